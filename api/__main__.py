@@ -1,0 +1,3 @@
+from opgold._cli import main
+
+main()

@@ -1,0 +1,140 @@
+"""Evaluate and judge single calls."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from opgold.oracle.answer import call_on, outputs_of
+from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
+from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
+from opgold.oracle.expectation import Piece, assembled, expected
+from opgold.oracle.profiles import Profiles, load_profile
+from opgold.oracle.text import inputs_text, labelled, verdict_rows
+from opgold.oracle.trial import accepting_profile
+from opgold.oracle.verdict import Verdict, judge
+from opgold.spec.binding import bind, by_name
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array
+from opgold.spec.errors import ArgumentError, UsageError
+from opgold.spec.registry import find_op
+from opgold.spec.schema import Param
+
+ProfileLike = str | PathLike[str]
+
+
+class ConformanceError(AssertionError):
+    """A result did not pass."""
+
+
+class UnjudgedError(ConformanceError):
+    """Nothing failed, but the intervals were too wide to tell."""
+
+
+def _as_argument(param: Param, value: Any) -> Any:
+    if value is None or not param.takes_tensors:
+        return value
+    if param.type == "tensors":
+        return [to_numpy(item) for item in value] if isinstance(value, list | tuple) else value
+    is_scalar = isinstance(value, bool | int | float | complex | np.generic)
+    if is_scalar and param.type == "scalar_or_tensor":
+        return value.item() if isinstance(value, np.generic) else value
+    return to_numpy(value) if is_scalar or is_array(value) or isinstance(value, list | tuple) else value
+
+
+def _bound(op: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+    given, params = by_name(op, args, kwargs), find_op(op).params
+    for name, value in given.items():
+        try:
+            given[name] = _as_argument(params[name], value)
+        except (ValueError, TypeError, BufferError) as error:
+            raise ArgumentError(op, name, f"cannot be read as a tensor: {error}") from None
+    return bind(op, given)
+
+
+def _one_or_tuple(arrays: list[Array]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+def _on_copies(call: Call, copy: Any) -> Call:
+    def copied(value: Any) -> Any:
+        return list(map(copy, value)) if isinstance(value, list) else copy(value)
+
+    return call_on(call, {name: copied(call[name]) for name, _ in call.tensors()})
+
+
+_built_in_backend = cache(load_backend)
+
+
+def evaluate(op: str, /, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
+    """Run an op in this process, and return an array or a tuple of arrays."""
+    call = _bound(op, args, kwargs)
+    if call.in_place and not call[call.receiver].flags.writeable:
+        raise ArgumentError(op, call.receiver, "must be writable")
+    loaded = _built_in_backend(backend) if isinstance(backend, str) and backend in BUILT_IN else load_backend(backend)
+    library = loaded.traits.arrays
+    given = call if library == "numpy" else _on_copies(call, lambda x: Memory(view_of(x), library).tensor)
+    result = loaded.run(given)
+    if call.in_place:
+        if given is not call:
+            call[call.receiver][...] = to_numpy(given[call.receiver])
+        return call[call.receiver]
+    outputs = outputs_of(result)
+    if isinstance(outputs, Verdict):
+        raise UsageError(f"the backend's {op} {outputs.detail}")
+    return _one_or_tuple(outputs)
+
+
+def _assert(call: Call, profiles: Profiles, pieces: Iterable[Piece], got: Any) -> None:
+    __tracebackhide__ = True
+    outputs = outputs_of(np.asarray(got) if isinstance(got, list) and len(call.outputs) == 1 else got)
+    verdict = outputs if isinstance(outputs, Verdict) else judge(call, pieces, outputs)
+    if verdict.status == "pass":
+        return
+    accepted_by = accepting_profile(call, outputs, profiles) if verdict.where and isinstance(outputs, list) else None
+    inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
+    lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by)])
+    error, word = (UnjudgedError, "UNJUDGED") if verdict.status == "unjudged" else (ConformanceError, "FAIL")
+    raise error("\n".join([f"{word} {call.name} {call.dtype} under the {profiles.name} profile", *lines]))
+
+
+class Expectation:
+    """The true result of a call, and the bounds that rounding explains. Each is a tuple where there are several outputs.
+
+    The bounds do not show where NaN or an infinity is allowed too, nor other right answers: use `assert_conforms`.
+    """
+
+    def __init__(self, call: Call, profiles: Profiles) -> None:
+        self._call, self._profiles = _on_copies(call, np.array), profiles
+        self._pieces = list(expected(self._call, profiles.of(call.op)))
+
+    @cached_property
+    def value(self) -> Any:
+        return _one_or_tuple(assembled(self._call, self._pieces, "value"))
+
+    @cached_property
+    def lo(self) -> Any:
+        return _one_or_tuple(assembled(self._call, self._pieces, "lo"))
+
+    @cached_property
+    def hi(self) -> Any:
+        return _one_or_tuple(assembled(self._call, self._pieces, "hi"))
+
+    def assert_conforms(self, got: Any, *, profile: ProfileLike | None = None) -> None:
+        """Judge a result against the inputs as they were when the expectation was made."""
+        __tracebackhide__ = True
+        profiles = load_profile(profile) if profile else self._profiles
+        _assert(self._call, profiles, expected(self._call, profiles.of(self._call.op)) if profile else self._pieces, got)
+
+
+def expect(op: str, /, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
+    return Expectation(_bound(op, args, kwargs), load_profile(profile))
+
+
+def assert_conforms(op: str, got: Any, /, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> None:
+    """Raise ConformanceError unless `got` is a result that a correct kernel could give for this call."""
+    __tracebackhide__ = True
+    call, profiles = _bound(op, args, kwargs), load_profile(profile)
+    _assert(call, profiles, expected(call, profiles.of(call.op)), got)

@@ -1,0 +1,65 @@
+"""Check backends on the cases that the spec gives."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from opgold._calls import ProfileLike
+from opgold.oracle.backends.loading import BackendLike
+from opgold.oracle.cases.plan import DEPTHS
+from opgold.oracle.profiles import load_profile
+from opgold.oracle.report import Report
+from opgold.oracle.runner import Settings, run_checks
+from opgold.spec.dtypes import dtype_of
+from opgold.spec.errors import UsageError, unknown
+from opgold.spec.registry import all_names, find_op
+
+DEFAULT_TIMEOUT = 60.0
+MOST_TIMEOUT = 86_400
+
+
+def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tuple[str, str]]:
+    wanted = {dtype_of(dtype).name for dtype in dtypes or ()}
+    ops = {name: find_op(name) for name in names}
+    pairs = [(name, dtype) for name, op in ops.items() for dtype in op.cases.dtypes if not wanted or dtype in wanted]
+    if not pairs:
+        raise UsageError(f"no op chosen is checked in {' or '.join(sorted(wanted))}" if ops else "no op is chosen")
+    return pairs
+
+
+def settings_of(profile: ProfileLike, depth: str, seed: int | str, jobs: int | None, timeout: float) -> Settings:
+    if depth not in DEPTHS:
+        raise UsageError(unknown("depth", depth, DEPTHS))
+    if seed != "random" and not str(seed).isdecimal():
+        raise UsageError(f"the seed must be a whole number from 0, or 'random', but is {seed!r}")
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"jobs must be at least 1, but is {jobs}")
+    if not 0 < timeout <= MOST_TIMEOUT:
+        raise UsageError(f"the timeout must be above 0 and at most {MOST_TIMEOUT} seconds, but is {timeout}")
+    return Settings(load_profile(profile), depth, secrets.randbits(31) if seed == "random" else int(seed), timeout, jobs)
+
+
+def _listed(value: Any) -> Any:
+    return value if value is None or isinstance(value, list | tuple | set) else [value]
+
+
+def check(
+    backend: BackendLike,
+    ops: Sequence[str] | None = None,
+    dtypes: Sequence[Any] | None = None,
+    *,
+    profile: ProfileLike = "standard",
+    depth: str = "standard",
+    seed: int | str = 0,
+    jobs: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> Report:
+    """Check a backend on some ops, or on all of them.
+
+    A name or path runs in worker processes. A module or a dict of functions runs in this process, where `jobs` and
+    `timeout` cannot apply; a dict is checked on the ops that it names.
+    """
+    settings = settings_of(profile, depth, seed, jobs, timeout)
+    if ops is None:
+        ops = [name for name in backend if not name.isupper()] if isinstance(backend, Mapping) else list(all_names())
+    return run_checks([backend], selection_of(_listed(ops), _listed(dtypes)), settings)

@@ -1,0 +1,67 @@
+"""A backend made of Python functions that are named after ops."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from opgold.oracle.backends.interface import Traits
+from opgold.spec.call import Call
+from opgold.spec.errors import UsageError, unknown
+
+ARRAY_LIBRARIES = ("numpy", "torch", "torch:cuda")
+_Parameter = inspect.Parameter
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> list[_Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:  # A builtin without a signature takes the tensors alone.
+        return []
+
+
+def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[str, Any]]:
+    """Required tensors go by position, and every other parameter that the function names by keyword."""
+    params, own = call.op.params, _parameters(function)
+    tensors = [call.written[name] for name, param in params.items() if param.takes_tensors and param.required]
+    others = [name for name, param in params.items() if not (param.takes_tensors and param.required)]
+    takes_any = any(parameter.kind is _Parameter.VAR_KEYWORD for parameter in own)
+    named = {parameter.name for parameter in own}
+    keywords = {name: call.written[name] for name in others if takes_any or name in named}
+    if missing := [name for name in others if name in call.chosen and name not in keywords]:
+        raise NotImplementedError(f"{call.name}() has no parameter `{missing[0]}`; add it to cover these")
+    positional = []
+    for parameter in own:  # A signature in the spec's order, such as (x, dim, index), has attributes among its tensors.
+        if tensors and parameter.kind in (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD):
+            positional.append(keywords.pop(parameter.name) if parameter.name in keywords else tensors.pop(0))
+    return positional + tensors, keywords
+
+
+class FunctionBackend:
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self._namespace = namespace
+        for name in ("DIALECT", "SUPPORTS"):
+            if name in namespace:
+                raise UsageError(f"it sets {name}, which this version of opgold cannot honour")
+        arrays = namespace.get("ARRAYS", "numpy")
+        if arrays not in ARRAY_LIBRARIES:
+            raise UsageError(unknown("ARRAYS", arrays, ARRAY_LIBRARIES))
+        if arrays != "numpy":
+            import torch
+
+            if arrays == "torch:cuda" and not torch.cuda.is_available():
+                raise UsageError("PyTorch sees no GPU")
+        self.traits = Traits(arrays=arrays, validates=bool(namespace.get("VALIDATES")))
+
+    def run(self, call: Call) -> Any:
+        function = find_function(self._namespace, call.name, None if call.in_place else call.op.name)
+        if function is None:
+            raise NotImplementedError(f"there is no function named {call.name}; define it to cover these")
+        positional, keywords = _arrange(function, call)
+        return function(*positional, **keywords)
+
+
+def find_function(namespace: Mapping[str, Any], name: str, own_name: str | None) -> Callable[..., Any] | None:
+    """An alias falls back on the op's own name."""
+    return next((namespace[key] for key in (name, own_name) if key and callable(namespace.get(key))), None)

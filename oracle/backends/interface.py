@@ -1,0 +1,26 @@
+"""What every backend offers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from opgold.spec.call import Call
+
+Notify = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Traits:
+    arrays: str = "numpy"
+    validates: bool = False
+    simulated: bool = False
+    # A slow backend is given only the cases up to this much work.
+    most_work: int | None = None
+
+
+class Backend(Protocol):
+    @property
+    def traits(self) -> Traits: ...
+
+    def run(self, call: Call) -> Any:
+        """The output, or a tuple of them. NotImplementedError means that the case is unsupported, and says why."""

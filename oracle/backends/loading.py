@@ -1,0 +1,100 @@
+"""Find a backend by its name, path or module."""
+
+import ctypes
+import importlib.util
+import sys
+import traceback
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from opgold.oracle.backends.functions import FunctionBackend, find_function
+from opgold.oracle.backends.interface import Backend, Notify
+from opgold.oracle.backends.own import FastBackend, ReferenceBackend
+from opgold.spec.errors import UsageError, unknown
+from opgold.spec.registry import find_op
+
+PEERS = {"numpy": "opgold.oracle.backends.numpy_ops", "torch": "opgold.oracle.backends.torch_ops"}
+BUILT_IN = ("reference", "exact", "cpu", "cuda", *PEERS, "torch:cuda")
+
+BackendLike = str | Path | ModuleType | Mapping[str, Any]
+
+
+def backend_name(backend: BackendLike) -> str:
+    return str(backend) if isinstance(backend, str | Path) else getattr(backend, "__name__", "functions")
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise UsageError("there is no such file")
+    sys.path.insert(0, str(path.resolve().parent))
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_backend"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_module(name: str) -> ModuleType:
+    if "" not in sys.path:
+        sys.path.append("")  # As `python -m` would, look in the current folder too.
+    package = name.partition(".")[0]
+    if not package.isidentifier() or not importlib.util.find_spec(package):
+        raise UsageError(unknown("backend or module", name, BUILT_IN))
+    return import_module(name)
+
+
+def _load(backend: BackendLike, notify: Notify | None) -> Backend:
+    if not isinstance(backend, str | Path):
+        return FunctionBackend(backend if isinstance(backend, Mapping) else vars(backend))
+    name = str(backend)
+    if name in ("reference", "exact"):
+        return ReferenceBackend(exact=name == "exact")
+    if name in ("cpu", "cuda"):
+        return FastBackend(name, notify)
+    if name in BUILT_IN:
+        return FunctionBackend({**vars(import_module(PEERS[name.partition(":")[0]])), "ARRAYS": name})
+    return FunctionBackend(vars(_import_file(Path(name)) if name.lower().endswith(".py") else _import_module(name)))
+
+
+def describe_exception(error: BaseException) -> str:
+    """The exception, and the last line outside opgold and installed libraries that it passed through."""
+    text = "".join(traceback.format_exception_only(error)).strip()
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
+    users = [frame for frame in frames if not frame.filename.startswith(ours)]
+    return text[:2000] + (f" ({Path(users[-1].filename).name}, line {users[-1].lineno})" if users else "")
+
+
+def load_backend(backend: BackendLike, notify: Notify | None = None) -> Backend:
+    try:
+        return _load(backend, notify)
+    except (Exception, SystemExit) as error:
+        cause = str(error) if isinstance(error, UsageError) else describe_exception(error)
+        raise UsageError(f"cannot load the backend {backend_name(backend)}: {cause}") from error
+
+
+def _has_gpu() -> bool:
+    count = ctypes.c_int(0)
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+
+
+def default_backends() -> list[str]:
+    return ["exact", "cpu", *["cuda"] * bool(importlib.util.find_spec("numba_cuda") and _has_gpu())]
+
+
+def implementers(name: str) -> list[str]:
+    """The built-in backends that implement an op, whether or not they can run here."""
+    from opgold.fast.run import kernel_for
+
+    op = find_op(name)
+    own_name = None if name == op.in_place else op.name
+    peers = [peer for peer, module in PEERS.items() if find_function(vars(import_module(module)), name, own_name)]
+    return ["reference", "exact", *["cpu", "cuda"] * bool(kernel_for(op)), *peers]

@@ -1,0 +1,61 @@
+"""Ways to lay a tensor out in memory. The gaps hold poison, so reading one shows."""
+
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+
+CONTIGUOUS = "contiguous"
+LAYOUTS = ("transposed", "strided", "offset", "padded", "broadcast", "channels_last", "reversed_axes")
+
+
+class View(NamedTuple):
+    """A tensor within a buffer. Strides and offset count elements."""
+
+    buffer: bytes
+    dtype: DType
+    shape: Shape
+    strides: Shape
+    offset: int
+
+    def over(self, memory: bytes | Array) -> Array:
+        """This view of its own buffer, or of a copy."""
+        size = self.dtype.dtype.itemsize
+        strides = tuple(stride * size for stride in self.strides)
+        return np.ndarray(self.shape, self.dtype, memory, self.offset * size, strides)
+
+
+def _strides(layout: str, shape: Shape) -> Shape:
+    order = list(range(len(shape)))  # From the slowest axis to the fastest.
+    if layout == "transposed":
+        order[-2:] = order[-2:][::-1]
+    elif layout == "channels_last":
+        order = order[:1] + order[2:] + order[1:2]
+    elif layout == "reversed_axes":
+        order.reverse()
+    repeated = next((axis for axis in order if shape[axis] > 1), None) if layout == "broadcast" else None
+    strides, step = [0] * len(shape), 2 if layout == "strided" else 1
+    for axis in reversed(order):
+        if axis != repeated:
+            strides[axis] = step
+            step *= max(shape[axis], 1) + (3 if layout == "padded" else 0)
+    return tuple(strides)
+
+
+def changes_anything(layout: str, shape: Shape) -> bool:
+    pairs = zip(shape, _strides(layout, shape), _strides(CONTIGUOUS, shape), strict=True)
+    return prod(shape) > 0 and (layout == "offset" or any(n > 1 and own != plain for n, own, plain in pairs))
+
+
+def lay_out(values: Array, layout: str) -> View:
+    dtype, strides = dtype_of(values.dtype), _strides(layout, values.shape)
+    margin = {"offset": 3, "padded": 1, "strided": 1}.get(layout, 0)
+    span = 1 + sum((n - 1) * stride for n, stride in zip(values.shape, strides, strict=True)) if values.size else 0
+    poison = np.nan if dtype.inexact else dtype.bounds[1] // 3 + 1
+    memory = np.full(span + 2 * margin, poison).astype(dtype).view(np.uint8)
+    view = View(b"", dtype, values.shape, strides, margin)
+    distinct = tuple(slice(None) if stride else slice(1) for stride in strides)
+    view.over(memory)[distinct] = values[distinct]
+    return view._replace(buffer=memory.tobytes())

@@ -1,0 +1,261 @@
+"""Choose the cases of an op from its spec entry."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import combinations, cycle, product
+from typing import Any, NamedTuple
+
+from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.layouts import LAYOUTS, changes_anything
+from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
+from opgold.oracle.cases.recipe import INVALID, Recipe, Slot, mixed_length, work
+from opgold.oracle.cases.templates import instantiate, symbols
+from opgold.spec.dtypes import DTYPES, Kind
+from opgold.spec.registry import find_op
+from opgold.spec.rules.mixing import mixing_of
+from opgold.spec.schema import Param, Template
+
+
+class Depth(NamedTuple):
+    lengths: tuple[int, ...]  # For the long axis.
+    extents: tuple[int, ...]  # For the other axes.
+    pattern_lengths: tuple[int, ...]
+    most_work: int
+    rounds: int
+
+
+def _around(*powers: int) -> tuple[int, ...]:
+    return tuple((1 << power) + step for power in powers for step in (-1, 0, 1))
+
+
+_STANDARD = (1, 2, 3, 4, 5, 12, 24, 96, 100, 768, 1000, 2049, 8193, 16384, 50257, 65537, *_around(3, 4, 5, 6, 7, 8, 9, 10, 12))
+DEPTHS = {
+    "quick": Depth((1, 8, 33, 257, 4097), (1, 33), (19,), 1 << 16, 1),
+    "standard": Depth(_STANDARD, (1, 8, 17, 33, 64, 130, 257), (4, 19, 67, 400, 4099), 1 << 21, 1),
+    "deep": Depth(
+        (*_STANDARD, *range(6, 70), *_around(11, 13, 14, 15, 16, 17, 18), 128256, 151936),
+        (1, 2, *_around(3, 4, 5, 6, 7, 8, 10)),
+        (1, 2, 4, 9, 19, 32, 67, 400, 1025, 4099, 32771),
+        1 << 23,
+        2,
+    ),
+}
+SMALL = (2, 3, 4, 5, 7)
+# The partners that a dtype meets at every depth. NumPy and PyTorch agree on these; `deep` tries all the others.
+PARTNERS = {
+    "f16": ["i8", "bool", "f32"], "bf16": ["f32"], "f32": ["f16", "i16", "bool", "f64"], "f64": ["f32", "i64"],
+    "i8": ["u8"], "u8": ["i8"], "i16": ["u8"], "i32": ["i8", "i64"], "i64": ["i32", "bool", "f64"], "bool": ["i8"],
+    "complex64": ["f32"], "complex128": ["f64", "complex64"],
+}  # fmt: skip
+SCALARS = {Kind.BOOL: [True], Kind.INTEGER: [3, -7], Kind.FLOAT: [3, -0.1], Kind.COMPLEX: [-0.1, 1.5 - 2j]}
+
+Choice = Callable[[Recipe], Recipe]
+
+
+class _Planner:
+    def __init__(self, name: str, dtype: str, depth: str, seed: int) -> None:
+        self.name, self.op, self.dtype, self.seed = name, find_op(name), DTYPES[dtype], seed
+        self.level, self.depth = list(DEPTHS).index(depth), DEPTHS[depth]
+        self.draws = Draws(name, dtype, seed)
+        self.templates = self.op.templates
+        self.sized = [template for template in self.templates if "N" in symbols(self.op, template)] or self.templates
+        self.patterns = [p for p in self.op.cases.data if self.dtype.inexact or p in FOR_INTEGERS]
+        # The first pattern that an op lists is the one that still tells on long axes.
+        self.telling = self.patterns[:2] or ["normal"]
+
+    def make(self, template: Template, data: str = "normal", **extents: int) -> Recipe:
+        """The symbols that are not given get small, distinct lengths. The first gets enough rows for a pattern."""
+        names = symbols(self.op, template)
+        long = max(extents.values(), default=0) > 2048
+        small = cycle((3, 2) if long else [self.draws.pick(SMALL[3:]), *self.draws.shuffled(SMALL[:3])])
+        slots, attrs = instantiate(self.op, template, {**dict(zip(names, small, strict=False)), **extents})
+        return Recipe(self.name, self.dtype.name, data, slots, attrs, self.seed)
+
+    def laid_out(self, recipe: Recipe, layout: str, only: int | None = None) -> Recipe:
+        for index, slot in enumerate(recipe.slots):
+            overwritten = index == 0 and self.name == self.op.in_place and layout == "broadcast"
+            if only in (None, index) and changes_anything(layout, slot.shape) and not overwritten:
+                recipe = recipe.with_slot(index, layout=layout)
+        return recipe
+
+    def with_data(self, recipe: Recipe, pattern: str) -> Iterator[Recipe]:
+        if pattern not in PLANTED or len(recipe.slots) == 1:
+            yield replace(recipe, data=pattern)
+            return
+        for index, slot in enumerate(recipe.slots):
+            param = self.op.params[slot.param]
+            if not (param.indexes or param.data):
+                yield recipe.with_slot(index, data=pattern)
+
+    def forms(self) -> Iterator[Recipe]:
+        """Every template, at small and at tile-crossing sizes, and in every layout."""
+        for template in self.templates:
+            yield self.make(template)
+            yield self.make(template, N=self.draws.pick((19, 37, 70)))
+            yield self.make(template, **dict.fromkeys(symbols(self.op, template), 1))
+            for layout in LAYOUTS if self.level else [self.draws.pick(LAYOUTS)]:
+                recipe = self.make(template, N=self.draws.pick((5, 9, 35)))
+                yield self.laid_out(recipe, layout, self.draws.pick([None, *range(len(recipe.slots))]))
+        for template, layout in product(self.sized[: 1 + self.level], LAYOUTS):
+            recipe = self.make(template, N=self.draws.pick((67, 300, 1030)))
+            yield from (self.laid_out(recipe, layout, index) for index in range(len(recipe.slots)))
+
+    def lengths(self) -> Iterator[Recipe]:
+        others = cycle(self.sized[2:] or self.sized)
+        for length in self.depth.lengths:
+            yield self.make(self.sized[0], N=length)
+            yield from (self.make(self.sized[0], pattern, N=length) for pattern in self.telling)
+            yield self.make(self.sized[1:2][0] if self.sized[1:] else self.sized[0], self.telling[0], N=length)
+            yield self.make(next(others), self.draws.pick(["normal", *self.telling]), N=length)
+        if self.level:
+            for template, length in product(self.sized, (261, 4101)):
+                yield self.make(template, self.telling[0], N=length)
+
+    def extents(self) -> Iterator[Recipe]:
+        """The other axes grow: one at a time, then together, then past a 16-bit index and to a million elements."""
+        for place, template in enumerate(self.sized):
+            names = symbols(self.op, template)
+            for name in names:
+                if name != "N":
+                    tried = self.depth.extents if place < 2 else [self.draws.pick(self.depth.extents[1:])]
+                    yield from (self.make(template, N=9, **{name: extent}) for extent in tried)
+            if self.level:
+                for sizes in ((64, 32, 16), (131, 37, 70)):
+                    yield self.make(template, **dict(zip(["N", *(n for n in names if n != "N")], sizes, strict=False)))
+        if self.level:
+            for template in self.sized[:2]:
+                for name in symbols(self.op, template):
+                    if name != "N":
+                        yield self.make(template, N=2, **{name: 65539})
+                        if self.level > 1 or self.dtype == "f32":
+                            yield self.make(template, N=1027, **{name: 1031})
+
+    def empties(self) -> Iterator[Recipe]:
+        for template in self.sized[: 1 + 3 * self.level]:
+            for name in symbols(self.op, template):
+                recipe = self.make(template, **{name: 0})
+                outline = recipe.outline()
+                # Mixing no elements into no output says nothing, yet NumPy's own max refuses it.
+                if outline and (self.level > 1 or mixed_length(outline) or outline.outputs[0].size):
+                    yield recipe
+
+    def data(self) -> Iterator[Recipe]:
+        for pattern, length in product(self.patterns, self.depth.pattern_lengths):
+            yield from self.with_data(self.make(self.sized[0], N=length), pattern)
+            if self.level and length < 2048:
+                recipe = self.make(self.draws.pick(self.sized), N=length)
+                yield from self.with_data(self.laid_out(recipe, self.draws.pick(LAYOUTS)), pattern)
+        for pattern, template in product(self.patterns, self.templates[1:] if self.level else []):
+            yield self.draws.pick(list(self.with_data(self.make(template, N=self.draws.pick((6, 21))), pattern)))
+        yield from self.every_value()
+
+    def every_value(self) -> Iterator[Recipe]:
+        recipe = self.make(self.sized[0], "every", N=1 << 8 * min(self.dtype.dtype.itemsize, 2))
+        outline = next(filter(None, (choice(recipe).outline() for choice in [lambda r: r, *self.required()])), None)
+        narrow = self.dtype.inexact and self.dtype.dtype.itemsize <= 2
+        if narrow and self.level and len(recipe.slots) == 1 and outline and mixing_of(outline) == ({}, True):
+            yield recipe
+            yield from (choice(recipe) for choice in self.choices())
+
+    def _values(self, param: Param) -> list[Any]:
+        if param.type == "bool":
+            return [True, False] if param.required else [not param.default]
+        if param.type == "scalar_or_tensor" and not param.tries:
+            return SCALARS[self.dtype.kind] + [0.5] * (self.level > 1)
+        return [value for value in param.among + param.tries if value != param.default]
+
+    def required(self) -> list[Choice]:
+        """Values for a required attribute that no template gives."""
+        missing = [name for name, p in self.op.params.items() if p.required and name not in self.templates[0]]
+        return [partial(Recipe.with_attr, name=n, value=v) for n in missing for v in self._values(self.op.params[n])]
+
+    def choices(self) -> list[Choice]:
+        """Each other value of each attribute, and each other dtype of a mask, weight or index."""
+        found: list[Choice] = []
+        for name, param in self.op.params.items():
+            values = self._values(param)
+            if param.type == "dtype" and not param.required and self.level < 2:
+                values = [value for value in values if DTYPES[value].kind is self.dtype.kind]
+            found += [partial(Recipe.with_attr, name=name, value=value) for value in values]
+            if param.type == "tensor" and not param.promoted:
+                found += [partial(_retyped, name=name, dtype=dtype) for dtype in param.dtypes]
+        return found
+
+    def _applying(self, choice: Choice) -> list[Template]:
+        """The templates that a choice changes and leaves valid."""
+        pairs = ((template, self.make(template)) for template in self.sized)
+        return [template for template, plain in pairs if (made := choice(plain)) != plain and made.outline()]
+
+    def attributes(self) -> Iterator[Recipe]:
+        usable = [(choice, templates) for choice in self.choices() if (templates := self._applying(choice))]
+        for choice, templates in usable:
+            for template in templates[: None if self.level else 1]:
+                yield choice(self.make(template, N=self.draws.pick((6, 21))))
+            if self.level:
+                yield choice(self.make(templates[0], self.telling[0], N=1030))
+                yield choice(self.laid_out(self.make(self.draws.pick(templates), N=261), self.draws.pick(LAYOUTS)))
+                for pattern in self.patterns:
+                    recipe = self.make(templates[0], N=400 if pattern == "specials" else 35)
+                    yield choice(self.draws.pick(list(self.with_data(recipe, pattern))))
+        pairs = self.draws.shuffled(list(combinations(usable, 2)))
+        for (first, templates), (second, _) in pairs[: (4, 40, 200)[self.level]]:
+            yield second(first(self.make(self.draws.pick(templates), N=21)))
+
+    def mixed_dtypes(self) -> Iterator[Recipe]:
+        partners = list(DTYPES) if self.level > 1 else PARTNERS.get(self.dtype.name, [])
+        for partner, template in product(partners, self.sized[: 1 + self.level]):
+            recipe = self.make(template, N=21)
+            for index, slot in enumerate(recipe.slots):
+                if index and self.op.params[slot.param].promoted and partner != self.dtype:
+                    yield recipe.with_slot(index, dtype=partner)
+        if self.level > 1:
+            for partner, template in product(partners, self.templates):
+                recipe = self.make(template)
+                if len(recipe.slots) > 1 and not all(slot.shape for slot in recipe.slots):
+                    yield recipe.with_slot(1, dtype=partner)
+
+    def valid(self) -> Iterator[Recipe]:
+        required = cycle(self.required() or [lambda recipe: recipe])
+        steps = (self.forms, self.lengths, self.extents, self.empties, self.data, self.attributes, self.mixed_dtypes)
+        for _, step in product(range(self.depth.rounds), steps):
+            for recipe in step():
+                if not (outline := recipe.outline()):
+                    recipe = next(required)(recipe)
+                    outline = recipe.outline()
+                if outline and work(outline) <= self.depth.most_work:
+                    yield recipe
+
+    def invalid(self) -> Iterator[Recipe]:
+        """Valid calls with one thing broken. Whether that breaks a rule is for the binder to say."""
+        for template in self.sized[:3]:
+            recipe = (self.required() or [lambda recipe: recipe])[0](self.make(template, N=6))
+            for name, param in self.op.params.items():
+                if param.of:
+                    rank = len(next(slot.shape for slot in recipe.slots if slot.param == param.of))
+                    for axis in (rank, -rank - 1):
+                        yield recipe.with_attr(name, (axis,) if param.type == "axes" else axis)
+            for index, slot in enumerate(recipe.slots):
+                yield recipe.with_slot(index, data=INVALID)
+                for axis in range(len(slot.shape)):
+                    yield recipe.with_slot(index, shape=tuple(n + 7 * (i == axis) for i, n in enumerate(slot.shape)))
+
+
+def _retyped(recipe: Recipe, name: str, dtype: str) -> Recipe:
+    def retype(slot: Slot) -> Slot:
+        return replace(slot, dtype=dtype) if slot.param == name and recipe.dtype_in(slot) != dtype else slot
+
+    return replace(recipe, slots=tuple(map(retype, recipe.slots)))
+
+
+def _distinct(recipes: Iterator[Recipe]) -> list[Recipe]:
+    return list({str(recipe): recipe for recipe in recipes}.values())
+
+
+def plan(name: str, dtype: str, depth: str, seed: int) -> list[Recipe]:
+    return _distinct(_Planner(name, dtype, depth, seed).valid())
+
+
+def plan_invalid(name: str, dtype: str, seed: int) -> list[Recipe]:
+    """Candidates for calls that must be refused."""
+    return _distinct(_Planner(name, dtype, "quick", seed).invalid())

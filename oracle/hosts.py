@@ -1,0 +1,140 @@
+"""Where a backend runs: in a worker process, so that a crash or hang is one failed case, or in the caller's.
+
+Process pools do not fit. A forked worker inherits the caller's threads and CUDA state, a spawned one runs the caller's
+script again, and neither kind can time out one case of a batch.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from contextlib import suppress
+from multiprocessing import Pipe
+from typing import IO, Any, Protocol
+
+from opgold.oracle.answer import Answer, answer
+from opgold.oracle.backends.interface import Notify, Traits
+from opgold.oracle.backends.loading import BackendLike, load_backend
+from opgold.oracle.cases.case import Case
+from opgold.oracle.verdict import Verdict, failure
+from opgold.spec.errors import UsageError
+
+# Importing a backend and compiling a kernel get at least this long, however short the time for a case is.
+SETUP_SECONDS = 120
+
+
+class Host(Protocol):
+    def traits(self) -> Traits: ...
+
+    def ask(self, cases: list[Case]) -> list[Answer]: ...
+
+    def close(self) -> None: ...
+
+
+class InProcess:
+    def __init__(self, backend: BackendLike) -> None:
+        self._backend = load_backend(backend)
+
+    def traits(self) -> Traits:
+        return self._backend.traits
+
+    def ask(self, cases: list[Case]) -> list[Answer]:
+        return [answer(self._backend, case) for case in cases]
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+
+class _Process:
+    def __init__(self, backend: str) -> None:
+        self.connection, theirs = Pipe()
+        self.child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "opgold.oracle.worker", str(theirs.fileno()), backend],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+        theirs.close()
+        self.connection.send(sys.path)
+        self.traits: Traits | None = None
+        self._printed: deque[bytes] = deque(maxlen=40)
+        self._drain = threading.Thread(target=self._keep_last_lines, args=(self.child.stdout,), daemon=True)
+        self._drain.start()
+
+    def _keep_last_lines(self, output: IO[bytes]) -> None:
+        with output:
+            self._printed.extend(iter(lambda: output.readline(300), b""))
+
+    def kill(self) -> None:
+        if self.child.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.child.pid, signal.SIGKILL)
+            self.child.wait()
+        assert self.child.stdin
+        self.child.stdin.close()
+
+    def cause_of_death(self) -> str:
+        self.kill()
+        self._drain.join(1)
+        code = self.child.returncode
+        cause = f"was killed: {signal.strsignal(-code)}" if code < 0 else f"exited with status {code}"
+        lines = [line.decode(errors="replace").strip() for line in self._printed.copy()]
+        return f"the worker {cause}" + "".join(f"; it last printed {line!r}" for line in lines[-1:])
+
+
+class Worker:
+    """It starts at once, and again after a crash."""
+
+    def __init__(self, backend: str, timeout: float, notify: Notify) -> None:
+        self._backend, self._timeout, self._notify = backend, timeout, notify
+        self._lock, self._closed = threading.Lock(), False
+        self._process = _Process(backend)
+
+    def _receive(self, seconds: float) -> Any:
+        """The next message, or the verdict on a worker that sent none."""
+        process = self._process
+        try:
+            while process.connection.poll(seconds):
+                message = process.connection.recv()
+                if not isinstance(message, str):
+                    return message
+                self._notify(message)
+                seconds = max(seconds, SETUP_SECONDS)
+        except (EOFError, OSError):
+            return failure("crash", process.cause_of_death())
+        process.kill()
+        return failure("timeout", f"no answer within {seconds:g} seconds")
+
+    def traits(self) -> Traits:
+        with self._lock:
+            if self._closed:
+                raise InterruptedError("the run was stopped")
+            if self._process.child.returncode is not None:
+                self._process = _Process(self._backend)
+        if self._process.traits is None:
+            message = self._receive(max(self._timeout, SETUP_SECONDS))
+            if isinstance(message, Verdict):
+                raise UsageError(f"cannot load the backend {self._backend}: {message.detail}")
+            if isinstance(message, UsageError):
+                raise message
+            self._process.traits = message
+        return self._process.traits
+
+    def ask(self, cases: list[Case]) -> list[Answer]:
+        answers: list[Answer] = []
+        while len(answers) < len(cases):
+            self.traits()
+            with suppress(OSError):  # A worker that has died shows when its answer is due.
+                self._process.connection.send(cases[len(answers) :])
+            while len(answers) < len(cases) and self._process.child.returncode is None:
+                answers.append(self._receive(self._timeout))
+        return answers
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._process.kill()

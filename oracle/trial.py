@@ -1,0 +1,85 @@
+"""Try cases on a backend and judge its answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from opgold.oracle.answer import Answer
+from opgold.oracle.cases.case import Case, build
+from opgold.oracle.cases.layouts import CONTIGUOUS
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.diagnosis import shared_pattern
+from opgold.oracle.expectation import Piece, expected
+from opgold.oracle.hosts import Host
+from opgold.oracle.profiles import BUILT_IN, Profiles
+from opgold.oracle.report import Smallest
+from opgold.oracle.shrink import shrink
+from opgold.oracle.text import inputs_text
+from opgold.oracle.verdict import Verdict, judge
+from opgold.spec.binding import with_defaults
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array
+
+# Each try that crashes costs a restart, and each that hangs costs the whole timeout.
+SHRINK_TRIES = {"crash": 12, "timeout": 0}
+USUAL_TRIES = 150
+_NUMERIC = ("value", "nan", "inf", "zero-sign")
+
+
+def accepting_profile(call: Call, outputs: list[Array], profiles: Profiles) -> str | None:
+    verdicts = ((name, judge(call, expected(call, BUILT_IN[name]), outputs)) for name in profiles.looser())
+    return next((name for name, verdict in verdicts if verdict.status == "pass"), None)
+
+
+@dataclass
+class Trial:
+    """A case with its intervals, which all backends share."""
+
+    case: Case
+    profiles: Profiles
+
+    @cached_property
+    def call(self) -> Call | None:
+        bound = self.case.bound()
+        return bound if isinstance(bound, Call) else None
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return list(expected(self.call, self.profiles.of(self.call.op))) if self.call else []
+
+    def verdict(self, answer: Answer) -> Verdict:
+        if isinstance(answer, Verdict):
+            return answer
+        assert self.call
+        return judge(self.call, self.pieces, answer)
+
+    def explained(self, answer: Answer) -> Smallest:
+        recipe, verdict = self.case.recipe, self.verdict(answer)
+        call = with_defaults(recipe.name, self.case.arguments())
+        shown = {name: value for name, value in call.written.items() if name in call.chosen or call.op.params[name].of}
+        layouts = [f"{slot.param} is {slot.layout}" for slot in recipe.slots if slot.layout != CONTIGUOUS]
+        explained = Smallest(self.case.id, "; ".join([inputs_text(shown), *layouts]), verdict)
+        if self.call and verdict.kind in _NUMERIC and not isinstance(answer, Verdict):
+            explained.accepted_by = accepting_profile(self.call, answer, self.profiles)
+        return explained
+
+
+def smallest_failure(host: Host, trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe]) -> Smallest:
+    """Shrink a failing case. What is shown was seen to fail, so a fault that comes and goes is still reported."""
+    kind, best = trial.verdict(answer).kind, (trial, answer)
+    failing = list(failing)
+
+    def fails(recipe: Recipe) -> bool:
+        nonlocal best
+        candidate = Trial(build(recipe), trial.profiles)
+        if not candidate.call:
+            return False
+        (reply,) = host.ask([candidate.case])
+        if same := candidate.verdict(reply).kind == kind:
+            best = candidate, reply
+            failing.append(recipe)
+        return same
+
+    shrink(trial.case.recipe, fails, SHRINK_TRIES.get(kind or "", USUAL_TRIES) if trial.call else 0)
+    smallest = best[0].explained(best[1])
+    smallest.pattern = shared_pattern(failing, passing)
+    return smallest

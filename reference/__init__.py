@@ -1,0 +1,1 @@
+"""What an op returns, and which results rounding can explain. NumPy, SciPy and mpmath only."""

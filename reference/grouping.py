@@ -1,0 +1,54 @@
+"""Ways to sort the elements of an array into the groups that a sum adds up."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Protocol
+
+import numpy as np
+
+from opgold.spec.dtypes import Array, Shape
+
+
+class Grouping(Protocol):
+    @property
+    def sizes(self) -> Array | int:
+        """How many elements each group has."""
+
+    def add(self, terms: Array) -> Array:
+        """Each group's sum, in the dtype of the terms."""
+
+    def to_members(self, totals: Array) -> Array:
+        """Hand each group's value back to its elements."""
+
+
+@dataclass
+class AlongAxes:
+    axes: Shape
+    keepdim: bool
+    sizes: int
+
+    def add(self, terms: Array) -> Array:
+        return np.asarray(terms.sum(self.axes, terms.dtype, keepdims=self.keepdim), terms.dtype)
+
+    def to_members(self, totals: Array) -> Array:
+        return totals if self.keepdim else np.expand_dims(totals, self.axes)
+
+
+@dataclass
+class IntoBins:
+    """Element i of a vector goes to flat position `bins[i]` of an array of the given shape."""
+
+    bins: Array
+    shape: Shape
+
+    @property
+    def sizes(self) -> Array:
+        return self.add(np.ones(self.bins.shape))
+
+    def add(self, terms: Array) -> Array:
+        totals = np.zeros(prod(self.shape), terms.dtype)
+        np.add.at(totals, self.bins, terms)
+        return totals.reshape(self.shape)
+
+    def to_members(self, totals: Array) -> Array:
+        return totals.reshape(-1)[self.bins]

@@ -1,0 +1,28 @@
+"""The outcomes that are allowed for each element of an output."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opgold.spec.dtypes import Array
+
+# Outcomes allowed besides the interval.
+NAN, POS_INF, NEG_INF, ZERO = (np.uint8(1 << bit) for bit in range(4))
+INFINITIES = POS_INF | NEG_INF
+# A zero must have the sign of the value.
+SIGNED_ZERO = np.uint8(16)
+# Nothing is known, so everything is allowed.
+UNJUDGED = np.uint8(32)
+
+
+class Interval(NamedTuple):
+    """Value and bounds are in the output's dtype. A complex output has its two components on a further axis."""
+
+    value: Array
+    lo: Array
+    hi: Array
+    flags: Array  # uint8. It broadcasts to the value's shape.
+
+
+def flag(mask: Array | bool, bits: np.uint8) -> Array:
+    return np.asarray(mask) * bits

@@ -1,0 +1,39 @@
+"""Primitives that compare: maxima, and the shift that keeps exponentials in range."""
+
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from opgold.reference.ball import Axes, Ball, where
+from opgold.reference.integer import Integer
+from opgold.reference.interval import NAN
+from opgold.reference.real import Real
+
+B = TypeVar("B", bound=Ball)
+
+
+def maximum(x: B, other: Any) -> B:
+    if isinstance(x, Integer):
+        return cast(B, x.like(np.maximum(x.value, x.like(other).value)))
+    a = cast(Real, x)
+    b = a.constant(other)
+    convention = a.model.profile.nan_in_max
+    one_nan = np.isnan(a.near) != np.isnan(b.near)
+    takes_a = np.where(one_nan, np.isnan(a.near) == (convention == "propagate"), a.value >= b.value)
+    result, loser = where(takes_a, a, b), where(takes_a, b, a)
+    # The loser matters as far as its ball reaches above the winner's value.
+    overlap = loser.near + loser.radius - result.near
+    if not (a.untouched and b.untouched):
+        grows = overlap > result.radius
+        rival = (overlap > 0) & ~loser.sharp
+        result = replace(result, radius=np.where(grows, overlap, result.radius), sharp=result.sharp & ~rival)
+    result = result.allowing(NAN, (loser.flags & NAN != 0) | one_nan & (convention == "either"))
+    lost = (loser.radius == np.inf) & ~result.surely_nan()
+    return cast(B, replace(result, signed_zero=False).unjudged_where(lost))
+
+
+def shift(x: Real, dims: Axes) -> Real:
+    """The maximum along some axes. It carries no radius, since any shift cancels out of a softmax."""
+    top = np.max(x.near, x.axes(dims), keepdims=True, initial=-np.inf)
+    return Real(x.model, x.model.numbers.lift(np.asarray(top)))

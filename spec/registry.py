@@ -1,0 +1,101 @@
+"""Load and validate the op entries, and find them by name."""
+
+import inspect
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from opgold.spec import rules
+from opgold.spec.dtypes import DTYPES
+from opgold.spec.errors import UnknownOpError, UsageError, unknown
+from opgold.spec.rules.table import Rules, parts
+from opgold.spec.schema import Op, Param, Rule
+from opgold.spec.vocabulary import ROOT, expand, vocabulary
+from opgold.spec.yamlfile import read_yaml
+
+
+def _rule_faults(op: Op, table: Rules, rule: Rule | None) -> Iterator[str]:
+    if rule is None:
+        return
+    if len(rule) != 1:
+        yield f"a rule has exactly one name, but {rule} has {len(rule)}"
+        return
+    name, arguments = parts(rule)
+    if name not in table:
+        yield unknown("rule", name, table)
+        return
+    try:
+        inspect.signature(table[name]).bind(None, *arguments)
+    except TypeError as error:
+        yield f"rule {name}: {error}"
+    members = [member for param in op.params.values() for member in param.among]
+    words = {*op.params, *DTYPES, *vocabulary().sets, *members}
+    yield from (f"rule {name}: {unknown('name', word, op.params)}" for word in arguments if word not in words)
+
+
+def _param_faults(op: Op, param: Param) -> Iterator[str]:
+    needs = {"axis": "of", "axes": "of", "enum": "among", "dtype": "among"}.get(param.type)
+    if needs := "dtypes" if param.takes_tensors else needs:
+        yield from () if getattr(param, needs) else [f"a parameter of type {param.type} needs `{needs}`"]
+    dtypes = param.dtypes + (param.among if param.type == "dtype" else [])
+    yield from (unknown("dtype", name, [*DTYPES, *vocabulary().sets]) for name in dtypes if name not in DTYPES)
+    for name in (param.of, param.indexes, param.along):
+        if name is not None and name not in op.params:
+            yield unknown("parameter", name, op.params)
+    yield from _rule_faults(op, rules.DEFAULTS, param.derive)
+
+
+def _faults(op: Op) -> Iterator[str]:
+    for name, param in op.params.items():
+        yield from (f"{name}: {fault}" for fault in _param_faults(op, param))
+    for output in op.outputs.values():
+        yield from _rule_faults(op, rules.SHAPES, output.shape)
+        yield from _rule_faults(op, rules.DTYPES, output.dtype)
+    for constraint in op.constraints + op.data_constraints:
+        yield from _rule_faults(op, rules.CONSTRAINTS, constraint)
+    yield from _rule_faults(op, rules.DTYPES, op.works_in)
+    yield from _rule_faults(op, rules.MIXES, op.mixes)
+    for shapes in op.cases.shapes:
+        if isinstance(shapes, str) and shapes not in vocabulary().shapes:
+            yield unknown("set of shapes", shapes, vocabulary().shapes)
+    for template in op.templates:
+        yield from (f"cases: {unknown('parameter', key, op.params)}" for key in template if key not in op.params)
+    for example in op.examples:
+        keys = [*op.params, *op.outputs, "as", "raises"]
+        yield from (f"examples: {unknown('key', key, keys)}" for key in example if key not in keys)
+    if not op.examples:
+        yield "it needs a worked example"
+
+
+def load_family(path: Path) -> dict[str, Op]:
+    entries = read_yaml(path, dict[str, Op])
+    for name, op in entries.items():
+        op.name, op.family = name, path.stem
+        op.cases.data = expand(op.cases.data)
+        for shapes in op.cases.shapes:
+            op.templates += vocabulary().shapes.get(shapes, []) if isinstance(shapes, str) else [shapes]
+        for param in op.params.values():
+            param.dtypes, param.among = expand(param.dtypes), expand(param.among)
+        first = next((param.dtypes for param in op.params.values() if param.takes_tensors), [])
+        op.cases.dtypes = expand(op.cases.dtypes) or first
+        for fault in _faults(op):
+            raise UsageError(f"cannot read {path}: {name}: {fault}")
+    return entries
+
+
+@cache
+def all_names() -> dict[str, Op]:
+    """Every callable name, aliases and in-place names included."""
+    found: dict[str, Op] = {}
+    for family in vocabulary().families:
+        for op in load_family(ROOT / "ops" / f"{family}.yaml").values():
+            for name in filter(None, (op.name, *op.aliases, op.in_place)):
+                if found.setdefault(name, op) is not op:
+                    raise UsageError(f"{name} is defined in both {found[name].family} and {family}")
+    return found
+
+
+def find_op(name: str) -> Op:
+    if name not in all_names():
+        raise UnknownOpError(name, "name", unknown("op", name, all_names()))
+    return all_names()[name]

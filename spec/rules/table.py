@@ -1,0 +1,23 @@
+"""A table of rules, found by name."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from opgold.spec.schema import Rule
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def parts(rule: Rule) -> tuple[str, list[Any]]:
+    ((name, arguments),) = rule.items()
+    return name, arguments if isinstance(arguments, list) else [arguments]
+
+
+class Rules(dict[str, Callable[..., Any]]):
+    def __call__(self, function: F) -> F:
+        self[function.__name__] = function
+        return function
+
+    def apply(self, rule: Rule, *leading: Any) -> Any:
+        name, arguments = parts(rule)
+        return self[name](*leading, *arguments)

@@ -1,0 +1,81 @@
+"""The form of the YAML files. docs/adding-an-op.md explains each field."""
+
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct, field
+
+# One rule's name, mapped to its argument or to a list of them.
+Rule = dict[str, Any]
+
+# The shapes of an op's tensors in symbols, with the attributes that go with them.
+Template = dict[str, Any]
+
+ParamType = Literal[
+    "tensor", "tensors", "scalar_or_tensor", "scalar", "axis", "axes", "shape", "int", "float", "bool", "enum", "dtype"
+]
+
+
+class Strict(Struct, forbid_unknown_fields=True, kw_only=True):
+    """A mistyped key is an error."""
+
+
+class Param(Strict):
+    type: ParamType
+    default: Any = UNSET
+    derive: Rule | None = None
+    dtypes: list[str] = []
+    among: list[str] = []
+    of: str | None = None
+    at_least: float | None = None
+    promoted: bool = True
+    indexes: str | None = None
+    along: str | None = None
+    data: str | None = None
+    tries: list[Any] = []
+
+    @property
+    def required(self) -> bool:
+        return self.default is UNSET
+
+    @property
+    def takes_tensors(self) -> bool:
+        return self.type in ("tensor", "tensors", "scalar_or_tensor")
+
+
+class Output(Strict):
+    shape: Rule
+    dtype: Rule
+
+
+class Cases(Strict):
+    shapes: list[str | Template]
+    data: list[str] = []
+    dtypes: list[str] = []
+
+
+class Op(Strict):
+    summary: str
+    formula: str
+    params: dict[str, Param]
+    outputs: dict[str, Output]
+    cases: Cases
+    examples: list[dict[str, Any]]
+    works_in: Rule | None = None
+    constraints: list[Rule] = []
+    data_constraints: list[Rule] = []
+    mixes: Rule | None = None
+    judge: Rule | None = None
+    assumes: list[str] = []
+    aliases: list[str] = []
+    in_place: str | None = None
+    # Filled in by the loader.
+    name: str = ""
+    family: str = ""
+    templates: list[Template] = field(default_factory=list)
+
+
+class Vocabulary(Strict):
+    families: list[str]
+    sets: dict[str, list[str]]
+    promotion: dict[str, list[str]]
+    shapes: dict[str, list[Template]]

@@ -1,0 +1,21 @@
+"""The words that all op entries share, from ops.yaml."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from opgold.spec.schema import Vocabulary
+from opgold.spec.yamlfile import read_yaml
+
+ROOT = Path(__file__).parent
+
+
+@cache
+def vocabulary() -> Vocabulary:
+    return read_yaml(ROOT / "ops.yaml", Vocabulary)
+
+
+def expand(words: Iterable[str]) -> list[str]:
+    """Replace the names of sets by their members."""
+    sets = vocabulary().sets
+    return [member for word in words for member in (expand(sets[word]) if word in sets else [word])]

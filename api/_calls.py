@@ -126,7 +126,9 @@ class Expectation:
         """Judge a result against the inputs as they were when the expectation was made."""
         __tracebackhide__ = True
         profiles = load_profile(profile) if profile else self._profiles
-        _assert(self._call, profiles, expected(self._call, profiles.of(self._call.op)) if profile else self._pieces, got)
+        _assert(
+            self._call, profiles, expected(self._call, profiles.of(self._call.op)) if profile else self._pieces, got
+        )
 
 
 def expect(op: str, /, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:

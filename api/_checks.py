@@ -36,7 +36,9 @@ def settings_of(profile: ProfileLike, depth: str, seed: int | str, jobs: int | N
         raise UsageError(f"jobs must be at least 1, but is {jobs}")
     if not 0 < timeout <= MOST_TIMEOUT:
         raise UsageError(f"the timeout must be above 0 and at most {MOST_TIMEOUT} seconds, but is {timeout}")
-    return Settings(load_profile(profile), depth, secrets.randbits(31) if seed == "random" else int(seed), timeout, jobs)
+    return Settings(
+        load_profile(profile), depth, secrets.randbits(31) if seed == "random" else int(seed), timeout, jobs
+    )
 
 
 def _listed(value: Any) -> Any:

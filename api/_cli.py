@@ -58,7 +58,9 @@ def _opgold(
 def _chosen_names(words: list[str]) -> list[str]:
     scope, *names = words
     if scope not in ("op", "family", "all"):
-        hint = f"say `opgold check op {scope}`" if scope in all_names() else "say `op NAME...`, `family NAME...` or `all`"
+        hint = (
+            f"say `opgold check op {scope}`" if scope in all_names() else "say `op NAME...`, `family NAME...` or `all`"
+        )
         raise UsageError(f"{unknown('selection', scope, ['op', 'family', 'all'])}; {hint}")
     if (scope == "all") == bool(names):
         raise UsageError("`check all` takes no names" if names else f"`check {scope}` needs at least one name")
@@ -101,7 +103,9 @@ def check(
     require_all: Annotated[bool, typer.Option("--require-all", help="Fail if any case is unsupported.")] = False,
     jobs: Annotated[int | None, typer.Option(help="Worker processes for each backend.")] = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
-    json_path: Annotated[Path | None, typer.Option("--json", dir_okay=False, help="Write the results here too.")] = None,
+    json_path: Annotated[
+        Path | None, typer.Option("--json", dir_okay=False, help="Write the results here too.")
+    ] = None,
 ) -> None:
     """Run ops on backends, and judge every result."""
     selection = selection_of(_chosen_names(words), dtypes)

@@ -42,7 +42,9 @@ def _overwritten(case: Case, memories: list[Memory], in_place: bool) -> Verdict 
             view.over(contents)[...] = view.over(view.buffer)
         if contents.tobytes() != view.buffer:
             inside = view.over(contents).tobytes() != view.over(view.buffer).tobytes()
-            return failure("overwrite", f"changed its input {slot.param}" if inside else f"wrote in the gaps of {slot.param}")
+            return failure(
+                "overwrite", f"changed its input {slot.param}" if inside else f"wrote in the gaps of {slot.param}"
+            )
     return None
 
 

@@ -94,5 +94,9 @@ def shared_pattern(failing: list[Recipe], passing: list[Recipe]) -> str:
     text = "fails only where"
     for previous, clause in zip(["", *chosen], chosen, strict=False):
         subject = clause.partition(" is ")[0] + " is "
-        text += f" and {clause.removeprefix(subject) if previous.startswith(subject) else clause}" if previous else f" {clause}"
+        text += (
+            f" and {clause.removeprefix(subject) if previous.startswith(subject) else clause}"
+            if previous
+            else f" {clause}"
+        )
     return text if chosen else ""

@@ -78,7 +78,11 @@ def _batches(recipes: list[Recipe]) -> Iterator[list[Recipe]]:
 
 
 def open_host(backend: BackendLike, settings: Settings) -> Host:
-    return Worker(str(backend), settings.timeout, settings.notify) if isinstance(backend, str | Path) else InProcess(backend)
+    return (
+        Worker(str(backend), settings.timeout, settings.notify)
+        if isinstance(backend, str | Path)
+        else InProcess(backend)
+    )
 
 
 class _Lane:
@@ -162,5 +166,10 @@ def run_checks(backends: Sequence[BackendLike], selection: list[tuple[str, str]]
             for future in as_completed(futures):
                 future.result()  # The first error ends the run.
         groups = [future.result() for future in futures] if jobs > 1 else list(map(check, selection))
-    recorded = {"opgold": version("opgold"), "profile": settings.profiles.name, "depth": settings.depth, "seed": settings.seed}
+    recorded = {
+        "opgold": version("opgold"),
+        "profile": settings.profiles.name,
+        "depth": settings.depth,
+        "seed": settings.seed,
+    }
     return Report(recorded, [group[index] for index in range(len(backends)) for group in groups])

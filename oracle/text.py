@@ -21,7 +21,11 @@ def inputs_text(arguments: dict[str, object]) -> str:
     def one(name: str, value: object) -> str:
         if isinstance(value, list) and value and is_tensor(value[0]):
             return f"{name}: [{', '.join(map(describe, value))}]"
-        return f"{name}: {describe(value)}" if is_tensor(value) else f"{name}={list(value) if isinstance(value, tuple) else value}"
+        return (
+            f"{name}: {describe(value)}"
+            if is_tensor(value)
+            else f"{name}={list(value) if isinstance(value, tuple) else value}"
+        )
 
     return ", ".join(one(name, value) for name, value in arguments.items())
 
@@ -57,7 +61,9 @@ def _table(results: list[Result]) -> Iterator[str]:
     """A row for each dtype of a single op, and otherwise for each op."""
     by_dtype = len({result.op for result in results}) == 1
     rows = [["backend", "op", *["dtype"] * by_dtype, *STATUSES]]
-    for key, group in groupby(results, lambda r: [r.backend + " (simulated)" * r.simulated, r.op, *[r.dtype] * by_dtype]):
+    for key, group in groupby(
+        results, lambda r: [r.backend + " (simulated)" * r.simulated, r.op, *[r.dtype] * by_dtype]
+    ):
         counts = sum((result.counts for result in group), Counter[str]())
         rows.append([*map(printable, key), *(str(counts[status]) for status in STATUSES)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -63,7 +63,9 @@ class Trial:
         return explained
 
 
-def smallest_failure(host: Host, trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe]) -> Smallest:
+def smallest_failure(
+    host: Host, trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe]
+) -> Smallest:
     """Shrink a failing case. What is shown was seen to fail, so a fault that comes and goes is still reported."""
     kind, best = trial.verdict(answer).kind, (trial, answer)
     failing = list(failing)

@@ -115,7 +115,8 @@ class Ball:
         return self.total(AlongAxes(self.axes(dims), keepdim, self.count(dims)), running=running)
 
     def mean(self, dims: Axes, keepdim: bool = False, *, running: bool = False) -> Self:
-        return self.sum(dims, keepdim, running=running) / self.count(dims)
+        total, count = self.sum(dims, keepdim, running=running), self.count(dims)
+        return total if count == 1 else total / count
 
 
 def concatenate(balls: Sequence[B], axis: int) -> B:

@@ -20,7 +20,10 @@ def real_interval(x: Real, dtype: DType) -> Interval:
     else:
         value, lo, hi = (numbers.round(x.value, dtype, offset) for offset in (None, -radius, radius))
     if x.limits and not model.ideal:
-        lo, hi = np.maximum(lo, nearest(np.asarray(x.limits[0]), dtype)), np.minimum(hi, nearest(np.asarray(x.limits[1]), dtype))
+        lo, hi = (
+            np.maximum(lo, nearest(np.asarray(x.limits[0]), dtype)),
+            np.minimum(hi, nearest(np.asarray(x.limits[1]), dtype)),
+        )
     if not (x.untouched or model.ideal) and x.sharp.any():
         # A single operation may round to the compute type first, and may flush its result.
         twice = nearest(numbers.round(x.value, model.compute), dtype)

@@ -165,7 +165,9 @@ class Real(Ball):
         if a.flags is NO_FLAGS and b.flags is NO_FLAGS:
             return result
         # An overflow in one operand stays an overflow, so a huge negative mask does not blind its row.
-        signs = [ball.flags | flag(ball.near == np.inf, POS_INF) | flag(ball.near == -np.inf, NEG_INF) for ball in (a, b)]
+        signs = [
+            ball.flags | flag(ball.near == np.inf, POS_INF) | flag(ball.near == -np.inf, NEG_INF) for ball in (a, b)
+        ]
         overflowed = reduce(operator.or_, (np.isinf(ball.near) & (ball.flags & INFINITIES != 0) for ball in (a, b)))
         result = replace(result, flags=result.flags | (a.flags | b.flags) & INFINITIES)
         cancels = overflowed & (np.signbit(a.near) != np.signbit(b.near))

@@ -49,7 +49,9 @@ def _scalar(model: Model, number: Any, dtype: DType, promoted: bool) -> Ball:
     if dtype.kind is not Kind.FLOAT:
         return _ball(model, np.asarray(number), dtype)
     floats = np.asarray(number, np.float64)
-    return Real.of(model, floats, distance(floats, nearest(floats, dtype)) if promoted and not model.ideal else NO_RADIUS)
+    return Real.of(
+        model, floats, distance(floats, nearest(floats, dtype)) if promoted and not model.ideal else NO_RADIUS
+    )
 
 
 def _lifted(model: Model, call: Call, param: Param, value: Any) -> Any:

@@ -65,7 +65,7 @@ def _finite_total(x: Real, grouping: Grouping, running: bool, accumulator: DType
     terms = grouping.sizes
     if not running and reach.min(initial=1) == 0:
         terms = grouping.add((reach > 0).astype(np.float64))  # Adding zero is exact.
-    radius = model.gamma(terms - 1, accumulator) * magnitude + np.where(magnitude > 0, terms * model.underflow, 0)
+    radius = model.gamma(terms - 1, accumulator) * magnitude + np.where(magnitude > 0, (terms - 1) * model.underflow, 0)
     if not x.exact:
         radius = radius + grouping.add(np.broadcast_to(x.radius, x.shape))
     if not running and (x.exact or x.radius.min(initial=1) == 0):
@@ -117,7 +117,9 @@ def _finite_product(a: Real, b: Real, running: bool) -> Real:
         radius = radius + a.size @ np.broadcast_to(b.radius, b.shape)
     if not running and all(x.exact or x.radius.min(initial=1) == 0 for x in (a, b)):
         radius = np.where(_grain(a, -1) * _grain(b, -2) >= _grid(magnitude, accumulator), 0, radius)
-    return _allow_overflow(Real(model, model.numbers.combine(np.matmul, a.value, b.value), radius), magnitude, accumulator)
+    return _allow_overflow(
+        Real(model, model.numbers.combine(np.matmul, a.value, b.value), radius), magnitude, accumulator
+    )
 
 
 def matrix_product(a: Real, b: Real, skipped: Array = NOWHERE, running: bool = False) -> Real:
@@ -127,7 +129,9 @@ def matrix_product(a: Real, b: Real, skipped: Array = NOWHERE, running: bool = F
         return _stored(_finite_product(a, b, running), a.model.accumulator)
 
     def meet(left: Array, right: Array) -> Array:
-        return np.broadcast_to(left, a.shape).astype(np.float32) @ np.broadcast_to(right, b.shape).astype(np.float32) > 0
+        return (
+            np.broadcast_to(left, a.shape).astype(np.float32) @ np.broadcast_to(right, b.shape).astype(np.float32) > 0
+        )
 
     def either(test: Callable[[Real], Array], partner: Callable[[Real], Array] = lambda _: ~NOWHERE) -> Array:
         """Where some product has one factor that passes `test`, and another that passes `partner`."""

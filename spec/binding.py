@@ -34,7 +34,9 @@ def _count_axes_from_front(call: Call, name: str, of: str) -> None:
     axes = value if isinstance(value, tuple) else (value,)
     for axis in axes:
         if not -span <= axis < span:
-            raise ShapeError(call.name, name, f"must be in [{-span}, {span - 1}] for {of} of rank {rank}, but is {axis}")
+            raise ShapeError(
+                call.name, name, f"must be in [{-span}, {span - 1}] for {of} of rank {rank}, but is {axis}"
+            )
     counted = sorted(axis % span for axis in axes)
     if len(set(counted)) < len(counted):
         raise ShapeError(call.name, name, f"must not repeat an axis, but is {list(axes)}")

@@ -18,7 +18,7 @@ sets:
 
   planted: [nan, inf, neginf, infs, zeros]
   pointwise: [wide, bits, specials, near_one, halves, range, positive, tiny, huge, planted]
-  sums: [summable, spike, constant, positive, integers, fine, wide, tiny, huge, planted]
+  sums: [summable, spike, constant, positive, whole, fine, wide, tiny, huge, planted]
   moments: [spike, offset, small, constant, ramp, wide, tiny, huge, planted]
   scores: [logits, spike, constant, negative, ramp, masked, offset, wide, tiny, huge, planted]
   rankings: [ties, spike, ramp, negative, constant, bits, specials, planted]

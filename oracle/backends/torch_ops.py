@@ -112,7 +112,9 @@ def rms_norm(x: Tensor, normalized_shape: Shape, weight: Tensor, eps: float, act
     return _activated(_functional().rms_norm(x, normalized_shape, weight, eps), activation)
 
 
-def matmul(x: Tensor, other: Tensor, bias: Tensor, activation: str | None, transpose_a: bool, transpose_b: bool) -> Tensor:
+def matmul(
+    x: Tensor, other: Tensor, bias: Tensor, activation: str | None, transpose_a: bool, transpose_b: bool
+) -> Tensor:
     if activation == "situ":
         raise NotImplementedError("PyTorch has no situ")
     y = (x.mT if transpose_a else x) @ (other.mT if transpose_b else other)

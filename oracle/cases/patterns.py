@@ -234,7 +234,7 @@ def fine(rows: Rows) -> Array:
 
 
 @for_floats
-def integers(rows: Rows) -> Array:
+def whole(rows: Rows) -> Array:
     return rows.draws.integers(1, 7, rows.shape) * rows.draws.signs(rows.shape)
 
 

@@ -1,0 +1,99 @@
+"""The skeletons on the CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgold.fast.cpu import attention, indexing, loops, mapping, products, sweeping
+from opgold.fast.device import Device, RowProgram, Scalar, register_type
+from opgold.fast.tensor import Tensor
+from opgold.spec.dtypes import Array, dtype_of
+
+
+class _Exported:
+    """Shows a tensor to NumPy, and keeps its memory alive meanwhile."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.owner = x.owner
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (x.address, not x.owner.flags.writeable),
+            "typestr": f"|V{x.itemsize}",
+            "shape": x.shape,
+            "strides": tuple(stride * x.itemsize for stride in x.strides),
+        }
+
+
+class Cpu(Device):
+    cache_note = "they are cached on disk for later runs"
+
+    def upload(self, array: Array) -> Tensor:
+        if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
+            array = array.copy()
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        return Tensor(array, array.ctypes.data, dtype_of(array.dtype), array.shape, strides)
+
+    def download(self, x: Tensor) -> Array:
+        return np.asarray(_Exported(x)).view(x.dtype.dtype)
+
+    def allocate(self, size: int) -> tuple[Any, int]:
+        memory = np.empty(size + 64, np.uint8)
+        return memory, (memory.ctypes.data + 63) & -64
+
+    def copy_into(self, out: Tensor, x: Tensor) -> None:
+        if out.dtype is x.dtype:
+            np.copyto(self.download(out), self.download(x))
+        else:
+            mapping.run_tiles(out, 0, register_type(x.dtype), [x])
+
+    def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
+        first = register_type(next(x for x in operands if isinstance(x, Tensor)).dtype)
+        tensors = [
+            x if isinstance(x, Tensor) else self.upload(np.array(x, first)).broadcast_to(out.shape) for x in operands
+        ]
+        result = register_type(out.dtype)
+        mapping.run_tiles(
+            out, loops.mapper(function, result, *(register_type(x.dtype) for x in tensors)), result, tensors
+        )
+
+    def rows_into(
+        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], count: int, parameter: float
+    ) -> None:
+        sweeping.run_rows(out, program, x, weights, count, parameter)
+
+    def _in_compute_type(self, x: Tensor) -> Tensor:
+        """Without spelling out the axes along which it repeats."""
+        if x.dtype.compute is x.dtype:
+            return x
+        distinct = [n if stride else min(n, 1) for n, stride in zip(x.shape, x.strides, strict=True)]
+        return self.cast(x.restrided(distinct, x.strides), x.dtype.compute).broadcast_to(x.shape)
+
+    def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
+        if out.dtype.is_half:
+            self.copy_into(out, self.produce(out.shape, out.dtype.compute, self.matmul_into, a, b))
+        else:
+            products.matmul(*(self.download(self._in_compute_type(x)) for x in (out, a, b)))
+
+    def attention_into(
+        self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float
+    ) -> None:
+        wide = self.empty(out.shape, out.dtype.compute) if out.dtype.is_half else out
+        q, k, v = map(self._in_compute_type, (q, k, v))
+        attention.attend(wide, q, k, v, bias, causal, scale)
+        if wide is not out:
+            self.copy_into(out, wide)
+
+    def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
+        indexing.gather(*map(self.download, (out, x, index)))
+
+    def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
+        del deterministic  # One thread owns each destination, so the order is always the same.
+        indexing.scatter_add(*map(self.download, (out, index, src)))
+
+    def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
+        indexing.top_indices(self.download(out), self.download(keys))
+
+
+def open_device() -> Device:
+    return Cpu()

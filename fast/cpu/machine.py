@@ -1,0 +1,68 @@
+"""Instructions that numba does not offer."""
+
+import platform
+from functools import cache
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+
+@cache
+def has_feature(name: str) -> bool:
+    """Of the CPU that numba compiles for, which the environment may override."""
+    chosen = numba.config.CPU_FEATURES
+    return f"+{name}" in (get_host_cpu_features() if chosen is None else chosen).split(",")
+
+
+def converts_f16() -> bool:
+    """Elsewhere LLVM calls a library function that is not linked."""
+    return has_feature("f16c") or platform.machine() in ("arm64", "aarch64")
+
+
+@intrinsic
+def call(_: Any, address: Any, arguments: Any) -> Any:
+    """Call a C function on a tuple of integers and addresses. It may take fewer than it is given."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        words = [
+            context.cast(builder, builder.extract_value(values[1], i), kind, types.intp)
+            for i, kind in enumerate(arguments)
+        ]
+        function = ir.FunctionType(ir.VoidType(), [word.type for word in words])
+        builder.call(builder.inttoptr(values[0], function.as_pointer()), words)
+        return context.get_dummy_value()
+
+    return types.void(address, arguments), emit
+
+
+@intrinsic
+def at(_: Any, address: Any, example: Any) -> Any:
+    """An address as a pointer to the example's type."""
+    pointer = types.CPointer(example)
+    return pointer(address, example), lambda context, builder, _, values: builder.inttoptr(
+        values[0], context.get_value_type(pointer)
+    )
+
+
+@intrinsic
+def add_in_any_order(_: Any, a: Any, b: Any) -> Any:
+    """This lets a sum vectorise. `fastmath` would also assume that there is no NaN."""
+    return a(a, a), lambda _, builder, __, values: builder.fadd(*values, flags=["reassoc"])
+
+
+@intrinsic
+def f32_of_f16(_: Any, code: Any) -> Any:
+    return types.float32(code), lambda _, builder, __, values: builder.fpext(
+        builder.bitcast(values[0], ir.HalfType()), ir.FloatType()
+    )
+
+
+@intrinsic
+def f16_of_f32(_: Any, x: Any) -> Any:
+    return types.uint16(x), lambda _, builder, __, values: builder.bitcast(
+        builder.fptrunc(values[0], ir.HalfType()), ir.IntType(16)
+    )

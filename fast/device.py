@@ -1,0 +1,146 @@
+"""The loop skeletons that a device implements, and what is built from them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from opgold.fast.tensor import Tensor, dense_strides
+from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, Array, DType, Kind, Shape
+
+# A function from scalar/, which numba compiles for the types that it meets.
+Scalar = Callable[..., Any]
+
+
+def register_type(dtype: DType) -> DType:
+    """The type in which elements are held while a kernel works on them: f32, f64, i64, u64 or complex128."""
+    if dtype.kind is Kind.COMPLEX:
+        return COMPLEX128
+    return dtype.compute if dtype.inexact or dtype is DTYPES["u64"] else I64
+
+
+class Pass(NamedTuple):
+    """One sweep along a row, which leaves a statistic for the next.
+
+    Each element becomes `step(element, statistic)` for this and all later passes. `term(element)` is then folded over
+    the row, and the new statistic is `close(total, count, parameter)`. A function that is None changes nothing, and a
+    maximum is NaN if any term is.
+    """
+
+    fold: Literal["sum", "max"]
+    step: Scalar | None = None
+    term: Scalar | None = None
+    close: Scalar | None = None
+
+
+class RowProgram(NamedTuple):
+    """With `finish(element, statistic, *weights)`, the result has the row's shape. Without, it is the last statistic."""
+
+    passes: tuple[Pass, ...]
+    finish: Scalar | None = None
+
+
+class Device(ABC):
+    """Skeletons write into `out`, which overlaps no operand and is never empty.
+
+    They load elements into their register type, and round once as they store.
+    """
+
+    simulated = False
+    cache_note = ""
+    # A reduction of few long rows is cut into segments of this length, to have work for every core.
+    segment = 1 << 16
+
+    @abstractmethod
+    def upload(self, array: Array) -> Tensor: ...
+
+    @abstractmethod
+    def download(self, x: Tensor) -> Array: ...
+
+    @abstractmethod
+    def allocate(self, size: int) -> tuple[Any, int]:
+        """Uninitialised bytes: their owner and their address."""
+
+    @abstractmethod
+    def copy_into(self, out: Tensor, x: Tensor) -> None:
+        """Both have one shape, and any strides and dtypes. The conversion is that of the op `cast`."""
+
+    @abstractmethod
+    def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
+        """Tensors have the shape of `out`, and any strides. A Python number has the first operand's register type."""
+
+    @abstractmethod
+    def rows_into(
+        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], count: int, parameter: float
+    ) -> None:
+        """Run a program along the middle axis of x: [outer, length, inner].
+
+        x has any strides, and its length may be 0. `out` is [outer, length or 1, inner], with any strides. Weights are
+        contiguous vectors of that length in x's register type, and come only with an inner extent of 1.
+        """
+
+    @abstractmethod
+    def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
+        """[batch..., m, k] times [batch..., k, n], of one dtype, with any strides; k may be 0.
+
+        `out` is contiguous, and has their dtype or their compute type.
+        """
+
+    @abstractmethod
+    def attention_into(
+        self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float
+    ) -> None:
+        """softmax(scale · q·kᵀ + bias) · v, and 0 for a query whose scores are all −inf.
+
+        Tensors are [batch, heads, length, width], of one dtype, with any strides; k and v may have fewer heads, and a
+        length of 0. `bias` is [batch, heads, queries, keys] in the compute type. `out` is contiguous.
+        """
+
+    @abstractmethod
+    def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
+        """out[a, j, b] = x[a, index[a, j, b], b]. All are contiguous, and the indices are i64 and in range."""
+
+    @abstractmethod
+    def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
+        """out[a, index[a, j, b], b] += src[a, j, b], as for `gather_into`. `out` and `src` have a register type."""
+
+    @abstractmethod
+    def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
+        """Where each row's largest keys are, the largest first. Both are contiguous i64 matrices."""
+
+    def empty(self, shape: Sequence[int], dtype: DType) -> Tensor:
+        shape = tuple(shape)
+        size = prod(shape) * dtype.dtype.itemsize
+        return Tensor(*self.allocate(size), dtype, shape, dense_strides(shape))
+
+    def produce(self, shape: Sequence[int], dtype: DType, skeleton: Callable[..., None], *arguments: Any) -> Tensor:
+        """A new tensor, filled by a skeleton."""
+        out = self.empty(shape, dtype)
+        if out.size:
+            skeleton(out, *arguments)
+        return out
+
+    def assign(self, out: Tensor, x: Tensor) -> None:
+        if out.size:
+            self.copy_into(out, x)
+
+    def copy(self, x: Tensor, dtype: DType | None = None) -> Tensor:
+        return self.produce(x.shape, dtype or x.dtype, self.copy_into, x)
+
+    def cast(self, x: Tensor, dtype: DType) -> Tensor:
+        return x if x.dtype is dtype else self.copy(x, dtype)
+
+    def contiguous(self, x: Tensor, dtype: DType | None = None) -> Tensor:
+        return x if x.is_contiguous and dtype in (None, x.dtype) else self.copy(x, dtype)
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return x.view(shape) or self.copy(x).restrided(shape, dense_strides(tuple(shape)))
+
+    def map(self, function: Scalar, *operands: Tensor | complex, dtype: DType | None = None) -> Tensor:
+        """Apply a function to broadcast operands. The result has the first one's dtype unless another is given."""
+        tensors = [x for x in operands if isinstance(x, Tensor)]
+        shape: Shape = np.broadcast_shapes(*(x.shape for x in tensors)) if len(tensors) > 1 else tensors[0].shape
+        spread = [x.broadcast_to(shape) if isinstance(x, Tensor) else x for x in operands]
+        return self.produce(shape, dtype or tensors[0].dtype, self.map_into, function, spread)

@@ -1,0 +1,95 @@
+"""Arithmetic in every register type. Integers wrap."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from opgold.fast.scalar.elementary import quotient
+from opgold.fast.scalar.primitives import by_type, like, scalar, select, to_bits
+
+
+@scalar
+def add(a: Any, b: Any) -> Any:
+    return a + b
+
+
+@scalar
+def subtract(a: Any, b: Any) -> Any:
+    return a - b
+
+
+@scalar
+def multiply(a: Any, b: Any) -> Any:
+    return a * b
+
+
+@scalar
+def add_scaled(a: Any, b: Any, alpha: Any) -> Any:
+    return a + alpha * b
+
+
+@scalar
+def subtract_scaled(a: Any, b: Any, alpha: Any) -> Any:
+    return a - alpha * b
+
+
+@scalar
+def maximum(a: Any, b: Any) -> Any:
+    return select((a > b) | (a != a), a, b)
+
+
+@scalar
+def _float_remainder(a: Any, b: Any) -> Any:
+    rest = np.fmod(a, b)
+    return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+
+
+@scalar
+def _integer_remainder(a: Any, b: Any) -> Any:
+    # The hardware traps on the most negative number over −1.
+    return like(a, 0) if (b < 0) & (b == like(b, -1)) else a % b
+
+
+@scalar
+def _integer_floor(a: Any, b: Any) -> Any:
+    return like(a, 0) - a if (b < 0) & (b == like(b, -1)) else a // b
+
+
+@scalar
+def _integer_trunc(a: Any, b: Any) -> Any:
+    return _integer_floor(a, b) + like(a, ((a < 0) != (b < 0)) & (_integer_remainder(a, b) != 0))
+
+
+@scalar
+def _float_trunc(a: Any, b: Any) -> Any:
+    q = a / b
+    whole = np.trunc(q)
+    # A quotient just under a whole number rounds up to it, and then leaves a remainder near the divisor.
+    rounded_up = whole == q and abs(q) < 2**22 and abs(np.fmod(a, b)) > abs(b) * like(a, 0.5)
+    return math.copysign(abs(whole) - like(a, rounded_up), q)
+
+
+@scalar
+def _float_floor(a: Any, b: Any) -> Any:
+    inexact = (a < 0) != (b < 0) and abs(np.fmod(a, b)) > 0
+    return _float_trunc(a, b) - like(a, inexact)
+
+
+@scalar
+def _float_key(x: Any) -> Any:
+    bits = np.int64(to_bits(x + like(x, 0)))  # Adding 0 makes the two zeros one.
+    return select(x != x, np.int64(2**63 - 1), select(bits < 0, bits ^ (2**63 - 1), bits))
+
+
+divide = by_type("divide", float=scalar(lambda a, b: a / b), complex=quotient)
+remainder = by_type("remainder", float=_float_remainder, integer=_integer_remainder)
+floor_divide = by_type("floor_divide", float=_float_floor, integer=_integer_floor)
+trunc_divide = by_type("trunc_divide", float=_float_trunc, integer=_integer_trunc)
+squared_modulus = by_type(
+    "squared_modulus", float=scalar(lambda x: x * x), complex=scalar(lambda x: complex(x.real**2 + x.imag**2, 0))
+)
+# An i64 that sorts as the number does, with NaN above everything.
+order_key = by_type(
+    "order_key", float=_float_key, uint64=scalar(lambda x: np.int64(x) ^ -(2**63)), integer=scalar(lambda x: x)
+)

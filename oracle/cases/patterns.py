@@ -7,7 +7,7 @@ from math import frexp, sqrt
 import numpy as np
 
 from opgold.oracle.cases.draws import Draws
-from opgold.spec.dtypes import BOOL, F64, Array, DType, Shape
+from opgold.spec.dtypes import BOOL, DTYPES, F64, Array, DType, Shape
 
 
 @dataclass
@@ -162,9 +162,26 @@ def halves(rows: Rows) -> Array:
     return rows.draws.integers(-12, 12, rows.shape) / 2
 
 
+def _range_ends(dtype: DType) -> Array:
+    """Floats on both sides of where each other type's range ends."""
+    targets = [target for target in DTYPES.values() if target.real is target and target not in (BOOL, F64)]
+    ends: list[float] = []
+    for target in targets:
+        if target.inexact:
+            overflows = target.largest + 2.0 ** (_exponent(target.largest) - target.precision)
+            ends += [target.largest, overflows * (1 - 2 * dtype.unit), overflows]
+        else:
+            past = target.bounds[1] + 1.0
+            ends += [0.75 * past, past * (1 - 2 * dtype.unit), past]
+    return np.array([sign * end for end in sorted(set(ends)) if end <= dtype.largest for sign in (1, -1)])
+
+
 @for_all
 def near_ties(rows: Rows) -> Array:
-    """Halfway between two values of a narrower float, or one step off. Rounding twice gets these wrong."""
+    """Halfway between two values of a narrower float, or one step off. Rounding twice gets these wrong.
+
+    Every fourth float is at the end of some type's range.
+    """
     draws, shape = rows.draws, rows.shape
     precision = draws.among(np.array([2, 3, 4, 8, 11, 24]), shape)
     tie = (draws.integers(0, 2**24, shape) % (1 << precision) | 1 << precision | 1) * draws.signs(shape)
@@ -173,7 +190,9 @@ def near_ties(rows: Rows) -> Array:
         room = np.maximum(rows.dtype.bounds[1].bit_length() - 2 - precision, 1)
         return (tie << draws.integers(0, 63, shape) % room) + step
     exponent = np.where(draws.signs(shape) > 0, draws.integers(-3, 3, shape), draws.integers(-26, 16, shape))
-    return rows.diluted(np.ldexp(tie + np.ldexp(step, precision + 1 - rows.dtype.precision), exponent - precision))
+    data = np.ldexp(tie + np.ldexp(step, precision + 1 - rows.dtype.precision), exponent - precision)
+    data[:, 3::4] = np.resize(draws.shuffled(list(_range_ends(rows.dtype))), data[:, 3::4].shape)
+    return rows.diluted(data)
 
 
 @for_floats
@@ -236,6 +255,12 @@ def fine(rows: Rows) -> Array:
 @for_floats
 def whole(rows: Rows) -> Array:
     return rows.draws.integers(1, 7, rows.shape) * rows.draws.signs(rows.shape)
+
+
+@for_floats
+def sparse(rows: Rows) -> Array:
+    """Half zeros, which a kernel must not skip when they meet an infinity."""
+    return np.where(rows.draws.signs(rows.shape) > 0, rows.draws.bell(rows.shape), 0)
 
 
 @for_all
@@ -320,7 +345,9 @@ def _planting(values: list[float]) -> Fill:
     def fill(rows: Rows) -> Array:
         data = rows.draws.bell(rows.shape)
         for value in values:
-            data[rows.one_place_each()] = value
+            places = rows.one_place_each()
+            # An invalid operation on x86 sets its NaN's sign bit, which upsets an ordering by bits.
+            data[places] = np.copysign(value, rows.draws.signs(places[0].shape)) if np.isnan(value) else value
         if not any(values):
             data[0] = np.resize(values[::-1], rows.length)
         return data

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, cycle, product
-from typing import Any, NamedTuple
+from typing import Any
 
+from opgold.oracle.cases.depths import DEPTHS
 from opgold.oracle.cases.draws import Draws
 from opgold.oracle.cases.layouts import LAYOUTS, changes_anything
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
@@ -16,50 +17,9 @@ from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.schema import Param, Template
 
-
-class Depth(NamedTuple):
-    lengths: tuple[int, ...]  # For the long axis.
-    extents: tuple[int, ...]  # For the other axes.
-    pattern_lengths: tuple[int, ...]
-    most_work: int
-    rounds: int
-
-
-def _around(*powers: int) -> tuple[int, ...]:
-    return tuple((1 << power) + step for power in powers for step in (-1, 0, 1))
-
-
-_STANDARD = (
-    1,
-    2,
-    3,
-    4,
-    5,
-    12,
-    24,
-    96,
-    100,
-    768,
-    1000,
-    2049,
-    8193,
-    16384,
-    50257,
-    65537,
-    *_around(3, 4, 5, 6, 7, 8, 9, 10, 12),
-)
-DEPTHS = {
-    "quick": Depth((1, 8, 33, 257, 4097), (1, 33), (19,), 1 << 16, 1),
-    "standard": Depth(_STANDARD, (1, 8, 17, 33, 64, 130, 257), (4, 19, 67, 400, 4099), 1 << 21, 1),
-    "deep": Depth(
-        (*_STANDARD, *range(6, 70), *_around(11, 13, 14, 15, 16, 17, 18), 128256, 151936),
-        (1, 2, *_around(3, 4, 5, 6, 7, 8, 10)),
-        (1, 2, 4, 9, 19, 32, 67, 400, 1025, 4099, 32771),
-        1 << 23,
-        2,
-    ),
-}
 SMALL = (2, 3, 4, 5, 7)
+WHOLE_BLOCKS = 17 * 1024  # Long, with no tail, and not a power of two.
+VERY_LONG = 65543  # Past a 16-bit index and f16's range, with a tail.
 # The partners that a dtype meets at every depth. NumPy and PyTorch agree on these; `deep` tries all the others.
 PARTNERS = {
     "f16": ["i8", "bool", "f32"], "bf16": ["f32"], "f32": ["f16", "i16", "bool", "f64"], "f64": ["f32", "i64"],
@@ -87,8 +47,18 @@ class _Planner:
         names = symbols(self.op, template)
         long = max(extents.values(), default=0) > 2048
         small = cycle((3, 2) if long else [self.draws.pick(SMALL[3:]), *self.draws.shuffled(SMALL[:3])])
-        slots, attrs = instantiate(self.op, template, {**dict(zip(names, small, strict=False)), **extents})
+        extents = {**dict(zip(names, small, strict=False)), **extents}
+        slots, attrs = instantiate(self.op, template, extents)
+        # An axis such as N+2 must itself have the length asked for, or it would miss every multiple of a vector.
+        length = extents.get("N", 0)
+        excess = min((n - length for slot in slots for n in slot.shape if n >= length), default=0)
+        if length >= 8 and 0 < excess < length:
+            slots, attrs = instantiate(self.op, template, {**extents, "N": length - excess})
         return Recipe(self.name, self.dtype.name, data, slots, attrs, self.seed)
+
+    def sized_as(self, template: Template, length: int, others: int, data: str = "normal") -> Recipe:
+        """With one length for the long axis, and another for all the rest."""
+        return self.make(template, data, **{**dict.fromkeys(symbols(self.op, template), others), "N": length})
 
     def laid_out(self, recipe: Recipe, layout: str, only: int | None = None) -> Recipe:
         for index, slot in enumerate(recipe.slots):
@@ -101,6 +71,8 @@ class _Planner:
         if pattern not in PLANTED or len(recipe.slots) == 1:
             yield replace(recipe, data=pattern)
             return
+        if pattern == "neginf":
+            recipe = replace(recipe, data="sparse")
         for index, slot in enumerate(recipe.slots):
             param = self.op.params[slot.param]
             if not (param.indexes or param.data):
@@ -111,24 +83,32 @@ class _Planner:
         for template in self.templates:
             yield self.make(template)
             yield self.make(template, N=self.draws.pick((19, 37, 70)))
-            yield self.make(template, **dict.fromkeys(symbols(self.op, template), 1))
+            yield self.sized_as(template, 1, 1)
+            if self.level:
+                yield self.sized_as(template, 3, 3)  # Where axes are equal, no shape check catches mixing them up.
             for layout in LAYOUTS if self.level else [self.draws.pick(LAYOUTS)]:
                 recipe = self.make(template, N=self.draws.pick((5, 9, 35)))
                 yield self.laid_out(recipe, layout, self.draws.pick([None, *range(len(recipe.slots))]))
         for template, layout in product(self.sized[: 1 + self.level], LAYOUTS):
             recipe = self.make(template, N=self.draws.pick((67, 300, 1030)))
             yield from (self.laid_out(recipe, layout, index) for index in range(len(recipe.slots)))
+        with_rows = max(self.sized[:2], key=lambda template: len(symbols(self.op, template)))
+        for layout in LAYOUTS if self.level else []:
+            yield self.laid_out(self.sized_as(with_rows, 128, 16), layout)
 
     def lengths(self) -> Iterator[Recipe]:
         others = cycle(self.sized[2:] or self.sized)
         for length in self.depth.lengths:
-            yield self.make(self.sized[0], N=length)
-            yield from (self.make(self.sized[0], pattern, N=length) for pattern in self.telling)
+            # Ordinary data says least on long axes, where it also costs most.
+            patterns = self.telling if length > 8192 else ["normal", *self.telling]
+            yield from (self.make(self.sized[0], pattern, N=length) for pattern in patterns)
             yield self.make(self.sized[1:2][0] if self.sized[1:] else self.sized[0], self.telling[0], N=length)
             yield self.make(next(others), self.draws.pick(["normal", *self.telling]), N=length)
         if self.level:
-            for template, length in product(self.sized, (261, 4101)):
-                yield self.make(template, self.telling[0], N=length)
+            for template in self.sized:
+                yield from (self.make(template, self.telling[0], N=length) for length in (261, 4101))
+                others = 2 if len(symbols(self.op, template)) < 3 else 1
+                yield self.sized_as(template, WHOLE_BLOCKS, others, self.telling[0])
 
     def extents(self) -> Iterator[Recipe]:
         """The other axes grow: one at a time, then together, then past a 16-bit index and to a million elements."""
@@ -139,12 +119,14 @@ class _Planner:
                     tried = self.depth.extents if place < 2 else [self.draws.pick(self.depth.extents[1:])]
                     yield from (self.make(template, N=9, **{name: extent}) for extent in tried)
             if self.level:
-                for sizes in ((64, 32, 16), (131, 37, 70)):
+                # Whole tiles and ragged ones, of the sizes that CPUs use and then of those that GPUs do.
+                for sizes in [(64, 32, 16), (131, 37, 70), (128, 256, 128), (133, 131, 135)][: 2 if place else 4]:
                     yield self.make(template, **dict(zip(["N", *(n for n in names if n != "N")], sizes, strict=False)))
         if self.level:
             for template in self.sized[:2]:
                 for name in symbols(self.op, template):
                     if name != "N":
+                        yield self.make(template, self.telling[0], N=2051, **{name: 1})  # As in decoding one token.
                         yield self.make(template, N=2, **{name: 65539})
                         if self.level > 1 or self.dtype == "f32":
                             yield self.make(template, N=1027, **{name: 1031})
@@ -162,11 +144,20 @@ class _Planner:
         for pattern, length in product(self.patterns, self.depth.pattern_lengths):
             yield from self.with_data(self.make(self.sized[0], N=length), pattern)
             if self.level and length < 2048:
-                recipe = self.make(self.draws.pick(self.sized), N=length)
+                recipe = self.make(self.draws.pick(self.sized), N=min(length, 400) if self.level < 2 else length)
                 yield from self.with_data(self.laid_out(recipe, self.draws.pick(LAYOUTS)), pattern)
         for pattern, template in product(self.patterns, self.templates[1:] if self.level else []):
             yield self.draws.pick(list(self.with_data(self.make(template, N=self.draws.pick((6, 21))), pattern)))
+        yield from self.one_long_row()
         yield from self.every_value()
+
+    def one_long_row(self) -> Iterator[Recipe]:
+        """Kernels that combine elements split a very long row among threads, by code of its own."""
+        recipe = self.sized_as(self.sized[0], VERY_LONG, 1)
+        if self.level and (outline := recipe.outline()) and mixing_of(outline).axes:
+            for pattern in self.patterns:
+                if pattern not in self.telling and (pattern == "nan" or pattern not in PLANTED):
+                    yield next(self.with_data(recipe, pattern))
 
     def every_value(self) -> Iterator[Recipe]:
         recipe = self.make(self.sized[0], "every", N=1 << 8 * min(self.dtype.dtype.itemsize, 2))
@@ -212,6 +203,9 @@ class _Planner:
                 yield choice(self.make(template, N=self.draws.pick((6, 21))))
             if self.level:
                 yield choice(self.make(templates[0], self.telling[0], N=1030))
+                # The paths for whole vectors, and for long rows, must each honour it too.
+                yield choice(self.sized_as(templates[0], 128, 8))
+                yield choice(self.make(templates[0], N=5120))
                 yield choice(self.laid_out(self.make(self.draws.pick(templates), N=261), self.draws.pick(LAYOUTS)))
                 for pattern in self.patterns:
                     recipe = self.make(templates[0], N=400 if pattern == "specials" else 35)

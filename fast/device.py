@@ -36,7 +36,7 @@ class Pass(NamedTuple):
 
 
 class RowProgram(NamedTuple):
-    """With `finish(element, statistic, *weights)`, the result has the row's shape. Without, it is the last statistic."""
+    """With `finish(element, statistic, *weights)`, the result is a row. Without, it is the last statistic."""
 
     passes: tuple[Pass, ...]
     finish: Scalar | None = None
@@ -52,6 +52,11 @@ class Device(ABC):
     cache_note = ""
     # A reduction of few long rows is cut into segments of this length, to have work for every core.
     segment = 1 << 16
+
+    @property
+    def lost(self) -> bool:
+        """Whether a fault has left the device unusable for the rest of this process."""
+        return False
 
     @abstractmethod
     def upload(self, array: Array) -> Tensor: ...

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.scalar.elementary import quotient
-from opgold.fast.scalar.primitives import by_type, like, scalar, select, to_bits
+from opgold.fast.scalar.primitives import by_type, fmod, like, scalar, select, to_bits, trunc
 
 
 @scalar
@@ -41,7 +41,7 @@ def maximum(a: Any, b: Any) -> Any:
 
 @scalar
 def _float_remainder(a: Any, b: Any) -> Any:
-    rest = np.fmod(a, b)
+    rest = fmod(a, b)
     return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
 
 
@@ -64,15 +64,15 @@ def _integer_trunc(a: Any, b: Any) -> Any:
 @scalar
 def _float_trunc(a: Any, b: Any) -> Any:
     q = a / b
-    whole = np.trunc(q)
+    whole = trunc(q)
     # A quotient just under a whole number rounds up to it, and then leaves a remainder near the divisor.
-    rounded_up = whole == q and abs(q) < 2**22 and abs(np.fmod(a, b)) > abs(b) * like(a, 0.5)
+    rounded_up = whole == q and abs(q) < 2**22 and abs(fmod(a, b)) > abs(b) * like(a, 0.5)
     return math.copysign(abs(whole) - like(a, rounded_up), q)
 
 
 @scalar
 def _float_floor(a: Any, b: Any) -> Any:
-    inexact = (a < 0) != (b < 0) and abs(np.fmod(a, b)) > 0
+    inexact = (a < 0) != (b < 0) and abs(fmod(a, b)) > 0
     return _float_trunc(a, b) - like(a, inexact)
 
 

@@ -63,6 +63,24 @@ def from_bits(_: Any, x: Any, bits: Any) -> Any:
     return _instruction(x, arguments, lambda _, builder, own, value: builder.bitcast(value, own.type))
 
 
+def _from_c_library(name: str, builder: Any, *values: Any) -> Any:
+    """On a GPU it is libdevice's. numba has no one spelling that compiles for both."""
+    kind = values[0].type
+    symbol = "__nv_" * builder.module.triple.startswith("nvptx") + name + "f" * isinstance(kind, ir.FloatType)
+    signature = ir.FunctionType(kind, [kind] * len(values))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, symbol), values)
+
+
+@intrinsic
+def fmod(_: Any, a: Any, b: Any) -> Any:
+    return _instruction(a, (a, a), lambda _, builder, *values: _from_c_library("fmod", builder, *values))
+
+
+@intrinsic
+def trunc(_: Any, x: Any) -> Any:
+    return _instruction(x, (x,), lambda _, builder, value: _from_c_library("trunc", builder, value))
+
+
 @scalar
 def polynomial(x: Any, coefficients: Any) -> Any:
     """Horner's rule, from the highest power down."""

@@ -1,0 +1,42 @@
+"""What the skeletons need of whatever runs their kernels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from opgold.fast.specialise import specialise
+from opgold.spec.dtypes import Array
+
+
+class Kernel(NamedTuple):
+    function: Callable[..., None]
+    # The most threads in a block, and the blocks that must fit on a processor. They limit a thread's registers.
+    bounds: tuple[int, int]
+
+
+def kernel(template: Callable[..., None], threads: int, resident: int = 1, **names: Any) -> Kernel:
+    """It is compiled at its first launch, and every later launch must have arguments of the same types."""
+    return Kernel(specialise(template, (threads, resident), **names), (threads, resident))
+
+
+class Runtime(ABC):
+    name: str
+    cache_note: str
+    processors: int
+    lost = False
+
+    @abstractmethod
+    def allocate(self, size: int) -> tuple[Any, int]:
+        """Uninitialised bytes: their owner, and their address, which is a multiple of 256."""
+
+    @abstractmethod
+    def write(self, address: int, data: Array) -> None:
+        """`data` is a contiguous vector of bytes."""
+
+    @abstractmethod
+    def read(self, data: Array, address: int) -> None:
+        """This waits for the launches before it, and raises their errors."""
+
+    @abstractmethod
+    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
+        """Arguments are ints, NumPy floats and tuples of them. The grid may be smaller than `blocks`."""

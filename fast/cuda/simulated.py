@@ -1,0 +1,166 @@
+"""The names of instructions.py for numba's simulator, which runs each thread of a kernel as a Python thread.
+
+Scalar functions are compiled for the host, so that they round and wrap as they do on a GPU. Every access to memory is
+checked for its bounds and its alignment.
+"""
+
+import operator
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache, reduce
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numba
+import numpy as np
+from numba import cuda
+from numba.np.numpy_support import as_dtype
+
+from opgold.fast.cuda.runtime import Kernel, Runtime
+from opgold.fast.scalar.arithmetic import maximum
+from opgold.spec.dtypes import Array, DType
+
+# Threads are slow here, so blocks and grids are small. A warp of one never shuffles.
+WARP = 1
+SIDE = 2
+MOST_BLOCKS = 3
+VECTORS_FROM = 32
+
+DECODERS: dict[DType, Any] = {}
+ENCODERS: dict[DType, Any] = {}
+larger, divided, quotient = maximum, divmod, operator.floordiv
+
+_allocations: WeakValueDictionary[int, Array] = WeakValueDictionary()
+_launching, _adding = threading.Lock(), threading.Lock()
+_launch: dict[str, Any] = {}
+
+
+def _thread() -> Any:
+    return threading.current_thread()
+
+
+def thread_index() -> int:
+    return int(_thread().threadIdx.x)
+
+
+def block_index() -> int:
+    return int(_thread().blockIdx.x)
+
+
+def block_count() -> int:
+    return int(_launch["blocks"])
+
+
+def barrier() -> None:
+    _thread().syncthreads()
+
+
+def shuffled(*_: Any) -> Any:
+    raise RuntimeError("a simulated warp has only one thread")
+
+
+@cache
+def _compiled(function: Any, *kinds: type) -> Callable[..., Any]:
+    """numba returns Python's own numbers, so the result's type is put back."""
+    signature = numba.types.Tuple([numba.typeof(kind(0)) for kind in kinds])
+    compiled = numba.njit((signature,), error_model="numpy")(lambda arguments: function(*arguments))
+    result = as_dtype(compiled.nopython_signatures[0].return_type).type
+    entry = compiled.get_overload((signature,))
+    return lambda arguments: result(entry(arguments))
+
+
+def each(function: Any, *operands: Any) -> Any:
+    if count := max((len(x) for x in operands if type(x) is tuple), default=0):
+        return tuple(
+            each(function, *(x[i % len(x)] if type(x) is tuple else x for x in operands)) for i in range(count)
+        )
+    return _compiled(function, *map(type, operands))(operands)
+
+
+def fold(function: Any, bundle: Any) -> Any:
+    return reduce(lambda a, b: each(function, a, b), bundle)
+
+
+def transposed(bundle: Any) -> Any:
+    return tuple(zip(*bundle, strict=True))
+
+
+def flattened(bundle: Any) -> Any:
+    return sum(bundle, ())
+
+
+def size_of(vector: Any) -> int:
+    return int(len(vector) * vector[0].itemsize)
+
+
+def _global_bytes(address: int, size: int) -> Array:
+    for start, memory in list(_allocations.items()):
+        if start <= address <= start + len(memory) - size:
+            return memory[address - start :][:size]
+    raise IndexError(f"{size} bytes at {address:#x} are outside every allocation")
+
+
+def _shared_bytes(offset: int, size: int) -> Array:
+    if not 0 <= offset <= len(_launch["shared"]) - size:
+        raise IndexError(f"{size} bytes at {offset} are outside shared memory")
+    return _launch["shared"][offset:][:size]
+
+
+def _vector_at(memory: Callable[[int, int], Array], address: int, vector: Any) -> Array:
+    if address % min(size_of(vector), 16):
+        raise IndexError(f"{size_of(vector)} bytes at {address:#x} are misaligned")
+    return memory(address, size_of(vector)).view(vector[0].dtype)
+
+
+def _loader(memory: Callable[[int, int], Array]) -> Any:
+    return lambda addresses, vector: tuple(tuple(_vector_at(memory, address, vector)) for address in addresses)
+
+
+def _storer(memory: Callable[[int, int], Array]) -> Any:
+    def store(addresses: Any, vectors: Any, live: Any) -> None:
+        for place, (address, vector) in enumerate(zip(addresses, vectors, strict=True)):
+            if live[place % len(live)]:
+                _vector_at(memory, address, vector)[:] = vector
+
+    return store
+
+
+load, load_shared = _loader(_global_bytes), _loader(_shared_bytes)
+store, store_shared = _storer(_global_bytes), _storer(_shared_bytes)
+
+
+def add_atomically(address: int, value: Any) -> None:
+    with _adding, np.errstate(all="ignore"):
+        _vector_at(_global_bytes, address, (value,))[:] += value
+
+
+class Simulator(Runtime):
+    name = "numba's CUDA simulator"
+    cache_note = "the simulator does not keep them"
+    processors = 1
+
+    def allocate(self, size: int) -> tuple[Any, int]:
+        memory = np.full(size, 0xFF, np.uint8)  # What no kernel wrote reads as NaN.
+        # Addresses are made up, with a gap that an overrun falls into.
+        address = max(
+            ((start + len(other) + 8191) & -4096 for start, other in list(_allocations.items())), default=4096
+        )
+        _allocations[address] = memory
+        return memory, address
+
+    def write(self, address: int, data: Array) -> None:
+        _global_bytes(address, len(data))[:] = data
+
+    def read(self, data: Array, address: int) -> None:
+        data[:] = _global_bytes(address, len(data))
+
+    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
+        with _launching:
+            _launch.update(blocks=min(blocks, MOST_BLOCKS), shared=np.full(shared, 0xFF, np.uint8))
+            interval = sys.getswitchinterval()
+            sys.setswitchinterval(1e-5)  # The simulator polls its threads, and holds the GIL while it does.
+            try:
+                cuda.jit(kernel.function)[_launch["blocks"], threads](*arguments)
+            finally:
+                sys.setswitchinterval(interval)

@@ -1,0 +1,94 @@
+"""The device interface, over a runtime."""
+
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
+
+from opgold.fast.cuda import attention, indexing, mapping, products, sweeping
+from opgold.fast.cuda.access import VECTOR_BYTES, as_words, first_of
+from opgold.fast.cuda.machine import SIMULATED
+from opgold.fast.cuda.runtime import Runtime
+from opgold.fast.device import Device, RowProgram, Scalar, register_type
+from opgold.fast.tensor import Tensor
+from opgold.spec.dtypes import Array, DType, dtype_of
+
+
+class Cuda(Device):
+    simulated = SIMULATED
+    segment = sys.maxsize  # The row skeleton splits long rows itself, in fewer launches.
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.cache_note = runtime, runtime.cache_note
+        # A copy from the host would stall the launches around it.
+        self._constant = lru_cache(256)(self._upload_constant)
+
+    @property
+    def lost(self) -> bool:
+        return self.runtime.lost
+
+    def upload(self, array: Array) -> Tensor:
+        """The tensor keeps the array's strides and alignment, unless most of what it spans is gaps."""
+        if not array.size:
+            return self.empty(array.shape, dtype_of(array.dtype))
+        low, high = byte_bounds(array)
+        uneven = any(number % array.itemsize for number in (low, *array.strides))
+        if uneven or high - low > 8 * array.nbytes + (1 << 20):
+            array = array.copy()
+            low, high = byte_bounds(array)
+        lowest = array[(..., *(slice(-1, None) if stride < 0 else slice(1) for stride in array.strides))]
+        owner, address = self.allocate(low % VECTOR_BYTES + high - low)
+        address += low % VECTOR_BYTES
+        self.runtime.write(address, as_strided(lowest.reshape(1).view(np.uint8), (high - low,), (1,)))
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        return Tensor(owner, address + array.ctypes.data - low, dtype_of(array.dtype), array.shape, strides)
+
+    def download(self, x: Tensor) -> Array:
+        data, dense = np.empty(x.size * x.itemsize, np.uint8), self.contiguous(x)
+        if x.size:
+            self.runtime.read(data, dense.address)
+        return data.view(x.dtype.dtype).reshape(x.shape)
+
+    def allocate(self, size: int) -> tuple[object, int]:
+        return self.runtime.allocate(size)
+
+    def _upload_constant(self, data: bytes, dtype: DType) -> Tensor:
+        return self.upload(np.frombuffer(data, dtype).reshape(()))
+
+    def copy_into(self, out: Tensor, x: Tensor) -> None:
+        if out.dtype is x.dtype:
+            out, x = as_words(out), as_words(x)
+        mapping.run_map(self.runtime, first_of, register_type(x.dtype), out, [x])
+
+    def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
+        first = register_type(next(x for x in operands if isinstance(x, Tensor)).dtype)
+        tensors = [
+            x if isinstance(x, Tensor) else self._constant(np.array(x, first).tobytes(), first).broadcast_to(out.shape)
+            for x in operands
+        ]
+        mapping.run_map(self.runtime, function, register_type(out.dtype), out, tensors)
+
+    def rows_into(
+        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], count: int, parameter: float
+    ) -> None:
+        sweeping.run_rows(self.runtime, out, program, x, weights, count, parameter)
+
+    def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
+        products.run_matmul(self.runtime, out, a, b)
+
+    def attention_into(
+        self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float
+    ) -> None:
+        attention.run_attention(self.runtime, out, q, k, v, bias, causal, scale)
+
+    def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
+        indexing.gather(self.runtime, out, x, index)
+
+    def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
+        indexing.scatter_add(self.runtime, out, index, src, deterministic)
+
+    def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
+        indexing.top_indices(self.runtime, out, keys)

@@ -101,7 +101,7 @@ def _assert(call: Call, profiles: Profiles, pieces: Iterable[Piece], got: Any) -
 
 
 class Expectation:
-    """The true result of a call, and the bounds that rounding explains. Each is a tuple where there are several outputs.
+    """The true result of a call, and the bounds that rounding explains. For several outputs, each is a tuple.
 
     The bounds do not show where NaN or an infinity is allowed too, nor other right answers: use `assert_conforms`.
     """

@@ -19,8 +19,7 @@ from opgold.oracle.runner import open_host, run_checks
 from opgold.oracle.text import labelled, printable, verdict_rows
 from opgold.oracle.trial import Trial
 from opgold.spec.errors import OpError, UsageError, unknown
-from opgold.spec.registry import all_names
-from opgold.spec.vocabulary import vocabulary
+from opgold.spec.registry import all_names, families
 
 PASSED, FAILED, BAD_USAGE, NOTHING_JUDGED = range(4)
 
@@ -67,8 +66,8 @@ def _chosen_names(words: list[str]) -> list[str]:
     if scope == "op":
         return names
     for name in names:
-        if name not in vocabulary().families:
-            raise UsageError(unknown("family", name, vocabulary().families))
+        if name not in families():
+            raise UsageError(unknown("family", name, families()))
     return [name for name, op in all_names().items() if scope == "all" or op.family in names]
 
 
@@ -128,7 +127,8 @@ def replay(
     """Run one case again, from its id."""
     settings = settings_of(profile, "standard", 0, None, timeout)
     settings.notify = _say
-    trial, counts = Trial(case_from_id(case_id), settings.profiles), {}
+    trial = Trial(case_from_id(case_id), settings.profiles)
+    counts: dict[str, int] = {}
     for backend in backends or default_backends():
         with closing(open_host(backend, settings)) as host:
             shown = trial.explained(*host.ask([trial.case]))

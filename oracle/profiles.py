@@ -88,10 +88,8 @@ def load_profile(name_or_path: str | PathLike[str]) -> Profiles:
     path = Path(name)
     if not path.suffix and not path.exists():
         raise UsageError(unknown("profile", name, BUILT_IN))
-    file = read_yaml(path, _File)
+    file = read_yaml(path, _File, FORMAT)
     try:
-        if file.format != FORMAT:
-            raise UsageError(f"it has format {file.format}, and this version of opgold reads format {FORMAT}")
         default = _changed(BUILT_IN[_word("base", file.base, BUILT_IN)], file)
         by_op = {find_op(_word("op", op, all_names())).name: _changed(default, own) for op, own in file.ops.items()}
     except UsageError as error:

@@ -61,7 +61,7 @@ class Report:
         rows, failures, smallest = [], [], []
         for result in self.results:
             key = {"backend": result.backend, "op": result.op, "dtype": result.dtype}
-            counts = {status: result.counts[status] for status in STATUSES}
+            counts: dict[str, int] = {status: result.counts[status] for status in STATUSES}
             extras = {"simulated": result.simulated, "withheld": result.withheld, "reasons": dict(result.unsupported)}
             rows.append({**key, **counts, **extras})
             failures += [{**key, "case": case, **_failure(verdict)} for case, verdict in result.failures.items()]

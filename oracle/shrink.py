@@ -25,6 +25,17 @@ def _one_axis_resized(recipe: Recipe, index: int, axis: int, new: int) -> Recipe
     return recipe.with_slot(index, shape=(*shape[:axis], new, *shape[axis + 1 :]))
 
 
+def _without_axis(recipe: Recipe, gone: int, rank: int) -> Recipe:
+    def renumbered(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(renumbered(axis) for axis in value if axis % rank != gone)
+        return value - (value > gone) if value >= 0 else value + (value + rank < gone)
+
+    attrs = {name: renumbered(value) if recipe.op.params[name].of else value for name, value in recipe.attrs.items()}
+    slots = (replace(s, shape=s.shape[:gone] + s.shape[gone + 1 :]) if len(s.shape) == rank else s for s in recipe.slots)
+    return replace(recipe, slots=tuple(slots), attrs=attrs)
+
+
 def _simpler(recipe: Recipe) -> Iterator[Recipe]:
     for name in recipe.attrs:
         yield replace(recipe, attrs={key: value for key, value in recipe.attrs.items() if key != name})
@@ -32,10 +43,9 @@ def _simpler(recipe: Recipe) -> Iterator[Recipe]:
         yield replace(recipe, slots=recipe.slots[:index] + recipe.slots[index + 1 :])
         for plain in ({"layout": CONTIGUOUS}, {"dtype": None}, {"data": None}):
             yield recipe.with_slot(index, **plain)
-        if len(slot.shape) > 2 and slot.shape[0] == 1:
-            rank = len(slot.shape)
-            slots = (replace(s, shape=s.shape[1:]) if len(s.shape) == rank else s for s in recipe.slots)
-            yield replace(recipe, slots=tuple(slots))
+    for slot in recipe.slots[:1]:
+        units = (axis for axis, length in enumerate(slot.shape) if length == 1)
+        yield from (_without_axis(recipe, axis, len(slot.shape)) for axis in units if len(slot.shape) > 1)
     yield replace(recipe, data="normal")
 
 

@@ -10,7 +10,7 @@ from opgold.spec.call import Call, Meta, is_tensor
 from opgold.spec.dtypes import Shape
 from opgold.spec.rules.mixing import mixing_of
 
-SLAB_ELEMENTS = 1 << 15
+SLAB_ELEMENTS = 1 << 16
 
 Region = tuple[slice, ...]
 

@@ -1,7 +1,6 @@
 """Try cases on a backend and judge its answers."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from opgold.oracle.answer import Answer
 from opgold.oracle.cases.case import Case, build
@@ -16,6 +15,7 @@ from opgold.oracle.shrink import shrink
 from opgold.oracle.text import inputs_text
 from opgold.oracle.verdict import Verdict, judge
 from opgold.spec.binding import with_defaults
+from opgold.spec.caching import cached_property
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 

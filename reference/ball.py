@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from typing import Any, Self, TypeVar
 
@@ -124,4 +125,4 @@ def concatenate(balls: Sequence[B], axis: int) -> B:
 
 
 def where(mask: Array, chosen: B, otherwise: B) -> B:
-    return chosen.merge(lambda a, b: np.where(mask, a, b), [chosen, otherwise])
+    return chosen.merge(partial(np.where, mask), [chosen, otherwise])

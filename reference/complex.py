@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from opgold.reference.interval import Interval
 from opgold.reference.numbers import Primitive, to_complex
 from opgold.reference.outputs import components
 from opgold.reference.real import DIVIDE, MULTIPLY, NO_FLAGS, Real
+from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import BOOL, Array, DType, Kind, Shape
 
 # Each component may be off by this many unit roundoffs of a scale, which is usually the modulus.

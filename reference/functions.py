@@ -42,12 +42,12 @@ class Function:
         charge = x.model.charge(self.name, self.charge)
         radius = x.radius
         if charge.argument:
-            radius = np.minimum(x.size, np.finfo(np.float64).max) * (charge.argument * x.model.unit) + radius
+            radius = x.size * (charge.argument * x.model.unit) + radius
         spread = NO_RADIUS
         if radius is not NO_RADIUS:
             spread = radius * self.steepest(x.near, radius)
             if np.isnan(spread.min(initial=0)):
-                spread = np.where((radius == 0) | np.isinf(x.near), 0, spread)
+                spread = np.where((radius == 0) | np.isinf(x.near) & (x.radius == 0), 0, spread)
 
         def unsure() -> Array:
             low, high = (self.primitive.on_floats(x.near + sign * x.radius) for sign in (-1, 1))

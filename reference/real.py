@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from opgold.reference.interval import INFINITIES, NAN, NEG_INF, POS_INF, ZERO, I
 from opgold.reference.model import CORRECTLY_ROUNDED, Charge, Model
 from opgold.reference.numbers import Primitive
 from opgold.reference.rounding import nearest, spacing
+from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import Array, DType, Shape
 
 NO_RADIUS = np.zeros(())
@@ -23,6 +24,7 @@ NO_FLAGS = np.zeros((), np.uint8)
 NOWHERE, EVERYWHERE = np.zeros((), bool), np.ones((), bool)
 
 ADD = Primitive(operator.add, lambda _, a, b: a + b)
+NEGATE = Primitive(operator.neg, lambda _, a: -a)
 MULTIPLY = Primitive(operator.mul, lambda _, a, b: a * b)
 DIVIDE = Primitive(operator.truediv, lambda _, a, b: a / b)
 DIVISION = Charge(units=4)
@@ -50,7 +52,7 @@ class Real(Ball):
 
     @classmethod
     def of(cls, model: Model, floats: Array, slack: Array = NO_RADIUS) -> Real:
-        """Data as it is stored. Arithmetic may read it `slack` away, in the compute type, or with subnormals flushed."""
+        """Stored data. Arithmetic may read it `slack` away, in the compute type, or with subnormals flushed."""
         radius = slack
         if not model.ideal:
             if model.compute.precision < model.data.compute.precision:
@@ -90,7 +92,7 @@ class Real(Ball):
     def exact(self) -> bool:
         return self.radius is NO_RADIUS
 
-    @property
+    @cached_property
     def reach(self) -> Array:
         """The largest magnitude that a kernel may hold."""
         return self.size if self.exact else self.size + self.radius
@@ -153,10 +155,10 @@ class Real(Ball):
         )
 
     def __neg__(self) -> Real:
-        swapped = self.flags & ~INFINITIES | flag(self.flags & POS_INF != 0, NEG_INF)
-        flags = NO_FLAGS if self.flags is NO_FLAGS else swapped | flag(self.flags & NEG_INF != 0, POS_INF)
-        negated = self.model.numbers.apply(Primitive(operator.neg, lambda _, a: -a), self.value)
-        return replace(self, value=negated, flags=flags, limits=None)
+        flags = self.flags
+        if flags is not NO_FLAGS:
+            flags = flags & ~INFINITIES | flag(flags & POS_INF != 0, NEG_INF) | flag(flags & NEG_INF != 0, POS_INF)
+        return replace(self, value=self.model.numbers.apply(NEGATE, self.value), flags=flags, limits=None)
 
     def __add__(self, other: Any) -> Real:
         a, b = self, self.constant(other)
@@ -188,8 +190,7 @@ class Real(Ball):
         if not (a.exact and b.exact):
             spread = (a.radius + a.size * (b.radius / b.size)) / np.maximum(b.size - b.radius, 0)
         charge = self.model.charge("div", DIVISION)
-        result = derive(DIVIDE, (a, b), spread, charge, lambda: b.straddles_zero() | a.straddles_zero() & (b.size == 0))
-        return result.unjudged_where(b.straddles_zero() & ~a.surely_nan())
+        return derive(DIVIDE, (a, b), spread, charge, lambda: b.straddles_zero() | a.straddles_zero() & (b.size == 0))
 
     def __rtruediv__(self, other: Any) -> Real:
         return self.constant(other) / self
@@ -244,10 +245,17 @@ def derive(
     result.signed_zero = all(operand.signed_zero for operand in operands)
     if charge is CORRECTLY_ROUNDED:
         result.sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0
-    ordinary = reach.min(initial=1) > 0 and reach.max(initial=0) < model.largest / 2
-    if not ordinary or any(operand.flags is not NO_FLAGS for operand in operands):
+    if not reach.max(initial=0) < model.largest / 2 or any(operand.flags is not NO_FLAGS for operand in operands):
         _settle_special_values(result, operands, np.asarray(spread), unsure(), tolerating)
+    elif reach.min(initial=1) == 0:
+        # A sum is zero only when it is exactly zero, but a product may have underflowed.
+        np.copyto(result.radius, 0, where=reach == 0 if primitive is ADD else (reach == 0) & _tabled(operands))
     return result
+
+
+def _tabled(operands: Sequence[Real]) -> Array:
+    """Where C99 fixes a zero or an infinity, because it comes from one: exp(−inf), 0·x, x/0."""
+    return reduce(operator.or_, (np.isinf(x.near) | (x.reach == 0) for x in operands))
 
 
 def _settle_special_values(
@@ -258,8 +266,7 @@ def _settle_special_values(
 
     near, largest = result.near, result.model.largest
     finite = np.isfinite(near)
-    # C99 fixes a zero or an infinity that comes from one: exp(−inf), 0·x, x/0.
-    tabled = any_operand(lambda x: np.isinf(x.near) | (x.reach == 0))
+    tabled = _tabled(operands)
     lost = any_operand(lambda x: x.lost(tolerating)) | ~finite & unsure | finite & ~np.isfinite(result.radius)
     lost &= ~any_operand(Real.surely_nan)
     radius = np.where(~finite | tabled & (near == 0) & (spread == 0), 0, result.radius)

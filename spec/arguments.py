@@ -1,7 +1,6 @@
 """Check one argument against its parameter, and bring it to a plain form."""
 
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -79,7 +78,8 @@ def _ints(param: Param, value: Any) -> tuple[int, ...]:
 
 
 def _float(param: Param, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 2**1023:
+    value = value.item() if isinstance(value, np.generic) else value
+    if type(value) not in (int, float) or not abs(value) < 2**1023:
         raise _refuse("a finite number", value)
     return _bounded(param, float(value))
 

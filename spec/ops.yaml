@@ -1,8 +1,5 @@
 # The vocabulary that op entries share. docs/adding-an-op.md describes an entry.
 
-# Each is a file in ops/.
-families: [elementwise, activation, reduction, norm, product, attention, shape, index, order]
-
 # Names for lists of dtypes, enum members and data patterns.
 sets:
   floats: [f16, bf16, f32, f64]

@@ -83,11 +83,15 @@ def load_family(path: Path) -> dict[str, Op]:
     return entries
 
 
+def families() -> list[str]:
+    return sorted(path.stem for path in (ROOT / "ops").glob("*.yaml"))
+
+
 @cache
 def all_names() -> dict[str, Op]:
     """Every callable name, aliases and in-place names included."""
     found: dict[str, Op] = {}
-    for family in vocabulary().families:
+    for family in families():
         for op in load_family(ROOT / "ops" / f"{family}.yaml").values():
             for name in filter(None, (op.name, *op.aliases, op.in_place)):
                 if found.setdefault(name, op) is not op:

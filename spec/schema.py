@@ -75,7 +75,6 @@ class Op(Strict):
 
 
 class Vocabulary(Strict):
-    families: list[str]
     sets: dict[str, list[str]]
     promotion: dict[str, list[str]]
     shapes: dict[str, list[Template]]

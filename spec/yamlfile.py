@@ -66,7 +66,7 @@ def _check_limits(data: bytes) -> None:
             raise ValueError(f"it holds more than {MAX_NODES:,} values, aliases included")
 
 
-def read_yaml(path: Path, schema: type[T]) -> T:
+def read_yaml(path: Path, schema: type[T], newest_format: int | None = None) -> T:
     """Read a file and validate it against a type. Any fault is a UsageError that names the file."""
     try:
         with path.open("rb") as file:
@@ -74,7 +74,12 @@ def read_yaml(path: Path, schema: type[T]) -> T:
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
         _check_limits(data)
-        return msgspec.convert(yaml.load(data, _Loader), schema)
+        document = yaml.load(data, _Loader)
+        # Before validation, which would only complain of the newer format's fields.
+        stated = document.get("format") if newest_format and isinstance(document, dict) else None
+        if stated is not None and stated not in range(1, (newest_format or 0) + 1):
+            raise ValueError(f"it has format {stated!r}, and this version of opgold reads up to {newest_format}")
+        return msgspec.convert(document, schema)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:

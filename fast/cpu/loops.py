@@ -1,4 +1,4 @@
-"""Inner loops over one tile. Arithmetic sees only contiguous registers, so f16, bf16 and f32 share its compiled code."""
+"""Inner loops over one tile. Arithmetic sees only contiguous registers, so f16, bf16 and f32 share its code."""
 
 from functools import cache
 from typing import Any

@@ -7,6 +7,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
@@ -46,6 +47,20 @@ def at(_: Any, address: Any, example: Any) -> Any:
     return pointer(address, example), lambda context, builder, _, values: builder.inttoptr(
         values[0], context.get_value_type(pointer)
     )
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to fetch a cache line. Any address is harmless."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        read, keep_close, data = map(ir.IntType(32), (0, 3, 1))
+        arguments = [builder.inttoptr(values[0], cgutils.voidptr_t), read, keep_close, data]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+        return context.get_dummy_value()
+
+    return types.void(types.intp), emit
 
 
 @intrinsic

@@ -24,7 +24,7 @@ ADDRESS, ITEMSIZE, CONVERTER, STRIDES = range(4)
 
 
 @register_jitable
-def scratch(size: int) -> tuple[Any, int]:
+def scratch(size: int) -> tuple[Any, Any]:
     """Bytes, and an address in them that starts a cache line."""
     memory = np.empty(size + 64, np.uint8)
     return memory, (np.int64(memory.ctypes.data) + 63) & -64

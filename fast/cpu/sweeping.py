@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
-from opgold.fast.cpu.machine import add_in_any_order, call
+from opgold.fast.cpu.machine import add_in_any_order, call, prefetch
 from opgold.fast.cpu.mapping import TILE, WIDEST, is_direct, scratch
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Pass, RowProgram, Scalar, register_type
@@ -20,7 +20,9 @@ from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import F64, Array, DType, Kind
 
 # Sums go in blocks, which keeps long ones accurate.
-BLOCK = 4096
+CHUNK, BLOCK = 128, 16384
+# Longer rows would push the current one out of the cache.
+PREFETCH_BYTES = 1 << 17
 # From this many neighbouring rows, it is faster to vectorise across them than along each.
 MANY_COLUMNS = 12
 
@@ -33,6 +35,7 @@ FOLD: Any = None
 LEAVE: Any = None
 START: Any = None
 KEEPS: Any = None
+SIZE: Any = None
 FINISH: Any = None
 
 
@@ -55,16 +58,30 @@ _larger = scalar(lambda a, b: max(a, b))
 _second = scalar(lambda _, total: total)
 
 
-def _sweep(n: int, kept: Any, row: Any, statistic: Any, parameters: Any) -> None:
+@register_jitable(forceinline=True)
+def _fetch(address: int, size: int) -> None:
+    for line in range(0, size, 64):
+        prefetch(address + line)
+
+
+def _sweep(n: int, kept: Any, row: Any, statistic: Any, parameters: Any, wanted: int, also_wanted: int) -> None:
+    """While it works on a row in the cache, it fetches the memory that is wanted next."""
     previous, total = statistic[0], ENTER(START)
-    for first in range(0, n, BLOCK):
-        part = ENTER(START)
-        for i in range(min(BLOCK, n - first)):
-            x = STEP(row[first + i], previous)
-            if KEEPS:
-                kept[first + i] = x
-            part = FOLD(part, ENTER(TERM(x)))
-        total = FOLD(total, part)
+    for block in range(0, n, BLOCK):
+        subtotal = ENTER(START)
+        for first in range(block, min(block + BLOCK, n), CHUNK):
+            if wanted:
+                _fetch(wanted + first * SIZE, CHUNK * SIZE)
+            if also_wanted:
+                _fetch(also_wanted + first * SIZE, CHUNK * SIZE)
+            part = ENTER(START)
+            for i in range(min(CHUNK, n - first)):
+                x = STEP(row[first + i], previous)
+                if KEEPS:
+                    kept[first + i] = x
+                part = FOLD(part, ENTER(TERM(x)))
+            subtotal = FOLD(subtotal, part)
+        total = FOLD(total, subtotal)
     statistic[0] = CLOSE(LEAVE(START, total), parameters[0], parameters[1])
 
 
@@ -95,7 +112,8 @@ def _sweeper(each: Pass, register: DType, keeps: bool) -> int:
     functions = (each.step or _first, each.term or _first, each.close or _first, *folding)
     names = dict(zip(("STEP", "TERM", "CLOSE", "ENTER", "FOLD", "LEAVE"), functions, strict=True))
     pointers = [pointer_to(register)] * 3 + [pointer_to(F64)]
-    return loop(_sweep, types.intp, *pointers, START=_identity_of(each.fold, register), KEEPS=keeps, **names)
+    constants = {"START": _identity_of(each.fold, register), "KEEPS": keeps, "SIZE": register.dtype.itemsize}
+    return loop(_sweep, types.intp, *pointers, types.intp, types.intp, **constants, **names)
 
 
 @cache
@@ -135,7 +153,9 @@ def _drive_rows(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any
             row = buffers
         for p in range(len(passes)):
             kept = _other(buffers, size, row)
-            call(passes[p, 0], (length, kept, row, statistic, parameters.ctypes.data))
+            ahead = p > 0 and p == len(passes) - 1 and length * width <= PREFETCH_BYTES
+            wanted = (_place(x, outer + 1, 0, 0) if ahead and not x[2] else 0, target if ahead and not out[2] else 0)
+            call(passes[p, 0], (length, kept, row, statistic, parameters.ctypes.data, *wanted))
             row = kept if passes[p, 1] else row
         if not finish[0]:
             call(out[2], (1, statistic, target, 1))

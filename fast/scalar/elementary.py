@@ -61,9 +61,12 @@ def _real_exp(x: Any) -> Any:
 def exp_of_negative(x: Any) -> Any:
     """e^x for x ≤ 0 or NaN, as a softmax needs it: one scaling, and 0 in place of a subnormal."""
     lowest = like(x, by_width(x, -87.33654, -708.3964185))
-    n, p = _split_exponential(x)
-    scale = _power_of_two(x, n)
-    return select(x < lowest, like(x, 0), fma(p, scale, scale))
+    # The magic number also carries the exponent's bias. ln 2 in one part errs far less than the subtraction that gave x.
+    magic = like(x, by_width(x, 1.5 * 2.0**23 + 127, 1.5 * 2.0**52 + 1023))
+    shifted = fma(x, LOG2_E, magic)
+    r = fma(shifted - magic, -math.log(2), x)
+    grown = fma(fma(polynomial(r, by_width(x, EXPM1_32, EXPM1_64)), r, 1), r, 1)
+    return select(x < lowest, like(x, 0), grown * from_bits(x, to_bits(shifted) << by_width(x, 23, 52)))
 
 
 @scalar

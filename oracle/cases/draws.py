@@ -31,7 +31,7 @@ class Draws:
 
     def bell(self, shape: Shape) -> Array:
         """Close to a standard normal, within ±3."""
-        return self.uniform(-1, 1, shape) + self.uniform(-1, 1, shape) + self.uniform(-1, 1, shape)
+        return (self.bits((3, *shape)).view(np.int64) >> 2).sum(0) * 2.0**-61
 
     def signs(self, shape: Shape) -> Array:
         return self.integers(0, 1, shape) * 2 - 1

@@ -38,7 +38,7 @@ def attend(scores: Real, keep: Array, value: Real) -> Real:
     # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
     tainted = (~keep & (scores.lost() | ~(scores.near < np.inf))).any(-1, keepdims=True)
     scores = where(keep, scores, scores.constant(-np.inf))
-    no_key = ~keep.any(-1, keepdims=True)
+    no_key = np.asarray(~keep.any(-1, keepdims=True))
     no_score = (scores.near == -np.inf).all(-1, keepdims=True)
     weights = where(no_key, scores.constant(0), softmax(scores, -1))
     y = matrix_product(weights, value, skipped=~keep).widened(_narrowed_weights_error(weights, value))
@@ -62,7 +62,7 @@ def scaled_dot_product_attention(
     key, value = _per_query_head(key, k_scale, x), _per_query_head(value, v_scale, x)
     # A kernel may divide by the scale's inverse, split the scale over both factors, or fold log2(e) into it.
     scores = (x * q_scale.widened(4 * x.model.unit * q_scale.size)) @ key.swapaxes(-1, -2)
-    keep = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else np.ones((), bool)
+    keep = np.tri(x.shape[-2], key.shape[-2], dtype=bool) if is_causal else np.ones((), bool)
     if isinstance(attn_mask, Integer):
         keep = keep & attn_mask.value
     elif isinstance(attn_mask, Real):

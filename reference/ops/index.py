@@ -11,9 +11,9 @@ from opgold.spec.dtypes import Array, Shape
 def _flat_positions(shape: Shape, dim: int, index: Array) -> Array:
     """Where each index points in a flattened tensor: at its own coordinates, except along `dim`."""
     index = np.atleast_1d(index)
-    coordinates = list(np.indices(index.shape))
+    coordinates: list[Array] = list(np.indices(index.shape))
     coordinates[dim] = index
-    return np.ravel_multi_index(coordinates, [max(n, 1) for n in shape or (1,)])
+    return np.asarray(np.ravel_multi_index(coordinates, [max(n, 1) for n in shape or (1,)]))
 
 
 def gather(x: Ball, dim: int, index: Integer) -> Ball:

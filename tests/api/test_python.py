@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import opgold
+
+X = np.float32([[1, 2, 3], [0, 0, 0]])
+
+
+def test_importing_loads_neither_numba_nor_a_peer():
+    code = "import opgold, sys; print({'numba', 'torch', 'jax', 'onnxruntime', 'scipy', 'mpmath'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("backend", ["reference", "exact", "cpu", "torch"])
+def test_evaluate(backend):
+    np.testing.assert_allclose(opgold.evaluate("softmax", X, 1, backend=backend)[1], 1 / 3, rtol=1e-6)
+    values, indices = opgold.evaluate("topk", X[0], k=1, backend=backend)
+    assert (values.tolist(), indices.tolist()) == ([3], [2])
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu", "torch"])
+def test_an_in_place_op_writes_through_a_view(backend):
+    x = X.copy()
+    opgold.evaluate("add_", x[:, 1], 10, backend=backend)
+    assert x.tolist() == [[1, 12, 3], [0, 10, 0]]
+
+
+def test_an_expectation_keeps_the_inputs_as_they_were():
+    x = X.copy()
+    expectation = opgold.expect("exp", x)
+    np.exp(x, out=x)
+    expectation.assert_conforms(x)
+    expectation.assert_conforms(x, profile="relaxed")
+    assert (expectation.lo < expectation.value).all()
+    assert (expectation.value < expectation.hi).all()
+    with pytest.raises(AssertionError, match="FAIL exp f32"):
+        expectation.assert_conforms(np.exp(x))
+
+
+def test_several_outputs_come_as_tuples():
+    expectation = opgold.expect("topk", X[0], 2)
+    assert [array.tolist() for array in expectation.value] == [[3, 2], [2, 1]]
+    assert len(expectation.lo) == len(expectation.hi) == 2
+
+
+def test_torch_tensors_and_dlpack_objects_go_wherever_arrays_do():
+    class Foreign:
+        __dlpack__, __dlpack_device__ = X.__dlpack__, X.__dlpack_device__
+
+    x = torch.tensor(X, dtype=torch.bfloat16, requires_grad=True)
+    opgold.assert_conforms("softmax", x.softmax(-1), x)
+    opgold.assert_conforms("transpose", x.T, x, 0, 1)
+    assert opgold.evaluate("sum", Foreign()) == 6
+
+
+def test_check_in_workers_and_in_this_process_agree():
+    named = opgold.check("numpy", ops=["exp"], dtypes=["f32"], depth="quick")
+    given = opgold.check({"exp": np.exp}, dtypes=[np.float32], depth="quick")
+    assert named.ok
+    assert named.summary == given.summary

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+import opgold
+from opgold.oracle import slabs
+
+X = np.random.default_rng(0).standard_normal((3, 5, 4, 6), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("op", "kwargs"),
+    [
+        ("add", {"other": X[0, :, :1]}),
+        ("softmax", {"dim": 1}),
+        ("sum", {"dims": [0, 2]}),
+        ("var", {"dims": [1], "keepdim": True}),
+        ("layer_norm", {"weight": X[0, 0]}),
+        ("topk", {"k": 2, "dim": 2}),
+    ],
+)
+def test_slabs_change_nothing(monkeypatch, op, kwargs):
+    whole = opgold.expect(op, X, **kwargs)
+    monkeypatch.setattr(slabs, "SLAB_ELEMENTS", 25)
+    cut = opgold.expect(op, X, **kwargs)
+    assert len(cut._pieces) > 2
+    np.testing.assert_equal((cut.value, cut.lo, cut.hi), (whole.value, whole.lo, whole.hi))
+
+
+def test_a_failure_in_a_later_slab_is_placed_in_the_whole():
+    x = np.zeros((300, 1000), np.float32)
+    got = np.exp(x)
+    got[298, 7] = 2
+    with pytest.raises(opgold.ConformanceError, match=r"at \[298, 7\]\s+got 2.0, expected 1.0, allowed \[0.99"):
+        opgold.assert_conforms("exp", got, x)
+
+
+@pytest.mark.parametrize(
+    ("values", "indices", "ordered", "complaint"),
+    [
+        ([7, 5], [1, 0], True, None),
+        ([7, 5], [1, 2], True, None),
+        ([5, 7], [2, 1], False, None),
+        ([5, 7], [2, 1], True, "got"),
+        ([7, 7], [1, 1], True, "chosen twice"),
+        ([7, 5], [1, 3], True, "points at 1"),
+        ([7, 5], [1, 4], True, "outside"),
+        ([7, 1], [1, 3], False, "got 1"),
+    ],
+)
+def test_any_valid_topk_passes(values, indices, ordered, complaint):
+    expectation = opgold.expect("topk", np.float32([5, 7, 5, 1]), 2, sorted=ordered)
+    got = np.float32(values), np.array(indices)
+    if complaint:
+        with pytest.raises(opgold.ConformanceError, match=complaint):
+            expectation.assert_conforms(got)
+    else:
+        expectation.assert_conforms(got)
+
+
+def test_a_failure_is_shrunk_and_its_pattern_found():
+    def softmax(x, dim):
+        e = np.moveaxis(np.atleast_1d(np.exp(x - x.max(dim, keepdims=True))), dim, -1)
+        y, n = e / e.sum(-1, keepdims=True), e.shape[-1]
+        if n > 256:
+            y[..., n - n % 8 :] = 0
+        return np.moveaxis(y, -1, dim).reshape(x.shape)
+
+    (result,) = opgold.check({"softmax": softmax}, dtypes=["f32"]).results
+    assert result.smallest.inputs in ("x: f32[257], dim=-1", "x: f32[1, 257], dim=-1")
+    assert result.smallest.pattern == "fails only where the axis is longer than 256 and not a multiple of 8"
+
+
+def test_a_failure_names_the_looser_profile_that_accepts_it():
+    x = np.float32([4097, -4000])
+    with pytest.raises(opgold.ConformanceError, match="the relaxed profile would accept it"):
+        opgold.assert_conforms("matmul", np.float32(96), x, np.ones(2, np.float32))

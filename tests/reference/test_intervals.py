@@ -1,0 +1,138 @@
+"""The rules of docs/judging.md, one by one."""
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from ml_dtypes import bfloat16
+
+import opgold
+
+NAN, INF, BIG = np.nan, np.inf, 3e38
+
+
+def f32(values):
+    return np.array(values, np.float32)
+
+
+def verdict(op, got, *args, **kwargs):
+    try:
+        opgold.assert_conforms(op, got, *args, **kwargs)
+    except opgold.ConformanceError as error:
+        return "unjudged" if isinstance(error, opgold.UnjudgedError) else "fail"
+    return "pass"
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "allowed", "refused"),
+    [
+        ("add", [[1], [2.0**-24]], [[1]], [[1 + 2.0**-23], [1 - 2.0**-24]]),
+        ("add", [[-0.0], [-0.0]], [[-0.0]], [[0.0]]),
+        ("add", [[BIG], [BIG]], [[INF]], [[3.4e38], [NAN]]),
+        ("mul", [[-1e-30], [1e-30]], [[-0.0]], [[0.0], [-1e-45]]),
+        ("mul", [[1e-20], [1e-20]], [[1e-40], [0]], [[2e-40]]),
+        ("maximum", [[0.0], [-0.0]], [[0.0], [-0.0]], [[1e-45]]),
+        ("tanh", [[-0.0]], [[-0.0]], [[0.0]]),
+        ("exp", [[-INF]], [[0]], [[1e-45], [NAN]]),
+        ("exp", [[100]], [[INF]], [[3.4e38], [NAN]]),
+        ("log", [[-1]], [[NAN]], [[0], [-INF]]),
+        ("silu", [[-INF]], [[NAN], [0]], [[-INF], [1e-30]]),
+        ("sum", [[NAN, 1]], [NAN], [1, INF]),
+        ("sum", [[INF, -INF]], [NAN], [0, INF]),
+        ("sum", [[INF, 1]], [INF], [NAN, BIG]),
+        ("sum", [[INF, -BIG, -BIG]], [INF, NAN], [-INF]),
+        ("sum", [[BIG, BIG, -BIG]], [BIG, INF], [NAN, -INF]),
+        ("sum", [[BIG, BIG, -BIG, -BIG, BIG]], [BIG, INF, -INF, NAN], [1]),
+        ("sum", [[-0.0, -0.0]], [0.0, -0.0], [1e-45]),
+        ("sum", [[1] * 65536], [65536], [65535, 65536.01]),
+        ("matmul", [[0, 1], [INF, 1]], [NAN], [1, INF]),
+        ("matmul", [[-2, 1], [INF, 1]], [-INF], [NAN, INF]),
+        ("softmax", [[0, -INF]], [[1, 0]], [[1, 1e-45], [NAN, NAN]]),
+        ("softmax", [[0, INF]], [[NAN, NAN]], [[0, 1], [0, NAN]]),
+        ("softmax", [[BIG, -BIG, BIG]], [[0.5, 0, 0.5]], [[0.5, 1e-30, 0.5], [0.6, 0, 0.5]]),
+        ("layer_norm", [[1, 2, INF]], [[NAN] * 3], [[0, 0, NAN], [-INF, -INF, NAN]]),
+    ],
+)
+def test_allowed_outcomes(op, inputs, allowed, refused):
+    inputs = [f32(each) for each in inputs]
+    assert [verdict(op, f32(got), *inputs) for got in allowed] == ["pass"] * len(allowed)
+    assert [verdict(op, f32(got), *inputs) for got in refused] == ["fail"] * len(refused)
+
+
+def test_a_masked_nan_allows_the_clean_result_or_nan():
+    inputs = f32([[0]]), f32([[0], [0]]), f32([[2], [NAN]]), np.array([True, False])
+    verdicts = [verdict("scaled_dot_product_attention", f32([[got]]), *inputs) for got in (2, NAN, 1)]
+    assert verdicts == ["pass", "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "got", "tightest"),
+    [
+        ("gelu", [[-6]], [0], "standard"),
+        ("mul", [[1e-20], [1e-20]], [0], "standard"),
+        ("div", [[1], [3]], [np.nextafter(np.float32(1 / 3), 0)], "standard"),
+        ("matmul", [[4097, -4000], [1, 1]], 96, "relaxed"),
+    ],
+)
+def test_each_profile_allows_more(op, inputs, got, tightest):
+    profiles = ["strict", "standard", "relaxed"]
+    verdicts = [verdict(op, f32(got), *map(f32, inputs), profile=profile) for profile in profiles]
+    assert verdicts == ["fail"] * profiles.index(tightest) + ["pass"] * (3 - profiles.index(tightest))
+
+
+def test_an_overflowing_intermediate_is_unjudged_unless_strict():
+    x = f32([1e20, 1e20])
+    assert verdict("rms_norm", f32([0, 0]), x) == "unjudged"
+    assert verdict("rms_norm", f32([0, 0]), x, profile="strict") == "fail"
+
+
+def test_a_sum_too_long_to_tell_is_unjudged():
+    x = np.random.default_rng(0).standard_normal(1 << 20, np.float32)
+    assert verdict("sum", x.sum(), x) == "unjudged"
+
+
+def test_zeros_fail_a_very_wide_softmax():
+    x = np.random.default_rng(0).random(262144, np.float32)
+    assert verdict("softmax", np.zeros_like(x), x) == "fail"
+
+
+def test_integers_never_pass_through_a_float():
+    x = np.array([2**53, 1])
+    assert [verdict("sum", np.int64(got), x) for got in (2**53 + 1, 2**53)] == ["pass", "fail"]
+
+
+def test_f16_subnormals_may_not_be_flushed_but_bf16s_may():
+    for dtype, small, wanted in ((np.float16, 1e-6, "fail"), (bfloat16, 1e-39, "pass")):
+        x = np.array([small, 1], dtype)
+        assert verdict("mul", np.array([0, 1], dtype), x, 1) == wanted
+
+
+FORMULAS = {
+    "exp": mpmath.exp,
+    "log": lambda x: mpmath.log(x) if x > 0 else mpmath.nan,
+    "tanh": mpmath.tanh,
+    "sigmoid": lambda x: 1 / (1 + mpmath.exp(-x)),
+    "gelu": lambda x: x * mpmath.ncdf(x),
+}
+
+
+@pytest.mark.parametrize("op", FORMULAS)
+@given(st.floats(-30, 30).filter(lambda x: abs(x) > 1e-200))
+def test_f64_values_are_correctly_rounded(op, x):
+    with mpmath.workprec(400):
+        wanted = float(FORMULAS[op](mpmath.mpf(x)))
+    np.testing.assert_array_equal(opgold.evaluate(op, np.array(x), backend="exact"), wanted)
+    np.testing.assert_array_equal(opgold.expect(op, np.array(x)).value, wanted)
+
+
+def test_exact_survives_any_cancellation():
+    assert opgold.evaluate("sum", np.array([1e308, 1e-308, -1e308]), backend="exact") == 1e-308
+
+
+@pytest.mark.parametrize("op", ["softmax", "log_softmax", "sum", "mean", "var", "layer_norm", "rms_norm"])
+@pytest.mark.parametrize("profile", ["strict", "standard"])
+@given(values=st.lists(st.floats(width=32), min_size=1, max_size=5), dtype=st.sampled_from([np.float32, np.float64]))
+def test_the_true_result_is_never_refused(op, profile, values, dtype):
+    x = np.array(values, dtype)
+    assert verdict(op, opgold.evaluate(op, x, backend="exact"), x, profile=profile) != "fail"

@@ -1,0 +1,81 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import opgold
+from opgold.spec.dtypes import dtype_of
+from opgold.spec.registry import all_names
+
+X = np.ones((2, 3), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "kwargs", "error", "argument", "words"),
+    [
+        ("softmax", [], {}, opgold.ArgumentError, "x", "is required"),
+        ("softmax", [X], {"dims": 0}, opgold.ArgumentError, "dims", "did you mean dim"),
+        ("softmax", [X, 0], {"dim": 0}, opgold.ArgumentError, "dim", "given twice"),
+        ("exp", [X, X], {}, opgold.ArgumentError, "argument 2", "one too many"),
+        ("softmax", [X, 1.0], {}, opgold.ArgumentError, "dim", "integer"),
+        ("softmax", [X, 2], {}, opgold.ShapeError, "dim", "[-2, 1]"),
+        ("softmax", [X], {"dtype": "f33"}, opgold.DTypeError, "dtype", "did you mean f32"),
+        ("softmax", [X.astype(int)], {}, opgold.DTypeError, "x", "floats"),
+        ("softmax", ["text"], {}, opgold.ArgumentError, "x", "a tensor"),
+        ("softmax", [[[1.0], [1.0, 2.0]]], {}, opgold.ArgumentError, "x", "cannot be read"),
+        ("exp", [np.array(["a"])], {}, opgold.DTypeError, "x", "unknown dtype"),
+        ("gelu", [X, "erf"], {}, opgold.ArgumentError, "approximate", "none, tanh"),
+        ("layer_norm", [X], {"eps": -1}, opgold.ArgumentError, "eps", "at least 0"),
+        ("matmul", [X, X.T], {"situ_beta": 2}, opgold.ArgumentError, "situ_beta", "no meaning"),
+        ("gather", [X, 1, [[-1]]], {}, opgold.DataError, "index", "holds -1"),
+        ("add_", [X[0], X], {}, opgold.ShapeError, "x", "cannot hold"),
+        ("div_", [X.astype(int), 2], {}, opgold.DTypeError, "x", "cannot hold"),
+        ("add", [np.broadcast_to(X[0, 0], (2**20, 1)), np.ones(2**20)], {}, opgold.ShapeError, "y", "2^34"),
+    ],
+)
+def test_an_error_names_the_op_the_argument_and_the_rule(op, args, kwargs, error, argument, words):
+    with pytest.raises(error) as caught:
+        opgold.evaluate(op, *args, **kwargs)
+    assert (caught.value.op, caught.value.argument) == (op, argument)
+    assert words in caught.value.rule
+    assert str(pickle.loads(pickle.dumps(caught.value))) == f"{op}: {argument} {caught.value.rule}"
+
+
+def test_an_unknown_op_gets_a_suggestion():
+    with pytest.raises(opgold.OpError, match="did you mean softmax"):
+        opgold.evaluate("sofmax", X)
+
+
+@pytest.mark.parametrize("spelling", ["f16", "F16", "float16", "half", "torch.float16", np.float16, np.dtype("f2")])
+def test_dtype_spellings(spelling):
+    assert opgold.evaluate("cast", X, spelling).dtype == np.float16
+
+
+def test_a_dtype_equals_its_name_and_works_in_numpy():
+    assert {"i8": 1}[dtype_of("int8")] == 1
+    assert X.astype(dtype_of("i8")).dtype == np.int8
+
+
+TENSORS = st.builds(
+    np.ones, st.lists(st.integers(0, 3), max_size=4), st.sampled_from([np.float32, np.int64, bool, np.complex64])
+)
+VALUES = TENSORS | st.none() | st.integers(-3, 3) | st.floats() | st.booleans() | st.lists(st.integers(-2, 2) | TENSORS)
+
+
+@pytest.mark.parametrize("name", [name for name, op in all_names().items() if name == op.name])
+@given(data=st.data())
+def test_any_arguments_give_a_result_or_an_op_error(name, data):
+    params = all_names()[name].params
+    kwargs = {
+        key: data.draw(TENSORS if param.type == "tensor" else VALUES)
+        for key, param in params.items()
+        if param.required or data.draw(st.integers(0, 3)) == 0
+    }
+    try:
+        result = opgold.evaluate(name, **kwargs)
+    except opgold.OpError as error:
+        assert error.op == name
+    else:
+        assert isinstance(result, np.ndarray | tuple)

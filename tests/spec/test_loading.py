@@ -1,0 +1,80 @@
+from importlib import import_module
+from typing import Any
+
+import pytest
+
+from opgold import UsageError
+from opgold.fast.run import kernel_for
+from opgold.oracle.cases.patterns import PATTERNS
+from opgold.oracle.validity import judge
+from opgold.spec.registry import all_names, load_family
+from opgold.spec.yamlfile import read_yaml
+
+ENTRY = """
+negate:
+  summary: Flip the sign.
+  formula: y = -x
+  params:
+    x: {type: tensor, dtypes: [floats]}
+  outputs:
+    y: {shape: {same_as: x}, dtype: {first_of: x}}
+  cases: {shapes: [unary]}
+  examples:
+    - {x: [1], y: [-1]}
+"""
+
+
+def test_a_good_entry_loads(write):
+    assert load_family(write("signs.yaml", ENTRY))["negate"].family == "signs"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("summary", "sumary", "unknown field `sumary`"),
+        ("same_as", "same", "did you mean same_as"),
+        ("same_as: x", "same_as: [x, x]", "too many"),
+        ("first_of: x", "first_of: z", "unknown name 'z'"),
+        ("[floats]", "[flaots]", "did you mean floats"),
+        (", dtypes: [floats]", "", "needs `dtypes`"),
+        ("type: tensor", "type: matrix", "matrix"),
+        ("[unary]", "[unery]", "did you mean unary"),
+        ("[unary]", "[{z: [N]}]", "unknown parameter 'z'"),
+        ("y: [-1]", "why: [-1]", "unknown key 'why'"),
+        ("  formula:", "  summary: Again.\n  formula:", "line 4: key 'summary' is repeated"),
+    ],
+)
+def test_a_bad_entry_is_named_with_its_cause(write, old, new, words):
+    with pytest.raises(UsageError, match=r"signs\.yaml") as caught:
+        load_family(write("signs.yaml", ENTRY.replace(old, new)))
+    assert words in str(caught.value)
+
+
+def test_scalars_mean_what_their_writer_meant(write):
+    path = write("a.yaml", "[1e-5, off, no, 010, 1:30, 2001-01-01, TRUE, -.inf, ~]")
+    assert read_yaml(path, Any) == [1e-5, "off", "no", 10, "1:30", "2001-01-01", True, float("-inf"), None]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[" * 40 + "]" * 40, "nests deeper"),
+        ("[" * 100_000, "nest"),
+        ("a: &a [*a]", "contains itself"),
+        ("a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(20)), "more than"),
+        ("#" * 2_000_000, "larger than"),
+        ("!!python/object/apply:os.getcwd []", "constructor"),
+    ],
+    ids=["deep", "very deep", "cycle", "aliases", "large", "code"],
+)
+def test_files_past_a_limit_are_refused(write, text, words):
+    with pytest.raises(UsageError, match=words):
+        read_yaml(write("a.yaml", text), Any)
+
+
+@pytest.mark.parametrize("op", {op.name: op for op in all_names().values()}.values(), ids=lambda op: op.name)
+def test_an_entry_has_all_that_it_names(op):
+    assert callable(getattr(import_module(f"opgold.reference.ops.{op.family}"), op.name))
+    assert {*op.cases.data, *(param.data for param in op.params.values() if param.data)} <= set(PATTERNS)
+    assert set(op.judge or ()) <= set(judge)
+    assert set(kernel_for(op)[1]) <= {"call", *op.params}

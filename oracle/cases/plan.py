@@ -99,11 +99,13 @@ class _Planner:
     def lengths(self) -> Iterator[Recipe]:
         others = cycle(self.sized[2:] or self.sized)
         for length in self.depth.lengths:
+            long = length > 8192
             # Ordinary data says least on long axes, where it also costs most.
-            patterns = self.telling if length > 8192 else ["normal", *self.telling]
+            patterns = self.telling if long else ["normal", *self.telling]
             yield from (self.make(self.sized[0], pattern, N=length) for pattern in patterns)
             yield self.make(self.sized[1:2][0] if self.sized[1:] else self.sized[0], self.telling[0], N=length)
-            yield self.make(next(others), self.draws.pick(["normal", *self.telling]), N=length)
+            template, pattern = next(others), self.draws.pick(["normal", *self.telling])
+            yield self.sized_as(template, length, 2, pattern) if long else self.make(template, pattern, N=length)
         if self.level:
             for template in self.sized:
                 yield from (self.make(template, self.telling[0], N=length) for length in (261, 4101))
@@ -120,7 +122,7 @@ class _Planner:
                     yield from (self.make(template, N=9, **{name: extent}) for extent in tried)
             if self.level:
                 # Whole tiles and ragged ones, of the sizes that CPUs use and then of those that GPUs do.
-                for sizes in [(64, 32, 16), (131, 37, 70), (128, 256, 128), (133, 131, 135)][: 2 if place else 4]:
+                for sizes in [(64, 32, 16), (131, 37, 70), (128, 128, 128), (133, 131, 135)][: 2 if place else 4]:
                     yield self.make(template, **dict(zip(["N", *(n for n in names if n != "N")], sizes, strict=False)))
         if self.level:
             for template in self.sized[:2]:

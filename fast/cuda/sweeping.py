@@ -1,7 +1,7 @@
 """The row skeleton for any layout and length. Each pass reads the row again, and repeats the steps before it.
 
-Vectors lie along a row, or across neighbouring rows. Where rows are too few to fill the GPU, each is split among blocks:
-every pass is then a launch that leaves partial totals, which later launches fold in a fixed order.
+Vectors lie along a row, or across neighbouring rows. Where rows are too few to fill the GPU, each is split among
+blocks: every pass is then a launch that leaves partial totals, which later launches fold in a fixed order.
 """
 
 from collections.abc import Sequence

@@ -1,0 +1,202 @@
+"""Time the `cuda` backend beside PyTorch and a device copy, or sum up the shards of a conformance run.
+
+Usage: python benchmarks/cuda.py benchmark REPORT.md
+       python benchmarks/cuda.py conformance REPORT.md SHARD.json...
+"""
+
+import json
+import platform
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+import opgold
+from opgold.fast.run import kernel_for, open_device
+from opgold.fast.tensor import Tensor
+from opgold.oracle.arrays import to_numpy
+from opgold.spec.binding import bind
+from opgold.spec.dtypes import dtype_of
+
+DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+ROWS = (32768, 4096)  # Several times any GPU's cache.
+ROUNDS, BURST = 5, 6
+HEAD_START = 10_000_000  # Cycles for which the GPU waits, while the host queues a burst.
+
+
+def last_rows(_: str, x: Any) -> Any:
+    return x[-3:] if x.ndim > 1 else x
+
+
+class Workload(NamedTuple):
+    op: str
+    shapes: dict[str, tuple[int, ...]]
+    in_torch: Callable[..., Any]
+    attributes: dict[str, Any] = {}  # noqa: RUF012
+    # The part of each input, and of the output "y", that the oracle judges. Without one it judges a smaller run.
+    part: Callable[[str, Any], Any] | None = last_rows
+    flops: int = 0
+
+    @property
+    def label(self) -> str:
+        words = [self.op, *(f"{name}={value}" for name, value in self.attributes.items() if name != "eps")]
+        return f"{' '.join(words)} | {'×'.join(map(str, self.shapes['x']))}"
+
+
+def memory_bound() -> Iterator[Workload]:
+    x, vector = {"x": ROWS}, ROWS[1:]
+
+    def of_rows(name: str, x: Any) -> Any:
+        return x[-3:] if name in ("x", "y") else x
+
+    for op in ("add", "mul"):
+        yield Workload(op, {**x, "other": ROWS}, getattr(torch, op))
+    for op in ("exp", "tanh", "sigmoid"):
+        yield Workload(op, x, getattr(torch, op))
+    for op in ("gelu", "silu"):
+        yield Workload(op, x, getattr(functional, op))
+    yield Workload("sum", x, torch.sum, part=None)
+    yield Workload("sum", x, lambda x: x.sum(0), {"dims": [0]}, lambda _, x: x[..., -8:])
+    for op in ("sum", "mean", "var"):
+        yield Workload(op, x, lambda x, op=op: getattr(x, op)(1), {"dims": [1]}, of_rows)
+    for shape in (ROWS, (1 << 20, 128), (1024, 131072), (2048, 50257)):
+        yield Workload("softmax", {"x": shape}, lambda x: x.softmax(-1))
+    yield Workload("log_softmax", x, lambda x: x.log_softmax(-1))
+    weights = {"weight": vector, "bias": vector}
+    yield Workload("layer_norm", {**x, **weights}, lambda x, w, b: functional.layer_norm(x, vector, w, b))
+    yield Workload(
+        "rms_norm", {**x, "weight": vector}, lambda x, w: functional.rms_norm(x, vector, w, 1e-5), {"eps": 1e-5}
+    )
+
+
+def compute_bound() -> Iterator[Workload]:
+    n, heads = 4096, (4, 16, 2048, 64)
+    matrices = {"x": (n, n), "other": (n, n)}
+    yield Workload("matmul", matrices, torch.matmul, {}, lambda name, x: x if name == "other" else x[-2:], 2 * n**3)
+    yield Workload(
+        "scaled_dot_product_attention",
+        dict.fromkeys(("x", "key", "value"), heads),
+        lambda *qkv: functional.scaled_dot_product_attention(*qkv, is_causal=True),
+        {"is_causal": True},
+        lambda _, x: x[-1:, -1:, :300],
+        2 * int(np.prod(heads)) * heads[2],
+    )
+
+
+def ours(workload: Workload, inputs: dict[str, Any]) -> Callable[[], Tensor]:
+    """The op on PyTorch's own tensors. Arguments are bound once, on stand-ins that have no data."""
+    stand_ins = {name: np.broadcast_to(np.zeros((), dtype_of(x.dtype)), x.shape) for name, x in inputs.items()}
+    call = bind(workload.op, {**stand_ins, **workload.attributes})
+    given = {name: Tensor(x, x.data_ptr(), dtype_of(x.dtype), tuple(x.shape), x.stride()) for name, x in inputs.items()}
+    function, names = kernel_for(call.op)
+    arguments = [call if name == "call" else given.get(name, call[name]) for name in names]
+    device = open_device("cuda")
+    return lambda: device.reshape(function(device, *arguments), call.outputs[0].shape)
+
+
+def judge(workload: Workload, inputs: dict[str, Any]) -> None:
+    part = workload.part or (lambda _, x: x)
+    if not workload.part:
+        inputs = {name: x[:256] for name, x in inputs.items()}
+    got = open_device("cuda").download(ours(workload, inputs)())
+    parts = {name: to_numpy(part(name, x)) for name, x in inputs.items()}
+    opgold.assert_conforms(workload.op, part("y", got), **parts, **workload.attributes)
+
+
+def race(**contenders: Callable[[], Any]) -> dict[str, float]:
+    """Median seconds on the device. Both libraries launch on the default stream, and take turns."""
+    times = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, run in contenders.items():
+            run()
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            torch.cuda._sleep(HEAD_START)
+            start.record()
+            for _ in range(BURST):
+                run()
+            end.record()
+            end.synchronize()
+            times[name].append(start.elapsed_time(end) / 1000 / BURST)
+    return {name: median(own) for name, own in times.items()}
+
+
+def measure(workload: Workload, dtype: Any) -> tuple[float, float, int]:
+    """Our seconds, PyTorch's, and the bytes of the inputs and the output."""
+    inputs = {name: torch.randn(shape, device="cuda", dtype=dtype) for name, shape in workload.shapes.items()}
+    if workload.op == "sum":  # A long sum of real numbers has too wide an interval; that of small integers has none.
+        inputs["x"].round_()
+    judge(workload, inputs)
+    times = race(ours=ours(workload, inputs), torch=lambda: workload.in_torch(*inputs.values()))
+    return times["ours"], times["torch"], sum(x.nbytes for x in (*inputs.values(), workload.in_torch(*inputs.values())))
+
+
+def copy_bandwidth() -> float:
+    x = torch.randn(ROWS, device="cuda")
+    y = torch.empty_like(x)
+    return 2 * x.nbytes / race(copy=lambda: y.copy_(x))["copy"]
+
+
+def host() -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numba-cuda", "numpy", "torch"))
+    card = torch.cuda.get_device_name()
+    return f"Written by `benchmarks/gpu-host.sh` on one {card}, with Python {platform.python_version()},\n{libraries}."
+
+
+def benchmark() -> Iterator[str]:
+    torch.manual_seed(0)
+    bandwidth = copy_bandwidth()
+    yield "# CUDA benchmark\n"
+    yield host()
+    yield "Times are medians between device events, with tensors on the device, outputs from each library's pool, and"
+    yield "launches queued ahead, so they leave out the host's time. The oracle first passed a part of each result, or"
+    yield "for the whole sum a smaller one. A ratio above 1 means that `cuda` is faster.\n"
+    yield f"## Memory-bound ops\n\nA device copy moves {bandwidth / 1e9:.0f} GB/s, counting reads and writes.\n"
+    yield "| Op | Shape | " + " | ".join(f"{name} µs | of copy | × PyTorch" for name in DTYPES) + " |"
+    yield "|---|---|" + "--:|" * 3 * len(DTYPES)
+    for workload in memory_bound():
+        results = (measure(workload, dtype) for dtype in DTYPES.values())
+        cells = (f"{own * 1e6:.0f} | {size / own / bandwidth:.0%} | {peer / own:.2f}" for own, peer, size in results)
+        yield f"| {workload.label} | {' | '.join(cells)} |"
+    yield "\n## Products\n\nPyTorch has its default settings, so its f32 matmul does not use TF32.\n"
+    yield "| Op | Shape | " + " | ".join(f"{name} µs | TFLOP/s | × PyTorch" for name in DTYPES) + " |"
+    yield "|---|---|" + "--:|" * 3 * len(DTYPES)
+    for workload in compute_bound():
+        results = (measure(workload, dtype) for dtype in DTYPES.values())
+        cells = (f"{own * 1e6:.0f} | {workload.flops / own / 1e12:.1f} | {peer / own:.2f}" for own, peer, _ in results)
+        yield f"| {workload.label} | {' | '.join(cells)} |"
+
+
+def conformance(*paths: str) -> Iterator[str]:
+    shards = [json.loads(Path(path).read_text(encoding="utf-8")) for path in paths]
+    statuses, counts = list(shards[0]["summary"]), defaultdict(Counter)
+    for result in (result for shard in shards for result in shard["results"]):
+        for name in (result["op"], "**all**"):
+            counts[name].update({status: result[status] for status in statuses})
+    yield "# CUDA conformance\n"
+    yield host()
+    settings = ", ".join(f"{name} {value}" for name, value in shards[0]["settings"].items())
+    yield f"It is `opgold check all --backend cuda`, in every dtype: {settings}.\n"
+    yield f"| Op | {' | '.join(statuses)} |\n|---|" + "--:|" * len(statuses)
+    for name in sorted(counts, key=lambda name: (name == "**all**", name)):
+        yield f"| {name} | {' | '.join(str(counts[name][status]) for status in statuses)} |"
+    if smallest := [failure for shard in shards for failure in shard["smallest"]]:
+        yield "\n## Smallest failures\n"
+        yield from (f"- `{failure['case']}`: {failure['detail']}" for failure in smallest)
+
+
+if __name__ == "__main__":
+    reports = {"benchmark": benchmark, "conformance": conformance}
+    if len(sys.argv) < 3 or sys.argv[1] not in reports:
+        sys.exit(__doc__)
+    lines = []
+    for line in reports[sys.argv[1]](*sys.argv[3:]):
+        print(line, flush=True)
+        lines.append(line + "\n")
+    Path(sys.argv[2]).write_text("".join(lines), encoding="utf-8")

@@ -13,6 +13,7 @@ import numpy as np
 from opgold.reference.ball import Ball, concatenate
 from opgold.reference.grouping import Grouping
 from opgold.reference.interval import Interval
+from opgold.reference.model import Model
 from opgold.reference.numbers import Primitive, to_complex
 from opgold.reference.outputs import components
 from opgold.reference.real import DIVIDE, MULTIPLY, NO_FLAGS, Real
@@ -27,6 +28,10 @@ COMPLEX_UNITS = 16
 class Complex(Ball):
     real: Real
     imag: Real
+
+    @property
+    def model(self) -> Model:
+        return self.real.model
 
     def like(self, other: Any) -> Complex:
         if isinstance(other, Complex):
@@ -82,7 +87,7 @@ class Complex(Ball):
         a, b, model = self, self.like(other), self.real.model
         margin = np.maximum(b.size - b.radius, 0)
         result = derive_complex(DIVIDE, (a, b), lambda size: ((a.radius + size * b.radius) / margin, size))
-        if model.ideal or not model.profile.overflow:
+        if not model.overflows:
             return result
         # The textbook formula multiplies by the conjugate, and those products can leave the range.
         floor = model.compute.smallest_normal / model.unit

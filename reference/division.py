@@ -3,18 +3,17 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
-from opgold.reference.ball import Ball
+from opgold.reference.ball import B
 from opgold.reference.integer import Integer
 from opgold.reference.interval import NAN, ZERO
 from opgold.reference.model import CORRECTLY_ROUNDED
 from opgold.reference.numbers import Primitive
 from opgold.reference.real import NO_RADIUS, Real, derive
 
-B = TypeVar("B", bound=Ball)
 
 
 def _exact_remainder(context: Any, a: Any, b: Any) -> Any:

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
-from opgold.reference.ball import Ball
+from opgold.reference.ball import B
 from opgold.reference.complex import Complex, derive_complex
-from opgold.reference.interval import INFINITIES, NEG_INF
+from opgold.reference.interval import INFINITIES, NEG_INF, POS_INF
 from opgold.reference.model import Charge
 from opgold.reference.numbers import Primitive
-from opgold.reference.real import NO_RADIUS, Real, derive
+from opgold.reference.real import NO_FLAGS, NO_RADIUS, Real, derive
 from opgold.spec.dtypes import Array
 
-B = TypeVar("B", bound=Ball)
 
 # Every function, by the name that a profile's `ulps` uses.
 FUNCTIONS: dict[str, "Function"] = {}
@@ -29,8 +28,6 @@ class Function:
     steepest: Callable[[Array, Array], Array]
     # From z, a radius and |f(z)|: the largest |f′| on that disc, and the scale of the charge.
     on_complex: Callable[[Array, Array, Array], tuple[Array, Array]] | None = None
-    # The overflows of its argument that change nothing, because f has levelled off.
-    tolerating: np.uint8 | int = 0
 
     def __post_init__(self) -> None:
         FUNCTIONS[self.name] = self
@@ -39,6 +36,11 @@ class Function:
         return cast(B, self._of_complex(x) if isinstance(x, Complex) else self._of_real(cast(Real, x)))
 
     def _of_real(self, x: Real) -> Real:
+        if x.flags is not NO_FLAGS:
+            # An overflow of the argument changes nothing where the function has levelled off.
+            for outcome, end in ((POS_INF, np.inf), (NEG_INF, -np.inf)):
+                matters = self.primitive.on_floats(x.near) != self.primitive.on_floats(end)
+                x = x.unjudged_where((x.flags & outcome != 0) & matters)
         charge = x.model.charge(self.name, self.charge)
         radius = x.radius
         if charge.argument:
@@ -53,7 +55,7 @@ class Function:
             low, high = (self.primitive.on_floats(x.near + sign * x.radius) for sign in (-1, 1))
             return (low != high) & ~(np.isnan(low) & np.isnan(high))
 
-        return derive(self.primitive, (x,), spread, charge, unsure, self.tolerating)
+        return derive(self.primitive, (x,), spread, charge, unsure, tolerating=INFINITIES)
 
     def _of_complex(self, z: Complex) -> Complex:
         def bounds(size: Array) -> tuple[Array, Array]:
@@ -104,7 +106,6 @@ exp = Function(
     Charge(units=8, argument=2),
     steepest=lambda x, r: np.exp(x + r),
     on_complex=lambda _, r, size: (size * np.exp(r), size),
-    tolerating=NEG_INF,
 )
 log = Function(
     "log",
@@ -138,7 +139,6 @@ logistic = Function(
     Primitive(_logistic, lambda context, x: 1 / (1 + context.exp(-x))),
     Charge(ulps=8, argument=2),
     steepest=lambda x, r: 0.25 * np.cosh(_nearest_to_zero(x, r) / 2) ** -2,
-    tolerating=INFINITIES,
 )
 
 

@@ -57,6 +57,7 @@ class Model:
         self.accumulator = _chosen_type(self.profile.accumulate, self.data)
         self.unit = self.unit_of(self.compute)
         self.flushes = self.profile.flush and not self.ideal
+        self.overflows = self.profile.overflow and not self.ideal
         # Hardware flushes f32 and wider; f16's subnormals are normal numbers there.
         self.flush_limit = self.compute.compute.smallest_normal if self.flushes else 0.0
         self.underflow = 0.0 if self.ideal else max(self.flush_limit, self.compute.smallest)
@@ -67,7 +68,7 @@ class Model:
 
     def largest_of(self, dtype: DType) -> float:
         """Where an intermediate of this type may overflow."""
-        return dtype.largest if self.profile.overflow and not self.ideal else float(np.finfo(np.float64).max)
+        return dtype.largest if self.overflows else float(np.finfo(np.float64).max)
 
     def charge(self, name: str, default: Charge) -> Charge:
         if name not in self.profile.ulps:

@@ -1,16 +1,15 @@
 """Primitives that compare: maxima, and the shift that keeps exponentials in range."""
 
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
-from opgold.reference.ball import Axes, Ball, where
+from opgold.reference.ball import Axes, B, where
 from opgold.reference.integer import Integer
-from opgold.reference.interval import NAN
+from opgold.reference.interval import NAN, NEG_INF, POS_INF
 from opgold.reference.real import Real
 
-B = TypeVar("B", bound=Ball)
 
 
 def maximum(x: B, other: Any) -> B:
@@ -29,7 +28,8 @@ def maximum(x: B, other: Any) -> B:
         rival = (overlap > 0) & ~loser.sharp
         result = replace(result, radius=np.where(grows, overlap, result.radius), sharp=result.sharp & ~rival)
     result = result.allowing(NAN, (loser.flags & NAN != 0) | one_nan & (convention == "either"))
-    lost = (loser.radius == np.inf) & ~result.surely_nan()
+    result = result.allowing(POS_INF, loser.flags & POS_INF != 0)
+    lost = ((loser.radius == np.inf) | (result.flags & NEG_INF != 0)) & ~result.surely_nan()
     return cast(B, replace(result, signed_zero=False).unjudged_where(lost))
 
 

@@ -1,12 +1,12 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from opgold.reference import functions
-from opgold.reference.ball import Ball
+from opgold.reference.ball import B, Ball
 from opgold.reference.functions import erfc, exp, log, tanh, with_absolute_tail
-from opgold.reference.interval import ZERO
+from opgold.reference.interval import POS_INF, ZERO
 from opgold.reference.numbers import Primitive
 from opgold.reference.real import Real
 from opgold.reference.selection import maximum, shift
@@ -16,21 +16,21 @@ ROOT_8_OVER_PI = Primitive(lambda: np.sqrt(8 / np.pi), lambda context: context.s
 CUBIC = Primitive(lambda: 0.044715, lambda context: context.mpf("0.044715"))
 
 
-def _gated(x: Ball, gate: Ball) -> Ball:
+def _gated(x: B, gate: B) -> B:
     """x times a gate in [0, 1]. At −inf that is NaN, and the limit 0 is as good."""
     y = x * with_absolute_tail(gate)
-    return y.allowing(ZERO, x.near == -np.inf) if isinstance(y, Real) and isinstance(x, Real) else y
+    return cast(B, y.allowing(ZERO, x.near == -np.inf)) if isinstance(y, Real) and isinstance(x, Real) else y
 
 
-def sigmoid(x: Ball) -> Ball:
+def sigmoid(x: B) -> B:
     return functions.sigmoid(x)
 
 
 def gelu(x: Real, approximate: str = "none") -> Ball:
     # erfc and sigmoid keep the tail that 1 + erf and 1 + tanh cancel away.
-    if approximate == "tanh":
-        return _gated(x, sigmoid((x + x * x * x * CUBIC) * ROOT_8_OVER_PI))
-    return _gated(x, erfc(-x * ROOT_HALF) * 0.5)
+    gate = sigmoid((x + x * x * x * CUBIC) * ROOT_8_OVER_PI) if approximate == "tanh" else erfc(-x * ROOT_HALF) * 0.5
+    # A kernel may halve last, and x·(1 + erf) can overflow.
+    return _gated(x, gate).allowing(POS_INF, x.near > x.model.largest / 2 if x.model.overflows else False)
 
 
 def silu(x: Ball) -> Ball:

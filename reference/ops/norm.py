@@ -2,6 +2,7 @@ from opgold.reference.ball import Ball
 from opgold.reference.functions import sqrt
 from opgold.reference.ops.activation import activate
 from opgold.reference.ops.reduction import centred
+from opgold.reference.real import Real
 from opgold.spec.dtypes import Shape
 
 
@@ -21,6 +22,8 @@ def rms_norm(
 
 
 def layer_norm(
-    x: Ball, normalized_shape: Shape, weight: Ball | None, bias: Ball | None, eps: float, activation: str | None
+    x: Real, normalized_shape: Shape, weight: Ball | None, bias: Ball | None, eps: float, activation: str | None
 ) -> Ball:
-    return rms_norm(centred(x, _trailing(normalized_shape)), normalized_shape, weight, bias, eps, activation)
+    # A kernel may scale before it subtracts, as x·rstd − mean·rstd, and round both products.
+    deviation = centred(x, _trailing(normalized_shape)).widened(2 * x.model.unit * x.size)
+    return rms_norm(deviation, normalized_shape, weight, bias, eps, activation)

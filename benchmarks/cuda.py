@@ -14,6 +14,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+# Found from its own folder, this file would hide NVIDIA's package `cuda`.
+sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
+
 import numpy as np
 import torch
 from torch.nn import functional

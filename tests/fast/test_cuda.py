@@ -46,9 +46,10 @@ def sample(scale: int) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "cast", {"x": normal("f32", 5, n)[:, ::-1], "target": "i8"}
     yield "softmax", {"x": normal("f32", 7, 5 * n)}
     yield "softmax", {"x": normal("f32", 1, 80 * n + 1)}
+    yield "softmax", {"x": normal("f32", 5, 3 * n + 1)}
     yield "softmax", {"x": normal("f32", 9, 3 * n), "dim": 0}
     yield "layer_norm", {"x": normal("bf16", 5, 3 * n), "weight": normal("f32", 3 * n), "bias": normal("f32", 3 * n)}
-    yield "sum", {"x": normal("f32", 100 * n).round()}
+    yield "sum", {"x": normal("f32", 100 * n).round()[1:]}
     yield "var", {"x": normal("f32", 3, 7, n + 1), "dims": [1]}
     yield "matmul", {"x": normal("f32", 2, 17 * side, 5), "other": normal("f32", 2, 5, 18 * side)}
     yield "matmul", {"x": normal("f32", 3, 9 * side).T, "other": normal("f32", 3, 5)}

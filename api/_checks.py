@@ -6,7 +6,7 @@ from typing import Any
 
 from opgold._calls import ProfileLike
 from opgold.oracle.backends.loading import BackendLike
-from opgold.oracle.cases.plan import DEPTHS
+from opgold.oracle.cases.depths import DEPTHS
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.report import Report
 from opgold.oracle.runner import Settings, run_checks

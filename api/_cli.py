@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import json
 import os
 import sys
@@ -164,6 +165,7 @@ def show(name: str) -> None:
 
 
 def main() -> None:
+    gc.freeze()  # A run makes many small objects, and every collection would walk the imported modules again.
     try:
         app(prog_name="opgold")
     except (UsageError, OpError) as error:

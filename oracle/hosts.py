@@ -57,6 +57,8 @@ class _Process:
             stderr=subprocess.STDOUT,
             pass_fds=[theirs.fileno()],
             start_new_session=True,
+            # OpenBLAS's idle threads would spin for a tenth of a second after each use, and after loading.
+            env={"OPENBLAS_THREAD_TIMEOUT": "16", **os.environ},
         )
         theirs.close()
         self.connection.send(sys.path)
@@ -92,6 +94,7 @@ class Worker:
     def __init__(self, backend: str, timeout: float, notify: Notify) -> None:
         self._backend, self._timeout, self._notify = backend, timeout, notify
         self._lock, self._closed = threading.Lock(), False
+        self._refusal: UsageError | None = None
         self._process = _Process(backend)
 
     def _receive(self, seconds: float) -> Any:
@@ -113,13 +116,16 @@ class Worker:
         with self._lock:
             if self._closed:
                 raise InterruptedError("the run was stopped")
+            if self._refusal:
+                raise self._refusal
             if self._process.child.returncode is not None:
                 self._process = _Process(self._backend)
         if self._process.traits is None:
             message = self._receive(max(self._timeout, SETUP_SECONDS))
             if isinstance(message, Verdict):
-                raise UsageError(f"cannot load the backend {self._backend}: {message.detail}")
+                message = UsageError(f"cannot load the backend {self._backend}: {message.detail}")
             if isinstance(message, UsageError):
+                self._refusal = message
                 raise message
             self._process.traits = message
         return self._process.traits

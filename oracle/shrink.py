@@ -32,7 +32,9 @@ def _without_axis(recipe: Recipe, gone: int, rank: int) -> Recipe:
         return value - (value > gone) if value >= 0 else value + (value + rank < gone)
 
     attrs = {name: renumbered(value) if recipe.op.params[name].of else value for name, value in recipe.attrs.items()}
-    slots = (replace(s, shape=s.shape[:gone] + s.shape[gone + 1 :]) if len(s.shape) == rank else s for s in recipe.slots)
+    slots = (
+        replace(s, shape=s.shape[:gone] + s.shape[gone + 1 :]) if len(s.shape) == rank else s for s in recipe.slots
+    )
     return replace(recipe, slots=tuple(slots), attrs=attrs)
 
 

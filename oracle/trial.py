@@ -64,7 +64,7 @@ class Trial:
 
 
 def smallest_failure(
-    host: Host, trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe]
+    trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe], host: Host
 ) -> Smallest:
     """Shrink a failing case. What is shown was seen to fail, so a fault that comes and goes is still reported."""
     kind, best = trial.verdict(answer).kind, (trial, answer)

@@ -1,5 +1,6 @@
 """A worker process: `python -m opgold.oracle.worker SOCKET BACKEND`."""
 
+import gc
 import os
 import signal
 import sys
@@ -26,6 +27,7 @@ def serve(connection: Connection, name: str) -> None:
     except UsageError as error:
         connection.send(error)
         return
+    gc.freeze()
     connection.send(backend.traits)
     while True:
         for case in connection.recv():

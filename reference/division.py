@@ -15,7 +15,6 @@ from opgold.reference.numbers import Primitive
 from opgold.reference.real import NO_RADIUS, Real, derive
 
 
-
 def _exact_remainder(context: Any, a: Any, b: Any) -> Any:
     if context.isinf(b):
         return a

@@ -16,7 +16,10 @@ UNJUDGED = np.uint8(32)
 
 
 class Interval(NamedTuple):
-    """Value and bounds are in the output's dtype. A complex output has its two components on a further axis."""
+    """Value and bounds are numbers of the output's dtype, held in f32 for the narrower floats, which NumPy is slow on.
+
+    A complex output has its two components on a further axis.
+    """
 
     value: Array
     lo: Array

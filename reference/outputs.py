@@ -42,7 +42,7 @@ def real_interval(x: Real, dtype: DType) -> Interval:
         flags = np.where(lost, UNJUDGED | NAN, flags | flag(np.isnan(x.near), NAN))
     if dtype.dtype.itemsize == 1:
         value, lo, hi, flags = _saturated(Interval(value, lo, hi, flags), dtype)
-    value, lo, hi = (np.asarray(v).astype(dtype, copy=False) for v in (value, lo, hi))
+    value, lo, hi = (np.asarray(v).astype(dtype.compute, copy=False) for v in (value, lo, hi))
     return Interval(value, lo, hi, np.asarray(flags, np.uint8))
 
 

@@ -17,9 +17,12 @@ def nearest(x: Array, dtype: DType) -> Array:
         return x
     if dtype is F32:
         return x.astype(np.float32).astype(np.float64)
-    step = spacing(np.minimum(np.abs(x), dtype.largest), dtype)
-    rounded = np.rint(x / step) * step
-    return np.where(np.abs(rounded) > dtype.largest, np.copysign(np.inf, x), rounded)
+    size = np.abs(x)
+    in_range = size.max(initial=0) <= dtype.largest
+    # Adding a number whose float64 ULP is the wanted one makes the hardware round.
+    magic = spacing(size if in_range else np.minimum(size, dtype.largest), dtype) * 2.0**52
+    rounded = (size + magic) - magic
+    return np.copysign(rounded if in_range else np.where(rounded > dtype.largest, np.inf, rounded), x)
 
 
 def to_odd(near: Array, missing: Array) -> Array:

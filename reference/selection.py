@@ -11,7 +11,6 @@ from opgold.reference.interval import NAN, NEG_INF, POS_INF
 from opgold.reference.real import Real
 
 
-
 def maximum(x: B, other: Any) -> B:
     if isinstance(x, Integer):
         return cast(B, x.like(np.maximum(x.value, x.like(other).value)))

@@ -8,7 +8,7 @@ from opgold.oracle.expectation import true_values
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 
-EXACT_WORK = 64
+EXACT_WORK = 24
 SIMULATOR_WORK = 600
 
 

@@ -31,7 +31,8 @@ class Draws:
 
     def bell(self, shape: Shape) -> Array:
         """Close to a standard normal, within ±3."""
-        return (self.bits((3, *shape)).view(np.int64) >> 2).sum(0) * 2.0**-61
+        bits = self.bits(shape)  # One draw serves for all three terms: the last two reuse its low bits.
+        return (bits.view(np.int64) * 2.0**-48 + bits.astype(np.int16) + (bits >> 16).astype(np.int16)) * 2.0**-15
 
     def signs(self, shape: Shape) -> Array:
         return self.integers(0, 1, shape) * 2 - 1

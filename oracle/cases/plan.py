@@ -1,13 +1,13 @@
 """Choose the cases of an op from its spec entry."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, cycle, product
 from typing import Any
 
 from opgold.oracle.cases.depths import DEPTHS
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.draws import Draws, T
 from opgold.oracle.cases.layouts import LAYOUTS, changes_anything
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
 from opgold.oracle.cases.recipe import INVALID, Recipe, Slot, mixed_length, work
@@ -20,6 +20,7 @@ from opgold.spec.schema import Param, Template
 SMALL = (2, 3, 4, 5, 7)
 WHOLE_BLOCKS = 17 * 1024  # Long, with no tail, and not a power of two.
 VERY_LONG = 65543  # Past a 16-bit index and f16's range, with a tail.
+TILE_ELEMENTS = 1 << 17  # More than this means that many axes grew at once, which tests nothing further.
 # The partners that a dtype meets at every depth. NumPy and PyTorch agree on these; `deep` tries all the others.
 PARTNERS = {
     "f16": ["i8", "bool", "f32"], "bf16": ["f32"], "f32": ["f16", "i16", "bool", "f64"], "f64": ["f32", "i64"],
@@ -42,11 +43,12 @@ class _Planner:
         # The first pattern that an op lists is the one that still tells on long axes.
         self.telling = self.patterns[:2] or ["normal"]
 
-    def make(self, template: Template, data: str = "normal", **extents: int) -> Recipe:
+    def make(self, template: Template, data: str = "normal", /, **extents: int) -> Recipe:
         """The symbols that are not given get small, distinct lengths. The first gets enough rows for a pattern."""
         names = symbols(self.op, template)
-        long = max(extents.values(), default=0) > 2048
-        small = cycle((3, 2) if long else [self.draws.pick(SMALL[3:]), *self.draws.shuffled(SMALL[:3])])
+        longest = max(extents.values(), default=0)
+        roomy = [self.draws.pick(SMALL[3:]), *self.draws.shuffled(SMALL[:3])]
+        small = cycle((2, 1) if longest > 10_000 else (3, 2, 1) if longest > 2048 else roomy)
         extents = {**dict(zip(names, small, strict=False)), **extents}
         slots, attrs = instantiate(self.op, template, extents)
         # An axis such as N+2 must itself have the length asked for, or it would miss every multiple of a vector.
@@ -59,6 +61,10 @@ class _Planner:
     def sized_as(self, template: Template, length: int, others: int, data: str = "normal") -> Recipe:
         """With one length for the long axis, and another for all the rest."""
         return self.make(template, data, **{**dict.fromkeys(symbols(self.op, template), others), "N": length})
+
+    def some(self, options: Sequence[T], *counts: int) -> Sequence[T]:
+        """A sample, whose size is given for the quick and standard depths. The deep one takes everything."""
+        return self.draws.shuffled(options)[: (*counts, None)[self.level]]
 
     def laid_out(self, recipe: Recipe, layout: str, only: int | None = None) -> Recipe:
         for index, slot in enumerate(recipe.slots):
@@ -86,7 +92,7 @@ class _Planner:
             yield self.sized_as(template, 1, 1)
             if self.level:
                 yield self.sized_as(template, 3, 3)  # Where axes are equal, no shape check catches mixing them up.
-            for layout in LAYOUTS if self.level else [self.draws.pick(LAYOUTS)]:
+            for layout in self.some(LAYOUTS, 1, 4):
                 recipe = self.make(template, N=self.draws.pick((5, 9, 35)))
                 yield self.laid_out(recipe, layout, self.draws.pick([None, *range(len(recipe.slots))]))
         for template, layout in product(self.sized[: 1 + self.level], LAYOUTS):
@@ -103,14 +109,15 @@ class _Planner:
             # Ordinary data says least on long axes, where it also costs most.
             patterns = self.telling if long else ["normal", *self.telling]
             yield from (self.make(self.sized[0], pattern, N=length) for pattern in patterns)
-            yield self.make(self.sized[1:2][0] if self.sized[1:] else self.sized[0], self.telling[0], N=length)
-            template, pattern = next(others), self.draws.pick(["normal", *self.telling])
-            yield self.sized_as(template, length, 2, pattern) if long else self.make(template, pattern, N=length)
+            yield self.make(
+                self.sized[:2][-1], self.draws.pick(self.telling) if length < 1000 else self.telling[0], N=length
+            )
+        for length in self.some([n for n in self.depth.lengths if n < 2048 or self.level > 1], 4, 16):
+            yield self.make(next(others), self.draws.pick(["normal", *self.telling]), N=length)
         if self.level:
             for template in self.sized:
                 yield from (self.make(template, self.telling[0], N=length) for length in (261, 4101))
-                others = 2 if len(symbols(self.op, template)) < 3 else 1
-                yield self.sized_as(template, WHOLE_BLOCKS, others, self.telling[0])
+                yield self.make(template, self.telling[0], N=WHOLE_BLOCKS)
 
     def extents(self) -> Iterator[Recipe]:
         """The other axes grow: one at a time, then together, then past a 16-bit index and to a million elements."""
@@ -123,14 +130,18 @@ class _Planner:
             if self.level:
                 # Whole tiles and ragged ones, of the sizes that CPUs use and then of those that GPUs do.
                 for sizes in [(64, 32, 16), (131, 37, 70), (128, 128, 128), (133, 131, 135)][: 2 if place else 4]:
-                    yield self.make(template, **dict(zip(["N", *(n for n in names if n != "N")], sizes, strict=False)))
+                    recipe = self.make(
+                        template, **dict(zip(["N", *(n for n in names if n != "N")], sizes, strict=False))
+                    )
+                    if recipe.elements < TILE_ELEMENTS or self.level > 1:
+                        yield recipe
         if self.level:
             for template in self.sized[:2]:
                 for name in symbols(self.op, template):
                     if name != "N":
                         yield self.make(template, self.telling[0], N=2051, **{name: 1})  # As in decoding one token.
                         yield self.make(template, N=2, **{name: 65539})
-                        if self.level > 1 or self.dtype == "f32":
+                        if self.level > 1 or (self.dtype == "f32" and template is self.sized[0]):
                             yield self.make(template, N=1027, **{name: 1031})
 
     def empties(self) -> Iterator[Recipe]:
@@ -143,13 +154,15 @@ class _Planner:
                     yield recipe
 
     def data(self) -> Iterator[Recipe]:
-        for pattern, length in product(self.patterns, self.depth.pattern_lengths):
-            yield from self.with_data(self.make(self.sized[0], N=length), pattern)
-            if self.level and length < 2048:
-                recipe = self.make(self.draws.pick(self.sized), N=min(length, 400) if self.level < 2 else length)
+        for pattern in self.patterns:
+            for length in self.depth.pattern_lengths:
+                yield from self.with_data(self.make(self.sized[0], N=length), pattern)
+            for length in self.some([n for n in self.depth.pattern_lengths if n < 1024], 0, 1):
+                recipe = self.make(self.draws.pick(self.sized), N=length)
                 yield from self.with_data(self.laid_out(recipe, self.draws.pick(LAYOUTS)), pattern)
-        for pattern, template in product(self.patterns, self.templates[1:] if self.level else []):
-            yield self.draws.pick(list(self.with_data(self.make(template, N=self.draws.pick((6, 21))), pattern)))
+            # The second form, such as an axis that is not the last, often has a kernel of its own.
+            for template in [*self.templates[1 : 1 + self.level], *self.some(self.templates[2:], 0, 2)]:
+                yield self.draws.pick(list(self.with_data(self.make(template, N=self.draws.pick((6, 21))), pattern)))
         yield from self.one_long_row()
         yield from self.every_value()
 
@@ -201,7 +214,7 @@ class _Planner:
     def attributes(self) -> Iterator[Recipe]:
         usable = [(choice, templates) for choice in self.choices() if (templates := self._applying(choice))]
         for choice, templates in usable:
-            for template in templates[: None if self.level else 1]:
+            for template in [templates[0], *self.some(templates[1:], 0, 3)]:
                 yield choice(self.make(template, N=self.draws.pick((6, 21))))
             if self.level:
                 yield choice(self.make(templates[0], self.telling[0], N=1030))
@@ -209,11 +222,12 @@ class _Planner:
                 yield choice(self.sized_as(templates[0], 128, 8))
                 yield choice(self.make(templates[0], N=5120))
                 yield choice(self.laid_out(self.make(self.draws.pick(templates), N=261), self.draws.pick(LAYOUTS)))
-                for pattern in self.patterns:
+                # An optional dtype only casts, where an enum may choose another algorithm.
+                casts = choice(self.make(templates[0])).attrs.get("dtype")
+                for pattern in self.some(self.patterns, 0, 4) if casts else self.patterns:
                     recipe = self.make(templates[0], N=400 if pattern == "specials" else 35)
                     yield choice(self.draws.pick(list(self.with_data(recipe, pattern))))
-        pairs = self.draws.shuffled(list(combinations(usable, 2)))
-        for (first, templates), (second, _) in pairs[: (4, 40, 200)[self.level]]:
+        for (first, templates), (second, _) in self.some(list(combinations(usable, 2)), 4, 40):
             yield second(first(self.make(self.draws.pick(templates), N=21)))
 
     def mixed_dtypes(self) -> Iterator[Recipe]:

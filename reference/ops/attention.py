@@ -42,6 +42,9 @@ def attend(scores: Real, keep: Array, value: Real) -> Real:
     no_score = (scores.near == -np.inf).all(-1, keepdims=True)
     weights = where(no_key, scores.constant(0), softmax(scores, -1))
     y = matrix_product(weights, value, skipped=~keep).widened(_narrowed_weights_error(weights, value))
+    if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
+        vanishes = keep & (weights.near - weights.radius <= y.model.data.smallest)  # Once narrowed, it makes 0·inf.
+        y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)
     convention = y.model.profile.masked_row
     if convention == "nan":
         y = where(no_key, y.constant(np.nan), y)

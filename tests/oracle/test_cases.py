@@ -23,7 +23,7 @@ def test_an_id_makes_its_case_again(name):
 
 def test_inputs_do_not_drift():
     """Users keep ids in bug reports. A change that moves this hash breaks them, though it tells them so."""
-    assert build(Recipe("softmax", "f32", "normal", (Slot("x", (2, 3)),))).id == "softmax/f32/normal/2x3/c66333"
+    assert build(Recipe("softmax", "f32", "normal", (Slot("x", (2, 3)),))).id == "softmax/f32/normal/2x3/6bb621"
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,18 @@ def test_allowed_outcomes(op, inputs, allowed, refused):
     assert [verdict(op, f32(got), *inputs) for got in refused] == ["fail"] * len(refused)
 
 
+def test_a_weight_that_narrows_to_zero_may_turn_an_infinity_into_nan():
+    for dtype, wanted in ((np.float16, "pass"), (np.float32, "fail")):
+        got, *inputs = (np.array(each, dtype) for each in ([[NAN]], [[1]], [[0], [-20]], [[1], [INF]]))
+        assert verdict("scaled_dot_product_attention", got, *inputs) == wanted
+
+
+@pytest.mark.parametrize(("activation", "gots"), [("relu", [0, INF]), ("sigmoid", [0, 1])])
+def test_an_overflow_either_way_survives_an_activation(activation, gots):
+    x, ones = f32([BIG, BIG, -BIG, -BIG, -BIG]), f32([1] * 5)
+    assert "fail" not in [verdict("matmul", f32(got), x, ones, activation=activation) for got in gots]
+
+
 def test_a_masked_nan_allows_the_clean_result_or_nan():
     inputs = f32([[0]]), f32([[0], [0]]), f32([[2], [NAN]]), np.array([True, False])
     verdicts = [verdict("scaled_dot_product_attention", f32([[got]]), *inputs) for got in (2, NAN, 1)]

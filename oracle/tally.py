@@ -1,0 +1,46 @@
+"""Count one backend's verdicts on one op and dtype."""
+
+from dataclasses import dataclass, field
+
+from opgold.oracle.answer import Answer
+from opgold.oracle.backends.interface import Traits
+from opgold.oracle.cases.recipe import Recipe, work
+from opgold.oracle.report import Result
+from opgold.oracle.trial import Trial
+from opgold.spec.call import Call
+
+
+@dataclass
+class Tally:
+    result: Result
+    traits: Traits = field(default_factory=Traits)  # Filled in once the backend has loaded.
+    passing: list[Recipe] = field(default_factory=list)
+    failing: list[Recipe] = field(default_factory=list)
+    least: tuple[Trial, Answer] | None = None
+
+    def _fits(self, call: Call) -> bool:
+        return self.traits.most_work is None or work(call) <= self.traits.most_work
+
+    def takes(self, trial: Trial) -> bool:
+        if trial.call is None:
+            return self.traits.validates
+        fits = self._fits(trial.call)
+        self.result.withheld += not fits
+        return fits
+
+    def will_judge(self, trial: Trial) -> bool:
+        """A guess, which spares the intervals of an op that a backend lacks."""
+        return bool(trial.call and self._fits(trial.call) and (self.passing or not self.result.unsupported))
+
+    def record(self, trial: Trial, answer: Answer) -> None:
+        verdict, recipe = trial.verdict(answer), trial.case.recipe
+        self.result.counts[verdict.status] += 1
+        if verdict.status == "pass":
+            self.passing.append(recipe)
+        elif verdict.status == "unsupported":
+            self.result.unsupported[verdict.detail] += 1
+        elif verdict.status == "fail":
+            self.failing.append(recipe)
+            self.result.failures[trial.case.id] = verdict
+            if self.least is None or recipe.elements < self.least[0].case.recipe.elements:
+                self.least = trial, answer

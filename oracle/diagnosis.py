@@ -39,6 +39,7 @@ def _features(recipe: Recipe) -> _Features:
             facts.add(f"{name} is given")
         if not is_tensor(value) and param.type != "tensors":
             facts.add(f"{name} is a scalar" if param.takes_tensors else f"{name} is {value}")
+    facts |= {f"{name} is left at its default" for name in call.op.params if name not in call.chosen}
     mixing = mixing_of(call)
     if any(axes and axes[0] != len(call.shape(name)) - 1 for name, axes in list(mixing.axes.items())[:1]):
         facts.add("the axis is not the last")

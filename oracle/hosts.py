@@ -9,7 +9,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import deque
+import time
+from collections import Counter, deque
 from contextlib import suppress
 from multiprocessing import Pipe
 from typing import IO, Any, Protocol
@@ -23,6 +24,8 @@ from opgold.spec.errors import UsageError
 
 # Importing a backend and compiling a kernel get at least this long, however short the time for a case is.
 SETUP_SECONDS = 120
+# An op that always hangs would otherwise cost the whole timeout, hundreds of times.
+MOST_TIMEOUTS = 8
 
 
 class Host(Protocol):
@@ -62,7 +65,7 @@ class _Process:
         )
         theirs.close()
         self.connection.send(sys.path)
-        self.traits: Traits | None = None
+        self.loaded = self.killed = False
         self._printed: deque[bytes] = deque(maxlen=40)
         self._drain = threading.Thread(target=self._keep_last_lines, args=(self.child.stdout,), daemon=True)
         self._drain.start()
@@ -71,11 +74,22 @@ class _Process:
         with output:
             self._printed.extend(iter(lambda: output.readline(300), b""))
 
+    def has_spoken(self, seconds: float) -> bool:
+        """Wait for a message. A process that the backend forked may hold the socket open, so watch the worker too."""
+        deadline = time.monotonic() + seconds
+        while not self.connection.poll(min(0.25, seconds)):
+            if self.child.poll() is not None and not self.connection.poll():
+                raise EOFError
+            if time.monotonic() > deadline:
+                return False
+        return True
+
     def kill(self) -> None:
-        if self.child.returncode is None:
+        if not self.killed:
+            self.killed = True
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.child.pid, signal.SIGKILL)
-            self.child.wait()
+        self.child.wait()
         assert self.child.stdin
         self.child.stdin.close()
 
@@ -94,14 +108,16 @@ class Worker:
     def __init__(self, backend: str, timeout: float, notify: Notify) -> None:
         self._backend, self._timeout, self._notify = backend, timeout, notify
         self._lock, self._closed = threading.Lock(), False
+        self._traits: Traits | None = None
         self._refusal: UsageError | None = None
+        self._timeouts: Counter[str] = Counter()  # For each op, how many came in a row.
         self._process = _Process(backend)
 
     def _receive(self, seconds: float) -> Any:
         """The next message, or the verdict on a worker that sent none."""
         process = self._process
         try:
-            while process.connection.poll(seconds):
+            while process.has_spoken(seconds):
                 message = process.connection.recv()
                 if not isinstance(message, str):
                     return message
@@ -112,32 +128,48 @@ class Worker:
         process.kill()
         return failure("timeout", f"no answer within {seconds:g} seconds")
 
-    def traits(self) -> Traits:
+    def _start(self) -> None:
         with self._lock:
             if self._closed:
                 raise InterruptedError("the run was stopped")
-            if self._refusal:
-                raise self._refusal
-            if self._process.child.returncode is not None:
+            if self._process.killed and not self._refusal:
                 self._process = _Process(self._backend)
-        if self._process.traits is None:
+        if not (self._process.loaded or self._refusal):
             message = self._receive(max(self._timeout, SETUP_SECONDS))
-            if isinstance(message, Verdict):
-                message = UsageError(f"cannot load the backend {self._backend}: {message.detail}")
-            if isinstance(message, UsageError):
+            if isinstance(message, Traits):
+                self._traits, self._process.loaded = message, True
+            elif isinstance(message, UsageError):
                 self._refusal = message
-                raise message
-            self._process.traits = message
-        return self._process.traits
+            else:
+                self._refusal = UsageError(f"cannot load the backend {self._backend}: {message.detail}")
+
+    def traits(self) -> Traits:
+        if self._traits is None:
+            self._start()
+        if self._traits is None:
+            raise UsageError(str(self._refusal))
+        return self._traits
+
+    def _excuse(self, name: str) -> Verdict | None:
+        """Why cases are no longer sent. The failures that led to it are already counted."""
+        if self._timeouts[name] >= MOST_TIMEOUTS:
+            return Verdict("unsupported", detail=f"not run, after {MOST_TIMEOUTS} cases of {name} in a row timed out")
+        self._start()
+        return Verdict("unsupported", detail=f"not run: on a restart, {self._refusal}") if self._refusal else None
 
     def ask(self, cases: list[Case]) -> list[Answer]:
+        """The cases are all of one op."""
+        self.traits()
         answers: list[Answer] = []
-        while len(answers) < len(cases):
-            self.traits()
+        while rest := cases[len(answers) :]:
+            name = rest[0].recipe.name
+            if excuse := self._excuse(name):
+                return answers + [excuse] * len(rest)
             with suppress(OSError):  # A worker that has died shows when its answer is due.
-                self._process.connection.send(cases[len(answers) :])
-            while len(answers) < len(cases) and self._process.child.returncode is None:
-                answers.append(self._receive(self._timeout))
+                self._process.connection.send(rest)
+            while len(answers) < len(cases) and not self._process.killed:
+                answers.append(reply := self._receive(self._timeout))
+                self._timeouts[name] = (self._timeouts[name] + 1) * (getattr(reply, "kind", None) == "timeout")
         return answers
 
     def close(self) -> None:

@@ -87,7 +87,7 @@ def _refuse_invalid(tally: Tally, settings: Settings, host: Host) -> None:
 
 
 def _conclude(seat: _Seat, tally: Tally, settings: Settings) -> None:
-    if tally.traits.validates:
+    if tally.traits.validates and (tally.passing or tally.failing):  # Refusing everything is no pass.
         seat.start(partial(_refuse_invalid, tally, settings))()
     tally.result.simulated = tally.traits.simulated
     if tally.least:

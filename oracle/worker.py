@@ -2,9 +2,8 @@
 
 import gc
 import os
-import signal
+import subprocess
 import sys
-import threading
 import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -12,12 +11,6 @@ from multiprocessing.connection import Connection
 from opgold.oracle.answer import answer
 from opgold.oracle.backends.loading import load_backend
 from opgold.spec.errors import UsageError
-
-
-def _die_with_parent(lifeline: int) -> None:
-    """The parent holds the other end open and never writes, so this returns once it is gone, however it went."""
-    os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)
 
 
 def serve(connection: Connection, name: str) -> None:
@@ -35,7 +28,8 @@ def serve(connection: Connection, name: str) -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_die_with_parent, args=(os.dup(0),), daemon=True).start()
+    # Standard input ends when the parent goes, however it goes. A thread could not watch it past a kernel with the GIL.
+    watcher = subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdout=subprocess.DEVNULL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     warnings.simplefilter("ignore")
     with suppress(EOFError, ConnectionError):

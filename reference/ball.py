@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -82,6 +82,10 @@ class Ball:
     def __rmul__(self, other: Any) -> Self:
         return self * other
 
+    def constant(self, number: Any) -> Self:
+        """A Python number as a ball of this kind. A ball stays as it is."""
+        raise NotImplementedError
+
     def is_one(self) -> bool:
         raise NotImplementedError
 
@@ -105,6 +109,10 @@ class Ball:
     def swapaxes(self, first: int, second: int) -> Self:
         return self.move(lambda a: a.swapaxes(first, second)) if self.shape else self
 
+    def squeezed(self, dims: Axes, keepdim: bool) -> Self:
+        """Drop the axes that a reduction kept, unless they are wanted."""
+        return self if keepdim else self.move(lambda a: a.squeeze(self.axes(dims)))
+
     def axes(self, dims: Axes) -> Shape:
         """As a tuple. A rank-0 tensor accepts the axis 0, but has none."""
         return (dims if isinstance(dims, tuple) else (dims,))[: self.ndim]
@@ -124,5 +132,8 @@ def concatenate(balls: Sequence[B], axis: int) -> B:
     return balls[0].merge(lambda *arrays: np.concatenate(arrays, axis), balls)
 
 
-def where(mask: Array, chosen: B, otherwise: B) -> B:
-    return chosen.merge(partial(np.where, mask), [chosen, otherwise])
+def where(mask: Array, chosen: B | float, otherwise: B | float) -> B:
+    """One of the two may be a Python number."""
+    ball = cast(B, chosen if isinstance(chosen, Ball) else otherwise)
+    pick: Callable[..., Any] = partial(np.where, mask)
+    return ball.merge(pick, [ball.constant(chosen), ball.constant(otherwise)])

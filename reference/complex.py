@@ -33,7 +33,7 @@ class Complex(Ball):
     def model(self) -> Model:
         return self.real.model
 
-    def like(self, other: Any) -> Complex:
+    def constant(self, other: Any) -> Complex:
         if isinstance(other, Complex):
             return other
         real = self.real.constant(other)
@@ -75,16 +75,16 @@ class Complex(Ball):
         return Complex(-self.real, -self.imag)
 
     def __add__(self, other: Any) -> Complex:
-        a, b = self, self.like(other)
+        a, b = self, self.constant(other)
         return Complex(a.real + b.real, a.imag + b.imag).unjudged_where(a.lost() | b.lost())
 
     def __mul__(self, other: Any) -> Complex:
-        a, b = self, self.like(other)
+        a, b = self, self.constant(other)
         spread = a.radius * (b.size + b.radius) + a.size * b.radius
         return derive_complex(MULTIPLY, (a, b), lambda size: (spread, size))
 
     def __truediv__(self, other: Any) -> Complex:
-        a, b, model = self, self.like(other), self.real.model
+        a, b, model = self, self.constant(other), self.real.model
         margin = np.maximum(b.size - b.radius, 0)
         result = derive_complex(DIVIDE, (a, b), lambda size: ((a.radius + size * b.radius) / margin, size))
         if not model.overflows:
@@ -95,7 +95,7 @@ class Complex(Ball):
         return result.unjudged_where(products[0] | products[1] & (a.size > 0))
 
     def __rtruediv__(self, other: Any) -> Complex:
-        return self.like(other) / self
+        return self.constant(other) / self
 
     def dot(self, other: Complex, **how: bool) -> Complex:
         right = concatenate([other.real, other.imag], -2)

@@ -46,7 +46,7 @@ WHOLE = {
 def remainder(x: B, other: B) -> B:
     """With the divisor's sign, and correctly rounded: one that goes through the quotient is wrong."""
     if isinstance(x, Integer):
-        return cast(B, x.like(np.remainder(x.value, x.like(other).value)))
+        return cast(B, x.constant(np.remainder(x.value, x.constant(other).value)))
     a, b = cast(Real, x), cast(Real, other)
     spread = NO_RADIUS
     if not (a.exact and b.exact):
@@ -61,8 +61,8 @@ def remainder(x: B, other: B) -> B:
 def whole_quotient(x: B, other: B, mode: str) -> B:
     """The quotient rounded by `floor` or `trunc`. A kernel may round either end of the quotient's ball."""
     if isinstance(x, Integer):
-        floor, rest = np.divmod(x.value, x.like(other).value)
-        return cast(B, x.like(floor + ((floor < 0) & (rest != 0) & (mode == "trunc"))))
+        floor, rest = np.divmod(x.value, x.constant(other).value)
+        return cast(B, x.constant(floor + ((floor < 0) & (rest != 0) & (mode == "trunc"))))
     a, b = cast(Real, x), cast(Real, other)
     quotient = a / b
     result = Real(a.model, a.model.numbers.apply(WHOLE[mode], a.value, b.value), flags=quotient.flags)

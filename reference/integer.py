@@ -22,7 +22,7 @@ class Integer(Ball):
     model: Model
     value: Array
 
-    def like(self, value: Any) -> Integer:
+    def constant(self, value: Any) -> Integer:
         return value if isinstance(value, Integer) else Integer(self.model, np.asarray(value, self.value.dtype))
 
     @property
@@ -34,26 +34,26 @@ class Integer(Ball):
 
     @classmethod
     def merge(cls, move: Callable[..., Array], balls: Sequence[Integer]) -> Integer:
-        return balls[0].like(move(*(ball.value for ball in balls)))
+        return balls[0].constant(move(*(ball.value for ball in balls)))
 
     def __neg__(self) -> Integer:
-        return self.like(np.negative(self.value))
+        return self.constant(np.negative(self.value))
 
     def __add__(self, other: Any) -> Integer:
-        return self.like(np.add(self.value, self.like(other).value))
+        return self.constant(np.add(self.value, self.constant(other).value))
 
     def __mul__(self, other: Any) -> Integer:
-        return self.like(np.multiply(self.value, self.like(other).value))
+        return self.constant(np.multiply(self.value, self.constant(other).value))
 
     def dot(self, other: Integer, **_: bool) -> Integer:
-        return self.like(self.value @ other.value)
+        return self.constant(self.value @ other.value)
 
     def carried_through(self, _: int, /) -> Integer:
         return self
 
     def total(self, grouping: Grouping, **_: bool) -> Integer:
         """Exact, however it is accumulated."""
-        return self.like(grouping.add(self.value))
+        return self.constant(grouping.add(self.value))
 
     def interval(self, dtype: DType) -> Interval:
         if dtype.inexact:

@@ -144,15 +144,17 @@ class Real(Ball):
         )
 
     def narrowed(self) -> Real:
-        data = self.model.data
-        if self.model.ideal or not data.is_half:
+        return self.rounded_to(self.model.data) if self.model.data.is_half else self
+
+    def rounded_to(self, dtype: DType) -> Real:
+        """A kernel may keep this intermediate in another type."""
+        if self.model.ideal:
             return self
         reach = self.reach
-        overflows = np.isfinite(reach) & (reach > self.model.largest_of(data))
-        widened = self.widened(np.where(reach > 0, np.maximum(reach * data.unit, data.smallest / 2), 0))
-        return widened.allowing(POS_INF, overflows & (self.near + self.radius > 0)).allowing(
-            NEG_INF, overflows & (self.near - self.radius < 0)
-        )
+        overflows = np.isfinite(reach) & (reach > self.model.largest_of(dtype))
+        widened = self.widened(np.where(reach > 0, np.maximum(reach * dtype.unit, dtype.smallest / 2), 0))
+        up, down = overflows & (self.near + self.radius > 0), overflows & (self.near - self.radius < 0)
+        return widened.allowing(POS_INF, up).allowing(NEG_INF, down)
 
     def __neg__(self) -> Real:
         flags = self.flags
@@ -254,8 +256,8 @@ def derive(
 
 
 def _tabled(operands: Sequence[Real]) -> Array:
-    """Where C99 fixes a zero or an infinity, because it comes from one: exp(−inf), 0·x, x/0."""
-    return reduce(operator.or_, (np.isinf(x.near) | (x.reach == 0) for x in operands))
+    """Where C99 fixes a zero or an infinity, because it comes from one or from ±1: exp(−inf), x/0, log(1)."""
+    return reduce(operator.or_, (np.isinf(x.near) | (x.reach == 0) | (x.size == 1) & (x.radius == 0) for x in operands))
 
 
 def _settle_special_values(

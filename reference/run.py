@@ -61,7 +61,12 @@ def _lifted(model: Model, call: Call, param: Param, value: Any) -> Any:
         return [_lifted(model, call, param, item) for item in value]
     if not is_tensor(value):
         return _scalar(model, value, call.dtype, param.promoted)
-    return _ball(model, np.asarray(value), call.dtype if param.promoted else dtype_of(value.dtype))
+    data, dtype = np.asarray(value), call.dtype if param.promoted else dtype_of(value.dtype)
+    if dtype.kind is Kind.FLOAT and not dtype_of(data.dtype).inexact and sum(1 for _ in call.tensors()) == 1:
+        data = np.asarray(nearest_to_integers(data, dtype)).astype(
+            dtype
+        )  # With no other operand, converting is the op's meaning.
+    return _ball(model, data, dtype)
 
 
 @cache

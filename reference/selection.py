@@ -13,7 +13,7 @@ from opgold.reference.real import Real
 
 def maximum(x: B, other: Any) -> B:
     if isinstance(x, Integer):
-        return cast(B, x.like(np.maximum(x.value, x.like(other).value)))
+        return cast(B, x.constant(np.maximum(x.value, x.constant(other).value)))
     a = cast(Real, x)
     b = a.constant(other)
     convention = a.model.profile.nan_in_max
@@ -32,7 +32,10 @@ def maximum(x: B, other: Any) -> B:
     return cast(B, replace(result, signed_zero=False).unjudged_where(lost))
 
 
-def shift(x: Real, dims: Axes) -> Real:
-    """The maximum along some axes. It carries no radius, since any shift cancels out of a softmax."""
+def shift(x: Real, dims: Axes, finite: bool = False) -> Real:
+    """The maximum along some axes, which it keeps; or with `finite`, 0 in place of an infinite one.
+
+    It carries no radius, since any shift cancels out of a softmax.
+    """
     top = np.max(x.near, x.axes(dims), keepdims=True, initial=-np.inf)
-    return Real(x.model, x.model.numbers.lift(np.asarray(top)))
+    return Real(x.model, x.model.numbers.lift(np.where(finite & np.isinf(top), 0, top)))

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from opgold.reference.grouping import Grouping
-from opgold.reference.interval import NAN, NEG_INF, POS_INF, flag
+from opgold.reference.interval import INFINITIES, NAN, NEG_INF, POS_INF, flag
 from opgold.reference.real import NO_FLAGS, NO_RADIUS, NOWHERE, Real
-from opgold.spec.dtypes import F32, Array, DType
+from opgold.spec.dtypes import F32, F64, Array, DType
 
 TF32_ERROR = 2.0**-10  # TF32 keeps 11 bits, and hardware may truncate to them.
 
@@ -16,7 +16,9 @@ TF32_ERROR = 2.0**-10  # TF32 keeps 11 bits, and hardware may truncate to them.
 def _grid(magnitude: Array, accumulator: DType) -> Array:
     """The finest power of two q with magnitude ≤ 2^precision · q. Multiples of q add up exactly in any order."""
     fraction, exponent = np.frexp(magnitude)
-    finest = np.ldexp(1.0, exponent - (fraction == 0.5) - accumulator.precision)
+    # In f64, a magnitude of exactly 2^53 steps may have been rounded down from more.
+    on_the_limit = (fraction == 0.5) & (accumulator is not F64)
+    finest = np.ldexp(1.0, exponent - on_the_limit - accumulator.precision)
     return np.maximum(finest, accumulator.compute.smallest_normal)
 
 
@@ -34,7 +36,8 @@ def _is_ordinary(x: Real) -> bool:
 
 def _stored(total: Real, accumulator: DType) -> Real:
     """An accumulator that is wider than the compute type is rounded to it."""
-    return total.narrowed() if total.model.compute.precision < accumulator.precision else total
+    compute = total.model.compute
+    return total.rounded_to(compute) if compute.precision < accumulator.precision else total
 
 
 def _allow_overflow(total: Real, magnitude: Array, accumulator: DType) -> Real:
@@ -44,7 +47,8 @@ def _allow_overflow(total: Real, magnitude: Array, accumulator: DType) -> Real:
         return total
     up, down = (magnitude / 2 + sign * total.near / 2 + total.radius > largest for sign in (1, -1))
     total = total.allowing(POS_INF, up).allowing(NEG_INF, down).allowing(NAN, up & down)
-    return total.unjudged_where(~np.isfinite(magnitude + total.radius))
+    beyond = ~np.isfinite(magnitude + total.radius)  # float64 has overflowed too.
+    return total.allowing(INFINITIES, beyond).unjudged_where(beyond)
 
 
 def _with_special_terms(total: Real, nan: Array, up: Array, down: Array, lost: Array, maybe_nan: Array) -> Real:
@@ -52,7 +56,7 @@ def _with_special_terms(total: Real, nan: Array, up: Array, down: Array, lost: A
     nan = nan | up & down
     special = nan | up | down
     opposed = up & (total.flags & NEG_INF != 0) | down & (total.flags & POS_INF != 0)
-    lost = (lost | (total.radius == np.inf)) & ~nan
+    lost = (lost | (total.radius == np.inf) & ~special) & ~nan
     value = np.where(special, np.select([nan, up], [np.nan, np.inf], -np.inf), total.value)
     flags = np.where(special, NO_FLAGS, total.flags) | flag(opposed | maybe_nan, NAN)
     radius = np.where(lost, np.inf, np.where(special, 0, total.radius))
@@ -84,10 +88,12 @@ def total(x: Real, grouping: Grouping, running: bool, accumulator: DType) -> Rea
 
     lost = x.lost()
     up, down = some((x.near == np.inf) & ~lost), some((x.near == -np.inf) & ~lost)
+    # A term that may overflow changes nothing beside a sure infinity of its sign.
+    unsure = some(x.lost(INFINITIES)) | some(x.flags & POS_INF != 0) & ~up | some(x.flags & NEG_INF != 0) & ~down
     # A running mean subtracts an infinity from itself.
     maybe_nan = some(x.flags & NAN != 0) | (up | down) & running
     finite = _finite_total(_known_part(x), grouping, running, accumulator)
-    return _stored(_with_special_terms(finite, some(x.surely_nan()), up, down, some(lost), maybe_nan), accumulator)
+    return _stored(_with_special_terms(finite, some(x.surely_nan()), up, down, unsure, maybe_nan), accumulator)
 
 
 def _known_part(x: Real) -> Real:

@@ -3,7 +3,8 @@ from typing import Any
 from opgold.fast import rows
 from opgold.fast.device import Device, Pass
 from opgold.fast.scalar.arithmetic import divide, squared_modulus, subtract
-from opgold.fast.scalar.primitives import like, scalar
+from opgold.fast.scalar.elementary import exp_of_negative, log
+from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import Shape
 
@@ -18,8 +19,20 @@ def average(total: Any, count: Any, _: Any) -> Any:
     return divide(total, like(total, count))
 
 
+@scalar
+def _below_top(x: Any, top: Any) -> Any:
+    # An infinite maximum must not cancel itself to NaN.
+    return select(x == top, like(x, 0), x - top)
+
+
+@scalar
+def _log_plus(total: Any, top: Any) -> Any:
+    return log(total) + top
+
+
 MEAN = Pass("sum", close=average)
 _VARIANCE = Pass("sum", step=subtract, term=squared_modulus, close=_per_degree_of_freedom)
+_SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative)
 
 
 def sum(device: Device, x: Tensor, dims: Shape) -> Tensor:
@@ -32,3 +45,10 @@ def mean(device: Device, x: Tensor, dims: Shape) -> Tensor:
 
 def var(device: Device, x: Tensor, dims: Shape, correction: int) -> Tensor:
     return rows.reduce(device, (MEAN, _VARIANCE), x, dims, x.dtype.real, correction)
+
+
+def logsumexp(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    # A pass cannot close with the statistic before it, so the maximum is found twice.
+    top = rows.reduce(device, (Pass("max"),), x, dims, x.dtype.compute)
+    total = rows.reduce(device, (Pass("max"), _SHIFTED_EXPONENTIALS), x, dims, x.dtype.compute)
+    return device.map(_log_plus, total, top, dtype=x.dtype)

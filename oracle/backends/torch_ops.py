@@ -99,6 +99,10 @@ def var(x: Tensor, dims: Shape, correction: int, keepdim: bool) -> Tensor:
     return x.var(dims or None, correction=correction, keepdim=keepdim)
 
 
+def logsumexp(x: Tensor, dims: Shape, keepdim: bool) -> Tensor:
+    return x.logsumexp(dims or tuple(range(x.dim())), keepdim)  # PyTorch raises on empty dims.
+
+
 def layer_norm(
     x: Tensor, normalized_shape: Shape, weight: Tensor, bias: Tensor, eps: float, activation: str | None
 ) -> Tensor:

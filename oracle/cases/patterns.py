@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import frexp, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -296,13 +297,13 @@ def _hidden(rows: Rows) -> Array:
     """In turn, rows hide their start, a scatter, their end, everything and nothing."""
     position, length = np.arange(rows.length), rows.length
     scatter = rows.draws.uniform(0, 1, rows.shape) < 0.3
-    kinds = [position < length * 3 // 4, scatter, position > length // 3, True, False]
+    kinds: list[Any] = [position < length * 3 // 4, scatter, position > length // 3, True, False]
     return np.choose(np.arange(rows.shape[0])[:, None] % 5, kinds)
 
 
 @for_floats
 def masked(rows: Rows) -> Array:
-    """Hidden by −inf, or in every other round of rows by the most negative number."""
+    """Hidden by −inf, or in some rows by the most negative number."""
     fill = np.where(np.arange(rows.shape[0])[:, None] % 6 == 1, -rows.dtype.largest, -np.inf)
     return np.where(_hidden(rows), fill, rows.draws.bell(rows.shape))
 
@@ -344,6 +345,8 @@ def needle(rows: Rows) -> Array:
 def _planting(values: list[float]) -> Fill:
     def fill(rows: Rows) -> Array:
         data = rows.draws.bell(rows.shape)
+        if rows.mixed and values == [np.inf]:
+            data[::2] *= 60  # An infinity must also outweigh what overflows beside it.
         for value in values:
             places = rows.one_place_each()
             # An invalid operation on x86 sets its NaN's sign bit, which upsets an ordering by bits.

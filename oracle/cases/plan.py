@@ -27,7 +27,12 @@ PARTNERS = {
     "i8": ["u8"], "u8": ["i8"], "i16": ["u8"], "i32": ["i8", "i64"], "i64": ["i32", "bool", "f64"], "bool": ["i8"],
     "complex64": ["f32"], "complex128": ["f64", "complex64"],
 }  # fmt: skip
-SCALARS = {Kind.BOOL: [True], Kind.INTEGER: [3, -7], Kind.FLOAT: [3, -0.1], Kind.COMPLEX: [-0.1, 1.5 - 2j]}
+SCALARS: dict[Kind, list[complex]] = {
+    Kind.BOOL: [True],
+    Kind.INTEGER: [3, -7],
+    Kind.FLOAT: [3, -0.1],
+    Kind.COMPLEX: [-0.1, 1.5 - 2j],
+}
 
 Choice = Callable[[Recipe], Recipe]
 
@@ -39,9 +44,13 @@ class _Planner:
         self.draws = Draws(name, dtype, seed)
         self.templates = self.op.templates
         self.sized = [template for template in self.templates if "N" in symbols(self.op, template)] or self.templates
+        self.with_rows = max(self.sized[:2], key=lambda template: len(symbols(self.op, template)))
         self.patterns = [p for p in self.op.cases.data if self.dtype.inexact or p in FOR_INTEGERS]
         # The first pattern that an op lists is the one that still tells on long axes.
         self.telling = self.patterns[:2] or ["normal"]
+        # A required attribute that no template gives takes each of its values in turn.
+        missing = [name for name, param in self.op.params.items() if param.required and name not in self.templates[0]]
+        self.required = cycle([choice for name in missing for choice in self._settings(name)] or [replace])
 
     def make(self, template: Template, data: str = "normal", /, **extents: int) -> Recipe:
         """The symbols that are not given get small, distinct lengths. The first gets enough rows for a pattern."""
@@ -56,7 +65,7 @@ class _Planner:
         excess = min((n - length for slot in slots for n in slot.shape if n >= length), default=0)
         if length >= 8 and 0 < excess < length:
             slots, attrs = instantiate(self.op, template, {**extents, "N": length - excess})
-        return Recipe(self.name, self.dtype.name, data, slots, attrs, self.seed)
+        return next(self.required)(Recipe(self.name, self.dtype.name, data, slots, attrs, self.seed))
 
     def sized_as(self, template: Template, length: int, others: int, data: str = "normal") -> Recipe:
         """With one length for the long axis, and another for all the rest."""
@@ -97,10 +106,11 @@ class _Planner:
                 yield self.laid_out(recipe, layout, self.draws.pick([None, *range(len(recipe.slots))]))
         for template, layout in product(self.sized[: 1 + self.level], LAYOUTS):
             recipe = self.make(template, N=self.draws.pick((67, 300, 1030)))
+            if (outline := recipe.outline()) and work(outline) > TILE_ELEMENTS:
+                recipe = self.make(template, N=150)  # Its cost grows with the square of the length.
             yield from (self.laid_out(recipe, layout, index) for index in range(len(recipe.slots)))
-        with_rows = max(self.sized[:2], key=lambda template: len(symbols(self.op, template)))
         for layout in LAYOUTS if self.level else []:
-            yield self.laid_out(self.sized_as(with_rows, 128, 16), layout)
+            yield self.laid_out(self.sized_as(self.with_rows, 128, 16), layout)
 
     def lengths(self) -> Iterator[Recipe]:
         others = cycle(self.sized[2:] or self.sized)
@@ -118,6 +128,9 @@ class _Planner:
             for template in self.sized:
                 yield from (self.make(template, self.telling[0], N=length) for length in (261, 4101))
                 yield self.make(template, self.telling[0], N=WHOLE_BLOCKS)
+                if len(template) > 2:  # A bias makes summable data inexact, and its interval wide.
+                    yield self.make(template, N=2051)
+            yield self.sized_as(self.with_rows, 4101, 9, self.telling[0])
 
     def extents(self) -> Iterator[Recipe]:
         """The other axes grow: one at a time, then together, then past a 16-bit index and to a million elements."""
@@ -141,7 +154,7 @@ class _Planner:
                     if name != "N":
                         yield self.make(template, self.telling[0], N=2051, **{name: 1})  # As in decoding one token.
                         yield self.make(template, N=2, **{name: 65539})
-                        if self.level > 1 or (self.dtype == "f32" and template is self.sized[0]):
+                        if self.level > 1 or (self.dtype == "f32" and template is self.with_rows):
                             yield self.make(template, N=1027, **{name: 1031})
 
     def empties(self) -> Iterator[Recipe]:
@@ -176,7 +189,7 @@ class _Planner:
 
     def every_value(self) -> Iterator[Recipe]:
         recipe = self.make(self.sized[0], "every", N=1 << 8 * min(self.dtype.dtype.itemsize, 2))
-        outline = next(filter(None, (choice(recipe).outline() for choice in [lambda r: r, *self.required()])), None)
+        outline = recipe.outline()
         narrow = self.dtype.inexact and self.dtype.dtype.itemsize <= 2
         if narrow and self.level and len(recipe.slots) == 1 and outline and mixing_of(outline) == ({}, True):
             yield recipe
@@ -189,19 +202,18 @@ class _Planner:
             return SCALARS[self.dtype.kind] + [0.5] * (self.level > 1)
         return [value for value in param.among + param.tries if value != param.default]
 
-    def required(self) -> list[Choice]:
-        """Values for a required attribute that no template gives."""
-        missing = [name for name, p in self.op.params.items() if p.required and name not in self.templates[0]]
-        return [partial(Recipe.with_attr, name=n, value=v) for n in missing for v in self._values(self.op.params[n])]
+    def _settings(self, name: str) -> list[Choice]:
+        param = self.op.params[name]
+        values = self._values(param)
+        if param.type == "dtype" and not param.required and self.level < 2:
+            values = [value for value in values if DTYPES[value].kind is self.dtype.kind]
+        return [partial(Recipe.with_attr, name=name, value=value) for value in values]
 
     def choices(self) -> list[Choice]:
         """Each other value of each attribute, and each other dtype of a mask, weight or index."""
         found: list[Choice] = []
         for name, param in self.op.params.items():
-            values = self._values(param)
-            if param.type == "dtype" and not param.required and self.level < 2:
-                values = [value for value in values if DTYPES[value].kind is self.dtype.kind]
-            found += [partial(Recipe.with_attr, name=name, value=value) for value in values]
+            found += self._settings(name)
             if param.type == "tensor" and not param.promoted:
                 found += [partial(_retyped, name=name, dtype=dtype) for dtype in param.dtypes]
         return found
@@ -209,7 +221,11 @@ class _Planner:
     def _applying(self, choice: Choice) -> list[Template]:
         """The templates that a choice changes and leaves valid."""
         pairs = ((template, self.make(template)) for template in self.sized)
-        return [template for template, plain in pairs if (made := choice(plain)) != plain and made.outline()]
+        return [template for template, plain in pairs if self._changes(choice, plain) and choice(plain).outline()]
+
+    def _changes(self, choice: Choice, plain: Recipe) -> bool:
+        """A required attribute may happen to have that value already."""
+        return choice(plain) != plain or choice(replace(plain, attrs={})).attrs != {}
 
     def attributes(self) -> Iterator[Recipe]:
         usable = [(choice, templates) for choice in self.choices() if (templates := self._applying(choice))]
@@ -244,20 +260,16 @@ class _Planner:
                     yield recipe.with_slot(1, dtype=partner)
 
     def valid(self) -> Iterator[Recipe]:
-        required = cycle(self.required() or [lambda recipe: recipe])
         steps = (self.forms, self.lengths, self.extents, self.empties, self.data, self.attributes, self.mixed_dtypes)
         for _, step in product(range(self.depth.rounds), steps):
             for recipe in step():
-                if not (outline := recipe.outline()):
-                    recipe = next(required)(recipe)
-                    outline = recipe.outline()
-                if outline and work(outline) <= self.depth.most_work:
+                if (outline := recipe.outline()) and work(outline) <= self.depth.most_work:
                     yield recipe
 
     def invalid(self) -> Iterator[Recipe]:
         """Valid calls with one thing broken. Whether that breaks a rule is for the binder to say."""
         for template in self.sized[:3]:
-            recipe = (self.required() or [lambda recipe: recipe])[0](self.make(template, N=6))
+            recipe = self.make(template, N=6)
             for name, param in self.op.params.items():
                 if param.of:
                     rank = len(next(slot.shape for slot in recipe.slots if slot.param == param.of))

@@ -97,8 +97,10 @@ def work(call: Call) -> int:
     """Roughly how many elements the reference computes. A multiply-add in a matrix product counts for an eighth."""
     sizes = [prod(x.shape) for _, x in call.tensors()] + [output.size for output in call.outputs]
     mixing = mixing_of(call)
-    dense = 0 if mixing.separable or not mixing.axes else call.outputs[0].size * mixed_length(call) // 8
-    return max(*sizes, dense)
+    if not mixing.separable and mixing.axes:
+        *rows, width = call.outputs[0].shape or (1,)
+        sizes.append(prod(rows) * mixed_length(call) * max(width, 8) // 8)
+    return max(sizes)
 
 
 def _unnamed(op: Op, attrs: dict[str, Any]) -> list[str]:

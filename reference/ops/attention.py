@@ -37,17 +37,17 @@ def attend(scores: Real, keep: Array, value: Real) -> Real:
     keep = np.broadcast_to(keep, np.broadcast_shapes(keep.shape, scores.shape))
     # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
     tainted = (~keep & (scores.lost() | ~(scores.near < np.inf))).any(-1, keepdims=True)
-    scores = where(keep, scores, scores.constant(-np.inf))
+    scores = where(keep, scores, -np.inf)
     no_key = np.asarray(~keep.any(-1, keepdims=True))
     no_score = (scores.near == -np.inf).all(-1, keepdims=True)
-    weights = where(no_key, scores.constant(0), softmax(scores, -1))
+    weights = where(no_key, 0, softmax(scores, -1))
     y = matrix_product(weights, value, skipped=~keep).widened(_narrowed_weights_error(weights, value))
     if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
         vanishes = keep & (weights.near - weights.radius <= y.model.data.smallest)  # Once narrowed, it makes 0·inf.
         y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)
     convention = y.model.profile.masked_row
     if convention == "nan":
-        y = where(no_key, y.constant(np.nan), y)
+        y = where(no_key, np.nan, y)
     y = y.allowing(NAN, tainted | no_key & (convention == "either")).allowing(ZERO, no_score & ~no_key)
     return replace(y, signed_zero=False)
 
@@ -70,6 +70,6 @@ def scaled_dot_product_attention(
         keep = keep & attn_mask.value
     elif isinstance(attn_mask, Real):
         finite = attn_mask.near != -np.inf
-        bias = where(finite, attn_mask, attn_mask.constant(0))
+        bias = where(finite, attn_mask, 0)
         keep, scores = keep & finite, scores + bias.carried_through(x.shape[-1])
     return attend(scores, keep, value)

@@ -4,7 +4,9 @@ import numpy as np
 
 from opgold.reference.ball import Axes, Ball
 from opgold.reference.complex import Complex
+from opgold.reference.functions import exp, log
 from opgold.reference.real import Real
+from opgold.reference.selection import shift
 
 Inexact = TypeVar("Inexact", Real, Complex)
 
@@ -28,3 +30,8 @@ def centred(x: Inexact, dims: Axes) -> Inexact:
 
 def var(x: Inexact, dims: Axes, correction: int, keepdim: bool) -> Ball:
     return centred(x, dims).squared_modulus().sum(dims, keepdim, running=True) / max(x.count(dims) - correction, 0)
+
+
+def logsumexp(x: Real, dims: Axes, keepdim: bool) -> Real:
+    top = shift(x, dims, finite=True)
+    return (log(exp(x - top).sum(dims, keepdim=True)) + top).squeezed(dims, keepdim)

@@ -24,7 +24,7 @@ scaled_dot_product_attention:
   cases:
     shapes:
       - {x: [1, 2, L, D], key: [1, 2, N, D], value: [1, 2, N, D]}
-      - {x: [1, 2, N, D], key: [1, 2, N, D], value: [1, 2, N, D], is_causal: true}
+      - {x: [1, 1, N, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true}
       - {x: [1, 2, L, D], key: [1, 2, N, D], value: [1, 2, N, D], attn_mask: [L, N]}
       - {x: [B, H, L, D], key: [B, H, N, D], value: [B, H, N, E]}
       - {x: [B, H, L, D], key: [B, H, N, D], value: [B, H, N, D], is_causal: true}

@@ -63,3 +63,23 @@ var:
     - {x: [40000, 40001, 40002, 40003], correction: 0, y: 1.25}
     - {as: complex64, x: [1j, -1j], y: {f32: 2}}
     - {x: [1], y: .nan}
+
+logsumexp:
+  summary: The logarithm of the sum of exponentials along some axes.
+  formula: y = log(sum_i exp(x[i]))
+  params:
+    x: {type: tensor, dtypes: [floats, integers, bool]}
+    dims: *dims
+    keepdim: *keepdim
+  outputs:
+    y: {shape: *reduced, dtype: {inexact: x}}
+  mixes: {along: [x, dims]}
+  cases: {shapes: [reduce], data: [scores]}
+  assumes: [*every, Integers and bool give f32.]
+  examples:
+    - {x: [[0, 0], [0, 0]], y: 1.38629436}
+    - {x: [[1000, 1000]], dims: [1], keepdim: true, y: [[1000.69315]]}
+    - {x: [[-.inf, -.inf], [.inf, 1], [.inf, -.inf], [.inf, .nan]], dims: [1], y: [-.inf, .inf, .inf, .nan]}
+    - {as: i32, x: [1, 2], y: {f32: 2.31326169}}
+    - {as: bool, x: [true, false], y: {f32: 1.31326169}}
+    - {x: [], y: -.inf}

@@ -111,6 +111,7 @@ CHECK = ["check", "op", "exp", "--backend", "mine.py", "--dtype", "f32", "--dept
     ("misdeed", "wanted"),
     [
         ("os.kill(os.getpid(), signal.SIGSEGV)", ["crash"]),
+        ("os.fork() and os.abort(); time.sleep(1000)", ["crash"]),
         ("os._exit(0)", ["crash"]),
         ("time.sleep(1000)", ["timeout"]),
         ("input()", ["error"]),
@@ -129,6 +130,29 @@ def test_misbehaviour_costs_at_most_one_case(cli, write, tmp_path, misdeed, want
     assert not any(text in done.stdout + done.stderr for text in ("\x1b", "\nFAKE", "NOISE", "Traceback"))
 
 
+def test_an_op_that_always_hangs_is_given_up(cli, write):
+    write("mine.py", "import time\ndef exp(x): time.sleep(1000)")
+    done = cli(*CHECK, "--timeout", 0.1)
+    assert done.returncode == 1
+    assert "not run, after 8 cases of exp in a row timed out" in done.stdout
+
+
+def test_a_failed_restart_loses_no_result(cli, write):
+    write("mine.py", MISBEHAVING.format("os.abort()") + "assert not os.path.exists('done'), 'device is busy'")
+    done = cli(*CHECK)
+    assert done.returncode == 1
+    assert "Abort" in done.stdout
+    assert "device is busy" in done.stdout
+
+
+def test_refusing_invalid_calls_alone_is_not_a_pass():
+    def gather(x, index, dim):
+        take(x, index, dim)
+        raise NotImplementedError
+
+    assert check({"gather": gather, "VALIDATES": True}, "gather").summary["pass"] == 0
+
+
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
@@ -144,7 +168,7 @@ def wait_until(condition):
 @pytest.mark.parametrize("jobs", ["1", "2"])
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_a_run_leaves_no_worker(write, tmp_path, how, jobs):
-    write("mine.py", MISBEHAVING.format("time.sleep(1000)"))
+    write("mine.py", MISBEHAVING.format("import ctypes; ctypes.PyDLL(None).sleep(1000)"))  # It keeps the GIL.
     command = [sys.executable, "-m", "opgold", *CHECK, "--dtype", "f64", "--jobs", jobs, "--timeout", "1000"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as parent:
         marker = tmp_path / "done"

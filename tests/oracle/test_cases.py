@@ -71,4 +71,6 @@ def test_no_family_of_cases_lets_zeros_pass(name):
             trial = Trial(build(recipe), load_profile("standard"))
             zeros = [np.zeros(output.shape, output.dtype) for output in trial.call.outputs]
             refuses_zeros[recipe.data] = trial.verdict(zeros).status == "fail"
+    if name == "var":
+        del refuses_zeros["constant"]  # Zero is the right answer, which a careless kernel misses.
     assert all(refuses_zeros.values()), refuses_zeros

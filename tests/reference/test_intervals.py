@@ -36,6 +36,8 @@ def verdict(op, got, *args, **kwargs):
         ("tanh", [[-0.0]], [[-0.0]], [[0.0]]),
         ("exp", [[-INF]], [[0]], [[1e-45], [NAN]]),
         ("exp", [[100]], [[INF]], [[3.4e38], [NAN]]),
+        ("log", [[1]], [[0.0]], [[-0.0], [1e-38]]),
+        ("logsumexp", [[INF, 100]], [INF], [NAN, 100]),
         ("log", [[-1]], [[NAN]], [[0], [-INF]]),
         ("silu", [[-INF]], [[NAN], [0]], [[-INF], [1e-30]]),
         ("sum", [[NAN, 1]], [NAN], [1, INF]),
@@ -148,3 +150,19 @@ def test_exact_survives_any_cancellation():
 def test_the_true_result_is_never_refused(op, profile, values, dtype):
     x = np.array(values, dtype)
     assert verdict(op, opgold.evaluate(op, x, backend="exact"), x, profile=profile) != "fail"
+
+
+def test_an_f64_sum_just_past_exact_allows_the_true_total():
+    x = np.array([2.0**53, 1, 1])
+    assert [verdict("sum", np.float64(got), x) for got in (2.0**53, 2.0**53 + 2)] == ["pass", "pass"]
+    assert verdict("matmul", np.float64(2.0**53 + 2), x, np.ones(3)) == "pass"
+
+
+def test_a_wider_accumulator_is_rounded_to_the_compute_type(write):
+    profile = write("wide.yaml", "accumulate: f64")
+    assert verdict("matmul", f32([0]), f32([[1, 2**-25]]), f32([1, 1]), f32([-1]), profile=profile) == "pass"
+    assert verdict("sum", np.float16(2.002), np.float16([1, 2**-12, 1]), profile=profile) == "fail"
+
+
+def test_converting_a_large_integer_blinds_nothing():
+    assert verdict("logsumexp", np.float32(2**24), np.int32([2**24 + 1])) == "pass"

@@ -119,6 +119,10 @@ class Worker:
         try:
             while process.has_spoken(seconds):
                 message = process.connection.recv()
+                if isinstance(message, tuple):
+                    message, backend_is_lost = message
+                    if backend_is_lost:
+                        process.kill()
                 if not isinstance(message, str):
                     return message
                 self._notify(message)

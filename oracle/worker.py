@@ -24,7 +24,7 @@ def serve(connection: Connection, name: str) -> None:
     connection.send(backend.traits)
     while True:
         for case in connection.recv():
-            connection.send(answer(backend, case))
+            connection.send((answer(backend, case), backend.is_lost()))
 
 
 if __name__ == "__main__":

@@ -77,9 +77,9 @@ def read_yaml(path: Path, schema: type[T], newest_format: int | None = None) -> 
         document = yaml.load(data, _Loader)
         # Before validation, which would only complain of the newer format's fields.
         stated = document.get("format") if newest_format and isinstance(document, dict) else None
-        if stated is not None and stated not in range(1, (newest_format or 0) + 1):
+        if stated is not None and str(stated) not in map(str, range(1, (newest_format or 0) + 1)):
             raise ValueError(f"it has format {stated!r}, and this version of opgold reads up to {newest_format}")
-        return msgspec.convert(document, schema)
+        return msgspec.convert(document, schema, strict=False)  # A number in quotes is still a number.
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:

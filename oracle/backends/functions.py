@@ -1,6 +1,7 @@
 """A backend made of Python functions that are named after ops."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -59,7 +60,21 @@ class FunctionBackend:
         if function is None:
             raise NotImplementedError(f"there is no function named {call.name}; define it to cover these")
         positional, keywords = _arrange(function, call)
-        return function(*positional, **keywords)
+        result = function(*positional, **keywords)
+        self._wait()
+        return result
+
+    def _wait(self) -> None:
+        """A kernel's fault shows only once the GPU has caught up."""
+        if self.traits.arrays == "torch:cuda":
+            sys.modules["torch"].cuda.synchronize()
+
+    def is_lost(self) -> bool:
+        try:
+            self._wait()
+        except RuntimeError:
+            return True
+        return False
 
 
 def find_function(namespace: Mapping[str, Any], name: str, own_name: str | None) -> Callable[..., Any] | None:

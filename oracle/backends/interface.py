@@ -24,3 +24,6 @@ class Backend(Protocol):
 
     def run(self, call: Call) -> Any:
         """The output, or a tuple of them. NotImplementedError means that the case is unsupported, and says why."""
+
+    def is_lost(self) -> bool:
+        """Whether a fault has left it unusable in this process, as one in a CUDA kernel does."""

@@ -29,6 +29,9 @@ class ReferenceBackend:
     def run(self, call: Call) -> Any:
         return _delivered(call, true_values(call, exact=self.exact))
 
+    def is_lost(self) -> bool:
+        return False
+
 
 class FastBackend:
     def __init__(self, target: str, notify: Notify | None) -> None:
@@ -42,3 +45,6 @@ class FastBackend:
 
     def run(self, call: Call) -> Any:
         return self._run(self._device, call)
+
+    def is_lost(self) -> bool:
+        return self._device.lost

@@ -130,6 +130,12 @@ def test_misbehaviour_costs_at_most_one_case(cli, write, tmp_path, misdeed, want
     assert not any(text in done.stdout + done.stderr for text in ("\x1b", "\nFAKE", "NOISE", "Traceback"))
 
 
+def test_a_lost_gpu_gets_a_fresh_worker(cli, write):
+    lose = "type(sys._getframe(1).f_locals['self']).is_lost = lambda _: True; np.exp = None"
+    write("mine.py", MISBEHAVING.format(lose))
+    assert " pass, 1 fail, " in cli(*CHECK).stdout
+
+
 def test_an_op_that_always_hangs_is_given_up(cli, write):
     write("mine.py", "import time\ndef exp(x): time.sleep(1000)")
     done = cli(*CHECK, "--timeout", 0.1)

@@ -7,7 +7,7 @@ Usage: python benchmarks/cuda.py benchmark REPORT.md
 import json
 import platform
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,8 @@ from statistics import median
 from typing import Any, NamedTuple
 
 # Found from its own folder, this file would hide NVIDIA's package `cuda`.
-sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
+if Path(sys.path[0]).resolve() == Path(__file__).resolve().parent:
+    del sys.path[0]
 
 import numpy as np
 import torch
@@ -146,10 +147,12 @@ def copy_bandwidth() -> float:
     return 2 * x.nbytes / race(copy=lambda: y.copy_(x))["copy"]
 
 
-def host() -> str:
+def host(simulated: bool = False) -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numba-cuda", "numpy", "torch"))
-    card = torch.cuda.get_device_name()
-    return f"Written by `benchmarks/gpu-host.sh` on one {card}, with Python {platform.python_version()},\n{libraries}."
+    where = "numba's simulator, **not on a GPU**" if simulated else f"one {torch.cuda.get_device_name()}"
+    return (
+        f"Written by `benchmarks/cuda.py` from a run on {where},\nwith Python {platform.python_version()}, {libraries}."
+    )
 
 
 def benchmark() -> Iterator[str]:
@@ -178,17 +181,20 @@ def benchmark() -> Iterator[str]:
 
 def conformance(*paths: str) -> Iterator[str]:
     shards = [json.loads(Path(path).read_text(encoding="utf-8")) for path in paths]
-    statuses, counts = list(shards[0]["summary"]), defaultdict(Counter)
-    for result in (result for shard in shards for result in shard["results"]):
-        for name in (result["op"], "**all**"):
-            counts[name].update({status: result[status] for status in statuses})
+    results = [result for shard in shards for result in shard["results"]]
+    simulated = any(result["simulated"] for result in results)
+    columns, by_op = [*shards[0]["summary"], *["withheld"] * simulated], defaultdict(list)
+    for result in sorted(results, key=lambda result: result["op"]):
+        by_op[result["op"]].append(result)
     yield "# CUDA conformance\n"
-    yield host()
+    yield host(simulated)
     settings = ", ".join(f"{name} {value}" for name, value in shards[0]["settings"].items())
-    yield f"It is `opgold check all --backend cuda`, in every dtype: {settings}.\n"
-    yield f"| Op | {' | '.join(statuses)} |\n|---|" + "--:|" * len(statuses)
-    for name in sorted(counts, key=lambda name: (name == "**all**", name)):
-        yield f"| {name} | {' | '.join(str(counts[name][status]) for status in statuses)} |"
+    yield f"Backend `cuda`, {settings}." + " Withheld cases are too large for the simulator." * simulated
+    yield f"Dtypes: {', '.join(sorted({result['dtype'] for result in results}))}.\n"
+    yield f"| Op | dtypes | {' | '.join(columns)} |\n|---|--:|" + "--:|" * len(columns)
+    for name, own in (*by_op.items(), ("**all**", results)):
+        counts = len({result["dtype"] for result in own}), *(sum(result[key] for result in own) for key in columns)
+        yield f"| {name} | {' | '.join(map(str, counts))} |"
     if smallest := [failure for shard in shards for failure in shard["smallest"]]:
         yield "\n## Smallest failures\n"
         yield from (f"- `{failure['case']}`: {failure['detail']}" for failure in smallest)

@@ -10,7 +10,7 @@ import numpy as np
 from opgold.oracle.answer import call_on, outputs_of
 from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
-from opgold.oracle.expectation import Piece, assembled, expected
+from opgold.oracle.expectation import Piece, assembled, expected, with_true_values
 from opgold.oracle.profiles import Profiles, load_profile
 from opgold.oracle.text import inputs_text, labelled, verdict_rows
 from opgold.oracle.trial import accepting_profile
@@ -65,14 +65,22 @@ def _on_copies(call: Call, copy: Any) -> Call:
     return call_on(call, {name: copied(call[name]) for name, _ in call.tensors()})
 
 
+def _require_writable(call: Call, original: Any) -> None:
+    x = call[call.receiver]
+    repeats = any(n > 1 and not stride for n, stride in zip(x.shape, x.strides, strict=True))
+    if x.size and (repeats or not x.flags.writeable or not np.may_share_memory(x, to_numpy(original))):
+        rule = "must be a writable array in host memory and native byte order, with no repeated elements"
+        raise ArgumentError(call.name, call.receiver, rule)
+
+
 _built_in_backend = cache(load_backend)
 
 
-def evaluate(op: str, /, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
+def evaluate(op: str, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
     """Run an op in this process, and return an array or a tuple of arrays."""
     call = _bound(op, args, kwargs)
-    if call.in_place and not call[call.receiver].flags.writeable:
-        raise ArgumentError(op, call.receiver, "must be writable")
+    if call.in_place:
+        _require_writable(call, by_name(op, args, kwargs)[call.receiver])
     loaded = _built_in_backend(backend) if isinstance(backend, str) and backend in BUILT_IN else load_backend(backend)
     library = loaded.traits.arrays
     given = call if library == "numpy" else _on_copies(call, lambda x: Memory(view_of(x), library).tensor)
@@ -112,7 +120,7 @@ class Expectation:
 
     @cached_property
     def value(self) -> Any:
-        return _one_or_tuple(assembled(self._call, self._pieces, "value"))
+        return _one_or_tuple(assembled(self._call, map(with_true_values, self._pieces), "value"))
 
     @cached_property
     def lo(self) -> Any:
@@ -131,11 +139,11 @@ class Expectation:
         )
 
 
-def expect(op: str, /, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
+def expect(op: str, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
     return Expectation(_bound(op, args, kwargs), load_profile(profile))
 
 
-def assert_conforms(op: str, got: Any, /, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> None:
+def assert_conforms(op: str, got: Any, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> None:
     """Raise ConformanceError unless `got` is a result that a correct kernel could give for this call."""
     __tracebackhide__ = True
     call, profiles = _bound(op, args, kwargs), load_profile(profile)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
 from opgold.spec.dtypes import DType, Shape
 
 
+@lru_cache(1024)
 def dense_strides(shape: Shape) -> Shape:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -34,8 +36,10 @@ class Tensor(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        pairs = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
-        return all(n == 1 or stride == dense for n, stride, dense in pairs) or not self.size
+        dense = dense_strides(self.shape)
+        if self.strides == dense or not self.size:
+            return True
+        return all(n == 1 or own == plain for n, own, plain in zip(self.shape, self.strides, dense, strict=True))
 
     def restrided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Tensor:
         return Tensor(self.owner, self.address + offset * self.itemsize, self.dtype, tuple(shape), tuple(strides))

@@ -11,11 +11,12 @@ from opgold.reference.model import Profile
 from opgold.reference.numbers import FLOAT64
 from opgold.reference.run import PRECISIONS, exact_intervals, intervals, output_array
 from opgold.spec.call import Call
-from opgold.spec.dtypes import F64, Array
+from opgold.spec.dtypes import F64, Array, dtype_of
 from opgold.spec.rules.mixing import mixing_of
 
 # Up to this size, elementwise ops on f64 are judged with mpmath, so that their value is correctly rounded.
 MPMATH_ELEMENTS = 64
+EXTREME = 1e100
 
 
 class Piece(NamedTuple):
@@ -49,9 +50,30 @@ def assembled(call: Call, pieces: Iterable[Piece], field: str) -> list[Array]:
     return arrays
 
 
+def _strains_float64(call: Call) -> bool:
+    """Whether products of the inputs can leave float64's range."""
+    sizes = (np.abs(x) for _, x in call.tensors() if dtype_of(x.dtype).real is F64)
+    return any(((size > EXTREME) & (size < np.inf) | (size < 1 / EXTREME) & (size > 0)).any() for size in sizes)
+
+
+@np.errstate(all="ignore")
+def with_true_values(piece: Piece) -> Piece:
+    """Where float64 itself has overflowed or underflowed on the way, take the value from mpmath."""
+    if not _strains_float64(piece.call):
+        return piece
+    own = intervals(piece.call, None)
+    doubts = [~np.isclose(each.lo, each.hi, rtol=1e-9, atol=1e-320, equal_nan=True) for each in own]
+    if not any(doubt.any() for doubt in doubts):
+        return piece
+    triples = zip(piece.intervals, exact_intervals(piece.call), doubts, strict=True)
+    mended = [old._replace(value=np.where(doubt, new.value, old.value)) for old, new, doubt in triples]
+    return piece._replace(intervals=mended)
+
+
 def true_values(call: Call, *, exact: bool) -> list[Array]:
     """From mpmath, correctly rounded, or else from float64."""
-    pieces = (
-        Piece(part, regions, exact_intervals(part) if exact else intervals(part, None)) for part, regions in slabs(call)
-    )
+    if exact:
+        pieces = (Piece(part, regions, exact_intervals(part)) for part, regions in slabs(call))
+    else:
+        pieces = (with_true_values(Piece(part, regions, intervals(part, None))) for part, regions in slabs(call))
     return assembled(call, pieces, "value")

@@ -60,7 +60,7 @@ class Model:
         self.overflows = self.profile.overflow and not self.ideal
         # Hardware flushes f32 and wider; f16's subnormals are normal numbers there.
         self.flush_limit = self.compute.compute.smallest_normal if self.flushes else 0.0
-        self.underflow = 0.0 if self.ideal else max(self.flush_limit, self.compute.smallest)
+        self.underflow = numbers.underflow if self.ideal else max(self.flush_limit, self.compute.smallest)
         self.largest = self.largest_of(self.compute)
 
     def unit_of(self, dtype: DType) -> float:

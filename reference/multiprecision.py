@@ -51,6 +51,8 @@ def _settled(x: Any, sign_of_zero: float) -> Any:
 
 
 class Multiprecision(Numbers):
+    underflow = 0.0
+
     def __init__(self, bits: int) -> None:
         self.context = _context(bits)
         self.unit = 2.0**-bits

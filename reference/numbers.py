@@ -22,6 +22,7 @@ class Numbers:
     """float64."""
 
     unit = 2.0**-53
+    underflow = 5e-324
 
     def lift(self, floats: Array) -> Array:
         return floats

@@ -74,6 +74,7 @@ def _int(param: Param, value: Any) -> int:
 
 
 def _ints(param: Param, value: Any) -> tuple[int, ...]:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     return tuple(_int(param, item) for item in (value if isinstance(value, Sequence) else [value]))
 
 

@@ -20,7 +20,7 @@ from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import F64, Array, DType, Kind
 
 # Sums go in blocks, which keeps long ones accurate.
-CHUNK, BLOCK = 128, 16384
+BLOCK = 16384
 # Longer rows would push the current one out of the cache.
 PREFETCH_BYTES = 1 << 17
 # From this many neighbouring rows, it is faster to vectorise across them than along each.
@@ -36,6 +36,7 @@ LEAVE: Any = None
 START: Any = None
 KEEPS: Any = None
 SIZE: Any = None
+CHUNK: Any = None
 FINISH: Any = None
 
 
@@ -107,13 +108,15 @@ def _identity_of(fold: str, register: DType) -> Any:
     return register.dtype.type(0 if fold == "sum" else -np.inf if register.kind is Kind.FLOAT else register.bounds[0])
 
 
-def _sweeper(each: Pass, register: DType, keeps: bool) -> int:
+def _sweeper(each: Pass, register: DType, keeps: bool, fetches: bool) -> int:
     folding = {"sum": (_first, _add, _second), "max": (_key, _larger, _unkey)}[each.fold]
     functions = (each.step or _first, each.term or _first, each.close or _first, *folding)
     names = dict(zip(("STEP", "TERM", "CLOSE", "ENTER", "FOLD", "LEAVE"), functions, strict=True))
     pointers = [pointer_to(register)] * 3 + [pointer_to(F64)]
     constants = {"START": _identity_of(each.fold, register), "KEEPS": keeps, "SIZE": register.dtype.itemsize}
-    return loop(_sweep, types.intp, *pointers, types.intp, types.intp, **constants, **names)
+    return loop(
+        _sweep, types.intp, *pointers, types.intp, types.intp, CHUNK=128 if fetches else 2048, **constants, **names
+    )
 
 
 @cache
@@ -121,7 +124,8 @@ def _row_loops(program: RowProgram, register: DType, weights: int) -> tuple[Arra
     """Each pass's loop and whether it rewrites the row, and the finishing loop."""
     last = len(program.passes) - 1
     keeps = [bool(each.step and (program.finish or place < last)) for place, each in enumerate(program.passes)]
-    passes = np.array([[_sweeper(each, register, own), own] for each, own in zip(program.passes, keeps, strict=True)])
+    sweepers = [_sweeper(each, register, keeps[place], 0 < place == last) for place, each in enumerate(program.passes)]
+    passes = np.array(list(zip(sweepers, keeps, strict=True)))
     if not program.finish:
         return passes, 0
     template: Any = (_finish_0, _finish_1, _finish_2)[weights]

@@ -1,7 +1,7 @@
 """Share work between threads. Unlike numba's own pools, this survives a fork and serves concurrent callers."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -29,16 +29,31 @@ def _pool() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def _cuts(items: int, least: int, threads: int) -> Iterator[tuple[int, int]]:
+    """Ever smaller parts, so that a thread which starts late or runs slowly holds up no other."""
+    start = 0
+    while start < items:
+        stop = min(start + max(2 * (items - start) // (3 * threads), least), items)
+        yield start, stop
+        start = stop
+
+
 def in_parallel(kernel: Callable[..., None], items: int, work: int, *arguments: Any) -> None:
     """Call `kernel(start, stop, *arguments)` on parts of range(items). How it is cut must not change the result."""
-    parts = min(work // WORK_PER_THREAD, items)
-    if parts < 2 or (parts := min(parts, thread_count())) < 2:
+    threads = min(work // WORK_PER_THREAD, items)
+    if threads < 2 or (threads := min(threads, thread_count())) < 2:
         kernel(0, items, *arguments)
         return
-    cuts = [items * part // parts for part in range(parts + 1)]
-    others = [_pool().submit(kernel, cuts[part], cuts[part + 1], *arguments) for part in range(1, parts)]
+    parts = iter(list(_cuts(items, max(items * WORK_PER_THREAD // work, 1), threads)))
+
+    def work_off() -> None:
+        for start, stop in parts:
+            kernel(start, stop, *arguments)
+
+    helpers = [_pool().submit(work_off) for _ in range(1, threads)]
     try:
-        kernel(0, cuts[1], *arguments)
+        work_off()
     finally:
-        for other in others:
-            other.result()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

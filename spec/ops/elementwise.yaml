@@ -44,7 +44,7 @@ sub:
   assumes: [*promotion, *fused]
   examples:
     - {x: [5, 0.0, -0.0], other: [1, 0.0, 0.0], alpha: 2, y: [3, 0.0, -0.0]}
-    - {as: u8, x: [0], other: [1], y: [255]}
+    - {as: u8, x: [0], other: [1], alpha: 1.0, y: [255]}
     - {as: i32, x: [1], other: [1], alpha: 0.5, raises: alpha cannot be 0.5}
 
 mul:

@@ -53,7 +53,10 @@ def same_or_compute_dtype(call: Call, *names: str) -> None:
 
 @rule
 def no_higher_kind(call: Call, scalar: str) -> None:
-    """A factor must not change the result's dtype. Bool data takes an integer factor."""
+    """A factor must not change the result's dtype. Any whole number will do, since some APIs pass only floats."""
+    whole = isinstance(call[scalar], float) and call[scalar].is_integer() and abs(call[scalar]) < 2**53
+    if whole and not call.dtype.inexact:
+        call.args[scalar] = int(call[scalar])
     if WEAK[type(call[scalar])].kind > max(call.dtype.kind, Kind.INTEGER):
         raise DTypeError(call.name, scalar, f"cannot be {call[scalar]} when the op works in {call.dtype}")
 

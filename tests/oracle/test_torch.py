@@ -39,7 +39,10 @@ def f16(values):
     return np.array(values, np.float16)
 
 
-KEYS, VALUES = f16([[-0.54638671875, -1.3232421875], [1.1064453125, 1.02734375]]), f16([[-0.0088806152], [1.8916015625]])
+KEYS, VALUES = (
+    f16([[-0.54638671875, -1.3232421875], [1.1064453125, 1.02734375]]),
+    f16([[-0.0088806152], [1.8916015625]]),
+)
 QUERY = f16([[-1.2802734375, -1.1416015625]])
 
 
@@ -71,6 +74,11 @@ FAULTS = {
             130,
             lambda: mpmath.floor(mpmath.mpf(131) / 1.0078125),
         ),
+    ),
+    "the most negative integer over −1 traps": Fault(
+        lambda call, v: call.args.get("rounding_mode") == "trunc" and not call.dtype.inexact and v.kind == "crash"
+        and (call["x"] == call.dtype.bounds[0]).any(),
+        ("div", [np.int32([-(2**31)]), -1, "trunc"], None, lambda: mpmath.fmod(2**31 + 2**31, 2**32) - 2**31),
     ),
     "cast through f32": Fault(
         lambda call, _: call.op.name == "cast" and call.dtype.real.dtype.itemsize >= 4 and call.dtype.real != "f32"
@@ -105,16 +113,15 @@ def is_on_record(case_id, verdict):
         return any(fault.explains(call, verdict) for fault in FAULTS.values())
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name, op in all_names().items() if name not in op.aliases])
-def test_every_failure_is_on_record(name):
-    from opgold.oracle.backends import torch_ops
-
-    dtypes = ["f32", "bf16", "i32", "complex64"] if DEPTH == "quick" else None
-    report = opgold.check({**vars(torch_ops), "ARRAYS": "torch"}, [name], dtypes, depth=DEPTH)
+def test_every_failure_is_on_record():
+    names = [name for name, op in all_names().items() if name not in op.aliases]
+    report = opgold.check(
+        "torch", names, ["f32", "bf16", "i32", "complex64"] if DEPTH == "quick" else None, depth=DEPTH
+    )
     failures = [pair for result in report.results for pair in result.failures.items()]
     assert [(case, verdict.detail) for case, verdict in failures if not is_on_record(case, verdict)] == []
-    assert report.summary["pass"] or not hasattr(torch_ops, name)
+    assert {result.op for result in report.results if result.counts["pass"]} >= {op.name for op in all_names().values()}
+    print(report.summary)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -124,6 +131,8 @@ def test_mpmath_settles_it_against_pytorch(fault):
     with mpmath.workprec(200):
         true = np.array(float(truth())).astype(expectation.value.dtype)
     np.testing.assert_array_equal(expectation.value.flat[0], true)
+    if answer is None:  # A crash.
+        return
     result = expectation.value.copy()
     result.flat[0] = answer
     with pytest.raises(opgold.ConformanceError):

@@ -166,3 +166,17 @@ def test_a_wider_accumulator_is_rounded_to_the_compute_type(write):
 
 def test_converting_a_large_integer_blinds_nothing():
     assert verdict("logsumexp", np.float32(2**24), np.int32([2**24 + 1])) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "kwargs", "wanted"),
+    [
+        ("rms_norm", [1e200, 1e200], {}, [1, 1]),
+        ("rms_norm", [1e-200, -1e-200], {"eps": 0}, [1, -1]),
+        ("rms_norm", [1e-160] * 2, {"eps": 0}, [1, 1]),
+        ("mean", [1.7e308] * 2, {}, 1.7e308),
+    ],
+)
+def test_values_are_true_where_float64_leaves_its_range(op, x, kwargs, wanted):
+    assert opgold.evaluate(op, np.array(x), **kwargs).tolist() == wanted
+    assert opgold.expect(op, np.array(x), **kwargs).value.tolist() == wanted

@@ -31,6 +31,8 @@ X = np.ones((2, 3), np.float32)
         ("matmul", [X, X.T], {"situ_beta": 2}, opgold.ArgumentError, "situ_beta", "no meaning"),
         ("gather", [X, 1, [[-1]]], {}, opgold.DataError, "index", "holds -1"),
         ("add_", [X[0], X], {}, opgold.ShapeError, "x", "cannot hold"),
+        ("exp_", [X.astype(">f4")], {}, opgold.ArgumentError, "x", "native byte order"),
+        ("exp_", [[1.0]], {}, opgold.ArgumentError, "x", "writable array"),
         ("div_", [X.astype(int), 2], {}, opgold.DTypeError, "x", "cannot hold"),
         ("add", [np.broadcast_to(X[0, 0], (2**20, 1)), np.ones(2**20)], {}, opgold.ShapeError, "y", "2^34"),
     ],

@@ -4,8 +4,8 @@ Scalar functions are compiled for the host, so that they round and wrap as they 
 checked for its bounds and its alignment.
 """
 
+import itertools
 import operator
-import sys
 import threading
 from collections.abc import Callable
 from functools import cache, reduce
@@ -26,11 +26,13 @@ WARP = 1
 SIDE = 2
 MOST_BLOCKS = 3
 VECTORS_FROM = 32
+_PATIENCE = 120  # Seconds at a barrier. Another thread may be compiling a scalar function.
 
 DECODERS: dict[DType, Any] = {}
 ENCODERS: dict[DType, Any] = {}
 larger, divided, quotient = maximum, divmod, operator.floordiv
 
+_SLOT_BITS = 40  # Addresses are made up. Their high bits number the allocation.
 _allocations: WeakValueDictionary[int, Array] = WeakValueDictionary()
 _launching, _adding = threading.Lock(), threading.Lock()
 _launch: dict[str, Any] = {}
@@ -53,7 +55,7 @@ def block_count() -> int:
 
 
 def barrier() -> None:
-    _thread().syncthreads()
+    _launch["meeting"].wait()
 
 
 def shuffled(*_: Any) -> Any:
@@ -71,11 +73,14 @@ def _compiled(function: Any, *kinds: type) -> Callable[..., Any]:
 
 
 def each(function: Any, *operands: Any) -> Any:
-    if count := max((len(x) for x in operands if type(x) is tuple), default=0):
-        return tuple(
-            each(function, *(x[i % len(x)] if type(x) is tuple else x for x in operands)) for i in range(count)
-        )
-    return _compiled(function, *map(type, operands))(operands)
+    count = max([len(x) if type(x) is tuple else 0 for x in operands])
+    if not count:
+        return _compiled(function, *map(type, operands))(operands)
+    items = list(zip(*[x * (count // len(x)) if type(x) is tuple else (x,) * count for x in operands], strict=True))
+    kinds = tuple(map(type, items[0]))
+    if tuple in kinds:
+        return tuple([each(function, *item) for item in items])
+    return tuple(map(_compiled(function, *kinds), items))
 
 
 def fold(function: Any, bundle: Any) -> Any:
@@ -95,16 +100,16 @@ def size_of(vector: Any) -> int:
 
 
 def _global_bytes(address: int, size: int) -> Array:
-    for start, memory in list(_allocations.items()):
-        if start <= address <= start + len(memory) - size:
-            return memory[address - start :][:size]
-    raise IndexError(f"{size} bytes at {address:#x} are outside every allocation")
+    memory, offset = _allocations.get(address >> _SLOT_BITS), address & (1 << _SLOT_BITS) - 1
+    if memory is None or offset + size > len(memory):
+        raise IndexError(f"{size} bytes at {address:#x} are outside every allocation")
+    return memory[offset : offset + size]
 
 
 def _shared_bytes(offset: int, size: int) -> Array:
     if not 0 <= offset <= len(_launch["shared"]) - size:
         raise IndexError(f"{size} bytes at {offset} are outside shared memory")
-    return _launch["shared"][offset:][:size]
+    return _launch["shared"][offset : offset + size]
 
 
 def _vector_at(memory: Callable[[int, int], Array], address: int, vector: Any) -> Array:
@@ -142,12 +147,10 @@ class Simulator(Runtime):
 
     def allocate(self, size: int) -> tuple[Any, int]:
         memory = np.full(size, 0xFF, np.uint8)  # What no kernel wrote reads as NaN.
-        # Addresses are made up, with a gap that an overrun falls into.
-        address = max(
-            ((start + len(other) + 8191) & -4096 for start, other in list(_allocations.items())), default=4096
-        )
-        _allocations[address] = memory
-        return memory, address
+        with _launching:
+            slot = next(slot for slot in itertools.count(1) if slot not in _allocations)
+            _allocations[slot] = memory
+        return memory, slot << _SLOT_BITS
 
     def write(self, address: int, data: Array) -> None:
         _global_bytes(address, len(data))[:] = data
@@ -156,11 +159,23 @@ class Simulator(Runtime):
         data[:] = _global_bytes(address, len(data))
 
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
-        with _launching:
-            _launch.update(blocks=min(blocks, MOST_BLOCKS), shared=np.full(shared, 0xFF, np.uint8))
-            interval = sys.getswitchinterval()
-            sys.setswitchinterval(1e-5)  # The simulator polls its threads, and holds the GIL while it does.
+        meeting = threading.Barrier(threads, timeout=_PATIENCE)
+
+        def run_thread() -> None:
+            thread = _thread()
+            # The simulator polls this without a pause, which takes the GIL from the threads that it is waiting for.
+            thread.is_alive = lambda: thread.join() or False
             try:
-                cuda.jit(kernel.function)[_launch["blocks"], threads](*arguments)
-            finally:
-                sys.setswitchinterval(interval)
+                kernel.function(*arguments)
+            except threading.BrokenBarrierError:
+                faults.append(RuntimeError("some threads of a block never reached a barrier"))
+            except Exception as error:
+                faults.insert(0, error)
+                meeting.abort()
+
+        faults: list[Exception] = []
+        with _launching:
+            _launch.update(blocks=min(blocks, MOST_BLOCKS), shared=np.full(shared, 0xFF, np.uint8), meeting=meeting)
+            cuda.jit(run_thread)[_launch["blocks"], threads]()
+        if faults:
+            raise faults[0]

@@ -19,6 +19,9 @@ cp -r pyproject.toml README.md LICENSE api spec reference fast oracle "$work/sou
 "$python" -m pip install -q --no-deps --no-build-isolation --no-index --target "$work/site" "$work/source"
 export PYTHONPATH="$work/site${PYTHONPATH:+:$PYTHONPATH}" OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 
+# Stop at once if the backend cannot load.
+"$python" -m opgold check op transpose --dtype f32 --depth quick --backend cuda >/dev/null || [ $? -eq 1 ]
+
 # One process judges on one core, so each op gets its own.
 status=0
 "$python" -m opgold ops | cut -d' ' -f1 | tac |

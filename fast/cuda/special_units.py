@@ -1,6 +1,6 @@
 """f32 functions on a GPU's special-function units, in place of the shared ones.
 
-The shared polynomials take more instructions than a GPU can issue in the time that 16-bit data takes to arrive.
+They take fewer instructions than the shared polynomials, and on 16-bit data a GPU has few to spare for each element.
 """
 
 import math

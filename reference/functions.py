@@ -81,13 +81,12 @@ def _tanh_on_complex(z: Array, radius: Array, size: Array) -> tuple[Array, Array
     return np.where(radius * (1 + size) < 1 / 8, 2 * slope, np.inf), size + np.abs(z) * slope
 
 
-def _special(name: str) -> Callable[[Array], Any]:
-    def function(x: Array) -> Any:
-        import scipy.special  # Slow to import, and most ops do without it.
+def _float_erfc(x: Array) -> Array:
+    import scipy.special  # Slow to import, and most ops do without it.
 
-        return getattr(scipy.special, name)(x)
-
-    return function
+    result = scipy.special.erfc(x)
+    # SciPy's is 0 where the true value is still a subnormal.
+    return np.where(x > 26, np.exp(-x * x) * scipy.special.erfcx(np.abs(x)), result) if np.any(x > 26) else result
 
 
 def _logistic(x: Array) -> Array:
@@ -130,7 +129,7 @@ tanh = Function(
 )
 erfc = Function(
     "erfc",
-    Primitive(_special("erfc"), _erfc),
+    Primitive(_float_erfc, _erfc),
     Charge(ulps=8, argument=2),
     steepest=lambda x, r: 2 / np.sqrt(np.pi) * np.exp(-(_nearest_to_zero(x, r) ** 2)),
 )

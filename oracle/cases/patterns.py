@@ -265,6 +265,14 @@ def sparse(rows: Rows) -> Array:
 
 
 @for_all
+def few(rows: Rows) -> Array:
+    """Zero except at the edges of blocks. However long the row, its sum is exact even in a 16-bit accumulator."""
+    data = np.zeros(rows.shape)
+    data[:, rows.edges()] = rows.draws.integers(1, 3, (rows.shape[0], len(rows.edges())))
+    return data
+
+
+@for_all
 def ties(rows: Rows) -> Array:
     return rows.draws.integers(-2, 2, rows.shape)
 

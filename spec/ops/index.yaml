@@ -49,7 +49,7 @@ scatter_add:
       - {x: [A+1, B, C+2], dim: 1, index: [A, N, C], src: [A+2, N+1, C+1]}
       - {x: [A, B, C, N], dim: 2, index: [A, B, D, N], src: [A, B, D, N]}
       - {x: [], dim: 0, index: [], src: []}
-    data: [collisions, whole, constant, positive, wide, planted]
+    data: [few, collisions, whole, constant, positive, wide, planted]
   assumes:
     - *range
     - deterministic asks for the same bits on every run. It allows the same results, since it fixes no order.

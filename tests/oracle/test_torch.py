@@ -66,8 +66,8 @@ FAULTS = {
             lambda: mpmath.fmod(float(np.float32(1e30)), float(np.float32(3e-10))),
         ),
     ),
-    "quotient rounded before truncating": Fault(
-        lambda call, v: call.args.get("rounding_mode") == "trunc" and call.dtype.is_half and v.kind == "value",
+    "a quotient is rounded to 16 bits before it is made whole": Fault(
+        lambda call, v: call.args.get("rounding_mode") and call.dtype.is_half and v.kind == "value",
         (
             "div",
             [np.array([131] * 2, bfloat16), np.array([1.0078125] * 2, bfloat16), "trunc"],

@@ -180,3 +180,9 @@ def test_converting_a_large_integer_blinds_nothing():
 def test_values_are_true_where_float64_leaves_its_range(op, x, kwargs, wanted):
     assert opgold.evaluate(op, np.array(x), **kwargs).tolist() == wanted
     assert opgold.expect(op, np.array(x), **kwargs).value.tolist() == wanted
+
+
+def test_gelus_tail_reaches_the_subnormals():
+    with mpmath.workprec(200):
+        wanted = float(-37.75 * mpmath.ncdf(-37.75))
+    np.testing.assert_allclose(opgold.evaluate("gelu", np.array(-37.75)), wanted, rtol=1e-9)

@@ -12,6 +12,7 @@ from opgold.oracle.cases.layouts import LAYOUTS, changes_anything
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
 from opgold.oracle.cases.recipe import INVALID, Recipe, Slot, mixed_length, work
 from opgold.oracle.cases.templates import instantiate, symbols
+from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, Kind
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
@@ -162,8 +163,7 @@ class _Planner:
             for name in symbols(self.op, template):
                 recipe = self.make(template, **{name: 0})
                 outline = recipe.outline()
-                # Mixing no elements into no output says nothing, yet NumPy's own max refuses it.
-                if outline and (self.level > 1 or mixed_length(outline) or outline.outputs[0].size):
+                if outline and (self.level > 1 or _is_plainly_empty(outline)):
                     yield recipe
 
     def data(self) -> Iterator[Recipe]:
@@ -279,6 +279,14 @@ class _Planner:
                 yield recipe.with_slot(index, data=INVALID)
                 for axis in range(len(slot.shape)):
                     yield recipe.with_slot(index, shape=tuple(n + 7 * (i == axis) for i, n in enumerate(slot.shape)))
+
+
+def _is_plainly_empty(call: Call) -> bool:
+    """Either the rows are empty, or there are none.
+
+    Correct kernels differ on the rest: NumPy's own max refuses no rows of no elements, and 1/√width has no value at 0.
+    """
+    return not mixing_of(call).axes or bool(mixed_length(call)) != bool(call.outputs[0].size)
 
 
 def _retyped(recipe: Recipe, name: str, dtype: str) -> Recipe:

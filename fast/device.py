@@ -25,8 +25,8 @@ class Pass(NamedTuple):
     """One sweep along a row, which leaves a statistic for the next.
 
     Each element becomes `step(element, statistic)` for this and all later passes. `term(element)` is then folded over
-    the row, and the new statistic is `close(total, count, parameter)`. A function that is None changes nothing, and a
-    maximum is NaN if any term is.
+    the row, and the new statistic is `close(total, statistic, count, parameter)`. The first pass has no statistic to go
+    by. A function that is None changes nothing. A maximum is NaN if any term is, and −inf for an empty row.
     """
 
     fold: Literal["sum", "max"]

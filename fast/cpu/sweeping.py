@@ -83,7 +83,7 @@ def _sweep(n: int, kept: Any, row: Any, statistic: Any, parameters: Any, wanted:
                 part = FOLD(part, ENTER(TERM(x)))
             subtotal = FOLD(subtotal, part)
         total = FOLD(total, subtotal)
-    statistic[0] = CLOSE(LEAVE(START, total), parameters[0], parameters[1])
+    statistic[0] = CLOSE(LEAVE(START, total), previous, parameters[0], parameters[1])
 
 
 def _finish_0(n: int, out: Any, row: Any, statistic: Any) -> None:
@@ -184,7 +184,7 @@ def _column_loops(program: RowProgram, register: DType) -> tuple[Array, int, Arr
             binary(each.step),
             loops.mapper(each.term, register, register),
             binary({"sum": add, "max": maximum}[each.fold]),
-            loops.mapper(each.close or _first, register, register, F64, F64),
+            loops.mapper(each.close or _first, register, register, register, F64, F64),
             start.ctypes.data,
         ]
         for each, start in zip(program.passes, starts, strict=True)
@@ -231,7 +231,10 @@ def _drive_columns(
                 if position % 256 == 255 or position == length - 1:
                     total, part = _apply(passes[p, 2], n, totals, total, part), passes[p, 4]
             if p < count:
-                call(passes[p, 3], (n, statistics + p * size, total, counts.ctypes.data, settings.ctypes.data))
+                previous = statistics + (p - 1) * size if p else passes[0, 4]
+                call(
+                    passes[p, 3], (n, statistics + p * size, total, previous, counts.ctypes.data, settings.ctypes.data)
+                )
         if not finish[0]:
             call(out[2], (n, statistics + (count - 1) * size, _place(out, outer, 0, column), out[5]))
     memory[0] = counts[0] == settings[0]  # numba frees an array after its last use.

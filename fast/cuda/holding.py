@@ -49,7 +49,7 @@ def _passes(passes: tuple[Pass, ...], register: DType) -> Any:
         values, statistic = run_earlier(values, live, team_bits, numbers)
         values = each(step, values, statistic)
         total = fold(function, each(chosen, live, fold_vectors(function, each(term, values)), start))
-        return values, each(close, fold_team(function, total, 0, team_bits)[0], numbers[0], numbers[1])
+        return values, each(close, fold_team(function, total, 0, team_bits)[0], statistic, numbers[0], numbers[1])
 
     return run
 

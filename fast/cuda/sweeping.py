@@ -171,7 +171,7 @@ def _passes(passes: tuple[Pass, ...], variant: _Variant) -> Any:
             total = accumulate(source, source, span, statistics, total)
         total = fold_team(function, total, low, high)
         store((own + split * size,), (total,), (leads and place == wanted,))
-        return statistics + (each(close, total, numbers[0], numbers[1]),)  # noqa: RUF005
+        return statistics + (each(close, total, statistics[-1], numbers[0], numbers[1]),)  # noqa: RUF005
 
     return run
 

@@ -17,8 +17,8 @@ def _square(x: Any) -> Any:
 
 
 @scalar
-def _inverse_root_mean(total: Any, count: Any, eps: Any) -> Any:
-    return divide(like(total, 1), sqrt(average(total, count, eps) + like(total, eps)))
+def _inverse_root_mean(total: Any, previous: Any, count: Any, eps: Any) -> Any:
+    return divide(like(total, 1), sqrt(average(total, previous, count, eps) + like(total, eps)))
 
 
 @scalar

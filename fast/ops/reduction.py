@@ -10,12 +10,12 @@ from opgold.spec.dtypes import Shape
 
 
 @scalar
-def _per_degree_of_freedom(total: Any, count: Any, correction: Any) -> Any:
-    return divide(total, like(total, max(count - correction, 0.0)))
+def _per_degree_of_freedom(total: Any, _: Any, count: Any, correction: Any) -> Any:
+    return divide(total, like(total, max(count - correction, like(count, 0))))
 
 
 @scalar
-def average(total: Any, count: Any, _: Any) -> Any:
+def average(total: Any, _: Any, count: Any, __: Any) -> Any:
     return divide(total, like(total, count))
 
 
@@ -26,13 +26,13 @@ def _below_top(x: Any, top: Any) -> Any:
 
 
 @scalar
-def _log_plus(total: Any, top: Any) -> Any:
+def _log_plus(total: Any, top: Any, *_: Any) -> Any:
     return log(total) + top
 
 
 MEAN = Pass("sum", close=average)
 _VARIANCE = Pass("sum", step=subtract, term=squared_modulus, close=_per_degree_of_freedom)
-_SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative)
+_SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative, close=_log_plus)
 
 
 def sum(device: Device, x: Tensor, dims: Shape) -> Tensor:
@@ -48,7 +48,4 @@ def var(device: Device, x: Tensor, dims: Shape, correction: int) -> Tensor:
 
 
 def logsumexp(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    # A pass cannot close with the statistic before it, so the maximum is found twice.
-    top = rows.reduce(device, (Pass("max"),), x, dims, x.dtype.compute)
-    total = rows.reduce(device, (Pass("max"), _SHIFTED_EXPONENTIALS), x, dims, x.dtype.compute)
-    return device.map(_log_plus, total, top, dtype=x.dtype)
+    return rows.reduce(device, (Pass("max"), _SHIFTED_EXPONENTIALS), x, dims, x.dtype)

@@ -6,7 +6,8 @@ from typing import Any
 
 from opgold.fast.scalar.primitives import by_type, by_width, fma, from_bits, like, polynomial, scalar, select, to_bits
 
-LOG2_E = 1 / math.log(2)
+LN2, LOG2_E = math.log(2), 1 / math.log(2)
+ROOT_HALF = math.sqrt(0.5)
 # ln 2 in two parts. The first has few enough bits that its multiples are exact.
 LN2_32, LN2_64 = (0.693359375, -2.12194440054690583e-4), (0.6931471803691238, 1.9082149292705877e-10)
 # (e^r − 1 − r) / r² for |r| ≤ ln(2)/2.
@@ -64,7 +65,7 @@ def exp_of_negative(x: Any) -> Any:
     # The magic number also carries the exponent's bias. ln 2 in one part errs far less than the subtraction that gave x.
     magic = like(x, by_width(x, 1.5 * 2.0**23 + 127, 1.5 * 2.0**52 + 1023))
     shifted = fma(x, LOG2_E, magic)
-    r = fma(shifted - magic, -math.log(2), x)
+    r = fma(shifted - magic, -LN2, x)
     grown = fma(fma(polynomial(r, by_width(x, EXPM1_32, EXPM1_64)), r, 1), r, 1)
     return select(x < lowest, like(x, 0), grown * from_bits(x, to_bits(shifted) << by_width(x, 23, 52)))
 
@@ -75,7 +76,7 @@ def _real_log(x: Any) -> Any:
     subnormal = x < like(x, by_width(x, 2.0**-126, 2.0**-1022))
     bits = to_bits(select(subnormal, x * like(x, 2.0**64), x))
     # Take out the power of two that leaves a mantissa between √½ and √2.
-    exponent = like(bits, bits - to_bits(like(x, math.sqrt(0.5)))) >> digits
+    exponent = like(bits, bits - to_bits(like(x, ROOT_HALF))) >> digits
     f = from_bits(x, bits - (exponent << digits)) - like(x, 1)
     n = like(x, like(bits, exponent)) - select(subnormal, like(x, 64), 0)
     s = f / (f + like(x, 2))
@@ -111,7 +112,7 @@ def _normal_cdf_32(x: Any) -> Any:
 
 @scalar
 def _normal_cdf_64(x: Any) -> Any:
-    return math.erfc(x * -math.sqrt(0.5)) / 2
+    return math.erfc(x * -ROOT_HALF) / 2
 
 
 @scalar

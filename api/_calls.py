@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.answer import call_on, outputs_of
+from opgold.oracle.answer import outputs_of
 from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
 from opgold.oracle.expectation import Piece, assembled, expected, with_true_values
@@ -62,7 +62,7 @@ def _on_copies(call: Call, copy: Any) -> Call:
     def copied(value: Any) -> Any:
         return list(map(copy, value)) if isinstance(value, list) else copy(value)
 
-    return call_on(call, {name: copied(call[name]) for name, _ in call.tensors()})
+    return call.on({name: copied(call[name]) for name, _ in call.tensors()})
 
 
 def _require_writable(call: Call, original: Any) -> None:

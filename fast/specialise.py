@@ -7,6 +7,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 
 @cache
 def _source_hash(device: Path) -> str:
@@ -19,6 +21,8 @@ def _identity(value: Any) -> str:
     """Text that tells a function from all others, and is the same in every process."""
     if isinstance(value, tuple):
         return f"({', '.join(map(_identity, value))})"
+    if isinstance(value, np.generic):
+        return f"{value.dtype}:{value}"
     if not isinstance(value, FunctionType):
         return getattr(value, "__name__", None) or repr(value)
     cells = tuple(cell.cell_contents for cell in value.__closure__ or ())

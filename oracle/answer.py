@@ -11,19 +11,11 @@ from opgold.oracle.backends.loading import describe_exception
 from opgold.oracle.cases.case import Case
 from opgold.oracle.verdict import PASS, Verdict, failure, misfit
 from opgold.spec.binding import with_defaults
-from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import OpError
 
 # The outputs to judge, or a verdict that needs no interval.
 Answer = list[Array] | Verdict
-
-
-def call_on(call: Call, tensors: dict[str, Any]) -> Call:
-    """The same call, on other copies of its tensors."""
-    return Call(
-        call.op, call.name, {**call.written, **tensors}, {**call.args, **tensors}, call.chosen, call.dtype, call.outputs
-    )
 
 
 def outputs_of(result: Any) -> list[Array] | Verdict:
@@ -55,7 +47,7 @@ def answer(backend: Backend, case: Case) -> Answer:
         memories = [Memory(view, backend.traits.arrays) for view in case.views]
         given = case.recipe.arguments([memory.tensor for memory in memories])
         with np.errstate(all="ignore"):
-            result = backend.run(call_on(call, {slot.param: given[slot.param] for slot in case.recipe.slots}))
+            result = backend.run(call.on({slot.param: given[slot.param] for slot in case.recipe.slots}))
         if isinstance(bound, OpError):
             return failure("no-error", f"accepted an invalid call: {bound}")
         outputs = outputs_of(memories[0].tensor if call.in_place else result)

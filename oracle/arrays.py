@@ -15,6 +15,8 @@ def is_array(value: Any) -> bool:
 
 def to_numpy(value: Any) -> Array:
     """A NumPy array in native byte order, from a torch tensor, a DLPack object or anything that NumPy takes."""
+    if type(value) is np.ndarray and value.dtype.isnative:
+        return value
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
         tensor = value.detach().cpu().resolve_conj().resolve_neg()

@@ -13,6 +13,8 @@ from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError,
 from opgold.spec.registry import find_op
 
 MAX_OUTPUT_ELEMENTS = 2**34
+MOST_REMEMBERED = 4096
+_BOUND: dict[tuple[Any, ...], Call] = {}
 
 
 def by_name(name: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,8 +82,7 @@ def with_defaults(name: str, given: Mapping[str, Any]) -> Call:
     return call
 
 
-def infer(name: str, given: Mapping[str, Any]) -> Call:
-    """Bind a call from its tensors' shapes and dtypes alone."""
+def _infer(name: str, given: Mapping[str, Any]) -> Call:
     call = with_defaults(name, given)
     op, args = call.op, call.args
     for key, param in op.params.items():
@@ -101,6 +102,32 @@ def infer(name: str, given: Mapping[str, Any]) -> Call:
     if call.in_place:
         _check_in_place(call)
     return call
+
+
+def _holds_tensors(value: Any) -> bool:
+    return isinstance(value, np.ndarray | Meta | list)
+
+
+def _outline(value: Any) -> Any:
+    """All that binding looks at."""
+    if isinstance(value, np.ndarray | Meta):
+        return value.shape, value.dtype
+    return tuple(map(_outline, value)) if isinstance(value, list) else repr(value)
+
+
+def infer(name: str, given: Mapping[str, Any]) -> Call:
+    """Bind a call from its tensors' shapes and dtypes alone. Calls repeat, so the outcome is remembered."""
+    params = find_op(name).params
+    tensors = {key: value for key, value in given.items() if params[key].takes_tensors and _holds_tensors(value)}
+    # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do.
+    key = name, *((key, _outline(value) if key in tensors else repr(value)) for key, value in given.items())
+    if (known := _BOUND.get(key)) is None:
+        call = _infer(name, given)
+        if len(_BOUND) > MOST_REMEMBERED:
+            _BOUND.clear()
+        _BOUND[key] = call.on(dict.fromkeys(tensors))  # Without the tensors, which it must not keep alive.
+        return call
+    return known.on(tensors)
 
 
 def index_limit(call: Call, name: str) -> int:

@@ -43,6 +43,12 @@ class Call:
     def __getitem__(self, name: str) -> Any:
         return self.args[name]
 
+    def on(self, tensors: dict[str, Any]) -> "Call":
+        """The same call, on other tensors of the same shapes and dtypes."""
+        return Call(
+            self.op, self.name, self.written | tensors, self.args | tensors, self.chosen, self.dtype, self.outputs
+        )
+
     @property
     def in_place(self) -> bool:
         return self.name == self.op.in_place

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.cpu import attention, indexing, loops, mapping, products, sweeping
+from opgold.fast.cpu import attention, columns, indexing, loops, mapping, products, sweeping
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import Array, dtype_of
@@ -60,7 +60,11 @@ class Cpu(Device):
     def rows_into(
         self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], count: int, parameter: float
     ) -> None:
-        sweeping.run_rows(out, program, x, weights, count, parameter)
+        numbers = np.array([count, parameter], np.float64)
+        if columns.suits(x):
+            columns.run(out, program, x, numbers)
+        else:
+            sweeping.run(out, program, x, weights, numbers)
 
     def _in_compute_type(self, x: Tensor) -> Tensor:
         """Without spelling out the axes along which it repeats."""

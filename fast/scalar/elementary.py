@@ -62,7 +62,7 @@ def _real_exp(x: Any) -> Any:
 def exp_of_negative(x: Any) -> Any:
     """e^x for x ≤ 0 or NaN, as a softmax needs it: one scaling, and 0 in place of a subnormal."""
     lowest = like(x, by_width(x, -87.33654, -708.3964185))
-    # The magic number also carries the exponent's bias. ln 2 in one part errs far less than the subtraction that gave x.
+    # The magic number also carries the exponent's bias. ln 2 in one part errs far less than the shift that gave x.
     magic = like(x, by_width(x, 1.5 * 2.0**23 + 127, 1.5 * 2.0**52 + 1023))
     shifted = fma(x, LOG2_E, magic)
     r = fma(shifted - magic, -LN2, x)

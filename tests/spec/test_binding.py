@@ -45,6 +45,12 @@ def test_an_error_names_the_op_the_argument_and_the_rule(op, args, kwargs, error
     assert str(pickle.loads(pickle.dumps(caught.value))) == f"{op}: {argument} {caught.value.rule}"
 
 
+def test_a_remembered_binding_tells_equal_scalars_apart():
+    x = np.array([True])
+    assert [opgold.evaluate("add", x, one).dtype for one in (True, 1, 1.0)] == [bool, np.int64, np.float32]
+    assert [np.signbit(opgold.evaluate("mul", X, zero)).all() for zero in (0.0, -0.0)] == [False, True]
+
+
 def test_an_unknown_op_gets_a_suggestion():
     with pytest.raises(opgold.OpError, match="did you mean softmax"):
         opgold.evaluate("sofmax", X)

@@ -1,0 +1,37 @@
+"""How the row drivers see a tensor: its address, item size, loader or storer (0 for none), and three strides."""
+
+from typing import Any
+
+from numba import types
+from numba.extending import register_jitable
+
+from opgold.fast.cpu import loops
+from opgold.fast.cpu.mapping import is_direct
+from opgold.fast.device import register_type
+from opgold.fast.tensor import Tensor
+from opgold.spec.dtypes import DType
+
+DESCRIPTION = types.UniTuple(types.int64, 6)
+CONVERTER, STRIDE, INNER_STRIDE = 2, 4, 5
+
+
+def as_source(x: Tensor, axis: int) -> tuple[int, ...]:
+    direct = is_direct(x, x.strides[axis], register_type(x.dtype))
+    return x.address, x.itemsize, 0 if direct else loops.loader(x.dtype), *x.strides
+
+
+def as_target(out: Tensor, register: DType, may_be_direct: bool) -> tuple[int, ...]:
+    direct = may_be_direct and is_direct(out, out.strides[1], register)
+    return out.address, out.itemsize, 0 if direct else loops.storer(register, out.dtype), *out.strides
+
+
+@register_jitable
+def place(tensor: Any, outer: int, position: int, inner: int) -> Any:
+    address, itemsize, _, outer_stride, stride, inner_stride = tensor
+    return address + (outer * outer_stride + position * stride + inner * inner_stride) * itemsize
+
+
+@register_jitable
+def other_buffer(first: int, size: int, current: int) -> int:
+    """Of two neighbouring buffers, one that is not in use. A loop whose input is its output does not vectorise."""
+    return first + size if current == first else first

@@ -21,7 +21,7 @@ conformance: $(VENV)/.dev
 	$(BIN)/opgold check all --backend cpu --backend exact --require-all
 
 benchmark: $(VENV)/.dev
-	$(BIN)/python benchmarks/cpu.py reports/benchmark-cpu.md
+	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md
 
 # mypy, import-linter and editors cannot follow pyproject.toml's package-dir, so they get the installed layout as links.
 tree:

@@ -33,6 +33,6 @@ if [ "$(ls "$work/shards" | wc -l)" -ne "$("$python" -m opgold ops | wc -l)" ]; 
     echo "some ops did not finish; see $out/conformance-cuda.log" >&2
     exit 1
 fi
-"$python" benchmarks/cuda.py conformance "$out/conformance-cuda.md" "$work"/shards/*.json
-"$python" benchmarks/cuda.py benchmark "$out/benchmark-cuda.md"
+"$python" benchmarks/on_gpu.py conformance "$out/conformance-cuda.md" "$work"/shards/*.json
+"$python" benchmarks/on_gpu.py benchmark "$out/benchmark-cuda.md"
 exit $status

@@ -1,7 +1,7 @@
 """Time the `cuda` backend beside PyTorch and a device copy, or sum up the shards of a conformance run.
 
-Usage: python benchmarks/cuda.py benchmark REPORT.md
-       python benchmarks/cuda.py conformance REPORT.md SHARD.json...
+Usage: python benchmarks/on_gpu.py benchmark REPORT.md
+       python benchmarks/on_gpu.py conformance REPORT.md SHARD.json...
 """
 
 import json
@@ -151,7 +151,7 @@ def host(simulated: bool = False) -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numba-cuda", "numpy", "torch"))
     where = "numba's simulator, **not on a GPU**" if simulated else f"one {torch.cuda.get_device_name()}"
     return (
-        f"Written by `benchmarks/cuda.py` from a run on {where},\nwith Python {platform.python_version()}, {libraries}."
+        f"Written by `benchmarks/on_gpu.py` from a run on {where},\nwith Python {platform.python_version()}, {libraries}."
     )
 
 

@@ -1,6 +1,6 @@
 """Time the `cpu` backend beside PyTorch and ONNX Runtime, and the judge beside `assert_allclose`.
 
-Usage: python benchmarks/cpu.py [REPORT.md]
+Usage: python benchmarks/on_cpu.py [REPORT.md]
 """
 
 import json

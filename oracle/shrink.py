@@ -41,7 +41,7 @@ def _without_axis(recipe: Recipe, gone: int, rank: int) -> Recipe:
 def _simpler(recipe: Recipe) -> Iterator[Recipe]:
     for name in recipe.attrs:
         yield replace(recipe, attrs={key: value for key, value in recipe.attrs.items() if key != name})
-    for index, slot in enumerate(recipe.slots):
+    for index in range(len(recipe.slots)):
         yield replace(recipe, slots=recipe.slots[:index] + recipe.slots[index + 1 :])
         for plain in ({"layout": CONTIGUOUS}, {"dtype": None}, {"data": None}):
             yield recipe.with_slot(index, **plain)

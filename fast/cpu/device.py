@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.cpu import attention, columns, indexing, loops, mapping, products, sweeping
+from opgold.fast.cpu import attention, columns, indexing, loops, mapping, products, staggering, sweeping
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import Array, dtype_of
@@ -64,7 +64,7 @@ class Cpu(Device):
         if columns.suits(x):
             columns.run(out, program, x, numbers)
         else:
-            sweeping.run(out, program, x, weights, numbers)
+            (staggering if staggering.suits(out, program, x) else sweeping).run(out, program, x, weights, numbers)
 
     def _in_compute_type(self, x: Tensor) -> Tensor:
         """Without spelling out the axes along which it repeats."""

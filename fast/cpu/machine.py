@@ -50,17 +50,66 @@ def at(_: Any, address: Any, example: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, address: Any) -> Any:
-    """Start to fetch a cache line. Any address is harmless."""
+def prefetch(_: Any, pointer: Any, index: Any) -> Any:
+    """Start to fetch a cache line. Any index is harmless."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         read, keep_close, data = map(ir.IntType(32), (0, 3, 1))
-        arguments = [builder.inttoptr(values[0], cgutils.voidptr_t), read, keep_close, data]
+        arguments = [builder.bitcast(builder.gep(values[0], [values[1]]), cgutils.voidptr_t), read, keep_close, data]
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
         builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
         return context.get_dummy_value()
 
-    return types.void(types.intp), emit
+    return types.void(pointer, types.intp), emit
+
+
+@intrinsic
+def pointers_do_not_overlap(_: Any) -> Any:
+    """C's `restrict`, on every pointer argument of the calling function. Those that it only reads may be equal."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        for argument in builder.function.args:
+            if isinstance(argument.type, ir.PointerType):
+                argument.add_attribute("noalias")
+        return context.get_dummy_value()
+
+    return types.void(), emit
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, example: Any, count: Any) -> Any:
+    """A pointer to a fixed number of values of the example's type."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        element = context.get_value_type(example)
+        array = cgutils.alloca_once(builder, ir.ArrayType(element, count.literal_value))
+        array.align = 64
+        return builder.bitcast(array, element.as_pointer())
+
+    return types.CPointer(example)(example, count), emit
+
+
+@intrinsic
+def stream_line(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
+    """Copy 64 aligned bytes past the cache, which then need not read them first. A `fence` must follow the last."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        line = ir.VectorType(ir.FloatType(), 16).as_pointer()
+        to, origin = (builder.bitcast(builder.gep(values[i], [values[i + 1]]), line) for i in (0, 2))
+        store = builder.store(builder.load(origin, align=64), to, align=64)
+        store.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
+        return context.get_dummy_value()
+
+    return types.void(target, types.intp, source, types.intp), emit
+
+
+@intrinsic
+def fence(_: Any) -> Any:
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        builder.fence("seq_cst")
+        return context.get_dummy_value()
+
+    return types.void(), emit
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from numba import types
 
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
 from opgold.fast.cpu.folds import finisher, fold_of
-from opgold.fast.cpu.machine import call, prefetch
+from opgold.fast.cpu.machine import call
 from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.places import CONVERTER, DESCRIPTION, STRIDE, as_source, as_target, other_buffer, place
 from opgold.fast.cpu.threads import in_parallel
@@ -18,9 +18,7 @@ from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import F64, Array, DType
 
 # Sums go in blocks, which keeps long ones accurate.
-BLOCK = 1 << 16
-# Fetching ahead of a longer row would push it out of the cache.
-MOST_FETCHED_BYTES = 1 << 17
+BLOCK = 4096
 
 # Bound by `specialise`.
 STEP: Any = None
@@ -29,30 +27,19 @@ TAKE: Any = None
 JOIN: Any = None
 CLOSE: Any = None
 KEEPS: Any = None
-FETCHES: Any = None
-CHUNK: Any = None
-SIZE: Any = None
 FINISH: Any = None
 
 
-def _sweep(n: int, kept: Any, row: Any, statistic: Any, numbers: Any, next_row: int, target: int) -> None:
-    """A pass that finds its row in the cache fetches what is needed next, so that the memory bus does not idle."""
+def _sweep(n: int, kept: Any, row: Any, statistic: Any, numbers: Any) -> None:
     previous, total = statistic[0], START()
-    for block in range(0, n, BLOCK):
-        subtotal = START()
-        for first in range(block, min(block + BLOCK, n), CHUNK):
-            if FETCHES and next_row:
-                for line in range(0, CHUNK * SIZE, 64):
-                    prefetch(next_row + first * SIZE + line)
-                    prefetch(target + first * SIZE + line)
-            part = START()
-            for i in range(min(CHUNK, n - first)):
-                x = STEP(row[first + i], previous)
-                if KEEPS:
-                    kept[first + i] = x
-                part = TAKE(part, x)
-            subtotal = JOIN(subtotal, part)
-        total = JOIN(total, subtotal)
+    for first in range(0, n, BLOCK):
+        part = START()
+        for i in range(min(BLOCK, n - first)):
+            x = STEP(row[first + i], previous)
+            if KEEPS:
+                kept[first + i] = x
+            part = TAKE(part, x)
+        total = JOIN(total, part)
     statistic[0] = CLOSE(total, previous, numbers[0], numbers[1])
 
 
@@ -62,10 +49,9 @@ def _finish(n: int, out: Any, row: Any, statistic: Any, a: Any, b: Any) -> None:
         out[i] = FINISH(row[i], value, a, b, i)
 
 
-def _sweeper(each: Pass, register: DType, keeps: bool, fetches: bool) -> int:
+def _sweeper(each: Pass, register: DType, keeps: bool) -> int:
     names = {name.upper(): function for name, function in fold_of(each, register)._asdict().items()}
-    names |= {"KEEPS": keeps, "FETCHES": fetches, "CHUNK": 256 if fetches else 4096, "SIZE": register.dtype.itemsize}
-    return loop(_sweep, types.intp, *[pointer_to(register)] * 3, pointer_to(F64), types.intp, types.intp, **names)
+    return loop(_sweep, types.intp, *[pointer_to(register)] * 3, pointer_to(F64), KEEPS=keeps, **names)
 
 
 @cache
@@ -73,8 +59,7 @@ def _loops(program: RowProgram, register: DType, weights: int) -> tuple[Array, i
     """Each pass's loop and whether it rewrites the row, and the finishing loop."""
     last = len(program.passes) - 1
     keeps = [bool(each.step and (program.finish or i < last)) for i, each in enumerate(program.passes)]
-    sweepers = [_sweeper(each, register, keeps[i], keeps[i] and i == last) for i, each in enumerate(program.passes)]
-    passes = np.array(list(zip(sweepers, keeps, strict=True)))
+    passes = np.array([[_sweeper(each, register, own), own] for each, own in zip(program.passes, keeps, strict=True)])
     if not program.finish:
         return passes, 0
     return passes, loop(_finish, types.intp, *[pointer_to(register)] * 5, FINISH=finisher(program.finish, weights))
@@ -85,17 +70,15 @@ def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, fin
     size = (length * width + 127) & -64 if finish[0] or x[CONVERTER] or passes[:, 1].any() else 0
     memory, statistic = scratch(64 + 2 * size)
     buffers = statistic + 64
-    fetches = not (x[CONVERTER] or out[CONVERTER]) and size <= MOST_FETCHED_BYTES
     for item in range(start, stop):
         outer, column = divmod(item, inner)
         row, target = place(x, outer, 0, column), place(out, outer, 0, column)
-        next_row = place(x, outer + 1, 0, 0) if fetches else 0
         if x[CONVERTER] and length:
             call(x[CONVERTER], (length, buffers, row, x[STRIDE]))
             row = buffers
         for p in range(len(passes)):
             kept = other_buffer(buffers, size, row)
-            call(passes[p, 0], (length, kept, row, statistic, numbers.ctypes.data, next_row, target))
+            call(passes[p, 0], (length, kept, row, statistic, numbers.ctypes.data))
             row = kept if passes[p, 1] else row
         if not finish[0]:
             call(out[CONVERTER], (1, statistic, target, 1))

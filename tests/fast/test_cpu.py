@@ -12,10 +12,17 @@ import opgold
 from opgold.fast.run import open_device
 
 LARGE = np.random.default_rng(0).standard_normal((2, 4, 300, 512), np.float32)
+# Rows that start anywhere in a cache line, with special values in their heads, middles and tails.
+RAGGED = np.random.default_rng(1).standard_normal((1100, 1003), np.float32)[:, :1001]
+RAGGED[np.arange(2, 1100, 3), np.arange(366) * 41 % 1001] = np.resize([np.nan, np.inf, -np.inf, 200, -np.nan], 366)
 CALLS = [
     ("add", [LARGE, LARGE[0, :, :1]], {}),
     ("softmax", [LARGE], {}),
     ("softmax", [LARGE], {"dim": 2}),
+    ("softmax", [RAGGED], {}),
+    ("log_softmax", [RAGGED], {}),
+    ("layer_norm", [RAGGED], {"weight": RAGGED[0], "bias": RAGGED[1]}),
+    ("rms_norm", [RAGGED], {"weight": RAGGED[0]}),
     ("sum", [np.rint(LARGE)], {}),
     ("topk", [LARGE, 5], {}),
     ("scaled_dot_product_attention", [LARGE[..., :40]] * 3, {"is_causal": True}),

@@ -91,7 +91,8 @@ FAULTS = {
         ("softmax", [f16([[0], [0.375]]), 0], 0.407470703125, lambda: 1 / (1 + mpmath.exp(0.375))),
     ),
     "the sum under a logarithm is kept in 16 bits": Fault(
-        lambda call, v: call.op.name in ("log_softmax", "logsumexp") and call.dtype.is_half and v.kind in ("value", "inf"),
+        lambda call, v: call.op.name in ("log_softmax", "logsumexp") and call.dtype.is_half
+        and v.kind in ("value", "inf"),
         ("log_softmax", [np.array([0, -6], bfloat16)], 0, lambda: -mpmath.log(1 + mpmath.exp(-6))),
     ),
     "a NaN row is taken for a masked one": Fault(
@@ -99,7 +100,8 @@ FAULTS = {
         (ATTENTION, [np.float32([[np.nan]]), *[np.ones((2, 1), np.float32)] * 2], 0, lambda: mpmath.exp(mpmath.nan)),
     ),
     "a rough exponential in 16-bit attention": Fault(
-        lambda call, v: call.op.name == ATTENTION and call.dtype == "f16" and v.kind == "value" and call["key"].shape[-2] >= 16,
+        lambda call, v: call.op.name == ATTENTION and call.dtype == "f16" and v.kind == "value"
+        and call["key"].shape[-2] >= 16,
         (ATTENTION, [QUERY, KEYS, VALUES], 0.05291748046875, attention_by_mpmath),
     ),
 }  # fmt: skip

@@ -1,0 +1,44 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import opgold
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "reports").glob("*.md"))]
+
+
+def code_in(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_python_example_runs():
+    names = {}
+    exec(code_in("docs/usage.md")[0], names)
+    assert names["report"].ok
+
+
+def test_the_example_backend_passes():
+    names = {}
+    exec(code_in("docs/backends.md")[0], names)
+    assert opgold.check({"softmax": names["softmax"]}, depth="quick").ok
+
+
+def test_the_readme_shows_a_real_failure(cli):
+    path = "examples/tail_fault.py"
+    printed = cli("check", "op", "softmax", "--backend", ROOT / path, "--dtype", "f32").stdout
+    failure = re.search(r"FAIL .*?\n\n", printed.replace(str(ROOT / path), path), re.DOTALL)[0].strip()
+    # NumPy's exp differs in the last digit between CPUs, but the lines shown do not depend on it.
+    assert failure in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_every_public_name_is_documented():
+    text = (ROOT / "docs/usage.md").read_text(encoding="utf-8")
+    assert [name for name in opgold.__all__ if f"`{name}" not in text] == []

@@ -2,13 +2,13 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: softmax test lint tree conformance benchmark clean
+.PHONY: softmax test lint tree conformance torch benchmark clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.dev tree
 	$(BIN)/ruff check .
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev tree
 # Every op at standard depth, which takes too long for CI.
 conformance: $(VENV)/.dev
 	$(BIN)/opgold check all --backend cpu --backend exact --require-all
+
+torch: $(VENV)/.dev
+	OPGOLD_TEST_DEPTH=standard $(BIN)/pytest -q tests/oracle/test_torch.py
 
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md

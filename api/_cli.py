@@ -1,8 +1,10 @@
 """The command line."""
 
+import ctypes
 import gc
 import json
 import os
+import platform
 import sys
 from contextlib import closing
 from importlib.metadata import version
@@ -164,8 +166,18 @@ def show(name: str) -> None:
     print(entry_text(name))
 
 
+def _tune_memory() -> None:
+    """A run makes and drops a great many small objects and mid-sized arrays."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    if platform.libc_ver()[0] == "glibc":  # It would hand each array's pages back, and fault them in again.
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 28)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)
+
+
 def main() -> None:
-    gc.freeze()  # A run makes many small objects, and every collection would walk the imported modules again.
+    _tune_memory()
     try:
         app(prog_name="opgold")
     except (UsageError, OpError) as error:

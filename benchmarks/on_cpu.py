@@ -132,7 +132,9 @@ def time_judging():
 
 def time_start_up():
     def command(*words):
-        return lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True)
+        # PyTorch's bytecode was cached when it was installed. A checkout's must be too.
+        settings = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+        return lambda: subprocess.run([sys.executable, *words], env=settings, check=True, capture_output=True)
 
     importing = command("-c", "import torch.testing._internal.common_methods_invocations")
     return race({"ours": command("-m", "opgold", "check", "op", "softmax"), "peer": importing}, rounds=3, burst=1)

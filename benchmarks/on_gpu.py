@@ -150,9 +150,8 @@ def copy_bandwidth() -> float:
 def host(simulated: bool = False) -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numba-cuda", "numpy", "torch"))
     where = "numba's simulator, **not on a GPU**" if simulated else f"one {torch.cuda.get_device_name()}"
-    return (
-        f"Written by `benchmarks/on_gpu.py` from a run on {where},\nwith Python {platform.python_version()}, {libraries}."
-    )
+    software = f"Python {platform.python_version()}, {libraries}"
+    return f"Written by `benchmarks/on_gpu.py` from a run on {where},\nwith {software}."
 
 
 def benchmark() -> Iterator[str]:

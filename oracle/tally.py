@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from opgold.oracle.answer import Answer
 from opgold.oracle.backends.interface import Traits
-from opgold.oracle.cases.recipe import Recipe, work
+from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.report import Result
 from opgold.oracle.trial import Trial
-from opgold.spec.call import Call
 
 
 @dataclass
@@ -18,19 +17,19 @@ class Tally:
     failing: list[Recipe] = field(default_factory=list)
     least: tuple[Trial, Answer] | None = None
 
-    def _fits(self, call: Call) -> bool:
-        return self.traits.most_work is None or work(call) <= self.traits.most_work
+    def _fits(self, trial: Trial) -> bool:
+        return self.traits.most_work is None or trial.work <= self.traits.most_work
 
     def takes(self, trial: Trial) -> bool:
         if trial.call is None:
             return self.traits.validates
-        fits = self._fits(trial.call)
+        fits = self._fits(trial)
         self.result.withheld += not fits
         return fits
 
     def will_judge(self, trial: Trial) -> bool:
         """A guess, which spares the intervals of an op that a backend lacks."""
-        return bool(trial.call and self._fits(trial.call) and (self.passing or not self.result.unsupported))
+        return bool(trial.call and self._fits(trial) and (self.passing or not self.result.unsupported))
 
     def record(self, trial: Trial, answer: Answer) -> None:
         verdict, recipe = trial.verdict(answer), trial.case.recipe

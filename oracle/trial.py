@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from opgold.oracle.answer import Answer
 from opgold.oracle.cases.case import Case, build
 from opgold.oracle.cases.layouts import CONTIGUOUS
-from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.recipe import Recipe, work
 from opgold.oracle.diagnosis import shared_pattern
 from opgold.oracle.expectation import Piece, expected
 from opgold.oracle.hosts import Host
@@ -41,6 +41,10 @@ class Trial:
     def call(self) -> Call | None:
         bound = self.case.bound()
         return bound if isinstance(bound, Call) else None
+
+    @cached_property
+    def work(self) -> int:
+        return work(self.call) if self.call else 0
 
     @cached_property
     def pieces(self) -> list[Piece]:

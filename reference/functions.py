@@ -14,7 +14,6 @@ from opgold.reference.numbers import Primitive
 from opgold.reference.real import NO_FLAGS, NO_RADIUS, Real, derive
 from opgold.spec.dtypes import Array
 
-
 # Every function, by the name that a profile's `ulps` uses.
 FUNCTIONS: dict[str, "Function"] = {}
 

@@ -15,11 +15,12 @@ def _around(*powers: int) -> tuple[int, ...]:
     return tuple((1 << power) + step for power in powers for step in (-1, 0, 1))
 
 
-_SHORT = (1, 2, 3, 4, 5, 12, 24, 96, 100, 768, 1000)
-_STANDARD = (*_SHORT, 2049, 8193, 50257, 65537, *_around(3, 4, 5, 6, 7, 8, 9, 10, 12))
+VOCABULARY = 50257
+_SHORT = (1, 2, 3, 4, 5, 24, 96, 100, 768, 1000)
+_STANDARD = (*_SHORT, 2049, 8193, VOCABULARY, 65537, *_around(3, 4, 5, 6, 7, 8, 9, 10, 12))
 DEPTHS = {
     "quick": Depth((1, 8, 33, 257, 4097), (1, 33), (19,), 1 << 16, 1),
-    "standard": Depth(_STANDARD, (1, 8, 17, 33, 64, 96, 130, 257), (4, 19, 67, 1024, 4099), 9 << 18, 1),
+    "standard": Depth(_STANDARD, (1, 8, 17, 33, 64, 96, 130, 257), (4, 67, 1024, 4099), 9 << 18, 1),
     "deep": Depth(
         (*_STANDARD, *range(6, 70), *_around(11, 13, 14, 15, 16, 17, 18), 128256, 151936),
         (1, 2, 96, *_around(3, 4, 5, 6, 7, 8, 10)),

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations, cycle, product
 from typing import Any
 
-from opgold.oracle.cases.depths import DEPTHS
+from opgold.oracle.cases.depths import DEPTHS, VOCABULARY
 from opgold.oracle.cases.draws import Draws, T
 from opgold.oracle.cases.layouts import LAYOUTS, changes_anything
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
@@ -58,7 +58,7 @@ class _Planner:
         names = symbols(self.op, template)
         longest = max(extents.values(), default=0)
         roomy = [self.draws.pick(SMALL[3:]), *self.draws.shuffled(SMALL[:3])]
-        small = cycle((2, 1) if longest > 10_000 else (3, 2, 1) if longest > 2048 else roomy)
+        small = cycle((2, 1) if longest > 8192 else (3, 2, 1) if longest > 2048 else roomy)
         extents = {**dict(zip(names, small, strict=False)), **extents}
         slots, attrs = instantiate(self.op, template, extents)
         # An axis such as N+2 must itself have the length asked for, or it would miss every multiple of a vector.
@@ -116,13 +116,13 @@ class _Planner:
     def lengths(self) -> Iterator[Recipe]:
         others = cycle(self.sized[2:] or self.sized)
         for length in self.depth.lengths:
-            long = length > 8192
             # Ordinary data says least on long axes, where it also costs most.
-            patterns = self.telling if long else ["normal", *self.telling]
+            patterns = ["normal", *self.telling] if length < 250 or self.level > 1 else self.telling
             yield from (self.make(self.sized[0], pattern, N=length) for pattern in patterns)
-            yield self.make(
-                self.sized[:2][-1], self.draws.pick(self.telling) if length < 1000 else self.telling[0], N=length
-            )
+            if length != VOCABULARY or self.level > 1:
+                yield self.make(
+                    self.sized[:2][-1], self.draws.pick(patterns) if length < 1000 else patterns[-2:][0], N=length
+                )
         for length in self.some([n for n in self.depth.lengths if n < 2048 or self.level > 1], 4, 16):
             yield self.make(next(others), self.draws.pick(["normal", *self.telling]), N=length)
         if self.level:

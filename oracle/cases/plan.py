@@ -97,7 +97,7 @@ class _Planner:
     def forms(self) -> Iterator[Recipe]:
         """Every template, at small and at tile-crossing sizes, and in every layout."""
         for template in self.templates:
-            yield self.make(template)
+            yield (plain := self.make(template))
             yield self.make(template, N=self.draws.pick((19, 37, 70)))
             yield self.sized_as(template, 1, 1)
             if self.level:
@@ -105,6 +105,8 @@ class _Planner:
             for layout in self.some(LAYOUTS, 1, 4):
                 recipe = self.make(template, N=self.draws.pick((5, 9, 35)))
                 yield self.laid_out(recipe, layout, self.draws.pick([None, *range(len(recipe.slots))]))
+            if self.level and len(plain.slots) > 1:  # No weight or mask is left to the draw.
+                yield from (self.laid_out(plain, layout) for layout in ("strided", "reversed_axes"))
         for template, layout in product(self.sized[: 1 + self.level], LAYOUTS):
             recipe = self.make(template, N=self.draws.pick((67, 300, 1030)))
             if (outline := recipe.outline()) and work(outline) > TILE_ELEMENTS:

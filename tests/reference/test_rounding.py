@@ -69,6 +69,7 @@ def test_overflow_begins_at_the_tie_above_the_largest_value():
         (F64, [(1, 1024), (-1, 970), (-1, 900)], np.finfo(float).max),
     ],
 )
+@np.errstate(over="ignore")
 def test_mpmath_values_round_once(dtype, terms, wanted):
     numbers = Multiprecision(200)
     value = sum(numbers.context.ldexp(sign, exponent) for sign, exponent in terms)

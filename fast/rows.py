@@ -7,6 +7,9 @@ from opgold.fast.device import Device, Pass, RowProgram, register_type
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType, Shape
 
+# Below this many elements, a second launch costs more than the other cores save.
+SEGMENTED_FROM = 1 << 23
+
 
 def around(shape: Shape, first: int, last: int) -> Shape:
     """As [outer, length, inner], with the axes from first to last in the middle."""
@@ -52,6 +55,7 @@ def reduce(
     """The last statistic of each row, with the other axes flattened."""
     rows = _as_rows(device, x, axes)
     outer, count, inner = rows.shape
-    if len(passes) == 1 and inner == 1 and 0 < outer * outer < count // device.segment:
+    few_long_rows = rows.size >= SEGMENTED_FROM and inner == 1 and outer * outer < count // device.segment
+    if len(passes) == 1 and few_long_rows:
         rows, passes = _fold_segments(device, passes[0], rows), (passes[0]._replace(term=None),)
     return device.produce((outer, 1, inner), dtype, device.rows_into, RowProgram(passes), rows, (), count, parameter)

@@ -9,7 +9,7 @@ from opgold.spec.errors import UsageError
 
 def open_device() -> Cuda:
     if not find_spec("numba_cuda"):
-        raise UsageError("the `cuda` extra is not installed: pip install 'opgold[cuda]'")
+        raise UsageError("the `cuda` extra is not installed: in opgold's folder, run pip install '.[cuda]'")
     if SIMULATED:
         from opgold.fast.cuda.simulated import Simulator
 

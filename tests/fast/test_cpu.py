@@ -24,6 +24,7 @@ CALLS = [
     ("layer_norm", [RAGGED], {"weight": RAGGED[0], "bias": RAGGED[1]}),
     ("rms_norm", [RAGGED], {"weight": RAGGED[0]}),
     ("sum", [np.rint(LARGE)], {}),
+    ("mean", [np.resize(np.rint(LARGE), (2, 2**22 + 77))], {"dims": [1]}),
     ("topk", [LARGE, 5], {}),
     ("scaled_dot_product_attention", [LARGE[..., :40]] * 3, {"is_causal": True}),
 ]

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean, median
 
-ROUNDS = 9
+ROUNDS = 15
 # The default allocator returns large blocks to the system, which makes a contender's time depend on page faults.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 THREAD_SETTINGS = ("OPGOLD_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

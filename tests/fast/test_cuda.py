@@ -229,7 +229,7 @@ def test_opening_says_what_is_missing(library: Any, message: str, monkeypatch: p
 
 def test_opening_names_the_missing_extra(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr("opgold.fast.cuda.device.find_spec", lambda _: None)
-    with pytest.raises(opgold.UsageError, match=r"opgold\[cuda\]"):
+    with pytest.raises(opgold.UsageError, match=r"pip install .*\[cuda\]"):
         open_with(FakeDriver(), monkeypatch)
 
 

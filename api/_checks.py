@@ -10,6 +10,7 @@ from opgold.oracle.cases.depths import DEPTHS
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.report import Report
 from opgold.oracle.runner import Settings, run_checks
+from opgold.oracle.shards import shard_of
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import all_names, find_op
@@ -27,7 +28,9 @@ def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tup
     return pairs
 
 
-def settings_of(profile: ProfileLike, depth: str, seed: int | str, jobs: int | None, timeout: float) -> Settings:
+def settings_of(
+    profile: ProfileLike, depth: str, seed: int | str, jobs: int | None, timeout: float, shard: str | None = None
+) -> Settings:
     if depth not in DEPTHS:
         raise UsageError(unknown("depth", depth, DEPTHS))
     if seed != "random" and not str(seed).isdecimal():
@@ -37,7 +40,12 @@ def settings_of(profile: ProfileLike, depth: str, seed: int | str, jobs: int | N
     if not 0 < timeout <= MOST_TIMEOUT:
         raise UsageError(f"the timeout must be above 0 and at most {MOST_TIMEOUT} seconds, but is {timeout}")
     return Settings(
-        load_profile(profile), depth, secrets.randbits(31) if seed == "random" else int(seed), timeout, jobs
+        load_profile(profile),
+        depth,
+        secrets.randbits(31) if seed == "random" else int(seed),
+        timeout,
+        jobs,
+        shard_of(shard),
     )
 
 

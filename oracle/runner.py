@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -21,6 +21,7 @@ from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.hosts import Host, InProcess, Worker
 from opgold.oracle.profiles import Profiles
 from opgold.oracle.report import Report, Result
+from opgold.oracle.shards import Shard
 from opgold.oracle.tally import Tally
 from opgold.oracle.trial import Trial, smallest_failure
 
@@ -38,6 +39,7 @@ class Settings:
     seed: int
     timeout: float
     jobs: int | None
+    shard: Shard = field(default_factory=Shard)
     notify: Notify = lambda _: None
     progress: Callable[[float], None] = lambda _: None  # Called with each share of the run that is done.
 
@@ -80,7 +82,7 @@ def _ask(tally: Tally, trials: list[Trial], host: Host) -> list[tuple[Trial, Ans
 
 
 def _refuse_invalid(tally: Tally, settings: Settings, host: Host) -> None:
-    recipes = plan_invalid(tally.result.op, tally.result.dtype, settings.seed)
+    recipes = settings.shard.select(plan_invalid(tally.result.op, tally.result.dtype, settings.seed))
     trials = (Trial(build(recipe), settings.profiles) for recipe in recipes)
     for trial, answer in _ask(tally, [trial for trial in trials if not trial.call], host):
         tally.record(trial, answer)
@@ -110,7 +112,7 @@ def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Sett
 
     for results in groups:
         pairs = list(zip(seats, map(Tally, results), strict=True))
-        recipes = plan(results[0].op, results[0].dtype, settings.depth, settings.seed)
+        recipes = settings.shard.select(plan(results[0].op, results[0].dtype, settings.depth, settings.seed))
         for batch in _batches(recipes):
             trials = [trial for recipe in batch if (trial := Trial(build(recipe), settings.profiles)).call]
             steps = [partial(_collect, tally, seat.start(partial(_ask, tally, trials))) for seat, tally in pairs]

@@ -1,0 +1,69 @@
+"""Arguments and flags that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from opgold._checks import selection_of
+from opgold.spec import registry
+from opgold.spec.errors import UsageError, unknown
+
+
+def _file(flag: str, text: str, panel: str) -> Any:
+    return typer.Option(flag, dir_okay=False, metavar="FILE", help=text, rich_help_panel=panel)
+
+
+Words = Annotated[list[str], typer.Argument(metavar="op NAME... | family NAME... | dialect NAME | all")]
+DTypes = Annotated[list[str] | None, typer.Option("--dtype", help="Only this dtype. Repeatable.")]
+Profile = Annotated[str, typer.Option("--profile", help="strict, standard, relaxed or a YAML file.")]
+Depth = Annotated[str, typer.Option("--depth", help="quick, standard or deep.")]
+Seed = Annotated[str, typer.Option("--seed", help="A whole number, or 'random'.")]
+Shard = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Only the I-th of N parts of the cases.")]
+
+Backends = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--backend",
+        help="reference, exact, cpu, cuda, numpy, torch, torch:cuda, FILE.py, a module, exec:COMMAND or a registered "
+        "name. Repeatable.",
+        show_default="exact, cpu, and cuda where there is a GPU",
+    ),
+]
+Jobs = Annotated[int | None, typer.Option("--jobs", help="Worker processes for each backend.")]
+Timeout = Annotated[float, typer.Option("--timeout", help="Seconds that a backend gets for one case.")]
+RequireAll = Annotated[bool, typer.Option("--require-all", help="Fail if any case is unsupported.")]
+
+Json = Annotated[Path | None, _file("--json", "Write the results as JSON.", "Reports")]
+Junit = Annotated[Path | None, _file("--junit", "Write JUnit XML, for a CI's list of tests.", "Reports")]
+Html = Annotated[Path | None, _file("--html", "Write one self-contained page.", "Reports")]
+Markdown = Annotated[Path | None, _file("--markdown", "Write a summary in Markdown.", "Reports")]
+Baseline = Annotated[Path | None, _file("--baseline", "Known failures, which do not fail the run.", "Baseline")]
+UpdateBaseline = Annotated[
+    bool,
+    typer.Option("--update-baseline", help="Record this run's failures in the baseline.", rich_help_panel="Baseline"),
+]
+
+_SCOPES = ("op", "family", "dialect", "all")
+
+
+def _chosen_names(words: list[str]) -> list[str]:
+    scope, *names = words
+    if scope not in _SCOPES:
+        is_op = scope in registry.all_names()
+        hint = f"`opgold check op {scope}`" if is_op else "`op NAME...`, `family NAME...`, `dialect NAME` or `all`"
+        raise UsageError(f"{unknown('selection', scope, _SCOPES)}; say {hint}")
+    if (scope == "all") == bool(names):
+        raise UsageError("`all` takes no names" if names else f"`{scope}` needs at least one name")
+    if scope == "op":
+        return names
+    known = registry.dialects() if scope == "dialect" else registry.families()
+    for name in names:
+        if name not in known:
+            raise UsageError(unknown(scope, name, known))
+    return [name for name, op in registry.all_names().items() if scope == "all" or op.family in names]
+
+
+def selected(words: list[str], dtypes: list[str] | None) -> list[tuple[str, str]]:
+    """The (op, dtype) pairs that `Words` and `DTypes` choose."""
+    return selection_of(_chosen_names(words), dtypes)

@@ -1,0 +1,42 @@
+"""`opgold replay`."""
+
+from contextlib import closing
+
+import typer
+
+from opgold._checks import DEFAULT_TIMEOUT, settings_of
+from opgold._commands import _options as options
+from opgold._commands import app
+from opgold._commands._ending import exit_code, say
+from opgold.oracle.backends.loading import default_backends
+from opgold.oracle.cases.case import case_from_id
+from opgold.oracle.runner import open_host
+from opgold.oracle.text import labelled, printable, verdict_rows
+from opgold.oracle.trial import Trial
+
+
+@app.command()
+def replay(
+    case_id: str,
+    backends: options.Backends = None,
+    profile: options.Profile = "standard",
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Run one case again, from its id."""
+    settings = settings_of(profile, "standard", 0, None, timeout)
+    settings.notify = say
+    trial = Trial(case_from_id(case_id), settings.profiles)
+    counts: dict[str, int] = {}
+    for backend in backends or default_backends():
+        with closing(open_host(backend, settings)) as host:
+            shown = trial.explained(*host.ask([trial.case]))
+            simulated = " (simulated)" * host.traits().simulated
+        counts[shown.verdict.status] = 1
+        print(printable(f"{shown.verdict.status.upper()} {shown.case} on {backend}{simulated}"))
+        values = [
+            (slot.param, " ".join(str(view.over(view.buffer).tolist()).split()))
+            for slot, view in zip(trial.case.recipe.slots, trial.case.views, strict=True)
+            if trial.case.recipe.elements <= 64
+        ]
+        print(*labelled([("inputs", shown.inputs), *values, *verdict_rows(shown.verdict, shown.accepted_by)]), sep="\n")
+    raise typer.Exit(exit_code(counts))

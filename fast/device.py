@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cache
 from math import prod
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from opgold.fast.arguments import Buffer, Stored
+from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, Array, DType, Kind, Shape
 
@@ -42,6 +45,28 @@ class RowProgram(NamedTuple):
     finish: Scalar | None = None
 
 
+@scalar
+def _number(i: int, out: Any) -> None:
+    out[i] = i
+
+
+@scalar
+def _replace(_: Any, new: Any) -> Any:
+    return new
+
+
+@cache
+def _scatterer(combine: Scalar) -> Scalar:
+    @scalar
+    def scatter_line(at: Any, out: Any, index: Any, src: Any) -> None:
+        outer, inner = at
+        for j in range(index.shape[1]):
+            target = outer, index[outer, j, inner], inner
+            out[target] = combine(out[target], src[outer, j, inner])
+
+    return scatter_line
+
+
 class Device(ABC):
     """Skeletons write into `out`, which overlaps no operand and is never empty.
 
@@ -50,8 +75,8 @@ class Device(ABC):
 
     simulated = False
     cache_note = ""
-    # A reduction of few long rows is cut into segments of this length, to have work for every core.
-    segment = 1 << 16
+    # The elements of a row that one thread takes in a scan or a general fold.
+    chunk = 256
 
     @property
     def lost(self) -> bool:
@@ -78,7 +103,7 @@ class Device(ABC):
 
     @abstractmethod
     def rows_into(
-        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], count: int, parameter: float
+        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], parameter: float
     ) -> None:
         """Run a program along the middle axis of x: [outer, length, inner].
 
@@ -114,6 +139,71 @@ class Device(ABC):
     @abstractmethod
     def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
         """Where each row's largest keys are, the largest first. Both are contiguous i64 matrices."""
+
+    @abstractmethod
+    def order_into(self, out: Tensor, keys: Tensor) -> None:
+        """The positions that sort each row upwards, stably. Both are contiguous i64 matrices."""
+
+    @abstractmethod
+    def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
+        """`each`, on a grid that is not empty, with buffers in place of tensors."""
+
+    def _argument(self, value: Any, copies: list[tuple[Tensor, Tensor]] | None = None) -> Any:
+        """An output comes with a list, in which to note the copy that must go back to it."""
+        if isinstance(value, Tensor | Stored):
+            x = value if isinstance(value, Tensor) else value.tensor
+            dense = self.contiguous(x, register_type(x.dtype) if x is value else None)
+            if copies is not None and dense is not x:
+                copies.append((x, dense))
+            return Buffer(dense, copies is not None)
+        if isinstance(value, tuple | list):
+            return tuple([self._argument(item, copies) for item in value])
+        return int(value) if isinstance(value, bool | np.bool_) else value
+
+    def each(
+        self, function: Scalar, grid: int | Sequence[int], outputs: Sequence[Any], *inputs: Any, work: int = 1
+    ) -> None:
+        """Call `function(position, *outputs, *inputs)` at every position of a grid, in any order and in parallel.
+
+        A position is a number or a tuple, as the grid is. Tensors arrive as contiguous arrays of their own rank, in
+        their register type. Outputs may be read too, but no position may touch an element that another writes. Other
+        inputs are numbers, None, and tuples of any of these. `work` is roughly the elements that one call visits.
+        """
+        extents = tuple(map(int, grid)) or (1,) if isinstance(grid, Sequence) else int(grid)
+        if all(extents) if isinstance(extents, tuple) else extents:
+            copies: list[tuple[Tensor, Tensor]] = []
+            arguments = self._argument(tuple(outputs), copies) + self._argument(inputs)
+            self.run_each(function, extents, arguments, max(work, 1))
+            for out, copy in copies:
+                self.assign(out, copy)
+
+    def scatter_into(self, out: Tensor, index: Tensor, src: Tensor, combine: Scalar = _replace) -> None:
+        """out[a, index[a, j, b], b] = combine(its old value, src[a, j, b]), as j ascends. By default the last stays.
+
+        They have any strides and dtypes, and the indices are in range.
+        """
+        outer, length, inner = index.shape
+        self.each(_scatterer(combine), (outer, inner), [out], index, src, work=length)
+
+    def argsort(self, keys: Tensor) -> Tensor:
+        """A stable ascending sort of i64 keys along the last axis, as positions."""
+        rows = self.reshape(self.contiguous(keys), (prod(keys.shape[:-1]), prod(keys.shape[-1:])))
+        return self.reshape(self.produce(rows.shape, I64, self.order_into, rows), keys.shape)
+
+    def constant(self, value: complex, dtype: DType) -> Tensor:
+        """A tensor without axes. The number is converted as by the op `cast`."""
+        return self.cast(self.upload(np.array(value)), dtype)
+
+    def fill(self, out: Tensor, value: complex) -> None:
+        self.assign(out, self.constant(value, out.dtype).broadcast_to(out.shape))
+
+    def full(self, shape: Sequence[int], value: complex, dtype: DType) -> Tensor:
+        return self.produce(shape, dtype, self.fill, value)
+
+    def arange(self, count: int) -> Tensor:
+        out = self.empty((count,), I64)
+        self.each(_number, count, [out])
+        return out
 
     def empty(self, shape: Sequence[int], dtype: DType) -> Tensor:
         shape = tuple(shape)

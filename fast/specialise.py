@@ -1,32 +1,30 @@
-"""Make a kernel from a template, under a name that numba's disk cache can trust."""
+"""Make a kernel from a template, under a name that a disk cache can trust."""
 
+import os
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-import numpy as np
+import numba
+
+from opgold.fast.fingerprint import fingerprint
 
 
 @cache
-def _source_hash(device: Path) -> str:
-    """Of one device's folder and the shared ones. numba would miss a change to a helper in another file."""
-    folders = (device, device.parent, device.parent / "scalar", device.parent / "ops")
-    return sha256(b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))).hexdigest()
-
-
-def _identity(value: Any) -> str:
-    """Text that tells a function from all others, and is the same in every process."""
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_identity, value))})"
-    if isinstance(value, np.generic):
-        return f"{value.dtype}:{value}"
-    if not isinstance(value, FunctionType):
-        return getattr(value, "__name__", None) or repr(value)
-    cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
-    return f"{value.__module__}.{value.__qualname__}:{value.__code__.co_firstlineno}{_identity(cells)}"
+def cache_folder() -> Path | None:
+    """The first place that can be written, in the order that numba tries for its own cache."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    chosen = [Path(numba.config.CACHE_DIR) / "opgold"] if numba.config.CACHE_DIR else []
+    for folder in (*chosen, Path(__file__).parent / "__pycache__" / "kernels", home / "opgold"):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 def specialise(template: Callable[..., Any], variant: object, **names: Any) -> Callable[..., Any]:
@@ -35,10 +33,23 @@ def specialise(template: Callable[..., Any], variant: object, **names: Any) -> C
     A closure would read better, but numba keys its cache on a pickle of the closure, which differs between runs.
     `variant` is whatever else changes the compiled code, such as the signature.
     """
-    key = _identity(
-        (_source_hash(Path(template.__code__.co_filename).parent), template, str(variant), tuple(names.items()))
-    )
-    name = f"{template.__name__}_{sha256(key.encode()).hexdigest()[:16]}"
-    copy = FunctionType(template.__code__, {**template.__globals__, **names}, name)
-    copy.__qualname__ = name
+    copy = FunctionType(template.__code__, {**template.__globals__, **names})
+    copy.__name__ = copy.__qualname__ = f"{template.__name__}_{fingerprint((copy, variant))}"
     return copy
+
+
+def compile_for_host(
+    decorator: Callable[..., Any], template: Callable[..., Any], signature: Any, names: dict[str, Any], **options: Any
+) -> Any:
+    """Specialise a template and compile it with `njit` or `cfunc`, or load it from the disk."""
+    config, options = numba.config, {"error_model": "numpy", **options}
+    settings = config.CPU_NAME, config.CPU_FEATURES, config.BOUNDSCHECK, config.ENABLE_CUDASIM
+    function = specialise(template, (decorator, str(signature), options, settings), **names)
+    with suppress(RuntimeError, OSError):  # There is no folder to cache in, or no room there.
+        if folder := cache_folder():
+            # numba files code under its source's path, line and content. An empty source leaves only the name.
+            source = folder / "kernel.py"
+            source.open("a").close()
+            function.__code__ = function.__code__.replace(co_filename=str(source), co_firstlineno=1)
+            return decorator(signature, cache=True, **options)(function)
+    return decorator(signature, **options)(function)

@@ -58,6 +58,46 @@ class Tensor(NamedTuple):
         shape[axis] = length
         return self.restrided(shape, self.strides, start * self.strides[axis])
 
+    def sliced(self, axis: int, start: int | None = None, stop: int | None = None, step: int = 1) -> Tensor:
+        """As Python slices, also backwards."""
+        shape, strides = list(self.shape), list(self.strides)
+        kept = range(shape[axis])[start:stop:step]
+        shape[axis], strides[axis] = len(kept), strides[axis] * (step if len(kept) > 1 else 1)
+        return self.restrided(shape, strides, kept[0] * self.strides[axis] if kept else 0)
+
+    def flip(self, *axes: int) -> Tensor:
+        return self.sliced(axes[0], step=-1).flip(*axes[1:]) if axes else self
+
+    def select(self, axis: int, position: int) -> Tensor:
+        shape, strides = list(self.shape), list(self.strides)
+        offset = range(shape.pop(axis))[position] * strides.pop(axis)
+        return self.restrided(shape, strides, offset)
+
+    def unsqueeze(self, axis: int) -> Tensor:
+        axis %= self.ndim + 1
+        return self.restrided(
+            (*self.shape[:axis], 1, *self.shape[axis:]), (*self.strides[:axis], 1, *self.strides[axis:])
+        )
+
+    def moveaxis(self, source: int, destination: int) -> Tensor:
+        order = list(range(self.ndim))
+        if order:
+            order.insert(destination % self.ndim, order.pop(source))
+        return self.permute(order)
+
+    def diagonal(self, offset: int, first: int, second: int) -> Tensor:
+        """The two axes go, and the diagonal comes last."""
+        corner = self.sliced(first, max(-offset, 0)).sliced(second, max(offset, 0))
+        others = [axis for axis in range(self.ndim) if axis not in (first % self.ndim, second % self.ndim)]
+        shape = [self.shape[axis] for axis in others] + [min(corner.shape[first], corner.shape[second])]
+        strides = [self.strides[axis] for axis in others] + [self.strides[first] + self.strides[second]]
+        return corner.restrided(shape, strides)
+
+    def windows(self, axis: int, size: int, step: int = 1, dilation: int = 1) -> Tensor:
+        """The axis counts the windows that fit, and a new last one runs along each."""
+        starts = self.narrow(axis, 0, max(self.shape[axis] - (size - 1) * dilation, 0)).sliced(axis, step=step)
+        return starts.restrided((*starts.shape, size), (*starts.strides, self.strides[axis] * dilation))
+
     def broadcast_to(self, shape: Shape) -> Tensor:
         own = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
         return self.restrided(shape, [0] * (len(shape) - self.ndim) + own)

@@ -7,30 +7,21 @@ import numba
 import numpy as np
 from numba import types
 
-from opgold.fast.specialise import specialise
+from opgold.fast.specialise import compile_for_host
 
 # Loops stay loaded for good, since drivers hold their addresses.
 _LOOPS: list[Any] = []
 
 
-def _compiled(decorator: Callable[..., Any], function: Callable[..., Any], signature: Any, **options: Any) -> Any:
-    try:
-        return decorator(signature, cache=True, error_model="numpy", **options)(function)
-    except (RuntimeError, OSError):  # There is no folder to cache in, or no room there.
-        return decorator(signature, error_model="numpy", **options)(function)
-
-
 def loop(template: Callable[..., Any], *arguments: Any, **names: Any) -> int:
     """An inner loop, as the address of a C function. Drivers call it through `call`, and so are compiled only once."""
-    signature = types.void(*arguments)
-    _LOOPS.append(_compiled(numba.cfunc, specialise(template, signature, **names), signature))
+    _LOOPS.append(compile_for_host(numba.cfunc, template, types.void(*arguments), names))
     return int(_LOOPS[-1].address)
 
 
-def kernel(template: Callable[..., Any], *arguments: Any, **names: Any) -> Callable[..., None]:
+def kernel(template: Callable[..., Any], *arguments: Any, **names: Any) -> Any:
     """A function to call from Python. It releases the GIL."""
-    signature = types.void(*arguments)
-    return _compiled(numba.njit, specialise(template, signature, **names), signature, nogil=True)
+    return compile_for_host(numba.njit, template, types.void(*arguments), names, nogil=True)
 
 
 def pointer_to(dtype: Any) -> Any:

@@ -5,10 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.cpu import attention, columns, indexing, loops, mapping, products, staggering, sweeping
+from opgold.fast.arguments import compiled_type, with_arrays
+from opgold.fast.cpu import (
+    attention,
+    columns,
+    indexing,
+    loops,
+    mapping,
+    positions,
+    products,
+    segments,
+    staggering,
+    sweeping,
+)
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.dtypes import Array, Shape, dtype_of
 
 
 class _Exported:
@@ -58,9 +70,11 @@ class Cpu(Device):
         )
 
     def rows_into(
-        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], count: int, parameter: float
+        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], parameter: float
     ) -> None:
-        numbers = np.array([count, parameter], np.float64)
+        numbers = np.array([x.shape[1], parameter], np.float64)
+        if segments.suits(program, x):
+            program, x = segments.fold_segments(self, program, x)
         if columns.suits(x):
             columns.run(out, program, x, numbers)
         else:
@@ -97,6 +111,13 @@ class Cpu(Device):
 
     def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
         indexing.top_indices(self.download(out), self.download(keys))
+
+    def order_into(self, out: Tensor, keys: Tensor) -> None:
+        indexing.order(self.download(out), self.download(keys))
+
+    def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
+        arrays = with_arrays(arguments, lambda x: self.download(x.restrided((x.size,), (1,))))
+        positions.run(function, compiled_type((grid, arguments)), grid, arrays, work)
 
 
 def open_device() -> Device:

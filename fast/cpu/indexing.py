@@ -82,3 +82,10 @@ def scatter_add(out: Array, index: Array, src: Array) -> None:
 
 def top_indices(out: Array, keys: Array) -> None:
     _launch(_top_indices, len(keys), keys.size, out, keys)
+
+
+def order(out: Array, keys: Array) -> None:
+    def sort_rows(start: int, stop: int) -> None:
+        out[start:stop] = np.argsort(keys[start:stop], kind="stable")
+
+    in_parallel(sort_rows, len(keys), 16 * keys.size)

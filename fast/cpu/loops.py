@@ -36,6 +36,16 @@ def _map_4(n: int, out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
         out[i] = FUNCTION(a[i], b[i], c[i], d[i])
 
 
+def _map_5(n: int, out: Any, a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
+    for i in range(n):
+        out[i] = FUNCTION(a[i], b[i], c[i], d[i], e[i])
+
+
+def _map_6(n: int, out: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> None:
+    for i in range(n):
+        out[i] = FUNCTION(a[i], b[i], c[i], d[i], e[i], f[i])
+
+
 def _load(n: int, tile: Any, memory: Any, stride: int) -> None:
     if stride == 1:
         for i in range(n):
@@ -63,7 +73,7 @@ def mapper(function: Scalar | None, result: DType, *operands: DType) -> int:
     """`(n, out, *operands)`, on register types. No function has the address 0."""
     if function is None:
         return 0
-    template: Any = (_map_1, _map_2, _map_3, _map_4)[len(operands) - 1]
+    template: Any = (_map_1, _map_2, _map_3, _map_4, _map_5, _map_6)[len(operands) - 1]
     return loop(template, types.intp, *map(pointer_to, (result, *operands)), FUNCTION=function)
 
 

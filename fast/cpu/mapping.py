@@ -18,7 +18,7 @@ from opgold.spec.dtypes import DType
 
 TILE = 1024
 WIDEST = 16  # Bytes in a register.
-MOST_TENSORS = 5
+MOST_TENSORS = 7
 # The columns of the table that describes tensors to a driver. The strides follow.
 ADDRESS, ITEMSIZE, CONVERTER, STRIDES = range(4)
 
@@ -55,7 +55,10 @@ def _drive(start: int, stop: int, inner_loop: int, shape: Any, tensors: Any) -> 
                 call(converter, (min(TILE, shape[-1]), pointers[t], places[t], 0))
                 repeated[t] = places[t]
         if inner_loop:
-            call(inner_loop, (n, pointers[0], pointers[1], pointers[2], pointers[3], pointers[4]))
+            call(
+                inner_loop,
+                (n, pointers[0], pointers[1], pointers[2], pointers[3], pointers[4], pointers[5], pointers[6]),
+            )
         if tensors[0, CONVERTER]:
             call(tensors[0, CONVERTER], (n, pointers[0 if inner_loop else 1], places[0], tensors[0, -1]))
         start += n

@@ -1,33 +1,20 @@
 """Compile kernels to PTX, and keep it on disk. The driver assembles PTX, and has its own cache of the result."""
 
-import os
-import tempfile
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
 
+from opgold.fast.arguments import compiled_type
 from opgold.fast.cuda.runtime import Kernel
 from opgold.fast.cuda.special_units import register_f32_functions
-
-
-@cache
-def cache_folder() -> Path | None:
-    """The first place that can be written, in the order that numba tries for its own cache."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    chosen = [Path(numba.config.CACHE_DIR) / "opgold-ptx"] if numba.config.CACHE_DIR else []
-    for folder in (*chosen, Path(__file__).parent / "__pycache__", home / "opgold-ptx"):
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-            return folder
-    return None
+from opgold.fast.fingerprint import fingerprint
+from opgold.fast.specialise import cache_folder
 
 
 def compile_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[int, int]) -> str:
@@ -35,14 +22,14 @@ def compile_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[in
     from numba import cuda
 
     register_f32_functions()
-    signature = numba.void(*map(numba.typeof, arguments))
+    signature = numba.void(*map(compiled_type, arguments))
     with event.trigger_event("numba:compile", data={"dispatcher": kernel.function, "args": signature.args}):
         return str(cuda.compile_ptx(kernel.function, signature, cc=capability, launch_bounds=kernel.bounds)[0])
 
 
 @cache
 def _compilers() -> str:
-    return f"{version('numba')} {version('numba-cuda')}"
+    return f"{version('numba')} {version('numba-cuda')} {fingerprint(register_f32_functions)}"
 
 
 def cached_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[int, int], driver: int) -> str:
@@ -50,7 +37,7 @@ def cached_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[int
     folder = cache_folder()
     if folder is None:
         return compile_ptx(kernel, arguments, capability)
-    target = sha256(f"{_compilers()} {capability} {driver}".encode()).hexdigest()[:8]
+    target = sha256(f"{_compilers()} {capability} {driver} {compiled_type(arguments)}".encode()).hexdigest()[:16]
     path = folder / f"{kernel.function.__name__}-{target}.ptx"
     with suppress(OSError, ValueError):
         digest, _, ptx = path.read_text().partition("\n")

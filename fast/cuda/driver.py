@@ -11,9 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.cuda.compiling import cache_folder, cached_ptx
+from opgold.fast.arguments import Buffer
+from opgold.fast.cuda.compiling import cached_ptx
 from opgold.fast.cuda.instructions import MOST_BLOCKS
 from opgold.fast.cuda.runtime import Kernel, Runtime
+from opgold.fast.specialise import cache_folder
+from opgold.fast.tensor import dense_strides
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 
@@ -27,7 +30,7 @@ _OUT_OF_MEMORY, _NO_DEVICE = 2, 100
 _PROCESSORS, _MAJOR, _MINOR = 16, 75, 76
 _MOST_SHARED = 8
 _BUFFER, _BUFFER_SIZE = 1, 2
-_FORMATS = {np.float32: "f", np.float64: "d"}
+_FORMATS = {int: "q", float: "d"}
 
 
 class CudaError(RuntimeError):
@@ -48,8 +51,13 @@ def _flat(arguments: tuple[Any, ...], numbers: list[Any]) -> list[Any]:
     for argument in arguments:
         if isinstance(argument, tuple):
             _flat(argument, numbers)
+        elif isinstance(argument, Buffer):  # numba's array: two owners, size, item size, data, shape and strides.
+            x = argument.tensor
+            numbers += 0, 0, x.size, x.itemsize, x.address, *x.shape, *(n * x.itemsize for n in dense_strides(x.shape))
+        elif isinstance(argument, complex | np.complexfloating):
+            numbers += argument.real, argument.imag
         else:
-            numbers.append(argument)
+            numbers.append(0 if argument is None else argument)
     return numbers
 
 
@@ -141,7 +149,7 @@ class Gpu(Runtime):
         self._call("cuModuleGetFunction", byref(function), module, re.findall(r"\.entry\s+([\w$]+)", ptx)[0].encode())
         if shared > 48 << 10:
             self._call("cuFuncSetAttribute", function, _MOST_SHARED, shared)
-        return function, struct.Struct("".join(_FORMATS.get(type(x), "q") for x in _flat(arguments, [])))
+        return function, struct.Struct("".join(_FORMATS.get(type(x)) or x.dtype.char for x in _flat(arguments, [])))
 
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
         if kernel not in self._functions:

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from opgold.fast.cuda.bundles import each, flattened, fold, transposed
 from opgold.fast.scalar import arithmetic
-from opgold.fast.scalar.primitives import by_type, scalar
+from opgold.fast.scalar.primitives import by_type, scalar, unravel
 from opgold.spec.dtypes import BF16, F16
 
 __all__ = ["each", "flattened", "fold", "transposed"]
@@ -206,6 +206,11 @@ def divided(_: Any, _a: Any, _b: Any) -> Any:
         return context.make_tuple(builder, pair, [quotient, builder.sub(values[0], builder.mul(quotient, values[1]))])
 
     return pair(types.int64, types.int64), emit
+
+
+@scalar
+def visit(function: Any, item: int, grid: Any, arguments: Any) -> None:
+    function(unravel(item, grid), *arguments)
 
 
 def instruction(name: str, result: Any, *operands: Any) -> Any:

@@ -39,4 +39,4 @@ class Runtime(ABC):
 
     @abstractmethod
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
-        """Arguments are ints, NumPy floats and tuples of them. The grid may be smaller than `blocks`."""
+        """Arguments are numbers, buffers, None and tuples of them. The grid may be smaller than `blocks`."""

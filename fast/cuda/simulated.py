@@ -17,8 +17,11 @@ import numpy as np
 from numba import cuda
 from numba.np.numpy_support import as_dtype
 
+from opgold.fast.arguments import compiled_type, with_arrays
 from opgold.fast.cuda.runtime import Kernel, Runtime
 from opgold.fast.scalar.arithmetic import maximum
+from opgold.fast.scalar.primitives import unravel
+from opgold.fast.specialise import compile_for_host
 from opgold.spec.dtypes import Array, DType
 
 # Threads are slow here, so blocks and grids are small. A warp of one never shuffles.
@@ -31,6 +34,8 @@ _PATIENCE = 120  # Seconds at a barrier. Another thread may be compiling a scala
 DECODERS: dict[DType, Any] = {}
 ENCODERS: dict[DType, Any] = {}
 larger, divided, quotient = maximum, divmod, operator.floordiv
+
+FUNCTION: Any = None  # Bound by `specialise`.
 
 _SLOT_BITS = 40  # Addresses are made up. Their high bits number the allocation.
 _allocations: WeakValueDictionary[int, Array] = WeakValueDictionary()
@@ -62,11 +67,29 @@ def shuffled(*_: Any) -> Any:
     raise RuntimeError("a simulated warp has only one thread")
 
 
+def _apply(arguments: Any) -> Any:
+    return FUNCTION(*arguments)
+
+
+def _visit(item: int, grid: Any, arguments: Any) -> None:
+    FUNCTION(unravel(item, grid), *arguments)
+
+
+@cache
+def _visitor(function: Any, kinds: Any) -> Any:
+    return compile_for_host(numba.njit, _visit, tuple(kinds), {"FUNCTION": function}).get_overload(tuple(kinds))
+
+
+def visit(function: Any, item: int, grid: Any, arguments: Any) -> None:
+    arrays = with_arrays(arguments, lambda x: _global_bytes(x.address, x.size * x.itemsize))
+    _visitor(function, compiled_type((item, grid, arguments)))(item, grid, arrays)
+
+
 @cache
 def _compiled(function: Any, *kinds: type) -> Callable[..., Any]:
     """numba returns Python's own numbers, so the result's type is put back."""
     signature = numba.types.Tuple([numba.typeof(kind(0)) for kind in kinds])
-    compiled = numba.njit((signature,), error_model="numpy")(lambda arguments: function(*arguments))
+    compiled = compile_for_host(numba.njit, _apply, (signature,), {"FUNCTION": function})
     result = as_dtype(compiled.nopython_signatures[0].return_type).type
     entry = compiled.get_overload((signature,))
     return lambda arguments: result(entry(arguments))
@@ -100,6 +123,8 @@ def size_of(vector: Any) -> int:
 
 
 def _global_bytes(address: int, size: int) -> Array:
+    if not size:
+        return np.empty(0, np.uint8)
     memory, offset = _allocations.get(address >> _SLOT_BITS), address & (1 << _SLOT_BITS) - 1
     if memory is None or offset + size > len(memory):
         raise IndexError(f"{size} bytes at {address:#x} are outside every allocation")
@@ -142,8 +167,11 @@ def add_atomically(address: int, value: Any) -> None:
 
 class Simulator(Runtime):
     name = "numba's CUDA simulator"
-    cache_note = "the simulator does not keep them"
+    cache_note = "they are cached on disk for later runs"
     processors = 1
+
+    def __init__(self) -> None:
+        numba.config.BOUNDSCHECK = 1  # For the arrays of `Device.each`. As an option, it would not reach callees.
 
     def allocate(self, size: int) -> tuple[Any, int]:
         memory = np.full(size, 0xFF, np.uint8)  # What no kernel wrote reads as NaN.

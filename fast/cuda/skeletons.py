@@ -1,25 +1,28 @@
 """The device interface, over a runtime."""
 
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-from opgold.fast.cuda import attention, indexing, mapping, products, sweeping
+from opgold.fast.cuda import attention, indexing, mapping, positions, products, sweeping
 from opgold.fast.cuda.access import VECTOR_BYTES, as_words, first_of
-from opgold.fast.cuda.machine import SIMULATED
+from opgold.fast.cuda.machine import SIDE, SIMULATED
 from opgold.fast.cuda.runtime import Runtime
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
+from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import Array, DType, dtype_of
+from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+
+_inverted = scalar(lambda key: ~key)
 
 
 class Cuda(Device):
     simulated = SIMULATED
-    segment = sys.maxsize  # The row skeleton splits long rows itself, in fewer launches.
+    chunk = 2 * SIDE
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.cache_note = runtime, runtime.cache_note
@@ -72,9 +75,9 @@ class Cuda(Device):
         mapping.run_map(self.runtime, function, register_type(out.dtype), out, tensors)
 
     def rows_into(
-        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], count: int, parameter: float
+        self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], parameter: float
     ) -> None:
-        sweeping.run_rows(self.runtime, out, program, x, weights, count, parameter)
+        sweeping.run_rows(self.runtime, out, program, x, weights, parameter)
 
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
         products.run_matmul(self.runtime, out, a, b)
@@ -92,3 +95,10 @@ class Cuda(Device):
 
     def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
         indexing.top_indices(self.runtime, out, keys)
+
+    def order_into(self, out: Tensor, keys: Tensor) -> None:
+        indexing.top_indices(self.runtime, out, self.map(_inverted, keys))
+
+    def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
+        del work  # Every position has a thread, however little it does.
+        positions.run_each(self.runtime, function, grid, arguments)

@@ -224,12 +224,11 @@ def run_rows(
     program: RowProgram,
     x: Tensor,
     weights: Sequence[Tensor],
-    count: int,
     parameter: float,
 ) -> None:
     variant, register = _variant(out, program, x, weights), register_type(x.dtype)
     along, across = (1, variant.x.width) if variant.across else (variant.x.width, 1)
-    numbers, passes = teams.numbers_of(register, count, parameter), len(program.passes)
+    numbers, passes = teams.numbers_of(register, x.shape[1], parameter), len(program.passes)
     rereads = passes > 1 or program.finish is not None
     if rereads and along > 1 and not variant.ragged and holding.fits(x, along):
         holding.run_held(runtime, out, program, x, weights, numbers, along)

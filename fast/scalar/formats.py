@@ -6,17 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from opgold.fast.arguments import storage_type
 from opgold.fast.device import Scalar, register_type
 from opgold.fast.scalar.primitives import from_bits, like, scalar, select, to_bits
 from opgold.spec.dtypes import BF16, BOOL, F4E2M1, F32, F64, DType, Kind
 
 ZERO_32 = np.float32(0)
-
-
-def storage_type(dtype: DType) -> np.dtype[Any]:
-    """The type through which a kernel reads and writes this dtype."""
-    native = dtype.name in ("f32", "f64") or dtype.dtype.kind in "iuc"
-    return dtype.dtype if native else np.dtype(f"u{dtype.dtype.itemsize}")
 
 
 def _layout(dtype: DType) -> tuple[int, int, int, int]:

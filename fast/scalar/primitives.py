@@ -63,6 +63,22 @@ def from_bits(_: Any, x: Any, bits: Any) -> Any:
     return _instruction(x, arguments, lambda _, builder, own, value: builder.bitcast(value, own.type))
 
 
+@intrinsic
+def unravel(_: Any, item: Any, grid: Any) -> Any:
+    """The position of an item in a row-major grid. A grid is a tuple of extents, or one extent."""
+
+    def emit(context: Any, builder: Any, rest: Any, extents: Any) -> Any:
+        if not isinstance(grid, types.BaseTuple):
+            return rest
+        position = []
+        for extent in cgutils.unpack_tuple(builder, extents)[:0:-1]:
+            position.append(builder.urem(rest, extent))
+            rest = builder.udiv(rest, extent)
+        return context.make_tuple(builder, grid, [rest, *position[::-1]])
+
+    return _instruction(grid, (types.int64, grid), emit)
+
+
 def _from_c_library(name: str, builder: Any, *values: Any) -> Any:
     """On a GPU it is libdevice's. numba has no one spelling that compiles for both."""
     kind = values[0].type
@@ -93,7 +109,7 @@ def polynomial(x: Any, coefficients: Any) -> Any:
 def by_type(name: str, **variants: Callable[..., Any]) -> Callable[..., Any]:
     """One function of several, chosen by its first argument: by its type, such as `float32`, or its kind.
 
-    The kinds are `float`, `complex` and `integer`, and the first variant that fits is taken. `name` must be unique.
+    The kinds are `float`, `complex` and `integer`, and the first variant that fits is taken.
     """
 
     def function(*_: Any) -> Any:

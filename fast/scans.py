@@ -1,0 +1,131 @@
+"""Scans and folds with any associative function, which need not commute.
+
+`combine(earlier, later)` takes two elements and gives one of the same type. An element is a number in its register
+type. Given a list of tensors it is a tuple with a number from each, and with `indexed` the position along the axis
+follows as an i64. Results have register types: one tensor, or a list with one for each part of the tuple.
+
+Rows are cut into chunks of a fixed length, so that long ones run in parallel and give the same bits every time.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from opgold.fast.device import Device, Scalar, register_type
+from opgold.fast.rows import as_rows
+from opgold.fast.scalar.primitives import scalar
+from opgold.fast.tensor import Tensor
+from opgold.spec.dtypes import I64, Shape
+
+# By the number of tensors, and whether the position follows.
+_READERS = {
+    (1, False): scalar(lambda x, at: x[0][at]),
+    (2, False): scalar(lambda x, at: (x[0][at], x[1][at])),
+    (3, False): scalar(lambda x, at: (x[0][at], x[1][at], x[2][at])),
+    (1, True): scalar(lambda x, at: (x[0][at], at[1])),
+    (2, True): scalar(lambda x, at: (x[0][at], x[1][at], at[1])),
+}
+
+
+@scalar
+def _write_1(out: Any, at: Any, element: Any) -> None:
+    out[0][at] = element
+
+
+@scalar
+def _write_2(out: Any, at: Any, element: Any) -> None:
+    out[0][at], out[1][at] = element
+
+
+@scalar
+def _write_3(out: Any, at: Any, element: Any) -> None:
+    out[0][at], out[1][at], out[2][at] = element
+
+
+_WRITERS = {1: _write_1, 2: _write_2, 3: _write_3}
+
+
+@cache
+def _folder(combine: Scalar, count: int, indexed: bool) -> Scalar:
+    read, write = _READERS[count, indexed], _WRITERS[count + indexed]
+
+    @scalar
+    def fold_chunk(at: Any, out: Any, x: Any, chunk: int) -> None:
+        outer, part, inner = at
+        total = read(x, (outer, part * chunk, inner))
+        for j in range(part * chunk + 1, min((part + 1) * chunk, x[0].shape[1])):
+            total = combine(total, read(x, (outer, j, inner)))
+        write(out, at, total)
+
+    return fold_chunk
+
+
+@cache
+def _scanner(combine: Scalar, count: int, indexed: bool) -> Scalar:
+    read, read_carry, write = _READERS[count, indexed], _READERS[count + indexed, False], _WRITERS[count + indexed]
+
+    @scalar
+    def scan_chunk(at: Any, out: Any, x: Any, carries: Any, chunk: int) -> None:
+        outer, part, inner = at
+        total = read(x, (outer, part * chunk, inner))
+        if part:
+            total = combine(read_carry(carries, (outer, part - 1, inner)), total)
+        write(out, (outer, part * chunk, inner), total)
+        for j in range(part * chunk + 1, min((part + 1) * chunk, x[0].shape[1])):
+            total = combine(total, read(x, (outer, j, inner)))
+            write(out, (outer, j, inner), total)
+
+    return scan_chunk
+
+
+def _results(device: Device, rows: Sequence[Tensor], indexed: bool, length: int) -> tuple[Tensor, ...]:
+    outer, _, inner = rows[0].shape
+    return tuple(device.empty((outer, length, inner), dtype) for dtype in [x.dtype for x in rows] + [I64] * indexed)
+
+
+def _fold_chunks(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool) -> tuple[Tensor, ...]:
+    length = rows[0].shape[1]
+    totals, function = _results(device, rows, indexed, -(-length // device.chunk)), _folder(combine, len(rows), indexed)
+    device.each(function, totals[0].shape, [totals], rows, device.chunk, work=min(length, device.chunk))
+    return totals
+
+
+def _scan_rows(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool) -> tuple[Tensor, ...]:
+    outer, length, inner = rows[0].shape
+    out = carries = _results(device, rows, indexed, length)
+    if length > device.chunk:
+        carries = _scan_rows(device, combine, _fold_chunks(device, combine, rows, indexed), False)
+    grid, function = (outer, -(-length // device.chunk), inner), _scanner(combine, len(rows), indexed)
+    device.each(function, grid, [out], rows, carries, device.chunk, work=min(length, device.chunk))
+    return out
+
+
+def _as_rows(device: Device, x: Tensor | list[Tensor], axes: Shape) -> tuple[Tensor, ...]:
+    tensors = x if isinstance(x, list) else [x]
+    return tuple(device.contiguous(as_rows(device, t, axes[: t.ndim]), register_type(t.dtype)) for t in tensors)
+
+
+def scan(device: Device, combine: Scalar, x: Tensor | list[Tensor], axis: int, indexed: bool = False) -> Any:
+    """Each element combined with all before it. The axis counts from the front."""
+    shape = (x[0] if isinstance(x, list) else x).shape
+    results = [device.reshape(y, shape) for y in _scan_rows(device, combine, _as_rows(device, x, (axis,)), indexed)]
+    return results if len(results) > 1 else results[0]
+
+
+def fold(
+    device: Device, combine: Scalar, x: Tensor | list[Tensor], axes: Shape, indexed: bool = False, empty: complex = 0
+) -> Any:
+    """All of a row combined, or `empty` if it has no elements. The ascending `axes` stay, with a length of 1.
+
+    A position counts through all of the axes, in row-major order.
+    """
+    shape = [1 if axis in axes else n for axis, n in enumerate((x[0] if isinstance(x, list) else x).shape)]
+    rows = _as_rows(device, x, axes)
+    if rows[0].shape[1]:
+        rows = _fold_chunks(device, combine, rows, indexed)
+        while rows[0].shape[1] > 1:
+            rows = _fold_chunks(device, combine, rows, False)
+    else:
+        rows = tuple(device.full(y.shape, empty, y.dtype) for y in _results(device, rows, indexed, 1))
+    results = [device.reshape(y, shape) for y in rows]
+    return results if len(results) > 1 else results[0]

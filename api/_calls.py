@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.answer import outputs_of
+from opgold.oracle.answer import delivered, outputs_of
 from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
 from opgold.oracle.expectation import Piece, assembled, expected, with_true_values
@@ -16,9 +16,9 @@ from opgold.oracle.text import inputs_text, labelled, verdict_rows
 from opgold.oracle.trial import accepting_profile
 from opgold.oracle.verdict import Verdict, judge
 from opgold.spec.binding import bind, by_name
-from opgold.spec.call import Call
+from opgold.spec.call import Call, map_tensors
 from opgold.spec.dtypes import Array
-from opgold.spec.errors import ArgumentError, UsageError
+from opgold.spec.errors import ArgumentError, ShapeError, UsageError
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Param
 
@@ -38,6 +38,9 @@ def _as_argument(param: Param, value: Any) -> Any:
         return value
     if param.type == "tensors":
         return [to_numpy(item) for item in value] if isinstance(value, list | tuple) else value
+    if param.type == "index":
+        entries = value if isinstance(value, list | tuple) else [value]
+        return [to_numpy(entry) if is_array(entry) or isinstance(entry, list) else entry for entry in entries]
     is_scalar = isinstance(value, bool | int | float | complex | np.generic)
     if is_scalar and param.type == "scalar_or_tensor":
         return value.item() if isinstance(value, np.generic) else value
@@ -54,23 +57,16 @@ def _bound(op: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
     return bind(op, given)
 
 
-def _one_or_tuple(arrays: list[Array]) -> Any:
-    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+def _one_or_tuple(call: Call, arrays: list[Array]) -> Any:
+    return arrays[0] if len(arrays) == 1 and not call.returns_list else tuple(arrays)
 
 
-def _on_copies(call: Call, copy: Any) -> Call:
-    def copied(value: Any) -> Any:
-        return list(map(copy, value)) if isinstance(value, list) else copy(value)
-
-    return call.on({name: copied(call[name]) for name, _ in call.tensors()})
-
-
-def _require_writable(call: Call, original: Any) -> None:
-    x = call[call.receiver]
+def _require_writable(call: Call, name: str, original: Any) -> None:
+    x = call[name]
     repeats = any(n > 1 and not stride for n, stride in zip(x.shape, x.strides, strict=True))
     if x.size and (repeats or not x.flags.writeable or not np.may_share_memory(x, to_numpy(original))):
         rule = "must be a writable array in host memory and native byte order, with no repeated elements"
-        raise ArgumentError(call.name, call.receiver, rule)
+        raise ArgumentError(call.name, name, rule)
 
 
 _built_in_backend = cache(load_backend)
@@ -79,25 +75,26 @@ _built_in_backend = cache(load_backend)
 def evaluate(op: str, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
     """Run an op in this process, and return an array or a tuple of arrays."""
     call = _bound(op, args, kwargs)
-    if call.in_place:
-        _require_writable(call, by_name(op, args, kwargs)[call.receiver])
+    for name in call.targets.values():
+        _require_writable(call, name, by_name(op, args, kwargs)[name])
     loaded = _built_in_backend(backend) if isinstance(backend, str) and backend in BUILT_IN else load_backend(backend)
     library = loaded.traits.arrays
-    given = call if library == "numpy" else _on_copies(call, lambda x: Memory(view_of(x), library).tensor)
-    result = loaded.run(given)
-    if call.in_place:
-        if given is not call:
-            call[call.receiver][...] = to_numpy(given[call.receiver])
-        return call[call.receiver]
-    outputs = outputs_of(result)
+    given = call if library == "numpy" else map_tensors(call, lambda x: Memory(view_of(x), library).tensor)
+    try:
+        outputs = delivered(given, loaded.run(given))
+    except MemoryError:
+        raise ShapeError(op, call.output_names[0], "is too large to allocate") from None
     if isinstance(outputs, Verdict):
         raise UsageError(f"the backend's {op} {outputs.detail}")
-    return _one_or_tuple(outputs)
+    if given is not call:
+        call.deliver(outputs)
+    return _one_or_tuple(call, [call[call.targets[i]] if i in call.targets else y for i, y in enumerate(outputs)])
 
 
 def _assert(call: Call, profiles: Profiles, pieces: Iterable[Piece], got: Any) -> None:
     __tracebackhide__ = True
-    outputs = outputs_of(np.asarray(got) if isinstance(got, list) and len(call.outputs) == 1 else got)
+    is_one = len(call.outputs) == 1 and not call.returns_list
+    outputs = outputs_of(np.asarray(got) if isinstance(got, list) and is_one else got)
     verdict = outputs if isinstance(outputs, Verdict) else judge(call, pieces, outputs)
     if verdict.status == "pass":
         return
@@ -115,20 +112,20 @@ class Expectation:
     """
 
     def __init__(self, call: Call, profiles: Profiles) -> None:
-        self._call, self._profiles = _on_copies(call, np.array), profiles
+        self._call, self._profiles = map_tensors(call, np.array), profiles
         self._pieces = list(expected(self._call, profiles.of(call.op)))
 
     @cached_property
     def value(self) -> Any:
-        return _one_or_tuple(assembled(self._call, map(with_true_values, self._pieces), "value"))
+        return _one_or_tuple(self._call, assembled(self._call, map(with_true_values, self._pieces), "value"))
 
     @cached_property
     def lo(self) -> Any:
-        return _one_or_tuple(assembled(self._call, self._pieces, "lo"))
+        return _one_or_tuple(self._call, assembled(self._call, self._pieces, "lo"))
 
     @cached_property
     def hi(self) -> Any:
-        return _one_or_tuple(assembled(self._call, self._pieces, "hi"))
+        return _one_or_tuple(self._call, assembled(self._call, self._pieces, "hi"))
 
     def assert_conforms(self, got: Any, *, profile: ProfileLike | None = None) -> None:
         """Judge a result against the inputs as they were when the expectation was made."""

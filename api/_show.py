@@ -10,7 +10,7 @@ from opgold.spec.schema import Param, Rule
 
 def _rule(rule: Rule) -> str:
     name, arguments = parts(rule)
-    return f"{name}({', '.join(arguments)})"
+    return f"{name}({', '.join(map(str, arguments))})"
 
 
 def _param(param: Param) -> str:

@@ -11,7 +11,9 @@ import numpy as np
 from numba.core import event
 
 from opgold.fast.device import Device
-from opgold.spec.call import Call
+from opgold.fast.tensor import Tensor
+from opgold.spec.call import UNKNOWN, Call, Meta
+from opgold.spec.composite import Value, interpret
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.schema import Op, Param
 
@@ -48,21 +50,37 @@ def kernel_for(op: Op) -> tuple[Callable[..., Any], list[str]] | None:
 def _uploaded(device: Device, call: Call, param: Param, value: Any) -> Any:
     if isinstance(value, list):
         return [_uploaded(device, call, param, item) for item in value]
-    if not isinstance(value, np.ndarray):
+    held = value.held if isinstance(value, Value) else value
+    if not isinstance(held, np.ndarray | Tensor):
         return value
-    tensor = device.upload(value)
+    tensor = held if isinstance(held, Tensor) else device.upload(held)
     return device.cast(tensor, call.dtype) if param.promoted else tensor
 
 
-def run(device: Device, call: Call) -> tuple[Array, ...]:
+def _shaped(device: Device, y: Tensor, output: Meta) -> Tensor:
+    y = device.cast(y, dtype_of(output.dtype))
+    return y if y.shape == output.shape or UNKNOWN in output.shape else device.reshape(y, output.shape)
+
+
+def results_on(device: Device, call: Call) -> list[Tensor]:
+    """The outputs, still on the device. The call's tensors may be values that hold an earlier call's."""
+
+    def step(inner: Call) -> list[Value]:
+        return [Value(y.shape, y.dtype.dtype, y) for y in results_on(device, inner)]
+
+    if not call.op.outputs:
+        return [y.held if y.data is None else device.upload(y.data) for y in interpret(call, step)]
     kernel = kernel_for(call.op)
     if kernel is None:
         raise NotImplementedError(f"{call.op.name} has no kernel")
     function, names = kernel
     params = call.op.params
     results = function(device, *(call if n == "call" else _uploaded(device, call, params[n], call[n]) for n in names))
-    pairs = zip(results if isinstance(results, list) else [results], call.outputs, strict=True)
-    outputs = tuple(device.download(device.cast(y, dtype_of(meta.dtype))).reshape(meta.shape) for y, meta in pairs)
-    if call.in_place:
-        call[call.receiver][...] = outputs[0]
-    return outputs
+    tensors = [y for y in results if y is not None] if isinstance(results, list) else [results]
+    return [_shaped(device, y, output) for y, output in zip(tensors, call.outputs, strict=True)]
+
+
+def run(device: Device, call: Call) -> tuple[Array, ...]:
+    outputs = [device.download(y) for y in results_on(device, call)]
+    call.deliver(outputs)
+    return tuple(outputs)

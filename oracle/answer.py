@@ -1,5 +1,6 @@
 """Put a case to a backend. This runs beside the backend, and never sees an expected value."""
 
+from collections.abc import Collection
 from numbers import Number
 from typing import Any
 
@@ -9,10 +10,11 @@ from opgold.oracle.arrays import Memory, is_array, to_numpy
 from opgold.oracle.backends.interface import Backend
 from opgold.oracle.backends.loading import describe_exception
 from opgold.oracle.cases.case import Case
+from opgold.oracle.cases.layouts import OVERLAPS
 from opgold.oracle.verdict import PASS, Verdict, failure, misfit
 from opgold.spec.binding import with_defaults
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
-from opgold.spec.errors import OpError
 
 # The outputs to judge, or a verdict that needs no interval.
 Answer = list[Array] | Verdict
@@ -26,10 +28,19 @@ def outputs_of(result: Any) -> list[Array] | Verdict:
     return [to_numpy(item) for item in items]
 
 
-def _overwritten(case: Case, memories: list[Memory], in_place: bool) -> Verdict | None:
-    for position, (slot, memory) in enumerate(zip(case.recipe.slots, memories, strict=True)):
+def _memories(case: Case, library: str) -> list[Memory]:
+    memories: list[Memory] = []
+    for slot, view in zip(case.recipe.slots, case.views, strict=True):
+        memories.append(Memory(view, library, memories[0] if slot.layout in OVERLAPS else None))
+    return memories
+
+
+def _overwritten(case: Case, memories: list[Memory], targets: Collection[str]) -> Verdict | None:
+    for slot, memory in zip(case.recipe.slots, memories, strict=True):
+        if slot.layout in OVERLAPS:
+            continue
         view, contents = memory.view, memory.contents()
-        if in_place and position == 0:
+        if slot.param in targets:
             contents = contents.copy()
             view.over(contents)[...] = view.over(view.buffer)
         if contents.tobytes() != view.buffer:
@@ -40,21 +51,56 @@ def _overwritten(case: Case, memories: list[Memory], in_place: bool) -> Verdict 
     return None
 
 
+def delivered(call: Call, result: Any) -> list[Array] | Verdict:
+    """Outputs that belong in a tensor of the call are read from there, whether or not the backend returns them too."""
+    count = len(call.outputs)
+    outputs = outputs_of(None if count and len(call.targets) == count else result)
+    if isinstance(outputs, Verdict):
+        return outputs
+    if len(outputs) == count:
+        outputs = [y for position, y in enumerate(outputs) if position not in call.targets]
+    for position, name in call.targets.items():
+        outputs.insert(position, to_numpy(call[name]))
+    return outputs
+
+
+def _run(backend: Backend, case: Case, call: Call, memories: list[Memory]) -> Answer:
+    given = case.recipe.arguments([memory.tensor for memory in memories])
+    own = call.on({slot.param: given[slot.param] for slot in case.recipe.slots})
+    with np.errstate(all="ignore"):
+        outputs = delivered(own, backend.run(own))
+    if isinstance(outputs, Verdict):
+        return outputs
+    changed = _overwritten(case, memories, call.targets.values())
+    return misfit(call, outputs) or changed or [np.array(y) for y in outputs]
+
+
+def _repeated(backend: Backend, case: Case, call: Call, first: Answer) -> Answer:
+    """Some parameters, such as a seed, promise the same bits on every run."""
+    promise = next((name for name in call.chosen if call.op.params[name].repeatable), None)
+    if promise is None or isinstance(first, Verdict):
+        return first
+    second = _run(backend, case, call, _memories(case, backend.traits.arrays))
+    if isinstance(second, Verdict) or all(a.tobytes() == b.tobytes() for a, b in zip(first, second, strict=True)):
+        return second
+    return failure("value", f"two runs differ, though {promise} is {call[promise]}")
+
+
 def answer(backend: Backend, case: Case) -> Answer:
     bound = case.bound()
-    call = with_defaults(case.recipe.name, case.arguments()) if isinstance(bound, OpError) else bound
+    memories: list[Memory] = []
     try:
-        memories = [Memory(view, backend.traits.arrays) for view in case.views]
-        given = case.recipe.arguments([memory.tensor for memory in memories])
-        with np.errstate(all="ignore"):
-            result = backend.run(call.on({slot.param: given[slot.param] for slot in case.recipe.slots}))
-        if isinstance(bound, OpError):
-            return failure("no-error", f"accepted an invalid call: {bound}")
-        outputs = outputs_of(memories[0].tensor if call.in_place else result)
-        if isinstance(outputs, Verdict):
-            return outputs
-        return misfit(call, outputs) or _overwritten(case, memories, call.in_place) or [np.array(y) for y in outputs]
+        memories = _memories(case, backend.traits.arrays)
+        if isinstance(bound, Call):
+            return _repeated(backend, case, bound, _run(backend, case, bound, memories))
+        _run(backend, case, with_defaults(case.recipe.name, case.arguments()), memories)
+        return failure("no-error", f"accepted an invalid call: {bound}")
     except NotImplementedError as error:
-        return Verdict("unsupported", detail=str(error)[:300] or f"{call.name}() raised NotImplementedError")
+        return Verdict("unsupported", detail=str(error)[:300] or f"{case.recipe.name}() raised NotImplementedError")
     except (Exception, SystemExit) as error:
-        return PASS if isinstance(bound, OpError) else failure("error", describe_exception(error))
+        overlaps = any(slot.layout in OVERLAPS for slot in case.recipe.slots)
+        if isinstance(bound, Call) and not overlaps:
+            return failure("error", describe_exception(error))
+        # A refusal must come before anything is written, except that an in-place op may find a bad index on its way.
+        spared = [case.recipe.slots[0].param] if case.recipe.name == case.recipe.op.in_place and not overlaps else []
+        return (_overwritten(case, memories, spared) if memories else None) or PASS

@@ -37,22 +37,27 @@ def torch_dtype(dtype: DType) -> Any:
     return getattr(torch, dtype.dtype.name)
 
 
-class Memory:
-    """A writable copy of a view's buffer, in the array library that a backend asks for."""
+def _copied(view: View, library: str) -> Any:
+    own = np.frombuffer(view.buffer, np.uint8).copy()
+    if library == "numpy":
+        return own
+    import torch
 
-    def __init__(self, view: View, library: str) -> None:
+    device = library.partition(":")[2] or "cpu"
+    return torch.empty(len(own), dtype=torch.uint8, device=device).copy_(torch.from_numpy(own))
+
+
+class Memory:
+    """A writable copy of a view's buffer, in the array library that a backend asks for. Or a view of another's copy."""
+
+    def __init__(self, view: View, library: str, shared: "Memory | None" = None) -> None:
         self.view = view
-        self._bytes: Any = np.frombuffer(view.buffer, np.uint8).copy()
+        self._bytes: Any = shared._bytes if shared else _copied(view, library)
         if library == "numpy":
             self.tensor = view.over(self._bytes)
-            return
-        import torch
-
-        # Moving the view itself to a device would drop its strides and offset.
-        device = library.partition(":")[2] or "cpu"
-        flat = torch.empty(len(view.buffer) // view.dtype.dtype.itemsize, dtype=torch_dtype(view.dtype), device=device)
-        self._bytes = flat.view(torch.uint8).copy_(torch.from_numpy(self._bytes))
-        self.tensor = flat.as_strided(view.shape, view.strides, view.offset)
+        else:
+            # Moving the view itself to a device would drop its strides and offset.
+            self.tensor = self._bytes.view(torch_dtype(view.dtype)).as_strided(view.shape, view.strides, view.offset)
 
     def contents(self) -> Array:
         return to_numpy(self._bytes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opgold.oracle.cases.layouts import CONTIGUOUS
 from opgold.oracle.cases.patterns import PLANTED
 from opgold.oracle.cases.recipe import Recipe, mixed_length
-from opgold.spec.call import is_tensor
+from opgold.spec.call import first_output, is_tensor
 from opgold.spec.rules.mixing import mixing_of
 
 MOST_CLAUSES = 3
@@ -37,7 +37,7 @@ def _features(recipe: Recipe) -> _Features:
         param, value = call.op.params[name], call.written[name]
         if not param.required:
             facts.add(f"{name} is given")
-        if not is_tensor(value) and param.type != "tensors":
+        if not is_tensor(value) and not isinstance(value, list):
             facts.add(f"{name} is a scalar" if param.takes_tensors else f"{name} is {value}")
     facts |= {f"{name} is left at its default" for name in call.op.params if name not in call.chosen}
     mixing = mixing_of(call)
@@ -45,11 +45,12 @@ def _features(recipe: Recipe) -> _Features:
         facts.add("the axis is not the last")
     if mixing.separable and not mixing.axes and len({slot.shape for slot in recipe.slots}) > 1:
         facts.add("an operand is broadcast")
+    shapes = [slot.shape for slot in recipe.slots] or [first_output(call)]
     sizes = {
         "the axis" if mixing.axes else "the last axis": mixed_length(call),
-        "the rank": max(len(slot.shape) for slot in recipe.slots),
-        "the number of elements": max(prod(slot.shape) for slot in recipe.slots),
-        "the number of rows": prod(call.outputs[0].shape[:-1]),
+        "the rank": max(map(len, shapes)),
+        "the number of elements": max(map(prod, shapes)),
+        "the number of rows": abs(prod(first_output(call)[:-1])),
     }
     return _Features(sizes, frozenset(facts))
 

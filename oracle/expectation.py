@@ -10,7 +10,7 @@ from opgold.reference.interval import Interval
 from opgold.reference.model import Profile
 from opgold.reference.numbers import FLOAT64
 from opgold.reference.run import PRECISIONS, exact_intervals, intervals, output_array
-from opgold.spec.call import Call
+from opgold.spec.call import UNKNOWN, Call, Meta
 from opgold.spec.dtypes import F64, Array, dtype_of
 from opgold.spec.rules.mixing import mixing_of
 
@@ -25,6 +25,7 @@ class Piece(NamedTuple):
     call: Call
     regions: list[Region]
     intervals: list[Interval]
+    profile: Profile | None = None
 
 
 def _needs_mpmath(call: Call) -> bool:
@@ -38,13 +39,20 @@ def expected(call: Call, profile: Profile) -> Iterator[Piece]:
         from opgold.reference.multiprecision import Multiprecision  # mpmath is slow to import.
 
         numbers = Multiprecision(PRECISIONS[0])
-    return (Piece(part, regions, intervals(part, profile, numbers)) for part, regions in slabs(call))
+    return (Piece(part, regions, intervals(part, profile, numbers), profile) for part, regions in slabs(call))
+
+
+def settled_outputs(call: Call, piece: Piece) -> list[Meta]:
+    """With the extents that depend on the data. A call that has such extents is never cut into slabs."""
+    pairs = zip(call.outputs, piece.intervals, strict=True)
+    return [y._replace(shape=found.value.shape[: len(y.shape)]) if UNKNOWN in y.shape else y for y, found in pairs]
 
 
 def assembled(call: Call, pieces: Iterable[Piece], field: str) -> list[Array]:
     """Each output's `value`, `lo` or `hi` as one array."""
-    arrays = [np.empty(output.shape, output.dtype) for output in call.outputs]
+    arrays: list[Array] = []
     for piece in pieces:
+        arrays = arrays or [np.empty(output.shape, output.dtype) for output in settled_outputs(call, piece)]
         for array, region, interval in zip(arrays, piece.regions, piece.intervals, strict=True):
             array[region] = output_array(getattr(interval, field), array.dtype)
     return arrays

@@ -15,7 +15,7 @@ def _resized(recipe: Recipe, old: int, new: int) -> Recipe:
     def swap(value: Any) -> Any:
         return tuple(map(swap, value)) if isinstance(value, tuple) else new if value == old else value
 
-    lengths = {name for name, param in recipe.op.params.items() if param.type in ("shape", "int")}
+    lengths = {name for name, param in recipe.op.params.items() if param.type in ("shape", "int", "ints")}
     attrs = {name: swap(value) if name in lengths else value for name, value in recipe.attrs.items()}
     return replace(recipe, slots=tuple(replace(slot, shape=swap(slot.shape)) for slot in recipe.slots), attrs=attrs)
 

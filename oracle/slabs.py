@@ -6,7 +6,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from opgold.spec.call import Call, Meta, is_tensor
+from opgold.spec.call import UNKNOWN, Call, Meta, first_output, is_tensor
 from opgold.spec.dtypes import Shape
 from opgold.spec.rules.mixing import mixing_of
 
@@ -37,8 +37,8 @@ def _part(value: Any, region: Region) -> Any:
 def slabs(call: Call) -> Iterator[tuple[Call, list[Region]]]:
     """Smaller calls, each with the region that it gives of every output."""
     mixing = mixing_of(call)
-    shape, mixed = next(((call.shape(x), axes) for x, axes in mixing.axes.items()), (call.outputs[0].shape, ()))
-    if not mixing.separable or prod(shape) <= SLAB_ELEMENTS:
+    shape, mixed = next(((call.shape(x), axes) for x, axes in mixing.axes.items()), (first_output(call), ()))
+    if not mixing.separable or prod(shape) <= SLAB_ELEMENTS or any(UNKNOWN in y.shape for y in call.outputs):
         yield call, [() for _ in call.outputs]
         return
     for region in _regions(shape, mixed):

@@ -44,7 +44,7 @@ class Trial:
 
     @cached_property
     def work(self) -> int:
-        return work(self.call) if self.call else 0
+        return work(self.call) // self.call.op.cases.grain if self.call else 0
 
     @cached_property
     def pieces(self) -> list[Piece]:

@@ -1,41 +1,49 @@
-"""Judges for ops with several right answers.
+"""Judge ops that have several right answers.
 
-Each takes a backend's outputs, and puts the reference's answer in place of whatever part is equally right. What is
-left differs from the reference only where it is wrong.
+A judge in judges/ takes a backend's outputs, and puts the reference's answer in place of whatever part is equally
+right. What is left differs from the reference only where it is wrong, and then meets the intervals as usual.
 """
 
-import numpy as np
+from functools import cache
+from typing import NamedTuple
 
+from opgold.oracle.expectation import Piece
+from opgold.reference.interval import Interval
+from opgold.reference.model import Profile
+from opgold.reference.run import output_array
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.discovery import import_all
+from opgold.spec.dtypes import Array
 from opgold.spec.rules.table import Rules
 
 judge = Rules()
+
+
+class Judging(NamedTuple):
+    call: Call
+    got: list[Array]
+    reference: list[Array]  # In the outputs' own dtypes.
+    intervals: list[Interval]
+    profile: Profile
 
 
 class InvalidAnswerError(Exception):
     """An answer that no ordering or choice among equals explains."""
 
 
-def _comparable(array: Array) -> Array:
-    return np.atleast_1d(array.astype(np.float64) if dtype_of(array.dtype).inexact else array)
+class UndecidableError(Exception):
+    """Nothing can be said of an answer to this call."""
 
 
-@judge
-def selection(
-    call: Call, got: list[Array], reference: list[Array], x: str, dim: str, largest: str, ordered: str
-) -> list[Array]:
-    """Values with their indices, which must be distinct and point at those values."""
-    data, values, indices, axis = _comparable(call[x]), _comparable(got[0]), np.atleast_1d(got[1]), call[dim]
-    if (outside := (indices < 0) | (indices >= data.shape[axis])).any():
-        raise InvalidAnswerError(f"index {indices[outside][0]} is outside an axis of length {data.shape[axis]}")
-    ascending = np.sort(indices, axis)
-    if (repeated := np.diff(ascending, axis=axis) == 0).any():
-        raise InvalidAnswerError(f"index {np.delete(ascending, 0, axis)[repeated][0]} is chosen twice")
-    pointed = np.take_along_axis(data, indices, axis)
-    if (astray := (pointed != values) & ((pointed == pointed) | (values == values))).any():
-        index, there, returned = (array[astray][0] for array in (indices, pointed, values))
-        raise InvalidAnswerError(f"index {index} points at {there}, but its value is given as {returned}")
-    if not call[ordered]:
-        values = np.flip(np.sort(values, axis), axis) if call[largest] else np.sort(values, axis)
-    return [values.astype(got[0].dtype).reshape(got[0].shape), reference[1]]
+@cache
+def judges() -> Rules:
+    import_all("opgold.oracle.judges")
+    return judge
+
+
+def equivalent(piece: Piece, got: list[Array]) -> list[Array]:
+    call = piece.call
+    assert call.op.judge
+    pairs = zip(piece.intervals, call.outputs, strict=True)
+    reference = [output_array(found.value, output.dtype).astype(output.dtype) for found, output in pairs]
+    return judges().apply(call.op.judge, Judging(call, got, reference, piece.intervals, piece.profile or Profile()))

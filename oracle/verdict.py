@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from opgold.oracle import validity
-from opgold.oracle.expectation import Piece
+from opgold.oracle.expectation import Piece, settled_outputs
 from opgold.oracle.slabs import Region
 from opgold.reference.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, Interval
-from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, DType, Kind, dtype_of
+from opgold.spec.call import Call, Meta
+from opgold.spec.dtypes import Array, DType, dtype_of
 
 Status = Literal["pass", "fail", "unsupported", "unjudged"]
 STATUSES: tuple[Status, ...] = ("pass", "fail", "unsupported", "unjudged")
@@ -36,17 +37,22 @@ def failure(kind: str, detail: str, where: str = "") -> Verdict:
     return Verdict("fail", kind, detail, where)
 
 
-def misfit(call: Call, outputs: Sequence[Array]) -> Verdict | None:
+def misfit_of(names: Sequence[str], expected: Sequence[Meta], outputs: Sequence[Array]) -> Verdict | None:
     """A wrong number of outputs, shape or dtype."""
-    if len(outputs) != len(call.outputs):
-        kind = "missing" if len(outputs) < len(call.outputs) else "shape"
-        return failure(kind, f"got {len(outputs)} outputs, expected {' and '.join(call.op.outputs)}")
-    for name, got, wanted in zip(call.op.outputs, outputs, call.outputs, strict=True):
-        if got.shape != wanted.shape:
+    if len(outputs) != len(expected):
+        kind = "missing" if len(outputs) < len(expected) else "shape"
+        listed = " and ".join(names) if 0 < len(names) < 6 else len(names)
+        return failure(kind, f"got {len(outputs)} outputs, expected {listed}")
+    for name, got, wanted in zip(names, outputs, expected, strict=True):
+        if not wanted.admits(got.shape):
             return failure("shape", f"{name} has shape {list(got.shape)}, expected {list(wanted.shape)}")
         if got.dtype != wanted.dtype:
             return failure("dtype", f"{name} has dtype {got.dtype}, expected {wanted.dtype}")
     return None
+
+
+def misfit(call: Call, outputs: Sequence[Array]) -> Verdict | None:
+    return misfit_of(call.output_names, call.outputs, outputs)
 
 
 def _widened(array: Array) -> Array:
@@ -89,9 +95,17 @@ def _explain(got: Array, interval: Interval, allowed: Array, region: Region, lab
     return failure(kind, detail, f"{label}{position}{component}")
 
 
+def outside(got: Array, interval: Interval, region: Region = (), label: str = "") -> Verdict | None:
+    """The failure of one output, if it has an element that its interval does not allow."""
+    is_complex = got.dtype.kind == "c"
+    got = np.stack([got.real, got.imag], -1) if is_complex else got
+    allowed = _allowed(got, interval)
+    return None if allowed.all() else _explain(got, interval, allowed, region, label, is_complex)
+
+
 def _input_scale(call: Call) -> float:
     sizes = [np.abs(x.astype(np.complex128)).max(initial=0) for _, x in call.tensors()]
-    return float(np.fmin(np.max(sizes), 1))
+    return float(np.fmin(np.max(sizes or [1]), 1))
 
 
 def _hides_something(call: Call, interval: Interval, dtype: DType) -> bool:
@@ -109,25 +123,43 @@ def _zeros_pass(interval: Interval) -> bool:
     return bool((_widened(interval.lo) <= 0).all() and (_widened(interval.hi) >= 0).all())
 
 
+def _hides(piece: Piece) -> bool:
+    dtypes = (dtype_of(output.dtype) for output in piece.call.outputs)
+    return any(map(partial(_hides_something, piece.call), piece.intervals, dtypes))
+
+
+@np.errstate(all="ignore")
+def too_wide(pieces: Sequence[Piece]) -> bool:
+    """Whether a result that the intervals allow is still only `unjudged`."""
+    return all(_zeros_pass(each) for piece in pieces for each in piece.intervals) and any(map(_hides, pieces))
+
+
+def _judge_piece(piece: Piece, outputs: Sequence[Array]) -> Verdict | None:
+    call = piece.call
+    parts = [np.asarray(output[region]) for output, region in zip(outputs, piece.regions, strict=True)]
+    if call.op.judge:
+        try:
+            parts = validity.equivalent(piece, parts)
+        except validity.InvalidAnswerError as error:
+            return failure("value", str(error))
+        except validity.UndecidableError as error:
+            return Verdict("unjudged", detail=str(error))
+    if verdict := misfit_of(call.output_names, settled_outputs(call, piece), parts):
+        return verdict
+    labels = call.output_names if len(outputs) > 1 else [""]
+    return next(filter(None, map(outside, parts, piece.intervals, piece.regions, labels)), None)
+
+
 @np.errstate(all="ignore")
 def judge(call: Call, pieces: Iterable[Piece], outputs: Sequence[Array]) -> Verdict:
     if verdict := misfit(call, outputs):
         return verdict
-    zeros_pass, hidden = True, False
-    for part, regions, intervals in pieces:
-        parts = [np.asarray(output[region]) for output, region in zip(outputs, regions, strict=True)]
-        if call.op.judge:
-            try:
-                parts = validity.judge.apply(call.op.judge, part, parts, [each.value for each in intervals])
-            except validity.InvalidAnswerError as error:
-                return failure("value", str(error))
-        for name, got, region, interval in zip(call.op.outputs, parts, regions, intervals, strict=True):
-            dtype = dtype_of(got.dtype)
-            is_complex = dtype.kind is Kind.COMPLEX
-            got = np.stack([got.real, got.imag], -1) if is_complex else got
-            allowed = _allowed(got, interval)
-            if not allowed.all():
-                return _explain(got, interval, allowed, region, name if len(outputs) > 1 else "", is_complex)
-            zeros_pass = zeros_pass and _zeros_pass(interval)
-            hidden = zeros_pass and (hidden or _hides_something(part, interval, dtype))
-    return TOO_WIDE if hidden else PASS
+    zeros_pass, hidden, undecided = True, False, None
+    for piece in pieces:
+        verdict = _judge_piece(piece, outputs)
+        if verdict and verdict.status == "fail":
+            return verdict
+        undecided = undecided or verdict
+        zeros_pass = zeros_pass and all(map(_zeros_pass, piece.intervals))
+        hidden = zeros_pass and (hidden or _hides(piece))
+    return undecided or (TOO_WIDE if hidden else PASS)

@@ -9,64 +9,18 @@ from typing import Any
 import numpy as np
 
 from opgold.reference.ball import Ball
-from opgold.reference.complex import Complex
-from opgold.reference.integer import Integer, wrapped
-from opgold.reference.interval import Interval
+from opgold.reference.interval import NAN, UNJUDGED, Interval
+from opgold.reference.lifting import UndecidedError, ball_of, lifted
 from opgold.reference.model import Model, Profile
 from opgold.reference.numbers import FLOAT64, Numbers
-from opgold.reference.real import NO_RADIUS, Real, distance
-from opgold.reference.rounding import nearest, nearest_to_integers
-from opgold.spec.call import Call, is_tensor
-from opgold.spec.dtypes import Array, DType, Kind, dtype_of
-from opgold.spec.schema import Param
+from opgold.spec.binding import require_room
+from opgold.spec.call import Call
+from opgold.spec.composite import Value, interpret
+from opgold.spec.dtypes import Array, DType, dtype_of
 
 PRECISIONS = (128, 384, 1024)
-
-
-def _real(model: Model, data: Array, dtype: DType) -> Real:
-    """Convert data to a float type. A kernel may also use it as it was, if that is more precise."""
-    source = dtype_of(data.dtype)
-    floats = data.astype(np.float64)
-    if source is dtype:
-        return Real.of(model, floats)
-    rounded = np.asarray(nearest(floats, dtype) if source.inexact else nearest_to_integers(data, dtype))
-    return Real.of(model, rounded, NO_RADIUS if model.ideal else distance(floats, rounded))
-
-
-def _ball(model: Model, data: Array, dtype: DType) -> Ball:
-    if dtype.kind is Kind.COMPLEX:
-        return Complex(_real(model, np.asarray(data.real), dtype.real), _real(model, np.asarray(data.imag), dtype.real))
-    if dtype.kind is Kind.FLOAT:
-        return _real(model, np.asarray(data.real), dtype)
-    source = dtype_of(data.dtype)
-    if source.inexact:
-        return Integer(model, _ball(model, data, source).interval(dtype).value)
-    return Integer(model, wrapped(data, dtype))
-
-
-def _scalar(model: Model, number: Any, dtype: DType, promoted: bool) -> Ball:
-    """The binder has rounded it to the compute type. One that is promoted may be rounded on to the data's type."""
-    if dtype.kind is not Kind.FLOAT:
-        return _ball(model, np.asarray(number), dtype)
-    floats = np.asarray(number, np.float64)
-    return Real.of(
-        model, floats, distance(floats, nearest(floats, dtype)) if promoted and not model.ideal else NO_RADIUS
-    )
-
-
-def _lifted(model: Model, call: Call, param: Param, value: Any) -> Any:
-    if value is None or not (param.takes_tensors or param.type == "scalar"):
-        return value
-    if isinstance(value, list):
-        return [_lifted(model, call, param, item) for item in value]
-    if not is_tensor(value):
-        return _scalar(model, value, call.dtype, param.promoted)
-    data, dtype = np.asarray(value), call.dtype if param.promoted else dtype_of(value.dtype)
-    if dtype.kind is Kind.FLOAT and not dtype_of(data.dtype).inexact and sum(1 for _ in call.tensors()) == 1:
-        data = np.asarray(nearest_to_integers(data, dtype)).astype(
-            dtype
-        )  # With no other operand, converting is the op's meaning.
-    return _ball(model, data, dtype)
+# A value, a radius and an interval, in float64.
+BYTES_PER_ELEMENT = 40
 
 
 @cache
@@ -75,14 +29,37 @@ def _function(family: str, name: str) -> tuple[Callable[..., Any], list[str]]:
     return function, list(inspect.signature(function).parameters)
 
 
+def _balls(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball]:
+    model, params = Model(numbers, call.dtype, profile), call.op.params
+
+    def step(inner: Call) -> list[Value]:
+        pairs = zip(_balls(inner, profile, numbers), inner.outputs, strict=True)
+        return [Value(ball.shape, output.dtype, ball) for ball, output in pairs]
+
+    if not call.op.outputs:
+        values = interpret(call, step)
+        return [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
+    function, names = _function(call.op.family, call.op.name)
+    context = {"call": call, "model": model}
+    results = function(**{n: lifted(model, call, params[n], call[n]) if n in params else context[n] for n in names})
+    return [ball for ball in results if ball is not None] if isinstance(results, tuple | list) else [results]
+
+
+def _anything(known: Interval, dtype: DType) -> Interval:
+    least, most = (-np.inf, np.inf) if dtype.inexact else dtype.bounds
+    value = known.value
+    return Interval(value, np.full_like(value, least), np.full_like(value, most), np.asarray(UNJUDGED | NAN))
+
+
+@np.errstate(all="ignore")
 def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -> list[Interval]:
     """What a kernel may return for each output. With no profile, the intervals hold only the reference's own error."""
-    function, names = _function(call.op.family, call.op.name)
-    model = Model(numbers, call.dtype, profile)
-    with np.errstate(all="ignore"):
-        results = function(**{name: _lifted(model, call, call.op.params[name], call[name]) for name in names})
-        balls = results if isinstance(results, tuple) else (results,)
-        return [ball.interval(dtype_of(output.dtype)) for ball, output in zip(balls, call.outputs, strict=True)]
+    require_room(call, BYTES_PER_ELEMENT * sum(output.size for output in call.outputs))
+    dtypes = [dtype_of(output.dtype) for output in call.outputs]
+    try:
+        return [ball.interval(dtype) for ball, dtype in zip(_balls(call, profile, numbers), dtypes, strict=True)]
+    except UndecidedError:
+        return list(map(_anything, intervals(call, None, numbers), dtypes))
 
 
 def exact_intervals(call: Call) -> list[Interval]:

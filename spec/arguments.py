@@ -43,6 +43,20 @@ def _tensors(param: Param, value: Any) -> list[Any]:
     return [_tensor(param, item) for item in value]
 
 
+def _index_entry(param: Param, entry: Any) -> Any:
+    if isinstance(entry, slice):
+        ends = (None if end is None else _int(param, end) for end in (entry.start, entry.stop, entry.step))
+        return slice(*ends)
+    if entry is None or entry is Ellipsis or isinstance(entry, bool):
+        return entry
+    return _tensor(param, entry) if is_tensor(entry) and not isinstance(entry, np.generic) else _int(param, entry)
+
+
+def _index(param: Param, value: Any) -> list[Any]:
+    """What goes between a tensor's square brackets."""
+    return [_index_entry(param, entry) for entry in (value if isinstance(value, list | tuple) else [value])]
+
+
 def _scalar(_: Param, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if type(value) not in (bool, int, float, complex):
@@ -67,22 +81,43 @@ def _bounded(param: Param, value: Any) -> Any:
     return value
 
 
+def _plain(value: Any) -> Any:
+    """A tensor may stand for a number or a list of them, as a shape that was read from another tensor does."""
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def _listed(value: Any) -> list[Any]:
+    value = _plain(value)
+    items = map(_plain, value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+    return [number for item in items for number in (item if isinstance(item, list) else [item])]
+
+
 def _int(param: Param, value: Any) -> int:
+    value = _plain(value)
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not -(2**63) <= value < 2**63:
         raise _refuse("a 64-bit integer", value)
     return _bounded(param, int(value))
 
 
 def _ints(param: Param, value: Any) -> tuple[int, ...]:
-    value = value.tolist() if isinstance(value, np.ndarray) else value
-    return tuple(_int(param, item) for item in (value if isinstance(value, Sequence) else [value]))
+    return tuple(_int(param, item) for item in _listed(value))
 
 
 def _float(param: Param, value: Any) -> float:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = _plain(value)
     if type(value) not in (int, float) or not abs(value) < 2**1023:
         raise _refuse("a finite number", value)
     return _bounded(param, float(value))
+
+
+def _floats(param: Param, value: Any) -> tuple[float, ...]:
+    return tuple(_float(param, item) for item in _listed(value))
+
+
+def _text(_: Param, value: Any) -> str:
+    if not isinstance(value, str):
+        raise _refuse("a string", value)
+    return value
 
 
 def _bool(_: Param, value: Any) -> bool:
@@ -104,12 +139,17 @@ _CHECKS: dict[str, Callable[[Param, Any], Any]] = {
     "tensor": _tensor,
     "tensors": _tensors,
     "scalar_or_tensor": _scalar_or_tensor,
+    "index": _index,
     "scalar": _scalar,
     "axis": _int,
     "axes": _ints,
     "shape": _ints,
     "int": _int,
+    "ints": _ints,
     "float": _float,
+    "floats": _floats,
+    "text": _text,
+    "value": lambda _, value: value,  # Any JSON value. A constraint checks it.
     "bool": _bool,
     "enum": _enum,
     "dtype": lambda param, value: _listed_dtype(value, param.among),

@@ -1,6 +1,8 @@
 """Bind arguments to an op's parameters, check them, and infer the outputs."""
 
+import os
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,15 @@ import numpy as np
 from opgold.spec import rules
 from opgold.spec.arguments import checked
 from opgold.spec.call import Call, Meta, describe, is_tensor
+from opgold.spec.composite import Value, traced_outputs
 from opgold.spec.dtypes import Kind, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError, unknown
 from opgold.spec.registry import find_op
+from opgold.spec.schema import Param
 
 MAX_OUTPUT_ELEMENTS = 2**34
+MAX_RANK = 32
+MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 MOST_REMEMBERED = 4096
 _BOUND: dict[tuple[Any, ...], Call] = {}
 
@@ -30,19 +36,22 @@ def by_name(name: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -
     return {**given, **keywords}
 
 
-def _count_axes_from_front(call: Call, name: str, of: str) -> None:
-    rank, value = len(call.shape(of)), call[name]
+def _count_axes_from_front(call: Call, name: str, param: Param) -> None:
+    assert param.of
+    rank, value = len(call.shape(param.of)) + param.new_axes, call[name]
     span = max(rank, 1)  # As in PyTorch, a rank-0 tensor has the axes 0 and -1.
     axes = value if isinstance(value, tuple) else (value,)
     for axis in axes:
         if not -span <= axis < span:
-            raise ShapeError(
-                call.name, name, f"must be in [{-span}, {span - 1}] for {of} of rank {rank}, but is {axis}"
-            )
-    counted = sorted(axis % span for axis in axes)
+            found = f"{param.of} of rank {rank - param.new_axes}, but is {axis}"
+            raise ShapeError(call.name, name, f"must be in [{-span}, {span - 1}] for {found}")
+    counted = [axis % span for axis in axes]
     if len(set(counted)) < len(counted):
         raise ShapeError(call.name, name, f"must not repeat an axis, but is {list(axes)}")
-    call.args[name] = tuple(counted[:rank] or range(rank)) if isinstance(value, tuple) else counted[0]
+    if not isinstance(value, tuple):
+        call.args[name] = counted[0]
+    else:
+        call.args[name] = tuple(counted[:rank] if param.as_listed else sorted(counted)[:rank] or range(rank))
 
 
 def _rounded_scalar(call: Call, value: Any) -> Any:
@@ -50,20 +59,72 @@ def _rounded_scalar(call: Call, value: Any) -> Any:
     dtype = call.dtype.compute
     if dtype.kind is Kind.COMPLEX and not isinstance(value, complex):
         dtype = dtype.real
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         return np.asarray(value).astype(dtype).item()
 
 
-def _check_in_place(call: Call) -> None:
-    x, (result,) = call[call.receiver], call.outputs
-    for name in call.chosen:
+def _aim_output(call: Call, name: str) -> None:
+    """The latest output is written into this parameter's tensor."""
+    x, result = call[name], call.outputs[-1]
+    if result.shape != x.shape:
+        raise ShapeError(call.name, name, f"is {describe(x)} and cannot hold the result, {describe(result)}")
+    if dtype_of(result.dtype).kind > dtype_of(x.dtype).kind:
+        raise DTypeError(call.name, name, f"is {describe(x)} and cannot hold the result, {describe(result)}")
+    call.outputs[-1] = Meta(x.shape, x.dtype)
+    call.targets[len(call.outputs) - 1] = name
+
+
+def _add_output(call: Call, name: str, output: Meta) -> None:
+    if len(output.shape) > MAX_RANK:
+        raise ShapeError(call.name, name, f"would have rank {len(output.shape)}, which is over {MAX_RANK}")
+    if abs(prod(n or 1 for n in output.shape)) > MAX_OUTPUT_ELEMENTS:
+        raise ShapeError(call.name, name, f"would be {describe(output)}, which is over 2^34 elements")
+    call.outputs.append(output)
+    call.output_names.append(name)
+
+
+def _outputs_by_rule(call: Call) -> None:
+    op = call.op
+    dtypes = [rules.DTYPES.apply(output.dtype, call) for output in op.outputs.values()]
+    call.dtype = rules.DTYPES.apply(op.works_in, call) if op.works_in else dtypes[0]
+    _constrain(call)
+    for (key, output), dtype in zip(op.outputs.items(), dtypes, strict=True):
+        shape = rules.SHAPES.apply(output.shape, call)
+        if isinstance(shape, list):
+            for position, each in enumerate(shape):
+                _add_output(call, f"{key}[{position}]", Meta(each, dtype.dtype))
+        elif shape is not None:
+            _add_output(call, key, Meta(shape, dtype.dtype))
+            own = output.in_place or (call.receiver if call.in_place and len(call.outputs) == 1 else None)
+            if (target := output.into or (call.in_place and own)) and call[target] is not None:
+                _aim_output(call, target)
+    _round_scalars(call)
+
+
+def _outputs_by_mapping(call: Call) -> None:
+    op = call.op
+    call.dtype = rules.DTYPES.apply(op.works_in or {"first_of": call.receiver}, call)
+    _constrain(call)
+    _round_scalars(call)
+    outputs = traced_outputs(call)
+    several = op.returns[0].endswith("[]")
+    names = [f"{op.returns[0][:-2]}[{position}]" for position in range(len(outputs))] if several else op.returns
+    for name, output in zip(names, outputs, strict=True):
+        _add_output(call, name, output)
+
+
+def _constrain(call: Call) -> None:
+    for constraint in call.op.constraints:
+        rules.CONSTRAINTS.apply(constraint, call)
+    for name in call.chosen if call.in_place else ():
         if call.op.params[name].type == "dtype":
             raise ArgumentError(call.name, name, "cannot be given to an in-place op")
-    if result.shape != x.shape:
-        raise ShapeError(call.name, call.receiver, f"is {describe(x)} and cannot hold the result, {describe(result)}")
-    if dtype_of(result.dtype).kind > dtype_of(x.dtype).kind:
-        raise DTypeError(call.name, call.receiver, f"is {describe(x)} and cannot hold the result, {describe(result)}")
-    call.outputs = [Meta(x.shape, x.dtype)]
+
+
+def _round_scalars(call: Call) -> None:
+    for key, param in call.op.params.items():
+        if param.type in ("scalar", "scalar_or_tensor") and call[key] is not None and not is_tensor(call[key]):
+            call.resolve(key, _rounded_scalar(call, call[key]))
 
 
 def with_defaults(name: str, given: Mapping[str, Any]) -> Call:
@@ -73,7 +134,7 @@ def with_defaults(name: str, given: Mapping[str, Any]) -> Call:
     chosen = frozenset(
         key
         for key, param in op.params.items()
-        if param.required or is_tensor(args[key]) or args[key] != checked(name, key, param, None)
+        if param.required or _holds_tensors(args[key]) or args[key] != checked(name, key, param, None)
     )
     call = Call(op, name, written=args, args=dict(args), chosen=chosen)
     for key, param in op.params.items():
@@ -84,33 +145,20 @@ def with_defaults(name: str, given: Mapping[str, Any]) -> Call:
 
 def _infer(name: str, given: Mapping[str, Any]) -> Call:
     call = with_defaults(name, given)
-    op, args = call.op, call.args
-    for key, param in op.params.items():
-        if param.of and args[key] is not None:
-            _count_axes_from_front(call, key, param.of)
-    dtypes = [rules.DTYPES.apply(output.dtype, call) for output in op.outputs.values()]
-    call.dtype = rules.DTYPES.apply(op.works_in, call) if op.works_in else dtypes[0]
-    for constraint in op.constraints:
-        rules.CONSTRAINTS.apply(constraint, call)
-    for (key, output), dtype in zip(op.outputs.items(), dtypes, strict=True):
-        call.outputs.append(Meta(rules.SHAPES.apply(output.shape, call), dtype.dtype))
-        if call.outputs[-1].size > MAX_OUTPUT_ELEMENTS:
-            raise ShapeError(name, key, f"would be {describe(call.outputs[-1])}, which is over 2^34 elements")
-    for key, param in op.params.items():
-        if param.type in ("scalar", "scalar_or_tensor") and args[key] is not None and not is_tensor(args[key]):
-            call.args[key] = call.written[key] = _rounded_scalar(call, args[key])
-    if call.in_place:
-        _check_in_place(call)
+    for key, param in call.op.params.items():
+        if param.of and call[key] is not None:
+            _count_axes_from_front(call, key, param)
+    (_outputs_by_rule if call.op.outputs else _outputs_by_mapping)(call)
     return call
 
 
 def _holds_tensors(value: Any) -> bool:
-    return isinstance(value, np.ndarray | Meta | list)
+    return isinstance(value, np.ndarray | Meta | Value | list)
 
 
 def _outline(value: Any) -> Any:
     """All that binding looks at."""
-    if isinstance(value, np.ndarray | Meta):
+    if isinstance(value, np.ndarray | Meta | Value):
         return value.shape, value.dtype
     return tuple(map(_outline, value)) if isinstance(value, list) else repr(value)
 
@@ -118,6 +166,7 @@ def _outline(value: Any) -> Any:
 def infer(name: str, given: Mapping[str, Any]) -> Call:
     """Bind a call from its tensors' shapes and dtypes alone. Calls repeat, so the outcome is remembered."""
     params = find_op(name).params
+    given = {key: _as_list(name, key, params[key], value) for key, value in given.items()}
     tensors = {key: value for key, value in given.items() if params[key].takes_tensors and _holds_tensors(value)}
     # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do.
     key = name, *((key, _outline(value) if key in tensors else repr(value)) for key, value in given.items())
@@ -130,22 +179,39 @@ def infer(name: str, given: Mapping[str, Any]) -> Call:
     return known.on(tensors)
 
 
+def _as_list(op: str, name: str, param: Param, value: Any) -> Any:
+    """Tensors in a tuple would be remembered by their text."""
+    if param.type == "index":
+        return checked(op, name, param, value)
+    return list(value) if param.type == "tensors" and type(value) is tuple else value
+
+
 def index_limit(call: Call, name: str) -> int:
     """The length of the axis that an index tensor points into."""
     param = call.op.params[name]
     assert param.indexes
-    return (call.shape(param.indexes) or (1,))[call[param.along] if param.along else 0]
+    shape = call.shape(param.indexes)
+    return prod(shape) if param.flat else (shape or (1,))[call[param.along] if param.along else 0]
+
+
+def require_room(call: Call, size: int) -> None:
+    """The system may promise more memory than it has, and kill the process that then uses it."""
+    if size > MEMORY_BYTES:
+        results = " and ".join(map(describe, call.outputs[:3]))
+        raise ShapeError(call.name, call.output_names[0], f"would be {results}, which is too large to allocate")
 
 
 def bind(name: str, given: Mapping[str, Any]) -> Call:
     """Bind a call on NumPy arrays, and check their values too."""
     call = infer(name, given)
+    require_room(call, sum(output.size * output.dtype.itemsize for output in call.outputs))
     for key, index in call.tensors():
-        if call.op.params[key].indexes and index.size:
+        if (param := call.op.params[key]).indexes and index.size:
             limit = index_limit(call, key)
-            for extreme in (index.min(), index.max()):
-                if not 0 <= extreme < limit:
-                    raise DataError(name, key, f"must be in [0, {limit}), but holds {extreme}")
+            least = -limit if param.wraps else 0
+            for extreme in (int(index.min()), int(index.max())):
+                if not least <= extreme < limit:
+                    raise DataError(name, key, f"must be in [{least}, {limit}), but holds {extreme}")
     for constraint in call.op.data_constraints:
         rules.CONSTRAINTS.apply(constraint, call)
     return call

@@ -1,7 +1,7 @@
 """A call whose arguments have been bound and checked."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,6 +9,9 @@ import numpy as np
 
 from opgold.spec.dtypes import BOOL, DType, Shape, dtype_of
 from opgold.spec.schema import Op
+
+# An extent that depends on the data.
+UNKNOWN = -1
 
 
 class Meta(NamedTuple):
@@ -19,7 +22,14 @@ class Meta(NamedTuple):
 
     @property
     def size(self) -> int:
-        return prod(self.shape)
+        """An unknown extent counts as 1."""
+        return abs(prod(self.shape))
+
+    def admits(self, shape: Shape) -> bool:
+        own = self.shape
+        return own == shape or (
+            len(own) == len(shape) and all(m in (n, UNKNOWN) for m, n in zip(own, shape, strict=True))
+        )
 
 
 def is_tensor(value: Any) -> bool:
@@ -39,19 +49,28 @@ class Call:
     chosen: frozenset[str]  # The parameters that are required or differ from their default.
     dtype: DType = BOOL  # What the operands are promoted to.
     outputs: list[Meta] = field(default_factory=list)
+    output_names: list[str] = field(default_factory=list)
+    targets: dict[int, str] = field(default_factory=dict)  # The outputs that are written into a parameter's tensor.
 
     def __getitem__(self, name: str) -> Any:
         return self.args[name]
 
     def on(self, tensors: dict[str, Any]) -> "Call":
         """The same call, on other tensors of the same shapes and dtypes."""
-        return Call(
-            self.op, self.name, self.written | tensors, self.args | tensors, self.chosen, self.dtype, self.outputs
-        )
+        return replace(self, written=self.written | tensors, args=self.args | tensors)
+
+    def resolve(self, name: str, value: Any) -> None:
+        """Let a rule spell an argument out, such as one stride for every axis. Backends get it in that form too."""
+        self.args[name] = self.written[name] = value
 
     @property
     def in_place(self) -> bool:
         return self.name == self.op.in_place
+
+    @property
+    def returns_list(self) -> bool:
+        """Whether the result is a list of tensors, however many there are this time."""
+        return not self.output_names or self.output_names[0].endswith("]")
 
     @property
     def receiver(self) -> str:
@@ -61,7 +80,7 @@ class Call:
     def shape(self, name: str) -> Shape:
         """A parameter's shape: that of the first tensor in a list, and () for a scalar."""
         value = self.args[name]
-        return getattr(value[0] if isinstance(value, list) else value, "shape", ())
+        return getattr(value[0] if isinstance(value, list) and value else value, "shape", ())
 
     def operands(self, *names: str) -> list[Any]:
         """The given scalars and tensors of these parameters, with lists flattened."""
@@ -72,3 +91,19 @@ class Call:
         for name, param in self.op.params.items():
             if param.takes_tensors:
                 yield from ((name, item) for item in self.operands(name) if is_tensor(item))
+
+    def deliver(self, outputs: list[Any]) -> None:
+        """Write the outputs that belong in the caller's tensors."""
+        for position, name in self.targets.items():
+            self.args[name][...] = outputs[position]
+
+
+def first_output(call: Call) -> Shape:
+    return call.outputs[0].shape if call.outputs else ()
+
+
+def map_tensors(call: Call, function: Callable[[Any], Any]) -> Call:
+    def mapped(value: Any) -> Any:
+        return list(map(mapped, value)) if isinstance(value, list) else function(value) if is_tensor(value) else value
+
+    return call.on({name: mapped(call[name]) for name in dict(call.tensors())})

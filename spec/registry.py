@@ -1,6 +1,7 @@
 """Load and validate the op entries, and find them by name."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -29,8 +30,9 @@ def _rule_faults(op: Op, table: Rules, rule: Rule | None) -> Iterator[str]:
     except TypeError as error:
         yield f"rule {name}: {error}"
     members = [member for param in op.params.values() for member in param.among]
+    names = [word for word in arguments if isinstance(word, str)]
     words = {*op.params, *DTYPES, *vocabulary().sets, *members}
-    yield from (f"rule {name}: {unknown('name', word, op.params)}" for word in arguments if word not in words)
+    yield from (f"rule {name}: {unknown('name', word, op.params)}" for word in names if word not in words)
 
 
 def _param_faults(op: Op, param: Param) -> Iterator[str]:
@@ -51,6 +53,12 @@ def _faults(op: Op) -> Iterator[str]:
     for output in op.outputs.values():
         yield from _rule_faults(op, rules.SHAPES, output.shape)
         yield from _rule_faults(op, rules.DTYPES, output.dtype)
+        yield from (
+            unknown("parameter", n, op.params) for n in (output.into, output.in_place) if n and n not in op.params
+        )
+    if not (op.outputs or op.dialect):
+        yield "it needs `outputs`"
+    yield from _rule_faults(op, rules.WORK, op.cases.work)
     for constraint in op.constraints + op.data_constraints:
         yield from _rule_faults(op, rules.CONSTRAINTS, constraint)
     yield from _rule_faults(op, rules.DTYPES, op.works_in)
@@ -61,14 +69,15 @@ def _faults(op: Op) -> Iterator[str]:
     for template in op.templates:
         yield from (f"cases: {unknown('parameter', key, op.params)}" for key in template if key not in op.params)
     for example in op.examples:
-        keys = [*op.params, *op.outputs, "as", "raises"]
+        keys = [*op.params, *(op.outputs or [name.rstrip("[]") for name in op.returns]), "as", "raises"]
         yield from (f"examples: {unknown('key', key, keys)}" for key in example if key not in keys)
     if not op.examples:
         yield "it needs a worked example"
 
 
 def load_family(path: Path) -> dict[str, Op]:
-    entries = read_yaml(path, dict[str, Op])
+    prefix = f"{path.stem}." * (path.parent == ROOT / "dialects")
+    entries = {prefix + name: op for name, op in read_yaml(path, dict[str, Op]).items()}
     for name, op in entries.items():
         op.name, op.family = name, path.stem
         op.cases.data = expand(op.cases.data)
@@ -87,19 +96,47 @@ def families() -> list[str]:
     return sorted(path.stem for path in (ROOT / "ops").glob("*.yaml"))
 
 
+def dialects() -> list[str]:
+    return sorted(path.stem for path in (ROOT / "dialects").glob("*.yaml"))
+
+
+def _file_of(family: str) -> Path:
+    return ROOT / ("dialects" if family in dialects() else "ops") / f"{family}.yaml"
+
+
+@cache
+def names_in(family: str) -> dict[str, Op]:
+    """Every callable name of a family or dialect, aliases and in-place names included."""
+    ops = load_family(_file_of(family)).values()
+    return {name: op for op in ops for name in (op.name, *op.aliases, op.in_place) if name}
+
+
 @cache
 def all_names() -> dict[str, Op]:
-    """Every callable name, aliases and in-place names included."""
     found: dict[str, Op] = {}
-    for family in families():
-        for op in load_family(ROOT / "ops" / f"{family}.yaml").values():
-            for name in filter(None, (op.name, *op.aliases, op.in_place)):
-                if found.setdefault(name, op) is not op:
-                    raise UsageError(f"{name} is defined in both {found[name].family} and {family}")
+    for family in families() + dialects():
+        for name, op in names_in(family).items():
+            if found.setdefault(name, op) is not op:
+                raise UsageError(f"{name} is defined in both {found[name].family} and {family}")
     return found
 
 
+@cache
+def _declared() -> dict[str, str]:
+    """Which family has a name. Finding out from the text spares a run of one op from parsing every entry."""
+    declares = re.compile(r"^(\w+):|^  (?:in_place|aliases): (.*)", re.MULTILINE)
+    lines = (
+        (family, "".join(line))
+        for family in families()
+        for line in declares.findall(_file_of(family).read_text("utf-8"))
+    )
+    return {name: family for family, line in lines for name in re.findall(r"\w+", line)}
+
+
+@cache
 def find_op(name: str) -> Op:
-    if name not in all_names():
+    dialect = name.partition(".")[0]
+    family = dialect if dialect in dialects() else _declared().get(name)
+    if (op := (names_in(family) if family else {}).get(name) or all_names().get(name)) is None:
         raise UnknownOpError(name, "name", unknown("op", name, all_names()))
-    return all_names()[name]
+    return op

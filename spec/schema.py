@@ -11,8 +11,9 @@ Rule = dict[str, Any]
 Template = dict[str, Any]
 
 ParamType = Literal[
-    "tensor", "tensors", "scalar_or_tensor", "scalar", "axis", "axes", "shape", "int", "float", "bool", "enum", "dtype"
-]
+    "tensor", "tensors", "scalar_or_tensor", "index", "scalar", "axis", "axes", "shape", "int", "ints", "float",
+    "floats", "bool", "enum", "dtype", "text", "value",
+]  # fmt: skip
 
 
 class Strict(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -26,12 +27,18 @@ class Param(Strict):
     dtypes: list[str] = []
     among: list[str] = []
     of: str | None = None
+    new_axes: int = 0
+    as_listed: bool = False
     at_least: float | None = None
     promoted: bool = True
     indexes: str | None = None
     along: str | None = None
+    flat: bool = False
+    wraps: bool = False
     data: str | None = None
     tries: list[Any] = []
+    repeatable: bool = False
+    inert: str | None = None
 
     @property
     def required(self) -> bool:
@@ -39,32 +46,39 @@ class Param(Strict):
 
     @property
     def takes_tensors(self) -> bool:
-        return self.type in ("tensor", "tensors", "scalar_or_tensor")
+        return self.type in ("tensor", "tensors", "scalar_or_tensor", "index")
 
 
 class Output(Strict):
     shape: Rule
     dtype: Rule
+    into: str | None = None
+    in_place: str | None = None
 
 
 class Cases(Strict):
     shapes: list[str | Template]
     data: list[str] = []
     dtypes: list[str] = []
+    work: Rule | None = None
+    grain: int = 1
 
 
 class Op(Strict):
     summary: str
     formula: str
     params: dict[str, Param]
-    outputs: dict[str, Output]
     cases: Cases
     examples: list[dict[str, Any]]
+    outputs: dict[str, Output] = {}
+    maps: Rule | None = None
+    returns: list[str] = field(default_factory=lambda: ["y"])
     works_in: Rule | None = None
     constraints: list[Rule] = []
     data_constraints: list[Rule] = []
     mixes: Rule | None = None
     judge: Rule | None = None
+    unchecked_values: str | None = None
     assumes: list[str] = []
     aliases: list[str] = []
     in_place: str | None = None
@@ -72,6 +86,10 @@ class Op(Strict):
     name: str = ""
     family: str = ""
     templates: list[Template] = field(default_factory=list)
+
+    @property
+    def dialect(self) -> str | None:
+        return self.family if "." in self.name else None
 
 
 class Vocabulary(Strict):

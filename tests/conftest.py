@@ -6,8 +6,38 @@ import textwrap
 import pytest
 from hypothesis import settings
 
+from opgold.spec.registry import all_names, find_op, names_in
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--family", action="append", default=[], help="Run tests/ops on this family or dialect only.")
+    parser.addoption("--op", action="append", default=[], help="Run tests/ops on this op only.")
+    parser.addoption("--depth", default="quick", help="The depth at which tests/ops checks backends.")
+    parser.addoption("--every-dtype", action="store_true", help="Check backends in every dtype, not in a sample.")
+
+
+def pytest_generate_tests(metafunc):
+    """`op` is each spec entry, `op_name` each name that can be called, and `family` each file of entries."""
+    if (
+        not (wanted := {"op", "op_name", "family"} & set(metafunc.fixturenames))
+        or metafunc.definition.path.parent.name != "ops"
+    ):
+        return
+    option = metafunc.config.option
+    names = {name: op for family in option.family for name, op in names_in(family).items()}
+    for op in map(find_op, option.op):
+        names |= dict.fromkeys(filter(None, (op.name, op.in_place, *op.aliases)), op)
+    names = names or all_names()
+    if "op" in wanted:
+        metafunc.parametrize("op", [op for name, op in names.items() if name == op.name], ids=lambda op: op.name)
+    if "op_name" in wanted:
+        metafunc.parametrize("op_name", names)
+    if "family" in wanted:
+        families = {op.family: [name for name in names if names[name].family == op.family] for op in names.values()}
+        metafunc.parametrize("family", families.values(), ids=families)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from typing import Any
 from opgold.oracle.backends.interface import Traits
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
+from opgold.spec.registry import dialects, find_op
 
 ARRAY_LIBRARIES = ("numpy", "torch", "torch:cuda")
 _Parameter = inspect.Parameter
@@ -42,9 +43,11 @@ def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[
 class FunctionBackend:
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         self._namespace = namespace
-        for name in ("DIALECT", "SUPPORTS"):
-            if name in namespace:
-                raise UsageError(f"it sets {name}, which this version of opgold cannot honour")
+        if "SUPPORTS" in namespace:
+            raise UsageError("it sets SUPPORTS, which this version of opgold cannot honour")
+        self._dialect = namespace.get("DIALECT")
+        if self._dialect not in (None, *dialects()):
+            raise UsageError(unknown("DIALECT", self._dialect, dialects()))
         arrays = namespace.get("ARRAYS", "numpy")
         if arrays not in ARRAY_LIBRARIES:
             raise UsageError(unknown("ARRAYS", arrays, ARRAY_LIBRARIES))
@@ -56,9 +59,12 @@ class FunctionBackend:
         self.traits = Traits(arrays=arrays, validates=bool(namespace.get("VALIDATES")))
 
     def run(self, call: Call) -> Any:
-        function = find_function(self._namespace, call.name, None if call.in_place else call.op.name)
+        function = find_function(self._namespace, call.name)
+        if function is None and call.op.dialect != self._dialect:
+            wanted = f'set DIALECT = "{call.op.dialect}"' if call.op.dialect else "leave DIALECT out"
+            raise NotImplementedError(f"the functions are in another dialect; {wanted} to cover these")
         if function is None:
-            raise NotImplementedError(f"there is no function named {call.name}; define it to cover these")
+            raise NotImplementedError(f"there is no function named {_local(call.name)}; define it to cover these")
         positional, keywords = _arrange(function, call)
         result = function(*positional, **keywords)
         self._wait()
@@ -77,6 +83,14 @@ class FunctionBackend:
         return False
 
 
-def find_function(namespace: Mapping[str, Any], name: str, own_name: str | None) -> Callable[..., Any] | None:
-    """An alias falls back on the op's own name."""
-    return next((namespace[key] for key in (name, own_name) if key and callable(namespace.get(key))), None)
+def _local(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def find_function(namespace: Mapping[str, Any], name: str) -> Callable[..., Any] | None:
+    """An alias falls back on the op's own name. In a backend of one dialect, names may go without its prefix."""
+    op, dialect = find_op(name), namespace.get("DIALECT")
+    keys = [name] if name == op.in_place else [name, op.name]
+    if dialect:
+        keys = [*keys, *map(_local, keys)] if op.dialect == dialect else []
+    return next((namespace[key] for key in keys if callable(namespace.get(key))), None)

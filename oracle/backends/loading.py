@@ -13,10 +13,10 @@ from typing import Any
 from opgold.oracle.backends.functions import FunctionBackend, find_function
 from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
+from opgold.oracle.backends.peers import PEERS, PeerFunctions
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import find_op
 
-PEERS = {"numpy": "opgold.oracle.backends.numpy_ops", "torch": "opgold.oracle.backends.torch_ops"}
 BUILT_IN = ("reference", "exact", "cpu", "cuda", *PEERS, "torch:cuda")
 
 BackendLike = str | Path | ModuleType | Mapping[str, Any]
@@ -56,7 +56,7 @@ def _load(backend: BackendLike, notify: Notify | None) -> Backend:
     if name in ("cpu", "cuda"):
         return FastBackend(name, notify)
     if name in BUILT_IN:
-        return FunctionBackend({**vars(import_module(PEERS[name.partition(":")[0]])), "ARRAYS": name})
+        return FunctionBackend(PeerFunctions(name))
     return FunctionBackend(vars(_import_file(Path(name)) if name.lower().endswith(".py") else _import_module(name)))
 
 
@@ -95,6 +95,5 @@ def implementers(name: str) -> list[str]:
     from opgold.fast.run import kernel_for
 
     op = find_op(name)
-    own_name = None if name == op.in_place else op.name
-    peers = [peer for peer, module in PEERS.items() if find_function(vars(import_module(module)), name, own_name)]
-    return ["reference", "exact", *["cpu", "cuda"] * bool(kernel_for(op)), *peers]
+    peers = [peer for peer in PEERS if find_function(PeerFunctions(peer), name)]
+    return ["reference", "exact", *["cpu", "cuda"] * bool(op.dialect or kernel_for(op)), *peers]

@@ -6,16 +6,9 @@ from typing import Any
 from opgold.oracle.backends.interface import Notify, Traits
 from opgold.oracle.expectation import true_values
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array
 
 EXACT_WORK = 24
 SIMULATOR_WORK = 600
-
-
-def _delivered(call: Call, outputs: list[Array]) -> tuple[Array, ...]:
-    if call.in_place:
-        call[call.receiver][...] = outputs[0]
-    return tuple(outputs)
 
 
 @dataclass
@@ -27,7 +20,9 @@ class ReferenceBackend:
         return Traits(most_work=EXACT_WORK if self.exact else None)
 
     def run(self, call: Call) -> Any:
-        return _delivered(call, true_values(call, exact=self.exact))
+        outputs = true_values(call, exact=self.exact)
+        call.deliver(outputs)
+        return tuple(outputs)
 
     def is_lost(self) -> bool:
         return False

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from opgold.oracle.cases.draws import Draws
-from opgold.oracle.cases.layouts import View, lay_out
+from opgold.oracle.cases.ids import parse_id
+from opgold.oracle.cases.layouts import OVERLAPS, View, lay_out, overlapping
+from opgold.oracle.cases.makers import Wanted, makers, repair
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PATTERNS, Rows
-from opgold.oracle.cases.recipe import INVALID, Recipe, Slot, parse_id
+from opgold.oracle.cases.recipe import INVALID, INVALID_NEGATIVE, INVALIDS, Recipe, Slot
 from opgold.reference.numbers import to_complex
 from opgold.reference.rounding import nearest
-from opgold.spec.binding import bind, index_limit
+from opgold.spec.binding import bind, index_limit, infer
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, DTYPES, Array, DType, Kind, Shape
 from opgold.spec.errors import DataError, OpError, UsageError
+from opgold.spec.rules import CONSTRAINTS
 from opgold.spec.rules.mixing import mixing_of
+from opgold.spec.rules.table import parts
 
 
 @dataclass
@@ -69,41 +73,73 @@ def _filled(draws: Draws, pattern: str, dtype: DType, shape: Shape, role: int, m
     return values.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
 
-def _indices(draws: Draws, pattern: str, limit: int, shape: Shape) -> Array:
-    last = max(limit - 1, 0)
-    indices = draws.integers(last if pattern == "collisions" else 0, last, shape).reshape(-1)
-    indices[-1] = limit if pattern == INVALID else last
+def _indices(draws: Draws, pattern: str, limit: int, shape: Shape, wraps: bool) -> Array:
+    last, first = max(limit - 1, 0), -limit * wraps
+    indices = draws.integers(last if pattern == "collisions" else first, last, shape).reshape(-1)
+    if wraps and pattern != "collisions":
+        indices[0] = first
+    indices[-1] = {INVALID: limit, INVALID_NEGATIVE: -limit - 1}.get(pattern, last)
     return indices.reshape(shape)
 
 
-def _values(recipe: Recipe, outline: Call | None, position: int, slot: Slot) -> Array:
-    params, dtype = recipe.op.params, DTYPES[recipe.dtype_in(slot)]
+def _made(wanted: Wanted, name: str) -> Array:
+    values = np.broadcast_to(makers()[name](wanted), wanted.shape)
+    if values.dtype == wanted.dtype.dtype or wanted.dtype.kind is Kind.COMPLEX:
+        return values.astype(wanted.dtype)
+    return np.asarray(_stored(values, wanted.dtype))
+
+
+def _values(recipe: Recipe, outline: Call | None, slot: Slot, earlier: list[Array]) -> Array:
+    params, dtype, position = recipe.op.params, DTYPES[recipe.dtype_in(slot)], len(earlier)
     param = params[slot.param]
     pattern = slot.data or param.data or recipe.data
     draws = Draws(recipe.seed, recipe.dtype, pattern, position, slot.shape)
     if not prod(slot.shape):
         return np.zeros(slot.shape, dtype)
+    invalid = pattern if pattern in INVALIDS else None
+    if outline and (name := param.data if invalid else pattern) in makers():
+        before = {other.param: values for other, values in zip(recipe.slots, earlier, strict=False)}
+        return _made(Wanted(draws, outline, slot.param, slot.shape, dtype, recipe.data, invalid, before), str(name))
     if param.indexes:
         limit = index_limit(outline, slot.param) if outline else 1
-        return _indices(draws, pattern, limit, slot.shape).astype(dtype)
-    if pattern == INVALID:
-        return np.zeros(slot.shape, dtype)
+        return _indices(draws, pattern, limit, slot.shape, param.wraps).astype(dtype)
+    if invalid or pattern in makers():
+        return np.full(slot.shape, -(pattern == INVALID_NEGATIVE)).astype(dtype)
     role = sum(not (params[other.param].data or params[other.param].indexes) for other in recipe.slots[:position])
     mixed = mixing_of(outline).axes.get(slot.param, ()) if outline else ()
     return _filled(draws, pattern, dtype, slot.shape, role, mixed)
 
 
+def _laid_out(recipe: Recipe, values: list[Array]) -> Case:
+    views: list[View] = []
+    for array, slot in zip(values, recipe.slots, strict=True):
+        views.append(overlapping(views[0], slot.layout) if slot.layout in OVERLAPS else lay_out(array, slot.layout))
+    return Case(recipe, views)
+
+
+def _repaired(case: Case, outline: Call, values: list[Array]) -> Case:
+    """Ordinary data may break a data constraint by chance, as a zero does among integer divisors."""
+    recipe = case.recipe
+    for constraint in recipe.op.data_constraints:
+        if mend := repair.get(parts(constraint)[0]):
+            try:
+                CONSTRAINTS.apply(constraint, infer(outline.name, case.arguments()))
+            except DataError as refusal:
+                for position, slot in enumerate(recipe.slots):
+                    if slot.param == refusal.argument and (slot.data or recipe.data) not in INVALIDS:
+                        values[position] = np.asarray(mend(values[position])).astype(values[position].dtype)
+                case = _laid_out(recipe, values)
+    return case
+
+
 @np.errstate(all="ignore")
 def build(recipe: Recipe) -> Case:
-    outline = recipe.outline()
-    values = [_values(recipe, outline, position, slot) for position, slot in enumerate(recipe.slots)]
-    case = Case(recipe, [lay_out(array, slot.layout) for array, slot in zip(values, recipe.slots, strict=True)])
-    if recipe.op.data_constraints and isinstance(refusal := case.bound(), DataError):
-        for position, slot in enumerate(recipe.slots):
-            if slot.param == refusal.argument and INVALID not in (slot.data, recipe.data):
-                nonzero = np.where(values[position] == 0, np.ones_like(values[position]), values[position])
-                case.views[position] = lay_out(nonzero, slot.layout)
-    return case
+    makers()  # A family's file may hold patterns and repairs too.
+    outline, values = recipe.outline(), list[Array]()
+    for slot in recipe.slots:
+        values.append(_values(recipe, outline, slot, values))
+    case = _laid_out(recipe, values)
+    return _repaired(case, outline, values) if outline else case
 
 
 def case_from_id(case_id: str) -> Case:

@@ -29,3 +29,5 @@ DEPTHS = {
         2,
     ),
 }
+# What `standard` gives to a name and dtype that seldom have a kernel of their own: `quick`'s forms, at more lengths.
+BRIEF = Depth((1, 3, 8, 16, 33, 64, 100, 257, 1024, 4097, 65537), (1, 33, 130), (19, 400), 1 << 18, 1)

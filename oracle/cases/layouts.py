@@ -9,6 +9,8 @@ from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = ("transposed", "strided", "offset", "padded", "broadcast", "channels_last", "reversed_axes")
+# For an operand of an in-place op: ways to be a view of the tensor that is written.
+OVERLAPS = ("same_view", "overlap_behind", "overlap_transposed")
 
 
 class View(NamedTuple):
@@ -47,6 +49,12 @@ def _strides(layout: str, shape: Shape) -> Shape:
 def changes_anything(layout: str, shape: Shape) -> bool:
     pairs = zip(shape, _strides(layout, shape), _strides(CONTIGUOUS, shape), strict=True)
     return prod(shape) > 0 and (layout == "offset" or any(n > 1 and own != plain for n, own, plain in pairs))
+
+
+def overlapping(written: View, layout: str) -> View:
+    if layout == "overlap_transposed":
+        return written._replace(strides=(*written.strides[:-2], *written.strides[-2:][::-1]))
+    return written._replace(offset=max(written.offset - (layout == "overlap_behind"), 0))
 
 
 def lay_out(values: Array, layout: str) -> View:

@@ -6,19 +6,24 @@ from functools import partial
 from itertools import combinations, cycle, product
 from typing import Any
 
-from opgold.oracle.cases.depths import DEPTHS, VOCABULARY
+from opgold.oracle.cases.depths import BRIEF, DEPTHS, VOCABULARY
 from opgold.oracle.cases.draws import Draws, T
-from opgold.oracle.cases.layouts import LAYOUTS, changes_anything
+from opgold.oracle.cases.layouts import LAYOUTS, OVERLAPS, changes_anything
+from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
-from opgold.oracle.cases.recipe import INVALID, Recipe, Slot, mixed_length, work
-from opgold.oracle.cases.templates import instantiate, symbols
-from opgold.spec.call import Call
+from opgold.oracle.cases.recipe import INVALIDS, Recipe, Slot, mixed_length, work
+from opgold.oracle.cases.templates import attribute, instantiate, symbols
+from opgold.spec.binding import with_defaults
+from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import DTYPES, Kind
+from opgold.spec.errors import OpError
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.schema import Param, Template
 
 SMALL = (2, 3, 4, 5, 7)
+MINOR = (1, 2, 2, 3, 3, 4)  # For lower-case letters, which stand for strides, kernel sizes and the like.
+SECONDARY = ("i16", "u16", "u32", "u64", "complex128")
 WHOLE_BLOCKS = 17 * 1024  # Long, with no tail, and not a power of two.
 VERY_LONG = 65543  # Past a 16-bit index and f16's range, with a tail.
 TILE_ELEMENTS = 1 << 17  # More than this means that many axes grew at once, which tests nothing further.
@@ -46,12 +51,27 @@ class _Planner:
         self.templates = self.op.templates
         self.sized = [template for template in self.templates if "N" in symbols(self.op, template)] or self.templates
         self.with_rows = max(self.sized[:2], key=lambda template: len(symbols(self.op, template)))
-        self.patterns = [p for p in self.op.cases.data if self.dtype.inexact or p in FOR_INTEGERS]
+        suits_integers = {*makers(), *FOR_INTEGERS}
+        self.patterns = [p for p in self.op.cases.data if self.dtype.inexact or p in suits_integers]
         # The first pattern that an op lists is the one that still tells on long axes.
         self.telling = self.patterns[:2] or ["normal"]
         # A required attribute that no template gives takes each of its values in turn.
-        missing = [name for name, param in self.op.params.items() if param.required and name not in self.templates[0]]
+        first = self.templates[0]
+        makes = not any(self.op.params[name].takes_tensors and isinstance(first[name], list | dict) for name in first)
+        # An op without tensors gets the case's dtype through a parameter.
+        self.typed_by = next((n for n, param in self.op.params.items() if makes and param.type == "dtype"), None)
+        missing = [n for n, param in self.op.params.items() if param.required and n not in (*first, self.typed_by)]
         self.required = cycle([choice for name in missing for choice in self._settings(name)] or [replace])
+
+    def outlines(self) -> Iterator[Call]:
+        return filter(None, (self.make(template).outline() for template in self.templates))
+
+    def is_secondary(self) -> bool:
+        """Whether this name and dtype most likely run on the kernel of another."""
+        if self.name != self.op.name:
+            return self.dtype != ("f32" if "f32" in self.op.cases.dtypes else self.op.cases.dtypes[0])
+        converted = not self.dtype.inexact and all(call.dtype.inexact for call in self.outlines())
+        return converted or self.dtype.name in SECONDARY
 
     def make(self, template: Template, data: str = "normal", /, **extents: int) -> Recipe:
         """The symbols that are not given get small, distinct lengths. The first gets enough rows for a pattern."""
@@ -59,13 +79,16 @@ class _Planner:
         longest = max(extents.values(), default=0)
         roomy = [self.draws.pick(SMALL[3:]), *self.draws.shuffled(SMALL[:3])]
         small = cycle((2, 1) if longest > 8192 else (3, 2, 1) if longest > 2048 else roomy)
-        extents = {**dict(zip(names, small, strict=False)), **extents}
+        minor = {letter: self.draws.pick(MINOR) for letter in symbols(self.op, template, "a-z")}
+        extents = {**dict(zip(names, small, strict=False)), **minor, **extents}
         slots, attrs = instantiate(self.op, template, extents)
         # An axis such as N+2 must itself have the length asked for, or it would miss every multiple of a vector.
         length = extents.get("N", 0)
         excess = min((n - length for slot in slots for n in slot.shape if n >= length), default=0)
         if length >= 8 and 0 < excess < length:
             slots, attrs = instantiate(self.op, template, {**extents, "N": length - excess})
+        if self.typed_by:
+            attrs[self.typed_by] = self.dtype.name
         return next(self.required)(Recipe(self.name, self.dtype.name, data, slots, attrs, self.seed))
 
     def sized_as(self, template: Template, length: int, others: int, data: str = "normal") -> Recipe:
@@ -77,8 +100,9 @@ class _Planner:
         return self.draws.shuffled(options)[: (*counts, None)[self.level]]
 
     def laid_out(self, recipe: Recipe, layout: str, only: int | None = None) -> Recipe:
+        written = outline.targets.values() if layout == "broadcast" and (outline := recipe.outline()) else ()
         for index, slot in enumerate(recipe.slots):
-            overwritten = index == 0 and self.name == self.op.in_place and layout == "broadcast"
+            overwritten = slot.param in written
             if only in (None, index) and changes_anything(layout, slot.shape) and not overwritten:
                 recipe = recipe.with_slot(index, layout=layout)
         return recipe
@@ -91,7 +115,7 @@ class _Planner:
             recipe = replace(recipe, data="sparse")
         for index, slot in enumerate(recipe.slots):
             param = self.op.params[slot.param]
-            if not (param.indexes or param.data):
+            if not (param.indexes or param.data or slot.data):
                 yield recipe.with_slot(index, data=pattern)
 
     def forms(self) -> Iterator[Recipe]:
@@ -200,14 +224,16 @@ class _Planner:
     def _values(self, param: Param) -> list[Any]:
         if param.type == "bool":
             return [True, False] if param.required else [not param.default]
-        if param.type == "scalar_or_tensor" and not param.tries:
+        if param.type in ("scalar", "scalar_or_tensor") and not param.tries:
             return SCALARS[self.dtype.kind] + [0.5] * (self.level > 1)
-        return [value for value in param.among + param.tries if value != param.default]
+        return [attribute(param, value) for value in param.among + param.tries if value != param.default]
 
     def _settings(self, name: str) -> list[Choice]:
         param = self.op.params[name]
         values = self._values(param)
-        if param.type == "dtype" and not param.required and self.level < 2:
+        if name == self.typed_by:
+            values = [] if param.required else [None]
+        elif param.type == "dtype" and not param.required and self.level < 2:
             values = [value for value in values if DTYPES[value].kind is self.dtype.kind]
         return [partial(Recipe.with_attr, name=name, value=value) for value in values]
 
@@ -216,7 +242,7 @@ class _Planner:
         found: list[Choice] = []
         for name, param in self.op.params.items():
             found += self._settings(name)
-            if param.type == "tensor" and not param.promoted:
+            if param.type in ("tensor", "index") and not param.promoted:
                 found += [partial(_retyped, name=name, dtype=dtype) for dtype in param.dtypes]
         return found
 
@@ -261,12 +287,25 @@ class _Planner:
                 if len(recipe.slots) > 1 and not all(slot.shape for slot in recipe.slots):
                     yield recipe.with_slot(1, dtype=partner)
 
+    def overlaps(self) -> Iterator[Recipe]:
+        """An operand is a view of the tensor that an in-place op writes."""
+        for length in (5, 70) if self.name == self.op.in_place else ():
+            for template in self.sized[:2]:
+                recipe = self.sized_as(template, length, length).with_slot(0, layout="offset")
+                first, *others = recipe.slots
+                for index, slot in enumerate(others, 1):
+                    if self.op.params[slot.param].promoted and slot.shape == first.shape and not slot.dtype:
+                        layouts = OVERLAPS if slot.shape[-2:] == (length, length) else OVERLAPS[:2]
+                        yield from (recipe.with_slot(index, layout=layout) for layout in layouts)
+
+    def _belongs(self, outline: Call) -> bool:
+        typed = not self.typed_by or outline.outputs[0].dtype == self.dtype.dtype
+        return typed and work(outline) <= self.depth.most_work
+
     def valid(self) -> Iterator[Recipe]:
         steps = (self.forms, self.lengths, self.extents, self.empties, self.data, self.attributes, self.mixed_dtypes)
-        for _, step in product(range(self.depth.rounds), steps):
-            for recipe in step():
-                if (outline := recipe.outline()) and work(outline) <= self.depth.most_work:
-                    yield recipe
+        for _, step in product(range(self.depth.rounds), (*steps, self.overlaps)):
+            yield from (recipe for recipe in step() if (outline := recipe.outline()) and self._belongs(outline))
 
     def invalid(self) -> Iterator[Recipe]:
         """Valid calls with one thing broken. Whether that breaks a rule is for the binder to say."""
@@ -274,11 +313,11 @@ class _Planner:
             recipe = self.make(template, N=6)
             for name, param in self.op.params.items():
                 if param.of:
-                    rank = len(next(slot.shape for slot in recipe.slots if slot.param == param.of))
+                    rank = len(next((s.shape for s in recipe.slots if s.param == param.of), ())) + param.new_axes
                     for axis in (rank, -rank - 1):
                         yield recipe.with_attr(name, (axis,) if param.type == "axes" else axis)
             for index, slot in enumerate(recipe.slots):
-                yield recipe.with_slot(index, data=INVALID)
+                yield from (recipe.with_slot(index, data=invalid) for invalid in INVALIDS)
                 for axis in range(len(slot.shape)):
                     yield recipe.with_slot(index, shape=tuple(n + 7 * (i == axis) for i, n in enumerate(slot.shape)))
 
@@ -288,7 +327,7 @@ def _is_plainly_empty(call: Call) -> bool:
 
     Correct kernels differ on the rest: NumPy's own max refuses no rows of no elements, and 1/√width has no value at 0.
     """
-    return not mixing_of(call).axes or bool(mixed_length(call)) != bool(call.outputs[0].size)
+    return not mixing_of(call).axes or bool(mixed_length(call)) != all(first_output(call))
 
 
 def _retyped(recipe: Recipe, name: str, dtype: str) -> Recipe:
@@ -298,14 +337,33 @@ def _retyped(recipe: Recipe, name: str, dtype: str) -> Recipe:
     return replace(recipe, slots=tuple(map(retype, recipe.slots)))
 
 
+def _can_be_sent(recipe: Recipe) -> bool:
+    """Each argument must have the right type on its own."""
+    try:
+        with_defaults(recipe.name, recipe.metas())
+    except OpError:
+        return False
+    return True
+
+
 def _distinct(recipes: Iterator[Recipe]) -> list[Recipe]:
     return list({str(recipe): recipe for recipe in recipes}.values())
 
 
 def plan(name: str, dtype: str, depth: str, seed: int) -> list[Recipe]:
-    return _distinct(_Planner(name, dtype, depth, seed).valid())
+    planner = _Planner(name, dtype, depth, seed)
+    if depth == "standard" and _Planner(name, dtype, depth, seed).is_secondary():
+        planner.level, planner.depth = 0, BRIEF
+    return _distinct(planner.valid())
+
+
+def checked_dtypes(name: str) -> list[str]:
+    """Those in which a name has valid cases. An in-place op that gives floats has none in an integer type."""
+    dtypes = find_op(name).cases.dtypes
+    in_place = name == find_op(name).in_place
+    return [dtype for dtype in dtypes if not in_place or any(_Planner(name, dtype, "quick", 0).outlines())]
 
 
 def plan_invalid(name: str, dtype: str, seed: int) -> list[Recipe]:
     """Candidates for calls that must be refused."""
-    return _distinct(_Planner(name, dtype, "quick", seed).invalid())
+    return [recipe for recipe in _distinct(_Planner(name, dtype, "quick", seed).invalid()) if _can_be_sent(recipe)]

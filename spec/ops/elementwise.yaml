@@ -181,7 +181,7 @@ cast:
   params:
     x: {type: tensor, dtypes: [all, narrow]}
     target: {type: dtype, among: [all, narrow]}
-    force_copy: {type: bool, default: false}
+    force_copy: {type: bool, inert: It decides only whether the result may share memory., default: false}
   works_in: {first_of: x}
   outputs:
     y: {shape: {same_as: x}, dtype: {first_of: target}}

@@ -32,7 +32,7 @@ scatter_add:
     dim: {type: axis, of: x}
     index: *index
     src: {type: tensor, dtypes: [all]}
-    deterministic: {type: bool, default: false}
+    deterministic: {type: bool, default: false, repeatable: true, inert: It fixes no order of addition.}
   outputs:
     y: {shape: {same_as: x}, dtype: {first_of: x}}
   constraints:

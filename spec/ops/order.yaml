@@ -6,7 +6,7 @@ topk:
     k: {type: int, at_least: 0}
     dim: {type: axis, of: x, default: -1}
     largest: {type: bool, default: true}
-    sorted: {type: bool, default: true}
+    sorted: {type: bool, inert: Sorted order is also one of the unsorted ones., default: true}
   outputs:
     values: {shape: &first_k {shortened: [x, dim, k]}, dtype: {first_of: x}}
     indices: {shape: *first_k, dtype: {fixed: i64}}

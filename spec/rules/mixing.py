@@ -10,6 +10,8 @@ from opgold.spec.dtypes import Shape
 from opgold.spec.rules.table import Rules
 
 rule = Rules()
+# Rules for about how many elements the reference computes, where that is far more than a call holds.
+work = Rules()
 
 
 class Mixing(NamedTuple):
@@ -25,6 +27,8 @@ def nothing(_: Call) -> Mixing:
 
 def _axes(call: Call, x: str, selector: str) -> Shape:
     rank, value = len(call.shape(x)), call[selector]
+    if value is None:
+        return tuple(range(rank))
     if call.op.params[selector].type == "shape":
         return tuple(range(rank - len(value), rank))
     return value if isinstance(value, tuple) else (value,)[:rank]
@@ -32,7 +36,7 @@ def _axes(call: Call, x: str, selector: str) -> Shape:
 
 @rule
 def along(call: Call, x: str, selector: str) -> Mixing:
-    """`selector` is an axis, a list of axes, or a trailing shape of `x`."""
+    """`selector` is an axis, a list of axes, or a trailing shape of `x`. Left out, it means every axis."""
     return Mixing({x: _axes(call, x, selector)}, separable=True)
 
 
@@ -40,6 +44,12 @@ def along(call: Call, x: str, selector: str) -> Mixing:
 def across(call: Call, selector: str, *tensors: str) -> Mixing:
     """As `along`, for tensors whose other axes need not match."""
     return Mixing({name: _axes(call, name, selector) for name in tensors}, separable=False)
+
+
+@rule
+def last_axes(call: Call, *tensors: str) -> Mixing:
+    """For an op that is not cut into slabs, and whose data is best aimed along the last axis."""
+    return Mixing({name: tuple(range(len(call.shape(name))))[-1:] for name in tensors}, separable=False)
 
 
 @rule
@@ -52,6 +62,12 @@ def contraction(call: Call, x: str, other: str, x_flag: str, other_flag: str) ->
 def keys(call: Call, key: str, value: str, mask: str) -> Mixing:
     length = (len(call.shape(key)) - 2,)
     return Mixing({key: length, value: length, mask: tuple(range(len(call.shape(mask))))[-1:]}, separable=False)
+
+
+@work
+def elements(_: Call) -> int:
+    """No more than the tensors hold, though the op is not cut into slabs."""
+    return 0
 
 
 def mixing_of(call: Call) -> Mixing:

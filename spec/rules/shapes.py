@@ -1,4 +1,8 @@
-"""Rules that give an output's shape, and refuse shapes that do not fit together."""
+"""Rules that give an output's shape, and refuse shapes that do not fit together.
+
+A rule returns None for an output that this call lacks, and a list of shapes for one that is several tensors. An extent
+that depends on the data is `UNKNOWN`.
+"""
 
 from itertools import zip_longest
 
@@ -37,7 +41,7 @@ def require_rank(call: Call, name: str, least: int) -> Shape:
     return shape
 
 
-def _with_extent(shape: Shape, axis: int, extent: int) -> Shape:
+def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
     return tuple(extent if i == axis else n for i, n in enumerate(shape))
 
 
@@ -56,8 +60,9 @@ def broadcast(call: Call, *names: str) -> Shape:
 
 @rule
 def reduced(call: Call, x: str, dims: str, keepdim: str) -> Shape:
-    """`x` without the axes in `dims`, which may be one axis or several."""
-    axes = call[dims] if isinstance(call[dims], tuple) else (call[dims],)
+    """`x` without the axes in `dims`, which may be one axis, several, or left out for all."""
+    chosen = tuple(range(len(call.shape(x)))) if call[dims] is None else call[dims]
+    axes = chosen if isinstance(chosen, tuple) else (chosen,)
     return tuple(1 if i in axes else n for i, n in enumerate(call.shape(x)) if call[keepdim] or i not in axes)
 
 
@@ -72,17 +77,17 @@ def shortened(call: Call, x: str, dim: str, count: str) -> Shape:
     extent = (call.shape(x) or (1,))[call[dim]]
     if call[count] > extent:
         raise ShapeError(call.name, count, f"must be at most the axis's length {extent}, but is {call[count]}")
-    return _with_extent(call.shape(x), call[dim], call[count])
+    return with_extent(call.shape(x), call[dim], call[count])
 
 
 @rule
 def joined(call: Call, tensors: str, dim: str) -> Shape:
     first, axis = require_rank(call, tensors, 1), call[dim]
     for tensor in call[tensors]:
-        if len(tensor.shape) != len(first) or _with_extent(tensor.shape, axis, 0) != _with_extent(first, axis, 0):
+        if len(tensor.shape) != len(first) or with_extent(tensor.shape, axis, 0) != with_extent(first, axis, 0):
             found = f"{list(first)} and {list(tensor.shape)}"
             raise ShapeError(call.name, tensors, f"must agree in shape off axis {axis}, but have {found}")
-    return _with_extent(first, axis, sum(tensor.shape[axis] for tensor in call[tensors]))
+    return with_extent(first, axis, sum(tensor.shape[axis] for tensor in call[tensors]))
 
 
 def _as_multiplied(call: Call, name: str, transposed: str) -> Shape:

@@ -15,7 +15,8 @@ def parts(rule: Rule) -> tuple[str, list[Any]]:
 
 class Rules(dict[str, Callable[..., Any]]):
     def __call__(self, function: F) -> F:
-        self[function.__name__] = function
+        if self.setdefault(function.__name__, function) is not function:
+            raise ValueError(f"two rules are named {function.__name__}")
         return function
 
     def apply(self, rule: Rule, *leading: Any) -> Any:

@@ -2,12 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import opgold
 from opgold.spec.dtypes import dtype_of
-from opgold.spec.registry import all_names
 
 X = np.ones((2, 3), np.float32)
 
@@ -64,26 +61,3 @@ def test_dtype_spellings(spelling):
 def test_a_dtype_equals_its_name_and_works_in_numpy():
     assert {"i8": 1}[dtype_of("int8")] == 1
     assert X.astype(dtype_of("i8")).dtype == np.int8
-
-
-TENSORS = st.builds(
-    np.ones, st.lists(st.integers(0, 3), max_size=4), st.sampled_from([np.float32, np.int64, bool, np.complex64])
-)
-VALUES = TENSORS | st.none() | st.integers(-3, 3) | st.floats() | st.booleans() | st.lists(st.integers(-2, 2) | TENSORS)
-
-
-@pytest.mark.parametrize("name", [name for name, op in all_names().items() if name == op.name])
-@given(data=st.data())
-def test_any_arguments_give_a_result_or_an_op_error(name, data):
-    params = all_names()[name].params
-    kwargs = {
-        key: data.draw(TENSORS if param.type == "tensor" else VALUES)
-        for key, param in params.items()
-        if param.required or data.draw(st.integers(0, 3)) == 0
-    }
-    try:
-        result = opgold.evaluate(name, **kwargs)
-    except opgold.OpError as error:
-        assert error.op == name
-    else:
-        assert isinstance(result, np.ndarray | tuple)

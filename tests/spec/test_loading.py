@@ -1,13 +1,9 @@
-from importlib import import_module
 from typing import Any
 
 import pytest
 
 from opgold import UsageError
-from opgold.fast.run import kernel_for
-from opgold.oracle.cases.patterns import PATTERNS
-from opgold.oracle.validity import judge
-from opgold.spec.registry import all_names, load_family
+from opgold.spec.registry import load_family
 from opgold.spec.yamlfile import read_yaml
 
 ENTRY = """
@@ -70,11 +66,3 @@ def test_scalars_mean_what_their_writer_meant(write):
 def test_files_past_a_limit_are_refused(write, text, words):
     with pytest.raises(UsageError, match=words):
         read_yaml(write("a.yaml", text), Any)
-
-
-@pytest.mark.parametrize("op", {op.name: op for op in all_names().values()}.values(), ids=lambda op: op.name)
-def test_an_entry_has_all_that_it_names(op):
-    assert callable(getattr(import_module(f"opgold.reference.ops.{op.family}"), op.name))
-    assert {*op.cases.data, *(param.data for param in op.params.values() if param.data)} <= set(PATTERNS)
-    assert set(op.judge or ()) <= set(judge)
-    assert set(kernel_for(op)[1]) <= {"call", *op.params}

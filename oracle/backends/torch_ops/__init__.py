@@ -1,0 +1,27 @@
+"""PyTorch as a backend. Each function calls PyTorch's own op; what ours fuse, it runs as a second op."""
+
+from collections.abc import Callable
+from typing import Any
+
+from opgold.oracle.arrays import torch_dtype
+from opgold.oracle.backends.peers import Library
+from opgold.spec.dtypes import DType
+
+VALIDATES = True
+Tensor = Any
+torch, F = Library("torch"), Library("torch.nn.functional")
+
+
+def activated(y: Tensor, activation: str | None) -> Tensor:
+    if activation == "gelu_tanh":
+        return F.gelu(y, approximate="tanh")
+    return getattr(F, activation)(y) if activation else y
+
+
+def dtype_or_none(dtype: DType | None) -> Any:
+    return dtype and torch_dtype(dtype)
+
+
+def method(name: str) -> Callable[..., Tensor]:
+    """For an op that takes only tensors."""
+    return lambda x, *others: getattr(x, name)(*others)

@@ -1,0 +1,1 @@
+"""The rules that only one family or dialect uses, each in a file of its name."""

@@ -1,0 +1,60 @@
+"""PyTorch is an implementation that we did not write. Its every failure must be one of the faults on record."""
+
+import mpmath
+import numpy as np
+import pytest
+
+import opgold
+from opgold.oracle.backends.loading import implementers
+from opgold.oracle.cases.case import case_from_id
+from opgold.oracle.profiles import load_profile
+from opgold.oracle.runner import Settings, run_checks
+from opgold.spec.registry import find_op
+from small_cases import sampled_dtypes
+from torch_faults import recorded
+
+FAULTS = recorded()
+
+
+@np.errstate(all="ignore")
+def is_on_record(case_id, verdict):
+    case = case_from_id(case_id)
+    bound = case.bound()
+    own = (fault for fault in FAULTS if case.recipe.op.name in fault.ops.split())
+    return any(f.explains(bound, verdict) for f in own if f.of_invalid_calls == isinstance(bound, opgold.OpError))
+
+
+def test_every_failure_of_pytorch_is_on_record(family, pytestconfig):
+    names = [name for name in family if "torch" in implementers(name) and name not in find_op(name).aliases]
+    if not names:
+        pytest.skip("PyTorch has none of these ops")
+    selection = [(name, dtype) for name in names for dtype in sampled_dtypes(name, pytestconfig)]
+    report = run_checks(["torch"], selection, Settings(load_profile("standard"), pytestconfig.option.depth, 0, 60, 1))
+    print(report.summary)
+    unexplained = {
+        result.op + result.dtype + verdict.kind: f"{case} {verdict.where} {verdict.detail}"
+        for result in report.results
+        for case, verdict in reversed(result.failures.items())
+        if not is_on_record(case, verdict)
+    }
+    assert not unexplained, "\n".join(["the first of each op, dtype and kind", *unexplained.values()])
+    assert {result.op for result in report.results if result.counts["pass"]} == set(names)
+
+
+def test_mpmath_settles_each_fault_against_pytorch(op):
+    examples = [fault.example for fault in FAULTS if fault.example and find_op(fault.example.op) is op]
+    for example in examples:
+        expectation = opgold.expect(example.op, *example.arguments, **example.keywords)
+        values = expectation.value if isinstance(expectation.value, tuple) else (expectation.value,)
+        result = [value.copy() for value in values]
+        output = result[example.output]
+        with mpmath.workprec(200):
+            true = example.truth()
+            true = (
+                complex(true) if output.dtype.kind == "c" else int(true) if output.dtype.kind in "iub" else float(true)
+            )
+        np.testing.assert_array_equal(output.flat[example.element], np.array(true).astype(output.dtype))
+        if example.answer is not None:
+            output.flat[example.element] = example.answer
+            with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
+                expectation.assert_conforms(tuple(result))

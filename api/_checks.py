@@ -2,13 +2,15 @@
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from opgold._calls import ProfileLike
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.cases.depths import DEPTHS
 from opgold.oracle.profiles import load_profile
-from opgold.oracle.report import Report
+from opgold.oracle.report import PathName, Report
+from opgold.oracle.reports.baseline import load_baseline
 from opgold.oracle.runner import Settings, run_checks
 from opgold.oracle.shards import shard_of
 from opgold.spec.dtypes import dtype_of
@@ -63,13 +65,22 @@ def check(
     seed: int | str = 0,
     jobs: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    shard: str | None = None,
+    require_all: bool = False,
+    baseline: PathName | None = None,
+    update_baseline: bool = False,
 ) -> Report:
     """Check a backend on some ops, or on all of them.
 
     A name or path runs in worker processes. A module or a dict of functions runs in this process, where `jobs` and
     `timeout` cannot apply; a dict is checked on the ops that it names.
     """
-    settings = settings_of(profile, depth, seed, jobs, timeout)
+    settings = settings_of(profile, depth, seed, jobs, timeout, shard)
+    known = load_baseline(None if baseline is None else Path(baseline), update_baseline)
     if ops is None:
         ops = [name for name in backend if not name.isupper()] if isinstance(backend, Mapping) else list(all_names())
-    return run_checks([backend], selection_of(_listed(ops), _listed(dtypes)), settings)
+    report = run_checks([backend], selection_of(_listed(ops), _listed(dtypes)), settings)
+    report.require_all = require_all
+    if known:
+        known.apply(report)
+    return report

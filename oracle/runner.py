@@ -6,11 +6,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
+from itertools import chain, tee
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from opgold.oracle.answer import Answer
 from opgold.oracle.backends.interface import Notify
@@ -19,6 +20,7 @@ from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan import plan, plan_invalid
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.hosts import Host, InProcess, Worker
+from opgold.oracle.lanes import Tell, in_processes
 from opgold.oracle.profiles import Profiles
 from opgold.oracle.report import Report, Result
 from opgold.oracle.shards import Shard
@@ -28,8 +30,15 @@ from opgold.oracle.trial import Trial, smallest_failure
 BATCH_CASES = 128
 BATCH_ELEMENTS = 1 << 20
 ELEMENTS_AHEAD = 8 << 20
+# Threads start at once, but share one core for judging. From this many (op, dtype) pairs, each lane gets a process.
+PAIRS_FOR_PROCESSES = 24
 
 T = TypeVar("T")
+Pair = tuple[str, str]
+
+
+def _ignore(_: object) -> None:
+    """Unlike a lambda, it can be sent to another process."""
 
 
 @dataclass
@@ -40,8 +49,8 @@ class Settings:
     timeout: float
     jobs: int | None
     shard: Shard = field(default_factory=Shard)
-    notify: Notify = lambda _: None
-    progress: Callable[[float], None] = lambda _: None  # Called with each share of the run that is done.
+    notify: Notify = _ignore
+    progress: Callable[[float], None] = _ignore  # Called with each share of the run that is done.
 
 
 def _batches(recipes: list[Recipe]) -> Iterator[list[Recipe]]:
@@ -89,7 +98,9 @@ def _refuse_invalid(tally: Tally, settings: Settings, host: Host) -> None:
 
 
 def _conclude(seat: _Seat, tally: Tally, settings: Settings) -> None:
-    if tally.traits.validates and (tally.passing or tally.failing):  # Refusing everything is no pass.
+    if has_no_case := settings.shard.count > 1 and not tally.result.counts:
+        tally.traits = seat.start(lambda host: host.traits())()
+    if tally.traits.validates and (tally.passing or tally.failing or has_no_case):  # Refusing everything is no pass.
         seat.start(partial(_refuse_invalid, tally, settings))()
     tally.result.simulated = tally.traits.simulated
     if tally.least:
@@ -138,14 +149,12 @@ def _once_each(notify: Notify) -> Notify:
     return say
 
 
-def run_checks(backends: Sequence[BackendLike], selection: list[tuple[str, str]], settings: Settings) -> Report:
-    """Check each (op, dtype) pair on each backend."""
-    settings.notify = _once_each(settings.notify)
-    # One op seldom repays the start of further workers.
-    jobs = min(settings.jobs or min(os.cpu_count() or 1, 4, len({name for name, _ in selection})), len(selection))
-    if not all(isinstance(backend, str | Path) for backend in backends):
-        jobs = 1  # Functions in the caller's process run on the caller's thread.
-    groups = [[Result(backend_name(backend), *pair) for backend in backends] for pair in selection]
+def _blank_results(backends: Sequence[BackendLike], pair: Pair) -> list[Result]:
+    return [Result(backend_name(backend), *pair) for backend in backends]
+
+
+def _on_threads(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, jobs: int) -> list[Result]:
+    groups = [_blank_results(backends, pair) for pair in selection]
     unclaimed = iter(groups)
     with ThreadPoolExecutor(jobs) as pool, ExitStack() as stack:
         all_seats = [[_Seat(backend, settings, stack) for backend in backends] for _ in range(jobs)]
@@ -155,5 +164,39 @@ def run_checks(backends: Sequence[BackendLike], selection: list[tuple[str, str]]
         else:
             for future in as_completed([pool.submit(lane) for lane in lanes]):
                 future.result()  # The first error ends the run.
+    return list(chain.from_iterable(groups))
+
+
+def _own_process(
+    backends: Sequence[BackendLike], settings: Settings, share: float, pairs: Iterator[Pair], tell: Tell
+) -> None:
+    settings.notify, settings.progress = partial(tell, "notify"), partial(tell, "progress")
+    groups, done = tee(_blank_results(backends, pair) for pair in pairs)
+    with ExitStack() as stack:
+        _run_lane([_Seat(backend, settings, stack) for backend in backends], groups, settings, share)
+    tell("results", list(chain.from_iterable(done)))
+
+
+def _on_processes(
+    backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, jobs: int
+) -> list[Result]:
+    results: list[Result] = []
+    lane = partial(_own_process, backends, replace(settings, notify=_ignore, progress=_ignore), 1 / len(selection))
+    listeners: dict[str, Callable[[Any], None]] = {"notify": settings.notify, "progress": settings.progress}
+    in_processes(lane, selection, jobs, {**listeners, "results": results.extend})
+    return results
+
+
+def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings) -> Report:
+    """Check each (op, dtype) pair on each backend."""
+    settings.notify = _once_each(settings.notify)
+    # One op seldom repays the start of further workers.
+    jobs = min(settings.jobs or min(os.cpu_count() or 1, 4, len({name for name, _ in selection})), len(selection))
+    if not all(isinstance(backend, str | Path) for backend in backends):
+        jobs = 1  # Functions in the caller's process run on the caller's thread.
+    run = _on_processes if jobs > 1 and len(selection) >= PAIRS_FOR_PROCESSES else _on_threads
+    found = {(r.backend, r.op, r.dtype): r for r in run(backends, selection, settings, jobs)}
     chosen = {"profile": settings.profiles.name, "depth": settings.depth, "seed": settings.seed}
-    return Report({"opgold": version("opgold"), **chosen}, [r for row in zip(*groups, strict=True) for r in row])
+    chosen |= {"shard": str(settings.shard)} if settings.shard.count > 1 else {}
+    results = [found[backend_name(backend), *pair] for backend in backends for pair in selection]
+    return Report({"opgold": version("opgold"), **chosen}, results)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from opgold.oracle.answer import Answer
 from opgold.oracle.backends.interface import Traits
 from opgold.oracle.cases.recipe import Recipe
-from opgold.oracle.report import Result
+from opgold.oracle.report import Result, fingerprint
 from opgold.oracle.trial import Trial
 
 
@@ -36,6 +36,7 @@ class Tally:
         self.result.counts[verdict.status] += 1
         if verdict.status == "pass":
             self.passing.append(recipe)
+            self.result.passed.append(fingerprint(str(recipe)))
         elif verdict.status == "unsupported":
             self.result.unsupported[verdict.detail] += 1
         elif verdict.status == "fail":

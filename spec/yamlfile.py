@@ -1,4 +1,4 @@
-"""Read a YAML or JSON file as its writer meant it, within limits."""
+"""Read a YAML or JSON file as its writer meant it, within limits, and write YAML that reads back the same."""
 
 import re
 from pathlib import Path
@@ -31,6 +31,13 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Dumper(yaml.CSafeDumper):
+    """It quotes any text that YAML 1.1 or `_Loader` would take for something else."""
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, all(isinstance(item, str) for item in data))
+
+
 for _tag, _pattern in {
     "null": r"~|null|",
     "bool": r"true|false",
@@ -38,8 +45,10 @@ for _tag, _pattern in {
     "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$", re.IGNORECASE), None)
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$", re.IGNORECASE), None)
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))  # 010 is ten, not eight
+_Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def _check_limits(data: bytes) -> None:
@@ -66,19 +75,34 @@ def _check_limits(data: bytes) -> None:
             raise ValueError(f"it holds more than {MAX_NODES:,} values, aliases included")
 
 
-def read_yaml(path: Path, schema: type[T], newest_format: int | None = None) -> T:
+def read_limited(path: Path, most_bytes: int) -> bytes:
+    """A file's size is checked before it is read. A pipe has none, so the read is limited too."""
+    with path.open("rb") as file:
+        if path.stat().st_size > most_bytes or len(data := file.read(most_bytes + 1)) > most_bytes:
+            raise ValueError(f"it is larger than {most_bytes:,} bytes")
+    return data
+
+
+def check_format(document: Any, newest: int) -> None:
+    """Do this before validation, which would only complain of a newer format's fields."""
+    stated = document.get("format") if isinstance(document, dict) else None
+    if stated is not None and str(stated) not in map(str, range(1, newest + 1)):
+        raise ValueError(f"it has format {stated!r:.40}, and this version of opgold reads up to {newest}")
+
+
+def yaml_text(document: Any) -> str:
+    """In the order given, with a list of words on one line, and no line wrapped."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+
+
+def read_yaml(path: Path, schema: type[T], newest_format: int | None = None, most_bytes: int = MAX_BYTES) -> T:
     """Read a file and validate it against a type. Any fault is a UsageError that names the file."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
+        data = read_limited(path, most_bytes)
         _check_limits(data)
         document = yaml.load(data, _Loader)
-        # Before validation, which would only complain of the newer format's fields.
-        stated = document.get("format") if newest_format and isinstance(document, dict) else None
-        if stated is not None and str(stated) not in map(str, range(1, (newest_format or 0) + 1)):
-            raise ValueError(f"it has format {stated!r}, and this version of opgold reads up to {newest_format}")
+        if newest_format:
+            check_format(document, newest_format)
         return msgspec.convert(document, schema, strict=False)  # A number in quotes is still a number.
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,15 @@
+"""Tune a process of opgold's own for judging."""
+
+import ctypes
+import gc
+import platform
+
+
+def tune_memory() -> None:
+    """A run makes and drops a great many small objects and mid-sized arrays."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    if platform.libc_ver()[0] == "glibc":  # It would hand each array's pages back, and fault them in again.
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 28)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)

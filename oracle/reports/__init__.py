@@ -1,0 +1,1 @@
+"""Reports in each format, their merging and comparison, and baselines."""

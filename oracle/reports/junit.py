@@ -1,0 +1,54 @@
+"""JUnit XML: a suite for each backend, and a test for each op and dtype."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from opgold.oracle.report import Report, Result
+from opgold.oracle.reports import outline
+from opgold.oracle.text import labelled, printable
+from opgold.oracle.verdict import STATUSES
+
+MOST_CASES = 20
+
+
+def _fill(test: Element, report: Report, result: Result) -> None:
+    counts = ", ".join(f"{result.counts[status]} {status}" for status in STATUSES)
+    reasons = [printable(f"{count} unsupported: {reason}") for reason, count in result.unsupported.most_common(8)]
+    if result.new:
+        new = [(verdict.kind or "", case) for case, verdict in result.failures.items() if case not in result.known]
+        kind = printable(new[0][0]) if new else "fail"
+        element = SubElement(test, "failure", message=outline.failure_title(result), type=kind)
+        element.text = "\n".join(labelled([*outline.failure_rows(report, result), *new[:MOST_CASES]]))
+    elif report.require_all and result.counts["unsupported"]:
+        SubElement(test, "failure", message="; ".join(reasons) or counts, type="unsupported")
+    elif result.known:
+        message = f"known failure: {'; '.join(dict.fromkeys(result.known.values()))}"
+        SubElement(test, "skipped", message=printable(message))
+    elif not result.counts["pass"]:
+        SubElement(test, "skipped", message="; ".join(reasons) or counts)
+    fixed = [f"{result.fixed} known failures now pass"] * bool(result.fixed)
+    SubElement(test, "system-out").text = "\n".join([counts + " (simulated)" * result.simulated, *reasons, *fixed])
+
+
+def _count(element: Element) -> None:
+    for name, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
+        element.set(name, str(len(element.findall(f".//{tag}"))))
+
+
+def render(report: Report) -> str:
+    root = Element("testsuites", name="opgold")
+    for heading, results in outline.columns(report).items():
+        suite = SubElement(root, "testsuite", name=heading)
+        properties = SubElement(suite, "properties")
+        facts = [(printable(name), printable(str(value))) for name, value in report.settings_of(results[0]).items()]
+        for name, value in facts + [row for row in outline.provenance(report) if row[0] in ("baseline", "machine")]:
+            SubElement(properties, "property", name=name, value=value)
+        for result in results:
+            name = printable(f"{result.op}[{result.dtype}]")
+            _fill(SubElement(suite, "testcase", classname=heading, name=name), report, result)
+    if report.missing:
+        test = SubElement(SubElement(root, "testsuite", name="opgold"), "testcase", classname="opgold", name="shards")
+        SubElement(test, "error", message=printable("; ".join(report.missing)))
+    for element in (root, *root):
+        _count(element)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'

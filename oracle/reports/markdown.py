@@ -1,0 +1,70 @@
+"""Markdown, short enough for a pull request or a CI's summary page."""
+
+import html
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from opgold.oracle.report import Report, Result
+from opgold.oracle.reports import outline
+from opgold.oracle.reports.comparison import difference_table, state_text
+from opgold.oracle.reports.terminal import count_table, leading_failures
+from opgold.oracle.text import printable
+
+MOST_ROWS = 60
+MOST_FAILURES = 20
+
+# An underscore inside a word is plain text. The last three would start a link or a mention.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![a-z0-9])_|_(?![a-z0-9])|:(?=//)|(?<=www)\.|@|^[-+]|(?<=^\d)[.)]", re.I)
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", html.escape(printable(text), quote=False))
+
+
+def _table(rows: list[list[str]]) -> Iterator[str]:
+    heading, *body = (f"| {' | '.join(map(_text, row))} |" for row in rows[: MOST_ROWS + 1])
+    yield from [heading, "|---" * len(rows[0]) + "|", *body, ""]
+    if len(rows) > MOST_ROWS + 1:
+        yield from [f"{len(rows) - MOST_ROWS - 1} more rows are in the HTML and JSON reports.", ""]
+
+
+def _matrix(heading: str, results: list[Result]) -> Iterator[str]:
+    ops: dict[str, dict[str, Result]] = defaultdict(dict)
+    for result in results:
+        ops[result.op][result.dtype] = result
+    yield from [f"## {_text(heading)}", ""]
+    if len(ops) > MOST_ROWS:
+        failing = {op: own for op, own in ops.items() if any(result.counts["fail"] for result in own.values())}
+        passing = sum(all(result.state == "pass" for result in own.values()) for own in ops.values())
+        yield from [f"Of {len(ops)} ops, {passing} pass every case and {len(failing)} have failures.", ""]
+        ops = failing
+    if ops:
+        dtypes = outline.dtypes_in(result for own in ops.values() for result in own.values())
+        rows = [[op, *(state_text(own[dtype]) if dtype in own else "" for dtype in dtypes)] for op, own in ops.items()]
+        yield from _table([["op", *dtypes], *rows])
+
+
+def _failure(report: Report, result: Result) -> Iterator[str]:
+    rows = outline.failure_rows(report, result)
+    yield from [f"### {_text(outline.failure_title(result))}", ""]
+    yield from (f"- {_text(label)}: {_text(text)}" for label, text in rows[:-1])
+    for _, replay in rows[-1:]:
+        yield from ["", "```sh", replay, "```", ""]  # It is one line with a command first, so it cannot end the fence.
+
+
+def render(report: Report) -> str:
+    lines = [f"# opgold: {outline.outcome(report)}", "", outline.counts_text(report), "", *_table(count_table(report))]
+    lines += [*(f"- {_text(note)}" for note in outline.notes(report)), ""]
+    if len(differences := difference_table(report)) > 1:
+        lines += ["## Outcomes that differ", "", *_table(differences)]
+    for heading, results in outline.columns(report).items():
+        lines += _matrix(heading, results)
+    shown, more = leading_failures(report, MOST_FAILURES)
+    if shown:
+        lines += ["## Failures", "", *(line for result in shown for line in _failure(report, result))]
+        lines += [*map(_text, more), ""]
+    if known := {(r.op, reason): None for r in report.results for reason in r.known.values()}:
+        lines += ["## Known failures", "", *_table([["op", "reason"], *map(list, known)])]
+    lines += ["## Run", "", *(f"- {_text(name)}: {_text(text)}" for name, text in outline.provenance(report))]
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)) + "\n"

@@ -1,0 +1,127 @@
+"""Put reports together: the parts of one run are added up, and separate runs are set side by side."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from opgold.oracle.report import Report, Result, Smallest
+from opgold.oracle.shards import Shard, shard_of
+from opgold.spec.errors import UsageError
+
+Named = dict[str, Report]
+
+
+def _shard(name: str, report: Report) -> Shard:
+    try:
+        return shard_of(str(report.settings.get("shard", "1/1")))
+    except UsageError as error:
+        raise UsageError(f"cannot use {name}: {error}") from None
+
+
+def _identity(report: Report) -> dict[str, Any]:
+    return {name: value for name, value in report.settings.items() if name != "shard"}
+
+
+def _disagreement(reports: Named) -> str | None:
+    (first_name, first), *others = ((name, _identity(report)) for name, report in reports.items())
+    for name, own in others:
+        for key in {**first, **own}:
+            if first.get(key) != own.get(key):
+                return f"{first_name} has {key} {first.get(key)}, and {name} has {own.get(key)}"
+    return None
+
+
+def _overlap(reports: Named) -> str | None:
+    holders: dict[tuple[str, str, str], list[tuple[str, Shard]]] = defaultdict(list)
+    for name, report in reports.items():
+        shard = _shard(name, report)
+        for result in report.results:
+            held = holders[result.backend, result.op, result.dtype]
+            for other_name, other in held:
+                if other.count != shard.count or other == shard:
+                    what = f"{result.op} {result.dtype} on {result.backend}"
+                    return f"{other_name} (shard {other}) and {name} (shard {shard}) overlap in {what}"
+            held.append((name, shard))
+    return None
+
+
+def _missing(reports: Named) -> list[str]:
+    present: dict[tuple[str, str, int], set[int]] = defaultdict(set)
+    for name, report in reports.items():
+        shard = _shard(name, report)
+        for result in report.results:
+            present[result.backend, result.op, shard.count].add(shard.index)
+    gaps = (
+        (backend, count, [str(index) for index in range(1, count + 1) if index not in indices])
+        for (backend, _, count), indices in present.items()
+    )
+    sentences = (f"shard {', '.join(gap)} of {count} is missing for {backend}" for backend, count, gap in gaps if gap)
+    return list(dict.fromkeys([*sentences, *(gap for report in reports.values() for gap in report.missing)]))
+
+
+def _size(smallest: Smallest) -> tuple[int, int]:
+    return smallest.plot.elements if smallest.plot else 0, len(smallest.case)
+
+
+def _sum(parts: list[Result]) -> Result:
+    total = Result(parts[0].backend, parts[0].op, parts[0].dtype)
+    for part in parts:
+        total.simulated |= part.simulated
+        total.counts += part.counts
+        total.withheld += part.withheld
+        total.failures |= part.failures
+        total.unsupported += part.unsupported
+        total.known |= part.known
+        total.fixed += part.fixed
+    total.smallest = min((part.smallest for part in parts if part.smallest), key=_size, default=None)
+    return total
+
+
+def _joined(reports: Named, settings: dict[str, Any], results: list[Result]) -> Report:
+    parts = reports.values()
+    machines = {tuple(machine.items()): machine for part in parts for machine in part.machines or ()}
+    return Report(
+        settings,
+        results,
+        require_all=any(part.require_all for part in parts),
+        baseline=next((part.baseline for part in parts if part.baseline), None),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+        missing=_missing(reports),
+        machines=list(machines.values()),
+    )
+
+
+def _merged(reports: Named) -> Report:
+    by_backend: dict[str, dict[tuple[str, str], list[Result]]] = defaultdict(lambda: defaultdict(list))
+    for report in reports.values():
+        for result in report.results:
+            by_backend[result.backend][result.op, result.dtype].append(result)
+    results = [_sum(parts) for pairs in by_backend.values() for parts in pairs.values()]
+    return _joined(reports, _identity(next(iter(reports.values()))), results)
+
+
+def _side_by_side(reports: Named) -> Report:
+    results = [replace(result, run=name) for name, report in reports.items() for result in report.results]
+    first, *others = (report.settings for report in reports.values())
+    shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+    compared = _joined(reports, shared, results)
+    compared.runs = {name: report.settings for name, report in reports.items()}
+    compared.machines = [{"run": name, **each} for name, report in reports.items() for each in report.machines or ()]
+    if disagreement := _disagreement(reports):
+        compared.notes.append(f"These runs are compared, not added up: {disagreement}.")
+    return compared
+
+
+def combine(reports: Named) -> Report:
+    """Whole runs that overlap or differ in their settings are compared. Shards that do so are refused."""
+    for name, report in reports.items():
+        if report.runs:
+            if len(reports) > 1:
+                raise UsageError(f"cannot combine {name} with others: it is already a comparison")
+            return report
+    conflict = _disagreement(reports) or _overlap(reports)
+    if not conflict:
+        return _merged(reports)
+    if any(_shard(name, report).count > 1 for name, report in reports.items()):
+        raise UsageError(f"these shards are not of one run: {conflict}. To compare runs, merge each with --json first")
+    return _side_by_side(reports)

@@ -1,0 +1,156 @@
+"""What every format says of a report, as plain text that is safe to print."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from opgold.oracle.report import Report, Result
+from opgold.oracle.reports.machine import machines_of
+from opgold.oracle.text import printable, verdict_rows
+from opgold.spec.dtypes import DTYPES
+from opgold.spec.registry import all_names
+
+MOST_REASONS = 8
+MOST_NAMES = 12
+
+
+def columns(report: Report) -> dict[str, list[Result]]:
+    """The results of each backend, and of each run of it where runs are compared, under their heading."""
+    groups = defaultdict(list)
+    for result in report.results:
+        groups[result.backend, result.run].append(result)
+    return {
+        printable(backend + f" in {run}" * bool(run) + " (simulated)" * any(r.simulated for r in results)): results
+        for (backend, run), results in groups.items()
+    }
+
+
+def family_of(op: str) -> str:
+    return all_names()[op].family if op in all_names() else "other"
+
+
+def dtypes_in(results: Iterable[Result]) -> list[str]:
+    present = {result.dtype for result in results}
+    return [dtype for dtype in DTYPES if dtype in present] + sorted(present - set(DTYPES))
+
+
+def total(results: Iterable[Result]) -> Counter[str]:
+    counts = Counter[str]()
+    for result in results:
+        counts.update(result.counts)
+    return counts
+
+
+def some_of(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = len(distinct) - MOST_NAMES
+    return ", ".join(distinct[:MOST_NAMES]) + f" and {rest} more" * (rest > 0)
+
+
+def settings_text(settings: dict[str, Any], names: Iterable[str] | None = None) -> str:
+    return printable(", ".join(f"{name} {settings[name]}" for name in names or settings if name in settings))
+
+
+def provenance(report: Report) -> list[tuple[str, str]]:
+    """Settings, versions and hardware."""
+    rows = [
+        (printable(name), settings_text(own)) for name, own in (report.runs or {"settings": report.settings}).items()
+    ]
+    rows += [("baseline", printable(report.baseline))] if report.baseline else []
+    return rows + [("machine", settings_text(machine)) for machine in machines_of(report)]
+
+
+def outcome(report: Report) -> str:
+    if report.missing:
+        return "Incomplete"
+    summary = report.summary
+    if report.ok:
+        return "Passed, with known failures" if summary["fail"] else "Passed"
+    return "Failed" if summary["fail"] or (report.require_all and summary["unsupported"]) else "Nothing was judged"
+
+
+def counts_text(report: Report) -> str:
+    counts = {status: f"{count} {status}" for status, count in report.summary.items()}
+    if report.baseline and report.summary["fail"]:
+        new = sum(result.new for result in report.results)
+        counts["fail"] += f" ({new} new, {report.summary['fail'] - new} known)"
+    return ", ".join(counts.values())
+
+
+def failure_title(result: Result) -> str:
+    counts, run = result.counts, f" in {result.run}" * bool(result.run)
+    known = f", {result.new} of them new" if result.new and result.known else ""
+    where = f"{result.op} {result.dtype} on {result.backend}{run}{' (simulated)' * result.simulated}"
+    return printable(f"{where}: {counts['fail']} of {counts.total()} cases{known}")
+
+
+def _replay(report: Report, result: Result, case: str) -> str:
+    profile = str(report.settings_of(result).get("profile", "standard"))
+    words = ["opgold", "replay", case, "--backend", result.backend, *["--profile", profile] * (profile != "standard")]
+    return "NUMBA_ENABLE_CUDASIM=1 " * result.simulated + shlex.join(words)
+
+
+def failure_rows(report: Report, result: Result) -> list[tuple[str, str]]:
+    """The smallest failing case. It may be a known one, so where the baseline knows some, a new one takes its place."""
+    smallest = result.smallest
+    new = [case for case in result.failures if case not in result.known]
+    if smallest and not (new and result.known):
+        rows = [("smallest", smallest.inputs), *verdict_rows(smallest.verdict, smallest.accepted_by)]
+        rows.append(("pattern", smallest.pattern))
+        case = smallest.case
+    elif result.failures:
+        case = (new or list(result.failures))[0]
+        rows = [("new case" if new and result.known else "case", case), *verdict_rows(result.failures[case], None)]
+    else:
+        return []
+    kinds = Counter(verdict.kind for verdict in result.failures.values())
+    rows.append(("kinds", ", ".join(f"{count} {kind}" for kind, count in kinds.most_common()) * (len(kinds) > 1)))
+    rows += [("known", reason) for reason in dict.fromkeys(result.known.values())]
+    rows.append(
+        ("replay", shlex.join(smallest.replay) if smallest and smallest.replay else _replay(report, result, case))
+    )
+    return [(printable(label), printable(text)) for label, text in rows if text]
+
+
+def _unsupported(name: str, results: list[Result]) -> Iterator[str]:
+    """Reasons that differ only in the op's name are given once."""
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for result in results:
+        for reason, count in result.unsupported.items():
+            words = (
+                word.replace(result.op, "") if word.strip("();:,") == result.op else word for word in reason.split()
+            )
+            groups[" ".join(words)][reason] += count
+    lines = []
+    for reasons in groups.values():
+        if len(reasons) > 3 and sum(map(len, groups.values())) > MOST_REASONS:
+            lines.append((reasons.total(), f"{next(iter(reasons))} (likewise for {len(reasons) - 1} more ops)"))
+        else:
+            lines += [(count, reason) for reason, count in reasons.items()]
+    lines.sort(key=lambda line: -line[0])
+    yield from (f"{name}: {count} unsupported: {reason}" for count, reason in lines[:MOST_REASONS])
+    if len(lines) > MOST_REASONS:
+        yield f"{name}: {len(lines) - MOST_REASONS} more reasons; --json and --html list them all."
+
+
+def _backend_notes(results: list[Result]) -> Iterator[str]:
+    name = results[0].backend + f" in {results[0].run}" * bool(results[0].run)
+    if withheld := sum(result.withheld for result in results):
+        yield f"{name} is slow, so it ran only the small cases; {withheld} larger ones are not counted."
+    if any(result.simulated for result in results):
+        yield f"{name} ran on the simulator, not on a GPU."
+    yield from _unsupported(name, results)
+    if fixed := sum(result.fixed for result in results):
+        where = some_of(f"{result.op} {result.dtype}" for result in results if result.fixed)
+        yield f"{name}: {fixed} known failures now pass, in {where}; --update-baseline removes them."
+
+
+def notes(report: Report) -> list[str]:
+    lines = [line for results in columns(report).values() for line in _backend_notes(results)] + report.notes
+    summary = report.summary
+    if report.baseline and summary["fail"] and not summary["pass"]:
+        lines.append("No case passed, so the run fails whatever the baseline knows.")
+    if report.require_all and summary["unsupported"]:
+        lines.append("Unsupported cases fail this run, since all are required.")
+    return list(map(printable, lines + [f"INCOMPLETE: {gap}." for gap in report.missing]))

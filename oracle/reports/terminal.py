@@ -1,0 +1,75 @@
+"""A report as text for a terminal. Its length does not grow with the number of ops."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from opgold.oracle.report import Report, Result
+from opgold.oracle.reports import outline
+from opgold.oracle.reports.comparison import difference_table
+from opgold.oracle.text import labelled, printable
+from opgold.oracle.verdict import STATUSES
+
+MOST_ROWS = 48
+MOST_FAILURES = 8
+
+# From the finest to the coarsest.
+_GROUPINGS: dict[tuple[str, ...], Callable[[Result], tuple[str, ...]]] = {
+    ("op", "dtype"): lambda result: (result.op, result.dtype),
+    ("op",): lambda result: (result.op,),
+    ("family",): lambda result: (outline.family_of(result.op),),
+    (): lambda _: (),
+}
+
+
+def _aligned(rows: list[list[str]], names: int) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = enumerate(zip(row, widths, strict=True))
+        yield "  ".join(cell.ljust(width) if i < names else cell.rjust(width) for i, (cell, width) in cells).rstrip()
+
+
+def count_table(report: Report) -> list[list[str]]:
+    """A row for each dtype of a single op. Otherwise for each op, family or backend: the finest that stays short."""
+    columns, single = outline.columns(report), len({result.op for result in report.results}) == 1
+    for headings, key in list(_GROUPINGS.items())[not single :]:
+        groups = defaultdict(list)
+        for column, results in columns.items():
+            for result in results:
+                groups[column, *map(printable, key(result))].append(result)
+        if len(groups) <= MOST_ROWS or not headings:
+            break
+    totals = ((names, outline.total(results)) for names, results in groups.items())
+    rows = [[*names, *(str(counts[status]) for status in STATUSES)] for names, counts in totals]
+    return [["backend", *headings, *STATUSES], *rows]
+
+
+def leading_failures(report: Report, most: int) -> tuple[list[Result], list[str]]:
+    """The new failures to show in full, where a further op comes before a further dtype, and a line on the rest."""
+    failing = [result for result in report.results if result.new]
+    ranks, seen = [], defaultdict[str, int](int)
+    for result in failing:
+        ranks.append(seen[result.op])
+        seen[result.op] += 1
+    chosen = set(sorted(range(len(failing)), key=ranks.__getitem__)[:most])
+    rest = [result.op for position, result in enumerate(failing) if position not in chosen]
+    more = printable(f"{len(rest)} more results fail, in {outline.some_of(rest)}; --html shows them all.")
+    return [failing[position] for position in sorted(chosen)], [more] * bool(rest)
+
+
+def comparison_text(report: Report) -> str:
+    table = difference_table(report)
+    if len(table) < 2:
+        return "No op and dtype has a different outcome between them.\n\n" * len(table)
+    more = [f"{len(table) - MOST_ROWS - 1} more differ; --html shows them all."] * (len(table) > MOST_ROWS + 1)
+    return "\n".join(["Outcomes that differ:", *_aligned(table[: MOST_ROWS + 1], len(table[0])), *more, "", ""])
+
+
+def report_text(report: Report) -> str:
+    table = count_table(report)
+    lines = [*_aligned(table, len(table[0]) - len(STATUSES)), ""]
+    shown, more = leading_failures(report, MOST_FAILURES)
+    for result in shown:
+        lines += [f"FAIL {outline.failure_title(result)}", *labelled(outline.failure_rows(report, result)), ""]
+    settings = outline.settings_text(report.settings, ("profile", "depth", "seed", "shard"))
+    last = outline.counts_text(report) + f" ({settings})" * bool(settings)
+    return "\n".join([*lines, *more, *outline.notes(report), last])

@@ -61,6 +61,10 @@ def _flat(arguments: tuple[Any, ...], numbers: list[Any]) -> list[Any]:
     return numbers
 
 
+def parameter_layout(arguments: tuple[Any, ...]) -> struct.Struct:
+    return struct.Struct("".join(_FORMATS.get(type(x)) or x.dtype.char for x in _flat(arguments, [])))
+
+
 class Gpu(Runtime):
     def __init__(self) -> None:
         try:
@@ -149,7 +153,7 @@ class Gpu(Runtime):
         self._call("cuModuleGetFunction", byref(function), module, re.findall(r"\.entry\s+([\w$]+)", ptx)[0].encode())
         if shared > 48 << 10:
             self._call("cuFuncSetAttribute", function, _MOST_SHARED, shared)
-        return function, struct.Struct("".join(_FORMATS.get(type(x)) or x.dtype.char for x in _flat(arguments, [])))
+        return function, parameter_layout(arguments)
 
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
         if kernel not in self._functions:

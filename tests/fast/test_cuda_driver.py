@@ -1,0 +1,88 @@
+"""The `cuda` backend against a faulty driver, and its cache of PTX."""
+
+import ctypes
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pytest
+
+import opgold
+
+pytestmark = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the cuda extra")
+
+
+def nothing():
+    pass
+
+
+def test_the_disk_cache_spares_a_compilation_and_survives_damage(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    from opgold.fast.cuda import compiling
+    from opgold.fast.cuda.runtime import kernel
+
+    compiled: list[Any] = []
+    monkeypatch.setattr(compiling, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(compiling, "compile_ptx", lambda *given: compiled.append(given) or f"code for {given[2]}")
+
+    def fetch(capability: tuple[int, int]) -> tuple[str, int]:
+        return compiling.cached_ptx(kernel(nothing, 1), (), capability, 13000), len(compiled)
+
+    assert fetch((9, 0)) == fetch((9, 0)) == ("code for (9, 0)", 1)
+    (path,) = tmp_path.iterdir()
+    path.write_text(path.read_text()[:-3])
+    assert fetch((9, 0)) == ("code for (9, 0)", 2)
+    assert fetch((8, 0)) == ("code for (8, 0)", 3)
+
+
+class FakeDriver:
+    """Every call succeeds, apart from those that are given an error code."""
+
+    def __init__(self, **codes: int) -> None:
+        self.codes = codes
+
+    def cuDeviceGetAttribute(self, value: Any, *_: Any) -> int:
+        value._obj.value = self.codes.get("attribute", 9)
+        return 0
+
+    def __getattr__(self, name: str) -> Any:
+        return lambda *_: self.codes.get(name, 0)
+
+
+def open_with(library: Any, patch: pytest.MonkeyPatch) -> Any:
+    from opgold.fast.cuda import device, driver
+
+    def load(_: str) -> Any:
+        if library is None:
+            raise OSError
+        return library
+
+    patch.setattr(driver, "ctypes", SimpleNamespace(**{**vars(ctypes), "CDLL": load}))
+    return device.open_device()
+
+
+@pytest.mark.parametrize(
+    ("library", "message"),
+    [(None, "no NVIDIA driver"), (FakeDriver(cuInit=100), "no GPU"), (FakeDriver(attribute=7), "too old")],
+    ids=["driver", "gpu", "old"],
+)
+def test_opening_says_what_is_missing(library: Any, message: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    with pytest.raises(opgold.UsageError, match=message):
+        open_with(library, monkeypatch)
+
+
+def test_opening_names_the_missing_extra(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("opgold.fast.cuda.device.find_spec", lambda _: None)
+    with pytest.raises(opgold.UsageError, match=r"pip install .*\[cuda\]"):
+        open_with(FakeDriver(), monkeypatch)
+
+
+@pytest.mark.parametrize("sticky", [False, True])
+def test_only_a_sticky_error_loses_the_device(sticky: bool, monkeypatch: pytest.MonkeyPatch) -> None:
+    device = open_with(FakeDriver(cuMemcpyDtoH_v2=700, cuCtxSynchronize=700 * sticky), monkeypatch)
+    with pytest.raises(RuntimeError, match="CUDA error 700"):
+        device.download(device.upload(np.ones(3)))
+    assert device.lost == sticky

@@ -1,10 +1,8 @@
-"""Time the `cuda` backend beside PyTorch and a device copy, or sum up the shards of a conformance run.
+"""Time the `cuda` backend beside PyTorch and a device copy.
 
-Usage: python benchmarks/on_gpu.py benchmark REPORT.md
-       python benchmarks/on_gpu.py conformance REPORT.md SHARD.json...
+Usage: python benchmarks/on_gpu.py REPORT.md
 """
 
-import json
 import platform
 import sys
 from collections import defaultdict
@@ -13,10 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
-
-# Found from its own folder, this file would hide NVIDIA's package `cuda`.
-if Path(sys.path[0]).resolve() == Path(__file__).resolve().parent:
-    del sys.path[0]
 
 import numpy as np
 import torch
@@ -147,11 +141,10 @@ def copy_bandwidth() -> float:
     return 2 * x.nbytes / race(copy=lambda: y.copy_(x))["copy"]
 
 
-def host(simulated: bool = False) -> str:
+def host() -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numba-cuda", "numpy", "torch"))
-    where = "numba's simulator, **not on a GPU**" if simulated else f"one {torch.cuda.get_device_name()}"
     software = f"Python {platform.python_version()}, {libraries}"
-    return f"Written by `benchmarks/on_gpu.py` from a run on {where},\nwith {software}."
+    return f"Written by `benchmarks/on_gpu.py` from a run on one {torch.cuda.get_device_name()},\nwith {software}."
 
 
 def benchmark() -> Iterator[str]:
@@ -178,33 +171,11 @@ def benchmark() -> Iterator[str]:
         yield f"| {workload.label} | {' | '.join(cells)} |"
 
 
-def conformance(*paths: str) -> Iterator[str]:
-    shards = [json.loads(Path(path).read_text(encoding="utf-8")) for path in paths]
-    results = [result for shard in shards for result in shard["results"]]
-    simulated = any(result["simulated"] for result in results)
-    columns, by_op = [*shards[0]["summary"], *["withheld"] * simulated], defaultdict(list)
-    for result in sorted(results, key=lambda result: result["op"]):
-        by_op[result["op"]].append(result)
-    yield "# CUDA conformance\n"
-    yield host(simulated)
-    settings = ", ".join(f"{name} {value}" for name, value in shards[0]["settings"].items())
-    yield f"Backend `cuda`, {settings}." + " Withheld cases are too large for the simulator." * simulated
-    yield f"Dtypes: {', '.join(sorted({result['dtype'] for result in results}))}.\n"
-    yield f"| Op | dtypes | {' | '.join(columns)} |\n|---|--:|" + "--:|" * len(columns)
-    for name, own in (*by_op.items(), ("**all**", results)):
-        counts = len({result["dtype"] for result in own}), *(sum(result[key] for result in own) for key in columns)
-        yield f"| {name} | {' | '.join(map(str, counts))} |"
-    if smallest := [failure for shard in shards for failure in shard["smallest"]]:
-        yield "\n## Smallest failures\n"
-        yield from (f"- `{failure['case']}`: {failure['detail']}" for failure in smallest)
-
-
 if __name__ == "__main__":
-    reports = {"benchmark": benchmark, "conformance": conformance}
-    if len(sys.argv) < 3 or sys.argv[1] not in reports:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
     lines = []
-    for line in reports[sys.argv[1]](*sys.argv[3:]):
+    for line in benchmark():
         print(line, flush=True)
         lines.append(line + "\n")
-    Path(sys.argv[2]).write_text("".join(lines), encoding="utf-8")
+    Path(sys.argv[1]).write_text("".join(lines), encoding="utf-8")

@@ -28,7 +28,7 @@ MOST_IDLE = 4 << 30
 # From cuda.h.
 _OUT_OF_MEMORY, _NO_DEVICE = 2, 100
 _PROCESSORS, _MAJOR, _MINOR = 16, 75, 76
-_MOST_SHARED = 8
+_MOST_SHARED, _DEVICE_ORDINAL = 8, 9
 _BUFFER, _BUFFER_SIZE = 1, 2
 _FORMATS = {int: "q", float: "d"}
 
@@ -145,6 +145,12 @@ class Gpu(Runtime):
 
     def read(self, data: Array, address: int) -> None:
         self._call("cuMemcpyDtoH_v2", c_void_p(data.ctypes.data), c_uint64(address), c_size_t(len(data)))
+
+    def await_foreign(self, address: int) -> None:
+        ordinal = c_int()
+        if self._library.cuPointerGetAttribute(byref(ordinal), _DEVICE_ORDINAL, c_uint64(address)) or ordinal.value:
+            raise ValueError("is not on the first visible GPU")
+        self._call("cuCtxSynchronize")  # Its stream need not wait for ours.
 
     def _load(self, kernel: Kernel, shared: int, arguments: tuple[Any, ...]) -> tuple[c_void_p, struct.Struct]:
         ptx = cached_ptx(kernel, arguments, self._capability, self._version.value)

@@ -38,5 +38,9 @@ class Runtime(ABC):
         """This waits for the launches before it, and raises their errors."""
 
     @abstractmethod
+    def await_foreign(self, address: int) -> None:
+        """Wait for another library's work on its memory. A ValueError means that kernels cannot reach it."""
+
+    @abstractmethod
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
         """Arguments are numbers, buffers, None and tuples of them. The grid may be smaller than `blocks`."""

@@ -186,6 +186,10 @@ class Simulator(Runtime):
     def read(self, data: Array, address: int) -> None:
         data[:] = _global_bytes(address, len(data))
 
+    def await_foreign(self, address: int) -> None:
+        if address >> _SLOT_BITS not in _allocations:
+            raise ValueError("is not in the simulator's memory")
+
     def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
         meeting = threading.Barrier(threads, timeout=_PATIENCE)
 

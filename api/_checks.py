@@ -8,6 +8,7 @@ from typing import Any
 from opgold._calls import ProfileLike
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.cases.depths import DEPTHS
+from opgold.oracle.cases.plan import checked_dtypes
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.report import PathName, Report
 from opgold.oracle.reports.baseline import load_baseline
@@ -15,7 +16,7 @@ from opgold.oracle.runner import Settings, run_checks
 from opgold.oracle.shards import shard_of
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
-from opgold.spec.registry import all_names, find_op
+from opgold.spec.registry import all_names
 
 DEFAULT_TIMEOUT = 60.0
 MOST_TIMEOUT = 86_400
@@ -23,8 +24,8 @@ MOST_TIMEOUT = 86_400
 
 def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tuple[str, str]]:
     wanted = {dtype_of(dtype).name for dtype in dtypes or ()}
-    ops = {name: find_op(name) for name in names}
-    pairs = [(name, dtype) for name, op in ops.items() for dtype in op.cases.dtypes if not wanted or dtype in wanted]
+    ops = dict.fromkeys(names)
+    pairs = [(name, dtype) for name in ops for dtype in checked_dtypes(name) if not wanted or dtype in wanted]
     if not pairs:
         raise UsageError(f"no op chosen is checked in {' or '.join(sorted(wanted))}" if ops else "no op is chosen")
     return pairs
@@ -55,6 +56,14 @@ def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple | set) else [value]
 
 
+def _ops_of(backend: BackendLike) -> list[str]:
+    if not isinstance(backend, Mapping):
+        return list(all_names())
+    prefix = f"{backend['DIALECT']}." if backend.get("DIALECT") else ""
+    names = (name for name, value in backend.items() if callable(value) or not name.isupper())
+    return [prefix + name.removeprefix(prefix) for name in names]
+
+
 def check(
     backend: BackendLike,
     ops: Sequence[str] | None = None,
@@ -78,7 +87,7 @@ def check(
     settings = settings_of(profile, depth, seed, jobs, timeout, shard)
     known = load_baseline(None if baseline is None else Path(baseline), update_baseline)
     if ops is None:
-        ops = [name for name in backend if not name.isupper()] if isinstance(backend, Mapping) else list(all_names())
+        ops = _ops_of(backend)
     report = run_checks([backend], selection_of(_listed(ops), _listed(dtypes)), settings)
     report.require_all = require_all
     if known:

@@ -25,7 +25,7 @@ def _start(stack: ExitStack) -> tuple[Connection, "subprocess.Popen[bytes]"]:
     connection, theirs = Pipe()
     with theirs:
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+            [sys.executable, "-P", "-c", f"from {__name__} import main; main()", str(theirs.fileno())],
             stdin=subprocess.PIPE,
             pass_fds=[theirs.fileno()],
             start_new_session=True,  # Ctrl-C reaches only the parent, which ends its lanes. Their workers follow.
@@ -99,7 +99,7 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-if __name__ == "__main__":
+def main() -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         _serve(Connection(int(sys.argv[1])))

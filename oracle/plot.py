@@ -7,6 +7,7 @@ from math import isfinite
 import ml_dtypes
 import numpy as np
 
+from opgold.oracle import validity
 from opgold.oracle.expectation import Piece
 from opgold.oracle.verdict import _allowed, show_number
 from opgold.reference.interval import Interval
@@ -55,10 +56,10 @@ def _point(index: int, allowed: bool, got: np.generic, value: np.generic, lo: np
 @np.errstate(all="ignore")
 def plot_of_arrays(got: Array, value: Array, lo: Array, hi: Array, allowed: Array | None = None) -> Plot:
     """Of real arrays of one shape. Without `allowed`, an element must be within its bounds, or NaN with its value."""
-    arrays = [np.ravel(array) for array in (got, value, lo, hi)]
+    arrays = got, value, lo, hi = [np.ravel(array) for array in (got, value, lo, hi)]
     found, true, least, most = (array.astype(np.float64) for array in arrays)
     if allowed is None:
-        allowed = ((found >= least) & (found <= most)) | (np.isnan(found) & np.isnan(true))
+        allowed = ((got >= lo) & (got <= hi)) | (np.isnan(found) & np.isnan(true))
     allowed = np.ravel(allowed)
     excess = np.nan_to_num(np.abs(found - true) / (most - least + np.spacing(np.abs(true))), nan=np.inf)
     badness = np.arctan(excess) + 2 * ~allowed
@@ -74,15 +75,20 @@ def _columns(got: Array, interval: Interval) -> list[Array]:
     return [np.broadcast_to(array, got.shape).ravel() for array in arrays]
 
 
+def _piece_columns(piece: Piece, outputs: Sequence[Array]) -> list[list[Array]]:
+    parts = [np.asarray(output[region]) for output, region in zip(outputs, piece.regions, strict=True)]
+    return list(map(_columns, validity.equivalent(piece, parts) if piece.call.op.judge else parts, piece.intervals))
+
+
 @np.errstate(all="ignore")
 def plot_of(call: Call, pieces: Iterable[Piece], outputs: Sequence[Array]) -> Plot | None:
-    """Of the first output with an element outside its interval. An op that is judged by a rule has none."""
-    if call.op.judge:
+    """Of the first output with an element outside its interval. An answer that breaks its op's rule has none."""
+    try:
+        by_piece = [_piece_columns(piece, outputs) for piece in pieces]
+    except (validity.InvalidAnswerError, validity.UndecidableError):
         return None
-    pieces = list(pieces)
-    for position, output in enumerate(outputs):
-        parts = [_columns(np.asarray(output[each.regions[position]]), each.intervals[position]) for each in pieces]
-        got, value, lo, hi, allowed = map(np.concatenate, zip(*parts, strict=True))
+    for position in range(len(call.outputs)):
+        got, value, lo, hi, allowed = map(np.concatenate, zip(*(each[position] for each in by_piece), strict=True))
         if not allowed.all():
             return plot_of_arrays(got, value, lo, hi, allowed)
     return None

@@ -1,11 +1,13 @@
-"""Find a backend by its name, path or module."""
+"""Find a backend by its name, path, entry point or module."""
 
 import ctypes
 import importlib.util
+import inspect
 import sys
 import traceback
 from collections.abc import Mapping
 from importlib import import_module
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,6 +20,7 @@ from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import find_op
 
 BUILT_IN = ("reference", "exact", "cpu", "cuda", *PEERS, "torch:cuda")
+ENTRY_POINT = "opgold.backends"
 
 BackendLike = str | Path | ModuleType | Mapping[str, Any]
 
@@ -38,13 +41,26 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _import_module(name: str) -> ModuleType:
+def _import_module(name: str, registered: EntryPoints) -> ModuleType:
     if "" not in sys.path:
         sys.path.append("")  # As `python -m` would, look in the current folder too.
     package = name.partition(".")[0]
     if not package.isidentifier() or not importlib.util.find_spec(package):
-        raise UsageError(unknown("backend or module", name, BUILT_IN))
+        raise UsageError(unknown("backend or module", name, [*BUILT_IN, *sorted(registered.names)]))
     return import_module(name)
+
+
+def _namespace(name: str) -> Mapping[str, Any]:
+    """A registered name stands for a module, a dict of functions, or any object that has them as attributes."""
+    if name.lower().endswith(".py"):
+        return vars(_import_file(Path(name)))
+    registered = entry_points(group=ENTRY_POINT)
+    if name not in registered.names:
+        return vars(_import_module(name, registered))
+    if len(targets := sorted({point.value for point in registered.select(name=name)})) > 1:
+        raise UsageError(f"several packages register that name, as {' and '.join(targets)}")
+    target = registered[name].load()
+    return target if isinstance(target, Mapping) else dict(inspect.getmembers(target))
 
 
 def _load(backend: BackendLike, notify: Notify | None) -> Backend:
@@ -57,7 +73,7 @@ def _load(backend: BackendLike, notify: Notify | None) -> Backend:
         return FastBackend(name, notify)
     if name in BUILT_IN:
         return FunctionBackend(PeerFunctions(name))
-    return FunctionBackend(vars(_import_file(Path(name)) if name.lower().endswith(".py") else _import_module(name)))
+    return FunctionBackend(_namespace(name))
 
 
 def describe_exception(error: BaseException) -> str:

@@ -7,6 +7,7 @@ listed cases, so that a further fault of the same kind still shows. For any othe
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from opgold.oracle.report import Report, Result, fingerprint
 from opgold.oracle.text import printable
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
-from opgold.spec.registry import all_names
+from opgold.spec.registry import find_op
 from opgold.spec.schema import Strict
 from opgold.spec.yamlfile import read_yaml, yaml_text
 
@@ -51,10 +52,16 @@ class _File(Strict):
     known: list[Entry] | None = None
 
 
+def _op_name(name: str) -> str:
+    with suppress(UsageError):
+        find_op(name)
+        return name
+    find_op(name.lower())
+    return name.lower()
+
+
 def _cleaned(entry: Entry) -> Entry:
-    entry.op, entry.kind = entry.op.strip().lower(), entry.kind and entry.kind.strip().lower()
-    if entry.op not in all_names():
-        raise UsageError(unknown("op", entry.op, all_names()))
+    entry.op, entry.kind = _op_name(entry.op.strip()), entry.kind and entry.kind.strip().lower()
     if entry.kind not in (None, *KINDS):
         raise UsageError(unknown("kind", entry.kind, KINDS))
     if not entry.reason.strip():

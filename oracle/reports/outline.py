@@ -117,10 +117,9 @@ def _unsupported(name: str, results: list[Result]) -> Iterator[str]:
     """Reasons that differ only in the op's name are given once."""
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for result in results:
+        names = result.op, result.op.rpartition(".")[2]
         for reason, count in result.unsupported.items():
-            words = (
-                word.replace(result.op, "") if word.strip("();:,") == result.op else word for word in reason.split()
-            )
+            words = ("" if word.strip("();:,") in names else word for word in reason.split())
             groups[" ".join(words)][reason] += count
     lines = []
     for reasons in groups.values():

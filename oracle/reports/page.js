@@ -167,7 +167,7 @@ function draw() {
   const heading = html("tr", {}, html("th"), used.map((d) => html("th", { scope: "col" }, dtypes[d].replace("complex", "c"))));
   byId("matrix").className = visible.length > 1 ? "compare" : "";
   byId("matrix").replaceChildren(html("thead", {}, heading), body);
-  const order = visible.length > 1 ? "; each cell has the tabs' order" : "";
+  const order = visible.length > 1 ? ", in tab order" : "";
   byId("shown").textContent = rows.length ? `${rows.length} of ${ops.length} ops${order}` : "No op matches";
   byId("scroller").scrollTop = 0;
 }

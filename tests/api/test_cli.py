@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -80,6 +82,12 @@ def test_nothing_judged_is_exit_3(cli, write):
         ("check op softmax --jobs 0", "at least 1"),
         ("check op softmax --timeout nan", "timeout"),
         ("check op softmax --json no/run.json", "no folder"),
+        ("check op softmax --html a --junit a", "two flags"),
+        ("check op softmax --shard 0/2", "I from 1 to N"),
+        ("check op softmax --update-baseline", "--baseline FILE"),
+        ("check op softmax --baseline gone.yaml", "--update-baseline makes it"),
+        ("report gone.json", "cannot read gone.json"),
+        ("report a.json --html a.json", "overwritten"),
         ("show layernorm", "did you mean layer_norm"),
         ("replay softmax", "not a case id"),
     ],
@@ -108,3 +116,16 @@ def test_a_random_seed_is_recorded_and_repeats(cli, write):
     words = "check", "op", "exp", "--backend", "wrong.py", "--dtype", "f32", "--dtype", "f64", "--depth", "quick"
     first = cli(*words, "--seed", "random").stdout
     assert cli(*words, "--jobs", 2, "--seed", re.search(r"seed (\d+)\)", first)[1]).stdout == first
+
+
+def test_a_registered_name_is_a_backend(cli, write, tmp_path):
+    (tmp_path / "site" / "acme-1.0.dist-info").mkdir(parents=True)
+    write("site/acme-1.0.dist-info/METADATA", "Name: acme\nVersion: 1.0")
+    points = "[opgold.backends]\nacme-npu = acme_kernels\nacme-table = acme_kernels:TABLE"
+    write("site/acme-1.0.dist-info/entry_points.txt", points)
+    write("site/acme_kernels.py", SOFTMAX + "TABLE = {'softmax': softmax}")
+    path = os.pathsep.join([str(tmp_path / "site"), *sys.path])
+    words = "check", "op", "softmax", "--dtype", "f32", "--depth", "quick", "--backend"
+    done = cli(*words, "acme-npu", "--backend", "acme-table", PYTHONPATH=path)
+    assert re.search(r"acme-npu +softmax +f32 +([1-9]\d*) +0 .*\nacme-table +softmax +f32 +\1 +0 ", done.stdout)
+    assert "did you mean acme-npu" in cli(*words, "acme-np", PYTHONPATH=path).stderr

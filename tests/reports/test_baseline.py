@@ -1,0 +1,130 @@
+import re
+
+import numpy as np
+import pytest
+import yaml
+
+import opgold
+from opgold.oracle.reports.baseline import Entry, load_baseline
+from opgold.oracle.reports.jsonfile import read_report
+from opgold.spec.yamlfile import read_yaml, yaml_text
+
+NEVER = 1 << 40
+
+
+@pytest.fixture
+def known(check_tanh, tmp_path):
+    path = tmp_path / "known.yaml"
+    assert check_tanh(37, baseline=path, update_baseline=True).ok
+    path.write_text(re.sub(r"reason: .*", "reason: the tail loop", path.read_text()))
+    return path
+
+
+def entries(path):
+    return yaml.safe_load(path.read_text())["known"]
+
+
+def test_known_failures_do_not_fail_the_run(check_tanh, failing, known):
+    report = check_tanh(37, baseline=known)
+    assert report.ok
+    assert (report.summary, report.new_failures) == (failing.summary, [])
+    assert {failure["known"] for failure in report.as_json()["failures"]} == {"the tail loop"}
+
+
+def test_a_new_failure_of_a_known_kind_fails_and_is_the_one_shown(check_tanh, failing, known):
+    report = check_tanh(3, baseline=known)
+    assert not report.ok
+    assert set(report.new_failures) == set(report.results[0].failures) - set(failing.results[0].failures)
+    assert re.search(r"opgold replay (\S+)", str(report))[1] in report.new_failures
+
+
+def test_another_dtype_is_new(check_tanh, known):
+    assert not check_tanh(37, "f64", baseline=known).ok
+
+
+def test_another_seed_is_matched_by_kind(check_tanh, known):
+    report = check_tanh(37, baseline=known, seed=5)
+    assert report.ok
+    assert "by kind alone" in str(report)
+    wrong_otherwise = {"tanh": lambda x: np.tanh(x) if x.size < 9 else 1 / 0}
+    assert not opgold.check(wrong_otherwise, dtypes="f32", depth="quick", seed=5, baseline=known).ok
+
+
+def test_what_now_passes_is_pointed_out_and_removed(check_tanh, failing, known):
+    report = check_tanh(NEVER, baseline=known)
+    assert report.ok
+    assert f"{failing.summary['fail']} known failures now pass, in tanh f32" in str(report)
+    assert "may now pass" in str(check_tanh(NEVER, baseline=known, seed=5))
+    check_tanh(NEVER, baseline=known, update_baseline=True)
+    assert entries(known) == []
+
+
+def test_an_update_keeps_reasons_and_what_the_run_did_not_cover(check_tanh, known):
+    (before,) = entries(known)
+    opgold.check({"exp": np.exp}, ["exp", "tanh"], "f32", depth="quick", baseline=known, update_baseline=True)
+    check_tanh(NEVER, baseline=known, update_baseline=True, seed=5)
+    check_tanh(37, baseline=known, update_baseline=True, shard="1/2")
+    assert entries(known) == [before]
+    check_tanh(37, "f64", baseline=known, update_baseline=True)
+    (after,) = entries(known)
+    assert (after["reason"], after["dtypes"]) == ("the tail loop", ["f32", "f64"])
+    assert after["cases"].items() > before["cases"].items()
+
+
+def test_a_shard_removes_only_its_own_cases(check_tanh, known):
+    check_tanh(NEVER, baseline=known, update_baseline=True, shard="1/2")
+    assert check_tanh(37, baseline=known, shard="2/2").ok
+    assert not check_tanh(37, baseline=known, shard="1/2").ok
+
+
+def test_an_entry_by_hand_covers_a_whole_op_and_is_kept(check_tanh, write):
+    path = write("known.yaml", "known: [{op: tanh, reason: being rewritten}]  # as it was")
+    assert check_tanh(3, ["f32", "f64"], baseline=path, update_baseline=True).ok
+    assert path.read_text().endswith("# as it was")
+
+
+def test_each_of_several_backends_gets_its_own_entries(failing, tmp_path):
+    failing.write(json=tmp_path / "run.json")
+    both, other = (read_report(tmp_path / "run.json") for _ in range(2))
+    other.results[0].backend = "other.py"
+    both.results += other.results
+    load_baseline(tmp_path / "known.yaml", update=True).apply(both)
+    assert [entry["backend"] for entry in entries(tmp_path / "known.yaml")] == ["functions", "other.py"]
+
+
+def test_a_baseline_reads_the_same_as_people_save_it(known):
+    clean = load_baseline(known, False).entries
+    text = (
+        known.read_text()
+        .replace("[f32", "[Float32")
+        .replace("f32 ", "F32 ")
+        .replace("tanh\n", "TANH\n")
+        .replace("\n", "\r\n\r\n")
+    )
+    known.write_bytes(b"\xef\xbb\xbf" + text.encode())
+    assert load_baseline(known, False).entries == clean
+
+
+@pytest.mark.parametrize("text", ["1e5432", "012389", "123456", "NULL", "off", "a: b # c", "é\x85"])
+def test_written_text_reads_back_as_text(write, text):
+    path = write("entry.yaml", yaml_text({"op": "exp", "reason": text}))
+    assert read_yaml(path, Entry).reason == text
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("known: [{op: tanh}]", "reason"),
+        ("known: [{op: tanh, reason: ' '}]", "needs a reason"),
+        ("known: [{op: tanhh, reason: r}]", "did you mean tanh"),
+        ("known: [{op: tanh, kind: valeu, reason: r}]", "did you mean value"),
+        ("known: [{op: tanh, reason: r, cases: {f32 quick 0: abcdef abc}}]", "damaged"),
+        ("format: 2\nother: 1", "format 2"),
+        ("known: " + "[" * 100, "nests deeper"),
+    ],
+)
+def test_a_bad_baseline_is_named_and_never_overwritten(check_tanh, write, text, cause):
+    path = write("known.yaml", text)
+    with pytest.raises(opgold.UsageError, match=rf"known\.yaml.*{cause}"):
+        check_tanh(37, baseline=path, update_baseline=True)
+    assert path.read_text() == text

@@ -24,8 +24,8 @@ from opgold.fast.scalar.primitives import unravel
 from opgold.fast.specialise import compile_for_host
 from opgold.spec.dtypes import Array, DType
 
-# Threads are slow here, so blocks and grids are small. A warp of one never shuffles.
-WARP = 1
+# Threads are slow here, so warps, blocks and grids are small.
+WARP = 2
 SIDE = 2
 MOST_BLOCKS = 3
 VECTORS_FROM = 32
@@ -41,6 +41,7 @@ _SLOT_BITS = 40  # Addresses are made up. Their high bits number the allocation.
 _allocations: WeakValueDictionary[int, Array] = WeakValueDictionary()
 _launching, _adding = threading.Lock(), threading.Lock()
 _launch: dict[str, Any] = {}
+_offered: dict[int, Any] = {}
 
 
 def _thread() -> Any:
@@ -63,8 +64,13 @@ def barrier() -> None:
     _launch["meeting"].wait()
 
 
-def shuffled(*_: Any) -> Any:
-    raise RuntimeError("a simulated warp has only one thread")
+def shuffled(vector: Any, distance: int) -> Any:
+    """The whole block takes part, where a GPU would need only the warp."""
+    _offered[thread_index()] = vector
+    barrier()
+    other = _offered[thread_index() ^ distance]
+    barrier()
+    return other
 
 
 def _apply(arguments: Any) -> Any:

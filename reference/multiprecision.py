@@ -20,6 +20,8 @@ from opgold.spec.dtypes import Array, DType
 
 # Enough for any sum of products of float64 values to be exact.
 SUM_BITS = 4400
+# Where C99's complex functions are infinite by rule, and not by overflow.
+_POLES = (0, 1, -1, 1j, -1j)
 
 
 @cache
@@ -48,6 +50,10 @@ def _settled(x: Any, sign_of_zero: float) -> Any:
     if not x:
         return math.copysign(0.0, sign_of_zero)
     return x if mpmath.isfinite(x) else float(x)
+
+
+def _signed_as(x: Any, rough: float) -> Any:
+    return -x if rough and not math.isnan(rough) and (x < 0) != (rough < 0) else x
 
 
 class Multiprecision(Numbers):
@@ -82,12 +88,16 @@ class Multiprecision(Numbers):
         pairs = list(zip(parts[::2], parts[1::2], strict=True))
         floats = [np.complex128(complex(_stand_in(re), _stand_in(im))) for re, im in pairs]
         rough = complex(primitive.on_floats(*floats))
-        if not np.isfinite(floats).all() or (not np.isfinite(rough) and not all(floats)):
+        if not np.isfinite(floats).all() or (not np.isfinite(rough) and any(z in _POLES for z in floats)):
             return rough.real, rough.imag
         # mpmath takes the upper side of a branch cut; the lower side is its mirror image.
         side = int(math.copysign(1, floats[0].imag))
         result = primitive.on_mpmath(self.context, *(self.context.mpc(re, side * im) for re, im in pairs))
-        return _settled(result.real, rough.real), _settled(side * result.imag, rough.imag)
+        real, imag = result.real, side * result.imag
+        if len(floats) == 1 and not (floats[0].real and floats[0].imag):
+            # The inverse functions have cuts on either axis, across which only a sign changes.
+            real, imag = _signed_as(real, rough.real), _signed_as(imag, rough.imag)
+        return _settled(real, rough.real), _settled(imag, rough.imag)
 
     def apply_complex(self, primitive: Primitive, *parts: Array) -> tuple[Array, Array]:
         real, imaginary = np.frompyfunc(partial(self._apply_complex, primitive), len(parts), 2)(*parts)

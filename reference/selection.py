@@ -1,4 +1,4 @@
-"""Primitives that compare: maxima, and the shift that keeps exponentials in range."""
+"""Primitives that pick: maxima and minima, and the shift that keeps exponentials in range."""
 
 from dataclasses import replace
 from typing import Any, cast
@@ -30,6 +30,18 @@ def maximum(x: B, other: Any) -> B:
     result = result.allowing(POS_INF, loser.flags & POS_INF != 0)
     lost = ((loser.radius == np.inf) | (result.flags & NEG_INF != 0)) & ~result.surely_nan()
     return cast(B, replace(result, signed_zero=False).unjudged_where(lost))
+
+
+def minimum(x: B, other: Any) -> B:
+    if isinstance(x, Integer):
+        return cast(B, x.constant(np.minimum(x.value, x.constant(other).value)))
+    return -maximum(-x, -x.constant(other))
+
+
+def clamp(x: B, low: Any = None, high: Any = None) -> B:
+    """A bound is a ball, a Python number or None. Where they cross, `high` wins."""
+    raised = x if low is None else maximum(x, low)
+    return raised if high is None else minimum(raised, high)
 
 
 def shift(x: Real, dims: Axes, finite: bool = False) -> Real:

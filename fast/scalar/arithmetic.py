@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.scalar.elementary import quotient
-from opgold.fast.scalar.primitives import by_type, fmod, like, scalar, select, to_bits, trunc
+from opgold.fast.scalar.primitives import by_type, by_width, fmod, like, scalar, select, to_bits, trunc
+
+
+@scalar
+def unchanged(x: Any) -> Any:
+    return x
 
 
 @scalar
@@ -37,6 +42,39 @@ def subtract_scaled(a: Any, b: Any, alpha: Any) -> Any:
 @scalar
 def maximum(a: Any, b: Any) -> Any:
     return select((a > b) | (a != a), a, b)
+
+
+@scalar
+def minimum(a: Any, b: Any) -> Any:
+    return select((a < b) | (a != a), a, b)
+
+
+@scalar
+def clamp(x: Any, low: Any, high: Any) -> Any:
+    return minimum(maximum(x, like(x, low)), like(x, high))
+
+
+@scalar
+def negate(x: Any) -> Any:
+    return -x
+
+
+@scalar
+def floor(x: Any) -> Any:
+    whole = trunc(x)
+    return select(whole > x, whole - like(x, 1), whole)
+
+
+@scalar
+def ceil(x: Any) -> Any:
+    return -floor(-x)
+
+
+@scalar
+def round_to_even(x: Any) -> Any:
+    # From here on every float is whole, so adding it makes the hardware round.
+    magic = like(x, by_width(x, 2.0**23, 2.0**52))
+    return select(abs(x) < magic, math.copysign((abs(x) + magic) - magic, x), x)
 
 
 @scalar
@@ -89,7 +127,13 @@ trunc_divide = by_type("trunc_divide", float=_float_trunc, integer=_integer_trun
 squared_modulus = by_type(
     "squared_modulus", float=scalar(lambda x: x * x), complex=scalar(lambda x: complex(x.real**2 + x.imag**2, 0))
 )
-# An i64 that sorts as the number does, with NaN above everything.
-order_key = by_type(
-    "order_key", float=_float_key, uint64=scalar(lambda x: np.int64(x) ^ -(2**63)), integer=scalar(lambda x: x)
+# The modulus of a complex number is real.
+absolute = by_type(
+    "absolute",
+    float=scalar(lambda x: abs(x)),
+    integer=scalar(lambda x: select(x < 0, like(x, 0) - x, x)),
+    complex=scalar(lambda x: math.hypot(x.real, x.imag)),
 )
+conj = by_type("conj", complex=scalar(lambda x: complex(x.real, -x.imag)), float=unchanged, integer=unchanged)
+# An i64 that sorts as the number does, with NaN above everything.
+order_key = by_type("order_key", float=_float_key, uint64=scalar(lambda x: np.int64(x) ^ -(2**63)), integer=unchanged)

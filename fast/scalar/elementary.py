@@ -4,6 +4,8 @@ import cmath
 import math
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.scalar.primitives import by_type, by_width, fma, from_bits, like, polynomial, scalar, select, to_bits
 
 LN2, LOG2_E = math.log(2), 1 / math.log(2)
@@ -139,3 +141,51 @@ tanh = by_type("tanh", float=_real_tanh, complex=scalar(lambda x: cmath.tanh(x))
 sqrt = by_type("sqrt", float=scalar(lambda x: math.sqrt(x)), complex=scalar(lambda x: cmath.sqrt(x)))
 sigmoid = by_type("sigmoid", float=_real_sigmoid, complex=scalar(lambda x: quotient(1 + 0j, 1 + cmath.exp(-x))))
 normal_cdf = by_type("normal_cdf", float32=_normal_cdf_32, float=_normal_cdf_64)
+
+
+@scalar
+def _complex_expm1(x: Any) -> Any:
+    if x.real > 1:
+        return cmath.exp(x) - 1
+    half = math.sin(x.imag / 2)
+    return complex(math.expm1(x.real) * math.cos(x.imag) - 2 * half * half, math.exp(x.real) * math.sin(x.imag))
+
+
+@scalar
+def _complex_log1p(x: Any) -> Any:
+    far = _complex_log(complex(1 + x.real, x.imag))
+    near = math.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2
+    return complex(select(math.hypot(x.real, x.imag) < 0.5, near, far.real), far.imag)
+
+
+@scalar
+def _integer_power(base: Any, exponent: Any) -> Any:
+    """It wraps. A negative power truncates: it is 0 unless the base is ±1."""
+    result, square, rest = like(base, 1), base, np.uint64(exponent)
+    while rest:
+        result = select(rest & np.uint64(1) != 0, result * square, result)
+        square, rest = square * square, rest >> np.uint64(1)
+    return select((exponent < 0) & (base != like(base, 1)) & (base != like(base, -1)), like(base, 0), result)
+
+
+@scalar
+def _complex_power(base: Any, exponent: Any) -> Any:
+    if exponent == 0:
+        return 1 + 0j
+    return 0j if base == 0 and exponent.real > 0 else cmath.exp(exponent * _complex_log(base))
+
+
+expm1 = by_type("expm1", float=scalar(lambda x: math.expm1(x)), complex=_complex_expm1)
+log1p = by_type("log1p", float=scalar(lambda x: math.log1p(x)), complex=_complex_log1p)
+rsqrt = by_type(
+    "rsqrt",
+    float=scalar(lambda x: like(x, 1) / math.sqrt(x)),
+    complex=scalar(lambda x: quotient(1 + 0j, cmath.sqrt(x))),
+)
+power = by_type(
+    "power", float=scalar(lambda x, y: math.pow(x, like(x, y))), integer=_integer_power, complex=_complex_power
+)
+sin = by_type("sin", float=scalar(lambda x: math.sin(x)), complex=scalar(lambda x: cmath.sin(x)))
+cos = by_type("cos", float=scalar(lambda x: math.cos(x)), complex=scalar(lambda x: cmath.cos(x)))
+erf = by_type("erf", float=scalar(lambda x: math.erf(x)))
+erfc = by_type("erfc", float=scalar(lambda x: math.erfc(x)))

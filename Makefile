@@ -29,7 +29,7 @@ benchmark: $(VENV)/.dev
 # mypy, import-linter and editors cannot follow pyproject.toml's package-dir, so they get the installed layout as links.
 tree:
 	rm -rf .tree && mkdir -p .tree/opgold
-	ln -s $(CURDIR)/api/*.py $(addprefix $(CURDIR)/,spec reference fast oracle) .tree/opgold/
+	ln -s $(CURDIR)/api/[a-z_]* $(addprefix $(CURDIR)/,spec reference fast oracle) .tree/opgold/
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

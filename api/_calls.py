@@ -74,6 +74,10 @@ _built_in_backend = cache(load_backend)
 
 def evaluate(op: str, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
     """Run an op in this process, and return an array or a tuple of arrays."""
+    if backend == "cuda":
+        from opgold.fast.cuda.borrowing import borrowed
+
+        args, kwargs = (), borrowed(op, by_name(op, args, kwargs))
     call = _bound(op, args, kwargs)
     for name in call.targets.values():
         _require_writable(call, name, by_name(op, args, kwargs)[name])

@@ -9,7 +9,7 @@ import numpy as np
 
 from opgold.oracle import validity
 from opgold.oracle.expectation import Piece
-from opgold.oracle.verdict import _allowed, show_number
+from opgold.oracle.verdict import allowed_elements, show_number
 from opgold.reference.interval import Interval
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, Kind, dtype_of
@@ -71,7 +71,7 @@ def plot_of_arrays(got: Array, value: Array, lo: Array, hi: Array, allowed: Arra
 
 def _columns(got: Array, interval: Interval) -> list[Array]:
     got = np.stack([got.real, got.imag], -1) if dtype_of(got.dtype).kind is Kind.COMPLEX else got
-    arrays = (got, interval.value, interval.lo, interval.hi, _allowed(got, interval))
+    arrays = (got, interval.value, interval.lo, interval.hi, allowed_elements(got, interval))
     return [np.broadcast_to(array, got.shape).ravel() for array in arrays]
 
 

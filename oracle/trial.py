@@ -9,6 +9,7 @@ from opgold.oracle.cases.recipe import Recipe, work
 from opgold.oracle.diagnosis import shared_pattern
 from opgold.oracle.expectation import Piece, expected
 from opgold.oracle.hosts import Host
+from opgold.oracle.plot import plot_of
 from opgold.oracle.profiles import BUILT_IN, Profiles
 from opgold.oracle.report import Smallest
 from opgold.oracle.shrink import shrink
@@ -64,6 +65,7 @@ class Trial:
         explained = Smallest(self.case.id, "; ".join([inputs_text(shown), *layouts]), verdict)
         if self.call and verdict.kind in _NUMERIC and not isinstance(answer, Verdict):
             explained.accepted_by = accepting_profile(self.call, answer, self.profiles)
+            explained.plot = plot_of(self.call, self.pieces, answer)
         return explained
 
 

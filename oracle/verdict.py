@@ -61,7 +61,7 @@ def _widened(array: Array) -> Array:
     return array.astype(np.float32) if narrow else array
 
 
-def _allowed(got: Array, interval: Interval) -> Array:
+def allowed_elements(got: Array, interval: Interval) -> Array:
     value, lo, hi, flags = interval
     got = _widened(got)
     allowed = (got >= _widened(lo)) & (got <= _widened(hi))
@@ -99,7 +99,7 @@ def outside(got: Array, interval: Interval, region: Region = (), label: str = ""
     """The failure of one output, if it has an element that its interval does not allow."""
     is_complex = got.dtype.kind == "c"
     got = np.stack([got.real, got.imag], -1) if is_complex else got
-    allowed = _allowed(got, interval)
+    allowed = allowed_elements(got, interval)
     return None if allowed.all() else _explain(got, interval, allowed, region, label, is_complex)
 
 

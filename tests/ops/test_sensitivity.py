@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from opgold.oracle.cases.case import Case
 from opgold.oracle.expectation import assembled
+from opgold.oracle.trial import Trial
 from opgold.spec.dtypes import dtype_of
 from small_cases import main_dtype, small_recipes, trial_of
 
@@ -32,7 +34,10 @@ def variants(recipe, name, recipes):
 
 
 def changed_trials(trial, name, recipes):
-    yield from map(trial_of, variants(trial.case.recipe, name, recipes))
+    for other in map(trial_of, variants(trial.case.recipe, name, recipes)):
+        if other.case.recipe.slots == trial.case.recipe.slots:  # Data is aimed along the axes that attributes choose.
+            yield Trial(Case(other.case.recipe, trial.case.views), trial.profiles)
+        yield other
     for index, slot in enumerate(trial.case.recipe.slots):  # Structured data has no other pattern, but other draws.
         if slot.param == name:
             for seed in range(1, 4):

@@ -16,8 +16,10 @@ from multiprocessing import Pipe
 from typing import IO, Any, Protocol
 
 from opgold.oracle.answer import Answer, answer
+from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.interface import Notify, Traits
 from opgold.oracle.backends.loading import BackendLike, load_backend
+from opgold.oracle.backends.pipes import GRACE_SECONDS
 from opgold.oracle.cases.case import Case
 from opgold.oracle.verdict import Verdict, failure
 from opgold.spec.errors import UsageError
@@ -65,7 +67,7 @@ class _Process:
         )
         theirs.close()
         self.connection.send(sys.path)
-        self.loaded = self.killed = False
+        self.loaded = self.busy = self.killed = False
         self._printed: deque[bytes] = deque(maxlen=40)
         self._drain = threading.Thread(target=self._keep_last_lines, args=(self.child.stdout,), daemon=True)
         self._drain.start()
@@ -83,6 +85,12 @@ class _Process:
             if time.monotonic() > deadline:
                 return False
         return True
+
+    def dismiss(self) -> None:
+        """Have an idle worker end its `exec:` process, which may have logs or coverage to flush."""
+        with suppress(EOFError, OSError):
+            self.connection.send([])
+            self.has_spoken(2 * GRACE_SECONDS)
 
     def kill(self) -> None:
         if not self.killed:
@@ -169,14 +177,18 @@ class Worker:
             name = rest[0].recipe.name
             if excuse := self._excuse(name):
                 return answers + [excuse] * len(rest)
+            self._process.busy = True
             with suppress(OSError):  # A worker that has died shows when its answer is due.
                 self._process.connection.send(rest)
             while len(answers) < len(cases) and not self._process.killed:
                 answers.append(reply := self._receive(self._timeout))
                 self._timeouts[name] = (self._timeouts[name] + 1) * (getattr(reply, "kind", None) == "timeout")
+            self._process.busy = False
         return answers
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
-            self._process.kill()
+            self._closed, process = True, self._process
+            if self._backend.startswith(PREFIX) and process.loaded and not (process.busy or process.killed):
+                process.dismiss()
+            process.kill()

@@ -6,9 +6,11 @@ import subprocess
 import sys
 import warnings
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 
 from opgold.oracle.answer import answer
+from opgold.oracle.backends.command import CommandBackend
 from opgold.oracle.backends.loading import load_backend
 from opgold.spec.errors import UsageError
 
@@ -22,9 +24,13 @@ def serve(connection: Connection, name: str) -> None:
         return
     gc.freeze()
     connection.send(backend.traits)
-    while True:
-        for case in connection.recv():
-            connection.send((answer(backend, case), backend.is_lost()))
+    ask = backend.answer if isinstance(backend, CommandBackend) else partial(answer, backend)
+    while cases := connection.recv():
+        for case in cases:
+            connection.send((ask(case), backend.is_lost()))
+    if isinstance(backend, CommandBackend):
+        backend.close()
+    connection.close()
 
 
 if __name__ == "__main__":

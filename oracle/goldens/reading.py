@@ -1,0 +1,155 @@
+"""Open a golden folder. Nothing here plans a case or runs the reference: a set means what it stores."""
+
+import codecs
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from opgold.oracle.cases.case import Case
+from opgold.oracle.cases.layouts import View
+from opgold.oracle.cases.recipe import Recipe, Slot
+from opgold.oracle.goldens import manifest
+from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, SetId, StoredOutput
+from opgold.oracle.shards import Shard
+from opgold.oracle.wire import attribute_from_json, decoded
+from opgold.reference.interval import Interval
+from opgold.spec.dtypes import DTYPES, Kind
+from opgold.spec.errors import UsageError
+from opgold.spec.registry import find_op
+from opgold.spec.yamlfile import check_format, read_limited
+
+
+class _Format(Struct):
+    format: Any = None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Any fault is a UsageError that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+
+
+def size_of(path: Path) -> int:
+    size = path.stat().st_size
+    if not path.is_file():  # Opening a pipe would wait for ever.
+        raise ValueError("it is not a file")
+    return size
+
+
+def versioned(text: bytes | memoryview, schema: Any) -> Any:
+    """Check the format first, since validation would only complain of a newer one's fields."""
+    check_format({"format": decoded(text, _Format).format}, manifest.FORMAT)
+    return decoded(text, schema)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    with reading(path):
+        size_of(path)
+        return versioned(read_limited(path, manifest.MOST_MANIFEST_BYTES).removeprefix(codecs.BOM_UTF8), Manifest)
+
+
+class GoldenSet:
+    """Opening it checks the whole manifest and every file's hash, so that damage shows before any work is done."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, read_manifest(folder)
+        with reading(folder / MANIFEST):
+            self._check_manifest()
+        for name, stated in self.manifest.files.items():
+            with reading(path := folder / name):
+                if (size := size_of(path)) != stated.bytes:
+                    raise ValueError(f"it is cut or damaged: it has {size:,} bytes, not {stated.bytes:,}")
+                with path.open("rb") as file:
+                    digest = hashlib.file_digest(file, "sha256").hexdigest()
+                if digest != stated.sha256:
+                    raise ValueError(f"it is damaged: its hash is not the one in {MANIFEST}")
+
+    def _check_manifest(self) -> None:
+        files, set_id = self.manifest.files, SetId()
+        for name in files:
+            _check_name(name)
+        if not self.manifest.cases:
+            raise ValueError("it holds no cases")
+        for number, text in enumerate(self.manifest.cases):
+            try:
+                if len(text) > manifest.MOST_CASE_BYTES:
+                    raise ValueError(f"it is longer than {manifest.MOST_CASE_BYTES:,} bytes")
+                entry = decoded(text, Entry)
+                if entry.file not in files:
+                    _check_name(entry.file)
+                    raise ValueError(f"{entry.file} is not among the files")
+                if max(entry.ends(), default=0) > files[entry.file].bytes:
+                    raise ValueError(f"a tensor lies past the end of {entry.file}")
+            except ValueError as error:
+                raise ValueError(f"case {number}: {error}") from None
+            set_id.add(text)
+        if str(set_id) != self.manifest.id:
+            raise ValueError("it is damaged or was edited: its cases do not have the hash in `id`")
+
+    def __len__(self) -> int:
+        return len(self.manifest.cases)
+
+    def numbers(self, shard: Shard) -> range:
+        return range(shard.index - 1, len(self), shard.count)
+
+    def entry(self, number: int) -> Entry:
+        return decoded(self.manifest.cases[number], Entry)
+
+    def _read(self, entry: Entry, spans: list[tuple[int, int]]) -> list[bytes]:
+        parts = []
+        with reading(path := self.folder / entry.file), path.open("rb") as file:
+            for start, count in spans:
+                file.seek(start)
+                parts.append(file.read(count))
+                if len(parts[-1]) < count:
+                    raise ValueError("it was cut while in use")
+        return parts
+
+    def case(self, entry: Entry) -> Case | None:
+        """None if this version lacks the op or one of its parameters. Inputs that shared a buffer have a copy each."""
+        try:
+            params = find_op(entry.op).params
+            attrs = {name: attribute_from_json(value, params[name].type) for name, value in entry.given.items()}
+        except (UsageError, KeyError, TypeError):
+            return None
+        if not all(x.name in params for x in entry.inputs):
+            return None
+        buffers = self._read(entry, [(x.at, x.bytes) for x in entry.inputs])
+        pairs = zip(entry.inputs, buffers, strict=True)
+        views = [View(buffer, DTYPES[x.dtype], x.shape, x.strides, x.offset) for x, buffer in pairs]
+        slots = tuple(Slot(x.name, x.shape, dtype=x.dtype) for x in entry.inputs)
+        case = Case(Recipe(entry.op, entry.dtype, "stored", slots, attrs), views)
+        case.id = entry.case
+        return case
+
+    def interval(self, entry: Entry, output: StoredOutput) -> Interval:
+        """As the reference gives it."""
+        dtype = DTYPES[output.dtype]
+        shape = output.shape + (2,) * (dtype.kind is Kind.COMPLEX)
+        parts = self._read(entry, [(start, output.bytes) for start in (output.value, output.lo, output.hi)])
+        value, lo, hi = (np.frombuffer(part, dtype.real).astype(dtype.real.compute).reshape(shape) for part in parts)
+        if output.flags is None:
+            return Interval(value, lo, hi, np.zeros((), np.uint8))
+        (flags,) = self._read(entry, [(output.flags, output.components)])
+        return Interval(value, lo, hi, np.frombuffer(flags, np.uint8).reshape(shape))
+
+
+def unknown_call(entry: Entry) -> str:
+    return f"this version of opgold does not know {entry.op} as the set calls it"
+
+
+def _check_name(name: str) -> None:
+    if not DATA_NAME.fullmatch(name):
+        outside = any(mark in name for mark in ("/", "\\", ":", ".."))
+        raise ValueError(f"{name[:200]!r} {'points outside the folder' if outside else 'is no name of a golden file'}")

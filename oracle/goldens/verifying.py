@@ -1,0 +1,133 @@
+"""Judge an OUTPUTS folder by what a golden set stores."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from itertools import groupby
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from opgold.oracle.cases.ids import parse_id
+from opgold.oracle.cases.layouts import CONTIGUOUS
+from opgold.oracle.diagnosis import shared_pattern
+from opgold.oracle.expectation import Piece
+from opgold.oracle.goldens.manifest import Entry
+from opgold.oracle.goldens.outputs import Outputs, Saved
+from opgold.oracle.goldens.reading import GoldenSet, unknown_call
+from opgold.oracle.plot import plot_of
+from opgold.oracle.profiles import BUILT_IN, Profiles
+from opgold.oracle.report import Report, Result, Smallest, fingerprint
+from opgold.oracle.shards import Shard
+from opgold.oracle.trial import accepting_profile
+from opgold.oracle.verdict import PASS, TOO_WIDE, Verdict, failure, judge, misfit_of, outside
+from opgold.spec.call import Call, Meta
+from opgold.spec.dtypes import DTYPES, Array
+from opgold.spec.errors import UsageError
+
+
+def _piece(goldens: GoldenSet, entry: Entry) -> Piece | None:
+    """The stored intervals, with the call that this version makes of the stored inputs."""
+    case = goldens.case(entry)
+    if case is None or not isinstance(call := case.bound(), Call) or len(call.outputs) != len(entry.outputs):
+        return None
+    intervals = [goldens.interval(entry, output) for output in entry.outputs]
+    return Piece(call, [() for _ in intervals], intervals, entry.profile)
+
+
+def _by_intervals(goldens: GoldenSet, entry: Entry, arrays: list[Array]) -> Verdict:
+    metas = [Meta(output.shape, DTYPES[output.dtype].dtype) for output in entry.outputs]
+    if wrong := misfit_of([output.name for output in entry.outputs], metas, arrays):
+        return wrong
+    for output, got in zip(entry.outputs, arrays, strict=True):
+        if wrong := outside(got, goldens.interval(entry, output), label=output.name if len(arrays) > 1 else ""):
+            return wrong
+    return TOO_WIDE if entry.unjudged else PASS
+
+
+@np.errstate(all="ignore")
+def _verdict(goldens: GoldenSet, entry: Entry, saved: Saved, arrays: list[Array]) -> Verdict:
+    if saved.unsupported is not None:
+        return Verdict("unsupported", detail=saved.unsupported[:300])
+    if saved.error is not None:
+        is_refusal = entry.judge == "refusal" and saved.kind == "error"
+        return PASS if is_refusal else failure(saved.kind, saved.error[:2000])
+    if entry.judge == "refusal":
+        return failure("no-error", "accepted an invalid call")
+    if entry.judge == "intervals":
+        return _by_intervals(goldens, entry, arrays)
+    piece = _piece(goldens, entry)
+    return judge(piece.call, [piece], arrays) if piece else Verdict("unsupported", detail=unknown_call(entry))
+
+
+def _inputs_text(entry: Entry) -> str:
+    tensors = [f"{x.name}: {x.dtype}{list(x.shape)}" for x in entry.inputs]
+    attrs = [f"{name}={value}" for name, value in entry.attrs.items() if value is not None]
+    layouts = [f"{x.name} is {x.layout}" for x in entry.inputs if x.layout != CONTIGUOUS]
+    return "; ".join([", ".join(tensors + attrs), *layouts])
+
+
+def _smallest(goldens: GoldenSet, outputs: Outputs, number: int, result: Result, passing: list[str]) -> Smallest:
+    """With no backend to ask, nothing can be shrunk. What needs today's spec is added where that fits the set."""
+    entry = goldens.entry(number)
+    verdict = result.failures[entry.case]
+    smallest = Smallest(entry.case, _inputs_text(entry), verdict)
+    with suppress(UsageError):
+        failed, passed = ([parse_id(case)[0] for case in cases] for cases in (result.failures, passing))
+        smallest.pattern = shared_pattern(failed, passed)
+    loaded = outputs.load(number, entry)
+    if verdict.where and not isinstance(loaded, Verdict) and (piece := _piece(goldens, entry)):
+        smallest.plot = plot_of(piece.call, [piece], loaded[1])
+        profiles = Profiles(goldens.manifest.settings.profile, BUILT_IN["standard"])
+        smallest.accepted_by = accepting_profile(piece.call, loaded[1], profiles)
+    return smallest
+
+
+def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[int]) -> None:
+    passing, failing = [], []
+    for number in numbers:
+        entry = goldens.entry(number)
+        if not isinstance(verdict := outputs.load(number, entry), Verdict):
+            saved, arrays = verdict
+            result.simulated |= saved.simulated
+            if saved.withheld and saved.unsupported is not None:
+                result.withheld += 1
+                continue
+            verdict = _verdict(goldens, entry, saved, arrays)
+        result.counts[verdict.status] += 1
+        if verdict.status == "pass":
+            passing.append(entry.case)
+            result.passed.append(fingerprint(entry.case.rpartition("/")[0]))
+        elif verdict.status == "unsupported":
+            result.unsupported[verdict.detail] += 1
+        elif verdict.status == "fail":
+            result.failures[entry.case] = verdict
+            failing.append((sum(prod(x.shape) for x in entry.inputs), number))
+    if failing:
+        result.smallest = _smallest(goldens, outputs, min(failing)[1], result, passing)
+
+
+def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Callable[[float], None]) -> Report:
+    outputs, stored = Outputs(folder, goldens), goldens.manifest.settings
+    backend, results = outputs.backend(), []
+
+    def pair_of(number: int) -> tuple[str, str]:
+        entry = goldens.entry(number)
+        return entry.op, entry.dtype
+
+    own = goldens.numbers(shard)
+    for pair, group in groupby(own, pair_of):
+        numbers = list(group)
+        results.append(result := Result(backend or str(folder), *pair))
+        _fill(result, goldens, outputs, numbers)
+        if result.smallest and not backend:
+            result.smallest.replay = ["opgold", "golden", "verify", str(goldens.folder), str(folder)]
+        progress(len(numbers) / len(own))
+    settings = {"opgold": version("opgold"), "profile": stored.profile, "depth": stored.depth, "seed": int(stored.seed)}
+    if (part := str(shard) if shard.count > 1 else stored.shard) != str(Shard()):
+        settings["shard"] = part
+    report = Report(settings, results)
+    if left_out := goldens.manifest.left_out:
+        report.notes.append(f"The golden set was cut to a size, and lacks {left_out} cases of its selection.")
+    return report

@@ -1,0 +1,166 @@
+"""Write a golden folder. Replacing manifest.json is the one step that switches from the old set to the new."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import BinaryIO
+
+from msgspec.json import encode
+
+from opgold.oracle.cases.case import build
+from opgold.oracle.cases.plan import plan, plan_invalid
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.goldens import manifest
+from opgold.oracle.goldens.budget import Omissions, Pair, fit
+from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, DataFile, SetId
+from opgold.oracle.goldens.packing import pack
+from opgold.oracle.goldens.reading import read_manifest
+from opgold.oracle.goldens.recording import Record, record
+from opgold.oracle.runner import Settings
+from opgold.oracle.trial import Trial
+from opgold.spec.errors import UsageError
+
+FILE_BYTES = 32 << 20  # A file is closed once it holds this much.
+DRAFT = ".opgold-draft-"
+CLOSING_BYTES = 100  # Of the manifest, after its cases and besides its files.
+
+
+@dataclass
+class Written:
+    cases: int
+    bytes: int
+    omissions: Omissions
+
+
+def _require_replaceable(folder: Path) -> None:
+    names = os.listdir(folder)
+    if MANIFEST in names:
+        try:
+            read_manifest(folder)
+        except UsageError as error:
+            raise UsageError(f"{folder} is not a golden set that can be read, so it is left alone: {error}") from None
+        return
+    was_killed = any(name.startswith(DRAFT) for name in names)
+    for name in sorted(names):
+        if not (name.startswith(".") or (was_killed and DATA_NAME.fullmatch(name))):
+            raise UsageError(f"{folder} is not a golden set, so it is left alone: it holds {name} and no {MANIFEST}")
+
+
+@contextmanager
+def _drafting(folder: Path) -> Iterator[Path]:
+    """A place for the new set's files, which replace the old set once the block ends."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    _require_replaceable(folder)
+    draft = Path(mkdtemp(prefix=DRAFT, dir=folder))
+    try:
+        yield draft
+        names = sorted(os.listdir(draft), key=MANIFEST.__eq__)
+        for name in names:
+            (draft / name).replace(folder / name)
+        for name in set(os.listdir(folder)) - set(names):
+            if name.startswith(DRAFT):
+                shutil.rmtree(folder / name)
+            elif DATA_NAME.fullmatch(name):
+                (folder / name).unlink()
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[BinaryIO]:
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _filefuls(records: Iterable[Record]) -> Iterator[list[Record]]:
+    batch, size = [], 0
+    for each in records:
+        batch.append(each)
+        if (size := size + sum(len(tensor.data) for tensor in each.tensors)) >= FILE_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _write_files(draft: Path, opening: bytes, batches: Iterable[list[Record]], omissions: Omissions) -> Written:
+    files: dict[str, DataFile] = {}
+    set_id, count = SetId(), 0
+    with _durable(draft / MANIFEST) as text:
+        text.write(opening)
+        for batch in batches:
+            parts, hashes, entries = pack(batch)
+            files[entries[0].file] = hashes
+            with _durable(draft / entries[0].file) as file:
+                file.writelines(parts)
+            for line in map(encode, entries):
+                text.write(b",\n" * bool(count) + line)
+                set_id.add(line)
+                count += 1
+            _require_readable(text.tell())
+        listed = b",\n".join(encode(name) + b":" + encode(hashes) for name, hashes in files.items())
+        text.write(b'\n],"files":{\n%s\n},"left_out":%d,"id":%s}\n' % (listed, omissions.cases, encode(str(set_id))))
+        _require_readable(text.tell())
+        return Written(count, text.tell() + sum(hashes.bytes for hashes in files.values()), omissions)
+
+
+def _require_readable(size: int) -> None:
+    if size > manifest.MOST_MANIFEST_BYTES:
+        raise UsageError(f"the manifest would be larger than {manifest.MOST_MANIFEST_BYTES:,} bytes; split the set")
+
+
+def _planned(pair: Pair, settings: Settings, invalid: bool) -> list[Recipe]:
+    """The cases that `check` runs. Data may make a planned case invalid, or a broken one valid, so they are built."""
+    recipes = settings.shard.select(plan(*pair, settings.depth, settings.seed))
+    if not invalid:
+        return recipes
+    broken = settings.shard.select(plan_invalid(*pair, settings.seed))
+    valid = [recipe for recipe in recipes if _trial(recipe, settings).call]
+    return valid + [recipe for recipe in broken if not _trial(recipe, settings).call]
+
+
+def _trial(recipe: Recipe, settings: Settings) -> Trial:
+    return Trial(build(recipe), settings.profiles)
+
+
+def write_goldens(
+    folder: Path, selection: list[Pair], settings: Settings, *, max_bytes: int | None = None, invalid: bool = False
+) -> Written:
+    chosen = manifest.Settings(
+        version("opgold"), settings.profiles.name, settings.depth, str(settings.seed), str(settings.shard)
+    )
+    opening = b'{"format":%d,"settings":%s,"cases":[\n' % (manifest.FORMAT, encode(chosen))
+
+    def recorded(recipe: Recipe) -> Record:
+        return record(_trial(recipe, settings))
+
+    def batches(groups: Iterable[tuple[Pair, list[Recipe]]]) -> Iterator[list[Record]]:
+        for _, recipes in groups:
+            records = map(recorded, recipes)
+            yield from _filefuls(each for each in records if invalid or each.entry.judge != "refusal")
+            settings.progress(1 / len(selection))
+
+    try:
+        with _drafting(folder) as draft:
+            groups: Iterable[tuple[Pair, list[Recipe]]]
+            groups, omissions = ((pair, _planned(pair, settings, invalid)) for pair in selection), Omissions()
+            if max_bytes is not None:
+                kept, omissions = fit(groups, max_bytes - len(opening) - CLOSING_BYTES, FILE_BYTES, recorded)
+                groups = kept.items()
+            written = _write_files(draft, opening, batches(groups), omissions)
+            if not written.cases:
+                raise UsageError(f"no case fits in {max_bytes:,} bytes" if omissions.cases else "no case is chosen")
+    except OSError as error:
+        raise UsageError(f"cannot write {folder}: {error.strerror}") from None
+    return written

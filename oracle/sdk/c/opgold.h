@@ -1,0 +1,764 @@
+/* opgold.h: judge tensor kernels against opgold's golden folders with no Python, and serve its exec: protocol.
+ *
+ * C99 or C++, on a little-endian POSIX system. Link with -lcjson -lm. Write a kernel, and hand it to opgold_main:
+ *
+ *     static void kernel(const opgold_case *call, opgold_answer *answer) { ... }
+ *     int main(int argc, char **argv) { return opgold_main(argc, argv, kernel); }
+ *
+ * opgold's docs/goldens.md describes the files, and docs/backends.md the protocol. Names that end in an underscore are
+ * private. SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef OPGOLD_H
+#define OPGOLD_H
+
+#include <dirent.h>
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#ifndef cJSON__h /* Include your own copy first, if it lies elsewhere. */
+#include <cjson/cJSON.h>
+#endif
+
+#define OPGOLD_MOST_RANK 32
+#define OPGOLD_TEXT_ 4096
+
+typedef enum {
+    OPGOLD_BOOL, OPGOLD_I4, OPGOLD_I8, OPGOLD_I16, OPGOLD_I32, OPGOLD_I64,
+    OPGOLD_U4, OPGOLD_U8, OPGOLD_U16, OPGOLD_U32, OPGOLD_U64,
+    OPGOLD_F4E2M1, OPGOLD_F8E4M3, OPGOLD_F8E5M2, OPGOLD_F16, OPGOLD_BF16, OPGOLD_F32, OPGOLD_F64,
+    OPGOLD_COMPLEX64, OPGOLD_COMPLEX128
+} opgold_dtype;
+
+/* A view of `data`, which has `bytes` bytes. Strides and offset count elements, and the gaps of an input hold poison. */
+typedef struct {
+    const char *name;
+    opgold_dtype dtype;
+    int rank;
+    size_t shape[OPGOLD_MOST_RANK];
+    int64_t strides[OPGOLD_MOST_RANK];
+    size_t offset, bytes;
+    unsigned char *data;
+} opgold_tensor;
+
+/* Inputs come in the order of the op's parameters. The tensors of a list share their name. */
+typedef struct {
+    const char *id, *op;
+    const cJSON *attrs;
+    size_t input_count;
+    opgold_tensor *inputs;
+} opgold_case;
+
+/* Fill it with opgold_output, opgold_unsupported or opgold_error. */
+typedef struct {
+    const char *refusal_; /* NULL, "unsupported" or "error". */
+    char why_[OPGOLD_TEXT_];
+    size_t count_;
+    opgold_tensor **outputs_;
+} opgold_answer;
+
+/* It must not print to standard output, which carries the exec: protocol. */
+typedef void (*opgold_kernel)(const opgold_case *call, opgold_answer *answer);
+
+/* As opgold's own. */
+enum { OPGOLD_PASSED, OPGOLD_FAILED, OPGOLD_BAD_USAGE, OPGOLD_NOTHING_JUDGED };
+
+/* ---- Element types ---- */
+
+typedef struct {
+    const char *name;
+    size_t size;
+    /* Of a float type that C lacks. `largest` is the code of the largest finite value. */
+    int exponent_bits, fraction_bits;
+    uint64_t largest;
+    bool has_infinity;
+} opgold_type_;
+
+static inline const opgold_type_ *opgold_type_of_(opgold_dtype dtype) {
+    static const opgold_type_ types[] = {
+        {"bool", 1, 0, 0, 0, false},      {"i4", 1, 0, 0, 0, false},          {"i8", 1, 0, 0, 0, false},
+        {"i16", 2, 0, 0, 0, false},       {"i32", 4, 0, 0, 0, false},         {"i64", 8, 0, 0, 0, false},
+        {"u4", 1, 0, 0, 0, false},        {"u8", 1, 0, 0, 0, false},          {"u16", 2, 0, 0, 0, false},
+        {"u32", 4, 0, 0, 0, false},       {"u64", 8, 0, 0, 0, false},         {"f4e2m1", 1, 2, 1, 0x7, false},
+        {"f8e4m3", 1, 4, 3, 0x7e, false}, {"f8e5m2", 1, 5, 2, 0x7b, true},    {"f16", 2, 5, 10, 0x7bff, true},
+        {"bf16", 2, 8, 7, 0x7f7f, true},  {"f32", 4, 0, 0, 0, true},          {"f64", 8, 0, 0, 0, true},
+        {"complex64", 8, 0, 0, 0, true},  {"complex128", 16, 0, 0, 0, true},
+    };
+    return &types[dtype];
+}
+
+static inline const char *opgold_dtype_name(opgold_dtype dtype) { return opgold_type_of_(dtype)->name; }
+
+/* Bytes in one element. A 4-bit type takes the low half of a byte. */
+static inline size_t opgold_dtype_size(opgold_dtype dtype) { return opgold_type_of_(dtype)->size; }
+
+static inline bool opgold_dtype_named(const char *name, opgold_dtype *dtype) {
+    for (int each = 0; name && each <= OPGOLD_COMPLEX128; each++)
+        if (!strcmp(name, opgold_dtype_name(*dtype = (opgold_dtype)each))) return true;
+    return false;
+}
+
+static inline bool opgold_is_signed_(opgold_dtype dtype) { return dtype >= OPGOLD_I4 && dtype <= OPGOLD_I64; }
+static inline bool opgold_is_integer_(opgold_dtype dtype) { return dtype <= OPGOLD_U64; }
+static inline size_t opgold_parts_(opgold_dtype dtype) { return dtype >= OPGOLD_COMPLEX64 ? 2 : 1; }
+static inline size_t opgold_width_(opgold_dtype dtype) { return opgold_dtype_size(dtype) / opgold_parts_(dtype); }
+
+static inline double opgold_decode_(const opgold_type_ *type, uint64_t bits) {
+    uint64_t sign = UINT64_C(1) << (type->exponent_bits + type->fraction_bits), code = bits & (sign - 1);
+    uint64_t binade = code >> type->fraction_bits ? (code >> type->fraction_bits) - 1 : 0;
+    int exponent = (int)binade + 2 - (1 << (type->exponent_bits - 1)) - type->fraction_bits;
+    double size = ldexp((double)(code - (binade << type->fraction_bits)), exponent);
+    if (code > type->largest) size = type->has_infinity && code == type->largest + 1 ? INFINITY : NAN;
+    return bits & sign ? -size : size;
+}
+
+/* Past the largest value lies the infinity, or else NaN, or else that value itself. */
+static inline uint64_t opgold_encode_(const opgold_type_ *type, double value) {
+    uint64_t sign = UINT64_C(1) << (type->exponent_bits + type->fraction_bits), code = sign - 1;
+    if (!isnan(value)) {
+        double size = fmin(fabs(value), 1e100);
+        int least = 2 - (1 << (type->exponent_bits - 1)), exponent = size < ldexp(1, least) ? least : ilogb(size);
+        uint64_t significand = (uint64_t)nearbyint(ldexp(size, type->fraction_bits - exponent));
+        code = ((uint64_t)(exponent - least) << type->fraction_bits) + significand;
+        if (code > type->largest) code = type->largest + (type->largest < sign - 1);
+    }
+    return signbit(value) ? code | sign : code;
+}
+
+/* ---- Tensors. `index` counts numbers in row-major order; a complex element is two, the real part first. ---- */
+
+static inline size_t opgold_count(const opgold_tensor *tensor) {
+    size_t count = opgold_parts_(tensor->dtype);
+    for (int axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
+    return count;
+}
+
+static inline unsigned char *opgold_place_(const opgold_tensor *tensor, size_t index) {
+    size_t parts = opgold_parts_(tensor->dtype), rest = index / parts;
+    int64_t element = (int64_t)tensor->offset;
+    for (int axis = tensor->rank; axis--; rest /= tensor->shape[axis])
+        element += (int64_t)(rest % tensor->shape[axis]) * tensor->strides[axis];
+    return tensor->data + ((size_t)element * parts + index % parts) * opgold_width_(tensor->dtype);
+}
+
+/* Of a bool or integer tensor. Cast the result for u64. */
+static inline int64_t opgold_get_integer(const opgold_tensor *tensor, size_t index) {
+    opgold_dtype dtype = tensor->dtype;
+    uint64_t bits = 0;
+    uint64_t sign = UINT64_C(1) << (dtype == OPGOLD_I4 || dtype == OPGOLD_U4 ? 3 : 8 * opgold_width_(dtype) - 1);
+    memcpy(&bits, opgold_place_(tensor, index), opgold_width_(dtype));
+    bits = dtype == OPGOLD_BOOL ? bits != 0 : bits & (2 * sign - 1);
+    return (int64_t)(opgold_is_signed_(dtype) ? (bits ^ sign) - sign : bits);
+}
+
+/* Of a bool or integer tensor. A number that the type cannot hold wraps. */
+static inline void opgold_set_integer(opgold_tensor *tensor, size_t index, int64_t value) {
+    if (tensor->dtype == OPGOLD_BOOL) value = value != 0;
+    if (tensor->dtype == OPGOLD_I4 || tensor->dtype == OPGOLD_U4) value &= 15;
+    memcpy(opgold_place_(tensor, index), &value, opgold_width_(tensor->dtype));
+}
+
+/* Of any tensor. It is exact, except for integers past 2^53. */
+static inline double opgold_get(const opgold_tensor *tensor, size_t index) {
+    size_t width = opgold_width_(tensor->dtype);
+    if (tensor->dtype == OPGOLD_U64) return (double)(uint64_t)opgold_get_integer(tensor, index);
+    if (opgold_is_integer_(tensor->dtype)) return (double)opgold_get_integer(tensor, index);
+    uint64_t bits = 0;
+    float single;
+    double wide;
+    void *into = width == 8 ? (void *)&wide : width == 4 ? (void *)&single : (void *)&bits;
+    memcpy(into, opgold_place_(tensor, index), width);
+    return width == 8 ? wide : width == 4 ? single : opgold_decode_(opgold_type_of_(tensor->dtype), bits);
+}
+
+/* Of a float or complex tensor. It rounds once, to nearest with ties to even. */
+static inline void opgold_set(opgold_tensor *tensor, size_t index, double value) {
+    size_t width = opgold_width_(tensor->dtype);
+    if (opgold_is_integer_(tensor->dtype)) {
+        fputs("opgold: opgold_set is for floats; use opgold_set_integer\n", stderr);
+        abort();
+    }
+    uint64_t bits = width < 4 ? opgold_encode_(opgold_type_of_(tensor->dtype), value) : 0;
+    float single = (float)value;
+    void *from = width == 8 ? (void *)&value : width == 4 ? (void *)&single : (void *)&bits;
+    memcpy(opgold_place_(tensor, index), from, width);
+}
+
+/* ---- Cases and answers ---- */
+
+static inline const cJSON *opgold_field_(const cJSON *object, const char *key) {
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+static inline const char *opgold_text_(const cJSON *object, const char *key) {
+    const cJSON *item = opgold_field_(object, key);
+    return cJSON_IsString(item) ? item->valuestring : NULL;
+}
+
+static inline bool opgold_says_(const cJSON *object, const char *key, const char *text) {
+    return opgold_text_(object, key) && !strcmp(opgold_text_(object, key), text);
+}
+
+/* NULL for an optional tensor that is not given, and for an operand that is a scalar among the attributes. */
+static inline const opgold_tensor *opgold_input(const opgold_case *call, const char *name) {
+    for (size_t i = 0; i < call->input_count; i++)
+        if (!strcmp(call->inputs[i].name, name)) return &call->inputs[i];
+    return NULL;
+}
+
+static inline const cJSON *opgold_attr(const opgold_case *call, const char *name) {
+    return opgold_field_(call->attrs, name);
+}
+
+/* An attribute, or an item of one, as a real number, NaN and the infinities included. */
+static inline double opgold_float(const cJSON *item) {
+    if (cJSON_IsString(item)) return strtod(item->valuestring, NULL);
+    return cJSON_IsNumber(item) ? item->valuedouble : cJSON_IsTrue(item);
+}
+
+/* The same as an integer of any size. Cast the result for u64. */
+static inline int64_t opgold_integer(const cJSON *item) {
+    return cJSON_IsString(item) ? (int64_t)strtoull(item->valuestring, NULL, 10) : (int64_t)opgold_float(item);
+}
+
+static inline void *opgold_held_(void *memory) {
+    if (memory) return memory;
+    fputs("opgold: out of memory\n", stderr);
+    exit(OPGOLD_BAD_USAGE);
+}
+
+static inline void opgold_make_row_major_(opgold_tensor *tensor) {
+    int64_t stride = 1;
+    for (int axis = tensor->rank; axis--; stride *= (int64_t)tensor->shape[axis]) tensor->strides[axis] = stride;
+    tensor->offset = 0;
+    tensor->bytes = (size_t)stride * opgold_dtype_size(tensor->dtype);
+}
+
+/* Add a row-major output of zeros, to be filled. Give every output in order, those written into an input included. */
+static inline opgold_tensor *opgold_output(opgold_answer *answer, opgold_dtype dtype, int rank, const size_t *shape) {
+    opgold_tensor *output = (opgold_tensor *)opgold_held_(calloc(1, sizeof *output));
+    output->dtype = dtype;
+    for (; output->rank < rank && output->rank < OPGOLD_MOST_RANK; output->rank++)
+        output->shape[output->rank] = shape[output->rank];
+    opgold_make_row_major_(output);
+    output->data = (unsigned char *)opgold_held_(calloc(output->bytes + 1, 1));
+    answer->outputs_ = (opgold_tensor **)opgold_held_(realloc(answer->outputs_, ++answer->count_ * sizeof output));
+    return answer->outputs_[answer->count_ - 1] = output;
+}
+
+static inline void opgold_refuse_(opgold_answer *answer, const char *refusal, const char *why) {
+    size_t length = strlen(why);
+    if (length >= OPGOLD_TEXT_) /* Cut it between two UTF-8 characters. */
+        for (length = OPGOLD_TEXT_ - 1; length && (why[length] & 0xc0) == 0x80;) length--;
+    memcpy(answer->why_, why, length);
+    answer->why_[length] = 0;
+    answer->refusal_ = refusal;
+}
+
+/* The kernel does not claim this case, which neither passes nor fails. */
+static inline void opgold_unsupported(opgold_answer *answer, const char *why) {
+    opgold_refuse_(answer, "unsupported", why);
+}
+
+/* The right answer to an invalid call, and a failure otherwise. */
+static inline void opgold_error(opgold_answer *answer, const char *why) { opgold_refuse_(answer, "error", why); }
+
+static inline void opgold_clear_(opgold_case *call, opgold_answer *answer) {
+    for (size_t i = 0; i < call->input_count; i++) free(call->inputs[i].data);
+    for (size_t i = 0; i < answer->count_; i++) {
+        free(answer->outputs_[i]->data);
+        free(answer->outputs_[i]);
+    }
+    free(call->inputs);
+    free(answer->outputs_);
+    memset(call, 0, sizeof *call);
+    memset(answer, 0, sizeof *answer);
+}
+
+/* ---- Reading and writing. A function that returns false has said why. ---- */
+
+static inline void opgold_print_(FILE *stream, const char *text) {
+    for (; *text; text++) fputc((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text, stream);
+}
+
+static inline bool opgold_cannot_(const char *verb, const char *what, const char *cause) {
+    fprintf(stderr, "opgold: cannot %s ", verb);
+    opgold_print_(stderr, what);
+    fprintf(stderr, ": %s\n", cause);
+    return false;
+}
+
+static inline bool opgold_whole_(const cJSON *item, double least, int64_t *number) {
+    if (!cJSON_IsNumber(item) || !(item->valuedouble >= least && item->valuedouble <= ldexp(1, 40))) return false;
+    *number = (int64_t)item->valuedouble;
+    return (double)*number == item->valuedouble;
+}
+
+static inline bool opgold_size_(const cJSON *item, size_t *size) {
+    int64_t number = 0;
+    bool is_valid = opgold_whole_(item, 0, &number);
+    *size = (size_t)number;
+    return is_valid && (int64_t)*size == number;
+}
+
+/* Fill in all but `data`, and say whether the description is sound. One with no strides is row-major. */
+static inline bool opgold_described_(const cJSON *object, opgold_tensor *tensor) {
+    const cJSON *shape = opgold_field_(object, "shape"), *strides = opgold_field_(object, "strides"), *item;
+    size_t bytes;
+    double room = 1, first = 0, last = 0;
+    memset(tensor, 0, sizeof *tensor);
+    tensor->name = opgold_text_(object, "name");
+    if (!opgold_dtype_named(opgold_text_(object, "dtype"), &tensor->dtype) || !cJSON_IsArray(shape) ||
+        cJSON_GetArraySize(shape) > OPGOLD_MOST_RANK || !opgold_size_(opgold_field_(object, "bytes"), &bytes))
+        return false;
+    cJSON_ArrayForEach(item, shape) {
+        if (!opgold_size_(item, &tensor->shape[tensor->rank++])) return false;
+        room *= fmax(item->valuedouble, 1);
+    }
+    if (room > ldexp(1, strides ? 28 : 40)) return false;
+    opgold_make_row_major_(tensor);
+    if (!strides) return tensor->bytes == bytes;
+    tensor->bytes = bytes;
+    if (cJSON_GetArraySize(strides) != tensor->rank || !opgold_size_(opgold_field_(object, "offset"), &tensor->offset))
+        return false;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        if (!opgold_whole_(cJSON_GetArrayItem(strides, axis), -ldexp(1, 40), &tensor->strides[axis])) return false;
+        double reach = ((double)tensor->shape[axis] - 1) * (double)tensor->strides[axis];
+        *(reach < 0 ? &first : &last) += reach;
+    }
+    double offset = (double)tensor->offset, elements = (double)(bytes / opgold_dtype_size(tensor->dtype));
+    return !opgold_count(tensor) || (offset + first >= 0 && offset + last < elements);
+}
+
+/* Fill in all but the inputs' `data`, and say whether the description is sound. */
+static inline bool opgold_case_described_(const cJSON *object, opgold_case *call) {
+    const cJSON *inputs = opgold_field_(object, "inputs"), *item;
+    call->id = opgold_text_(object, "case");
+    call->op = opgold_text_(object, "op");
+    call->attrs = opgold_field_(object, "attrs");
+    if (!call->id || !call->op || !cJSON_IsArray(inputs)) return false;
+    call->inputs = (opgold_tensor *)opgold_held_(calloc((size_t)cJSON_GetArraySize(inputs) + 1, sizeof *call->inputs));
+    cJSON_ArrayForEach(item, inputs) {
+        opgold_tensor *input = &call->inputs[call->input_count++];
+        if (!opgold_described_(item, input) || !input->name) return false;
+    }
+    return true;
+}
+
+/* `is_cut` tells a stream that ends before the line does from a line that is too long or is not JSON. */
+static inline cJSON *opgold_read_line_(FILE *stream, bool *is_cut) {
+    enum { MOST = 1 << 20 };
+    char *text = (char *)opgold_held_(malloc(MOST + 1));
+    bool is_read = fgets(text, MOST + 1, stream) != NULL;
+    *is_cut = !is_read || feof(stream);
+    cJSON *line = *is_cut || !strchr(text, '\n') ? NULL : cJSON_ParseWithOpts(text, NULL, true);
+    free(text);
+    return line;
+}
+
+/* Add the answer to the object `line`, which this frees, and write it with the bytes. */
+static inline bool opgold_write_answer_(FILE *stream, cJSON *line, const opgold_answer *answer) {
+    size_t count = answer->refusal_ ? 0 : answer->count_;
+    cJSON *outputs = answer->refusal_ ? NULL : cJSON_AddArrayToObject(line, "outputs");
+    if (answer->refusal_) cJSON_AddStringToObject(line, answer->refusal_, answer->why_);
+    for (size_t i = 0; i < count; i++) {
+        const opgold_tensor *tensor = answer->outputs_[i];
+        cJSON *output = cJSON_CreateObject(), *shape = cJSON_AddArrayToObject(output, "shape");
+        for (int axis = 0; axis < tensor->rank; axis++)
+            cJSON_AddItemToArray(shape, cJSON_CreateNumber((double)tensor->shape[axis]));
+        cJSON_AddStringToObject(output, "dtype", opgold_dtype_name(tensor->dtype));
+        cJSON_AddNumberToObject(output, "bytes", (double)tensor->bytes);
+        cJSON_AddItemToArray(outputs, output);
+    }
+    char *text = (char *)opgold_held_(cJSON_PrintUnformatted(line));
+    fprintf(stream, "%s\n", text);
+    cJSON_free(text);
+    cJSON_Delete(line);
+    for (size_t i = 0; i < count; i++) fwrite(answer->outputs_[i]->data, 1, answer->outputs_[i]->bytes, stream);
+    return !fflush(stream) && !ferror(stream);
+}
+
+/* Answer `opgold check --backend exec:PROGRAM` until standard input ends. */
+static inline int opgold_serve(opgold_kernel kernel) {
+    opgold_case call;
+    opgold_answer answer;
+    memset(&call, 0, sizeof call);
+    memset(&answer, 0, sizeof answer);
+    for (bool is_cut;;) {
+        cJSON *request = opgold_read_line_(stdin, &is_cut);
+        if (is_cut) return OPGOLD_PASSED;
+        bool is_sound = opgold_case_described_(request, &call);
+        for (size_t i = 0; is_sound && i < call.input_count; i++) {
+            opgold_tensor *input = &call.inputs[i];
+            input->data = (unsigned char *)opgold_held_(malloc(input->bytes + !input->bytes));
+            is_sound = fread(input->data, 1, input->bytes, stdin) == input->bytes;
+        }
+        if (is_sound) kernel(&call, &answer);
+        is_sound = is_sound && opgold_write_answer_(stdout, cJSON_CreateObject(), &answer);
+        opgold_clear_(&call, &answer);
+        cJSON_Delete(request);
+        if (!is_sound && !opgold_cannot_("serve", "a request", "it is cut or invalid")) return OPGOLD_BAD_USAGE;
+    }
+}
+
+/* ---- Golden folders ---- */
+
+typedef enum { OPGOLD_PASS_, OPGOLD_FAIL_, OPGOLD_UNSUPPORTED_, OPGOLD_UNJUDGED_, OPGOLD_DEFERRED_ } opgold_status_;
+
+/* One pass over a set. It holds one data file at a time. */
+typedef struct {
+    const char *folder, *outputs, *backend, *file;
+    opgold_kernel kernel;
+    char manifest_path[OPGOLD_TEXT_];
+    cJSON *manifest;
+    const cJSON *entry;
+    unsigned char *data;
+    size_t bytes, number, counts[OPGOLD_DEFERRED_ + 1];
+    opgold_case call;
+    opgold_answer answer;
+} opgold_walk_;
+
+static inline bool opgold_join_(char *path, const char *folder, const char *name) {
+    int length = snprintf(path, OPGOLD_TEXT_, "%s/%s", folder, name);
+    return length < OPGOLD_TEXT_ || opgold_cannot_("use", folder, "its path is too long");
+}
+
+/* With a zero after its bytes. */
+static inline unsigned char *opgold_read_file_(const char *path, size_t most, const char *if_larger, size_t *bytes) {
+    struct stat found;
+    const char *cause = stat(path, &found) ? strerror(errno) : !S_ISREG(found.st_mode) ? "it is not a file" : NULL;
+    if (!cause && (uint64_t)found.st_size > most) cause = if_larger;
+    FILE *file = cause ? NULL : fopen(path, "rb");
+    if (!file) {
+        opgold_cannot_("read", path, cause ? cause : strerror(errno));
+        return NULL;
+    }
+    unsigned char *data = (unsigned char *)opgold_held_(malloc((size_t)found.st_size + 1));
+    data[*bytes = fread(data, 1, (size_t)found.st_size, file)] = 0;
+    fclose(file);
+    return data;
+}
+
+static inline uint32_t opgold_crc32_(const unsigned char *data, size_t bytes) {
+    uint32_t table[256], crc = UINT32_MAX;
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        table[byte] = byte;
+        for (int bit = 0; bit < 8; bit++) table[byte] = table[byte] >> 1 ^ (table[byte] & 1 ? 0xedb88320u : 0);
+    }
+    for (size_t i = 0; i < bytes; i++) crc = crc >> 8 ^ table[(crc ^ data[i]) & 255];
+    return ~crc;
+}
+
+static inline bool opgold_has_format_(const cJSON *object, const char *path) {
+    if (!object) return opgold_cannot_("read", path, "it is cut or damaged: it is not JSON within the limits");
+    const cJSON *format = opgold_field_(object, "format");
+    if (cJSON_IsNumber(format) && format->valuedouble == 1) return true;
+    return opgold_cannot_("read", path, "its format is not 1, which is the newest that this header reads");
+}
+
+static inline bool opgold_open_(opgold_walk_ *walk) {
+    const char *path = walk->manifest_path;
+    size_t bytes;
+    if (!opgold_join_(walk->manifest_path, walk->folder, "manifest.json")) return false;
+    char *text = (char *)opgold_read_file_(path, (size_t)1 << 28, "it is larger than 256 MiB", &bytes);
+    if (!text) return false;
+    walk->manifest = cJSON_ParseWithOpts(text, NULL, true);
+    free(text);
+    if (!opgold_has_format_(walk->manifest, path)) return false;
+    if (!opgold_text_(walk->manifest, "id")) return opgold_cannot_("read", path, "it has no `id`");
+    const cJSON *cases = opgold_field_(walk->manifest, "cases");
+    walk->entry = cJSON_IsArray(cases) ? cases->child : NULL;
+    return walk->entry || opgold_cannot_("read", path, "it holds no cases");
+}
+
+static inline bool opgold_hold_file_(opgold_walk_ *walk) {
+    const char *name = opgold_text_(walk->entry, "file"), *damaged = "it is cut or damaged: manifest.json disagrees";
+    if (!name || strcmp(name + strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-"), ".safetensors"))
+        return opgold_cannot_("read", walk->manifest_path, "a case points outside the folder, or to no golden file");
+    if (walk->file && !strcmp(name, walk->file)) return true;
+    const cJSON *stated = opgold_field_(opgold_field_(walk->manifest, "files"), walk->file = name);
+    char path[OPGOLD_TEXT_];
+    size_t bytes, crc;
+    if (!opgold_size_(opgold_field_(stated, "bytes"), &bytes) || !opgold_size_(opgold_field_(stated, "crc32"), &crc))
+        return opgold_cannot_("read", walk->manifest_path, "a case's file is not among the files");
+    free(walk->data);
+    walk->data = opgold_join_(path, walk->folder, name) ? opgold_read_file_(path, bytes, damaged, &walk->bytes) : NULL;
+    if (!walk->data) return false;
+    return (walk->bytes == bytes && opgold_crc32_(walk->data, bytes) == crc) || opgold_cannot_("read", path, damaged);
+}
+
+/* NULL unless so many bytes lie in the held file, at the position that `key` gives. */
+static inline unsigned char *opgold_stored_(const opgold_walk_ *walk, const cJSON *object, const char *key, size_t n) {
+    size_t at;
+    bool fits = opgold_size_(opgold_field_(object, key), &at) && at <= walk->bytes && n <= walk->bytes - at;
+    return fits ? walk->data + at : NULL;
+}
+
+static inline bool opgold_invalid_case_(const opgold_walk_ *walk) {
+    char cause[64];
+    snprintf(cause, sizeof cause, "case %zu is invalid", walk->number);
+    return opgold_cannot_("read", walk->manifest_path, cause);
+}
+
+/* Inputs are copied, since cases share stored tensors and a kernel may write to its own. */
+static inline bool opgold_load_case_(opgold_walk_ *walk) {
+    if (!opgold_hold_file_(walk)) return false;
+    if (!opgold_case_described_(walk->entry, &walk->call)) return opgold_invalid_case_(walk);
+    opgold_tensor *input = walk->call.inputs;
+    for (const cJSON *item = opgold_field_(walk->entry, "inputs")->child; item; item = item->next, input++) {
+        const unsigned char *stored = opgold_stored_(walk, item, "at", input->bytes);
+        if (!stored) return opgold_invalid_case_(walk);
+        input->data = (unsigned char *)memcpy(opgold_held_(malloc(input->bytes + !input->bytes)), stored, input->bytes);
+    }
+    return true;
+}
+
+/* ---- Judging ---- */
+
+static inline const char *opgold_word_(int status) {
+    static const char *const words[] = {"pass", "fail", "unsupported", "unjudged", "deferred"};
+    return words[status];
+}
+
+/* Count a verdict, and print it unless it is a pass. It returns true, as the walk goes on. */
+static inline bool opgold_verdict_(opgold_walk_ *walk, opgold_status_ status, const char *format, ...) {
+    char why[OPGOLD_TEXT_];
+    va_list values;
+    walk->counts[status]++;
+    if (status == OPGOLD_PASS_) return true;
+    va_start(values, format);
+    vsnprintf(why, sizeof why, format, values);
+    va_end(values);
+    printf("%s ", opgold_word_(status));
+    opgold_print_(stdout, walk->call.id);
+    putchar(' ');
+    opgold_print_(stdout, why);
+    putchar('\n');
+    return true;
+}
+
+typedef struct {
+    opgold_tensor value, lo, hi;
+    const unsigned char *flags;
+} opgold_interval_;
+
+static inline bool opgold_load_interval_(const opgold_walk_ *walk, const cJSON *output, opgold_interval_ *interval) {
+    if (opgold_field_(output, "strides") || !opgold_described_(output, &interval->value)) return false;
+    interval->lo = interval->hi = interval->value;
+    interval->value.data = opgold_stored_(walk, output, "value", interval->value.bytes);
+    interval->lo.data = opgold_stored_(walk, output, "lo", interval->value.bytes);
+    interval->hi.data = opgold_stored_(walk, output, "hi", interval->value.bytes);
+    interval->flags = opgold_stored_(walk, output, "flags", opgold_count(&interval->value));
+    return interval->value.name && interval->value.data && interval->lo.data && interval->hi.data &&
+           (interval->flags || cJSON_IsNull(opgold_field_(output, "flags")));
+}
+
+/* Integers of every type, in their order. */
+static inline uint64_t opgold_rank_(const opgold_tensor *tensor, size_t index) {
+    return (uint64_t)opgold_get_integer(tensor, index) ^ (uint64_t)opgold_is_signed_(tensor->dtype) << 63;
+}
+
+static inline bool opgold_allows_(const opgold_interval_ *interval, const opgold_tensor *output, size_t i) {
+    enum { IS_NAN = 1, POSITIVE_INFINITY = 2, NEGATIVE_INFINITY = 4, SIGNED_ZERO = 16 };
+    if (opgold_is_integer_(output->dtype)) {
+        uint64_t got = opgold_rank_(output, i);
+        return opgold_rank_(&interval->lo, i) <= got && got <= opgold_rank_(&interval->hi, i);
+    }
+    double got = opgold_get(output, i);
+    int flags = interval->flags ? interval->flags[i] : 0;
+    if (flags & SIGNED_ZERO && got == 0 && !signbit(got) != !signbit(opgold_get(&interval->value, i))) return false;
+    return (opgold_get(&interval->lo, i) <= got && got <= opgold_get(&interval->hi, i)) ||
+           (flags & IS_NAN && isnan(got)) || (flags & POSITIVE_INFINITY && got == INFINITY) ||
+           (flags & NEGATIVE_INFINITY && got == -INFINITY);
+}
+
+/* Count a failure and return true, if the output's shape, its dtype or one of its numbers is not allowed. */
+static inline bool opgold_fails_(opgold_walk_ *walk, const opgold_interval_ *interval, const opgold_tensor *output) {
+    const opgold_tensor *wanted = &interval->value;
+    if (output->rank != wanted->rank || memcmp(output->shape, wanted->shape, (size_t)wanted->rank * sizeof(size_t)))
+        return opgold_verdict_(walk, OPGOLD_FAIL_, "shape: %s has the wrong shape", wanted->name);
+    if (output->dtype != wanted->dtype)
+        return opgold_verdict_(walk, OPGOLD_FAIL_, "dtype: %s has dtype %s, expected %s", wanted->name,
+                               opgold_dtype_name(output->dtype), opgold_dtype_name(wanted->dtype));
+    for (size_t i = 0, count = opgold_count(output); i < count; i++) {
+        if (opgold_allows_(interval, output, i)) continue;
+        double got = opgold_get(output, i), value = opgold_get(wanted, i);
+        const char *kind = isnan(got) || isnan(value) ? "nan" : isinf(got) || isinf(value) ? "inf" : "value";
+        return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: number %zu of %s: got %.17g, expected %.17g, allowed [%.17g, %.17g]",
+                               got == 0 && value == 0 ? "zero-sign" : kind, i, wanted->name, got, value,
+                               opgold_get(&interval->lo, i), opgold_get(&interval->hi, i));
+    }
+    return false;
+}
+
+static inline bool opgold_judge_(opgold_walk_ *walk) {
+    const opgold_answer *answer = &walk->answer;
+    const cJSON *entry = walk->entry, *outputs = opgold_field_(entry, "outputs"), *output;
+    bool is_invalid = opgold_says_(entry, "judge", "refusal"), needs_python = opgold_says_(entry, "judge", "verify");
+    size_t wanted = (size_t)cJSON_GetArraySize(outputs), position = 0;
+    if (!(is_invalid || needs_python || opgold_says_(entry, "judge", "intervals")) || !cJSON_IsArray(outputs) ||
+        !cJSON_IsBool(opgold_field_(entry, "unjudged")))
+        return opgold_invalid_case_(walk);
+    if (answer->refusal_ && !strcmp(answer->refusal_, "unsupported"))
+        return opgold_verdict_(walk, OPGOLD_UNSUPPORTED_, "%s", answer->why_);
+    if (answer->refusal_) return opgold_verdict_(walk, is_invalid ? OPGOLD_PASS_ : OPGOLD_FAIL_, "error: %s", answer->why_);
+    if (is_invalid) return opgold_verdict_(walk, OPGOLD_FAIL_, "no-error: accepted an invalid call");
+    if (needs_python) return opgold_verdict_(walk, OPGOLD_DEFERRED_, "only `opgold golden verify` can judge it");
+    if (answer->count_ != wanted)
+        return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: got %zu outputs, not %zu",
+                               answer->count_ < wanted ? "missing" : "shape", answer->count_, wanted);
+    cJSON_ArrayForEach(output, outputs) {
+        opgold_interval_ interval;
+        if (!opgold_load_interval_(walk, output, &interval)) return opgold_invalid_case_(walk);
+        if (opgold_fails_(walk, &interval, answer->outputs_[position++])) return true;
+    }
+    bool is_too_wide = cJSON_IsTrue(opgold_field_(entry, "unjudged"));
+    return opgold_verdict_(walk, is_too_wide ? OPGOLD_UNJUDGED_ : OPGOLD_PASS_, "zeros would pass too");
+}
+
+/* ---- OUTPUTS folders ---- */
+
+static inline bool opgold_output_path_(const opgold_walk_ *walk, char *path) {
+    char name[32];
+    snprintf(name, sizeof name, "%06zu.out", walk->number);
+    return opgold_join_(path, walk->outputs, name);
+}
+
+/* Remove old answers, so that an interrupted run cannot leave them to be judged as its own. */
+static inline bool opgold_prepare_(const char *outputs) {
+    char path[OPGOLD_TEXT_];
+    DIR *folder = mkdir(outputs, 0777) && errno != EEXIST ? NULL : opendir(outputs);
+    const char *cause = folder ? NULL : strerror(errno);
+    for (int is_removing = 0; is_removing < 2 && !cause; is_removing++) {
+        rewinddir(folder);
+        for (struct dirent *found; !cause && (found = readdir(folder));) {
+            size_t digits = strspn(found->d_name, "0123456789");
+            if (found->d_name[0] == '.') continue;
+            if (digits < 6 || strcmp(found->d_name + digits, ".out")) cause = "it is not a folder of outputs";
+            else if (is_removing && (!opgold_join_(path, outputs, found->d_name) || remove(path))) cause = strerror(errno);
+        }
+    }
+    if (folder) closedir(folder);
+    return !cause || opgold_cannot_("write", outputs, cause);
+}
+
+static inline bool opgold_save_(opgold_walk_ *walk) {
+    char draft[OPGOLD_TEXT_], path[OPGOLD_TEXT_];
+    if (!walk->number && !opgold_prepare_(walk->outputs)) return false;
+    if (!opgold_join_(draft, walk->outputs, ".draft") || !opgold_output_path_(walk, path)) return false;
+    walk->kernel(&walk->call, &walk->answer);
+    FILE *file = fopen(draft, "wb");
+    if (!file) return opgold_cannot_("write", path, strerror(errno));
+    cJSON *line = cJSON_CreateObject();
+    cJSON_AddNumberToObject(line, "format", 1);
+    cJSON_AddStringToObject(line, "set", opgold_text_(walk->manifest, "id"));
+    cJSON_AddStringToObject(line, "case", walk->call.id);
+    cJSON_AddStringToObject(line, "backend", walk->backend);
+    bool is_written = opgold_write_answer_(file, line, &walk->answer);
+    return (!fclose(file) && is_written && !rename(draft, path)) || opgold_cannot_("write", path, strerror(errno));
+}
+
+static inline bool opgold_missing_(opgold_walk_ *walk, const char *path) {
+    return opgold_verdict_(walk, OPGOLD_FAIL_, "missing: %s is absent or cut short", path);
+}
+
+/* Judge the answer that `line` begins, of which `left` bytes remain in the file. */
+static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, const cJSON *line, FILE *file, size_t left) {
+    const cJSON *outputs = opgold_field_(line, "outputs"), *item;
+    const char *error = opgold_text_(line, "error"), *kind = opgold_text_(line, "kind");
+    if (!opgold_has_format_(line, path)) return false;
+    if (!opgold_says_(line, "set", opgold_text_(walk->manifest, "id")) || !opgold_says_(line, "case", walk->call.id))
+        return opgold_cannot_("read", path, "it was made from another golden set, or answers another case");
+    if (opgold_text_(line, "unsupported")) opgold_unsupported(&walk->answer, opgold_text_(line, "unsupported"));
+    else if (error) opgold_error(&walk->answer, error);
+    else if (!cJSON_IsArray(outputs)) return opgold_cannot_("read", path, "it holds no answer");
+    cJSON_ArrayForEach(item, outputs) {
+        opgold_tensor stated;
+        if (opgold_field_(item, "strides") || !opgold_described_(item, &stated))
+            return opgold_cannot_("read", path, "an output's dtype, shape and bytes do not agree");
+        if (stated.bytes > left) return opgold_missing_(walk, path);
+        opgold_tensor *output = opgold_output(&walk->answer, stated.dtype, stated.rank, stated.shape);
+        left -= fread(output->data, 1, output->bytes, file);
+    }
+    if (left) return opgold_cannot_("read", path, "it is damaged: it has more bytes than its line states");
+    if (error && kind && strcmp(kind, "error")) return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: %s", kind, error);
+    return opgold_judge_(walk);
+}
+
+static inline bool opgold_judge_file_(opgold_walk_ *walk) {
+    char path[OPGOLD_TEXT_];
+    struct stat found;
+    bool is_cut;
+    if (stat(walk->outputs, &found)) return opgold_cannot_("read", walk->outputs, strerror(errno));
+    if (!opgold_output_path_(walk, path)) return false;
+    if (stat(path, &found) || !S_ISREG(found.st_mode)) return opgold_missing_(walk, path);
+    FILE *file = fopen(path, "rb");
+    if (!file) return opgold_cannot_("read", path, strerror(errno));
+    cJSON *line = opgold_read_line_(file, &is_cut);
+    size_t left = (size_t)(found.st_size - ftell(file));
+    bool goes_on = is_cut ? opgold_missing_(walk, path) : opgold_judge_saved_(walk, path, line, file, left);
+    cJSON_Delete(line);
+    fclose(file);
+    return goes_on;
+}
+
+/* ---- Whole sets. Each function returns an exit code. ---- */
+
+static inline bool opgold_judge_kernel_(opgold_walk_ *walk) {
+    walk->kernel(&walk->call, &walk->answer);
+    return opgold_judge_(walk);
+}
+
+static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder, const char *outputs,
+                               const char *backend, opgold_kernel kernel) {
+    opgold_walk_ walk;
+    memset(&walk, 0, sizeof walk);
+    walk.folder = folder, walk.outputs = outputs, walk.backend = backend, walk.kernel = kernel;
+    bool is_sound = opgold_open_(&walk);
+    for (; is_sound && walk.entry; walk.entry = walk.entry->next, walk.number++) {
+        is_sound = opgold_load_case_(&walk) && step(&walk);
+        opgold_clear_(&walk.call, &walk.answer);
+    }
+    free(walk.data);
+    cJSON_Delete(walk.manifest);
+    if (!is_sound || backend) return is_sound ? OPGOLD_PASSED : OPGOLD_BAD_USAGE;
+    for (int status = 0; status <= OPGOLD_DEFERRED_; status++)
+        printf("%zu %s%s", walk.counts[status], opgold_word_(status), status < OPGOLD_DEFERRED_ ? ", " : "\n");
+    if (walk.counts[OPGOLD_FAIL_]) return OPGOLD_FAILED;
+    return walk.counts[OPGOLD_PASS_] ? OPGOLD_PASSED : OPGOLD_NOTHING_JUDGED;
+}
+
+/* Run a kernel on every case, and judge it. It prints each case that did not pass, and then the counts. */
+static inline int opgold_check(const char *folder, opgold_kernel kernel) {
+    return opgold_each_(opgold_judge_kernel_, folder, NULL, NULL, kernel);
+}
+
+/* Write an OUTPUTS folder for `opgold golden verify`, whose reports call the kernel `backend`. */
+static inline int opgold_run(const char *folder, const char *outputs, const char *backend, opgold_kernel kernel) {
+    return opgold_each_(opgold_save_, folder, outputs, backend ? backend : "", kernel);
+}
+
+/* Judge an OUTPUTS folder, whatever wrote it. */
+static inline int opgold_verify(const char *folder, const char *outputs) {
+    return opgold_each_(opgold_judge_file_, folder, outputs, NULL, NULL);
+}
+
+/* A whole program. With no arguments it serves exec:, and it also takes the three commands below. */
+static inline int opgold_main(int argc, char **argv, opgold_kernel kernel) {
+    char backend[OPGOLD_TEXT_];
+    if (argc <= 1) return opgold_serve(kernel);
+    snprintf(backend, sizeof backend, "exec:%s", argv[0]);
+    if (argc == 3 && !strcmp(argv[1], "check")) return opgold_check(argv[2], kernel);
+    if (argc == 4 && !strcmp(argv[1], "run")) return opgold_run(argv[2], argv[3], backend, kernel);
+    if (argc == 4 && !strcmp(argv[1], "verify")) return opgold_verify(argv[2], argv[3]);
+    fputs("opgold: say `check DIR`, `run DIR OUTPUTS`, `verify DIR OUTPUTS`, or nothing to serve exec:\n", stderr);
+    return OPGOLD_BAD_USAGE;
+}
+
+#endif

@@ -1,0 +1,170 @@
+//! Go through a whole golden set.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use crate::goldens::cannot_read;
+use crate::judge::failure;
+use crate::{answer, json, serve, Answer, Case, Golden, Goldens, Result, Verdict};
+
+const BAD_USAGE: u8 = 2;
+
+/// The verdicts on a set. It prints as a line for each case that did not pass, and then the counts.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub passed: usize,
+    /// Every other verdict, with its case's id.
+    pub others: Vec<(String, Verdict)>,
+}
+
+impl Summary {
+    /// As opgold's: 0 if a case passed and none failed, 1 if one failed, and 3 if none did either.
+    pub fn exit_code(&self) -> u8 {
+        match self.others.iter().any(|(_, verdict)| matches!(verdict, Verdict::Fail { .. })) {
+            true => 1,
+            false if self.passed > 0 => 0,
+            false => 3,
+        }
+    }
+
+    fn of(goldens: &Goldens, mut judge: impl FnMut(usize, &Golden) -> Result<Verdict>) -> Result<Summary> {
+        let mut summary = Summary::default();
+        for (number, golden) in goldens.cases().enumerate() {
+            let golden = golden?;
+            match judge(number, &golden)? {
+                Verdict::Pass => summary.passed += 1,
+                verdict => summary.others.push((golden.case.id, verdict)),
+            }
+        }
+        Ok(summary)
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "?")
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut counts = [("pass", self.passed), ("fail", 0), ("unsupported", 0), ("unjudged", 0), ("deferred", 0)];
+        for (id, verdict) in &self.others {
+            let (row, why) = match verdict {
+                Verdict::Pass => (0, String::new()),
+                Verdict::Fail { kind, detail } => (1, format!("{kind}: {detail}")),
+                Verdict::Unsupported(why) => (2, why.clone()),
+                Verdict::Unjudged => (3, "zeros would pass too".to_owned()),
+                Verdict::Deferred => (4, "only `opgold golden verify` can judge it".to_owned()),
+            };
+            counts[row].1 += 1;
+            writeln!(out, "{} {} {}", counts[row].0, printable(id), printable(&why))?;
+        }
+        write!(out, "{}", counts.map(|(word, count)| format!("{count} {word}")).join(", "))
+    }
+}
+
+/// Run a kernel on every case, and judge it.
+pub fn check(goldens: &Goldens, mut kernel: impl FnMut(&Case) -> Answer) -> Result<Summary> {
+    Summary::of(goldens, |_, golden| Ok(golden.judge(&golden.case.put_to(&mut kernel))))
+}
+
+/// For a test: panic unless the folder can be read, a case passes, and none fails.
+#[track_caller]
+pub fn assert_conforms(folder: impl AsRef<Path>, kernel: impl FnMut(&Case) -> Answer) {
+    match Goldens::open(folder).and_then(|goldens| check(&goldens, kernel)) {
+        Ok(summary) => assert!(summary.exit_code() == 0, "the kernel does not conform:\n{summary}"),
+        Err(error) => panic!("{error}"),
+    }
+}
+
+fn output_path(outputs: &Path, number: usize) -> PathBuf {
+    outputs.join(format!("{number:06}.out"))
+}
+
+/// Remove old answers, so that an interrupted run cannot leave them to be judged as its own.
+fn prepare(outputs: &Path) -> io::Result<()> {
+    fs::create_dir_all(outputs)?;
+    let names = fs::read_dir(outputs)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| !name.starts_with('.'));
+    let is_number = |stem: &str| stem.len() >= 6 && stem.bytes().all(|byte| byte.is_ascii_digit());
+    if let Some(name) = names.iter().find(|name| !name.strip_suffix(".out").is_some_and(is_number)) {
+        return Err(io::Error::other(format!("it is not a folder of outputs: it holds {name:?}")));
+    }
+    names.iter().try_for_each(|name| fs::remove_file(outputs.join(name)))
+}
+
+/// Write an OUTPUTS folder for `opgold golden verify`, whose reports call the kernel `backend`.
+pub fn run(goldens: &Goldens, outputs: &Path, backend: &str, mut kernel: impl FnMut(&Case) -> Answer) -> Result<()> {
+    let cannot_write = |cause| format!("cannot write {}: {cause}", outputs.display());
+    prepare(outputs).map_err(cannot_write)?;
+    for (number, golden) in goldens.cases().enumerate() {
+        let case = golden?.case;
+        let line = json!({"format": 1, "set": goldens.id(), "case": case.id, "backend": backend});
+        let (mut bytes, draft) = (Vec::new(), outputs.join(".draft"));
+        answer::write(&mut bytes, line, &case.put_to(&mut kernel))?;
+        fs::write(&draft, bytes)
+            .and_then(|_| fs::rename(&draft, output_path(outputs, number)))
+            .map_err(cannot_write)?;
+    }
+    Ok(())
+}
+
+fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
+    let missing = || Ok(failure("missing", format!("{} is absent or cut short", path.display())));
+    if !path.is_file() {
+        return missing();
+    }
+    let mut file = BufReader::new(File::open(path)?);
+    let Some(line) = json::read_line(&mut file)? else { return missing() };
+    json::require_format(&line)?;
+    if line["set"] != set || line["case"] != golden.case.id {
+        return Err("it was made from another golden set, or answers another case".into());
+    }
+    let Some(answer) = answer::read(&mut file, &line)? else { return missing() };
+    if json::read_bytes(&mut file, 1)?.is_some() {
+        return Err("it is damaged: it has more bytes than its line states".into());
+    }
+    Ok(match (line["error"].as_str(), line["kind"].as_str()) {
+        (Some(why), Some(kind)) if kind != "error" => failure(kind, why),
+        _ => golden.judge(&answer),
+    })
+}
+
+/// Judge an OUTPUTS folder, whatever wrote it.
+pub fn verify(goldens: &Goldens, outputs: &Path) -> Result<Summary> {
+    fs::read_dir(outputs).map_err(|cause| cannot_read(outputs)(cause.into()))?;
+    Summary::of(goldens, |number, golden| {
+        let path = output_path(outputs, number);
+        judge_file(&path, goldens.id(), golden).map_err(cannot_read(&path))
+    })
+}
+
+fn dispatch(words: &[&str], kernel: impl FnMut(&Case) -> Answer) -> Result<u8> {
+    let summary = match *words {
+        [_] => return serve(kernel).map(|_| 0),
+        [program, "run", folder, outputs] => {
+            return run(&Goldens::open(folder)?, outputs.as_ref(), &format!("exec:{program}"), kernel).map(|_| 0)
+        }
+        [_, "check", folder] => check(&Goldens::open(folder)?, kernel)?,
+        [_, "verify", folder, outputs] => verify(&Goldens::open(folder)?, outputs.as_ref())?,
+        _ => return Err("say `check DIR`, `run DIR OUTPUTS`, `verify DIR OUTPUTS`, or nothing to serve exec:".into()),
+    };
+    println!("{summary}");
+    Ok(summary.exit_code())
+}
+
+/// A whole program. With no arguments it serves `exec:`; it also takes `check DIR`, `run DIR OUTPUTS` and
+/// `verify DIR OUTPUTS`.
+pub fn main(kernel: impl FnMut(&Case) -> Answer) -> ExitCode {
+    let words: Vec<String> = std::env::args().collect();
+    let code = dispatch(&words.iter().map(String::as_str).collect::<Vec<_>>(), kernel).unwrap_or_else(|error| {
+        eprintln!("opgold: {}", printable(&error.to_string()));
+        BAD_USAGE
+    });
+    code.into()
+}

@@ -1,0 +1,150 @@
+//! Read a golden folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::judge::failure;
+use crate::{json, Answer, Case, Error, Interval, Refusal, Result, Tensor, Verdict};
+
+const MOST_MANIFEST_BYTES: u64 = 1 << 28;
+
+pub(crate) fn cannot_read(path: &Path) -> impl FnOnce(Error) -> Error + '_ {
+    move |cause| format!("cannot read {}: {cause}", path.display()).into()
+}
+
+fn size_of(path: &Path) -> Result<u64> {
+    let found = fs::metadata(path)?;
+    found.is_file().then_some(found.len()).ok_or_else(|| "it is not a file".into())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Judge {
+    Intervals,
+    Verify,
+    Refusal,
+}
+
+/// A case, with what judges it.
+#[derive(Clone, Debug)]
+pub struct Golden {
+    pub case: Case,
+    pub intervals: Vec<Interval>,
+    judge: Judge,
+    unjudged: bool,
+}
+
+impl Golden {
+    pub fn judge(&self, answer: &Answer) -> Verdict {
+        let outputs = match (answer, self.judge) {
+            (Err(Refusal::Unsupported(why)), _) => return Verdict::Unsupported(why.clone()),
+            (Err(Refusal::Error(_)), Judge::Refusal) => return Verdict::Pass,
+            (Err(Refusal::Error(why)), _) => return failure("error", why),
+            (Ok(_), Judge::Refusal) => return failure("no-error", "accepted an invalid call"),
+            (Ok(_), Judge::Verify) => return Verdict::Deferred,
+            (Ok(outputs), Judge::Intervals) => outputs,
+        };
+        let (got, wanted) = (outputs.len(), self.intervals.len());
+        if got != wanted {
+            return failure(if got < wanted { "missing" } else { "shape" }, format!("got {got} outputs, not {wanted}"));
+        }
+        let fault = self.intervals.iter().zip(outputs).find_map(|(interval, output)| interval.fault_in(output));
+        fault.unwrap_or(if self.unjudged { Verdict::Unjudged } else { Verdict::Pass })
+    }
+
+    fn described(entry: &Value, data: &[u8]) -> Result<Golden> {
+        let bytes = |object: &Value, key: &str, count: usize| -> Result<Vec<u8>> {
+            let rest = data.get(json::count(object, key)?..);
+            Ok(rest.and_then(|rest| rest.get(..count)).ok_or("a tensor lies past the end of its file")?.to_vec())
+        };
+        let interval = |output: &Value| {
+            let tensor = |key| -> Result<Tensor> {
+                Ok(Tensor::described(output, |count| bytes(output, key, count).map(Some))?.expect("it was read"))
+            };
+            let (value, lo, hi) = (tensor("value")?, tensor("lo")?, tensor("hi")?);
+            let numbers = value.bytes.len() / value.dtype.real().size();
+            let flags = if output["flags"].is_null() { vec![0; numbers] } else { bytes(output, "flags", numbers)? };
+            Ok(Interval { name: json::text(output, "name")?.to_owned(), value, lo, hi, flags })
+        };
+        Ok(Golden {
+            case: Case::described(entry, |input| bytes(input, "at", json::count(input, "bytes")?))?,
+            intervals: json::list(entry, "outputs")?.iter().map(interval).collect::<Result<_>>()?,
+            judge: match json::text(entry, "judge")? {
+                "intervals" => Judge::Intervals,
+                "verify" => Judge::Verify,
+                "refusal" => Judge::Refusal,
+                other => return Err(format!("there is no judge {other:?}").into()),
+            },
+            unjudged: entry["unjudged"].as_bool().ok_or("`unjudged` is absent or invalid")?,
+        })
+    }
+}
+
+/// A golden folder with at least one case.
+pub struct Goldens {
+    folder: PathBuf,
+    manifest: Value,
+}
+
+impl Goldens {
+    pub fn open(folder: impl AsRef<Path>) -> Result<Goldens> {
+        let folder = folder.as_ref().to_owned();
+        let path = folder.join("manifest.json");
+        let manifest = Goldens::read_manifest(&path).map_err(cannot_read(&path))?;
+        Ok(Goldens { folder, manifest })
+    }
+
+    /// It ties an OUTPUTS folder to this set.
+    pub fn id(&self) -> &str {
+        self.manifest["id"].as_str().unwrap_or_default()
+    }
+
+    /// The cases in order. One data file is held at a time, and each is checked as it is read.
+    pub fn cases(&self) -> impl Iterator<Item = Result<Golden>> + '_ {
+        let (mut held, mut data) = (None, Vec::new());
+        let entries = self.manifest["cases"].as_array().into_iter().flatten();
+        entries.enumerate().map(move |(number, entry)| {
+            let name = entry["file"].as_str().unwrap_or_default();
+            if held != Some(name) {
+                let path = self.folder.join(name);
+                data = Goldens::read_data(&path, &self.manifest["files"][name]).map_err(cannot_read(&path))?;
+                held = Some(name);
+            }
+            let described = Golden::described(entry, &data).map_err(|cause| format!("case {number}: {cause}").into());
+            described.map_err(cannot_read(&self.folder.join("manifest.json")))
+        })
+    }
+
+    fn read_manifest(path: &Path) -> Result<Value> {
+        if size_of(path)? > MOST_MANIFEST_BYTES {
+            return Err(format!("it is larger than {MOST_MANIFEST_BYTES} bytes").into());
+        }
+        let manifest: Value = serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
+        json::require_format(&manifest)?;
+        json::text(&manifest, "id")?;
+        let entries = json::list(&manifest, "cases")?;
+        if entries.is_empty() {
+            return Err("it holds no cases".into());
+        }
+        for entry in entries {
+            let name = json::text(entry, "file")?;
+            let is_plain = |stem: &str| stem.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            if !name.strip_suffix(".safetensors").is_some_and(is_plain) {
+                return Err(format!("{name:?} points outside the folder, or is no name of a golden file").into());
+            }
+        }
+        Ok(manifest)
+    }
+
+    fn read_data(path: &Path, stated: &Value) -> Result<Vec<u8>> {
+        if stated["bytes"] != size_of(path)? {
+            return Err("it is cut or damaged: its size is not the one in manifest.json".into());
+        }
+        let data = fs::read(path)?;
+        if stated["crc32"] != crc32fast::hash(&data) {
+            return Err("it is damaged: its checksum is not the one in manifest.json".into());
+        }
+        Ok(data)
+    }
+}

@@ -73,6 +73,7 @@ class Device(ABC):
     They load elements into their register type, and round once as they store.
     """
 
+    is_host = False  # Whether its tensors are memory that host libraries can read.
     simulated = False
     cache_note = ""
     # The elements of a row that one thread takes in a scan or a general fold.

@@ -38,6 +38,7 @@ class _Exported:
 
 
 class Cpu(Device):
+    is_host = True
     cache_note = "they are cached on disk for later runs"
 
     def upload(self, array: Array) -> Tensor:

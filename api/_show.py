@@ -1,11 +1,15 @@
-"""An op's entry as text."""
+"""An op's entry as text, for the terminal and for the op reference."""
 
-from collections.abc import Iterator
+import json
+from typing import Any
 
 from opgold.oracle.backends.loading import implementers
 from opgold.spec.registry import find_op
 from opgold.spec.rules.table import parts
-from opgold.spec.schema import Param, Rule
+from opgold.spec.schema import Op, Output, Param, Rule
+from opgold.spec.vocabulary import expand
+
+DTYPE_SETS = ("all", "numbers", "reals", "floats", "complexes", "integers", "narrow")
 
 
 def _rule(rule: Rule) -> str:
@@ -13,35 +17,72 @@ def _rule(rule: Rule) -> str:
     return f"{name}({', '.join(map(str, arguments))})"
 
 
+def _in_sets(members: list[str]) -> list[str]:
+    names, left = [], members
+    for name in DTYPE_SETS:
+        if set(whole := expand([name])) <= set(left):
+            names.append("any dtype" if name == "all" else name)
+            left = [member for member in left if member not in whole]
+    return names + left
+
+
 def _param(param: Param) -> str:
     text = param.type.replace("_", " ") + (f" of {param.of}" if param.of else "")
-    if members := param.dtypes + param.among:
-        text += f": {' '.join(members)}"
-    return text + (f"; by default {_rule(param.derive)}" if param.derive else "")
+    if members := _in_sets(param.dtypes + param.among):
+        text += f": {', '.join(members)}"
+    notes = [
+        param.at_least is not None and f"at least {param.at_least:g}",
+        param.indexes and f"points into {param.indexes}",
+        param.derive and f"by default {_rule(param.derive)}",
+        param.inert and f"changes no value. {param.inert}",
+    ]
+    return "; ".join([text, *(note for note in notes if note)])
 
 
-def _section(title: str, lines: list[str]) -> Iterator[str]:
-    if lines:
-        yield from ("", title, *(f"  {line}" for line in lines))
+def _output(output: Output) -> str:
+    return f"shape {_rule(output.shape)}, dtype {_rule(output.dtype)}" + f"; written into {output.into}" * bool(
+        output.into
+    )
+
+
+def _aligned(rows: dict[str, str]) -> list[str]:
+    return [f"{key:<{max(map(len, rows))}}  {text}" for key, text in rows.items()]
+
+
+def _example(example: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}: {json.dumps(value, ensure_ascii=False)}".replace('"', "") for key, value in example.items()
+    )
+
+
+def signature(op: Op) -> str:
+    params = (key if param.required else f"{key}={param.default}" for key, param in op.params.items())
+    return f"{op.name}({', '.join(params)})"
+
+
+def details(op: Op) -> dict[str, list[str]]:
+    """The sections that are laid out in columns."""
+    dtype = "f32" if "f32" in op.cases.dtypes else op.cases.dtypes[0]
+    sections = {
+        "Parameters": _aligned({key: _param(param) for key, param in op.params.items()}),
+        "Outputs": _aligned({key: _output(output) for key, output in op.outputs.items()}) or [", ".join(op.returns)],
+        "Maps onto": [_rule(op.maps)] if op.maps else [],
+        "Constraints": [_rule(rule) for rule in op.constraints + op.data_constraints],
+        f"Examples, in {dtype} unless they say otherwise": list(map(_example, op.examples)),
+    }
+    return {title: lines for title, lines in sections.items() if lines}
+
+
+def other_names(op: Op) -> list[str]:
+    return [f"{alias} is an alias" for alias in op.aliases] + [f"{op.in_place} works in place"] * bool(op.in_place)
+
+
+def indented(sections: dict[str, list[str]]) -> list[str]:
+    return [line for title, own in sections.items() if own for line in ("", title, *(f"  {each}" for each in own))]
 
 
 def entry_text(name: str) -> str:
     op = find_op(name)
-    signature = ", ".join(key if param.required else f"{key}={param.default}" for key, param in op.params.items())
-    width = max(map(len, [*op.params, *op.outputs]))
-    outputs = [f"{key:<{width}}  shape {_rule(out.shape)}, dtype {_rule(out.dtype)}" for key, out in op.outputs.items()]
-    names = [f"{alias} is an alias" for alias in op.aliases] + [f"{op.in_place} works in place"] * bool(op.in_place)
-    examples = [", ".join(f"{key}: {value}" for key, value in example.items()) for example in op.examples]
-    lines = [
-        f"{op.name}({signature})  [{op.family}]",
-        f"  {op.summary}",
-        f"  {op.formula}",
-        *_section("Parameters", [f"{key:<{width}}  {_param(param)}" for key, param in op.params.items()]),
-        *_section("Outputs", outputs),
-        *_section("Constraints", [_rule(rule) for rule in op.constraints + op.data_constraints]),
-        *_section("Assumes", op.assumes),
-        *_section("Examples, in f32 unless they say otherwise", examples),
-        *_section("Other names", names),
-        *_section("Backends", [" ".join(implementers(name))]),
-    ]
-    return "\n".join(lines)
+    more = {"Assumes": op.assumes, "Other names": other_names(op), "Backends": [" ".join(implementers(name))]}
+    head = [f"{signature(op)}  [{op.family}]", f"  {op.summary}", f"  {op.formula}"]
+    return "\n".join([*head, *indented(details(op) | more)])

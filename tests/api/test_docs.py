@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import opgold
+from generated_pages import pages
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "reports").glob("*.md"))]
@@ -42,3 +43,14 @@ def test_the_readme_shows_a_real_failure(cli):
 def test_every_public_name_is_documented():
     text = (ROOT / "docs/usage.md").read_text(encoding="utf-8")
     assert [name for name in opgold.__all__ if f"`{name}" not in text] == []
+
+
+def test_generated_pages_are_current():
+    wanted = pages()
+    present = {*(str(path.relative_to(ROOT)) for path in (ROOT / "docs/ops").iterdir()), "reports/torch-faults.md"}
+    stale = [
+        name
+        for name in present | set(wanted)
+        if name not in present or (ROOT / name).read_text("utf-8") != wanted.get(name)
+    ]
+    assert not stale, "run `make pages`"

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
@@ -36,9 +37,9 @@ class Entry(Strict, kw_only=True, omit_defaults=True):
     kind: str | None = None
     dtypes: list[str] | None = None
     backend: str | None = None
-    reason: str
     example: str | None = None
     cases: dict[str, str] | None = None  # Fingerprints, under "dtype depth seed".
+    reason: str  # It comes last, so that an entry that is cut short is refused, not taken to cover more.
 
     def covers(self, result: Result) -> bool:
         return self.backend in (None, result.backend) and (not self.dtypes or result.dtype in self.dtypes)
@@ -218,7 +219,7 @@ def load_baseline(path: Path | None, update: bool) -> Baseline | None:
         if not update:
             raise UsageError(f"cannot read {path}: there is no such file; --update-baseline makes it")
         return Baseline(path, [], update)
-    file = read_yaml(path, _File, FORMAT, MAX_BYTES)
+    file = read_yaml(path, cast(type[_File], _File | None), FORMAT, MAX_BYTES) or _File()  # It may be empty.
     try:
         return Baseline(path, [_cleaned(entry) for entry in file.known or ()], update)
     except UsageError as error:

@@ -58,7 +58,8 @@ def provenance(report: Report) -> list[tuple[str, str]]:
         (printable(name), settings_text(own)) for name, own in (report.runs or {"settings": report.settings}).items()
     ]
     rows += [("baseline", printable(report.baseline))] if report.baseline else []
-    return rows + [("machine", settings_text(machine)) for machine in machines_of(report)]
+    rows += [("machine", settings_text(machine)) for machine in machines_of(report)]
+    return [(name, text) for name, text in rows if text]
 
 
 def outcome(report: Report) -> str:

@@ -128,3 +128,15 @@ def test_a_bad_baseline_is_named_and_never_overwritten(check_tanh, write, text, 
     with pytest.raises(opgold.UsageError, match=rf"known\.yaml.*{cause}"):
         check_tanh(37, baseline=path, update_baseline=True)
     assert path.read_text() == text
+
+
+def test_a_cut_entry_is_refused(known):
+    text = known.read_text()
+    for end in range(text.index("- op") + 1, text.rindex("reason: ") + 8, 7):
+        known.write_text(text[:end])
+        with pytest.raises(opgold.UsageError, match=r"known\.yaml"):
+            load_baseline(known, update=False)
+
+
+def test_an_empty_file_knows_no_failure(check_tanh, write):
+    assert not check_tanh(37, baseline=write("known.yaml", "")).ok

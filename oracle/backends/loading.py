@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from opgold.oracle.backends.command import PREFIX, CommandBackend
 from opgold.oracle.backends.functions import FunctionBackend, find_function
 from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
@@ -67,6 +68,8 @@ def _load(backend: BackendLike, notify: Notify | None) -> Backend:
     if not isinstance(backend, str | Path):
         return FunctionBackend(backend if isinstance(backend, Mapping) else vars(backend))
     name = str(backend)
+    if name.startswith(PREFIX):
+        return CommandBackend(name.removeprefix(PREFIX))
     if name in ("reference", "exact"):
         return ReferenceBackend(exact=name == "exact")
     if name in ("cpu", "cuda"):

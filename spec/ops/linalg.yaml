@@ -88,6 +88,7 @@ eigh:
   outputs:
     eigenvalues: {shape: {spectrum: x}, dtype: {real_of: x}}
     eigenvectors: {shape: {square: x}, dtype: {first_of: x}}
+  works_in: {first_of: x}
   data_constraints:
     - is_finite_triangle: x
   judge: {eigh: []}

@@ -18,7 +18,7 @@ class Grouping(Protocol):
         """Each group's sum, in the dtype of the terms."""
 
     def to_members(self, totals: Array) -> Array:
-        """Hand each group's value back to its elements."""
+        """Hand each group's value back to its elements. One that is in several groups gets the largest."""
 
 
 @dataclass
@@ -32,6 +32,24 @@ class AlongAxes:
 
     def to_members(self, totals: Array) -> Array:
         return totals if self.keepdim else np.expand_dims(totals, self.axes)
+
+
+@dataclass
+class Prefixes:
+    """Each element with all that come before it along one axis of an array of the given shape."""
+
+    axis: int
+    shape: Shape
+
+    @property
+    def sizes(self) -> Array:
+        return self.add(np.ones([n if axis == self.axis else 1 for axis, n in enumerate(self.shape)]))
+
+    def add(self, terms: Array) -> Array:
+        return terms.cumsum(self.axis, terms.dtype)
+
+    def to_members(self, totals: Array) -> Array:
+        return np.flip(np.maximum.accumulate(np.flip(totals, self.axis), self.axis), self.axis)
 
 
 @dataclass

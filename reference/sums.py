@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgold.reference.grouping import Grouping
+from opgold.reference.ball import B
+from opgold.reference.grouping import Grouping, Prefixes
 from opgold.reference.interval import INFINITIES, NAN, NEG_INF, POS_INF, flag
 from opgold.reference.real import NO_FLAGS, NO_RADIUS, NOWHERE, Real
 from opgold.spec.dtypes import F32, F64, Array, DType
@@ -34,7 +35,7 @@ def _is_ordinary(x: Real) -> bool:
     return x.flags is NO_FLAGS and bool(np.isfinite(x.reach.max(initial=0)))
 
 
-def _stored(total: Real, accumulator: DType) -> Real:
+def stored(total: Real, accumulator: DType) -> Real:
     """An accumulator that is wider than the compute type is rounded to it."""
     compute = total.model.compute
     return total.rounded_to(compute) if compute.precision < accumulator.precision else total
@@ -81,7 +82,7 @@ def _finite_total(x: Real, grouping: Grouping, running: bool, accumulator: DType
 
 def total(x: Real, grouping: Grouping, running: bool, accumulator: DType) -> Real:
     if _is_ordinary(x):
-        return _stored(_finite_total(x, grouping, running, accumulator), accumulator)
+        return stored(_finite_total(x, grouping, running, accumulator), accumulator)
 
     def some(mask: Array) -> Array:
         return grouping.add(np.broadcast_to(mask, x.shape))
@@ -93,7 +94,12 @@ def total(x: Real, grouping: Grouping, running: bool, accumulator: DType) -> Rea
     # A running mean subtracts an infinity from itself.
     maybe_nan = some(x.flags & NAN != 0) | (up | down) & running
     finite = _finite_total(_known_part(x), grouping, running, accumulator)
-    return _stored(_with_special_terms(finite, some(x.surely_nan()), up, down, unsure, maybe_nan), accumulator)
+    return stored(_with_special_terms(finite, some(x.surely_nan()), up, down, unsure, maybe_nan), accumulator)
+
+
+def cumulative_sum(x: B, axis: int) -> B:
+    """Each element plus all before it, in any order."""
+    return x.total(Prefixes(axis % x.ndim, x.shape)) if x.shape else x
 
 
 def _known_part(x: Real) -> Real:
@@ -132,7 +138,7 @@ def matrix_product(a: Real, b: Real, skipped: Array = NOWHERE, running: bool = F
     """`skipped` marks zeros of `a` that a kernel may leave out, so that 0·inf there may or may not give NaN."""
     a, b = _as_factor(a), _as_factor(b)
     if _is_ordinary(a) and _is_ordinary(b):
-        return _stored(_finite_product(a, b, running), a.model.accumulator)
+        return stored(_finite_product(a, b, running), a.model.accumulator)
 
     def meet(left: Array, right: Array) -> Array:
         return (
@@ -163,4 +169,4 @@ def matrix_product(a: Real, b: Real, skipped: Array = NOWHERE, running: bool = F
         # No rule gave these a value, so it is that of plain arithmetic.
         plain = (np.where(skipped, 0, a.near)) @ b.near
         result = replace(result, value=np.where(lost & ~np.isfinite(plain), plain, result.value))
-    return _stored(result, a.model.accumulator)
+    return stored(result, a.model.accumulator)

@@ -57,7 +57,10 @@ def eigh(call: Call, x: Array, uplo: str) -> list[Array]:
 
 @Hosted
 def eig(call: Call, x: Array) -> list[Array]:
-    return _batched(call, linalg.eig, x)
+    # Given a matrix far from size 1, the LAPACK in SciPy 1.17 scales it and does not scale the eigenvalues back.
+    scale = np.ldexp(x.real.dtype.type(0.5), np.frexp(np.abs(x).max((-2, -1), initial=0))[1])[..., None]
+    values, vectors = _batched(call, linalg.eig, x / scale[..., None])
+    return [values * scale, vectors]
 
 
 @Hosted

@@ -123,16 +123,28 @@ def eigh(problem: _Problem, values: Array, vectors: Array) -> None:
     problem.require_product((vectors * values[..., None, :]) @ adjoint(vectors), a)
 
 
+def _balancing_scales(a: Array) -> Array:
+    from scipy.linalg import matrix_balance
+
+    matrices = a.reshape(-1, *a.shape[-2:])
+    return np.reshape([matrix_balance(one, permute=False, separate=True)[1][0] for one in matrices], a.shape[:-1])
+
+
 @_by_residual
 def eig(problem: _Problem, values: Array, vectors: Array) -> None:
     a, lengths = problem.inputs[0], np.linalg.norm(vectors, axis=-2, keepdims=True)
     _require(lengths > 0, "an eigenvector is zero")
     if not problem.call.op.dialect:
         problem.require_small(lengths - 1, 1, "the error in an eigenvector's length")
-    vectors = vectors / lengths
-    problem.require_small(
-        a @ vectors - vectors * values[..., None, :], _norm(a), "the residual, relative to the matrix,"
-    )
+    residual = a @ vectors - vectors * values[..., None, :]
+    try:
+        problem.require_small(residual / lengths, _norm(a), "the residual, relative to the matrix,")
+    except InvalidAnswerError:
+        # LAPACK first scales rows against columns, and its residual is small only in those coordinates.
+        scale = _balancing_scales(a)[..., None]
+        lengths = np.linalg.norm(vectors / scale, axis=-2, keepdims=True)
+        balanced = a / scale * adjoint(scale)
+        problem.require_small(residual / scale / lengths, _norm(balanced), "the residual, even after balancing,")
     # One right pair, repeated, would have no residual.
     excess = values.sum(-1) - _diagonal(a).sum(-1)
     problem.require_small(excess[..., None, None], _norm(a), "the eigenvalues' distance from the trace")

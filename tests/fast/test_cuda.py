@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,28 @@ def run_sample(scale: int) -> None:
     assert spread >= set(KERNELS)
 
 
+def check_borrowing() -> None:
+    """Memory that another library owns is read in place, and an index in it is still checked."""
+    device = open_device("cuda")
+
+    def foreign(array: Any) -> Any:
+        x = device.upload(array)
+        interface = {"shape": x.shape, "typestr": array.dtype.str, "data": (x.address, True), "strides": array.strides}
+        return SimpleNamespace(owner=x, __cuda_array_interface__=interface)
+
+    x = normal("f32", 3, 4).T[::-1]
+    lent = foreign(x)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(device, "upload", None)
+        np.testing.assert_array_equal(opgold.evaluate("add", lent, lent, backend="cuda"), x + x)
+    assert opgold.evaluate("gather", lent, 0, foreign(np.array([[3]])), backend="cuda") == x[3, 0]
+    with pytest.raises(opgold.DataError):
+        opgold.evaluate("gather", lent, 0, foreign(np.array([[4]])), backend="cuda")
+    lent.__cuda_array_interface__["data"] = (x.ctypes.data, True)
+    with pytest.raises(opgold.ArgumentError, match="is not"):
+        opgold.evaluate("exp", lent, backend="cuda")
+
+
 def simulate(*words):
     settings = {**os.environ, "NUMBA_ENABLE_CUDASIM": "1"}
     done = subprocess.run([sys.executable, "-P", *words], env=settings, capture_output=True, text=True)
@@ -93,6 +116,17 @@ def test_every_kernel_conforms_on_a_gpu() -> None:
 
 
 @needs_gpu
+def test_a_gpu_borrows_foreign_memory() -> None:
+    check_borrowing()
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA build of PyTorch")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.arange(6, device="cuda", dtype=torch.bfloat16).reshape(2, 3).T
+        assert opgold.evaluate("add", x, 1, backend="cuda").tolist() == [[1, 4], [2, 5], [3, 6]]
+
+
+@needs_gpu
 def test_a_gpu_indexes_past_32_bits() -> None:
     x = np.zeros((1 << 16 | 1, 1 << 16), np.uint8)
     x[-1, -3:] = 1, 2, 3
@@ -108,3 +142,4 @@ def test_a_deterministic_scatter_repeats_its_bits() -> None:
 
 if __name__ == "__main__":
     run_sample(1)
+    check_borrowing()

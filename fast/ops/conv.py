@@ -1,0 +1,126 @@
+"""Convolutions on the device's matrix product. The weight may be in the compute type, as a dequantized one is."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from opgold.fast.device import Device
+from opgold.fast.ops.activation import activate
+from opgold.fast.resampling import LINEAR, sample
+from opgold.fast.scalar.arithmetic import add, multiply
+from opgold.fast.scalar.primitives import scalar
+from opgold.fast.tensor import Tensor
+from opgold.fast.windows import overlap_add, windows_of
+from opgold.spec.call import Call, first_output
+from opgold.spec.dtypes import BOOL, F32
+from opgold.spec.windows import counts, kernel_slides, sliding, spreading
+
+# About how many taps are copied out of the windows at once.
+COLUMN_ELEMENTS = 1 << 22
+
+
+@scalar
+def _unless_bare(total: Any, covered: Any, value: Any) -> Any:
+    return total if covered else value
+
+
+def _operand(device: Device, x: Tensor, rank: int) -> Tensor:
+    """In the compute type, with a batch axis."""
+    return device.cast(x if x.ndim == rank else x.unsqueeze(0), x.dtype.compute if x.dtype.inexact else x.dtype)
+
+
+def _filtered(device: Device, filters: Tensor, taps: Tensor, windows: int) -> Tensor:
+    """Filters [groups, rows, depth] times each image's taps, read as [groups, depth, windows]."""
+    batch, (groups, rows, depth) = taps.shape[0], filters.shape
+    out = device.empty((batch, groups, rows, windows), taps.dtype)
+    images = max(COLUMN_ELEMENTS // (groups * depth * windows), 1)
+    for start in range(0, batch, images):
+        count = min(images, batch - start)
+        columns = device.reshape(taps.narrow(0, start, count), (count, groups, depth, windows))
+        device.matmul_into(out.narrow(0, start, count), filters.broadcast_to((count, *filters.shape)), columns)
+    return device.reshape(out, (batch, groups * rows, windows))
+
+
+def _filters(device: Device, weight: Tensor, groups: int) -> Tensor:
+    shape = (groups, weight.shape[0] // groups, prod(weight.shape[1:]))
+    return device.reshape(_operand(device, weight, weight.ndim), shape)
+
+
+def _finished(device: Device, call: Call, y: Tensor, bias: Tensor | None, activation: str | None) -> Tensor:
+    """Of [batch, channels, positions]."""
+    if bias is not None:
+        y = device.map(add, y, bias.unsqueeze(1), dtype=y.dtype if activation else call.dtype)
+    return activate(device, y, activation, call.dtype)
+
+
+def conv(
+    device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, value: Any = 0
+) -> Tensor:
+    slides = sliding(call, x.shape[2 - weight.ndim :], weight.shape[2:])
+    taps = windows_of(device, _operand(device, x, weight.ndim), slides, call.args.get("mode", "constant"), value)
+    y = _filtered(device, _filters(device, weight, call["groups"]), taps, prod(counts(slides)))
+    return _finished(device, call, y, bias, activation)
+
+
+def conv1d(
+    device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None
+) -> Tensor:
+    return conv(device, call, x, weight, bias, activation)
+
+
+def conv_transpose(
+    device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None
+) -> Tensor:
+    slides = spreading(call, x.shape[2 - weight.ndim :], weight.shape[2:])
+    x, channels, windows = _operand(device, x, weight.ndim), weight.shape[1] * call["groups"], prod(counts(slides))
+    columns = _filtered(device, _filters(device, weight, call["groups"]).swapaxes(1, 2), x, windows)
+    y = overlap_add(device, device.reshape(columns, (x.shape[0] * channels, prod(weight.shape[2:]), windows)), slides)
+    return _finished(device, call, device.reshape(y, (x.shape[0], channels, prod(y.shape[1:]))), bias, activation)
+
+
+conv2d = conv3d = conv1d
+conv_transpose1d = conv_transpose2d = conv_transpose3d = conv_transpose
+
+
+def deform_conv(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    weight: Tensor,
+    offset: Tensor,
+    mask: Tensor | None,
+    bias: Tensor | None,
+    offset_groups: int,
+    activation: str | None,
+) -> Tensor:
+    x, sizes = _operand(device, x, weight.ndim), weight.shape[2:]
+    slides, rank = sliding(call, x.shape[2:], sizes), len(sizes)
+    (batch, channels), windows = x.shape[:2], prod(counts(slides))
+    images, points = batch * offset_groups, prod(sizes) * windows
+    shifts = device.reshape(offset, (images, *sizes, rank, *counts(slides)))
+    grid, coordinates = np.indices((*sizes, *counts(slides)), sparse=True), []
+    for axis, slide in enumerate(slides):
+        regular = grid[axis] * slide.dilation + grid[rank + axis] * slide.stride - slide.padding
+        moved = device.map(add, device.upload(regular.astype(x.dtype)), shifts.select(1 + rank, axis))
+        coordinates.append(device.reshape(moved, (images, points)))
+    taps = sample(device, device.reshape(x, (images, channels // offset_groups, *x.shape[2:])), coordinates, LINEAR)
+    if mask is not None:
+        taps = device.map(multiply, taps, device.reshape(mask, (images, 1, points)))
+    taps = device.reshape(taps, (batch, channels, points))
+    y = _filtered(device, _filters(device, weight, call["groups"]), taps, windows)
+    return _finished(device, call, y, bias, activation)
+
+
+def unfold(device: Device, call: Call, x: Tensor, mode: str, value: Any) -> Tensor:
+    return device.copy(windows_of(device, x, kernel_slides(call), mode, value))
+
+
+def fold(device: Device, call: Call, x: Tensor, output_size: tuple[int, ...], mode: str, value: Any) -> Tensor:
+    slides = kernel_slides(call, output_size)
+    block = prod(call["kernel_size"]), x.shape[-1]
+    y = overlap_add(device, device.reshape(x, (prod(first_output(call)) // prod(output_size), *block)), slides, mode)
+    if not value:
+        return y
+    covered = device.cast(overlap_add(device, device.full((1, *block), 1, F32), slides, mode), BOOL)
+    return device.map(_unless_bare, y, covered, device.constant(value, y.dtype))

@@ -1,0 +1,92 @@
+"""Sliding windows on a device: as views of a padded copy, and added back onto what they cover."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+from opgold.fast.device import Device, register_type
+from opgold.fast.scalar.arithmetic import add
+from opgold.fast.scalar.primitives import like, scalar
+from opgold.fast.tensor import Tensor
+from opgold.spec.windows import MOST_AXES, Slide, counts
+
+
+def as_volume(device: Device, x: Tensor, rank: int) -> Tensor:
+    """[planes, depth, height, width], so that one compiled loop serves every rank."""
+    return device.reshape(x, (prod(x.shape[:-rank]), *(1,) * (MOST_AXES - rank), *x.shape[-rank:]))
+
+
+def _interior(canvas: Tensor, slides: Sequence[Slide]) -> Tensor:
+    for axis, slide in enumerate(slides, -len(slides)):
+        canvas = canvas.narrow(axis, slide.padding, slide.length)
+    return canvas
+
+
+def _borders(canvas: Tensor, slides: Sequence[Slide], mode: str) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pieces of the padding, each with the piece that it repeats. The last axis comes first."""
+    for done, slide in enumerate(reversed(slides)):
+        axis, margin, view = -1 - done, slide.padding, canvas
+        for outer, other in enumerate(slides[:axis], -len(slides)):
+            view = view.narrow(outer, other.padding, other.length)
+        for side in (view, view.flip(axis)) if margin else ():
+            border = side.narrow(axis, 0, margin)
+            if mode == "reflect":
+                yield border, side.narrow(axis, margin + 1, margin).flip(axis)
+            elif mode == "circular":
+                yield border, side.narrow(axis, slide.length, margin)
+            else:
+                yield from ((side.narrow(axis, i, 1), side.narrow(axis, margin, 1)) for i in range(margin))
+
+
+def windows_of(device: Device, x: Tensor, slides: Sequence[Slide], mode: str = "constant", value: Any = 0) -> Tensor:
+    """A view [..., *taps, *windows]."""
+    rank, first = len(slides), x.ndim - len(slides)
+    if any(slide.padding for slide in slides):
+        shape = (*x.shape[:first], *(slide.length + 2 * slide.padding for slide in slides))
+        canvas = device.full(shape, value, x.dtype) if mode == "constant" else device.empty(shape, x.dtype)
+        device.assign(_interior(canvas, slides), x)
+        for border, source in _borders(canvas, slides, mode) if mode != "constant" else ():
+            device.assign(border, source)
+        x = canvas
+    for axis, slide in enumerate(slides, first):
+        x = x.windows(axis, slide.size, slide.stride, slide.dilation)
+    return x.permute([*range(first), *range(first + rank, x.ndim), *range(first, first + rank)])
+
+
+@scalar
+def _window_reading(position: int, tap: int, slide: Any) -> int:
+    """The window whose given tap falls on a position, or −1."""
+    _, count, _, stride, padding, dilation = slide
+    start = position + padding - tap * dilation
+    return start // stride if start >= 0 and start % stride == 0 and start < count * stride else -1
+
+
+@scalar
+def _add_overlaps(at: Any, out: Any, columns: Any, deep: Any, high: Any, wide: Any) -> None:
+    plane, z, y, x = at
+    total = like(out[at], 0)
+    for a in range(deep[2]):
+        i = _window_reading(z, a, deep)
+        for b in range(high[2] if i >= 0 else 0):
+            j = _window_reading(y, b, high)
+            for c in range(wide[2] if j >= 0 else 0):
+                k = _window_reading(x, c, wide)
+                if k >= 0:
+                    total += columns[plane, (a * high[2] + b) * wide[2] + c, (i * high[1] + j) * wide[1] + k]
+    out[at] = total
+
+
+def overlap_add(device: Device, columns: Tensor, slides: Sequence[Slide], mode: str = "constant") -> Tensor:
+    """Add [planes, taps, windows] onto the positions that the taps stand for: [planes, *lengths], unrounded."""
+    if mode != "constant":
+        whole = [slide._replace(length=slide.length + 2 * slide.padding, padding=0) for slide in slides]
+        canvas = overlap_add(device, columns, whole)
+        for border, source in reversed(list(_borders(canvas, slides, mode))):
+            device.assign(source, device.map(add, source, border))
+        return _interior(canvas, slides)
+    taps = prod(slide.size for slide in slides)
+    columns = device.reshape(columns, (columns.shape[0], taps, prod(counts(slides))))
+    out = device.empty((columns.shape[0], *(slide.length for slide in slides)), register_type(columns.dtype))
+    volume, axes = as_volume(device, out, len(slides)), [Slide(1, 1, 1)] * (MOST_AXES - len(slides)) + list(slides)
+    device.each(_add_overlaps, volume.shape, [volume], columns, *axes, work=taps)
+    return out

@@ -40,6 +40,8 @@ def borrowed(name: str, given: dict[str, Any]) -> dict[str, Any]:
     device: Any = open_device("cuda")
 
     def taken(key: str, value: Any) -> Any:
+        if isinstance(value, list | tuple) and op.params[key].type == "tensors":
+            return [taken(key, item) for item in value]
         try:
             x = _tensor_of(value)
             if x and x.size:
@@ -49,6 +51,6 @@ def borrowed(name: str, given: dict[str, Any]) -> dict[str, Any]:
         if x is None or key in written or name == op.in_place:
             return value
         is_read = op.params[key].indexes or op.data_constraints or not op.outputs
-        return device.download(x) if is_read else Value(x.shape, x.dtype.dtype, x)
+        return device.download(x) if is_read or op.params[key].type == "tensors" else Value(x.shape, x.dtype.dtype, x)
 
     return {key: taken(key, value) if op.params[key].takes_tensors else value for key, value in given.items()}

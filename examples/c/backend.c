@@ -4,8 +4,7 @@
 
 static bool is_float(opgold_dtype dtype) { return dtype >= OPGOLD_F4E2M1 && dtype <= OPGOLD_F64; }
 
-static void softmax(const opgold_tensor *x, int64_t dim, opgold_tensor *y) {
-    int axis = (int)(dim < 0 ? dim + x->rank : dim);
+static void softmax(const opgold_tensor *x, int64_t axis, opgold_tensor *y) {
     size_t length = x->rank ? x->shape[axis] : 1, step = x->rank ? (size_t)y->strides[axis] : 1;
     for (size_t row = 0; length && row < opgold_count(x) / length; row++) {
         size_t start = row / step * step * length + row % step;
@@ -27,7 +26,11 @@ static void kernel(const opgold_case *call, opgold_answer *answer) {
     if (!x || !is_float(x->dtype)) {
         opgold_unsupported(answer, "the input is not a real float");
     } else if (!strcmp(call->op, "softmax") && cJSON_IsNull(opgold_attr(call, "dtype"))) {
-        softmax(x, opgold_integer(opgold_attr(call, "dim")), opgold_output(answer, x->dtype, x->rank, x->shape));
+        int64_t dim = opgold_integer(opgold_attr(call, "dim")), axes = x->rank ? x->rank : 1;
+        if (dim < -axes || dim >= axes)
+            opgold_error(answer, "dim is out of range");
+        else
+            softmax(x, dim < 0 ? dim + axes : dim, opgold_output(answer, x->dtype, x->rank, x->shape));
     } else if (!strcmp(call->op, "cast") &&
                opgold_dtype_named(cJSON_GetStringValue(opgold_attr(call, "target")), &target) && is_float(target)) {
         cast(x, opgold_output(answer, target, x->rank, x->shape));

@@ -4,9 +4,12 @@ use std::process::ExitCode;
 
 use opgold::{Answer, Case, DType, Refusal, Tensor};
 
-fn softmax(x: &Tensor, dim: i128) -> Tensor {
-    let mut values = x.floats();
-    let axis = dim.rem_euclid(x.shape.len().max(1) as i128) as usize;
+fn softmax(x: &Tensor, dim: i128) -> Answer {
+    let axes = x.shape.len().max(1) as i128;
+    if !(-axes..axes).contains(&dim) {
+        return Err(Refusal::Error("dim is out of range".to_owned()));
+    }
+    let (mut values, axis) = (x.floats(), dim.rem_euclid(axes) as usize);
     let length = x.shape.get(axis).copied().unwrap_or(1);
     let step: usize = x.shape.iter().skip(axis + 1).product();
     for row in 0..values.len() / length.max(1) {
@@ -16,7 +19,7 @@ fn softmax(x: &Tensor, dim: i128) -> Tensor {
         let total: f64 = places.clone().map(|at| (values[at] - largest).exp()).sum();
         places.for_each(|at| values[at] = (values[at] - largest).exp() / total);
     }
-    Tensor::from_floats(x.dtype, &x.shape, values)
+    Ok(vec![Tensor::from_floats(x.dtype, &x.shape, values)])
 }
 
 fn kernel(case: &Case) -> Answer {
@@ -27,7 +30,7 @@ fn kernel(case: &Case) -> Answer {
     let x = x.contiguous();
     let target = case.attrs["target"].as_str().and_then(|name| DType::named(name).ok());
     match (case.op.as_str(), case.integer("dim"), target) {
-        ("softmax", Some(dim), _) if case.attrs["dtype"].is_null() => Ok(vec![softmax(&x, dim)]),
+        ("softmax", Some(dim), _) if case.attrs["dtype"].is_null() => softmax(&x, dim),
         ("cast", _, Some(target)) if target.is_float() => Ok(vec![Tensor::from_floats(target, &x.shape, x.floats())]),
         _ => unsupported("only softmax without `dtype`, and casts to real floats"),
     }

@@ -36,7 +36,7 @@ typedef enum {
     OPGOLD_COMPLEX64, OPGOLD_COMPLEX128
 } opgold_dtype;
 
-/* A view of `data`, which has `bytes` bytes. Strides and offset count elements, and the gaps of an input hold poison. */
+/* A view of `data`, which has `bytes` bytes. Strides and offset count elements. An input's gaps hold poison. */
 typedef struct {
     const char *name;
     opgold_dtype dtype;
@@ -526,12 +526,12 @@ static inline const char *opgold_word_(int status) {
     return words[status];
 }
 
-/* Count a verdict, and print it unless it is a pass. It returns true, as the walk goes on. */
+/* Count a verdict, and print it unless it is a pass or a further unsupported case. It returns true. */
 static inline bool opgold_verdict_(opgold_walk_ *walk, opgold_status_ status, const char *format, ...) {
     char why[OPGOLD_TEXT_];
     va_list values;
     walk->counts[status]++;
-    if (status == OPGOLD_PASS_) return true;
+    if (status == OPGOLD_PASS_ || (status == OPGOLD_UNSUPPORTED_ && walk->counts[status] > 1)) return true;
     va_start(values, format);
     vsnprintf(why, sizeof why, format, values);
     va_end(values);
@@ -590,7 +590,8 @@ static inline bool opgold_fails_(opgold_walk_ *walk, const opgold_interval_ *int
         if (opgold_allows_(interval, output, i)) continue;
         double got = opgold_get(output, i), value = opgold_get(wanted, i);
         const char *kind = isnan(got) || isnan(value) ? "nan" : isinf(got) || isinf(value) ? "inf" : "value";
-        return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: number %zu of %s: got %.17g, expected %.17g, allowed [%.17g, %.17g]",
+        return opgold_verdict_(walk, OPGOLD_FAIL_,
+                               "%s: number %zu of %s: got %.17g, expected %.17g, allowed [%.17g, %.17g]",
                                got == 0 && value == 0 ? "zero-sign" : kind, i, wanted->name, got, value,
                                opgold_get(&interval->lo, i), opgold_get(&interval->hi, i));
     }
@@ -607,7 +608,8 @@ static inline bool opgold_judge_(opgold_walk_ *walk) {
         return opgold_invalid_case_(walk);
     if (answer->refusal_ && !strcmp(answer->refusal_, "unsupported"))
         return opgold_verdict_(walk, OPGOLD_UNSUPPORTED_, "%s", answer->why_);
-    if (answer->refusal_) return opgold_verdict_(walk, is_invalid ? OPGOLD_PASS_ : OPGOLD_FAIL_, "error: %s", answer->why_);
+    if (answer->refusal_)
+        return opgold_verdict_(walk, is_invalid ? OPGOLD_PASS_ : OPGOLD_FAIL_, "error: %s", answer->why_);
     if (is_invalid) return opgold_verdict_(walk, OPGOLD_FAIL_, "no-error: accepted an invalid call");
     if (needs_python) return opgold_verdict_(walk, OPGOLD_DEFERRED_, "only `opgold golden verify` can judge it");
     if (answer->count_ != wanted)
@@ -640,8 +642,10 @@ static inline bool opgold_prepare_(const char *outputs) {
         for (struct dirent *found; !cause && (found = readdir(folder));) {
             size_t digits = strspn(found->d_name, "0123456789");
             if (found->d_name[0] == '.') continue;
-            if (digits < 6 || strcmp(found->d_name + digits, ".out")) cause = "it is not a folder of outputs";
-            else if (is_removing && (!opgold_join_(path, outputs, found->d_name) || remove(path))) cause = strerror(errno);
+            if (digits < 6 || strcmp(found->d_name + digits, ".out"))
+                cause = "it is not a folder of outputs";
+            else if (is_removing && (!opgold_join_(path, outputs, found->d_name) || remove(path)))
+                cause = strerror(errno);
         }
     }
     if (folder) closedir(folder);
@@ -669,7 +673,8 @@ static inline bool opgold_missing_(opgold_walk_ *walk, const char *path) {
 }
 
 /* Judge the answer that `line` begins, of which `left` bytes remain in the file. */
-static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, const cJSON *line, FILE *file, size_t left) {
+static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, const cJSON *line, FILE *file,
+                                       size_t left) {
     const cJSON *outputs = opgold_field_(line, "outputs"), *item;
     const char *error = opgold_text_(line, "error"), *kind = opgold_text_(line, "kind");
     if (!opgold_has_format_(line, path)) return false;
@@ -734,7 +739,7 @@ static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder,
     return walk.counts[OPGOLD_PASS_] ? OPGOLD_PASSED : OPGOLD_NOTHING_JUDGED;
 }
 
-/* Run a kernel on every case, and judge it. It prints each case that did not pass, and then the counts. */
+/* Run a kernel on every case, and judge it. It prints what did not pass, and then the counts. */
 static inline int opgold_check(const char *folder, opgold_kernel kernel) {
     return opgold_each_(opgold_judge_kernel_, folder, NULL, NULL, kernel);
 }

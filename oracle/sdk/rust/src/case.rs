@@ -97,7 +97,7 @@ impl Case {
     }
 }
 
-/// Answer `opgold check --backend exec:PROGRAM` until standard input ends. The kernel must not print to standard output.
+/// Answer `opgold check --backend exec:PROGRAM` until standard input ends. The kernel must not print to stdout.
 pub fn serve(mut kernel: impl FnMut(&Case) -> Answer) -> Result<()> {
     let (mut requests, mut replies) = (io::stdin().lock(), BufWriter::new(io::stdout()));
     while let Some(request) = json::read_line(&mut requests)? {

@@ -14,7 +14,7 @@ use crate::{answer, json, serve, Answer, Case, Golden, Goldens, Result, Verdict}
 
 const BAD_USAGE: u8 = 2;
 
-/// The verdicts on a set. It prints as a line for each case that did not pass, and then the counts.
+/// The verdicts on a set. It prints the cases that did not pass, of the unsupported only the first, and the counts.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub passed: usize,
@@ -61,7 +61,9 @@ impl fmt::Display for Summary {
                 Verdict::Deferred => (4, "only `opgold golden verify` can judge it".to_owned()),
             };
             counts[row].1 += 1;
-            writeln!(out, "{} {} {}", counts[row].0, printable(id), printable(&why))?;
+            if counts[row].1 == 1 || !matches!(verdict, Verdict::Unsupported(_)) {
+                writeln!(out, "{} {} {}", counts[row].0, printable(id), printable(&why))?;
+            }
         }
         write!(out, "{}", counts.map(|(word, count)| format!("{count} {word}")).join(", "))
     }

@@ -1,0 +1,64 @@
+import json
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from opgold._checks import selection_of, settings_of
+from opgold.oracle.goldens.reading import GoldenSet
+from opgold.oracle.goldens.running import run_goldens
+from opgold.oracle.goldens.verifying import verify_goldens
+from opgold.oracle.goldens.writing import write_goldens
+from opgold.oracle.shards import shard_of
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format1"
+
+
+class Golden:
+    """The three commands, without the cost of starting Python."""
+
+    @staticmethod
+    def write(folder, ops, dtypes=None, *, seed=0, profile="standard", **options):
+        settings = settings_of(profile, "quick", seed, None, 60)
+        return write_goldens(folder, selection_of(ops, dtypes), settings, **options)
+
+    @staticmethod
+    def run(folder, backend, outputs, *, shard=None, timeout=60, resume=False):
+        settings = settings_of("standard", "quick", 0, None, timeout, shard)
+        return run_goldens(GoldenSet(folder), backend, outputs, settings, resume=resume)
+
+    @staticmethod
+    def verify(folder, outputs, shard=None):
+        return verify_goldens(GoldenSet(folder), outputs, shard_of(shard), lambda _: None)
+
+    @staticmethod
+    def manifest(folder):
+        return json.loads((folder / "manifest.json").read_bytes())
+
+    @staticmethod
+    def contents(folder):
+        return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.fixture(scope="session")
+def golden():
+    return Golden
+
+
+@pytest.fixture(scope="session")
+def server():
+    return "exec:VALIDATES=1 " + shlex.join([sys.executable, str(Path(__file__).with_name("server.py"))])
+
+
+@pytest.fixture(scope="session")
+def format_1():
+    """A set and its right answers, as the first release wrote them. Never write them again."""
+    return FORMAT_1 / "goldens", FORMAT_1 / "outputs"
+
+
+@pytest.fixture
+def stored(tmp_path, format_1):
+    """Copies of those, to damage."""
+    return tuple(shutil.copytree(folder, tmp_path / folder.name) for folder in format_1)

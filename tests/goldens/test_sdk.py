@@ -1,0 +1,261 @@
+"""The Rust crate and the C header, as `opgold sdk` copies them out, through the example backends."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opgold
+from opgold._commands.sdk import sdk
+from opgold.oracle.report import fingerprint
+from opgold.spec.dtypes import DTYPES
+from opgold.spec.errors import UsageError
+
+ROOT = Path(__file__).parents[2]
+DEBIAN_CRATES = Path("/usr/share/cargo/registry")
+C_FLAGS = "-std=c99 -Wall -Wextra -Wconversion -pedantic -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
+# The sum leaves out every element past the 32nd.
+PLANTED = {
+    "c": ("backend.c", "i < length; i++) total", "i < length && i < 32; i++) total"),
+    "rust": ("src/main.rs", "total: f64 = places.clone()", "total: f64 = places.clone().take(32)"),
+}
+
+
+def run(*command, cwd=None, **environment):
+    words = list(map(str, command))
+    environment = {**os.environ, **environment}
+    return subprocess.run(
+        words, cwd=cwd, env=environment, capture_output=True, text=True, errors="replace", timeout=600
+    )
+
+
+class Example:
+    """A copy of an example beside a copy of its library, with a sound program and a faulty one."""
+
+    def __init__(self, language, root):
+        self.language, self.folder = language, root / "examples" / language
+        shutil.copytree(ROOT / "examples" / language, self.folder, ignore=shutil.ignore_patterns("target", "*.lock"))
+        sdk(language, root / "oracle/sdk" / language)
+        (root / "tests").symlink_to(ROOT / "tests")
+        if DEBIAN_CRATES.is_dir():
+            (root / ".cargo").mkdir()
+            sources = f'source.crates-io.replace-with = "debian"\nsource.debian.directory = "{DEBIAN_CRATES}"\n'
+            (root / ".cargo/config.toml").write_text(sources)
+        name, right, wrong = PLANTED[language]
+        source = (self.folder / name).read_text()
+        assert right in source
+        self.program, self.own_test = self._build("sound"), self.test()
+        (self.folder / name).write_text(source.replace(right, wrong))
+        self.faulty = self._build("faulty")
+
+    def _build(self, name):
+        is_c = self.language == "c"
+        command = ["make", "-B", f"CFLAGS={C_FLAGS}"] if is_c else ["cargo", "build", "--target-dir", "target"]
+        built = run(*command, cwd=self.folder, CARGO_PROFILE_DEV_DEBUG="0")
+        assert built.returncode == 0 and "warning" not in built.stderr, built.stderr
+        return shutil.copy(self.folder / ("backend" if is_c else "target/debug/backend"), self.folder / name)
+
+    def test(self, **environment):
+        command = ["make", "test"] if self.language == "c" else ["cargo", "test", "--target-dir", "target"]
+        return run(*command, cwd=self.folder, CARGO_PROFILE_DEV_DEBUG="0", **environment)
+
+
+@pytest.fixture(scope="module", params=["c", "rust"])
+def example(request, tmp_path_factory):
+    return Example(request.param, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.fixture(scope="module")
+def folder(golden, tmp_path_factory):
+    path = tmp_path_factory.mktemp("set")
+    golden.write(
+        path, ["softmax", "cast"], ["f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2", "f4e2m1"], max_bytes=2_500_000
+    )
+    return path
+
+
+def assert_same_verdicts(printed, report, cases):
+    """The programs count every verdict, and name each case that fails, is unjudged or is deferred."""
+    *lines, last = printed.splitlines()
+    counts = {status: int(count) for count, status in map(str.split, last.split(","))}
+    named = {status: {line.split()[1] for line in lines if line.startswith(f"{status} ")} for status in counts}
+    assert named["deferred"] <= {case["case"] for case in cases if case["judge"] == "verify"}
+    results = {(result.op, result.dtype): result for result in report.results}
+    deferred = Counter()
+    for case in cases:
+        case_id, result = case["case"], results[case["op"], case["dtype"]]
+        failed, passed = case_id in result.failures, fingerprint(case_id.rpartition("/")[0]) in result.passed
+        if case_id in named["deferred"]:
+            deferred["fail" if failed else "pass" if passed else "unjudged"] += 1
+        else:
+            assert (case_id in named["fail"]) == failed, case_id
+            assert not (passed and case_id in named["unjudged"]), case_id
+    assert {status: counts[status] + deferred[status] for status in report.summary} == report.summary
+
+
+def test_the_examples_own_test_passes_and_can_fail(example, folder, tmp_path):
+    assert example.own_test.returncode == 0, example.own_test.stdout + example.own_test.stderr
+    assert "1 passed" in example.own_test.stdout or " pass, 0 fail" in example.own_test.stdout
+    planted, empty = example.test(GOLDENS=str(folder)), example.test(GOLDENS=str(tmp_path))
+    assert planted.returncode and "fail softmax/f32" in planted.stdout
+    assert empty.returncode and "manifest.json" in empty.stdout + empty.stderr
+
+
+@pytest.mark.parametrize("is_faulty", [False, True])
+def test_through_goldens(example, golden, folder, tmp_path, is_faulty):
+    program = example.faulty if is_faulty else example.program
+    checked = run(program, "check", folder)
+    assert run(program, "run", folder, tmp_path).returncode == 0
+    report = golden.verify(folder, tmp_path)
+    assert checked.returncode == is_faulty and report.ok != is_faulty and report.summary["pass"] > 400
+    assert report.results[0].backend == f"exec:{program}"
+    assert_same_verdicts(checked.stdout, report, golden.manifest(folder)["cases"])
+
+
+def test_through_exec(example):
+    assert opgold.check(f"exec:{example.program}", ["softmax"], ["bf16", "f64"], depth="quick").ok
+    (result,) = opgold.check(f"exec:{example.faulty}", ["softmax"], ["f32"], depth="quick").results
+    assert "x: f32[" in result.smallest.inputs and "longer than 32" in result.smallest.pattern
+
+
+def forged_output(draws, y, data):
+    """Right, or with one number at or just past an edge of what is allowed."""
+    real = DTYPES[y["dtype"]].real
+    value, lo, hi = (
+        np.frombuffer(data[y[key] :][: y["bytes"]], f"u{real.dtype.itemsize}") for key in ("value", "lo", "hi")
+    )
+    bits = draws.choice([value, value, lo, hi, np.zeros_like(value)]).copy()
+    flagged = np.flatnonzero(np.frombuffer(data[y["flags"] :][: bits.size], "u1")) if y["flags"] is not None else []
+    if bits.size and draws.random() < 0.7:
+        at = draws.choice(flagged) if len(flagged) else draws.randrange(bits.size)
+        width = 8 * bits.itemsize
+        specials = np.array([np.nan, np.inf, -np.inf, -0.0, 0.0] * real.inexact).astype(real).view(bits.dtype)
+        neighbours = [int(end[at]) + step for end in (lo, hi) for step in (-1, 1)]
+        bits[at] = int(draws.choice([*specials, *neighbours, int(value[at]) ^ 1 << width - 1])) % 2**width
+    return {key: y[key] for key in ("dtype", "shape", "bytes")}, bits.tobytes()
+
+
+def forged_answer(draws, case, data):
+    pairs = [forged_output(draws, y, data) for y in case["outputs"]]
+    outputs, body = [output for output, _ in pairs], b"".join(part for _, part in pairs)
+    oddities = [({"error": "no"}, b""), ({"error": "", "kind": "crash"}, b""), ({"unsupported": "no"}, b"")]
+    if pairs:
+        y, rest = outputs[0], outputs[1:]
+        twin = next(
+            (
+                name
+                for name, dtype in DTYPES.items()
+                if name != y["dtype"] and dtype.dtype.itemsize == DTYPES[y["dtype"]].dtype.itemsize
+            ),
+            y["dtype"],
+        )
+        oddities += [
+            ({"outputs": [{**y, **change}, *rest]}, body) for change in ({"shape": [1, *y["shape"]]}, {"dtype": twin})
+        ]
+        oddities += [({"outputs": []}, b""), ({"outputs": outputs * 2}, body * 2), ({"outputs": outputs}, body[:-1])]
+    return draws.choice(oddities) if draws.random() < (0.1 if pairs else 0.7) else ({"outputs": outputs}, body)
+
+
+@pytest.fixture(scope="module")
+def forged(golden, tmp_path_factory):
+    """Answers of every dtype and verdict, written from docs/goldens.md alone."""
+    folder, outputs = tmp_path_factory.mktemp("set"), tmp_path_factory.mktemp("outputs")
+    dtypes = ["bool", "i64", "u64", "i4", "f16", "f32", "f64", "complex128"]
+    golden.write(folder, ["cast", "log", "div", "topk"], dtypes, max_bytes=4_000_000, invalid=True)
+    manifest, draws = golden.manifest(folder), random.Random(0)
+    files = {name: memoryview((folder / name).read_bytes()) for name in manifest["files"]}
+    for number, case in enumerate(manifest["cases"]):
+        with np.errstate(all="ignore"):
+            reply, body = forged_answer(draws, case, files[case["file"]])
+        line = json.dumps({"format": 1, "set": manifest["id"], "case": case["case"], **reply})
+        if number % 97:
+            (outputs / f"{number:06}.out").write_bytes(line.encode() + b"\n" + body)
+    return folder, outputs, golden.verify(folder, outputs)
+
+
+def test_verdicts_equal_pythons_on_every_case(example, golden, forged):
+    folder, outputs, report = forged
+    cases = golden.manifest(folder)["cases"]
+    assert {y["dtype"] for case in cases for y in case["outputs"]} == set(DTYPES)
+    assert all(report.summary.values())
+    kinds = {failure["kind"] for failure in report.as_json()["failures"]}
+    assert kinds == {"value", "nan", "inf", "zero-sign", "shape", "dtype", "error", "no-error", "crash", "missing"}
+    verified = run(example.program, "verify", folder, outputs)
+    assert verified.returncode == 1 and not verified.stderr
+    assert_same_verdicts(verified.stdout, report, cases)
+
+
+def test_format_1_is_read(example, golden, format_1):
+    verified = run(example.program, "verify", *format_1)
+    assert verified.returncode == 0
+    assert_same_verdicts(verified.stdout, golden.verify(*format_1), golden.manifest(format_1[0])["cases"])
+
+
+@pytest.mark.parametrize(
+    ("code", "cause", "change"),
+    [
+        (2, "no cases", lambda m: m.update(cases=[])),
+        (3, "", lambda m: m.update(cases=[case for case in m["cases"] if case["op"] == "concat"])),
+        (2, "format", lambda m: m.update(format=2)),
+        (2, "outside the folder", lambda m: m["cases"][0].update(file="../goldens/" + m["cases"][0]["file"])),
+        (2, "damaged", lambda m: m["files"][m["cases"][0]["file"]].update(crc32=0)),
+        (2, "damaged", lambda m: m["files"][m["cases"][0]["file"]].update(bytes=10**9)),
+        (2, "case 0", lambda m: m["cases"][0]["inputs"][0].update(offset=999)),
+        (2, "case 0", lambda m: m["cases"][0]["outputs"][0].update(hi=1 << 39)),
+    ],
+)
+def test_nothing_judged_and_bad_sets_fail(example, golden, stored, code, cause, change):
+    manifest = golden.manifest(stored[0])
+    change(manifest)
+    (stored[0] / "manifest.json").write_text(json.dumps(manifest, indent=1), encoding="utf-8-sig", newline="\r\n")
+    checked = run(example.program, "check", stored[0])
+    assert checked.returncode == code and cause in checked.stderr
+
+
+def test_other_folders_are_refused(example, golden, folder, stored):
+    assert "another golden set" in run(example.program, "verify", folder, stored[1]).stderr
+    before = golden.contents(stored[0])
+    assert "not a folder of outputs" in run(example.program, "run", folder, stored[0]).stderr
+    assert golden.contents(stored[0]) == before
+
+
+def test_damaged_files_never_crash_the_readers(example, golden, stored):
+    draws, manifest = random.Random(0), golden.manifest(stored[0])
+    values = [None, -1, 0, 7, 2**40, 1e300, 0.5, "", "f64", [], [0], [2**40] * 3, [1] * 40, {}]
+    for _ in range(60):
+        case = json.loads(json.dumps(manifest["cases"][0]))
+        holder = draws.choice([case, case["inputs"][0], case["outputs"][0]])
+        holder[draws.choice([key for key in holder if key != "attrs"])] = draws.choice(values)
+        (stored[0] / "manifest.json").write_text(json.dumps({**manifest, "cases": [case]}))
+        ended = run(example.program, "verify", *stored)
+        assert ended.returncode in (0, 1, 2, 3) and ended.stderr.count("\n") == (ended.returncode == 2), ended.stderr
+
+
+def test_the_header_is_also_cpp():
+    compiled = run(
+        "g++",
+        "-xc++",
+        "-fsyntax-only",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-Ioracle/sdk/c",
+        "examples/c/backend.c",
+        cwd=ROOT,
+    )
+    assert compiled.returncode == 0, compiled.stderr
+
+
+def test_sdk_spares_a_file_that_differs(tmp_path):
+    (tmp_path / "Cargo.toml").write_text("ours")
+    with pytest.raises(UsageError, match="--force"):
+        sdk("rust", tmp_path)
+    assert os.listdir(tmp_path) == ["Cargo.toml"]
+    sdk("rust", tmp_path, force=True)
+    assert (tmp_path / "Cargo.toml").read_text() == (ROOT / "oracle/sdk/rust/Cargo.toml").read_text()

@@ -68,8 +68,11 @@ def results_on(device: Device, call: Call) -> list[Tensor]:
     def step(inner: Call) -> list[Value]:
         return [Value(y.shape, y.dtype.dtype, y) for y in results_on(device, inner)]
 
+    def read(value: Value) -> Array:
+        return device.download(value.held) if value.data is None else value.data
+
     if not call.op.outputs:
-        return [y.held if y.data is None else device.upload(y.data) for y in interpret(call, step)]
+        return [y.held if y.data is None else device.upload(y.data) for y in interpret(call, step, read)]
     kernel = kernel_for(call.op)
     if kernel is None:
         raise NotImplementedError(f"{call.op.name} has no kernel")

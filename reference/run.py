@@ -36,8 +36,11 @@ def _balls(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball]:
         pairs = zip(_balls(inner, profile, numbers), inner.outputs, strict=True)
         return [Value(ball.shape, output.dtype, ball) for ball, output in pairs]
 
+    def read(value: Value) -> Array:
+        return value.held.interval(dtype_of(value.dtype)).value if value.data is None else value.data
+
     if not call.op.outputs:
-        values = interpret(call, step)
+        values = interpret(call, step, read)
         return [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
     function, names = _function(call.op.family, call.op.name)
     context = {"call": call, "model": model}

@@ -29,19 +29,21 @@ class Value:
 
     @property
     def data(self) -> Array | None:
-        """The elements of one of the op's own inputs, for a mapping whose shapes depend on them."""
+        """The elements, if they are held as a plain array."""
         return self.held if isinstance(self.held, np.ndarray) else None
 
 
 # Runs a core call whose tensors are values.
 Step = Callable[[Call], Sequence[Value]]
+# Gives a value's elements, for a mapping whose shapes depend on them. It gives None while shapes are inferred.
+Read = Callable[[Value], Array | None]
 
 
 class Core:
     """Every core op as a method, which returns a value, or a list for an op with several outputs."""
 
-    def __init__(self, call: Call, step: Step) -> None:
-        self.call, self._step = call, step
+    def __init__(self, call: Call, step: Step, read: Read) -> None:
+        self.call, self._step, self.read = call, step, read
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return partial(self._apply, name)
@@ -66,12 +68,12 @@ def _mapping(dialect: str, name: str) -> tuple[Callable[..., Any], list[str]]:
     return function, list(inspect.signature(function).parameters)[1:]
 
 
-def interpret(call: Call, step: Step) -> list[Value]:
+def interpret(call: Call, step: Step, read: Read) -> list[Value]:
     def wrapped(tensor: Any) -> Value:
-        return Value(tensor.shape, tensor.dtype, tensor)
+        return tensor if isinstance(tensor, Value) else Value(tensor.shape, tensor.dtype, tensor)
 
     call = map_tensors(call, wrapped)
-    core = Core(call, step)
+    core = Core(call, step, read)
     if call.op.maps:
         name, arguments = parts(call.op.maps)
         result = getattr(core, name)(*(call.args.get(word, word) for word in arguments))
@@ -83,5 +85,5 @@ def interpret(call: Call, step: Step) -> list[Value]:
 
 def traced_outputs(call: Call) -> list[Meta]:
     outline = map_tensors(call, lambda tensor: Meta(tensor.shape, tensor.dtype))
-    values = interpret(outline, lambda inner: [Value(*output) for output in inner.outputs])
+    values = interpret(outline, lambda inner: [Value(*output) for output in inner.outputs], lambda _: None)
     return [Meta(value.shape, value.dtype) for value in values]

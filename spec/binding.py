@@ -123,6 +123,8 @@ def _constrain(call: Call) -> None:
 
 def _round_scalars(call: Call) -> None:
     for key, param in call.op.params.items():
+        if not param.promoted and param.dtypes and not any(dtype_of(name).inexact for name in param.dtypes):
+            continue  # A count or position, which is no operand.
         if param.type in ("scalar", "scalar_or_tensor") and call[key] is not None and not is_tensor(call[key]):
             call.resolve(key, _rounded_scalar(call, call[key]))
 
@@ -191,7 +193,8 @@ def index_limit(call: Call, name: str) -> int:
     param = call.op.params[name]
     assert param.indexes
     shape = call.shape(param.indexes)
-    return prod(shape) if param.flat else (shape or (1,))[call[param.along] if param.along else 0]
+    axis = call[param.along] if param.along else 0
+    return prod(shape) if param.flat or axis is None else (shape or (1,))[axis]
 
 
 def require_room(call: Call, size: int) -> None:

@@ -79,6 +79,7 @@ class Op(Strict):
     mixes: Rule | None = None
     judge: Rule | None = None
     unchecked_values: str | None = None
+    view: Literal["always", "if_possible"] | None = None
     assumes: list[str] = []
     aliases: list[str] = []
     in_place: str | None = None

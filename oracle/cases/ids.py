@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from opgold.oracle.cases.layouts import LAYOUTS, OVERLAPS
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import PATTERNS
-from opgold.oracle.cases.recipe import INDEX_WORDS, INVALIDS, Recipe, Slot, unnamed_params, work
+from opgold.oracle.cases.recipe import INDEX_WORDS, INVALIDS, Recipe, Slot, seed_key, unnamed_params, work
 from opgold.spec.dtypes import DTYPES, dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import find_op
@@ -58,7 +58,7 @@ def parse_id(case_id: str) -> tuple[Recipe, str]:
         name, dtype, data, tensors, *options, digest = case_id.strip().split("/")
         op = find_op(name)
         texts = dict(item.split("=") for part in options for item in part.split(","))
-        seed = int(texts.pop("seed", 0))
+        seed = int(texts.pop(seed_key(op), 0))
         attrs = {key: _parse_value(op.params[key], text) for key, text in texts.items()}
         recipe = Recipe(name, dtype_of(dtype).name, data, tuple(_parse_slots(op, tensors, attrs)), attrs, seed)
     except UsageError:

@@ -96,7 +96,7 @@ class Recipe:
         unnamed = unnamed_params(self.op, self.attrs)
         tensors = ",".join(_slot_text(slot, slot.param not in unnamed) for slot in self.slots) or "none"
         attrs = [f"{n}={_value_text(param, self.attrs[n])}" for n, param in self.op.params.items() if n in self.attrs]
-        options = ",".join(attrs + [f"seed={self.seed}"] * bool(self.seed))
+        options = ",".join(attrs + [f"{seed_key(self.op)}={self.seed}"] * bool(self.seed))
         return "/".join([self.name, self.dtype, self.data, tensors, *filter(None, [options])])
 
 
@@ -117,6 +117,11 @@ def work(call: Call) -> int:
         *rows, width = first_output(call) or (1,)
         sizes.append(prod(rows) * mixed_length(call) * max(width, 8) // 8)
     return max(sizes, default=0)
+
+
+def seed_key(op: Op) -> str:
+    """What an id calls the seed of its data. A random op has a seed of its own."""
+    return "data_seed" if "seed" in op.params else "seed"
 
 
 def unnamed_params(op: Op, attrs: dict[str, Any]) -> list[str]:

@@ -42,7 +42,7 @@ def _array_type(dtype: DType, rank: int, writable: bool) -> Any:
 
 
 @cache
-def _number_type(kind: type) -> Any:
+def _number_type(kind: Any) -> Any:
     return numba.typeof(kind())
 
 
@@ -56,7 +56,7 @@ def compiled_type(argument: Any) -> Any:
         return _array_type(argument.tensor.dtype, argument.tensor.ndim, argument.writable)
     if isinstance(argument, tuple):
         return _tuple_type(*map(compiled_type, argument))
-    return _number_type(type(argument))
+    return _number_type(argument.__class__)
 
 
 def with_arrays(argument: Any, array_of: Any) -> Any:

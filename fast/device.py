@@ -16,12 +16,15 @@ from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, Array, DType, Kind, Shap
 # A function from scalar/, which numba compiles for the types that it meets.
 Scalar = Callable[..., Any]
 
+_REGISTERS = {
+    name: COMPLEX128 if dtype.kind is Kind.COMPLEX else dtype.compute if dtype.inexact or name == "u64" else I64
+    for name, dtype in DTYPES.items()
+}
+
 
 def register_type(dtype: DType) -> DType:
     """The type in which elements are held while a kernel works on them: f32, f64, i64, u64 or complex128."""
-    if dtype.kind is Kind.COMPLEX:
-        return COMPLEX128
-    return dtype.compute if dtype.inexact or dtype is DTYPES["u64"] else I64
+    return _REGISTERS[dtype.name]
 
 
 class Pass(NamedTuple):
@@ -208,8 +211,8 @@ class Device(ABC):
 
     def empty(self, shape: Sequence[int], dtype: DType) -> Tensor:
         shape = tuple(shape)
-        size = prod(shape) * dtype.dtype.itemsize
-        return Tensor(*self.allocate(size), dtype, shape, dense_strides(shape))
+        owner, address = self.allocate(prod(shape) * dtype.dtype.itemsize)
+        return Tensor(owner, address, dtype, shape, dense_strides(shape))
 
     def produce(self, shape: Sequence[int], dtype: DType, skeleton: Callable[..., None], *arguments: Any) -> Tensor:
         """A new tensor, filled by a skeleton."""
@@ -237,6 +240,7 @@ class Device(ABC):
     def map(self, function: Scalar, *operands: Tensor | complex, dtype: DType | None = None) -> Tensor:
         """Apply a function to broadcast operands. The result has the first one's dtype unless another is given."""
         tensors = [x for x in operands if isinstance(x, Tensor)]
-        shape: Shape = np.broadcast_shapes(*(x.shape for x in tensors)) if len(tensors) > 1 else tensors[0].shape
+        shapes = {x.shape for x in tensors}
+        shape: Shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else tensors[0].shape
         spread = [x.broadcast_to(shape) if isinstance(x, Tensor) else x for x in operands]
         return self.produce(shape, dtype or tensors[0].dtype, self.map_into, function, spread)

@@ -42,7 +42,8 @@ class Tensor(NamedTuple):
         return all(n == 1 or own == plain for n, own, plain in zip(self.shape, self.strides, dense, strict=True))
 
     def restrided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Tensor:
-        return Tensor(self.owner, self.address + offset * self.itemsize, self.dtype, tuple(shape), tuple(strides))
+        address = self.address + offset * self.itemsize if offset else self.address
+        return Tensor(self.owner, address, self.dtype, tuple(shape), tuple(strides))
 
     def permute(self, order: Sequence[int]) -> Tensor:
         return self.restrided([self.shape[axis] for axis in order], [self.strides[axis] for axis in order])
@@ -99,6 +100,8 @@ class Tensor(NamedTuple):
         return starts.restrided((*starts.shape, size), (*starts.strides, self.strides[axis] * dilation))
 
     def broadcast_to(self, shape: Shape) -> Tensor:
+        if shape == self.shape and 1 not in shape:
+            return self
         own = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
         return self.restrided(shape, [0] * (len(shape) - self.ndim) + own)
 
@@ -120,6 +123,8 @@ class Tensor(NamedTuple):
 
 def collapse(shape: Shape, all_strides: Sequence[Shape]) -> tuple[list[int], list[list[int]]]:
     """Merge the neighbouring axes that every tensor walks as one. At least one axis remains."""
+    if all_strides.count(dense_strides(shape)) == len(all_strides):
+        return [prod(shape)], [[1] for _ in all_strides]
     extents: list[int] = []
     merged: list[list[int]] = [[] for _ in all_strides]
     for axis, n in enumerate(shape):

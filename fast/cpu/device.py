@@ -1,6 +1,7 @@
 """The skeletons on the CPU."""
 
 from collections.abc import Sequence
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,13 @@ from opgold.fast.cpu import (
     sweeping,
 )
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
-from opgold.fast.tensor import Tensor
+from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.dtypes import Array, Shape, dtype_of
+
+
+def _address(array: Array) -> int:
+    """Of a writable, contiguous array that is not empty. It takes a quarter of the time of `array.ctypes`."""
+    return addressof(c_char.from_buffer(array if array.dtype.isbuiltin == 1 else array.reshape(-1).view(np.uint8)))
 
 
 class _Exported:
@@ -42,17 +48,22 @@ class Cpu(Device):
     cache_note = "they are cached on disk for later runs"
 
     def upload(self, array: Array) -> Tensor:
-        if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
+        flags, dtype = array.flags, dtype_of(array.dtype)
+        if flags.carray and array.size:  # Contiguous, aligned and writable.
+            return Tensor(array, _address(array), dtype, array.shape, dense_strides(array.shape))
+        if not flags.aligned or any(stride % array.itemsize for stride in array.strides):
             array = array.copy()
         strides = tuple(stride // array.itemsize for stride in array.strides)
-        return Tensor(array, array.ctypes.data, dtype_of(array.dtype), array.shape, strides)
+        return Tensor(array, array.ctypes.data, dtype, array.shape, strides)
 
     def download(self, x: Tensor) -> Array:
+        if x.strides == dense_strides(x.shape) and x.owner.flags.carray and x.size:
+            return np.ndarray(x.shape, x.dtype.dtype, x.owner, x.address - _address(x.owner))
         return np.asarray(_Exported(x)).view(x.dtype.dtype)
 
     def allocate(self, size: int) -> tuple[Any, int]:
         memory = np.empty(size + 64, np.uint8)
-        return memory, (memory.ctypes.data + 63) & -64
+        return memory, (_address(memory) + 63) & -64
 
     def copy_into(self, out: Tensor, x: Tensor) -> None:
         if out.dtype is x.dtype:

@@ -113,7 +113,7 @@ class Output(Struct):
             raise ValueError(f"{self.dtype}{list(self.shape)} takes {needed} bytes, not {self.bytes}")
 
     def over(self, data: Any, start: int = 0) -> Array:
-        raw = np.frombuffer(data, np.uint8, self.bytes, start)
+        raw: Array = np.frombuffer(data, np.uint8, self.bytes, start)
         if self.dtype == BOOL:
             raw = raw != 0
         elif self.dtype in NIBBLES:

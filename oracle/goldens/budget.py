@@ -84,7 +84,7 @@ def fit(
     groups: Iterable[tuple[Pair, list[Recipe]]], room: int, file_bytes: int, record: Callable[[Recipe], Record]
 ) -> tuple[dict[Pair, list[Recipe]], Omissions]:
     """The recipes to keep, in their own order. Each is recorded to learn its size, and dropped to keep memory flat."""
-    limit, candidates, ops = room, [], set()
+    limit, candidates, ops = room, list[_Candidate](), set[str]()
     kept: dict[Pair, dict[int, Recipe]] = {}
     for pair, recipes in groups:
         candidates += _candidates(pair, recipes, pair[0] not in ops)

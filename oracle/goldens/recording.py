@@ -49,7 +49,7 @@ def _whole(call: Call, pieces: list[Piece], position: int, field: str) -> Array:
 def record(trial: Trial) -> Record:
     case, call = trial.case, trial.call
     indices: dict[Tensor, int] = {}
-    labels = []
+    labels: list[str] = []
 
     def keep(label: str, tensor: Tensor) -> int:
         if tensor not in indices:

@@ -1,0 +1,68 @@
+"""What the kernels that move elements share: picking by position, and choosing by a mask."""
+
+from typing import Any
+
+from opgold.fast import scans
+from opgold.fast.arguments import Stored
+from opgold.fast.device import Device
+from opgold.fast.rows import around
+from opgold.fast.scalar.arithmetic import add
+from opgold.fast.scalar.primitives import scalar, select
+from opgold.fast.tensor import Tensor
+from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, DType
+from opgold.spec.rules.shapes import with_extent
+
+
+def as_tensor(device: Device, value: Tensor | complex, dtype: DType) -> Tensor:
+    return value if isinstance(value, Tensor) else device.constant(value, dtype)
+
+
+def flattened(device: Device, x: Tensor) -> Tensor:
+    return device.reshape(x, (x.size,))
+
+
+def _words(x: Tensor) -> Stored:
+    """Moving needs only the width, so dtypes share their kernels."""
+    return Stored(x._replace(dtype=DTYPES.get(f"u{8 * x.itemsize}", COMPLEX128)))
+
+
+@scalar
+def _copy_picked(at: Any, out: Any, x: Any, positions: Any) -> None:
+    outer, j, inner = at
+    out[at] = x[outer, positions[j], inner]
+
+
+def picked(device: Device, x: Tensor, dim: int, positions: Tensor) -> Tensor:
+    """The axis becomes one position for each element of `positions`. A negative one counts from the end."""
+    lines = device.reshape(device.contiguous(x), around(x.shape, dim, dim))
+    out = device.empty(with_extent(lines.shape, 1, positions.size), x.dtype)
+    device.each(_copy_picked, out.shape, [_words(out)], _words(lines), flattened(device, positions))
+    return device.reshape(out, with_extent(x.shape or (1,), dim, positions.size))
+
+
+@scalar
+def _owner_of(i: int, out: Any, ends: Any) -> None:
+    low, high = 0, len(ends) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if ends[middle] > i else (middle + 1, high)
+    out[i] = low
+
+
+def repeated_positions(device: Device, counts: Tensor, total: int | None = None) -> Tensor:
+    """Each flat position as often as its count says. For a mask, these are the positions where it is true."""
+    if not counts.size:
+        return device.empty((0,), I64)
+    ends = scans.scan(device, add, flattened(device, counts), 0)
+    out = device.empty((device.download(ends.select(0, -1)).item() if total is None else total,), I64)
+    device.each(_owner_of, out.size, [out], ends, work=ends.size.bit_length())
+    return out
+
+
+@scalar
+def _replaced_if(x: Any, mask: Any, value: Any) -> Any:
+    return select(mask != 0, value, x)
+
+
+def replaced_where(device: Device, x: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
+    return device.map(_replaced_if, x, mask, as_tensor(device, value, x.dtype))

@@ -72,7 +72,7 @@ def attributes_to_json(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {name: attribute_to_json(value) for name, value in attributes.items()}
 
 
-def _known_dtype(name: str) -> DType:
+def known_dtype(name: str) -> DType:
     if name not in DTYPES:
         raise ValueError(f"there is no dtype {name[:40]!r}")
     return DTYPES[name]
@@ -88,15 +88,6 @@ class Input(Struct):
     offset: Count
     bytes: Count
 
-    def __post_init__(self) -> None:
-        size = _known_dtype(self.dtype).dtype.itemsize
-        if len(self.strides) != len(self.shape) or any(abs(stride) > 1 << 40 for stride in self.strides):
-            raise ValueError(f"the strides of {self.name} do not fit its shape")
-        reaches = [(extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True)]
-        first, last = (self.offset + sum(pick(reach, 0) for reach in reaches) for pick in (min, max))
-        if self.offset * size > self.bytes or (all(self.shape) and not 0 <= first <= last < self.bytes // size):
-            raise ValueError(f"{self.name} reaches outside its buffer")
-
 
 class Output(Struct):
     """A row-major tensor."""
@@ -106,7 +97,7 @@ class Output(Struct):
     bytes: Count
 
     def __post_init__(self) -> None:
-        size = _known_dtype(self.dtype).dtype.itemsize
+        size = known_dtype(self.dtype).dtype.itemsize
         if math.prod(filter(None, self.shape)) > 1 << 40:
             raise ValueError(f"the shape {list(self.shape)} is too large")
         if self.bytes != (needed := math.prod(self.shape) * size):

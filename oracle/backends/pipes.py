@@ -7,8 +7,10 @@ import subprocess
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import islice
 
 CHUNK = 1 << 16
+MOST_PARTS = 16
 LAST_WORDS = 400
 GRACE_SECONDS = 1
 
@@ -38,9 +40,12 @@ class Child:
     def _write(self) -> None:
         try:
             while self._unsent:
-                sent = os.write(self._stdin, self._unsent[0])
-                if rest := self._unsent.popleft()[sent:]:
-                    self._unsent.appendleft(rest)
+                sent = os.writev(self._stdin, list(islice(self._unsent, MOST_PARTS)))  # It wakes the process once.
+                while sent:
+                    part = self._unsent.popleft()
+                    if sent < len(part):
+                        self._unsent.appendleft(part[sent:])
+                    sent = max(sent - len(part), 0)
         except BlockingIOError:
             self._events.register(self._stdin, select.POLLOUT)
             return

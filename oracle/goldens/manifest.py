@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
-from opgold.oracle.wire import Count, Input, Output
+from opgold.oracle.wire import Count, Input, Output, known_dtype
 from opgold.reference.model import Profile
 
 FORMAT = 1
@@ -26,6 +26,15 @@ DATA_NAME = re.compile(r"[a-z0-9_-]{1,100}-[0-9a-f]{12}\.safetensors")
 class StoredInput(Input):
     at: Count
     layout: str
+
+    def __post_init__(self) -> None:
+        size = known_dtype(self.dtype).dtype.itemsize
+        if len(self.strides) != len(self.shape) or any(abs(stride) > 1 << 40 for stride in self.strides):
+            raise ValueError(f"the strides of {self.name} do not fit its shape")
+        reaches = [(extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True)]
+        first, last = (self.offset + sum(pick(reach, 0) for reach in reaches) for pick in (min, max))
+        if self.offset * size > self.bytes or (all(self.shape) and not 0 <= first <= last < self.bytes // size):
+            raise ValueError(f"{self.name} reaches outside its buffer")
 
 
 class StoredOutput(Output):

@@ -13,6 +13,7 @@ from opgold.spec.call import Call, Meta, map_tensors
 from opgold.spec.dtypes import Array, Shape
 from opgold.spec.errors import OpError
 from opgold.spec.rules.table import parts
+from opgold.spec.schema import Op
 
 
 @dataclass(eq=False)
@@ -37,6 +38,12 @@ class Value:
 Step = Callable[[Call], Sequence[Value]]
 # Gives a value's elements, for a mapping whose shapes depend on them. It gives None while shapes are inferred.
 Read = Callable[[Value], Array | None]
+
+
+class MadeOp(Op, kw_only=True):
+    """An op that is made at run time, from a user's function."""
+
+    body: Callable[[Call, Step], list[Value]]
 
 
 class Core:
@@ -73,6 +80,8 @@ def interpret(call: Call, step: Step, read: Read) -> list[Value]:
         return tensor if isinstance(tensor, Value) else Value(tensor.shape, tensor.dtype, tensor)
 
     call = map_tensors(call, wrapped)
+    if isinstance(call.op, MadeOp):
+        return call.op.body(call, step)
     core = Core(call, step, read)
     if call.op.maps:
         name, arguments = parts(call.op.maps)

@@ -133,8 +133,16 @@ def _declared() -> dict[str, str]:
     return {name: family for family, line in lines for name in re.findall(r"\w+", line)}
 
 
-@cache
+# Ops that are made at run time. They can be found by name, but are in no family.
+MADE: dict[str, Op] = {}
+
+
 def find_op(name: str) -> Op:
+    return MADE.get(name) or _listed_op(name)
+
+
+@cache
+def _listed_op(name: str) -> Op:
     dialect = name.partition(".")[0]
     family = dialect if dialect in dialects() else _declared().get(name)
     if (op := (names_in(family) if family else {}).get(name) or all_names().get(name)) is None:

@@ -51,7 +51,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value)
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
-def _check_limits(data: bytes) -> None:
+def _check_limits(data: bytes, most_nodes: int) -> None:
     """Measure the document with its aliases expanded, from parser events, before anything is built."""
     nodes = 0
     open_nodes: list[tuple[str | None, int]] = []
@@ -71,8 +71,8 @@ def _check_limits(data: bytes) -> None:
             anchored[anchor] = nodes - start
         if len(open_nodes) > MAX_DEPTH:
             raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
-        if nodes > MAX_NODES:
-            raise ValueError(f"it holds more than {MAX_NODES:,} values, aliases included")
+        if nodes > most_nodes:
+            raise ValueError(f"it holds more than {most_nodes:,} values, aliases included")
 
 
 def read_limited(path: Path, most_bytes: int) -> bytes:
@@ -90,16 +90,24 @@ def check_format(document: Any, newest: int) -> None:
         raise ValueError(f"it has format {stated!r:.40}, and this version of opgold reads up to {newest}")
 
 
-def yaml_text(document: Any) -> str:
+def yaml_text(document: Any, one_line: bool = False) -> str:
     """In the order given, with a list of words on one line, and no line wrapped."""
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+    return yaml.dump(
+        document, Dumper=_Dumper, default_flow_style=one_line, sort_keys=False, allow_unicode=True, width=1 << 30
+    )
 
 
-def read_yaml(path: Path, schema: type[T], newest_format: int | None = None, most_bytes: int = MAX_BYTES) -> T:
+def read_yaml(
+    path: Path,
+    schema: type[T],
+    newest_format: int | None = None,
+    most_bytes: int = MAX_BYTES,
+    most_nodes: int = MAX_NODES,
+) -> T:
     """Read a file and validate it against a type. Any fault is a UsageError that names the file."""
     try:
         data = read_limited(path, most_bytes)
-        _check_limits(data)
+        _check_limits(data, most_nodes)
         document = yaml.load(data, _Loader)
         if newest_format:
             check_format(document, newest_format)

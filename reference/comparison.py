@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -109,6 +110,14 @@ def equal(x: Ball, other: Any) -> Truth:
     return less_equal(x, other) & less_equal(other, x)
 
 
+def is_nan(x: Ball) -> Truth:
+    if isinstance(x, Complex):
+        return is_nan(x.real) | is_nan(x.imag)
+    if isinstance(x, Real):
+        return Truth(x.model, *(np.asarray(each) for each in (np.isnan(x.near), x.surely_nan(), may_be_nan(x))))
+    return Truth.known(cast(Integer, x).model, np.zeros(x.shape))
+
+
 def hull(x: B, other: B, mask: Array | bool = True) -> B:
     """x, but where `mask` is set a kernel may hold `other` instead. The value stays x's."""
     if not np.any(mask):
@@ -124,11 +133,12 @@ def hull(x: B, other: B, mask: Array | bool = True) -> B:
     finite, other_finite = np.isfinite(a.near), np.isfinite(b.near)
     grows = mask & finite & other_finite
     radius = np.where(grows, np.maximum(a.radius, np.abs(a.near - b.near) + b.radius), a.radius)
+    radius = np.where(grows & (radius == 0) & (a.near == 0), math.ulp(0), radius)  # Either zero will do.
     outcomes = flag(np.isnan(b.near), NAN) | flag(b.near == np.inf, POS_INF) | flag(b.near == -np.inf, NEG_INF)
     flags = a.flags | np.where(mask & (a.near != b.near), outcomes, 0) | np.where(mask, b.flags, 0)
     (a_low, a_high), (b_low, b_high) = ends(a), ends(b)
     limits = np.where(grows, np.fmin(a_low, b_low), -np.inf), np.where(grows, np.fmax(a_high, b_high), np.inf)
-    result = replace(a, radius=radius, sharp=a.sharp & ~grows, limits=limits, signed_zero=False)
+    result = replace(a, radius=radius, sharp=a.sharp & ~grows, limits=limits)
     result = replace(result, flags=flags.astype(np.uint8)) if flags.any() else result
     return cast(B, result.unjudged_where(mask & (~finite & other_finite | (b.radius == np.inf))))
 

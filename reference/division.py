@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from opgold.reference.ball import B
+from opgold.reference.ball import B, where
+from opgold.reference.functions import absolute
 from opgold.reference.integer import Integer
 from opgold.reference.interval import NAN, ZERO
 from opgold.reference.model import CORRECTLY_ROUNDED
@@ -56,6 +57,15 @@ def remainder(x: B, other: B) -> B:
         spread = np.where(a.radius + b.radius > 0, spread, 0)
     result = derive(REMAINDER, (a, b), spread, CORRECTLY_ROUNDED, a.straddles_zero)
     return cast(B, replace(result, signed_zero=False).allowing(NAN, b.straddles_zero()))
+
+
+def fmod(x: B, other: B) -> B:
+    """With the dividend's sign, which a zero has too."""
+    if isinstance(x, Integer):
+        return cast(B, x.constant(np.fmod(x.value, x.constant(other).value)))
+    a = cast(Real, x)
+    size = remainder(absolute(a), absolute(other))
+    return cast(B, replace(where(np.signbit(a.near), -size, size), signed_zero=a.signed_zero))
 
 
 def whole_quotient(x: B, other: B, mode: str) -> B:

@@ -11,12 +11,12 @@ from opgold.reference.interval import NAN, NEG_INF, POS_INF
 from opgold.reference.real import Real
 
 
-def maximum(x: B, other: Any) -> B:
+def maximum(x: B, other: Any, *, skip_nan: bool = False) -> B:
     if isinstance(x, Integer):
         return cast(B, x.constant(np.maximum(x.value, x.constant(other).value)))
     a = cast(Real, x)
     b = a.constant(other)
-    convention = a.model.profile.nan_in_max
+    convention = "ignore" if skip_nan else a.model.profile.nan_in_max
     one_nan = np.isnan(a.near) != np.isnan(b.near)
     takes_a = np.where(one_nan, np.isnan(a.near) == (convention == "propagate"), a.value >= b.value)
     result, loser = where(takes_a, a, b), where(takes_a, b, a)
@@ -32,10 +32,10 @@ def maximum(x: B, other: Any) -> B:
     return cast(B, replace(result, signed_zero=False).unjudged_where(lost))
 
 
-def minimum(x: B, other: Any) -> B:
+def minimum(x: B, other: Any, *, skip_nan: bool = False) -> B:
     if isinstance(x, Integer):
         return cast(B, x.constant(np.minimum(x.value, x.constant(other).value)))
-    return -maximum(-x, -x.constant(other))
+    return -maximum(-x, -x.constant(other), skip_nan=skip_nan)
 
 
 def clamp(x: B, low: Any = None, high: Any = None) -> B:

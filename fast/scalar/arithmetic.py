@@ -50,13 +50,28 @@ def minimum(a: Any, b: Any) -> Any:
 
 
 @scalar
+def maximum_of_numbers(a: Any, b: Any) -> Any:
+    return select((a > b) | (b != b), a, b)
+
+
+@scalar
+def minimum_of_numbers(a: Any, b: Any) -> Any:
+    return select((a < b) | (b != b), a, b)
+
+
+@scalar
 def clamp(x: Any, low: Any, high: Any) -> Any:
     return minimum(maximum(x, like(x, low)), like(x, high))
 
 
 @scalar
 def negate(x: Any) -> Any:
-    return -x
+    return like(x, -x)
+
+
+@scalar
+def square(x: Any) -> Any:
+    return x * x
 
 
 @scalar
@@ -87,6 +102,12 @@ def _float_remainder(a: Any, b: Any) -> Any:
 def _integer_remainder(a: Any, b: Any) -> Any:
     # The hardware traps on the most negative number over −1.
     return like(a, 0) if (b < 0) & (b == like(b, -1)) else a % b
+
+
+@scalar
+def _integer_fmod(a: Any, b: Any) -> Any:
+    rest = _integer_remainder(a, b)
+    return select((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
 
 @scalar
@@ -121,7 +142,11 @@ def _float_key(x: Any) -> Any:
 
 
 divide = by_type("divide", float=scalar(lambda a, b: a / b), complex=quotient)
+reciprocal = by_type(
+    "reciprocal", float=scalar(lambda x: like(x, 1) / x), complex=scalar(lambda x: quotient(1 + 0j, x))
+)
 remainder = by_type("remainder", float=_float_remainder, integer=_integer_remainder)
+truncated_remainder = by_type("fmod", float=scalar(lambda a, b: fmod(a, b)), integer=_integer_fmod)
 floor_divide = by_type("floor_divide", float=_float_floor, integer=_integer_floor)
 trunc_divide = by_type("trunc_divide", float=_float_trunc, integer=_integer_trunc)
 squared_modulus = by_type(

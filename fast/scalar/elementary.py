@@ -8,7 +8,7 @@ import numpy as np
 
 from opgold.fast.scalar.primitives import by_type, by_width, fma, from_bits, like, polynomial, scalar, select, to_bits
 
-LN2, LOG2_E = math.log(2), 1 / math.log(2)
+LN2, LOG2_E, LOG10_E = math.log(2), 1 / math.log(2), 1 / math.log(10)
 ROOT_HALF = math.sqrt(0.5)
 # ln 2 in two parts. The first has few enough bits that its multiples are exact.
 LN2_32, LN2_64 = (0.693359375, -2.12194440054690583e-4), (0.6931471803691238, 1.9082149292705877e-10)
@@ -58,6 +58,17 @@ def _real_exp(x: Any) -> Any:
     # Scaling in two halves reaches the subnormals and infinity.
     first = _power_of_two(x, n >> 1)
     return fma(p, first, first) * _power_of_two(x, n - (n >> 1))
+
+
+@scalar
+def _real_exp2(x: Any) -> Any:
+    x = at_most(at_least(x, by_width(x, -152.0, -1077.0)), by_width(x, 129.0, 1025.0))
+    magic = like(x, by_width(x, 1.5 * 2.0**23, 1.5 * 2.0**52))
+    n, r = like(to_bits(x), to_bits(x + magic) - to_bits(magic)), (x - ((x + magic) - magic)) * like(x, LN2)
+    first = _power_of_two(x, n >> 1)
+    return fma(fma(r * r, polynomial(r, by_width(x, EXPM1_32, EXPM1_64)), r), first, first) * _power_of_two(
+        x, n - (n >> 1)
+    )
 
 
 @scalar
@@ -135,14 +146,6 @@ def _complex_log(x: Any) -> Any:
     return complex(_real_log(math.hypot(x.real * scale, x.imag * scale)) - _real_log(scale), math.atan2(x.imag, x.real))
 
 
-exp = by_type("exp", float=_real_exp, complex=scalar(lambda x: cmath.exp(x)))
-log = by_type("log", float=_real_log, complex=_complex_log)
-tanh = by_type("tanh", float=_real_tanh, complex=scalar(lambda x: cmath.tanh(x)))
-sqrt = by_type("sqrt", float=scalar(lambda x: math.sqrt(x)), complex=scalar(lambda x: cmath.sqrt(x)))
-sigmoid = by_type("sigmoid", float=_real_sigmoid, complex=scalar(lambda x: quotient(1 + 0j, 1 + cmath.exp(-x))))
-normal_cdf = by_type("normal_cdf", float32=_normal_cdf_32, float=_normal_cdf_64)
-
-
 @scalar
 def _complex_expm1(x: Any) -> Any:
     if x.real > 1:
@@ -156,6 +159,12 @@ def _complex_log1p(x: Any) -> Any:
     far = _complex_log(complex(1 + x.real, x.imag))
     near = math.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2
     return complex(select(math.hypot(x.real, x.imag) < 0.5, near, far.real), far.imag)
+
+
+@scalar
+def _complex_logarithm(x: Any, of_e: float) -> Any:
+    natural = _complex_log(x)
+    return complex(natural.real * of_e, natural.imag * of_e)
 
 
 @scalar
@@ -175,6 +184,17 @@ def _complex_power(base: Any, exponent: Any) -> Any:
     return 0j if base == 0 and exponent.real > 0 else cmath.exp(exponent * _complex_log(base))
 
 
+exp = by_type("exp", float=_real_exp, complex=scalar(lambda x: cmath.exp(x)))
+log = by_type("log", float=_real_log, complex=_complex_log)
+tanh = by_type("tanh", float=_real_tanh, complex=scalar(lambda x: cmath.tanh(x)))
+sqrt = by_type("sqrt", float=scalar(lambda x: math.sqrt(x)), complex=scalar(lambda x: cmath.sqrt(x)))
+sigmoid = by_type("sigmoid", float=_real_sigmoid, complex=scalar(lambda x: quotient(1 + 0j, 1 + cmath.exp(-x))))
+normal_cdf = by_type("normal_cdf", float32=_normal_cdf_32, float=_normal_cdf_64)
+exp2 = by_type("exp2", float=_real_exp2, complex=scalar(lambda x: cmath.exp(x * LN2)))
+log2 = by_type("log2", float=scalar(lambda x: math.log2(x)), complex=scalar(lambda x: _complex_logarithm(x, LOG2_E)))
+log10 = by_type(
+    "log10", float=scalar(lambda x: math.log10(x)), complex=scalar(lambda x: _complex_logarithm(x, LOG10_E))
+)
 expm1 = by_type("expm1", float=scalar(lambda x: math.expm1(x)), complex=_complex_expm1)
 log1p = by_type("log1p", float=scalar(lambda x: math.log1p(x)), complex=_complex_log1p)
 rsqrt = by_type(

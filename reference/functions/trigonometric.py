@@ -16,6 +16,11 @@ def _tanh_on_complex(z: Array, radius: Array, size: Array) -> tuple[Array, Array
     return np.where(radius * (1 + size) < 1 / 8, 2 * slope, np.inf), size + np.abs(z) * slope
 
 
+def _float_sinpi(x: Array) -> Array:
+    whole = np.rint(x)
+    return np.sin(np.pi * (x - whole)) * np.where(whole % 2, -1, 1)
+
+
 def _steepest_tan(x: Array, radius: Array) -> Array:
     return nearest_to_zero(np.cos(x), radius) ** -2.0
 
@@ -60,6 +65,12 @@ cos = Function(
     steepest=lambda x, r: np.minimum(np.abs(np.sin(x)) + r, np.minimum(2 / r, 1)),
     on_complex=sin.on_complex,
 )
+sin_of_half_turns = Function(
+    "sinpi",
+    Primitive(_float_sinpi, lambda context, x: context.sinpi(x)),
+    Charge(ulps=4, argument=2),  # A kernel rounds π, and its product with x.
+    steepest=lambda x, r: np.pi * sin.steepest(np.pi * np.fmod(x, 2), np.pi * r),
+)
 tan = Function(
     "tan",
     Primitive(np.tan, lambda context, x: context.tan(x)),
@@ -97,7 +108,13 @@ asin = Function(
     domain=(-1, 1),
 )
 acos = Function("acos", _inverse("acos"), Charge(ulps=4), asin.steepest, asin.on_complex, asin.domain)
-atan = Function(
+asin_of_half_turns = Function(
+    "sinpi",
+    Primitive(_float_sinpi, lambda context, x: context.sinpi(x)),
+    Charge(ulps=4, argument=2),  # A kernel rounds π, and its product with x.
+    steepest=lambda x, r: np.pi * sin.steepest(np.pi * np.fmod(x, 2), np.pi * r),
+)
+tan = Function(
     "atan",
     _inverse("atan"),
     Charge(ulps=5),

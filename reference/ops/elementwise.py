@@ -1,6 +1,37 @@
-from opgold.reference import division, functions, selection
-from opgold.reference.ball import Ball
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opgold.reference import division, functions, selection, whole
+from opgold.reference.ball import Ball, where
+from opgold.reference.comparison import choose, ends, equal, hull, is_nan, less, may_be_nan
+from opgold.reference.complex import Complex
+from opgold.reference.integer import Integer
+from opgold.reference.interval import NAN
+from opgold.reference.lifting import UndecidedError
+from opgold.reference.numbers import Primitive
 from opgold.reference.ops.activation import activate
+from opgold.reference.real import NO_FLAGS, Real
+from opgold.spec.call import Call
+
+PI = Primitive(lambda: np.pi, lambda context: +context.pi)
+DEGREE = Primitive(lambda: np.pi / 180, lambda context: context.pi / 180)
+RADIAN = Primitive(lambda: 180 / np.pi, lambda context: 180 / context.pi)
+LN2 = Primitive(lambda: np.log(2), lambda context: +context.ln2)
+SCALE = Primitive(lambda x, n: np.ldexp(x, n.astype(int)), lambda context, x, n: context.ldexp(x, int(n)))
+
+abs, conj, sqrt, rsqrt = functions.absolute, functions.conj, functions.sqrt, functions.rsqrt
+exp, exp2, expm1 = functions.exp, functions.exp2, functions.expm1
+log, log2, log10, log1p = functions.log, functions.log2, functions.log10, functions.log1p
+sin, cos, tan = functions.sin, functions.cos, functions.tan
+asin, acos, atan = functions.asin, functions.acos, functions.atan
+sinh, cosh, tanh = functions.sinh, functions.cosh, functions.tanh
+asinh, acosh, atanh = functions.asinh, functions.acosh, functions.atanh
+erf, erfc, erfinv = functions.erf, functions.erfc, functions.erfinv
+pow, remainder, fmod = functions.power, division.remainder, division.fmod
+floor, ceil, trunc = whole.floor, whole.ceil, whole.trunc
 
 
 def _scaled(x: Ball, alpha: Ball) -> Ball:
@@ -23,25 +54,182 @@ def div(x: Ball, other: Ball, rounding_mode: str | None, activation: str | None)
     return activate(division.whole_quotient(x, other, rounding_mode) if rounding_mode else x / other, activation)
 
 
-def remainder(x: Ball, other: Ball) -> Ball:
-    return division.remainder(x, other)
+def floor_divide(x: Ball, other: Ball) -> Ball:
+    return division.whole_quotient(x, other, "floor")
+
+
+def mod(x: Ball, other: Ball, mode: str) -> Ball:
+    return remainder(x, other) if mode == "floor" else fmod(x, other)
+
+
+def square(x: Ball) -> Ball:
+    return x * x
+
+
+def reciprocal(x: Real | Complex) -> Ball:
+    return 1 / x
 
 
 def maximum(x: Ball, other: Ball) -> Ball:
     return selection.maximum(x, other)
 
 
-def exp(x: Ball) -> Ball:
-    return functions.exp(x)
+def minimum(x: Ball, other: Ball) -> Ball:
+    return selection.minimum(x, other)
 
 
-def log(x: Ball) -> Ball:
-    return functions.log(x)
+def fmax(x: Ball, other: Ball) -> Ball:
+    return selection.maximum(x, other, skip_nan=True)
 
 
-def tanh(x: Ball) -> Ball:
-    return functions.tanh(x)
+def fmin(x: Ball, other: Ball) -> Ball:
+    return selection.minimum(x, other, skip_nan=True)
+
+
+def clamp(x: Ball, min: Ball | None, max: Ball | None) -> Ball:
+    return selection.clamp(x, min, max)
+
+
+def clamp_min(x: Ball, min: Ball) -> Ball:
+    return maximum(x, min)
+
+
+def clamp_max(x: Ball, max: Ball) -> Ball:
+    return minimum(x, max)
+
+
+def nan_to_num(call: Call, x: Ball, nan: Ball | None, posinf: Ball | None, neginf: Ball | None) -> Ball:
+    if isinstance(x, Integer):
+        return x
+    largest = call.dtype.real.largest
+
+    def replaced(part: Any) -> Any:
+        result = part
+        tests = is_nan(part), equal(part, np.inf), equal(part, -np.inf)
+        for found, given, default in zip(tests, (nan, posinf, neginf), (0, largest, -largest), strict=True):
+            result = choose(found, real(given) if given else Real.of(part.model, np.asarray(float(default))), result)
+        return result
+
+    return Complex(replaced(x.real), replaced(x.imag)) if isinstance(x, Complex) else replaced(x)
+
+
+def neg(x: Ball) -> Ball:
+    return -x
+
+
+def sign(x: Ball) -> Ball:
+    if isinstance(x, Integer):
+        return x if x.value.dtype == bool else x.constant(np.sign(x.value))
+    assert isinstance(x, Real)
+    result = choose(less(0, x), 1, choose(less(x, 0), -1, x.constant(0)))
+    return replace(result, signed_zero=False).allowing(NAN, may_be_nan(x))
+
+
+def sgn(x: Ball) -> Ball:
+    return where(x.size == 0, 0, x / abs(x)) if isinstance(x, Complex) else sign(x)
+
+
+def copysign(x: Real, other: Real) -> Real:
+    size, negative = abs(x), np.signbit(other.near)
+    # Flushing keeps the sign of stored data, but arithmetic may leave that of a zero open.
+    computed_zero = (other.size <= other.radius) & (not other.signed_zero or other.radius > 0) & (not other.untouched)
+    return hull(where(negative, -size, size), where(negative, size, -size), may_be_nan(other) | computed_zero)
+
+
+def real(x: Ball) -> Ball:
+    return x.real if isinstance(x, Complex) else x
+
+
+def imag(x: Complex) -> Real:
+    return x.imag
+
+
+def complex(x: Real, imag: Real) -> Complex:
+    shape = np.broadcast_shapes(x.shape, imag.shape)
+    return Complex(*(part.move(lambda array: np.broadcast_to(array, shape)) for part in (x, imag)))
+
+
+def frexp(x: Real) -> tuple[Real, Integer]:
+    numbers, exponent = x.model.numbers, np.asarray(np.frexp(x.near)[1])
+    mantissa = Real(
+        x.model, numbers.apply(SCALE, x.value, numbers.lift(-exponent.astype(float))), signed_zero=x.signed_zero
+    )
+    if not (x.untouched or x.model.ideal):
+        if x.flags is not NO_FLAGS or any((np.frexp(end)[1] != exponent).any() for end in ends(x)):
+            raise UndecidedError
+        mantissa = mantissa.widened(np.ldexp(x.radius, -exponent))
+    return mantissa, Integer(x.model, exponent)
+
+
+def round(x: Ball, decimals: int) -> Ball:
+    if not decimals:
+        return whole.round_to_even(x)
+    places = max(decimals, -decimals)
+    scale = Primitive(lambda: float(10**places), lambda context: context.mpf(10**places))
+    return whole.round_to_even(x * scale) / scale if decimals > 0 else whole.round_to_even(x / scale) * scale
+
+
+def frac(x: Real) -> Real:
+    return replace(x - trunc(x), signed_zero=False)
+
+
+def hypot(x: Real, other: Real) -> Real:
+    return functions.hypot(x, other)
+
+
+def _gap(x: Real, other: Real) -> Real:
+    """−|x − other|, and 0 between equal infinities."""
+    return where(np.isinf(x.near) & (x.near == other.near), 0, -abs(x - other))
+
+
+def logaddexp(x: Real, other: Real) -> Ball:
+    return maximum(x, other) + log1p(exp(_gap(x, other)))
+
+
+def logaddexp2(x: Real, other: Real) -> Ball:
+    return maximum(x, other) + log1p(exp2(_gap(x, other))) / LN2
+
+
+def _times_logarithm(x: Real, other: Real, logarithm: Callable[[Real], Real]) -> Real:
+    return replace(choose(equal(x, 0) & ~is_nan(other), 0, x * logarithm(other)), signed_zero=False)
+
+
+def xlogy(x: Real, other: Real) -> Real:
+    return _times_logarithm(x, other, log)
+
+
+def xlog1py(x: Real, other: Real) -> Real:
+    return _times_logarithm(x, other, log1p)
+
+
+def logit(x: Real, eps: float | None) -> Real:
+    z = x if eps is None else selection.clamp(x, eps, 1 - x.constant(eps))
+    # This interval holds that of log(z / (1 − z)) too.
+    return log(z) - log1p(-z)
+
+
+def sinc(x: Real | Complex) -> Ball:
+    angle = x * PI
+    # So close to zero both functions are 1, and a flushed divisor would leave the quotient unjudged.
+    tiny = x.size + x.radius < 2.0**-60
+    quotient = (sin(angle) if isinstance(x, Complex) else functions.sin_of_half_turns(x)) / angle
+    return where(tiny, cos(x), quotient)
+
+
+def atan2(x: Real, other: Real) -> Real:
+    return functions.atan2(x, other)
+
+
+def deg2rad(x: Real) -> Real:
+    return x * DEGREE
+
+
+def rad2deg(x: Real) -> Real:
+    return x * RADIAN
 
 
 def cast(x: Ball) -> Ball:
     return x
+
+
+cast_like = cast

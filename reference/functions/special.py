@@ -41,6 +41,8 @@ def _clipped(x: Any) -> Any:
 
 def _erfinv(context: Any, x: Any) -> Any:
     """Newton's method from the float64 value, which is many times faster than mpmath's own search."""
+    if abs(x) == 1:
+        return x * context.inf
     with context.extraprec(64):
         y = context.mpf(float(_float_erfinv(np.asarray(float(x)))))
         for _ in range((context.prec // 40).bit_length()):

@@ -108,13 +108,7 @@ asin = Function(
     domain=(-1, 1),
 )
 acos = Function("acos", _inverse("acos"), Charge(ulps=4), asin.steepest, asin.on_complex, asin.domain)
-asin_of_half_turns = Function(
-    "sinpi",
-    Primitive(_float_sinpi, lambda context, x: context.sinpi(x)),
-    Charge(ulps=4, argument=2),  # A kernel rounds π, and its product with x.
-    steepest=lambda x, r: np.pi * sin.steepest(np.pi * np.fmod(x, 2), np.pi * r),
-)
-tan = Function(
+atan = Function(
     "atan",
     _inverse("atan"),
     Charge(ulps=5),

@@ -1,0 +1,33 @@
+"""Refuse a tensor whose axes are not the ones that an op names, such as [batch, heads, length, width]."""
+
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Shape
+from opgold.spec.errors import ArgumentError, ShapeError
+
+# An axis is an extent, or a word for one that is free.
+Axes = tuple[int | str, ...]
+
+
+def require_axes(call: Call, name: str, *layouts: Axes) -> Shape:
+    """The tensor's shape, which must fit one of these layouts. A tensor that is left out passes, with shape ()."""
+    shape = call.shape(name)
+
+    def fits(axes: Axes) -> bool:
+        return len(axes) == len(shape) and all(isinstance(a, str) or a == n for a, n in zip(axes, shape, strict=True))
+
+    if call[name] is not None and not any(map(fits, layouts)):
+        wanted = " or ".join(dict.fromkeys(f"[{', '.join(map(str, axes))}]" for axes in layouts))
+        raise ShapeError(call.name, name, f"must have shape {wanted}, but has {list(shape)}")
+    return shape
+
+
+def require_divisor(call: Call, name: str, what: str, count: int, total: int) -> None:
+    if count < 1 or total % count:
+        raise ShapeError(call.name, name, f"must have a number of {what} that divides {total}, but has {count}")
+
+
+def refuse_given(call: Call, reason: str, *names: str) -> None:
+    """None of these may leave its default. An op need not have them all."""
+    for name in names:
+        if name in call.chosen:
+            raise ArgumentError(call.name, name, f"has no meaning {reason}")

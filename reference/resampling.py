@@ -5,15 +5,16 @@ filter's slope, and brings in every tap that it can reach.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from opgold.reference.ball import where
+from opgold.reference.functions import sin
 from opgold.reference.interval import NAN
 from opgold.reference.model import Model
+from opgold.reference.numbers import Primitive
 from opgold.reference.real import Real
 from opgold.reference.windows import OUTSIDE, bounded, with_fill
 from opgold.spec.dtypes import Array
@@ -27,6 +28,7 @@ class Filter(NamedTuple):
     slope: float
     # A weight may be off by this many unit roundoffs of 1 however small it is, as 1 − t and a + t·(b − a) are.
     units: float
+    decays: bool = False  # Past a distance of 1, its slope falls as the distance grows.
 
 
 class Taps(NamedTuple):
@@ -43,11 +45,17 @@ def keys_cubic(a: float) -> Filter:
     return Filter(weight, support=2, slope=1.5, units=16)
 
 
+def sinc(t: Real) -> Real:
+    return where(t.near % 1 == 0, whole_numbers(t.model, t.near == 0), sin(t * PI) / (t * PI))
+
+
+PI = Primitive(lambda: np.pi, lambda context: +context.pi)
+LANCZOS = Filter(lambda t: sinc(t) * sinc(t / 3), support=3, slope=2, units=4, decays=True)
 LINEAR = Filter(lambda t: 1 - t, support=1, slope=1, units=3)
 CUBIC = keys_cubic(-0.75)
 
 
-def whole_numbers(model: Model, numbers: Array) -> Real:
+def whole_numbers(model: Model, numbers: Array | int) -> Real:
     return Real.of(model, np.asarray(numbers, np.float64))
 
 
@@ -59,7 +67,7 @@ def clamped(x: Real, low: float, high: float) -> Real:
     """Where it is surely beyond a limit, it is exactly that limit."""
     value = where(x.near < low, low, where(x.near > high, high, x)).value
     beyond = (x.near + x.radius < low) | (x.near - x.radius > high)
-    return Real(x.model, value, np.where(beyond, 0, x.radius))
+    return Real(x.model, value, np.where(np.isinf(x.near) | x.lost(), np.inf, np.where(beyond, 0, x.radius)))
 
 
 def taps_around(
@@ -75,7 +83,8 @@ def taps_around(
     offset = offset if stretch is None else offset / stretch
     distance = centre_of(where(offset.near < 0, -offset, offset))
     weights = where(distance.near < kind.support, kind.weight(distance), 0)
-    weights = weights.widened(kind.slope * offset.radius + kind.units * coordinate.model.unit)
+    slope = kind.slope / np.maximum(distance.near, 1) if kind.decays else kind.slope
+    weights = weights.widened(slope * offset.radius + kind.units * coordinate.model.unit)
     read = positions <= last[..., None]
     if length is not None:
         positions = np.where(read, bounded(positions, length, mode), OUTSIDE)
@@ -119,7 +128,7 @@ def settled(coordinates: Sequence[Real]) -> tuple[list[Real], Array]:
 
 def undefined_at(y: Real, unknown: Array) -> Real:
     mask = np.broadcast_to(unknown[:, None], y.shape)
-    return replace(where(mask, np.nan, y).unjudged_where(mask), signed_zero=y.signed_zero) if unknown.any() else y
+    return where(mask, np.nan, y).unjudged_where(mask) if unknown.any() else y
 
 
 def sampled(x: Real, coordinates: Sequence[Real], kind: Filter, mode: str = "constant") -> Real:

@@ -55,10 +55,12 @@ def joined(tables: Sequence[Array], lengths: Shape) -> Array:
 
 
 def with_fill(x: B, rank: int, fill: Any = 0) -> B:
-    """Flatten the last axes, and put the fill after them, where the index OUTSIDE finds it."""
+    """Flatten the last axes, and put the fill after them, where the index OUTSIDE finds it. None adds no fill."""
     leading = x.shape[:-rank]
-    filling = x.constant(fill).move(lambda a: np.broadcast_to(a, (*leading, 1)))
-    return concatenate([x.reshape((*leading, prod(x.shape[-rank:]))), filling], -1)
+    flat = x.reshape((*leading, prod(x.shape[-rank:])))
+    if fill is None:
+        return flat
+    return concatenate([flat, x.constant(fill).move(lambda a: np.broadcast_to(a, (*leading, 1)))], -1)
 
 
 def over_windows(reduce: Callable[[B, Array], Ball], x: B, tables: Sequence[Array], fill: Any = 0) -> Ball:

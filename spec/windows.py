@@ -116,3 +116,15 @@ def kernel_slides(call: Call, lengths: Shape | None = None) -> list[Slide]:
     """Of a bound call with a `kernel_size`, over the last axes of x unless other lengths are given."""
     sizes = call["kernel_size"]
     return sliding(call, lengths or call.shape("x")[-len(sizes) :], sizes)
+
+
+def frames_of(call: Call) -> Slide:
+    """Of a short-time transform."""
+    length, size, hop = call.shape("x")[-1], call["n_fft"], call["hop_length"]
+    padding = size // 2 if call["center"] else 0
+    require_paddable(call, "n_fft", call["pad_mode"], length, padding)
+    if size > length + 2 * padding:
+        raise ShapeError(call.name, "n_fft", f"must be at most the signal's length, {length}, but is {size}")
+    slide = Slide(length, (length + 2 * padding - size) // hop + 1, size, hop, padding)
+    require_manageable(call, [slide])
+    return slide

@@ -168,7 +168,7 @@ arange:
       - {start: N, end: -2*N+1, step: -3}
       - {start: -0.3, end: N//8+1, step: 0.1}
       - {start: 16777213, end: 16777213+N}
-      - {start: 9007199254740991, end: 9007199254740991+N}
+      - {start: 9007199254740993, end: 9007199254740991+4*N, step: 4}
       - {start: 0.5, end: -N, step: -1.25}
       - {end: N}
     dtypes: [reals]

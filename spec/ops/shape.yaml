@@ -187,7 +187,7 @@ expand:
   params:
     x: *x
     shape: {type: shape}
-    bidirectional: {type: bool, default: false}
+    bidirectional: {type: bool, default: false, inert: It decides only which shapes are accepted.}
   outputs:
     y: {shape: {expanded_to: [x, shape, bidirectional]}, dtype: {first_of: x}}
   view: always

@@ -121,6 +121,8 @@ def repeat_interleave(x: Tensor, repeats: Tensor, dim: int | None, output_size: 
 def pad(x: Tensor, pad: Shape, mode: str, value: Tensor) -> Tensor:
     if mode != "constant" and not (pad and x.ndim - len(pad) // 2 in (1, 2)):
         raise NotImplementedError(f"PyTorch needs one or two leading axes that are not padded for {mode}")
+    if mode != "constant" and not x.numel():
+        raise NotImplementedError(f"PyTorch refuses most empty tensors for {mode}")
     return torch.constant_pad_nd(x, pad, value) if mode == "constant" else F.pad(x, pad, mode)
 
 

@@ -1,6 +1,7 @@
 """The largest and smallest elements along axes, and the order of a row."""
 
 from dataclasses import replace
+from math import prod
 from typing import cast
 
 import numpy as np
@@ -20,6 +21,16 @@ def keys(x: Ball, descending: bool = False) -> Array:
     near = cast(Real, x).near
     magnitude = np.where(np.isnan(near), np.iinfo(np.int64).max, np.asarray(np.abs(near)).view(np.int64))
     return np.where((near < 0) != descending, -magnitude, magnitude)
+
+
+def slice_keys(x: Ball) -> Array:
+    """A key for each slice along the first axis, in lexicographic order. No slice may be empty."""
+    found = keys(x).reshape(x.shape[0], prod(x.shape[1:]))
+    if found.shape[1] == 1:
+        return found[:, 0]
+    # Strings of bytes compare as the big-endian unsigned numbers that they spell.
+    unsigned = found.astype(np.uint64) + np.uint64(2**63 * (found.dtype.kind == "i"))
+    return np.ascontiguousarray(unsigned, ">u8").view(f"V{8 * found.shape[1]}")[:, 0]
 
 
 def extreme_keys(x: Ball, largest: bool) -> Array:

@@ -1,25 +1,209 @@
-from math import prod
 from typing import Any
 
+from opgold.fast import scans
 from opgold.fast.device import Device
-from opgold.fast.ops.index import gather
-from opgold.fast.scalar.arithmetic import order_key
-from opgold.fast.scalar.primitives import scalar
+from opgold.fast.ops.reduction import amax, amin, count_numbers, sum
+from opgold.fast.ordering import as_matrix, column_order, count_below, from_matrix, keys, search, taken
+from opgold.fast.scalar.arithmetic import add, ceil, floor, round_to_even, subtract
+from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64
 
+_INTERPOLATIONS = ("linear", "midpoint", "lower", "higher", "nearest")
+_LINEAR, _MIDPOINT, _LOWER, _HIGHER, _NEAREST = range(len(_INTERPOLATIONS))
+
 
 @scalar
-def _reversed_key(x: Any) -> Any:
-    return ~order_key(x)
+def _middle_or_nan(numbers: Any, length: Any) -> Any:
+    return select(numbers < length, numbers, (numbers - 1) >> 1)
+
+
+@scalar
+def _middle(numbers: Any) -> Any:
+    return select(numbers > 0, (numbers - 1) >> 1, 0)
+
+
+@scalar
+def _quantile(at: Any, out: Any, rows: Any, numbers: Any, levels: Any, mode: int, skips_nan: int) -> None:
+    level, row = at
+    last, length = max(numbers[row] - 1, 0), rows.shape[1]
+    rank = levels[level] * like(levels[level], last)
+    if mode >= _LOWER:
+        rank = floor(rank) if mode == _LOWER else ceil(rank) if mode == _HIGHER else round_to_even(rank)
+    share = rank - floor(rank)
+    y = rows[row, min(int(rank), last)]
+    if share > 0:
+        share = select(mode == _MIDPOINT, like(share, 0.5), share)
+        high = rows[row, min(int(rank) + 1, last)]
+        y = select(y == high, y, y * (like(share, 1) - share) + high * share)
+    out[at] = y if skips_nan or numbers[row] == length else rows[row, length - 1]
+
+
+@scalar
+def _edge(i: int, edges: Any, low: Any, high: Any) -> None:
+    bins, margin = edges.shape[1] - 1, like(low[0], 0.5 * (low[0] == high[0]))
+    first, last = low[0] - margin, high[0] + margin
+    step = (last - first) / like(first, bins)
+    edges[0, i] = first + step * like(step, i) if 2 * i < bins else last - step * like(step, bins - i)
+
+
+@scalar
+def _bin(i: int, bins: Any, x: Any, edges: Any) -> None:
+    """Counted from 1. It is 0 below the edges and for NaN, and one more than the last above them."""
+    last = edges.shape[1] - 1
+    bins[i] = last if x[i] == edges[0, last] else count_below(edges, 0, x[i], 1)
+
+
+@scalar
+def _density(weight: Any, total: Any, left: Any, right: Any) -> Any:
+    return weight / total / (right - left)
+
+
+@scalar
+def _starts_group(i: int, starts: Any, columns: Any, order: Any) -> None:
+    differs = i == 0
+    for row in range(columns.shape[0]):
+        differs |= columns[row, order[i]] != columns[row, order[max(i - 1, 0)]]
+    starts[i] = differs
+
+
+@scalar
+def _note_group(i: int, inverse: Any, firsts: Any, groups: Any, order: Any) -> None:
+    """`groups` counts from 1. `firsts` gets where each begins."""
+    inverse[order[i]] = groups[i] - 1
+    if i == 0 or groups[i] != groups[i - 1]:
+        firsts[groups[i] - 1] = i
+
+
+def _with_values(device: Device, x: Tensor, dim: int, rows: Tensor, indices: Tensor) -> list[Tensor]:
+    return [from_matrix(device, each, x, dim) for each in (taken(device, rows, indices), indices)]
 
 
 def topk(device: Device, x: Tensor, k: int, dim: int, largest: bool) -> list[Tensor]:
     """The result is always sorted, which is a right answer for an unsorted call too."""
-    last = (x if x.ndim else device.reshape(x, (1,))).swapaxes(dim, -1)
-    keys = device.map(order_key if largest else _reversed_key, last, dtype=I64)
-    rows = prod(last.shape[:-1])
-    indices = device.produce((rows, k), I64, device.top_indices_into, device.reshape(keys, (rows, last.shape[-1])))
-    indices = device.reshape(indices, (*last.shape[:-1], k))
-    values = device.reshape(gather(device, last, last.ndim - 1, indices), indices.shape)
-    return [values.swapaxes(dim, -1), indices.swapaxes(dim, -1)]
+    rows = as_matrix(device, x, dim)
+    shape = rows.shape[0], k if x.ndim else 1
+    indices = device.produce(shape, I64, device.top_indices_into, keys(device, rows, not largest))
+    return _with_values(device, x, dim, rows, indices)
+
+
+def sort(device: Device, x: Tensor, dim: int, descending: bool) -> list[Tensor]:
+    """The result is always stable."""
+    rows = as_matrix(device, x, dim)
+    return _with_values(device, x, dim, rows, device.argsort(keys(device, rows, descending)))
+
+
+def argsort(device: Device, x: Tensor, dim: int, descending: bool) -> Tensor:
+    return from_matrix(device, device.argsort(keys(device, as_matrix(device, x, dim), descending)), x, dim)
+
+
+def _ranked(device: Device, rows: Tensor, ranks: Tensor) -> list[Tensor]:
+    indices = taken(device, device.argsort(keys(device, rows)), device.reshape(ranks, (rows.shape[0], 1)))
+    return [taken(device, rows, indices), indices]
+
+
+def kthvalue(device: Device, x: Tensor, k: int, dim: int) -> list[Tensor]:
+    rows = as_matrix(device, x, dim)
+    return _ranked(device, rows, device.full(rows.shape[:1], k - 1, I64))
+
+
+def median(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
+    rows = as_matrix(device, x, dim)
+    return _ranked(device, rows, device.map(_middle_or_nan, count_numbers(device, rows, (1,)), rows.shape[1]))
+
+
+def nanmedian(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
+    rows = as_matrix(device, x, dim)
+    return _ranked(device, rows, device.map(_middle, count_numbers(device, rows, (1,))))
+
+
+def _quantiles(device: Device, rows: Tensor, q: Tensor | float, interpolation: str, skips_nan: bool) -> Tensor:
+    dtype = rows.dtype.compute
+    levels = device.cast(q, dtype) if isinstance(q, Tensor) else device.constant(q, dtype)
+    in_order = taken(device, rows, device.argsort(keys(device, rows)))
+    numbers = device.reshape(count_numbers(device, rows, (1,)), rows.shape[:1])
+    out, mode = device.empty((levels.size, rows.shape[0]), dtype), _INTERPOLATIONS.index(interpolation)
+    device.each(_quantile, out.shape, [out], in_order, numbers, device.reshape(levels, out.shape[:1]), mode, skips_nan)
+    return out
+
+
+def quantile(device: Device, x: Tensor, q: Tensor | float, dim: int | None, interpolation: str) -> Tensor:
+    return _quantiles(device, as_matrix(device, x, dim), q, interpolation, skips_nan=False)
+
+
+def nanquantile(device: Device, x: Tensor, q: Tensor | float, dim: int | None, interpolation: str) -> Tensor:
+    return _quantiles(device, as_matrix(device, x, dim), q, interpolation, skips_nan=True)
+
+
+def searchsorted(
+    device: Device, x: Tensor, values: Tensor, right: bool, side: bool | None, sorter: Tensor | None
+) -> Tensor:
+    rows = keys(device, as_matrix(device, x, -1))
+    if sorter is not None:
+        rows = taken(device, rows, as_matrix(device, sorter, -1))
+    return search(device, rows, keys(device, as_matrix(device, values, -1 if x.ndim > 1 else None)), right or bool(side))
+
+
+def bucketize(device: Device, x: Tensor, boundaries: Tensor, right: bool) -> Tensor:
+    return searchsorted(device, boundaries, x, right, None, None)
+
+
+def _totals(device: Device, bins: Tensor, weights: Tensor, length: int) -> Tensor:
+    out = device.full((1, length, 1), 0, weights.dtype)
+    if bins.size:
+        index, terms = (device.reshape(device.contiguous(each), (1, bins.size, 1)) for each in (bins, weights))
+        device.scatter_add_into(out, index, terms, True)
+    return device.reshape(out, (length,))
+
+
+def bincount(device: Device, x: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
+    bins = device.cast(x, I64)
+    length = device.download(amax(device, bins, (0,))).item() + 1 if x.size else 0
+    return _totals(device, bins, device.full(x.shape, 1, I64) if weights is None else weights, max(length, minlength))
+
+
+def histogram(
+    device: Device, x: Tensor, bins: int, range: Tensor | None, weight: Tensor | None, density: bool
+) -> list[Tensor]:
+    x = device.reshape(x, (x.size,))
+    if range is not None:
+        ends = [range.select(0, 0), range.select(0, 1)]
+    else:
+        ends = [amin(device, x, (0,)), amax(device, x, (0,))] if x.size else [device.constant(n, x.dtype) for n in (0, 1)]
+    edges, places = device.empty((1, bins + 1), x.dtype), device.empty(x.shape, I64)
+    device.each(_edge, bins + 1, [edges], *(device.reshape(end, (1,)) for end in ends))
+    device.each(_bin, x.size, [places], x, edges, work=bins.bit_length())
+    hist = _totals(device, places, device.full(x.shape, 1, I64) if weight is None else weight, bins + 2)
+    hist = device.cast(hist.narrow(0, 1, bins), x.dtype)
+    if density:
+        hist = device.map(_density, hist, sum(device, hist, (0,)), edges.sliced(1, 0, -1), edges.sliced(1, 1))
+    return [hist, edges]
+
+
+def _distinct(device: Device, x: Tensor, dim: int | None, sorts: bool) -> tuple[Tensor, Tensor, Tensor]:
+    columns = as_matrix(device, x, dim)
+    height, length = columns.shape
+    order = column_order(device, columns).select(0, 0) if sorts else device.arange(length)
+    starts, inverse = device.empty((length,), I64), device.empty((length,), I64)
+    device.each(_starts_group, length, [starts], columns, order, work=height)
+    groups = scans.scan(device, add, starts, 0)
+    count = device.download(groups.select(0, -1)).item() if length else 0
+    firsts = device.full((count + 1,), length, I64)
+    device.each(_note_group, length, [inverse, firsts], groups, order)
+    chosen = taken(device, order.unsqueeze(0), firsts.narrow(0, 0, count).unsqueeze(0))
+    values = taken(device, columns, chosen.broadcast_to((height, count)))
+    counts = device.map(subtract, firsts.sliced(0, 1), firsts.sliced(0, 0, -1))
+    return values.select(0, 0) if dim is None else from_matrix(device, values, x, dim), inverse, counts
+
+
+def unique(device: Device, x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None) -> list[Tensor | None]:
+    """The result is always sorted."""
+    values, inverse, counts = _distinct(device, x, dim, sorts=True)
+    return [values, inverse if return_inverse else None, counts if return_counts else None]
+
+
+def unique_consecutive(
+    device: Device, x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None
+) -> list[Tensor | None]:
+    values, inverse, counts = _distinct(device, x, dim, sorts=False)
+    return [values, inverse if return_inverse else None, counts if return_counts else None]

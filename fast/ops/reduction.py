@@ -1,17 +1,19 @@
 from typing import Any
 
-from opgold.fast import rows
-from opgold.fast.device import Device, Pass
-from opgold.fast.scalar.arithmetic import divide, squared_modulus, subtract
-from opgold.fast.scalar.elementary import exp_of_negative, log
+from opgold.fast import rows, scans
+from opgold.fast.device import Device, Pass, Scalar
+from opgold.fast.norms import p_norm
+from opgold.fast.ops.shape import concat
+from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, squared_modulus, subtract
+from opgold.fast.scalar.elementary import exp_of_negative, log, sqrt
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import Shape
+from opgold.spec.dtypes import BOOL, I64, DType, Shape
 
 
 @scalar
 def _per_degree_of_freedom(total: Any, _: Any, count: Any, correction: Any) -> Any:
-    return divide(total, like(total, max(count - correction, like(count, 0))))
+    return divide(total, like(total, maximum(count - correction, like(count, 0))))
 
 
 @scalar
@@ -28,6 +30,41 @@ def _below_top(x: Any, top: Any) -> Any:
 @scalar
 def _log_plus(total: Any, top: Any, *_: Any) -> Any:
     return log(total) + top
+
+
+@scalar
+def _deviation(total: Any, mean: Any, count: Any, correction: Any) -> Any:
+    return sqrt(_per_degree_of_freedom(total, mean, count, correction))
+
+
+@scalar
+def _unless_nan(x: Any) -> Any:
+    return select(x == x, x, like(x, 0))
+
+
+@scalar
+def _is_number(x: Any) -> Any:
+    return select(x == x, like(x, 1), like(x, 0))
+
+
+@scalar
+def _first_largest(a: Any, b: Any) -> Any:
+    return a if a[0] >= b[0] or a[0] != a[0] else b
+
+
+@scalar
+def _first_smallest(a: Any, b: Any) -> Any:
+    return a if a[0] <= b[0] or a[0] != a[0] else b
+
+
+@scalar
+def _last_largest(a: Any, b: Any) -> Any:
+    return _first_largest(b, a)
+
+
+@scalar
+def _last_smallest(a: Any, b: Any) -> Any:
+    return _first_smallest(b, a)
 
 
 MEAN = Pass("sum", close=average)
@@ -49,3 +86,116 @@ def var(device: Device, x: Tensor, dims: Shape, correction: int) -> Tensor:
 
 def logsumexp(device: Device, x: Tensor, dims: Shape) -> Tensor:
     return rows.reduce(device, (Pass("max"), _SHIFTED_EXPONENTIALS), x, dims, x.dtype)
+
+
+def std(device: Device, x: Tensor, dims: Shape, correction: int) -> Tensor:
+    return rows.reduce(device, (MEAN, _VARIANCE._replace(close=_deviation)), x, dims, x.dtype.real, correction)
+
+
+def _sum_of_numbers(device: Device, x: Tensor, dims: Shape, dtype: DType) -> Tensor:
+    return rows.reduce(device, (Pass("sum", term=_unless_nan),), x, dims, dtype)
+
+
+def nansum(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return _sum_of_numbers(device, x, dims, x.dtype) if x.dtype.inexact else sum(device, x, dims)
+
+
+def count_numbers(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    """How many elements are not NaN."""
+    return sum(device, device.map(_is_number, x, dtype=I64), dims)
+
+
+def nanmean(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    total, count = _sum_of_numbers(device, x, dims, x.dtype.compute), count_numbers(device, x, dims)
+    return device.map(divide, total, device.cast(count, total.dtype), dtype=x.dtype)
+
+
+def prod(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return scans.fold(device, multiply, x, dims, empty=1)
+
+
+def norm(device: Device, x: Tensor, p: float, dims: Shape) -> Tensor:
+    return p_norm(device, x, p, dims)
+
+
+def trace(device: Device, x: Tensor) -> Tensor:
+    return sum(device, x.diagonal(0, 0, 1), (0,))
+
+
+def any(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return scans.fold(device, maximum, device.cast(x, BOOL), dims, empty=0)
+
+
+def all(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return scans.fold(device, minimum, device.cast(x, BOOL), dims, empty=1)
+
+
+def count_nonzero(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return rows.reduce(device, (Pass("sum"),), device.cast(x, BOOL), dims, I64)
+
+
+def _axes(x: Tensor, dim: int | None) -> Shape:
+    return tuple(range(x.ndim)) if dim is None else (dim,)[: x.ndim]
+
+
+def amax(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    if x.dtype.inexact:
+        return rows.reduce(device, (Pass("max"),), x, dims, x.dtype)
+    return scans.fold(device, maximum, x, dims)
+
+
+def amin(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return scans.fold(device, minimum, x, dims)
+
+
+def aminmax(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
+    return [amin(device, x, _axes(x, dim)), amax(device, x, _axes(x, dim))]
+
+
+def _located(device: Device, pick: Scalar, x: Tensor, dims: Shape) -> list[Tensor]:
+    return scans.fold(device, pick, x, dims, indexed=True)
+
+
+def max(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
+    return _located(device, _first_largest, x, _axes(x, dim))
+
+
+def min(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
+    return _located(device, _first_smallest, x, _axes(x, dim))
+
+
+def argmax(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return _located(device, _first_largest, x, dims)[1]
+
+
+def argmin(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    return _located(device, _first_smallest, x, dims)[1]
+
+
+def cumsum(device: Device, x: Tensor, dim: int) -> Tensor:
+    return scans.scan(device, add, x, dim)
+
+
+def cumprod(device: Device, x: Tensor, dim: int) -> Tensor:
+    return scans.scan(device, multiply, x, dim)
+
+
+def cummax(device: Device, x: Tensor, dim: int) -> list[Tensor]:
+    return scans.scan(device, _last_largest, x, dim, indexed=True)
+
+
+def cummin(device: Device, x: Tensor, dim: int) -> list[Tensor]:
+    return scans.scan(device, _last_smallest, x, dim, indexed=True)
+
+
+def diff(device: Device, x: Tensor, n: int, dim: int, prepend: Tensor | None, append: Tensor | None) -> Tensor:
+    if not n:
+        return device.copy(x)
+    parts = [part for part in (prepend, x, append) if part is not None]
+    y = concat(device, parts, dim) if len(parts) > 1 else x
+    if n >= y.shape[dim]:
+        return y.narrow(dim, 0, 0)
+    for _ in range(n):
+        # A difference of bools is stored as whether it is nonzero, which is their exclusive or.
+        y = device.map(subtract, y.sliced(dim, 1), y.sliced(dim, 0, -1), dtype=x.dtype.compute if n > 1 else x.dtype)
+    return y

@@ -1,0 +1,171 @@
+"""Rules of the products."""
+
+from itertools import zip_longest
+from math import comb, prod
+
+from opgold.spec import equations
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Shape, dtype_of
+from opgold.spec.errors import ArgumentError, DTypeError, ShapeError
+from opgold.spec.rules import mixing, shapes
+from opgold.spec.rules.mixing import Mixing
+from opgold.spec.rules.ops.reduction import of_rank, require_real_order
+
+# What an element of an intermediate takes in the reference.
+_BYTES_PER_ELEMENT = 40
+
+
+def _require_room_for(call: Call, name: str, elements: int) -> None:
+    from opgold.spec.binding import MEMORY_BYTES  # The binder imports the rules.
+
+    if elements * _BYTES_PER_ELEMENT > MEMORY_BYTES:
+        raise ShapeError(call.name, name, f"needs an intermediate of {elements} elements, too large to allocate")
+
+
+def _require_length(call: Call, name: str, found: int, wanted: int, what: str) -> None:
+    if found != wanted:
+        raise ShapeError(call.name, name, f"must have {wanted} {what} to match {call.receiver}, but has {found}")
+
+
+@shapes.rule
+def plain_product(call: Call, x: str, other: str, bias: str) -> Shape:
+    """A matrix product whose batch axes do not broadcast."""
+    a, b = call.shape(x), call.shape(other)
+    if a[:-2] != b[:-2]:
+        raise ShapeError(call.name, other, f"must have the batch of {x}, {list(a[:-2])}, but has {list(b[:-2])}")
+    _require_length(call, other, b[-2:][0], a[-1], "rows")
+    shape = (*a[:-1], *b[1:][-1:])
+    shapes.require_broadcast_to(call, bias, shape)
+    return shape
+
+
+@shapes.rule
+def fully_connected(call: Call, x: str, weight: str, bias: str, activation: str) -> Shape:
+    a, b = shapes.require_rank(call, x, 1), shapes.require_rank(call, weight, 1)
+    if len(b) > 1:
+        of_rank(call, 2, weight)
+    _require_length(call, weight, b[-1], a[-1], "columns")
+    shape = (*a[:-1], *b[:-1])
+    shapes.require_broadcast_to(call, bias, shape)
+    if call[activation] != "situ":
+        return shape
+    if len(b) < 2 or b[0] % 2:
+        raise ShapeError(call.name, activation, f"situ needs an even number of outputs, but {weight} is {list(b)}")
+    return (*shape[:-1], shape[-1] // 2)
+
+
+@shapes.rule
+def inner_product(call: Call, x: str, other: str) -> Shape:
+    a, b = call.shape(x), call.shape(other)
+    if not (a and b):
+        return a + b
+    _require_length(call, other, b[-1], a[-1], "elements in each row")
+    return a[:-1] + b[:-1]
+
+
+@shapes.rule
+def paired_product(call: Call, x: str, other: str, x_axes: str, other_axes: str) -> Shape:
+    if len(call[x_axes]) != len(call[other_axes]):
+        found = f"{len(call[x_axes])}, but has {len(call[other_axes])}"
+        raise ArgumentError(call.name, other_axes, f"must have as many axes as {x_axes}, {found}")
+    a, b = call.shape(x), call.shape(other)
+    for i, j in zip(call[x_axes], call[other_axes], strict=True):
+        if 1 not in (a[i], b[j]):
+            _require_length(call, other, b[j], a[i], f"elements along axis {j}")
+    return equations.paired(a, b, call[x_axes], call[other_axes]).shape
+
+
+def _contraction(call: Call, equation: str, tensors: str) -> equations.Contraction:
+    try:
+        return equations.parsed(call[equation], tuple(x.shape for x in call[tensors]))
+    except equations.EquationError as error:
+        raise ShapeError(call.name, equation, str(error)) from None
+
+
+@shapes.rule
+def einstein_sum(call: Call, equation: str, tensors: str) -> Shape:
+    for tensor in call[tensors]:
+        if (found := dtype_of(tensor.dtype)) is not call.dtype:
+            raise DTypeError(call.name, tensors, f"must have one dtype, but have {call.dtype} and {found}")
+    plan = _contraction(call, equation, tensors)
+    _require_room_for(call, equation, max((plan.size(step.labels) for step in plan.steps[:-1]), default=0))
+    return plan.shape
+
+
+@mixing.work
+def einstein_terms(call: Call, equation: str, tensors: str) -> int:
+    plan = _contraction(call, equation, tensors)
+    return sum(plan.size(step.labels) * max(plan.size(step.inner), 8) // 8 for step in plan.steps)
+
+
+@shapes.rule
+def side_by_side(call: Call, x: str, other: str) -> Shape:
+    return call.shape(x) + call.shape(other)
+
+
+@shapes.rule
+def blocks_of(call: Call, x: str, other: str) -> Shape:
+    return tuple(m * n for m, n in zip_longest(call.shape(x)[::-1], call.shape(other)[::-1], fillvalue=1))[::-1]
+
+
+@shapes.rule
+def crossed(call: Call, x: str, other: str, dim: str) -> Shape:
+    shape = call.shape(x)
+    if 3 not in shape:
+        raise ShapeError(call.name, x, f"must have an axis of length 3, but has shape {list(shape)}")
+    if call[dim] is None:
+        call.resolve(dim, shape.index(3))
+    of_rank(call, len(shape), other)
+    for name in (x, other):
+        if call.shape(name)[call[dim]] != 3:
+            found = f"but has shape {list(call.shape(name))}"
+            raise ShapeError(call.name, name, f"must have length 3 along axis {call[dim]}, {found}")
+    return shapes.broadcast(call, x, other)
+
+
+@shapes.rule
+def compared_along(call: Call, x: str, other: str, dim: str) -> Shape:
+    """The shape that two tensors broadcast to, without one of its axes."""
+    shape = shapes.broadcast(call, x, other)
+    span = max(len(shape), 1)
+    if not -span <= call[dim] < span:
+        raise ShapeError(call.name, dim, f"must be in [{-span}, {span - 1}] for shape {list(shape)}, but is {call[dim]}")
+    _require_room_for(call, other, prod(shape))
+    return tuple(n for axis, n in enumerate(shape) if axis != call[dim] % span)
+
+
+@mixing.work
+def broadcast_elements(call: Call, *names: str) -> int:
+    return prod(shapes.broadcast(call, *names))
+
+
+@shapes.rule
+def pairs_of_rows(call: Call, x: str, p: str) -> Shape:
+    of_rank(call, 2, x)
+    require_real_order(call, p)
+    if call[p] < 0:
+        raise ArgumentError(call.name, p, f"must be at least 0, but is {call[p]}")
+    return (comb(call.shape(x)[0], 2),)
+
+
+@mixing.work
+def pair_elements(call: Call, x: str) -> int:
+    return 4 * call.outputs[0].size * call.shape(x)[1]
+
+
+@mixing.rule
+def inner_axes(call: Call, x: str, other: str) -> Mixing:
+    return Mixing({x: (len(call.shape(x)) - 1,), other: (len(call.shape(other)) - 2,)}, separable=False)
+
+
+@mixing.rule
+def paired_axes(call: Call, x: str, other: str, x_axes: str, other_axes: str) -> Mixing:
+    return Mixing({x: call[x_axes], other: call[other_axes]}, separable=False)
+
+
+@mixing.rule
+def compared_axes(call: Call, x: str, other: str, dim: str) -> Mixing:
+    rank = len(shapes.broadcast(call, x, other))
+    from_the_end = call[dim] % max(rank, 1) - max(rank, 1)
+    axes = {name: len(call.shape(name)) + from_the_end for name in (x, other)}
+    return Mixing({name: (axis,) for name, axis in axes.items() if axis >= 0}, separable=False)

@@ -219,7 +219,7 @@ count_nonzero:
     dims: *dims
   works_in: {first_of: x}
   outputs:
-    y: {shape: {without_axes: [x, dims]}, dtype: &positions {fixed: i64}}
+    y: {shape: {reduced_away: [x, dims]}, dtype: &positions {fixed: i64}}
   mixes: *along_dims
   cases: *truths
   assumes: [*every, *nonzero]

@@ -51,7 +51,7 @@ def norm_of_something(call: Call, p: str, x: str, dims: str) -> None:
 
 
 @shapes.rule
-def without_axes(call: Call, x: str, dims: str) -> Shape:
+def reduced_away(call: Call, x: str, dims: str) -> Shape:
     return tuple(n for axis, n in enumerate(call.shape(x)) if axis not in call[dims])
 
 

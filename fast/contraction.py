@@ -31,7 +31,9 @@ def _grouped(device: Device, plan: Contraction, x: Tensor, own: Labels, *groups:
 def contract(device: Device, tensors: Sequence[Tensor], plan: Contraction) -> Tensor:
     stages = len(plan.steps) + sum(bool(operand.summed) for operand in plan.operands)
     dtype = tensors[0].dtype.compute if stages > 1 else tensors[0].dtype
-    held = [(_prepared(device, x, each, plan, dtype), each.kept) for x, each in zip(tensors, plan.operands, strict=True)]
+    held = [
+        (_prepared(device, x, each, plan, dtype), each.kept) for x, each in zip(tensors, plan.operands, strict=True)
+    ]
     for step in plan.steps:
         a = _grouped(device, plan, *held[step.first], step.batch, step.left, step.inner)
         b = _grouped(device, plan, *held[step.second], step.batch, step.inner, step.right)

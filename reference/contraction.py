@@ -78,5 +78,7 @@ def contract(tensors: Sequence[Ball], plan: Contraction) -> Ball:
     inexact = cast(list[Real | Complex], tensors)
     if isinstance(y, Real):
         return _in_any_order(y, inexact, plan, stages)
-    z = Complex(*(_in_any_order(part, inexact, plan, stages) for part in (cast(Complex, y).real, cast(Complex, y).imag)))
+    z = Complex(
+        *(_in_any_order(part, inexact, plan, stages) for part in (cast(Complex, y).real, cast(Complex, y).imag))
+    )
     return z.unjudged_where(z.lost())

@@ -141,7 +141,9 @@ def searchsorted(
     rows = keys(device, as_matrix(device, x, -1))
     if sorter is not None:
         rows = taken(device, rows, as_matrix(device, sorter, -1))
-    return search(device, rows, keys(device, as_matrix(device, values, -1 if x.ndim > 1 else None)), right or bool(side))
+    return search(
+        device, rows, keys(device, as_matrix(device, values, -1 if x.ndim > 1 else None)), right or bool(side)
+    )
 
 
 def bucketize(device: Device, x: Tensor, boundaries: Tensor, right: bool) -> Tensor:
@@ -169,7 +171,9 @@ def histogram(
     if range is not None:
         ends = [range.select(0, 0), range.select(0, 1)]
     else:
-        ends = [amin(device, x, (0,)), amax(device, x, (0,))] if x.size else [device.constant(n, x.dtype) for n in (0, 1)]
+        ends = (
+            [amin(device, x, (0,)), amax(device, x, (0,))] if x.size else [device.constant(n, x.dtype) for n in (0, 1)]
+        )
     edges, places = device.empty((1, bins + 1), x.dtype), device.empty(x.shape, I64)
     device.each(_edge, bins + 1, [edges], *(device.reshape(end, (1,)) for end in ends))
     device.each(_bin, x.size, [places], x, edges, work=bins.bit_length())
@@ -196,7 +200,9 @@ def _distinct(device: Device, x: Tensor, dim: int | None, sorts: bool) -> tuple[
     return values.select(0, 0) if dim is None else from_matrix(device, values, x, dim), inverse, counts
 
 
-def unique(device: Device, x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None) -> list[Tensor | None]:
+def unique(
+    device: Device, x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None
+) -> list[Tensor | None]:
     """The result is always sorted."""
     values, inverse, counts = _distinct(device, x, dim, sorts=True)
     return [values, inverse if return_inverse else None, counts if return_counts else None]

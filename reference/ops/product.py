@@ -84,7 +84,9 @@ def outer(x: Ball, other: Ball) -> Ball:
 def kron(x: Ball, other: Ball, call: Call) -> Ball:
     shape = call.outputs[0].shape
     a, b = ((1,) * (len(shape) - each.ndim) + each.shape for each in (x, other))
-    blocks = x.reshape([length for n in a for length in (n, 1)]) * other.reshape([length for n in b for length in (1, n)])
+    blocks = x.reshape([length for n in a for length in (n, 1)]) * other.reshape(
+        [length for n in b for length in (1, n)]
+    )
     return blocks.reshape(shape)
 
 

@@ -22,7 +22,7 @@ def edge_marks(rows: Rows) -> Array:
 
 @maker
 def factors(wanted: Wanted) -> Array:
-    """Units but for a few, so that no order leaves the range however long the row. Integers are odd, and never vanish."""
+    """Units but for a few, so that no order leaves the range however long the row. Integers are odd."""
     draws, shape, dtype = wanted.draws, wanted.shape, wanted.dtype
     axes = mixing_of(wanted.call).axes[wanted.name]
     length = int(np.prod([shape[axis] for axis in axes]))

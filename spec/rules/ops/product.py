@@ -129,7 +129,9 @@ def compared_along(call: Call, x: str, other: str, dim: str) -> Shape:
     shape = shapes.broadcast(call, x, other)
     span = max(len(shape), 1)
     if not -span <= call[dim] < span:
-        raise ShapeError(call.name, dim, f"must be in [{-span}, {span - 1}] for shape {list(shape)}, but is {call[dim]}")
+        raise ShapeError(
+            call.name, dim, f"must be in [{-span}, {span - 1}] for shape {list(shape)}, but is {call[dim]}"
+        )
     _require_room_for(call, other, prod(shape))
     return tuple(n for axis, n in enumerate(shape) if axis != call[dim] % span)
 

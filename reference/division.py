@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from opgold.reference.ball import B, where
+from opgold.reference.comparison import hull
 from opgold.reference.functions import absolute
 from opgold.reference.integer import Integer
 from opgold.reference.interval import NAN, ZERO
@@ -55,7 +56,7 @@ def remainder(x: B, other: B) -> B:
         steady = np.min(corners, 0) == np.max(corners, 0)
         spread = np.where(steady, a.radius + np.abs(corners[0]) * b.radius, b.reach)
         spread = np.where(a.radius + b.radius > 0, spread, 0)
-    result = derive(REMAINDER, (a, b), spread, CORRECTLY_ROUNDED, a.straddles_zero)
+    result = derive(REMAINDER, (a, b), spread, CORRECTLY_ROUNDED, lambda: a.straddles_zero() | b.straddles_zero())
     return cast(B, replace(result, signed_zero=False).allowing(NAN, b.straddles_zero()))
 
 
@@ -65,7 +66,8 @@ def fmod(x: B, other: B) -> B:
         return cast(B, x.constant(np.fmod(x.value, x.constant(other).value)))
     a = cast(Real, x)
     size = remainder(absolute(a), absolute(other))
-    return cast(B, replace(where(np.signbit(a.near), -size, size), signed_zero=a.signed_zero))
+    result = replace(where(np.signbit(a.near), -size, size), signed_zero=a.signed_zero)
+    return cast(B, hull(result, -result, a.size < a.radius))
 
 
 def whole_quotient(x: B, other: B, mode: str) -> B:

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from opgold.reference.ball import B, Ball, where
-from opgold.reference.complex import Complex, derive_complex
+from opgold.reference.complex import COMPLEX_UNITS, Complex, derive_complex
 from opgold.reference.functions.function import FUNCTIONS, clear_of_the_cut, nearest_to_zero
 from opgold.reference.integer import Integer, wrapped
 from opgold.reference.interval import NAN, NEG_INF, POS_INF, flag
@@ -55,16 +55,17 @@ def _integer_power(x: Integer, exponent: Integer) -> Integer:
 
 
 def _complex_power(z: Complex, w: Complex) -> Complex:
+    logarithm = np.where(z.size == 0, 0, np.abs(np.log(z.near)))
+    condition = 1 + w.size * (1 + logarithm)
+
     def bounds(size: Array) -> tuple[Array, Array]:
-        logarithm = np.where(z.size == 0, 0, np.abs(np.log(z.near)))
         moved = np.where(z.radius > 0, z.radius / clear_of_the_cut(z.near, z.radius), 0)
-        spread = size * np.expm1((w.size + w.radius) * moved + logarithm * w.radius)
-        return spread, size * (1 + w.size * (1 + logarithm))
+        return size * np.expm1((w.size + w.radius) * moved + logarithm * w.radius), size * condition
 
     # exp(w·log z) is NaN at z = 0, and libraries patch that in different ways.
-    return derive_complex(POWER, (z, w), bounds).unjudged_where(
-        (z.size == 0) & ((w.near.real <= 0) | (w.near.imag != 0))
-    )
+    patched = (z.size == 0) & ((w.near.real <= 0) | (w.near.imag != 0))
+    no_digits_left = condition * COMPLEX_UNITS * z.model.unit > 1
+    return derive_complex(POWER, (z, w), bounds).unjudged_where(patched | no_digits_left)
 
 
 def power(x: B, exponent: Any) -> B:

@@ -31,7 +31,8 @@ def _float_erfc(x: Array) -> Array:
 def _float_erfinv(x: Array) -> Array:
     import scipy.special
 
-    return np.copysign(scipy.special.erfinv(x), x)
+    inside = np.abs(x) <= 1  # Outside its domain, SciPy's is a hundred times slower.
+    return np.where(inside, np.copysign(scipy.special.erfinv(np.where(inside, x, 0)), x), np.nan)
 
 
 def _clipped(x: Any) -> Any:

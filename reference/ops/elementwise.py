@@ -30,7 +30,7 @@ asin, acos, atan = functions.asin, functions.acos, functions.atan
 sinh, cosh, tanh = functions.sinh, functions.cosh, functions.tanh
 asinh, acosh, atanh = functions.asinh, functions.acosh, functions.atanh
 erf, erfc, erfinv = functions.erf, functions.erfc, functions.erfinv
-pow, remainder, fmod = functions.power, division.remainder, division.fmod
+remainder, fmod = division.remainder, division.fmod
 floor, ceil, trunc = whole.floor, whole.ceil, whole.trunc
 
 
@@ -60,6 +60,15 @@ def floor_divide(x: Ball, other: Ball) -> Ball:
 
 def mod(x: Ball, other: Ball, mode: str) -> Ball:
     return remainder(x, other) if mode == "floor" else fmod(x, other)
+
+
+def pow(x: Ball, exponent: Ball) -> Ball:
+    y = functions.power(x, exponent)
+    if not (isinstance(x, Real) and isinstance(exponent, Real) and exponent.shape == () and exponent.size == 0.5):
+        return y
+    # A kernel may take a square root instead, whose special values differ.
+    root = sqrt(x) if exponent.near > 0 else rsqrt(x)
+    return hull(y, root, (x.near == -np.inf) | (x.near == 0) & np.signbit(x.near))
 
 
 def square(x: Ball) -> Ball:
@@ -191,7 +200,7 @@ def logaddexp2(x: Real, other: Real) -> Ball:
 
 
 def _times_logarithm(x: Real, other: Real, logarithm: Callable[[Real], Real]) -> Real:
-    return replace(choose(equal(x, 0) & ~is_nan(other), 0, x * logarithm(other)), signed_zero=False)
+    return replace(choose(equal(x, 0) & ~is_nan(other), 0, x * logarithm(other).narrowed()), signed_zero=False)
 
 
 def xlogy(x: Real, other: Real) -> Real:
@@ -209,11 +218,12 @@ def logit(x: Real, eps: float | None) -> Real:
 
 
 def sinc(x: Real | Complex) -> Ball:
-    angle = x * PI
-    # So close to zero both functions are 1, and a flushed divisor would leave the quotient unjudged.
-    tiny = x.size + x.radius < 2.0**-60
-    quotient = (sin(angle) if isinstance(x, Complex) else functions.sin_of_half_turns(x)) / angle
-    return where(tiny, cos(x), quotient)
+    # So close to zero both sinc and cos are 1, and a flushed divisor would leave the quotient unjudged.
+    tiny, angle = x.size + x.radius < 2.0**-60, x * PI
+    if isinstance(x, Real):
+        return where(tiny, cos(x), functions.sin_of_half_turns(x) / angle)
+    quotient = sin(angle) / angle
+    return where(tiny, cos(x), quotient).unjudged_where(quotient.lost() & (x.size > 0))
 
 
 def atan2(x: Real, other: Real) -> Real:

@@ -195,6 +195,7 @@ pow:
   assumes:
     - *promotion
     - Special values are C99's, so 0^0 is 1, and a negative base gives NaN unless the exponent is whole.
+    - With one exponent of ±0.5 for all elements, -0 and -inf may give what sqrt and rsqrt do, as in PyTorch and NumPy.
     - Integers wrap. A negative integer power is 0 unless the base is ±1, and as a scalar it is an error.
     - A complex power is exp(exponent * log(x)), with the principal logarithm.
   examples:

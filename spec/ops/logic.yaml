@@ -134,9 +134,10 @@ isclose:
       - {x: [A, N], other: [N]}
       - {x: [A, 1], other: [1, N]}
       - {x: {shape: [A, N], data: specials}, other: [A, N], equal_nan: true}
+      - {x: {shape: [N], data: nan}, other: [N]}
       - {x: [A, B, N], other: [A, B, N], rtol: 0.01, atol: 0}
       - {x: [], other: []}
-    data: [wide, ties, specials, bits, small, huge, planted]
+    data: [wide, ties, specials, bits, small, huge]
   assumes: &closeness_assumed
     - The defaults are PyTorch's. The tolerance is relative to other alone, so the test is not symmetric.
     - With equal_nan, two NaNs are close.

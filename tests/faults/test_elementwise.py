@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn
 
 from opgold.spec.dtypes import dtype_of
@@ -70,6 +71,50 @@ def tanh(x, *, function=np.tanh):
     return exp(x, function=function)
 
 
+def fmod(x, other, *, modulo=np.fmod):
+    return remainder(x, other, modulo=modulo)
+
+
+def wrapping_power(x, exponent):
+    if x.dtype.kind in "fc":
+        return np.float_power(x, exponent)
+    return np.where((exponent < 0) & (np.abs(x) != 1), 0, x.astype("u8") ** exponent.astype("u8")).astype(x.dtype)
+
+
+def pow(x, exponent, *, power=wrapping_power):
+    dtype, x, exponent = promoted(x, exponent)
+    return power(x, exponent).astype(dtype)
+
+
+def power_by_atan(z, w):
+    return np.where(z == 0, z**w, np.exp(w * (np.log(np.abs(z)) + 1j * np.arctan(z.imag / z.real))))
+
+
+def conj(x, *, function=np.conj):
+    return function(x)
+
+
+def sin(x, *, function=np.sin):
+    return function(x.astype("f8")).astype(x.dtype)
+
+
+def log1p(x, *, function=np.log1p):
+    return function(x)
+
+
+def sinh(x, *, function=np.sinh):
+    return function(x)
+
+
+def round(x, decimals, *, nearest=np.rint):
+    scale = 10.0**decimals
+    return (nearest(x.astype("f8") * scale) / scale).astype(x.dtype) if decimals else nearest(x)
+
+
+def hypot(x, other, *, length=np.hypot):
+    return mul(x, other, times=length)
+
+
 def odd_f32(x):
     """Rounded to odd, so that a second rounding to a narrower type does no harm."""
     near = x.astype("f4")
@@ -137,6 +182,10 @@ def by_quotient(x, other):
 
 def by_overflowing_quotient(x, other):
     return np.where(np.isfinite(x / other) | ~np.isfinite(x), np.remainder(x, other), by_quotient(x, other))
+
+
+def fmod_with_overflow(x, other):
+    return np.where(np.isinf(x / other), np.nan, np.fmod(x, other))
 
 
 def polynomial_exp(x):
@@ -244,6 +293,41 @@ FAULTS = {
         "saturates from 5": ("value", {"function": lambda x: np.where(np.abs(x) > 5, np.sign(x), np.tanh(x))}),
         "negative zero lost": ("zero-sign", {"function": lambda x: np.tanh(x) + 0}),
     },
+    (fmod, "f32"): {
+        "sign of the divisor": ("value", {"modulo": np.remainder}),
+        "quotient overflows in vector lanes": ("nan", {"modulo": in_lanes(16, fmod_with_overflow, np.fmod)}),
+        "negative zero lost": ("zero-sign", {"modulo": lambda x, other: np.fmod(x, other) + 0}),
+    },
+    (pow, "complex64"): {"phase from atan": ("value", {"power": power_by_atan})},
+    (pow, "f32"): {
+        "through an f32 logarithm": ("value", {"power": lambda x, y: np.where(x > 0, np.exp(y * np.log(x)), x**y)}),
+        "negative bases refused": ("nan", {"power": lambda x, y: np.where(x < 0, np.nan, np.float_power(x, y))}),
+    },
+    (pow, "i64"): {
+        "through f64": ("value", {"power": lambda x, y: np.where(y < 0, wrapping_power(x, y), np.float_power(x, y))}),
+    },
+    (conj, "complex64"): {
+        "values not negated": ("value", {"function": np.copy}),
+        "subtracted from zero": ("zero-sign", {"function": lambda z: np.where(z.imag == 0, z, z.conj())}),
+    },
+    (sin, "f32"): {
+        "reduced by an f32 period": ("value", {"function": lambda x: np.sin(np.fmod(x, float(np.float32(2 * np.pi))))}),
+        "reduced by an f64 period": ("value", {"function": lambda x: np.sin(np.fmod(x, 2 * np.pi))}),
+    },
+    (log1p, "f32"): {"rounds 1 + x": ("value", {"function": lambda x: np.log(1 + x)})},
+    (sinh, "f32"): {
+        "exponential overflows": ("inf", {"function": lambda x: np.where(np.isinf(np.exp(x)), np.inf, np.sinh(x))}),
+        "cancels near zero": ("value", {"function": lambda x: np.exp(x) / 2 - np.exp(-x) / 2}),
+    },
+    (round, "f32"): {
+        "ties away from zero": ("value", {"nearest": lambda x: np.where(x % 1 == 0.5, x + np.sign(x) / 2, np.rint(x))}),
+        "adds a half": ("value", {"nearest": lambda x: np.where(x % 1 == 0.5, np.rint(x), np.floor(x + 0.5))}),
+        "through i32": ("value", {"nearest": lambda x: np.copysign(np.rint(x).astype("i4"), x).astype(x.dtype)}),
+    },
+    (hypot, "f32"): {
+        "squares overflow": ("inf", {"length": lambda x, y: np.where(x * x == np.inf, np.inf, np.hypot(x, y))}),
+        "squares underflow": ("value", {"length": lambda x, y: np.where(x * x + y * y == 0, 0, np.hypot(x, y))}),
+    },
     (cast, "f32"): {
         "fp8 through f16": ("value", into(float8_e4m3fn, lambda x: x.astype("f2"))),
         "bf16 truncated": ("value", into(bfloat16, chopped)),
@@ -274,8 +358,9 @@ def test_fault_is_caught(cases, fault, kind):
     cases.assert_catch(fault, kind)
 
 
-def test_remainder_of_a_huge_quotient_is_right_in_lanes_and_tail(evaluate):
-    y = evaluate("remainder", np.full(17, 1e30, "f4"), np.full(17, 3e-10, "f4"))
+@pytest.mark.parametrize("op", ["remainder", "fmod"])
+def test_remainder_of_a_huge_quotient_is_right_in_lanes_and_tail(evaluate, op):
+    y = evaluate(op, np.full(17, 1e30, "f4"), np.full(17, 3e-10, "f4"))
     assert (y == np.float32(2.43175757e-10)).all()
 
 
@@ -283,3 +368,12 @@ def test_adding_an_overlapping_transpose_in_place(evaluate):
     x = np.array([[0, 1], [2, 3]], "f4")
     evaluate("add_", x, x.T)
     assert x.tolist() == [[0, 3], [3, 6]]
+
+
+def test_a_complex_power_takes_its_phase_from_both_signs(evaluate):
+    y = evaluate("pow", np.complex64([-1.2 + 0.1j]), np.float32([2.2]))
+    np.testing.assert_allclose(y, [1.35806565 + 0.648345996j], rtol=1e-6)
+
+
+def test_the_conjugate_of_a_view_is_negated(evaluate):
+    assert evaluate("conj", np.complex64([1 + 2j, 5])[::2]).tolist() == [1 - 2j]

@@ -93,7 +93,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _int(param: Param, value: Any) -> int:
-    value = _plain(value)
+    value = _plain(value.reshape(()) if isinstance(value, np.ndarray) and value.size == 1 else value)
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not -(2**63) <= value < 2**63:
         raise _refuse("a 64-bit integer", value)
     return _bounded(param, int(value))
@@ -127,7 +127,7 @@ def _bool(_: Param, value: Any) -> bool:
 
 
 def _enum(param: Param, value: Any) -> str | None:
-    word = value.lower() if isinstance(value, str) else None
+    word = value.lower().replace("-", "_") if isinstance(value, str) else None
     if word == "none" and param.default is None:
         return None
     if word not in param.among:

@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from opgold.reference.ball import Ball
+from opgold.reference.comparison import Truth
 from opgold.reference.complex import Complex
 from opgold.reference.integer import Integer, wrapped
 from opgold.reference.interval import INFINITIES, NAN, UNJUDGED
@@ -97,6 +98,8 @@ def lifted(model: Model, call: Call, param: Param, value: Any) -> Any:
     stored = dtype_of(value.dtype)
     dtype = call.dtype if param.promoted else stored
     held = value.held if isinstance(value, Value) else value
+    if isinstance(held, Truth) and call.op.name == "where" and call.dtype.inexact and not param.promoted:
+        return held  # It can allow both outcomes of a close comparison.
     if isinstance(held, Ball):
         return _carried(model, held, stored, dtype)
     data = np.asarray(held)

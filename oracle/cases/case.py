@@ -60,7 +60,7 @@ def _stored(values: Array, dtype: DType) -> Array:
     return (rounded if dtype.has_infinity else np.clip(rounded, -dtype.largest, dtype.largest)).astype(dtype)
 
 
-def _filled(draws: Draws, pattern: str, dtype: DType, shape: Shape, role: int, mixed: Shape) -> Array:
+def filled(draws: Draws, pattern: str, dtype: DType, shape: Shape, role: int, mixed: Shape) -> Array:
     along = mixed or tuple(range(len(shape)))[-1:]
     order = [axis for axis in range(len(shape)) if axis not in along] + list(along)
     length = prod(shape[axis] for axis in along)
@@ -107,7 +107,7 @@ def _values(recipe: Recipe, outline: Call | None, slot: Slot, earlier: list[Arra
         return np.full(slot.shape, -(pattern == INVALID_NEGATIVE)).astype(dtype)
     role = sum(not (params[other.param].data or params[other.param].indexes) for other in recipe.slots[:position])
     mixed = mixing_of(outline).axes.get(slot.param, ()) if outline else ()
-    return _filled(draws, pattern, dtype, slot.shape, role, mixed)
+    return filled(draws, pattern, dtype, slot.shape, role, mixed)
 
 
 def _laid_out(recipe: Recipe, values: list[Array]) -> Case:

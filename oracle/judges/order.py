@@ -52,10 +52,10 @@ def selection(answer: Judging, x: str, dim: str, largest: str, ordered: str) -> 
 
 
 @judge
-def sorting(answer: Judging, x: str, dim: str, stable: str) -> list[Array]:
+def sorting(answer: Judging, x: str, dim: str, stable: str | None = None) -> list[Array]:
     """The last output is a permutation. Unless it is stable, it may be any that gives the sorted values."""
     call, got, reference = answer.call, answer.got, answer.reference
-    if call[stable]:
+    if stable and call[stable]:
         return got
     data, indices, axis = _comparable(call[x]), np.atleast_1d(got[-1]), call[dim]
     _require_distinct(indices, axis)

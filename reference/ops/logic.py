@@ -97,8 +97,8 @@ def logical_xor(x: Ball, other: Ball) -> Truth:
     return equal(x, 0) ^ equal(other, 0)
 
 
-def where(x: Integer, input: Ball, other: Ball) -> Ball:
-    return choose(Truth.known(x.model, x.value), input, other)
+def where(x: Integer | Truth, input: Ball, other: Ball) -> Ball:
+    return choose(x if isinstance(x, Truth) else Truth.known(x.model, x.value), input, other)
 
 
 def _on_bits(function: Callable[[Array, Array], Any]) -> Callable[[Integer, Integer], Integer]:

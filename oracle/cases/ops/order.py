@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.cases.case import _filled as filled
+from opgold.oracle.cases.case import filled
 from opgold.oracle.cases.makers import Wanted, maker, repair
 from opgold.oracle.cases.patterns import Rows, for_all
 from opgold.oracle.cases.recipe import INVALID, INVALID_NEGATIVE

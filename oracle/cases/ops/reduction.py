@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.cases.case import _filled as filled
+from opgold.oracle.cases.case import filled
 from opgold.oracle.cases.makers import Wanted, maker
 from opgold.oracle.cases.patterns import PLANTED, Rows, for_all, for_floats, normal, summable
 from opgold.spec.dtypes import BOOL, Array, Kind

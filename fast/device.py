@@ -9,12 +9,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from opgold.fast.arguments import Buffer, Stored
+from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, Array, DType, Kind, Shape
 
 # A function from scalar/, which numba compiles for the types that it meets.
 Scalar = Callable[..., Any]
+
+# About how many taps of a convolution are copied out of their windows at once.
+COLUMN_ELEMENTS = 1 << 22
 
 _REGISTERS = {
     name: COMPLEX128 if dtype.kind is Kind.COMPLEX else dtype.compute if dtype.inexact or name == "u64" else I64
@@ -188,6 +192,24 @@ class Device(ABC):
         """
         outer, length, inner = index.shape
         self.each(_scatterer(combine), (outer, inner), [out], index, src, work=length)
+
+    def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
+        """A convolution: filters [groups, rows, depth] times a view [batch, channels, *taps, *windows].
+
+        The windows take `rank` axes. `out` is a contiguous [batch, groups · rows, windows], and `bias` a vector along
+        its channels. The others have out's dtype, which is a compute type. The depth is not 0.
+        """
+        del rank  # A copy needs only the order of the elements.
+        (groups, rows, depth), (batch, _, windows) = filters.shape, out.shape
+        sums = out if bias is None else self.empty(out.shape, out.dtype)
+        images = max(COLUMN_ELEMENTS // (groups * depth * windows), 1)
+        for start in range(0, batch, images):
+            count = min(images, batch - start)
+            columns = self.reshape(taps.narrow(0, start, count), (count, groups, depth, windows))
+            part = self.reshape(sums.narrow(0, start, count), (count, groups, rows, windows))
+            self.matmul_into(part, filters.broadcast_to((count, *filters.shape)), columns)
+        if bias is not None:
+            self.map_into(out, add, [sums, bias.unsqueeze(1).broadcast_to(out.shape)])
 
     def argsort(self, keys: Tensor) -> Tensor:
         """A stable ascending sort of i64 keys along the last axis, as positions."""

@@ -63,6 +63,7 @@ def _attend(
     heads, group, queries, length, width, value_width = sizes
     line, panels = PANEL * SIZE, -(-queries // PANEL)
     memory, base = scratch((5 + KEYS + width + value_width + ROWS) * line)
+    memory[:] = 0  # The lanes past the last query are worked on too, and a stray subnormal would be slow.
     state, scores, packed = at(base, ZERO), at(base + 5 * line, ZERO), at(base + (5 + KEYS) * line, ZERO)
     results = base + (5 + KEYS + width) * line
     for item in range(start, stop):
@@ -83,7 +84,7 @@ def _attend(
             keys = min(KEYS, visible - key)
             for j in range(0, keys, ROWS):
                 rows = at(_start(k, batch, head // group, key + j, SIZE), ZERO)
-                multiply_panel(at(base + (5 + j) * line, ZERO), rows, keys - j, k[3], k[4], packed, width, None)
+                multiply_panel(at(base + (5 + j) * line, ZERO), rows, keys - j, k[3], k[4], packed, width, count, None)
             if bias[0]:
                 added = at(_start(bias, batch, head, first, SIZE) + key * bias[4] * SIZE, ZERO)
                 for i in range(count):
@@ -97,7 +98,7 @@ def _attend(
                 columns = at(_start(v, batch, head // group, key, SIZE) + e * v[4] * SIZE, ZERO)
                 factors = at(base + 2 * line, ZERO)
                 multiply_panel(
-                    at(results + e * line, ZERO), columns, value_width - e, v[4], v[3], scores, keys, factors
+                    at(results + e * line, ZERO), columns, value_width - e, v[4], v[3], scores, keys, count, factors
                 )
         target = at(_start(out, batch, head, first, SIZE), ZERO)
         for i in range(count):

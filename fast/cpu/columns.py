@@ -13,7 +13,7 @@ from opgold.fast.cpu.folds import identity_of, unchanged
 from opgold.fast.cpu.machine import call
 from opgold.fast.cpu.mapping import TILE, WIDEST, scratch
 from opgold.fast.cpu.places import CONVERTER, DESCRIPTION, INNER_STRIDE, as_source, as_target, other_buffer, place
-from opgold.fast.cpu.threads import in_parallel
+from opgold.fast.cpu.threads import in_parallel, thread_count
 from opgold.fast.device import RowProgram, Scalar, register_type
 from opgold.fast.scalar.arithmetic import add, maximum
 from opgold.fast.tensor import Tensor
@@ -104,6 +104,7 @@ def suits(x: Tensor) -> bool:
 def run(out: Tensor, program: RowProgram, x: Tensor, numbers: Array) -> None:
     (outer, length, inner), register = x.shape, register_type(x.dtype)
     passes, finish, _ = _column_loops(program, register)
-    columns = TILE if outer > 1 or inner >= 2 * TILE else TILE // 4
+    share = -(-outer * inner // thread_count())  # Wide blocks are read faster, but each thread needs one.
+    columns = min(max(share + 63 & -64, TILE // 4), TILE)
     arguments = (length, inner, columns), as_target(out, register, False), as_source(x, 2), passes, finish, numbers
     in_parallel(_driver(), outer * -(-inner // columns), x.size * len(passes), *arguments)

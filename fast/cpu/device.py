@@ -10,18 +10,25 @@ from opgold.fast.arguments import compiled_type, with_arrays
 from opgold.fast.cpu import (
     attention,
     columns,
+    decoding,
     indexing,
-    loops,
     mapping,
+    pairs,
+    panels,
     positions,
     products,
     segments,
     staggering,
     sweeping,
+    thin,
 )
+from opgold.fast.cpu.microkernel import PANEL_BYTES
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
 from opgold.fast.tensor import Tensor, dense_strides
-from opgold.spec.dtypes import Array, Shape, dtype_of
+from opgold.spec.dtypes import Array, Kind, Shape, dtype_of
+
+# Smaller products do not repay the tables that the tuned kernels need.
+FEWEST_PRODUCTS = 1 << 16
 
 
 def _address(array: Array) -> int:
@@ -69,17 +76,14 @@ class Cpu(Device):
         if out.dtype is x.dtype:
             np.copyto(self.download(out), self.download(x))
         else:
-            mapping.run_tiles(out, 0, register_type(x.dtype), [x])
+            mapping.run_tiles(out, None, register_type(x.dtype), [x])
 
     def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
         first = register_type(next(x for x in operands if isinstance(x, Tensor)).dtype)
         tensors = [
             x if isinstance(x, Tensor) else self.upload(np.array(x, first)).broadcast_to(out.shape) for x in operands
         ]
-        result = register_type(out.dtype)
-        mapping.run_tiles(
-            out, loops.mapper(function, result, *(register_type(x.dtype) for x in tensors)), result, tensors
-        )
+        mapping.run_tiles(out, function, register_type(out.dtype), tensors)
 
     def rows_into(
         self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], parameter: float
@@ -100,19 +104,41 @@ class Cpu(Device):
         return self.cast(x.restrided(distinct, x.strides), x.dtype.compute).broadcast_to(x.shape)
 
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
-        if out.dtype.is_half:
+        (rows, depth), columns = a.shape[-2:], b.shape[-1]
+        tuned = out.dtype.kind is Kind.FLOAT and out.size * depth >= FEWEST_PRODUCTS
+        if out.dtype is not out.dtype.compute:
             self.copy_into(out, self.produce(out.shape, out.dtype.compute, self.matmul_into, a, b))
+        elif tuned and thin.suits(rows, b):
+            thin.multiply(out, self.contiguous(a, out.dtype), b)
+        elif tuned and columns == 1 and thin.suits(1, a):
+            thin.multiply(out, self.contiguous(b.swapaxes(-1, -2), out.dtype), a.swapaxes(-1, -2))
+        elif tuned and rows > thin.MOST_ROWS and pairs.suits(self, out, a, b):
+            pairs.multiply(self, out, a, b)
+        elif tuned and 2 * columns * out.itemsize > PANEL_BYTES:
+            panels.multiply(out, self._in_compute_type(a), self._in_compute_type(b), 1)
         else:
             products.matmul(*(self.download(self._in_compute_type(x)) for x in (out, a, b)))
+
+    def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
+        (groups, rows, depth), (batch, channels, *rest) = filters.shape, taps.shape
+        if out.dtype.kind is not Kind.FLOAT or out.size * depth < FEWEST_PRODUCTS:
+            super().correlate_into(out, filters, taps, rank, bias)
+            return
+        right = self.reshape(taps, (batch, groups, channels // groups, *rest))
+        bias = bias and self.contiguous(bias, out.dtype).restrided((batch, groups, rows), (0, rows, 1))
+        panels.multiply(out, filters.broadcast_to((batch, *filters.shape)), right, rank, bias)
 
     def attention_into(
         self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float
     ) -> None:
-        wide = self.empty(out.shape, out.dtype.compute) if out.dtype.is_half else out
-        q, k, v = map(self._in_compute_type, (q, k, v))
-        attention.attend(wide, q, k, v, bias, causal, scale)
-        if wide is not out:
-            self.copy_into(out, wide)
+        if out.dtype is not out.dtype.compute:
+            self.copy_into(
+                out, self.produce(out.shape, out.dtype.compute, self.attention_into, q, k, v, bias, causal, scale)
+            )
+        elif decoding.suits(q, k, v, causal):
+            decoding.attend(self, out, q, k, v, bias, scale)
+        else:
+            attention.attend(out, *map(self._in_compute_type, (q, k, v)), bias, causal, scale)
 
     def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
         indexing.gather(*map(self.download, (out, x, index)))

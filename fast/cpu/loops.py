@@ -1,4 +1,4 @@
-"""Inner loops over one tile. Arithmetic sees only contiguous registers, so f16, bf16 and f32 share its code."""
+"""Inner loops over one contiguous tile."""
 
 from functools import cache
 from typing import Any
@@ -10,40 +10,44 @@ from opgold.fast.cpu import machine
 from opgold.fast.cpu.compiling import loop, pointer_to
 from opgold.fast.device import Scalar, register_type
 from opgold.fast.scalar import formats
-from opgold.fast.scalar.primitives import scalar
+from opgold.fast.scalar.arithmetic import unchanged
+from opgold.fast.scalar.primitives import like, scalar
 from opgold.spec.dtypes import F16, F32, DType
 
-FUNCTION: Any = None  # Bound by `specialise`.
+# Bound by `specialise`. The letters decode a map's operands.
+FUNCTION: Any = None
+ENCODE: Any = None
+A = B = C = D = E = F = FUNCTION
 
 
 def _map_1(n: int, out: Any, a: Any) -> None:
     for i in range(n):
-        out[i] = FUNCTION(a[i])
+        out[i] = ENCODE(FUNCTION(A(a[i])))
 
 
 def _map_2(n: int, out: Any, a: Any, b: Any) -> None:
     for i in range(n):
-        out[i] = FUNCTION(a[i], b[i])
+        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i])))
 
 
 def _map_3(n: int, out: Any, a: Any, b: Any, c: Any) -> None:
     for i in range(n):
-        out[i] = FUNCTION(a[i], b[i], c[i])
+        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i])))
 
 
 def _map_4(n: int, out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
     for i in range(n):
-        out[i] = FUNCTION(a[i], b[i], c[i], d[i])
+        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i]), D(d[i])))
 
 
 def _map_5(n: int, out: Any, a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
     for i in range(n):
-        out[i] = FUNCTION(a[i], b[i], c[i], d[i], e[i])
+        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i]), D(d[i]), E(e[i])))
 
 
 def _map_6(n: int, out: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> None:
     for i in range(n):
-        out[i] = FUNCTION(a[i], b[i], c[i], d[i], e[i], f[i])
+        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i]), D(d[i]), E(e[i]), F(f[i])))
 
 
 def _load(n: int, tile: Any, memory: Any, stride: int) -> None:
@@ -69,12 +73,16 @@ def _store(n: int, tile: Any, memory: Any, stride: int) -> None:
 
 
 @cache
-def mapper(function: Scalar | None, result: DType, *operands: DType) -> int:
-    """`(n, out, *operands)`, on register types. No function has the address 0."""
+def mapper(function: Scalar | None, result: DType, *operands: DType, register: DType | None = None) -> int:
+    """`(n, out, *operands)`. Results are rounded from `register`, if that is not their type. None has the address 0."""
     if function is None:
         return 0
     template: Any = (_map_1, _map_2, _map_3, _map_4, _map_5, _map_6)[len(operands) - 1]
-    return loop(template, types.intp, *map(pointer_to, (result, *operands)), FUNCTION=function)
+    names = {name: decoder(dtype) for name, dtype in zip("ABCDEF", operands, strict=False)}
+    pointers = (pointer_to(formats.storage_type(dtype)) for dtype in (result, *operands))
+    return loop(
+        template, types.intp, *pointers, FUNCTION=function, ENCODE=_encoder(register or result, result), **names
+    )
 
 
 @scalar
@@ -87,19 +95,30 @@ def _encode_f16(x: np.float32) -> Any:
     return machine.f16_of_f32(x)
 
 
+def decoder(dtype: DType) -> Scalar:
+    if dtype is register_type(dtype):
+        return unchanged
+    return _decode_f16 if dtype is F16 and machine.converts_f16() else formats.decoder(dtype)
+
+
+@cache
+def _encoder(register: DType, dtype: DType) -> Scalar:
+    if dtype is register:
+        return unchanged
+    native = (register, dtype) == (F32, F16) and machine.converts_f16()
+    encode, held = _encode_f16 if native else formats.encoder(register, dtype), register.dtype.type(0)
+    return scalar(lambda x: encode(like(held, x)))
+
+
 @cache
 def loader(dtype: DType) -> int:
     """`(n, tile, memory, stride)`."""
-    decode = _decode_f16 if dtype is F16 and machine.converts_f16() else formats.decoder(dtype)
     pointers = pointer_to(register_type(dtype)), pointer_to(formats.storage_type(dtype))
-    return loop(_load, types.intp, *pointers, types.intp, FUNCTION=decode)
+    return loop(_load, types.intp, *pointers, types.intp, FUNCTION=decoder(dtype))
 
 
 @cache
 def storer(register: DType, dtype: DType) -> int:
     """`(n, tile, memory, stride)`."""
-    native = (register, dtype) == (F32, F16) and machine.converts_f16()
     pointers = pointer_to(register), pointer_to(formats.storage_type(dtype))
-    return loop(
-        _store, types.intp, *pointers, types.intp, FUNCTION=_encode_f16 if native else formats.encoder(register, dtype)
-    )
+    return loop(_store, types.intp, *pointers, types.intp, FUNCTION=_encoder(register, dtype))

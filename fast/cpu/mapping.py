@@ -10,13 +10,18 @@ from numba.extending import register_jitable
 
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import kernel
-from opgold.fast.cpu.machine import call
+from opgold.fast.cpu.machine import at, call, fence, stream_line
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.device import register_type
+from opgold.fast.device import Scalar, register_type
+from opgold.fast.scalar.arithmetic import unchanged
 from opgold.fast.tensor import Tensor, collapse
-from opgold.spec.dtypes import DType
+from opgold.spec.dtypes import F32, DType
 
-TILE = 1024
+TILE, RUN = 1024, 64
+# Smaller tensors go through tiles of their register type, so that f16, bf16 and f32 share one compiled loop.
+FUSED_FROM = 1 << 18
+# Larger results bypass the cache, which their operands would push them out of.
+STREAMED_FROM = 1 << 21
 WIDEST = 16  # Bytes in a register.
 MOST_TENSORS = 7
 # The columns of the table that describes tensors to a driver. The strides follow.
@@ -30,7 +35,26 @@ def scratch(size: int) -> tuple[Any, Any]:
     return memory, (np.int64(memory.ctypes.data) + 63) & -64
 
 
-def _drive(start: int, stop: int, inner_loop: int, shape: Any, tensors: Any) -> None:
+@register_jitable(forceinline=True)
+def _apply(inner_loop: int, n: int, out: int, pointers: Any, skip: int) -> None:
+    _, a, b, c, d, e, f = pointers
+    call(inner_loop, (n, out, a + skip, b + skip, c + skip, d + skip, e + skip, f + skip))
+
+
+@register_jitable(forceinline=True)
+def _stream(inner_loop: int, n: int, pointers: Any, tile: int) -> None:
+    """On f32 alone. The runs are short, so that reading and writing overlap."""
+    out, head = pointers[0], min(-pointers[0] % 64 // 4, n)
+    tail = n - (n - head) % RUN
+    _apply(inner_loop, head, out, pointers, 0)
+    for first in range(head, tail, RUN):
+        _apply(inner_loop, RUN, tile, pointers, 4 * first)
+        for i in range(0, RUN, 16):
+            stream_line(at(out, np.float32(0)), first + i, at(tile, np.float32(0)), i)
+    _apply(inner_loop, n - tail, out + 4 * tail, pointers, 4 * tail)
+
+
+def _drive(start: int, stop: int, inner_loop: int, streams: bool, shape: Any, tensors: Any) -> None:
     """The first tensor is the output. Without an inner loop, the second is stored as it is."""
     rank, count = len(shape), len(tensors)
     memory, tiles = scratch(count * TILE * WIDEST)
@@ -54,32 +78,41 @@ def _drive(start: int, stop: int, inner_loop: int, shape: Any, tensors: Any) -> 
             elif t and converter and repeated[t] != places[t]:
                 call(converter, (min(TILE, shape[-1]), pointers[t], places[t], 0))
                 repeated[t] = places[t]
-        if inner_loop:
-            call(
-                inner_loop,
-                (n, pointers[0], pointers[1], pointers[2], pointers[3], pointers[4], pointers[5], pointers[6]),
-            )
+        if streams:
+            _stream(inner_loop, n, pointers, tiles)
+        elif inner_loop:
+            _apply(inner_loop, n, pointers[0], pointers, 0)
         if tensors[0, CONVERTER]:
             call(tensors[0, CONVERTER], (n, pointers[0 if inner_loop else 1], places[0], tensors[0, -1]))
         start += n
+    fence()
     memory[0] = 0  # numba frees an array after its last use.
 
 
 @cache
 def _driver() -> Any:
-    return kernel(_drive, types.intp, types.intp, types.intp, types.int64[::1], types.int64[:, ::1])
+    return kernel(_drive, types.intp, types.intp, types.intp, types.boolean, types.int64[::1], types.int64[:, ::1])
 
 
 def is_direct(x: Tensor, stride: int, register: DType) -> bool:
     return stride == 1 and x.dtype is register
 
 
-def run_tiles(out: Tensor, inner_loop: int, register: DType, operands: Sequence[Tensor]) -> None:
-    """`register` is the type in which results reach the output's storer."""
+def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: Sequence[Tensor]) -> None:
+    """`register` is the type in which results are ready to be stored. Without a function, the operand is the result."""
     shape, (own, *others) = collapse(out.shape, [x.strides for x in (out, *operands)])
-    direct = inner_loop and is_direct(out, own[-1], register)
-    table = [[out.address, out.itemsize, 0 if direct else loops.storer(register, out.dtype), *own]]
+    fused = out.size >= FUSED_FROM
+    function = function or (unchanged if fused else None)
+    direct = function is not None and own[-1] == 1 and (fused or out.dtype is register)
+    storer = 0 if direct else loops.storer(register, out.dtype)
+    table, dtypes = [[out.address, out.itemsize, storer, *own]], []
     for x, strides in zip(operands, others, strict=True):
-        loader = 0 if is_direct(x, strides[-1], register_type(x.dtype)) else loops.loader(x.dtype)
-        table.append([x.address, x.itemsize, loader, *strides])
-    in_parallel(_driver(), out.size, out.size, inner_loop, np.array(shape, np.int64), np.array(table, np.int64))
+        dense = strides[-1] == 1 and (fused or x.dtype is register_type(x.dtype))
+        table.append([x.address, x.itemsize, 0 if dense else loops.loader(x.dtype), *strides])
+        dtypes.append(x.dtype if dense else register_type(x.dtype))
+    inner_loop = loops.mapper(function, out.dtype if direct else register, *dtypes, register=register)
+    plain = out.dtype is F32 and all(x.dtype is F32 for x in operands) and not any(row[CONVERTER] for row in table)
+    streams = plain and len(operands) > 1 and out.size >= STREAMED_FROM and shape[-1] >= TILE
+    in_parallel(
+        _driver(), out.size, out.size, inner_loop, streams, np.array(shape, np.int64), np.array(table, np.int64)
+    )

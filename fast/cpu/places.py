@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
@@ -9,10 +10,19 @@ from opgold.fast.cpu import loops
 from opgold.fast.cpu.mapping import is_direct
 from opgold.fast.device import register_type
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import DType
+from opgold.spec.dtypes import Array, DType, Shape
 
 DESCRIPTION = types.UniTuple(types.int64, 6)
+TABLE = types.Array(types.int64, 1, "C", readonly=True)  # Of offsets.
 CONVERTER, STRIDE, INNER_STRIDE = 2, 4, 5
+
+
+def offsets(shape: Shape, strides: Shape) -> Array:
+    """Of every element, in row-major order."""
+    table = np.zeros(1, np.int64)
+    for n, stride in zip(shape, strides, strict=True):
+        table = (table[:, None] + np.arange(n) * stride).ravel() if n != 1 else table
+    return table
 
 
 def as_source(x: Tensor, axis: int) -> tuple[int, ...]:

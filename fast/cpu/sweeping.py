@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from opgold.fast.arguments import storage_type
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
 from opgold.fast.cpu.folds import finisher, fold_of
+from opgold.fast.cpu.loops import decoder
 from opgold.fast.cpu.machine import call
-from opgold.fast.cpu.mapping import scratch
+from opgold.fast.cpu.mapping import FUSED_FROM, scratch
 from opgold.fast.cpu.places import CONVERTER, DESCRIPTION, STRIDE, as_source, as_target, other_buffer, place
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Pass, RowProgram, register_type
@@ -21,6 +23,7 @@ from opgold.spec.dtypes import F64, Array, DType
 BLOCK = 4096
 
 # Bound by `specialise`.
+DECODE: Any = None
 STEP: Any = None
 START: Any = None
 TAKE: Any = None
@@ -35,7 +38,7 @@ def _sweep(n: int, kept: Any, row: Any, statistic: Any, numbers: Any) -> None:
     for first in range(0, n, BLOCK):
         part = START()
         for i in range(min(BLOCK, n - first)):
-            x = STEP(row[first + i], previous)
+            x = STEP(DECODE(row[first + i]), previous)
             if KEEPS:
                 kept[first + i] = x
             part = TAKE(part, x)
@@ -49,17 +52,22 @@ def _finish(n: int, out: Any, row: Any, statistic: Any, a: Any, b: Any) -> None:
         out[i] = FINISH(row[i], value, a, b, i)
 
 
-def _sweeper(each: Pass, register: DType, keeps: bool) -> int:
+def _sweeper(each: Pass, source: DType, keeps: bool) -> int:
+    register = register_type(source)
     names = {name.upper(): function for name, function in fold_of(each, register)._asdict().items()}
-    return loop(_sweep, types.intp, *[pointer_to(register)] * 3, pointer_to(F64), KEEPS=keeps, **names)
+    pointers = map(pointer_to, (register, storage_type(source), register, F64))
+    return loop(_sweep, types.intp, *pointers, DECODE=decoder(source), KEEPS=keeps, **names)
 
 
 @cache
-def _loops(program: RowProgram, register: DType, weights: int) -> tuple[Array, int]:
-    """Each pass's loop and whether it rewrites the row, and the finishing loop."""
-    last = len(program.passes) - 1
-    keeps = [bool(each.step and (program.finish or i < last)) for i, each in enumerate(program.passes)]
-    passes = np.array([[_sweeper(each, register, own), own] for each, own in zip(program.passes, keeps, strict=True)])
+def _loops(program: RowProgram, source: DType, weights: int) -> tuple[Array, int]:
+    """Each pass's loop and whether it rewrites the row, and the finishing loop. The first pass reads `source`."""
+    register, last, table = register_type(source), len(program.passes) - 1, []
+    for i, each in enumerate(program.passes):
+        own = register if i else source
+        keeps = bool((each.step or own is not register) and (program.finish or i < last))
+        table.append([_sweeper(each, own, keeps), keeps])
+    passes = np.array(table)
     if not program.finish:
         return passes, 0
     return passes, loop(_finish, types.intp, *[pointer_to(register)] * 5, FINISH=finisher(program.finish, weights))
@@ -98,8 +106,12 @@ def _driver() -> Any:
 
 def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], numbers: Array) -> None:
     (outer, length, inner), register = x.shape, register_type(x.dtype)
-    passes, finish = _loops(program, register, len(weights))
-    tensors = as_target(out, register, bool(finish)), as_source(x, 1)
+    fused = x.size >= FUSED_FROM and x.strides[1] == 1
+    passes, finish = _loops(program, x.dtype if fused else register, len(weights))
+    tensors = (
+        as_target(out, register, bool(finish)),
+        (x.address, x.itemsize, 0, *x.strides) if fused else as_source(x, 1),
+    )
     finishing = (finish, *(w.address for w in weights), 0, 0)[:3]
     sizes = length, inner, register.dtype.itemsize
     in_parallel(_driver(), outer * inner, x.size, sizes, *tensors, passes, finishing, numbers)

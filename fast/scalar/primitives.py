@@ -50,6 +50,16 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
+    """total + a·b for floats. A loop's sum of them may go in any order, and so vectorises."""
+
+    def emit(_: Any, builder: Any, own: Any, *factors: Any) -> Any:
+        return builder.fadd(own, builder.fmul(*factors, flags=["contract"]), flags=["reassoc", "contract"])
+
+    return _instruction(total, (total, total, total), emit)
+
+
+@intrinsic
 def to_bits(_: Any, x: Any) -> Any:
     """A float's bits, as a signed integer of its width."""
     bits = getattr(types, f"int{x.bitwidth}")

@@ -1,0 +1,62 @@
+"""The CPU's paths for large tensors, which quick cases do not reach: they conform, and threads change no bit."""
+
+import numpy as np
+import pytest
+
+import opgold
+from opgold.spec.dtypes import dtype_of
+
+random = np.random.default_rng(0)
+ATTENTION = "scaled_dot_product_attention"
+
+
+def normal(*shape, dtype="f32"):
+    return random.standard_normal(shape, np.float32).astype(dtype_of(dtype))
+
+
+def decoding(dtype):
+    mask = random.random((6, 2, 301)) < 0.5
+    mask[1, 0] = False
+    keys = {name: normal(2, 3, 301, 41, dtype=dtype) for name in ("key", "value")}
+    return {"x": normal(2, 6, 2, 41, dtype=dtype), **keys, "attn_mask": mask}
+
+
+def conv(x, weight, **attributes):
+    return {"x": normal(*x), "weight": normal(*weight), "bias": normal(weight[0]), **attributes}
+
+
+def halves(x, other):
+    return {"x": x.astype(dtype_of("bf16")), "other": other.astype(dtype_of("bf16"))}
+
+
+CALLS = {
+    "streamed": ("add", lambda: {"x": normal(1030, 2051)[:, 2:], "other": normal(2049)}),
+    "fused": ("mul", lambda: {"x": normal(601, 901, dtype="f16"), "other": normal(601, 1, dtype="f16")}),
+    "fused cast": ("cast", lambda: {"x": 99 * normal(601, 901, dtype="f64"), "target": "bf16"}),
+    "fused rows": ("softmax", lambda: {"x": normal(601, 901, dtype="bf16")}),
+    "panels": ("matmul", lambda: {"x": normal(2, 1100, 37).swapaxes(1, 2), "other": normal(1100, 131)[:, ::-1]}),
+    "transposed panels": ("matmul", lambda: {"x": normal(70, 67, dtype="f64"), "other": normal(99, 67, dtype="f64").T}),
+    "pairs": ("matmul", lambda: halves(normal(131, 514), normal(514, 259))),
+    "pairs in place": ("matmul", lambda: halves(normal(514, 131).T, normal(259, 514).T)),
+    "subnormal pairs": ("matmul", lambda: halves(normal(131, 514) * 2.0**-130, normal(514, 259) * 2.0**100)),
+    "thin dots": ("matmul", lambda: {"x": normal(3, 1001, dtype="f16"), "other": normal(603, 1001, dtype="f16").T}),
+    "thin sums": ("matmul", lambda: {"x": normal(2, 3, 503), "other": normal(2, 503, 1031)}),
+    "thin column": ("matmul", lambda: {"x": normal(1031, 503), "other": normal(503)}),
+    "decoding": (ATTENTION, lambda: decoding("f16")),
+    "windows": ("conv2d", lambda: conv((2, 6, 37, 45), (14, 3, 3, 3), padding=1, groups=2)),
+    "strided windows": ("conv2d", lambda: conv((2, 6, 37, 45), (7, 6, 3, 2), stride=2, dilation=[1, 3])),
+    "wide steps": ("conv1d", lambda: conv((2, 9, 2001), (7, 9, 5), stride=3)),
+    "depthwise": ("conv2d", lambda: conv((2, 33, 37, 45), (66, 1, 3, 3), padding=1, groups=33)),
+    "strided depthwise": ("conv2d", lambda: conv((2, 33, 37, 45), (33, 1, 3, 3), stride=2, groups=33)),
+}
+
+
+@pytest.mark.parametrize("path", CALLS)
+def test_a_tuned_path(monkeypatch, path):
+    op, arguments, results = CALLS[path][0], CALLS[path][1](), []
+    monkeypatch.setattr("opgold.fast.cpu.threads.WORK_PER_THREAD", 1 << 10)
+    for threads in ("1", "3"):
+        monkeypatch.setenv("OPGOLD_THREADS", threads)
+        results.append(opgold.evaluate(op, backend="cpu", **arguments))
+    np.testing.assert_equal(*results)
+    opgold.assert_conforms(op, results[1], **arguments)

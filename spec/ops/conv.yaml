@@ -131,7 +131,7 @@ conv_transpose:
   outputs:
     y: {shape: {convolved_back: weight}, dtype: *own}
   constraints: *constraints
-  mixes: *filters
+  mixes: &transposed_filters {under_filters: [x, weight, 1]}
   cases:
     shapes:
       - &upsampling {x: [A, B, N], weight: [B, C, 4], stride: [2], padding: [1]}
@@ -159,7 +159,7 @@ conv_transpose1d:
   outputs:
     y: {shape: {convolved_back: [weight, 1]}, dtype: *own}
   constraints: *constraints
-  mixes: *filters
+  mixes: *transposed_filters
   cases:
     shapes:
       - *upsampling
@@ -182,7 +182,7 @@ conv_transpose2d:
   outputs:
     y: {shape: {convolved_back: [weight, 2]}, dtype: *own}
   constraints: *constraints
-  mixes: *filters
+  mixes: *transposed_filters
   cases:
     shapes:
       - {x: [1, B, 2, N], weight: [B, C, 3, 3], stride: [2, 2], padding: [1, 1], output_padding: [1, 1]}
@@ -205,7 +205,7 @@ conv_transpose3d:
   outputs:
     y: {shape: {convolved_back: [weight, 3]}, dtype: *own}
   constraints: *constraints
-  mixes: *filters
+  mixes: *transposed_filters
   cases:
     shapes:
       - {x: [1, B, 1, 2, N], weight: [B, C, 2, 2, 3], stride: [2, 1, 2], padding: [0, 1, 1]}

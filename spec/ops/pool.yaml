@@ -16,7 +16,7 @@ avg_pool:
   cases:
     shapes:
       - {x: [A, B, N+1], kernel_size: [3], stride: [2], padding: [1]}
-      - {x: [A, N, 5, 4], kernel_size: [2, 3], padding: [1, 1], ceil_mode: true}
+      - {x: [A, N, 5, 5], kernel_size: [2, 3], padding: [1, 1], ceil_mode: true}
       - {x: [B, 3, N+k, 4], kernel_size: [2, k, 3], stride: [1, s, 2], padding: [0, k//2, 1]}
     data: &summed [summable, spike, wide, tiny, huge, nan, infs]
     work: &work {pooling: []}
@@ -73,7 +73,7 @@ avg_pool2d:
   cases:
     shapes:
       - {x: [1, B, H, N+1], kernel_size: [3, 3], stride: [2, 2], padding: [1, 1]}
-      - {x: [A, N, 5, 4], kernel_size: [2, 3], padding: [1, 1], ceil_mode: true}
+      - {x: [A, N, 5, 5], kernel_size: [2, 3], padding: [1, 1], ceil_mode: true}
       - {x: [A, B, N, 3], kernel_size: [N, 3]}
       - {x: [B, N+k, 6], kernel_size: [k, j], stride: [s, t], padding: [k//2, j//3], ceil_mode: true}
     data: *summed
@@ -97,7 +97,7 @@ avg_pool3d:
   cases:
     shapes:
       - {x: [1, B, 3, 4, N+2], kernel_size: [2, 3, 3], stride: [2, 2, 2], padding: [0, 1, 1]}
-      - {x: [A, N, 3, 5, 4], kernel_size: [2, 2, 3], padding: [0, 1, 1], ceil_mode: true}
+      - {x: [A, N, 3, 5, 5], kernel_size: [2, 2, 3], padding: [0, 1, 1], ceil_mode: true}
       - {x: [B, N+k, 2, 4], kernel_size: [k, 1, j], stride: [s, 2, t], padding: [k//2, 0, j//3]}
     data: *summed
     work: *work
@@ -125,7 +125,7 @@ max_pool:
   cases: &max_cases
     shapes:
       - {x: [A, B, N+1], kernel_size: [3], stride: [2], padding: [1]}
-      - {x: [A, N, 5, 6], kernel_size: [2, 3], padding: [1, 1], dilation: [1, 2], ceil_mode: true}
+      - {x: [A, N, 5, 7], kernel_size: [2, 3], padding: [1, 1], dilation: [1, 2], ceil_mode: true}
       - {x: [B, 3, N+k, 4], kernel_size: [2, k, 3], stride: [1, s, 2], padding: [0, k//2, 1]}
     data: &ranked [ties, spike, negative, bits, specials, nan, neginf]
     dtypes: &ordered [floats, i8, i64, u8]
@@ -175,7 +175,7 @@ max_pool2d:
   cases: &max_cases2
     shapes:
       - {x: [1, B, H, N+1], kernel_size: [3, 3], stride: [2, 2], padding: [1, 1]}
-      - {x: [A, N, 5, 6], kernel_size: [2, 3], padding: [1, 1], dilation: [1, 2], ceil_mode: true}
+      - {x: [A, N, 5, 7], kernel_size: [2, 3], padding: [1, 1], dilation: [1, 2], ceil_mode: true}
       - {x: [A, B, N+1, 4], kernel_size: [2, 2]}
       - {x: [B, N+k*d, 6], kernel_size: [k, j], stride: [s, t], padding: [k//2, j//3], dilation: [d, 1]}
     data: *ranked
@@ -199,7 +199,7 @@ max_pool3d:
   cases: &max_cases3
     shapes:
       - {x: [1, B, 3, 4, N+2], kernel_size: [2, 3, 3], stride: [2, 2, 2], padding: [0, 1, 1]}
-      - {x: [A, N, 3, 5, 4], kernel_size: [2, 2, 3], padding: [0, 1, 1], dilation: [2, 3, 1], ceil_mode: true}
+      - {x: [A, N, 3, 5, 5], kernel_size: [2, 2, 3], padding: [0, 1, 1], dilation: [2, 3, 1], ceil_mode: true}
       - {x: [B, N+k*d, 2, 4], kernel_size: [k, 1, j], stride: [s, 2, t], padding: [k//2, 0, j//3], dilation: [d, 1, 1]}
     data: *ranked
     dtypes: *ordered

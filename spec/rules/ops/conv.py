@@ -94,9 +94,10 @@ def folded_blocks(call: Call, x: str, output_size: str, kernel_size: str) -> Sha
 
 
 @mixing.rule
-def under_filters(call: Call, x: str, weight: str) -> Mixing:
+def under_filters(call: Call, x: str, weight: str, outputs_axis: int = 0) -> Mixing:
     rank, filters = len(call.shape(x)), len(call.shape(weight))
-    return Mixing({x: tuple(range(rank - filters + 2, rank)), weight: tuple(range(1, filters))}, separable=False)
+    summed = tuple(axis for axis in range(filters) if axis != outputs_axis)
+    return Mixing({x: tuple(range(rank - filters + 2, rank)), weight: summed}, separable=False)
 
 
 @mixing.work

@@ -181,8 +181,8 @@ grid_sample:
       - {x: [2, B, 2, 3, 4], grid: [2, N, 1, 2, 3], padding_mode: border}
       - {x: [A, B, N], grid: [A, 9, 1], mode: nearest, padding_mode: reflection}
     data: [spike, wide, huge, nan, inf]
-    work: {weighing: 64}
-    grain: 64
+    work: {weighing: 96}
+    grain: 96
   assumes:
     - x is [batch, channels, *spatial] with 1 to 3 spatial axes. A point lists its coordinates from the last axis to the
       first, (x, y, z), with -1 and 1 at the edges.
@@ -272,7 +272,7 @@ nms:
       - {x: [2, N, 4], scores: [2, C, N], max_output_boxes_per_class: 100, iou_threshold: [1], score_threshold: []}
     data: [ties, positive, negative, infs]
     work: {comparing_boxes: scores}
-    grain: 32
+    grain: 128
   assumes:
     - The meaning is that of ONNX's NonMaxSuppression. x is [batch, boxes, 4] and scores is [batch, classes, boxes].
       Rows of the result are (batch, class, box), in that order and then by falling score.

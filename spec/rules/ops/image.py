@@ -110,4 +110,4 @@ def weighing(call: Call, cost: int) -> int:
 @mixing.work
 def comparing_boxes(call: Call, scores: str) -> int:
     batch, classes, boxes = call.shape(scores)
-    return batch * boxes * (8 * boxes + 64 * classes) + 256 * batch * (classes + 8) * (batch * classes > 16)
+    return batch * boxes * (24 * boxes + 256 * classes)

@@ -3,10 +3,19 @@
 The names in `__all__` are the public interface. Subpackages are private, and may change in any release.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from opgold._calls import ConformanceError, Expectation, UnjudgedError, assert_conforms, evaluate, expect
 from opgold._checks import check
 from opgold.oracle.report import Report
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, UnknownOpError, UsageError
+
+if TYPE_CHECKING:
+    from opgold._program import Program
+    from opgold._tensor.dispatch import tracing
+    from opgold._tensor.tensor import Tensor
+    from opgold.oracle.programs.code import ProgramError
 
 __all__ = [
     "ArgumentError",
@@ -15,8 +24,11 @@ __all__ = [
     "DataError",
     "Expectation",
     "OpError",
+    "Program",
+    "ProgramError",
     "Report",
     "ShapeError",
+    "Tensor",
     "UnjudgedError",
     "UnknownOpError",
     "UsageError",
@@ -24,4 +36,25 @@ __all__ = [
     "check",
     "evaluate",
     "expect",
+    "tracing",
 ]
+
+# Loaded on first use, since the handles read the whole spec.
+_HOMES = {
+    "Program": "_program",
+    "ProgramError": "oracle.programs.code",
+    "Tensor": "_tensor.tensor",
+    "tracing": "_tensor.dispatch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"opgold.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"opgold.{name}")
+    raise AttributeError(f"module 'opgold' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

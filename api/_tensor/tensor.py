@@ -1,0 +1,203 @@
+"""The handle, with the spec's ops as methods, Python's operators, and the overloads that C++ has."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import index
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from opgold._tensor.dispatch import TRACING, moved, overwrite, require_writable
+from opgold._tensor.functions import call_op, function_of
+from opgold._tensor.handle import Handle, outline_view
+from opgold._tensor.places import place_of
+from opgold.spec.binding import infer
+from opgold.spec.dtypes import BOOL, dtype_of
+from opgold.spec.errors import ArgumentError
+from opgold.spec.registry import families, names_in
+
+_ARITHMETIC = {
+    "add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "floordiv": "floor_divide", "mod": "remainder",
+    "pow": "pow", "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor", "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift", "matmul": "matmul",
+}  # fmt: skip
+_COMMUTING = ("add", "mul", "bitwise_and", "bitwise_or", "bitwise_xor")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+# These read only a shape, so they answer at once and on the host, for traced and fake tensors too.
+_OF_METADATA = ("ndim", "numel", "shape_host_all", "shape_dim", "shape_range")
+_NUMBER = bool | int | float | complex | np.generic
+
+
+class Tensor(Handle):
+    """A handle on a tensor. Every op is a method, and one without a first tensor is a static method."""
+
+    __array_ufunc__ = None  # An array on the left of an operator defers to the tensor.
+    __hash__ = object.__hash__
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def _op(self, name: str, /, *positional: Any, **keywords: Any) -> Any:
+        return call_op(Tensor, name, (self, *positional), keywords)
+
+    @classmethod
+    def empty_reserved(cls, shape: Sequence[int], dtype: Any = None, where: Any = None) -> "Tensor":
+        """As `empty`. Every tensor has a block of memory to itself, which is never split or joined."""
+        return call_op(Tensor, "empty", (shape, dtype), {"device": where})
+
+    @classmethod
+    def full_i64_impl(
+        cls, shape: Sequence[int], value: int, dtype: Any = "i64", where: Any = None, pinned_for: Any = None
+    ) -> "Tensor":
+        """As `full`, for an integer, which keeps all its bits."""
+        return call_op(Tensor, "full", (shape, index(value), dtype), {"device": where, "pinned_for": pinned_for})
+
+    def _extreme(self, name: str, dim: Any, keepdim: bool, dims: Any) -> Any:
+        if dims is None and dim is not None and not isinstance(dim, list | tuple):
+            return self._op(name, dim, keepdim)
+        if dim is not None and dims is not None:
+            raise ArgumentError(name, "dims", "cannot be given with dim")
+        return self._op(f"a{name}", dim if dims is None else dims, keepdim)
+
+    def max(self, dim: Any = None, keepdim: bool = False, *, dims: Any = None) -> Any:
+        """Along one axis, the values and their indices. Over a list of axes, or over all, only the values."""
+        return self._extreme("max", dim, keepdim, dims)
+
+    def min(self, dim: Any = None, keepdim: bool = False, *, dims: Any = None) -> Any:
+        """Along one axis, the values and their indices. Over a list of axes, or over all, only the values."""
+        return self._extreme("min", dim, keepdim, dims)
+
+    def where(self, input: Any = None, other: Any = None) -> Any:
+        """`input` where this is true, and else `other`. With neither, the positions of the true elements, by axis."""
+        if input is not None or other is not None:
+            return self._op("where", input, other)
+        positions = self._op("nonzero")
+        return [positions.select(1, axis) for axis in range(self.ndim)]
+
+    def cast(self, target: Any, force_copy: bool = False) -> "Tensor":
+        """Convert the elements to a dtype. If they have it, this is the tensor itself, unless a copy is forced."""
+        return self.shallow_clone() if self.dtype == target and not force_copy else self._op("cast", target)
+
+    def _becomes(self, name: str, dim: Any) -> Self:
+        view = self._op(name, dim)._view
+        if view.storage is not self._view.storage:
+            raise ArgumentError(f"{name}_", "x", "has a shape that depends on the data, so it cannot change in a trace")
+        self._view.reshape(view.layout, view.steps)
+        return self
+
+    def squeeze_(self, dim: Any = None) -> Self:
+        """Drop axes of length 1 from this tensor's own shape. No element moves."""
+        return self._becomes("squeeze", dim)
+
+    def unsqueeze_(self, dim: int) -> Self:
+        """Insert an axis of length 1 into this tensor's own shape. No element moves."""
+        return self._becomes("unsqueeze", dim)
+
+    def copy_(self, src: Any, target: Any = None) -> Self:
+        """Overwrite the elements with those of `src`, which is converted, broadcast and moved here as needed."""
+        require_writable("copy_", "x", self._view)
+        if place_of(target, self.device) != self.device:
+            raise ArgumentError("copy_", "target", f"must be the device of the tensor that it writes, {self.device}")
+        source = (src if isinstance(src, Tensor) else Tensor(src)).cast(self.dtype).broadcast_to(self.shape)
+        overwrite(self._view, moved(source._view, self.device))
+        return self
+
+    copy_into = copy_
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        return self._op("index", key if isinstance(key, tuple) else [key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(value, list | tuple | np.ndarray | Tensor):
+            value = (value if isinstance(value, Tensor) else Tensor(value)).to(self.device, self.dtype)
+        self._op("index_put_", key if isinstance(key, tuple) else [key], value)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a tensor without axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (self.select(0, position) for position in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or dtype_of(self.dtype).inexact:
+            raise TypeError("only an integer tensor without axes can be an index")
+        return int(self)
+
+    def __pos__(self) -> Self:
+        return self.shallow_clone()
+
+    def __neg__(self) -> "Tensor":
+        return self._op("neg")
+
+    def __abs__(self) -> "Tensor":
+        return self._op("abs")
+
+    def __invert__(self) -> "Tensor":
+        return self._op("logical_not" if self.dtype == BOOL else "bitwise_not")
+
+    def _reflected(self, name: str, other: Any) -> "Tensor":
+        if name in _COMMUTING:
+            return self._op(name, other)
+        if not isinstance(other, _NUMBER):
+            return call_op(Tensor, name, (other, self), {})
+        # The number is weakly typed on this side too, and is held in the compute type.
+        number = other.item() if isinstance(other, np.generic) else other
+        dtype = infer(name, dict(zip(_first_two(name), (self._view.meta, number), strict=True))).dtype
+        left = call_op(Tensor, "full", ((), number, dtype.compute), {})
+        return call_op(Tensor, name, (left, self.cast(dtype.compute)), {}).cast(dtype)
+
+
+def _first_two(name: str) -> list[str]:
+    return list(_NAMES[name].params)[:2]
+
+
+def _operator(method: Callable[..., Any], name: str) -> Callable[[Tensor, Any], Any]:
+    def operate(self: Tensor, other: Any) -> Any:
+        is_operand = isinstance(other, _NUMBER | list | tuple | Tensor) or hasattr(other, "__array__")
+        return method(self, name, other) if is_operand else NotImplemented
+
+    return operate
+
+
+def _from_metadata(name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    x, *rest = positional
+    outline = Tensor._of(outline_view(x))
+    token = TRACING.set(outline.is_same(x) and TRACING.get())
+    try:
+        return call_op(Tensor, name, (outline, *rest), keywords)
+    finally:
+        TRACING.reset(token)
+
+
+def _add_methods() -> None:
+    for name, op in _NAMES.items():
+        if not hasattr(Tensor, name):
+            function = function_of(name, _from_metadata if op.name in _OF_METADATA else partial(call_op, Tensor))
+            function.__qualname__ = f"Tensor.{name}"
+            has_receiver = next(iter(op.params.values())).type in ("tensor", "scalar_or_tensor")
+            setattr(Tensor, name, function if has_receiver else staticmethod(function))
+    for word, name in {**_ARITHMETIC, **dict(zip(_COMPARISONS, _COMPARISONS, strict=True))}.items():
+        setattr(Tensor, f"__{word}__", _operator(Tensor._op, name))
+        if word in _ARITHMETIC:
+            setattr(Tensor, f"__r{word}__", _operator(Tensor._reflected, name))
+        if word in _ARITHMETIC and f"{name}_" in _NAMES:
+            setattr(Tensor, f"__i{word}__", _operator(Tensor._op, f"{name}_"))
+
+
+_NAMES = {name: op for family in families() for name, op in names_in(family).items()}
+_add_methods()

@@ -1,0 +1,221 @@
+"""Find the first instruction whose result its own inputs cannot explain.
+
+Each is judged on the tensors that the backend itself gave it, so rounding never builds up, and a valid choice such as
+the sign of a singular vector is carried forward.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opgold.oracle.answer import Answer
+from opgold.oracle.arrays import view_of
+from opgold.oracle.cases.case import Case
+from opgold.oracle.cases.recipe import Place, Recipe, Slot
+from opgold.oracle.expectation import expected, true_values
+from opgold.oracle.hosts import Host
+from opgold.oracle.profiles import Profiles
+from opgold.oracle.programs.code import Code, label, written_slots
+from opgold.oracle.programs.document import FORMAT, Document, Input, write_document
+from opgold.oracle.programs.instructions import Instruction, replaced, written
+from opgold.oracle.programs.outlines import outlined
+from opgold.oracle.programs.tensorfiles import as_declared, make_folder, write_safetensors
+from opgold.oracle.text import inputs_text, labelled, printable, verdict_rows
+from opgold.oracle.trial import accepting_profile
+from opgold.oracle.verdict import STATUSES, Verdict, judge
+from opgold.spec.binding import bind
+from opgold.spec.call import Call, Meta, is_tensor
+from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.errors import OpError, UsageError
+
+MOST_SHOWN = 5
+CASE_PROGRAM, CASE_TENSORS = "program.yaml", "tensors.safetensors"
+
+
+@dataclass
+class Culprit:
+    call: Call
+    instruction: Instruction
+    got: list[Array]  # Empty if the backend gave nothing.
+    accepted_by: str | None
+
+    def save(self, folder: Path) -> None:
+        """As a program of this one instruction, with its inputs and the result that was seen."""
+        call, tensors = self.call, dict[str, Array]()
+
+        def slot_of(x: Array) -> str:
+            tensors[slot := f"in{len(tensors)}"] = x
+            return slot
+
+        outputs = [f"out{position}" for position in range(len(call.outputs))]
+        instruction = written(call.name, _chosen(call), slot_of, outputs)
+        inputs: dict[Any, Input] = {s: Input(dtype=dtype_of(x.dtype).name, shape=x.shape) for s, x in tensors.items()}
+        make_folder(folder)
+        write_safetensors(folder / CASE_TENSORS, tensors | dict(zip(outputs, self.got, strict=False)))
+        document = Document(format=FORMAT, inputs=inputs, instructions=[instruction], outputs=list(outputs))
+        write_document(folder / CASE_PROGRAM, document)
+
+
+@dataclass
+class Divergence:
+    """What `diverge` found. `instruction` is the number of the first wrong one, from 0, or None."""
+
+    ops: list[str]
+    verdicts: list[Verdict] = field(default_factory=list)
+    culprit: Culprit | None = None
+
+    @property
+    def instruction(self) -> int | None:
+        return len(self.verdicts) - 1 if self.culprit else None
+
+    @property
+    def summary(self) -> dict[str, int]:
+        """How many instructions have each verdict. Those after a wrong one have none."""
+        return dict.fromkeys(STATUSES, 0) | Counter(verdict.status for verdict in self.verdicts)
+
+    def __str__(self) -> str:
+        doubts = [(n, each) for n, each in enumerate(self.verdicts) if each.status in ("unsupported", "unjudged")]
+        lines = [printable(f"{v.status.upper()} {label(n, self.ops[n])}: {v.detail}") for n, v in doubts[:MOST_SHOWN]]
+        counts = ", ".join(f"{count} {status}" for status, count in self.summary.items() if count)
+        if self.culprit is None:
+            return "\n".join([*lines, f"No instruction of {len(self.ops)} diverges: {counts or 'none was judged'}"])
+        number, culprit = len(self.verdicts) - 1, self.culprit
+        slots = f"{', '.join(culprit.instruction.inputs)} -> {', '.join(culprit.instruction.outputs)}"
+        rows = [("slots", slots), ("inputs", inputs_text(_chosen(culprit.call)))]
+        rows += verdict_rows(self.verdicts[-1], culprit.accepted_by)
+        return "\n".join([*lines, f"FAIL {label(number, self.ops[number])} of {len(self.ops)}", *labelled(rows)])
+
+
+def _chosen(call: Call) -> dict[str, Any]:
+    return {name: value for name, value in call.written.items() if name in call.chosen}
+
+
+class _DivergedError(Exception):
+    """It ends the walk."""
+
+
+# What a backend or a dump has for an instruction.
+Source = Callable[[int, Instruction, Call], Answer]
+
+
+def asking(host: Host) -> Source:
+    def ask(_: int, instruction: Instruction, call: Call) -> Answer:
+        tensors = list(call.tensors())
+        attrs = replaced(_chosen(call), np.ndarray, lambda _: Place.TENSOR)
+        for name, _tensor in tensors:
+            if call.op.params[name].type != "index":
+                attrs.pop(name, None)
+        slots = tuple(Slot(name, x.shape, dtype=dtype_of(x.dtype).name) for name, x in tensors)
+        recipe = Recipe(instruction.op, call.dtype.name, "program", slots, attrs)
+        return host.ask([Case(recipe, [view_of(np.asarray(x, order="C")) for _, x in tensors])])[0]
+
+    return ask
+
+
+def save_intermediates(folder: Path, number: int, instruction: Instruction, call: Call, outputs: list[Array]) -> None:
+    tensors = {f"{number}.{slot}": outputs[position] for slot, position in written_slots(instruction, call).items()}
+    write_safetensors(folder / f"{number}.safetensors", tensors)
+
+
+def _dump_names(code: Code) -> Callable[[int, str], list[str]]:
+    """What a dump may call the tensor that an instruction wrote to a slot. The slot alone will do if it has only one."""
+    writes = Counter([*code.inputs, *code.constants, *(slot for each in code.instructions for slot in each.outputs)])
+
+    def names(number: int, slot: str) -> list[str]:
+        is_only_one = writes[slot] == 1 and slot in code.instructions[number].outputs
+        return [slot] * is_only_one + [f"{number}.{slot}"]
+
+    return names
+
+
+class Dump:
+    """The intermediates that an outside runtime saved."""
+
+    def __init__(self, code: Code, tensors: Mapping[str, Array]) -> None:
+        self._tensors, self._names = tensors, _dump_names(code)
+
+    def found(self, number: int, instruction: Instruction, call: Call | None) -> list[Any]:
+        """An array for each output, or None."""
+        outputs: list[Any] = [None] * len(call.outputs if call else instruction.outputs)
+        for slot, position in written_slots(instruction, call).items():
+            for name in self._names(number, slot):
+                if (array := self._tensors.get(name)) is not None:
+                    outputs[position] = as_declared(array, call.outputs[position]) if call else array
+        return outputs
+
+
+def _judged(call: Call, answer: Answer, profiles: Profiles) -> Verdict:
+    return answer if isinstance(answer, Verdict) else judge(call, expected(call, profiles.of(call.op)), answer)
+
+
+class _Search:
+    def __init__(self, code: Code, profiles: Profiles) -> None:
+        self.code, self.profiles = code, profiles
+        self.result = Divergence([instruction.op for instruction in code.instructions])
+
+    def record(self, instruction: Instruction, call: Call, answer: Answer) -> None:
+        self.result.verdicts.append(verdict := _judged(call, answer, self.profiles))
+        if verdict.status == "fail":
+            got = [] if isinstance(answer, Verdict) else answer
+            looser = accepting_profile(call, got, self.profiles) if verdict.where else None
+            self.result.culprit = Culprit(call, instruction, got if verdict.kind != "dtype" else [], looser)
+            raise _DivergedError
+
+    def through(self, inputs: Mapping[str, Array], perform: Any) -> Divergence:
+        try:
+            self.code.walk(self.code.start(inputs), perform)
+        except _DivergedError:
+            pass
+        return self.result
+
+
+def diverge_on(code: Code, inputs: Mapping[str, Array], host: Host, profiles: Profiles) -> Divergence:
+    """The reference stands in for an instruction that the backend does not support."""
+    search, ask = _Search(code, profiles), asking(host)
+
+    def perform(number: int, instruction: Instruction, given: dict[str, Any]) -> tuple[Call, list[Array]]:
+        call = bind(instruction.op, given)
+        search.record(instruction, call, answer := ask(number, instruction, call))
+        return call, true_values(call, exact=False) if isinstance(answer, Verdict) else answer
+
+    return search.through(inputs, perform)
+
+
+def diverge_in(code: Code, inputs: Mapping[str, Array], dump: Dump, profiles: Profiles) -> Divergence:
+    """An instruction is judged if the dump has all that it read and wrote. A Meta stands for a tensor that it lacks."""
+    search = _Search(code, profiles)
+
+    def perform(number: int, instruction: Instruction, given: dict[str, Any]) -> tuple[Call | None, list[Any]]:
+        values = [item for value in given.values() for item in (value if type(value) is list else [value])]
+        complete = sum(isinstance(item, np.ndarray) for item in values) == len(instruction.inputs)
+        call = bind(instruction.op, given) if complete else _outline(instruction, given, values)
+        outputs = dump.found(number, instruction, call)
+        if call and complete and not any(y is None for y in outputs):
+            search.record(instruction, call, outputs)
+            return call, outputs
+        lacking = "a result" if complete else "an input"
+        search.result.verdicts.append(Verdict("unjudged", detail=f"the dump lacks {lacking} of it"))
+        metas = call.outputs if call else [None] * len(outputs)
+        return call, [
+            _if_it_fits(y, meta, label(number, instruction.op)) for y, meta in zip(outputs, metas, strict=True)
+        ]
+
+    return search.through(inputs, perform)
+
+
+def _outline(instruction: Instruction, given: dict[str, Any], values: list[Any]) -> Call | None:
+    try:
+        return outlined(instruction.op, given) if sum(map(is_tensor, values)) == len(instruction.inputs) else None
+    except OpError:
+        return None
+
+
+def _if_it_fits(array: Array | None, meta: Meta | None, writer: str) -> Any:
+    if array is not None and meta is not None and not (meta.admits(array.shape) and meta.dtype == array.dtype):
+        found = f"{array.dtype}{list(array.shape)}, not {meta.dtype}{list(meta.shape)}"
+        raise UsageError(f"the dump's result of {writer} is {found}")
+    return meta if array is None else array

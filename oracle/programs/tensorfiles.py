@@ -1,0 +1,130 @@
+"""Named tensors in safetensors and `.npy` files. Neither can name every dtype, so a reader says which it expects."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opgold.oracle.arrays import to_numpy
+from opgold.oracle.atomic import replacing, write_whole
+from opgold.oracle.wire import NIBBLES
+from opgold.spec.call import Meta
+from opgold.spec.dtypes import DTYPES, Array, dtype_of
+from opgold.spec.errors import UsageError
+
+SAFETENSORS, NPY = ".safetensors", ".npy"
+_AS_BYTES = ("complex128", *NIBBLES)
+_SPELLINGS = {"C64": "complex64", "F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2"}
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
+    except (ValueError, EOFError, SafetensorError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
+
+
+def _is_numpys_own(dtype: np.dtype[Any]) -> bool:
+    return dtype.isbuiltin == 1
+
+
+def as_declared(array: Array, wanted: Meta) -> Array:
+    """Undo what the format did to a dtype that it lacks. Any other array is left for the caller to refuse."""
+    dtype = dtype_of(wanted.dtype)
+    if array.dtype.type is np.void and array.itemsize == wanted.dtype.itemsize and not _is_numpys_own(wanted.dtype):
+        return array.view(wanted.dtype)
+    has_byte_axis = array.ndim == len(wanted.shape) + 1 and array.shape[-1] == wanted.dtype.itemsize
+    if dtype.name in _AS_BYTES and array.dtype == np.uint8 and has_byte_axis:
+        return np.ascontiguousarray(array).view(wanted.dtype)[..., 0]
+    return array
+
+
+def _read_safetensors(path: Path) -> dict[str, Array]:
+    from safetensors import deserialize  # Its NumPy loader has no bf16 or fp8.
+
+    found = {}
+    for name, tensor in deserialize(path.read_bytes()):
+        if (dtype := DTYPES.get(_SPELLINGS.get(tensor["dtype"], tensor["dtype"].lower()))) is None:
+            raise ValueError(f"{name} has the dtype {tensor['dtype']}, which opgold lacks")
+        found[name] = np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
+    return found
+
+
+def read_tensors(path: Path) -> dict[str, Array]:
+    """A safetensors file, a `.npy` file that is named after its tensor, or a folder of either."""
+    with _reading(path):
+        if path.is_dir():
+            return merged({file: read_tensors(file) for file in sorted(path.iterdir()) if _holds_tensors(file)})
+        if path.suffix.lower() == NPY:
+            # A map checks the header against the file's size, and cannot hold pickled objects.
+            return {path.stem: to_numpy(np.lib.format.open_memmap(path, "r").copy())}
+        if path.suffix.lower() != SAFETENSORS and path.exists():
+            raise ValueError(f"it is not a folder, and its name ends in neither {SAFETENSORS} nor {NPY}")
+        return _read_safetensors(path)
+
+
+def _holds_tensors(path: Path) -> bool:
+    return path.suffix.lower() in (SAFETENSORS, NPY) and not path.name.startswith(".") and path.is_file()
+
+
+def merged(sources: Mapping[Any, Mapping[str, Array]]) -> dict[str, Array]:
+    origins: dict[str, Any] = {}
+    for source, tensors in sources.items():
+        for name in tensors:
+            if origins.setdefault(name, source) != source:
+                raise UsageError(f"the tensor {name} is in both {origins[name]} and {source}")
+    return {name: sources[source][name] for name, source in origins.items()}
+
+
+def write_safetensors(path: Path, tensors: Mapping[str, Array]) -> None:
+    from safetensors import TensorSpec, serialize
+
+    # The library reads memory as it lies, whatever the strides.
+    dense = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+    dense |= {name: x[..., None].view(np.uint8) for name, x in dense.items() if dtype_of(x.dtype).name in _AS_BYTES}
+    specs = {
+        name: TensorSpec(dtype=x.dtype.name, shape=x.shape, data_ptr=x.ctypes.data, data_len=x.nbytes)
+        for name, x in dense.items()
+    }
+    write_whole(path, serialize(specs))
+
+
+def check_destination(path: Path, tensors: Mapping[str, Any]) -> None:
+    """A tensor may be a Meta, or None if nothing is known of it yet."""
+    suffix = path.suffix.lower()
+    if not path.parent.is_dir():
+        raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
+    if suffix == NPY and len(tensors) != 1:
+        raise UsageError(f"cannot write {len(tensors)} tensors to {path}: name a folder or a {SAFETENSORS} file")
+    for name, tensor in tensors.items():
+        if suffix != SAFETENSORS and tensor is not None and not _is_numpys_own(tensor.dtype):
+            raise UsageError(
+                f"{NPY} would lose the dtype of {name}, {dtype_of(tensor.dtype)}: name a {SAFETENSORS} file"
+            )
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make the folder {path}: {error.strerror}") from None
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
+    """To one file, or else to a folder of `.npy` files."""
+    check_destination(path, tensors)
+    if path.suffix.lower() == SAFETENSORS:
+        write_safetensors(path, tensors)
+        return
+    if path.suffix.lower() != NPY:
+        make_folder(path)
+    for name, array in tensors.items():
+        with replacing(path if path.suffix.lower() == NPY else path / f"{name}{NPY}") as file:
+            np.save(file, array, allow_pickle=False)

@@ -96,3 +96,17 @@ def traced_outputs(call: Call) -> list[Meta]:
     outline = map_tensors(call, lambda tensor: Meta(tensor.shape, tensor.dtype))
     values = interpret(outline, lambda inner: [Value(*output) for output in inner.outputs], lambda _: None)
     return [Meta(value.shape, value.dtype) for value in values]
+
+
+def ops_called(call: Call) -> list[Op]:
+    """The core ops that a call comes down to."""
+    if call.op.outputs:
+        return [call.op]
+    called: list[Op] = []
+
+    def step(inner: Call) -> list[Value]:
+        called.extend(ops_called(inner))
+        return [Value(*output) for output in inner.outputs]
+
+    interpret(call, step, lambda _: None)
+    return called

@@ -17,8 +17,11 @@ from opgold.oracle.backends.functions import FunctionBackend, find_function
 from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
 from opgold.oracle.backends.peers import PEERS, PeerFunctions
+from opgold.oracle.cases.plan import typical_call
+from opgold.spec.composite import ops_called
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import find_op
+from opgold.spec.schema import Op
 
 BUILT_IN = ("reference", "exact", "cpu", "cuda", *PEERS, "torch:cuda")
 ENTRY_POINT = "opgold.backends"
@@ -109,10 +112,18 @@ def default_backends() -> list[str]:
     return ["exact", "cpu", *["cuda"] * bool(importlib.util.find_spec("numba_cuda") and _has_gpu())]
 
 
+def _core_ops(name: str) -> list[Op]:
+    """Those that a name runs: itself, or what its mapping calls in a typical case."""
+    op = find_op(name)
+    return ops_called(typical_call(name)) if op.dialect else [op]
+
+
 def implementers(name: str) -> list[str]:
     """The built-in backends that implement an op, whether or not they can run here."""
+    from opgold.fast.hosted import Hosted
     from opgold.fast.run import kernel_for
 
-    op = find_op(name)
-    peers = [peer for peer in PEERS if find_function(PeerFunctions(peer), name)]
-    return ["reference", "exact", *["cpu", "cuda"] * bool(op.dialect or kernel_for(op)), *peers]
+    kernels = [kernel_for(op) for op in _core_ops(name)]
+    on_host = any(kernel and isinstance(kernel[0], Hosted) for kernel in kernels)
+    devices = ["cpu", "cuda"][: 2 - on_host] * all(kernels)
+    return ["reference", "exact", *devices, *(peer for peer in PEERS if find_function(PeerFunctions(peer), name))]

@@ -357,6 +357,10 @@ def plan(name: str, dtype: str, depth: str, seed: int) -> list[Recipe]:
     return _distinct(planner.valid())
 
 
+def typical_call(name: str) -> Call:
+    return next(_Planner(name, find_op(name).cases.dtypes[0], "quick", 0).outlines())
+
+
 def checked_dtypes(name: str) -> list[str]:
     """Those in which a name has valid cases. An in-place op that gives floats has none in an integer type."""
     dtypes = find_op(name).cases.dtypes

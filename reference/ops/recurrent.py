@@ -1,0 +1,169 @@
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from opgold.reference.ball import concatenate, where
+from opgold.reference.functions import absolute, exp, log1p, sigmoid, with_absolute_tail
+from opgold.reference.integer import Integer
+from opgold.reference.ops.activation import activate
+from opgold.reference.real import NO_RADIUS, Real
+from opgold.reference.selection import maximum
+from opgold.reference.state import overwritten
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array, dtype_of
+
+
+class _Batch(NamedTuple):
+    state: Real
+    slots: Array
+    counted: Array  # [batch, length]: the tokens that are not padding.
+    stored: Callable[[Real], Real]  # A kernel may keep the state in its own dtype between tokens.
+
+    def finished(self, final: Real) -> Real:
+        moved = self.counted.any(1)
+        return overwritten(self.state, self.slots[moved], final[moved])
+
+    def advanced(self, token: int, old: Real, new: Real) -> Real:
+        counted = self.counted[:, token, None, None, None]
+        return new if counted.all() else where(counted, new, old)
+
+    def results(self, like: Real, steps: list[Real]) -> Real:
+        """From a row [batch, heads, 1, width] for each token."""
+        return concatenate(steps, 2).swapaxes(1, 2) if steps else like
+
+
+def _batch(
+    call: Call, x: Real, length: int, state: Real | None, lengths: Integer | None, slots: Integer | None
+) -> _Batch:
+    batch, dtype = x.shape[0], dtype_of(call.outputs[1].dtype)
+    return _Batch(
+        state or Real.of(x.model, np.zeros(call.outputs[1].shape)),
+        slots.value if slots else np.arange(batch),
+        np.arange(length) < (lengths.value if lengths else np.full(batch, length))[:, None],
+        (lambda ball: ball.rounded_to(dtype)) if dtype.is_half else (lambda ball: ball),
+    )
+
+
+def _by_head(x: Real, heads: int) -> Real:
+    """From [batch, length, fewer heads, width] to [length, batch, heads, 1, width]."""
+    return x.move(lambda array: np.repeat(array, heads // (array.shape[2] or 1), 2).swapaxes(0, 1)[..., None, :])
+
+
+def _softplus(x: Real) -> Real:
+    """A kernel may take log(1 + e^x) as it stands, and return x itself past 20."""
+    rest = with_absolute_tail(log1p(exp(-absolute(x))))
+    return maximum(x, 0) + rest.widened(0 if x.model.ideal else np.where(x.near + x.radius > 20, rest.size, 0))
+
+
+def causal_conv_update(
+    call: Call,
+    x: Real,
+    weight: Real,
+    bias: Real | None,
+    state: Real | None,
+    seq_lens: Integer | None,
+    slot_ids: Integer | None,
+    activation: str | None,
+) -> tuple[Real, Real]:
+    (_, channels, length), taps = x.shape, weight.shape[-1]
+    batch = _batch(call, x, length, state, seq_lens, slot_ids)
+    history = concatenate([batch.state[batch.slots], x], 2)
+    windows = history[..., np.arange(length)[:, None] + np.arange(taps)]
+    y = windows.dot(weight.reshape((channels, taps, 1)), running=bias is not None)[..., 0]
+    if bias is not None:
+        y = y.narrowed() + bias[:, None].carried_through(taps)
+    latest = batch.counted.sum(1)[:, None, None] + np.arange(taps - 1)
+    final = history.move(lambda array: np.take_along_axis(array, latest, 2))
+    return where(batch.counted[:, None], cast(Real, activate(y, activation)), 0), batch.finished(final)
+
+
+def _log_decay(gate: Real, bias: Real | None, rate: Real | None, bound: float | None) -> Real:
+    """As [batch, length, heads, width or 1]."""
+    gate = gate if gate.ndim == 4 else gate[..., None]
+    if bias is None and rate is None and bound is None:
+        return gate
+    bias, rate = (each[:, None] if each and each.ndim == 1 else each for each in (bias, rate))
+    raw, growth = gate + bias if bias else gate, exp(rate) if rate else 1
+    return -(_softplus(raw) * growth) if bound is None else with_absolute_tail(sigmoid(raw * growth)) * bound
+
+
+def _length(radius: Array, axis: int) -> Array:
+    return np.hypot.reduce(radius, axis, keepdims=True, initial=0)
+
+
+def gated_delta_update(
+    call: Call,
+    x: Real,
+    key: Real,
+    value: Real,
+    beta: Real,
+    gate: Real,
+    state: Real | None,
+    seq_lens: Integer | None,
+    slot_ids: Integer | None,
+    scale: float,
+    gate_bias: Real | None,
+    gate_scale: Real | None,
+    gate_bound: float | None,
+) -> tuple[Real, Real]:
+    """Radii taken element by element would double at every token, though the rule shrinks errors.
+
+    So each step starts from the state's value, and earlier errors are carried as one length for each column.
+    """
+    (_, length, heads, _), model = value.shape, x.model
+    batch = _batch(call, x, length, state, seq_lens, slot_ids)
+    decays = exp(_log_decay(gate, gate_bias, gate_scale, gate_bound))
+    queries, keys, values, rates, decays = (
+        _by_head(each, heads) for each in (x * scale, key, value, beta[..., None], decays)
+    )
+    # A step multiplies a column by (I − beta·k·kᵀ)·decay, and rounds it.
+    pull, rounding = rates.near * _length(keys.near, -1) ** 2, model.gamma(x.shape[-1] + 8, model.accumulator)
+    stretch = np.maximum(np.abs(1 - pull), 1) + rounding * (1 + np.abs(pull))
+    gains = stretch * decays.reach.max(-1, keepdims=True, initial=0)
+    memory = final = batch.state[batch.slots]
+    drift, steps = np.zeros(()), []
+    for t in range(length):
+        decayed = memory * decays[t].swapaxes(2, 3)
+        new = batch.stored(decayed + keys[t].swapaxes(2, 3) * ((values[t] - keys[t] @ decayed) * rates[t]))
+        drift = np.where(drift > 0, np.nan_to_num(gains[t] * drift, nan=np.inf, posinf=np.inf), 0)
+        reach = _length(queries[t].reach, -1) * (1 + rounding)
+        steps.append((queries[t] @ new).widened(np.where(reach > 0, reach * drift, 0)))
+        final = batch.advanced(t, final, new.widened(drift))
+        memory, drift = replace(new, radius=NO_RADIUS), drift + _length(np.broadcast_to(new.radius, new.shape), 2)
+    return where(batch.counted[..., None, None], batch.results(value, steps), 0), batch.finished(final)
+
+
+def ssd_update(
+    call: Call,
+    x: Real,
+    dt: Real,
+    a_rate: Real,
+    b_mat: Real,
+    c_mat: Real,
+    d_skip: Real | None,
+    dt_bias: Real | None,
+    gate: Real | None,
+    state: Real | None,
+    seq_lens: Integer | None,
+    slot_ids: Integer | None,
+    dt_softplus: bool,
+) -> tuple[Real, Real]:
+    _, length, heads, _ = x.shape
+    batch = _batch(call, x, length, state, seq_lens, slot_ids)
+    step = dt + dt_bias if dt_bias else dt
+    step = _softplus(step) if dt_softplus else step
+    decays, inputs, writes, reads = (
+        _by_head(each, heads) for each in (exp(step * a_rate)[..., None], x * step[..., None], b_mat, c_mat)
+    )
+    memory, steps = batch.state[batch.slots], []
+    for t in range(length):
+        memory = batch.advanced(t, memory, batch.stored(memory * decays[t] + inputs[t].swapaxes(2, 3) * writes[t]))
+        steps.append(reads[t] @ memory.swapaxes(2, 3))
+    y = batch.results(x, steps)
+    if d_skip is not None:
+        y = y.narrowed() + (x * d_skip[:, None]).narrowed().carried_through(b_mat.shape[-1])
+    if gate is not None:
+        y = y.narrowed() * activate(gate, "silu").narrowed()
+    return where(batch.counted[..., None, None], y, 0), batch.finished(memory)

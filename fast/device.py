@@ -84,7 +84,7 @@ class Device(ABC):
     simulated = False
     cache_note = ""
     # The elements of a row that one thread takes in a scan or a general fold.
-    chunk = 256
+    chunk = 4096
 
     @property
     def lost(self) -> bool:

@@ -11,19 +11,23 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.device import Device, Scalar, register_type
 from opgold.fast.rows import as_rows
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64, Shape
 
+_BLOCK = 512
+
 # By the number of tensors, and whether the position follows.
 _READERS = {
     (1, False): scalar(lambda x, at: x[0][at]),
     (2, False): scalar(lambda x, at: (x[0][at], x[1][at])),
     (3, False): scalar(lambda x, at: (x[0][at], x[1][at], x[2][at])),
-    (1, True): scalar(lambda x, at: (x[0][at], at[1])),
-    (2, True): scalar(lambda x, at: (x[0][at], x[1][at], at[1])),
+    (1, True): scalar(lambda x, at: (x[0][at], np.int64(at[1]))),
+    (2, True): scalar(lambda x, at: (x[0][at], x[1][at], np.int64(at[1]))),
 }
 
 
@@ -45,6 +49,12 @@ def _write_3(out: Any, at: Any, element: Any) -> None:
 _WRITERS = {1: _write_1, 2: _write_2, 3: _write_3}
 
 
+@scalar
+def _at(outer: int, position: int, inner: int) -> Any:
+    """A signed index might count from the end, and the test for that keeps a loop from vectorising."""
+    return np.uint64(outer), np.uint64(position), np.uint64(inner)
+
+
 @cache
 def _folder(combine: Scalar, count: int, indexed: bool) -> Scalar:
     read, write = _READERS[count, indexed], _WRITERS[count + indexed]
@@ -52,9 +62,9 @@ def _folder(combine: Scalar, count: int, indexed: bool) -> Scalar:
     @scalar
     def fold_chunk(at: Any, out: Any, x: Any, chunk: int) -> None:
         outer, part, inner = at
-        total = read(x, (outer, part * chunk, inner))
+        total = read(x, _at(outer, part * chunk, inner))
         for j in range(part * chunk + 1, min((part + 1) * chunk, x[0].shape[1])):
-            total = combine(total, read(x, (outer, j, inner)))
+            total = combine(total, read(x, _at(outer, j, inner)))
         write(out, at, total)
 
     return fold_chunk
@@ -67,15 +77,34 @@ def _scanner(combine: Scalar, count: int, indexed: bool) -> Scalar:
     @scalar
     def scan_chunk(at: Any, out: Any, x: Any, carries: Any, chunk: int) -> None:
         outer, part, inner = at
-        total = read(x, (outer, part * chunk, inner))
+        total = read(x, _at(outer, part * chunk, inner))
         if part:
-            total = combine(read_carry(carries, (outer, part - 1, inner)), total)
-        write(out, (outer, part * chunk, inner), total)
+            total = combine(read_carry(carries, _at(outer, part - 1, inner)), total)
+        write(out, _at(outer, part * chunk, inner), total)
         for j in range(part * chunk + 1, min((part + 1) * chunk, x[0].shape[1])):
-            total = combine(total, read(x, (outer, j, inner)))
-            write(out, (outer, j, inner), total)
+            total = combine(total, read(x, _at(outer, j, inner)))
+            write(out, _at(outer, j, inner), total)
 
     return scan_chunk
+
+
+@cache
+def _crosser(combine: Scalar, count: int, indexed: bool, keeps: int) -> Scalar:
+    """A block of neighbouring rows at once. `out` holds their running totals: in every step, or in its only one."""
+    read, read_total, write = _READERS[count, indexed], _READERS[count + indexed, False], _WRITERS[count + indexed]
+
+    @scalar
+    def cross_block(at: Any, out: Any, x: Any) -> None:
+        (outer, block), (_, length, inner) = at, x[0].shape
+        first, last = block * _BLOCK, min((block + 1) * _BLOCK, inner)
+        for i in range(first, last):
+            write(out, _at(outer, 0, i), read(x, _at(outer, 0, i)))
+        for j in range(1, length):
+            for i in range(first, last):
+                total = combine(read_total(out, _at(outer, (j - 1) * keeps, i)), read(x, _at(outer, j, i)))
+                write(out, _at(outer, j * keeps, i), total)
+
+    return cross_block
 
 
 def _results(device: Device, rows: Sequence[Tensor], indexed: bool, length: int) -> tuple[Tensor, ...]:
@@ -83,7 +112,24 @@ def _results(device: Device, rows: Sequence[Tensor], indexed: bool, length: int)
     return tuple(device.empty((outer, length, inner), dtype) for dtype in [x.dtype for x in rows] + [I64] * indexed)
 
 
+def _lie_across(device: Device, rows: tuple[Tensor, ...]) -> bool:
+    """A CPU vectorises across such rows. A GPU's neighbouring threads do so without being told."""
+    return device.is_host and rows[0].shape[2] >= 16 and rows[0].size > 1 << 16
+
+
+def _cross(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool, keeps: int) -> tuple[Tensor, ...]:
+    outer, length, inner = rows[0].shape
+    out, function = (
+        _results(device, rows, indexed, length if keeps else 1),
+        _crosser(combine, len(rows), indexed, keeps),
+    )
+    device.each(function, (outer, -(-inner // _BLOCK)), [out], rows, work=length * min(inner, _BLOCK))
+    return out
+
+
 def _fold_chunks(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool) -> tuple[Tensor, ...]:
+    if _lie_across(device, rows):
+        return _cross(device, combine, rows, indexed, 0)
     length = rows[0].shape[1]
     totals, function = _results(device, rows, indexed, -(-length // device.chunk)), _folder(combine, len(rows), indexed)
     device.each(function, totals[0].shape, [totals], rows, device.chunk, work=min(length, device.chunk))
@@ -91,6 +137,8 @@ def _fold_chunks(device: Device, combine: Scalar, rows: tuple[Tensor, ...], inde
 
 
 def _scan_rows(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool) -> tuple[Tensor, ...]:
+    if _lie_across(device, rows):
+        return _cross(device, combine, rows, indexed, 1)
     outer, length, inner = rows[0].shape
     out = carries = _results(device, rows, indexed, length)
     if length > device.chunk:

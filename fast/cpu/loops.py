@@ -14,40 +14,46 @@ from opgold.fast.scalar.arithmetic import unchanged
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.spec.dtypes import F16, F32, DType
 
-# Bound by `specialise`. The letters decode a map's operands.
+# Bound by `specialise`. The letters read a map's operands.
 FUNCTION: Any = None
 ENCODE: Any = None
 A = B = C = D = E = F = FUNCTION
 
 
 def _map_1(n: int, out: Any, a: Any) -> None:
+    machine.pointers_do_not_overlap()
     for i in range(n):
-        out[i] = ENCODE(FUNCTION(A(a[i])))
+        out[i] = ENCODE(FUNCTION(A(a, i)))
 
 
 def _map_2(n: int, out: Any, a: Any, b: Any) -> None:
+    machine.pointers_do_not_overlap()
     for i in range(n):
-        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i])))
+        out[i] = ENCODE(FUNCTION(A(a, i), B(b, i)))
 
 
 def _map_3(n: int, out: Any, a: Any, b: Any, c: Any) -> None:
+    machine.pointers_do_not_overlap()
     for i in range(n):
-        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i])))
+        out[i] = ENCODE(FUNCTION(A(a, i), B(b, i), C(c, i)))
 
 
 def _map_4(n: int, out: Any, a: Any, b: Any, c: Any, d: Any) -> None:
+    machine.pointers_do_not_overlap()
     for i in range(n):
-        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i]), D(d[i])))
+        out[i] = ENCODE(FUNCTION(A(a, i), B(b, i), C(c, i), D(d, i)))
 
 
 def _map_5(n: int, out: Any, a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
+    machine.pointers_do_not_overlap()
     for i in range(n):
-        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i]), D(d[i]), E(e[i])))
+        out[i] = ENCODE(FUNCTION(A(a, i), B(b, i), C(c, i), D(d, i), E(e, i)))
 
 
 def _map_6(n: int, out: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any) -> None:
+    machine.pointers_do_not_overlap()
     for i in range(n):
-        out[i] = ENCODE(FUNCTION(A(a[i]), B(b[i]), C(c[i]), D(d[i]), E(e[i]), F(f[i])))
+        out[i] = ENCODE(FUNCTION(A(a, i), B(b, i), C(c, i), D(d, i), E(e, i), F(f, i)))
 
 
 def _load(n: int, tile: Any, memory: Any, stride: int) -> None:
@@ -73,12 +79,27 @@ def _store(n: int, tile: Any, memory: Any, stride: int) -> None:
 
 
 @cache
-def mapper(function: Scalar | None, result: DType, *operands: DType, register: DType | None = None) -> int:
-    """`(n, out, *operands)`. Results are rounded from `register`, if that is not their type. None has the address 0."""
+def _reader(dtype: DType, repeats: bool) -> Scalar:
+    decode = decoder(dtype)
+    return scalar((lambda x, _: decode(x[0])) if repeats else (lambda x, i: decode(x[i])))
+
+
+@cache
+def mapper(
+    function: Scalar | None,
+    result: DType,
+    *operands: DType,
+    register: DType | None = None,
+    single: tuple[int, ...] = (),
+) -> int:
+    """`(n, out, *operands)`. Results are rounded from `register`, if that is not their type. None has the address 0.
+
+    The operands whose places are in `single` have one element, which repeats.
+    """
     if function is None:
         return 0
     template: Any = (_map_1, _map_2, _map_3, _map_4, _map_5, _map_6)[len(operands) - 1]
-    names = {name: decoder(dtype) for name, dtype in zip("ABCDEF", operands, strict=False)}
+    names = {"ABCDEF"[place]: _reader(dtype, place in single) for place, dtype in enumerate(operands)}
     pointers = (pointer_to(formats.storage_type(dtype)) for dtype in (result, *operands))
     return loop(
         template, types.intp, *pointers, FUNCTION=function, ENCODE=_encoder(register or result, result), **names

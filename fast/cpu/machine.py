@@ -50,6 +50,23 @@ def at(_: Any, address: Any, example: Any) -> Any:
 
 
 @intrinsic
+def uncounted(_: Any, arguments: Any) -> Any:
+    """Nested tuples whose arrays have no owner. Otherwise every view of one costs two atomic updates of its count."""
+
+    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        if not isinstance(kind, types.BaseTuple):
+            return value
+        items = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+        return context.make_tuple(builder, kind, [disown(context, builder, *item) for item in items])
+
+    return arguments(arguments), lambda context, builder, _, values: disown(context, builder, arguments, values[0])
+
+
+@intrinsic
 def prefetch(_: Any, pointer: Any, index: Any) -> Any:
     """Start to fetch a cache line. Any index is harmless."""
 

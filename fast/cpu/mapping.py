@@ -70,6 +70,8 @@ def _drive(start: int, stop: int, inner_loop: int, streams: bool, shape: Any, te
             rest, index = divmod(rest, shape[axis])
             for t in range(count):
                 places[t] += index * tensors[t, STRIDES + axis] * tensors[t, ITEMSIZE]
+        if n >= TILE and not tensors[0, CONVERTER] and places[0] % 64 >= tensors[0, ITEMSIZE]:
+            n = max(-places[0] % 64 // tensors[0, ITEMSIZE], 1)  # A store that straddles two lines costs double.
         for t in range(count):
             converter, stride = tensors[t, CONVERTER], tensors[t, -1]
             pointers[t] = tiles + t * TILE * WIDEST if converter else places[t]
@@ -105,13 +107,14 @@ def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: S
     function = function or (unchanged if fused else None)
     direct = function is not None and own[-1] == 1 and (fused or out.dtype is register)
     storer = 0 if direct else loops.storer(register, out.dtype)
+    single = tuple(place for place, strides in enumerate(others) if fused and not strides[-1])
     table, dtypes = [[out.address, out.itemsize, storer, *own]], []
     for x, strides in zip(operands, others, strict=True):
-        dense = strides[-1] == 1 and (fused or x.dtype is register_type(x.dtype))
-        table.append([x.address, x.itemsize, 0 if dense else loops.loader(x.dtype), *strides])
-        dtypes.append(x.dtype if dense else register_type(x.dtype))
-    inner_loop = loops.mapper(function, out.dtype if direct else register, *dtypes, register=register)
-    plain = out.dtype is F32 and all(x.dtype is F32 for x in operands) and not any(row[CONVERTER] for row in table)
+        in_place = strides[-1] in (0, 1) if fused else is_direct(x, strides[-1], register_type(x.dtype))
+        table.append([x.address, x.itemsize, 0 if in_place else loops.loader(x.dtype), *strides])
+        dtypes.append(x.dtype if in_place else register_type(x.dtype))
+    inner_loop = loops.mapper(function, out.dtype if direct else register, *dtypes, register=register, single=single)
+    plain = {out.dtype, *dtypes} == {F32} and not single and not any(row[CONVERTER] for row in table)
     streams = plain and len(operands) > 1 and out.size >= STREAMED_FROM and shape[-1] >= TILE
     in_parallel(
         _driver(), out.size, out.size, inner_loop, streams, np.array(shape, np.int64), np.array(table, np.int64)

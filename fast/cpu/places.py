@@ -1,5 +1,6 @@
 """How the row drivers see a tensor: its address, item size, loader or storer (0 for none), and three strides."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ TABLE = types.Array(types.int64, 1, "C", readonly=True)  # Of offsets.
 CONVERTER, STRIDE, INNER_STRIDE = 2, 4, 5
 
 
+@lru_cache(64)
 def offsets(shape: Shape, strides: Shape) -> Array:
     """Of every element, in row-major order."""
     table = np.zeros(1, np.int64)

@@ -7,6 +7,7 @@ from typing import Any
 from numba import types
 
 from opgold.fast.cpu.compiling import kernel
+from opgold.fast.cpu.machine import uncounted
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Scalar
 from opgold.fast.scalar.primitives import unravel
@@ -15,12 +16,14 @@ from opgold.spec.dtypes import Shape
 FUNCTION: Any = None  # Bound by `specialise`.
 
 
-def _each_number(start: int, stop: int, _: int, arguments: Any) -> None:
+def _each_number(start: int, stop: int, _: int, given: Any) -> None:
+    arguments = uncounted(given)
     for i in range(max(start, 0), stop):  # Known not to be negative, an index needs no wrapping.
         FUNCTION(i, *arguments)
 
 
-def _each_tuple(start: int, stop: int, grid: Any, arguments: Any) -> None:
+def _each_tuple(start: int, stop: int, grid: Any, given: Any) -> None:
+    arguments = uncounted(given)
     while start < stop:
         first = unravel(start, grid)
         n = min(grid[-1] - first[-1], stop - start)

@@ -5,6 +5,7 @@ import re
 import struct
 import sys
 import threading
+import weakref
 from collections import defaultdict
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
@@ -26,7 +27,7 @@ OLDEST = (8, 0)
 MOST_IDLE = 4 << 30
 
 # From cuda.h.
-_OUT_OF_MEMORY, _NO_DEVICE = 2, 100
+_OUT_OF_MEMORY, _NO_DEVICE, _NOT_READY = 2, 100, 600
 _PROCESSORS, _MAJOR, _MINOR = 16, 75, 76
 _MOST_SHARED, _DEVICE_ORDINAL = 8, 9
 _BUFFER, _BUFFER_SIZE = 1, 2
@@ -145,6 +146,23 @@ class Gpu(Runtime):
 
     def read(self, data: Array, address: int) -> None:
         self._call("cuMemcpyDtoH_v2", c_void_p(data.ctypes.data), c_uint64(address), c_size_t(len(data)))
+
+    def wait(self) -> None:
+        self._call("cuCtxSynchronize")
+
+    def is_idle(self) -> bool:
+        self._library.cuCtxPushCurrent_v2(self._context)
+        try:
+            return self._library.cuStreamQuery(None) != _NOT_READY
+        finally:
+            self._library.cuCtxPopCurrent_v2(byref(c_void_p()))
+
+    def page_locked(self, size: int) -> Array:
+        address = c_void_p()
+        self._call("cuMemHostAlloc", byref(address), c_size_t(max(size, 1)), 0)
+        memory = (ctypes.c_uint8 * max(size, 1)).from_address(address.value or 0)
+        weakref.finalize(memory, self._call, "cuMemFreeHost", address).atexit = False
+        return np.frombuffer(memory, np.uint8, size)
 
     def await_foreign(self, address: int) -> None:
         ordinal = c_int()

@@ -38,6 +38,18 @@ class Runtime(ABC):
         """This waits for the launches before it, and raises their errors."""
 
     @abstractmethod
+    def wait(self) -> None:
+        """For every launch so far. This raises their errors."""
+
+    @abstractmethod
+    def is_idle(self) -> bool:
+        """Whether every launch so far has ended. It does not wait."""
+
+    @abstractmethod
+    def page_locked(self, size: int) -> Array:
+        """Uninitialised bytes on the host, which the GPU can copy without staging."""
+
+    @abstractmethod
     def await_foreign(self, address: int) -> None:
         """Wait for another library's work on its memory. A ValueError means that kernels cannot reach it."""
 

@@ -192,6 +192,15 @@ class Simulator(Runtime):
     def read(self, data: Array, address: int) -> None:
         data[:] = _global_bytes(address, len(data))
 
+    def wait(self) -> None:
+        """A launch ends before it returns."""
+
+    def is_idle(self) -> bool:
+        return True
+
+    def page_locked(self, size: int) -> Array:
+        return np.empty(size, np.uint8)
+
     def await_foreign(self, address: int) -> None:
         if address >> _SLOT_BITS not in _allocations:
             raise ValueError("is not in the simulator's memory")

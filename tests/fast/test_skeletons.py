@@ -58,7 +58,8 @@ def first_largest(a, b):
     return b if b[0] > a[0] else a
 
 
-def test_scans_and_folds_cross_chunks(device):
+def test_scans_and_folds_cross_chunks(device, monkeypatch):
+    monkeypatch.setattr(device, "chunk", 4)
     x = random.integers(-99, 99, (2, device.chunk**2 + 3, 2)).astype("i1")
     np.testing.assert_array_equal(device.download(scans.scan(device, add, device.upload(x), 1)), x.cumsum(1))
     values, _ = scans.scan(device, first_largest, device.upload(x), 1, indexed=True)

@@ -1,42 +1,28 @@
 import math
+from functools import cache
 from typing import Any
 
 from opgold.fast import rows
-from opgold.fast.device import Device, Pass, RowProgram
-from opgold.fast.scalar import elementary
-from opgold.fast.scalar.arithmetic import multiply, subtract
-from opgold.fast.scalar.elementary import at_least, exp_of_negative, normal_cdf
-from opgold.fast.scalar.primitives import fma, like, scalar
+from opgold.fast.device import Device, Pass, RowProgram, Scalar
+from opgold.fast.scalar import activations, elementary
+from opgold.fast.scalar.arithmetic import clamp, multiply, negate, subtract
+from opgold.fast.scalar.elementary import exp_of_negative
+from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType
+from opgold.spec.rules.ops.activation import along_channels, gate_and_value
 
-ROOT_8_OVER_PI = math.sqrt(8 / math.pi)
-
-
-@scalar
-def _relu(x: Any) -> Any:
-    return at_least(x, 0)
-
-
-@scalar
-def _gelu(x: Any) -> Any:
-    return x * normal_cdf(x)
-
-
-@scalar
-def _gelu_tanh(x: Any) -> Any:
-    # (1 + tanh(z)) / 2 is sigmoid(2z), which keeps its tail.
-    return x * elementary.sigmoid(x * fma(x * x, 0.044715 * ROOT_8_OVER_PI, ROOT_8_OVER_PI))
-
-
-@scalar
-def _silu(x: Any) -> Any:
-    return x * elementary.sigmoid(x)
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 @scalar
 def _shifted_exp(x: Any, top: Any) -> Any:
     return exp_of_negative(x - top)
+
+
+@scalar
+def _shifted_exp_of_negated(x: Any, top: Any) -> Any:
+    return exp_of_negative(-x - top)
 
 
 @scalar
@@ -50,14 +36,17 @@ def _log(total: Any, *_: Any) -> Any:
 
 
 _ACTIVATIONS = {
-    "relu": _relu,
-    "gelu": _gelu,
-    "gelu_tanh": _gelu_tanh,
-    "silu": _silu,
+    "relu": activations.relu,
+    "gelu": activations.gelu,
+    "gelu_tanh": activations.gelu_tanh,
+    "silu": activations.silu,
     "sigmoid": elementary.sigmoid,
     "tanh": elementary.tanh,
 }
 _SOFTMAX = RowProgram((Pass("max"), Pass("sum", step=_shifted_exp, close=_reciprocal)), multiply)
+_SOFTMIN = RowProgram(
+    (Pass("max", term=negate), Pass("sum", step=_shifted_exp_of_negated, close=_reciprocal)), multiply
+)
 _LOG_SOFTMAX = RowProgram((Pass("max"), Pass("sum", step=subtract, term=exp_of_negative, close=_log)), subtract)
 
 
@@ -83,3 +72,127 @@ def softmax(device: Device, x: Tensor, dim: int) -> Tensor:
 
 def log_softmax(device: Device, x: Tensor, dim: int) -> Tensor:
     return rows.transform(device, _LOG_SOFTMAX, x, (dim,))
+
+
+def softmin(device: Device, x: Tensor, dim: int) -> Tensor:
+    return rows.transform(device, _SOFTMIN, x, (dim,))
+
+
+def relu(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.relu, x)
+
+
+def relu6(device: Device, x: Tensor) -> Tensor:
+    return hardtanh(device, x, 0, 6)
+
+
+def hardtanh(device: Device, x: Tensor, min_val: float, max_val: float) -> Tensor:
+    return device.map(clamp, x, min_val, max_val)
+
+
+def threshold(device: Device, x: Tensor, threshold: float, value: float) -> Tensor:
+    return device.map(activations.threshold, x, threshold, value)
+
+
+def leaky_relu(device: Device, x: Tensor, negative_slope: float) -> Tensor:
+    return device.map(activations.leaky_relu, x, negative_slope)
+
+
+def _by_channel(device: Device, weight: Tensor, x: Tensor) -> Tensor:
+    return device.reshape(weight, along_channels(weight.shape, x.ndim))
+
+
+def prelu(device: Device, x: Tensor, weight: Tensor) -> Tensor:
+    return device.map(activations.leaky_relu, x, _by_channel(device, weight, x))
+
+
+def elu(device: Device, x: Tensor, alpha: float, scale: float, input_scale: float) -> Tensor:
+    return device.map(activations.elu, x, alpha, scale, input_scale)
+
+
+def selu(device: Device, x: Tensor) -> Tensor:
+    return elu(device, x, SELU_ALPHA, SELU_SCALE, 1)
+
+
+def celu(device: Device, x: Tensor, alpha: float) -> Tensor:
+    return elu(device, x, alpha, 1, 1 / alpha)
+
+
+def softplus(device: Device, x: Tensor, beta: float, threshold: float) -> Tensor:
+    return device.map(activations.softplus, x, beta, threshold)
+
+
+def log_sigmoid(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.log_sigmoid, x)
+
+
+def mish(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.mish, x)
+
+
+def fast_gelu(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.gelu_tanh, x)
+
+
+def quick_gelu(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.swish, x, 1.702)
+
+
+def hardsigmoid(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.hardsigmoid, x)
+
+
+def hardswish(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.hardswish, x)
+
+
+def softsign(device: Device, x: Tensor) -> Tensor:
+    return device.map(activations.softsign, x)
+
+
+def hardshrink(device: Device, x: Tensor, lambd: float) -> Tensor:
+    return device.map(activations.hardshrink, x, lambd)
+
+
+def softshrink(device: Device, x: Tensor, lambd: float) -> Tensor:
+    return device.map(activations.softshrink, x, lambd)
+
+
+def snake(device: Device, x: Tensor, alpha: Tensor, beta: Tensor | None, eps: float) -> Tensor:
+    return device.map(activations.snake, x, _by_channel(device, alpha, x), _by_channel(device, beta or alpha, x), eps)
+
+
+def softcap_logits(device: Device, x: Tensor, cap: Tensor | float) -> Tensor:
+    return device.map(activations.softcap, x, cap)
+
+
+@cache
+def gating(activation: str) -> Scalar:
+    """The scalar function activation(gate) · value."""
+    function = _ACTIVATIONS[activation]
+
+    @scalar
+    def gated(gate: Any, value: Any) -> Any:
+        return function(gate) * value
+
+    return gated
+
+
+def _split(x: Tensor, gate: str, dim: int = -1) -> list[Tensor]:
+    return [x.sliced(dim, part.start, part.stop, part.step) for part in gate_and_value(gate, x.shape[dim])]
+
+
+def glu(device: Device, x: Tensor, dim: int) -> Tensor:
+    return device.map(gating("sigmoid"), *_split(x, "second", dim))
+
+
+def reglu(device: Device, x: Tensor, gate: str) -> Tensor:
+    return device.map(gating("relu"), *_split(x, gate))
+
+
+def geglu(device: Device, x: Tensor, approximate: str, gate: str) -> Tensor:
+    return device.map(gating("gelu_tanh" if approximate == "tanh" else "gelu"), *_split(x, gate))
+
+
+def swiglu(device: Device, x: Tensor, alpha: float, beta: float, limit: float | None, gate: str) -> Tensor:
+    return device.map(activations.swiglu, *_split(x, gate), alpha, beta, math.inf if limit is None else limit)

@@ -38,7 +38,7 @@ sort:
     x: &ordered {type: tensor, dtypes: [reals, bool]}
     dim: *last_axis
     descending: &off {type: bool, default: false}
-    stable: *off
+    stable: {type: bool, default: false, inert: The stable order is also one of the unstable ones.}
   outputs:
     values: {shape: &whole {same_as: x}, dtype: {first_of: x}}
     indices: &permutation {shape: *whole, dtype: *positions}

@@ -162,7 +162,7 @@ dot:
   mixes: {last_axes: [x, other]}
   cases:
     shapes: [{x: [N], other: [N]}]
-    data: [summable, fine, spike, constant, nan, neginf]
+    data: [summable, fine, spike, constant, positive, whole, wide, nan]
   assumes: [*one_dtype, Nothing is conjugated.]
   examples:
     - {x: [1, 2, 3], other: [4, -5, 6], y: 12}

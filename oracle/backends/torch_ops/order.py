@@ -53,8 +53,8 @@ def histogram(x: Tensor, bins: int, range: Tensor, weight: Tensor, density: bool
 
 
 def unique(x: Tensor, sorted: bool, return_inverse: bool, return_counts: bool, dim: int | None) -> Tensor:
-    return torch.unique(x, sorted, return_inverse, return_counts, dim)
+    return x.unique(sorted, return_inverse=return_inverse, return_counts=return_counts, dim=dim)
 
 
 def unique_consecutive(x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None) -> Tensor:
-    return torch.unique_consecutive(x, return_inverse, return_counts, dim)
+    return x.unique_consecutive(return_inverse=return_inverse, return_counts=return_counts, dim=dim)

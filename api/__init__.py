@@ -12,6 +12,7 @@ from opgold.oracle.report import Report
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, UnknownOpError, UsageError
 
 if TYPE_CHECKING:
+    from opgold import burn, tenferro
     from opgold._program import Program
     from opgold._tensor.dispatch import tracing
     from opgold._tensor.tensor import Tensor
@@ -33,9 +34,11 @@ __all__ = [
     "UnknownOpError",
     "UsageError",
     "assert_conforms",
+    "burn",
     "check",
     "evaluate",
     "expect",
+    "tenferro",
     "tracing",
 ]
 

@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from opgold._calls import ProfileLike
 from opgold._checks import DEFAULT_TIMEOUT, settings_of
 from opgold.oracle.arrays import to_numpy
@@ -32,7 +34,7 @@ Inputs = Mapping[Any, Any] | Sequence[Any]
 
 def has_axes(value: Any) -> bool:
     """Whether a function's argument is a tensor, and not a setting such as `eps`."""
-    return hasattr(value, "shape") and hasattr(value, "dtype") and type(value).__name__ != "float64"
+    return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.generic)
 
 
 def _outputs_of(result: Any) -> dict[str, "Tensor"]:
@@ -156,7 +158,7 @@ class Program:
         profile: ProfileLike = "standard",
         timeout: float = DEFAULT_TIMEOUT,
     ) -> Divergence:
-        """Find the first wrong instruction on a backend, or in a dump. Without inputs, they are the dump's, or drawn."""
+        """Find the first wrong instruction on a backend, or in a dump. Absent inputs are the dump's, or drawn."""
         settings, code = settings_of(profile, "standard", 0, None, timeout), self._code
         if (backend is None) == (dump is None):
             raise UsageError("name either a backend or a dump of intermediates")

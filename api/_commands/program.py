@@ -118,9 +118,8 @@ def diverge(
         if len(program) > 1 or out or path.name != CASE_PROGRAM:  # A case that is being replayed is saved already.
             found.culprit.save(folder)
             source = ["--dump", folder] if dump else ["--inputs", folder / CASE_TENSORS, "--backend", backend]
-            chosen = ["--profile", profile] * (profile != "standard") + ["--timeout", f"{timeout:g}"] * (
-                timeout != DEFAULT_TIMEOUT
-            )
+            chosen = ["--profile", profile] * (profile != "standard")
+            chosen += ["--timeout", f"{timeout:g}"] * (timeout != DEFAULT_TIMEOUT)
             command = shlex.join(map(str, ["opgold", "diverge", folder / CASE_PROGRAM, *source, *chosen]))
             print(*labelled([("replay", printable(command))]), sep="\n")
     summary = found.summary

@@ -140,9 +140,8 @@ def apply(name: str, given: Mapping[str, Any], place: str | None = None) -> tupl
         return call, found
     for key in call.targets.values():
         require_writable(name, key, given[key])
-    if any(view.storage.is_fake for _, view in views) and all(
-        given[key].storage.is_fake for key in call.targets.values()
-    ):
+    fakes = {key for key, view in views if view.storage.is_fake}
+    if fakes and fakes.issuperset(call.targets.values()):
         results = [View(Storage(place, dense_layout(*output), Status.UNSCHEDULED)) for output in call.outputs]
     else:
         results = _results(call, given, place)

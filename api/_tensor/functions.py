@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold._tensor.answers import Count
 from opgold._tensor.dispatch import apply
 from opgold._tensor.handle import Handle
 from opgold._tensor.places import CPU, is_place, place_of
@@ -32,17 +33,11 @@ def _view_of(value: Any) -> View:
 
 def _plain(value: Any) -> Any:
     """A tensor may stand for a number or a list of them."""
-    if type(value) in (list, tuple):
-        return type(value)(map(_plain, value))
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_plain, value))
     if isinstance(value, slice):
         return slice(*map(_plain, (value.start, value.stop, value.step)))
-    return (
-        value.tolist()
-        if isinstance(value, Handle | np.ndarray)
-        else tuple(value)
-        if isinstance(value, tuple)
-        else value
-    )
+    return value.tolist() if isinstance(value, Handle | np.ndarray) else int(value) if type(value) is Count else value
 
 
 def _entry(entry: Any) -> Any:
@@ -61,7 +56,7 @@ def _argument(param: Param, value: Any) -> Any:
     if param.type == "index":
         return list(map(_entry, value if isinstance(value, list | tuple) else [value]))
     if param.type == "scalar_or_tensor" and isinstance(value, bool | int | float | complex | np.generic):
-        return value.item() if isinstance(value, np.generic) else +value if type(value) is not bool else value
+        return value.item() if isinstance(value, np.generic) else _plain(value)
     return _view_of(value)
 
 
@@ -80,15 +75,11 @@ def _placement(op: Op, positional: Sequence[Any], keywords: dict[str, Any]) -> t
 
 def _gathered(op: Op, positional: Sequence[Any]) -> Sequence[Any]:
     """`x.reshape(2, 3)` means `x.reshape([2, 3])`."""
-    types = [param.type for param in op.params.values()]
-    spread = len(positional) > 2 and types[1:2] in (["shape"], ["axes"], ["ints"]) and set(types[2:]) <= {"bool"}
-    if (
-        spread
-        and op.params[list(op.params)[1]].required
-        and not any(isinstance(n, bool | list | tuple) for n in positional)
-    ):
-        return positional[0], positional[1:]
-    return positional
+    if len(positional) < 3 or len(op.params) < 2 or any(isinstance(n, bool | list | tuple) for n in positional):
+        return positional
+    _, numbers, *rest = op.params.values()
+    takes_list = numbers.required and numbers.type in ("shape", "axes", "ints")
+    return (positional[0], positional[1:]) if takes_list and all(param.type == "bool" for param in rest) else positional
 
 
 def call_op(handle: type[Handle], name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -115,14 +106,14 @@ def call_op(handle: type[Handle], name: str, positional: Sequence[Any], keywords
     return results if call.returns_list else results[0] if len(results) == 1 else tuple(results)
 
 
-def _signature(op: Op) -> inspect.Signature:
+def _signature(op: Op, further: Sequence[str]) -> inspect.Signature:
     parameters: list[_Parameter] = []
     for key, param in op.params.items():
         follows_default = any(parameter.default is not _Parameter.empty for parameter in parameters)
         default = param.default if not param.required else ... if follows_default else _Parameter.empty
         parameters.append(_Parameter(key, _Parameter.POSITIONAL_OR_KEYWORD, default=default))
-    placement = ["device", "pinned_for"] * is_placed(op)
-    parameters += [_Parameter(key, _Parameter.POSITIONAL_OR_KEYWORD, default=None) for key in placement]
+    further = [*further, *["device", "pinned_for"] * is_placed(op)]
+    parameters += [_Parameter(key, _Parameter.POSITIONAL_OR_KEYWORD, default=None) for key in further]
     return inspect.Signature(parameters)
 
 
@@ -132,8 +123,10 @@ def _docstring(name: str, op: Op) -> str:
     return "\n\n".join([op.summary, op.formula, *notes, *op.assumes])
 
 
-def function_of(name: str, call: Callable[[str, Sequence[Any], dict[str, Any]], Any]) -> Callable[..., Any]:
-    """With the op's signature and description."""
+def function_of(
+    name: str, call: Callable[[str, Sequence[Any], dict[str, Any]], Any], further: Sequence[str] = ()
+) -> Callable[..., Any]:
+    """With the op's description and signature. `call` takes the `further` optional parameters too."""
 
     def function(*positional: Any, **keywords: Any) -> Any:
         return call(name, positional, keywords)
@@ -141,5 +134,5 @@ def function_of(name: str, call: Callable[[str, Sequence[Any], dict[str, Any]], 
     op = find_op(name)
     function.__name__ = function.__qualname__ = name.rpartition(".")[2]
     function.__doc__ = _docstring(name, op)
-    function.__signature__ = _signature(op)  # type: ignore[attr-defined]
+    function.__signature__ = _signature(op, further)  # type: ignore[attr-defined]
     return function

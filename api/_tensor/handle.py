@@ -151,10 +151,8 @@ class Handle:
     metadata_sizes = metadata_shape
 
     def metadata_strides(self) -> Extents:
-        return Extents(
-            max(stride, UNKNOWN) if UNKNOWN in self._view.layout.shape else stride
-            for stride in self._view.layout.strides
-        )
+        shape, strides = self._view.layout.shape, self._view.layout.strides
+        return Extents(UNKNOWN if UNKNOWN in shape[axis + 1 :] else stride for axis, stride in enumerate(strides))
 
     def metadata_ndim(self) -> int:
         return self._view.layout.ndim

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 from opgold.oracle.programs.document import Document, Written
 from opgold.oracle.programs.instructions import Instruction, parsed
 from opgold.oracle.programs.outlines import has_unknown, outlined
 from opgold.spec.call import UNKNOWN, Call, Meta, describe
+from opgold.spec.dimexpr import extent
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import OpError, ShapeError, UnknownOpError, UsageError, unknown
 from opgold.spec.registry import dialects
@@ -17,7 +17,7 @@ from opgold.spec.registry import dialects
 # Slots name files too.
 _SLOT = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 
-# Gives the call and outputs of the instruction with this number, from its arguments. There is no call if it cannot tell.
+# Gives the call and outputs of the instruction with this number, from its arguments. The call may be unknown.
 Perform = Callable[[int, Instruction, dict[str, Any]], tuple[Call | None, list[Any]]]
 
 
@@ -195,11 +195,10 @@ def _check_claims(written: Written, call: Call, inputs: list[Meta]) -> None:
         raise UsageError(f"its dtype is given as {written.dtype}, but is {dtypes[0]}")
     if written.output_shapes is None or any(UNKNOWN in tensor.shape for tensor in inputs):
         return
-    extent = import_module("opgold.spec.dialects.exec").extent
     try:
         claimed = [tuple(extent(each, [x.shape for x in inputs]) for each in shape) for shape in written.output_shapes]
     except ValueError as error:
-        raise UsageError(f"output_shapes: {error}") from None
+        raise UsageError(f"its output_shapes have {error}") from None
     if len(claimed) != len(call.outputs) or not all(map(Meta.admits, call.outputs, claimed)):
         found = f"{[list(shape) for shape in claimed]}, but are {[list(y.shape) for y in call.outputs]}"
         raise UsageError(f"its output_shapes are given as {found}")

@@ -6,6 +6,7 @@ the sign of a singular vector is carried forward.
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,12 @@ from opgold.oracle.trial import accepting_profile
 from opgold.oracle.verdict import STATUSES, Verdict, judge
 from opgold.spec.binding import bind
 from opgold.spec.call import Call, Meta, is_tensor
-from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.dtypes import DTYPES, Array, dtype_of
 from opgold.spec.errors import OpError, UsageError
 
 MOST_SHOWN = 5
 CASE_PROGRAM, CASE_TENSORS = "program.yaml", "tensors.safetensors"
+_STORABLE = {dtype.dtype for dtype in DTYPES.values()}
 
 
 @dataclass
@@ -55,7 +57,8 @@ class Culprit:
         instruction = written(call.name, _chosen(call), slot_of, outputs)
         inputs: dict[Any, Input] = {s: Input(dtype=dtype_of(x.dtype).name, shape=x.shape) for s, x in tensors.items()}
         make_folder(folder)
-        write_safetensors(folder / CASE_TENSORS, tensors | dict(zip(outputs, self.got, strict=False)))
+        seen = {slot: y for slot, y in zip(outputs, self.got, strict=False) if y.dtype in _STORABLE}
+        write_safetensors(folder / CASE_TENSORS, tensors | seen)
         document = Document(format=FORMAT, inputs=inputs, instructions=[instruction], outputs=list(outputs))
         write_document(folder / CASE_PROGRAM, document)
 
@@ -122,7 +125,7 @@ def save_intermediates(folder: Path, number: int, instruction: Instruction, call
 
 
 def _dump_names(code: Code) -> Callable[[int, str], list[str]]:
-    """What a dump may call the tensor that an instruction wrote to a slot. The slot alone will do if it has only one."""
+    """What a dump may call the tensor that an instruction wrote to a slot. The slot will do if it has only one."""
     writes = Counter([*code.inputs, *code.constants, *(slot for each in code.instructions for slot in each.outputs)])
 
     def names(number: int, slot: str) -> list[str]:
@@ -162,14 +165,12 @@ class _Search:
         if verdict.status == "fail":
             got = [] if isinstance(answer, Verdict) else answer
             looser = accepting_profile(call, got, self.profiles) if verdict.where else None
-            self.result.culprit = Culprit(call, instruction, got if verdict.kind != "dtype" else [], looser)
+            self.result.culprit = Culprit(call, instruction, got, looser)
             raise _DivergedError
 
     def through(self, inputs: Mapping[str, Array], perform: Any) -> Divergence:
-        try:
+        with suppress(_DivergedError):
             self.code.walk(self.code.start(inputs), perform)
-        except _DivergedError:
-            pass
         return self.result
 
 

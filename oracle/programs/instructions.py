@@ -107,4 +107,4 @@ def written(name: str, given: Mapping[str, Any], slot_of: Callable[[Any], str], 
             inputs[key] = slots if several else slots[0]
         if not slots or params[key].type == "index":
             attrs[key] = attribute_to_json(value)
-    return Written(op=name, inputs=inputs, attrs=attrs, outputs=list(outputs))
+    return Written(op=name, inputs=inputs or [], attrs=attrs, outputs=list(outputs))

@@ -1,0 +1,144 @@
+"""A function over `opgold.Tensor`, where an op's name would go."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from opgold._program import Trace
+from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.command import PREFIX
+from opgold.oracle.backends.loading import BUILT_IN, BackendLike, namespace_of
+from opgold.oracle.expectation import true_values
+from opgold.oracle.programs.code import Code
+from opgold.oracle.programs.fused import Chain, chain_op, chain_runs, first_ambiguous
+from opgold.oracle.programs.machines import machine_for, run_code
+from opgold.spec.call import Call, Meta
+from opgold.spec.composite import traced_outputs
+from opgold.spec.dtypes import DTYPES, dtype_of
+from opgold.spec.errors import UsageError
+from opgold.spec.registry import MADE
+from opgold.spec.schema import Param
+from opgold.spec.vocabulary import expand
+
+Function = Callable[..., Any]
+# Data on which a chain's intervals stay narrow enough to tell, and that still aims at sums, norms and special values.
+PATTERNS = ["spike", "offset", "small", "constant", "ramp", "wide", "positive", "tiny", "planted"]
+
+
+def _name_of(function: Function) -> str:
+    own = getattr(function.func if isinstance(function, partial) else function, "__name__", type(function).__name__)
+    return re.sub(r"\W", "", own)
+
+
+def _call_of(function: Function, trace: Trace) -> Call:
+    arrays = {slot: to_numpy(example) for slot, example in trace.examples.items()}
+    params = dict.fromkeys(arrays, Param(type="tensor", dtypes=list(DTYPES)))
+    op = chain_op(_name_of(function), params, lambda _: trace.code, trace.returns_one)
+    call = Call(op, op.name, written=arrays, args=dict(arrays), chosen=frozenset(arrays))
+    call.outputs = traced_outputs(call)
+    call.output_names = ["y"] if trace.returns_one else [f"y[{position}]" for position in range(len(call.outputs))]
+    call.dtype = dtype_of(call.outputs[0].dtype)
+    chain_runs(call)
+    return call
+
+
+def bound_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+    return _call_of(function, Trace(function, args, kwargs))
+
+
+def evaluate_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], backend: BackendLike) -> Any:
+    """The reference rounds only at the end. Any other backend runs op by op."""
+    trace = Trace(function, args, kwargs)
+    if backend in ("reference", "exact") and not first_ambiguous(trace.code):
+        outputs = true_values(_call_of(function, trace), exact=backend == "exact")
+    else:
+        inputs = {slot: to_numpy(example) for slot, example in trace.examples.items()}
+        outputs = list(run_code(trace.code, inputs, machine_for(backend)).values())
+    return outputs[0] if trace.returns_one else tuple(outputs)
+
+
+def _template(function: Function, shapes: Any) -> dict[str, dict[str, Any]]:
+    if not isinstance(shapes, Mapping | list | tuple) or not shapes:
+        raise UsageError(f"to check {_name_of(function)}, give `shapes`: one for each of its tensors")
+    names = list(inspect.signature(function).parameters)
+    if not isinstance(shapes, Mapping) and len(shapes) > len(names):
+        raise UsageError(f"`shapes` has {len(shapes)} entries, but {_name_of(function)} takes {len(names)} arguments")
+    template = {}
+    for name, entry in shapes.items() if isinstance(shapes, Mapping) else zip(names, shapes, strict=False):
+        fields = dict(entry) if isinstance(entry, Mapping) else {"shape": entry}
+        shape = fields.get("shape")
+        is_shape = isinstance(shape, list | tuple) and all(map(_is_extent, shape))
+        if not is_shape or not fields.keys() <= {"shape", "dtype"}:
+            raise UsageError(f"the shape of {name} must list whole numbers or capital letters, but is {entry!r:.80}")
+        own_dtype = {"dtype": dtype_of(fields["dtype"]).name} if "dtype" in fields else {}
+        template[name] = {"shape": list(fields["shape"]), **own_dtype}
+    return template
+
+
+def _is_extent(value: Any) -> bool:
+    return value >= 0 if type(value) is int else bool(re.fullmatch(r"(\d+\*)?[A-Z]", str(value)))
+
+
+def _registered(function: Function, shapes: Any) -> Chain:
+    template = _template(function, shapes)
+
+    @lru_cache(256)
+    def traced(*metas: Meta) -> Trace:
+        return Trace(function, (), dict(zip(template, metas, strict=True)))
+
+    def code_for(call: Call) -> Code:
+        return traced(*(Meta(call[name].shape, call[name].dtype) for name in template)).code
+
+    floats, numbers = expand(["floats"]), expand(["numbers"])
+    # This also shows a mistake in the function or its shapes, which the planner would take for a case to leave out.
+    example = traced(*(_example(entry) for entry in template.values()))
+    params = {
+        name: Param(type="tensor", dtypes=[e["dtype"]] if "dtype" in e else numbers) for name, e in template.items()
+    }
+    names = (f"fused:{_name_of(function)}{f'-{number}' * (number > 1)}" for number in count(1))
+    op = chain_op(next(name for name in names if name not in MADE), params, code_for, example.returns_one)
+    typed_alike = [name for name, entry in template.items() if "dtype" not in entry]
+    op.constraints = [{"same_dtype": typed_alike}] if typed_alike else []
+    op.templates, op.cases.data = [template], expand(PATTERNS)
+    op.cases.dtypes = floats if typed_alike else next(iter(params.values())).dtypes
+    MADE[op.name] = op
+    return op
+
+
+def _example(entry: Mapping[str, Any]) -> Meta:
+    shape = tuple(n if isinstance(n, int) else 24 * int(n[:-2] or 1) for n in entry["shape"])
+    return Meta(shape, dtype_of(entry.get("dtype", "f32")).dtype)
+
+
+def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[str, Any], list[str]]:
+    """For `check`: a dict of kernels, and the names of the ops that the functions have become."""
+    if not all(map(callable, ops)):
+        raise UsageError("`shapes` goes with functions over opgold.Tensor, which cannot be mixed with the names of ops")
+    runs_ops = isinstance(backend, str) and (backend in BUILT_IN or backend.startswith(PREFIX))
+    if isinstance(backend, str | Path):
+        namespace = {} if runs_ops else namespace_of(str(backend))
+    else:
+        namespace = backend if isinstance(backend, Mapping) else {} if callable(backend) else vars(backend)
+    kernels = {"ARRAYS": namespace["ARRAYS"]} if "ARRAYS" in namespace else {}
+    names = []
+    for function in ops:
+        op = _registered(function, shapes)
+        if runs_ops:
+            kernel = partial(_op_by_op, op, machine_for(backend))
+        else:
+            kernel = backend if callable(backend) else namespace.get(function) or namespace.get(_name_of(function))
+        if kernel is None:
+            raise UsageError(f"the backend has no function named {_name_of(function)}")
+        kernels[op.name] = kernel
+        names.append(op.name)
+    return kernels, names
+
+
+def _op_by_op(op: Chain, machine: Any, *arrays: Any) -> tuple[Any, ...]:
+    inputs = dict(zip(op.params, arrays, strict=True))
+    code = op.code_for(Call(op, op.name, inputs, inputs, frozenset(inputs)))
+    return tuple(run_code(code, inputs, machine).values())

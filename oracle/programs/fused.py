@@ -1,0 +1,92 @@
+"""A traced function as one op, whose intervals are carried from each instruction to the next."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from opgold.oracle.cases.recipe import work
+from opgold.oracle.programs.code import Code, label
+from opgold.oracle.programs.instructions import Instruction
+from opgold.oracle.programs.machines import machine_for, run_code
+from opgold.oracle.programs.outlines import outlined
+from opgold.oracle.validity import Judging, UndecidableError, judge
+from opgold.spec import rules
+from opgold.spec.call import Call, Meta, map_tensors
+from opgold.spec.composite import MadeOp, Step, Value, interpret
+from opgold.spec.dtypes import Array
+from opgold.spec.registry import find_op
+from opgold.spec.schema import Cases, Param
+
+
+class Chain(MadeOp, kw_only=True):
+    code_for: Callable[[Call], Code]
+    advice: str = "save it with opgold.Program.trace, and let `opgold diverge` judge each instruction on its own"
+
+
+def _through(call: Call, step: Step) -> list[Value]:
+    assert isinstance(call.op, Chain)
+    code = call.op.code_for(call)
+
+    def perform(_: int, instruction: Instruction, given: dict[str, Any]) -> tuple[Call, list[Value]]:
+        inner = outlined(instruction.op, given)
+        return inner, list(step(inner))
+
+    constants = {slot: Value(array.shape, array.dtype, array) for slot, array in code.constants.items()}
+    return list(code.walk({slot: call[slot] for slot in code.inputs} | constants, perform).values())
+
+
+def _core_calls(call: Call) -> Iterator[Call]:
+    """Without data."""
+    found = []
+
+    def step(inner: Call) -> list[Value]:
+        found.append(inner)
+        return [Value(*output) for output in inner.outputs]
+
+    interpret(map_tensors(call, lambda x: Meta(x.shape, x.dtype)), step, lambda _: None)
+    return iter(found)
+
+
+def first_ambiguous(code: Code) -> str | None:
+    """An instruction with several right answers. No interval can follow whichever a kernel chose."""
+    ops = enumerate(find_op(instruction.op) for instruction in code.instructions)
+    return next((label(number, op.name) for number, op in ops if op.judge or op.unchecked_values), None)
+
+
+@judge
+def chain(judging: Judging) -> list[Array]:
+    assert isinstance(op := judging.call.op, Chain)
+    if culprit := first_ambiguous(op.code_for(judging.call)):
+        raise UndecidableError(f"{culprit} has several right answers; `diverge` can judge it")
+    return judging.got
+
+
+@rules.CONSTRAINTS
+def chain_runs(call: Call) -> None:
+    """Only a run can tell whether an index or a divisor in the middle is valid."""
+    assert isinstance(call.op, Chain)
+    code = call.op.code_for(call)
+    ops = [find_op(instruction.op) for instruction in code.instructions]
+    if any(op.data_constraints or any(param.indexes for param in op.params.values()) for op in ops):
+        run_code(code, {slot: call[slot] for slot in code.inputs}, machine_for("reference"))
+
+
+@rules.WORK
+def chain_work(call: Call) -> int:
+    return max(map(work, _core_calls(call)), default=0)
+
+
+def chain_op(name: str, params: Mapping[str, Param], code_for: Callable[[Call], Code], returns_one: bool) -> Chain:
+    return Chain(
+        name=name,
+        family="fused",
+        summary="A function over tensors.",
+        formula=name,
+        params=dict(params),
+        cases=Cases(shapes=[], work={"chain_work": []}),
+        examples=[],
+        returns=["y" if returns_one else "y[]"],
+        data_constraints=[{"chain_runs": []}],
+        judge={"chain": []},
+        body=_through,
+        code_for=code_for,
+    )

@@ -56,6 +56,8 @@ def _clamping(name: str) -> Callable[..., Tensor]:
     def clamp(x: Tensor, min: Any, max: Any) -> Tensor:
         if min is not None and max is not None and torch.is_tensor(min) != torch.is_tensor(max):
             raise NotImplementedError("PyTorch takes two tensors or two scalars")
+        if any(isinstance(bound, int) and bound >= 2**63 for bound in (min, max)):
+            raise NotImplementedError("PyTorch cannot promote a bound beyond i64")
         return getattr(x, name)(min, max)
 
     return clamp

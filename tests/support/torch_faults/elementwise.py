@@ -60,7 +60,7 @@ FAULTS = [
     Fault(
         "sinh cosh",
         lambda call, v: v.kind == "inf" and overflows_in_exp(call),
-        "f32 `89`, 64 copies", "inf", "2.24480641e38", "Vector lanes overflow where e^x does, and not where e^x / 2 does",
+        "f32 `89`, 64 copies", "inf", "2.24480641e38", "Vector lanes overflow with e^x, before e^x / 2 does",
         Example("sinh", [np.float32([89] * 64)], np.inf, lambda: mpmath.sinh(89)),
     ),
     Fault(
@@ -69,6 +69,14 @@ FAULTS = [
         "rsqrt of f16 `[1.06640625]`", "0.96875", "0.968364, or 0.96826 in f16",
         "Outside vector lanes, the root is rounded to 16 bits first. `relaxed` accepts it",
         Example("rsqrt", [np.float16([1.06640625])], 0.96875, lambda: 1 / mpmath.sqrt(1.06640625)),
+    ),
+    Fault(
+        "pow",
+        lambda call, v: call.dtype == "bf16" and v.kind == "value" and np.isscalar(call["exponent"])
+        and call["exponent"] == 3,
+        "bf16 `[1.0390625]` to the power 3", "1.1171875", "1.12182, or 1.125 in bf16",
+        "The square is rounded to 16 bits first. `relaxed` accepts it",
+        Example("pow", [np.array([1.0390625], bfloat16), 3], 1.1171875, lambda: mpmath.mpf(1.0390625) ** 3),
     ),
     Fault(
         "logit",

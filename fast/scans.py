@@ -89,20 +89,21 @@ def _scanner(combine: Scalar, count: int, indexed: bool) -> Scalar:
 
 
 @cache
-def _crosser(combine: Scalar, count: int, indexed: bool, keeps: int) -> Scalar:
-    """A block of neighbouring rows at once. `out` holds their running totals: in every step, or in its only one."""
+def _crosser(combine: Scalar, count: int, indexed: bool) -> Scalar:
+    """A block of neighbouring rows at once. A fold has no `out` for the running totals."""
     read, read_total, write = _READERS[count, indexed], _READERS[count + indexed, False], _WRITERS[count + indexed]
 
     @scalar
-    def cross_block(at: Any, out: Any, x: Any) -> None:
+    def cross_block(at: Any, totals: Any, out: Any, x: Any) -> None:
         (outer, block), (_, length, inner) = at, x[0].shape
-        first, last = block * _BLOCK, min((block + 1) * _BLOCK, inner)
-        for i in range(first, last):
-            write(out, _at(outer, 0, i), read(x, _at(outer, 0, i)))
-        for j in range(1, length):
-            for i in range(first, last):
-                total = combine(read_total(out, _at(outer, (j - 1) * keeps, i)), read(x, _at(outer, j, i)))
-                write(out, _at(outer, j * keeps, i), total)
+        for j in range(length):
+            for i in range(block * _BLOCK, min((block + 1) * _BLOCK, inner)):
+                total = read(x, _at(outer, j, i))
+                if j:
+                    total = combine(read_total(totals, _at(outer, 0, i)), total)
+                write(totals, _at(outer, 0, i), total)
+                if out is not None:
+                    write(out, _at(outer, j, i), total)
 
     return cross_block
 
@@ -117,19 +118,16 @@ def _lie_across(device: Device, rows: tuple[Tensor, ...]) -> bool:
     return device.is_host and rows[0].shape[2] >= 16 and rows[0].size > 1 << 16
 
 
-def _cross(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool, keeps: int) -> tuple[Tensor, ...]:
-    outer, length, inner = rows[0].shape
-    out, function = (
-        _results(device, rows, indexed, length if keeps else 1),
-        _crosser(combine, len(rows), indexed, keeps),
-    )
-    device.each(function, (outer, -(-inner // _BLOCK)), [out], rows, work=length * min(inner, _BLOCK))
-    return out
+def _cross(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool, keeps: bool) -> tuple[Tensor, ...]:
+    (outer, length, inner), function = rows[0].shape, _crosser(combine, len(rows), indexed)
+    totals, out = _results(device, rows, indexed, 1), _results(device, rows, indexed, length) if keeps else None
+    device.each(function, (outer, -(-inner // _BLOCK)), [totals, out], rows, work=length * min(inner, _BLOCK))
+    return out or totals
 
 
 def _fold_chunks(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool) -> tuple[Tensor, ...]:
     if _lie_across(device, rows):
-        return _cross(device, combine, rows, indexed, 0)
+        return _cross(device, combine, rows, indexed, keeps=False)
     length = rows[0].shape[1]
     totals, function = _results(device, rows, indexed, -(-length // device.chunk)), _folder(combine, len(rows), indexed)
     device.each(function, totals[0].shape, [totals], rows, device.chunk, work=min(length, device.chunk))
@@ -138,7 +136,7 @@ def _fold_chunks(device: Device, combine: Scalar, rows: tuple[Tensor, ...], inde
 
 def _scan_rows(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool) -> tuple[Tensor, ...]:
     if _lie_across(device, rows):
-        return _cross(device, combine, rows, indexed, 1)
+        return _cross(device, combine, rows, indexed, keeps=True)
     outer, length, inner = rows[0].shape
     out = carries = _results(device, rows, indexed, length)
     if length > device.chunk:

@@ -14,7 +14,7 @@ from opgold.reference.ball import where
 from opgold.reference.functions import sin
 from opgold.reference.interval import NAN
 from opgold.reference.model import Model
-from opgold.reference.numbers import Primitive
+from opgold.reference.ops.elementwise import PI
 from opgold.reference.real import Real
 from opgold.reference.windows import OUTSIDE, bounded, with_fill
 from opgold.spec.dtypes import Array
@@ -49,7 +49,6 @@ def sinc(t: Real) -> Real:
     return where(t.near % 1 == 0, whole_numbers(t.model, t.near == 0), sin(t * PI) / (t * PI))
 
 
-PI = Primitive(lambda: np.pi, lambda context: +context.pi)
 LANCZOS = Filter(lambda t: sinc(t) * sinc(t / 3), support=3, slope=2, units=4, decays=True)
 LINEAR = Filter(lambda t: 1 - t, support=1, slope=1, units=3)
 CUBIC = keys_cubic(-0.75)

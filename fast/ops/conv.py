@@ -16,9 +16,6 @@ from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import BOOL, F32
 from opgold.spec.windows import counts, kernel_slides, sliding, spreading
 
-# About how many taps are copied out of the windows at once.
-COLUMN_ELEMENTS = 1 << 22
-
 
 @scalar
 def _unless_bare(total: Any, covered: Any, value: Any) -> Any:
@@ -30,16 +27,9 @@ def _operand(device: Device, x: Tensor, rank: int) -> Tensor:
     return device.cast(x if x.ndim == rank else x.unsqueeze(0), x.dtype.compute if x.dtype.inexact else x.dtype)
 
 
-def _filtered(device: Device, filters: Tensor, taps: Tensor, windows: int) -> Tensor:
-    """Filters [groups, rows, depth] times each image's taps, read as [groups, depth, windows]."""
-    batch, (groups, rows, depth) = taps.shape[0], filters.shape
-    out = device.empty((batch, groups, rows, windows), taps.dtype)
-    images = max(COLUMN_ELEMENTS // (groups * depth * windows), 1)
-    for start in range(0, batch, images):
-        count = min(images, batch - start)
-        columns = device.reshape(taps.narrow(0, start, count), (count, groups, depth, windows))
-        device.matmul_into(out.narrow(0, start, count), filters.broadcast_to((count, *filters.shape)), columns)
-    return device.reshape(out, (batch, groups * rows, windows))
+def _filtered(device: Device, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None = None) -> Tensor:
+    shape = (taps.shape[0], prod(filters.shape[:2]), prod(taps.shape[-rank:]))
+    return device.produce(shape, taps.dtype, device.correlate_into, filters, taps, rank, bias)
 
 
 def _filters(device: Device, weight: Tensor, groups: int) -> Tensor:
@@ -47,20 +37,13 @@ def _filters(device: Device, weight: Tensor, groups: int) -> Tensor:
     return device.reshape(_operand(device, weight, weight.ndim), shape)
 
 
-def _finished(device: Device, call: Call, y: Tensor, bias: Tensor | None, activation: str | None) -> Tensor:
-    """Of [batch, channels, positions]."""
-    if bias is not None:
-        y = device.map(add, y, bias.unsqueeze(1), dtype=y.dtype if activation else call.dtype)
-    return activate(device, y, activation, call.dtype)
-
-
 def conv(
     device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, value: Any = 0
 ) -> Tensor:
     slides = sliding(call, x.shape[2 - weight.ndim :], weight.shape[2:])
     taps = windows_of(device, _operand(device, x, weight.ndim), slides, call.args.get("mode", "constant"), value)
-    y = _filtered(device, _filters(device, weight, call["groups"]), taps, prod(counts(slides)))
-    return _finished(device, call, y, bias, activation)
+    y = _filtered(device, _filters(device, weight, call["groups"]), taps, len(slides), bias)
+    return activate(device, y, activation, call.dtype)
 
 
 def conv1d(
@@ -74,9 +57,10 @@ def conv_transpose(
 ) -> Tensor:
     slides = spreading(call, x.shape[2 - weight.ndim :], weight.shape[2:])
     x, channels, windows = _operand(device, x, weight.ndim), weight.shape[1] * call["groups"], prod(counts(slides))
-    columns = _filtered(device, _filters(device, weight, call["groups"]).swapaxes(1, 2), x, windows)
+    columns = _filtered(device, _filters(device, weight, call["groups"]).swapaxes(1, 2), x, len(slides))
     y = overlap_add(device, device.reshape(columns, (x.shape[0] * channels, prod(weight.shape[2:]), windows)), slides)
-    return _finished(device, call, device.reshape(y, (x.shape[0], channels, prod(y.shape[1:]))), bias, activation)
+    y = device.reshape(y, (x.shape[0], channels, prod(y.shape[1:])))
+    return activate(device, y if bias is None else device.map(add, y, bias.unsqueeze(1)), activation, call.dtype)
 
 
 conv2d = conv3d = conv1d
@@ -107,9 +91,9 @@ def deform_conv(
     taps = sample(device, device.reshape(x, (images, channels // offset_groups, *x.shape[2:])), coordinates, LINEAR)
     if mask is not None:
         taps = device.map(multiply, taps, device.reshape(mask, (images, 1, points)))
-    taps = device.reshape(taps, (batch, channels, points))
-    y = _filtered(device, _filters(device, weight, call["groups"]), taps, windows)
-    return _finished(device, call, y, bias, activation)
+    taps = device.reshape(taps, (batch, channels, prod(sizes), windows))
+    y = _filtered(device, _filters(device, weight, call["groups"]), taps, 1, bias)
+    return activate(device, y, activation, call.dtype)
 
 
 def unfold(device: Device, call: Call, x: Tensor, mode: str, value: Any) -> Tensor:

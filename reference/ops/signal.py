@@ -6,8 +6,9 @@ from opgold.reference.fourier import transform
 from opgold.reference.functions import cos, sqrt
 from opgold.reference.interval import NAN
 from opgold.reference.numbers import Primitive
+from opgold.reference.ops.elementwise import PI
 from opgold.reference.real import Real
-from opgold.reference.resampling import PI, Filter, Taps, filtered, sinc, taps_around, whole_numbers
+from opgold.reference.resampling import Filter, Taps, filtered, sinc, taps_around, whole_numbers
 from opgold.reference.windows import bounded, over_windows, tables_of, with_fill
 from opgold.spec.call import Call, first_output
 from opgold.spec.resizing import rates

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx_nodes import assert_agrees, run_node
 
 import opgold
-from onnx_nodes import assert_agrees, run_node
 
 
 def test_nms_agrees_with_onnx_runtime():

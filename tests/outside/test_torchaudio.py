@@ -3,7 +3,6 @@ from unittest.mock import MagicMock
 
 import pytest
 import torch
-
 from onnx_nodes import assert_agrees
 
 

@@ -8,8 +8,8 @@ from onnx.reference import ReferenceEvaluator
 from small_cases import small_recipes, trial_of
 
 
-def run_node(kind, inputs, *, runtime=True, **attributes):
-    """On ONNX Runtime, or else on ONNX's own evaluator. None stands for an absent input."""
+def run_node(kind, inputs, *, runtime=True, domain="", opset=22, outputs=1, **attributes):
+    """On ONNX Runtime, or else on ONNX's own evaluator. None stands for an absent input. Several outputs are a list."""
     import onnxruntime
 
     names = [f"input{place}" * (array is not None) for place, array in enumerate(inputs)]
@@ -18,14 +18,16 @@ def run_node(kind, inputs, *, runtime=True, **attributes):
         onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
         for name, array in feed.items()
     ]
-    node = onnx.helper.make_node(kind, names, ["y"], **attributes)
-    graph = onnx.helper.make_graph([node], kind, typed, [onnx.helper.make_empty_tensor_value_info("y")])
-    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 22)], ir_version=10)
-    if not runtime:
-        return ReferenceEvaluator(model).run(None, feed)[0]
+    results = [f"output{place}" for place in range(outputs)]
+    node = onnx.helper.make_node(kind, names, results, domain=domain, **attributes)
+    graph = onnx.helper.make_graph([node], kind, typed, list(map(onnx.helper.make_empty_tensor_value_info, results)))
+    versions = [onnx.helper.make_opsetid(*each) for each in {domain: 1, "": opset}.items()]
+    model = onnx.helper.make_model(graph, opset_imports=versions, ir_version=10)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)[0]
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options) if runtime else ReferenceEvaluator(model)
+    found = session.run(None, feed)
+    return found if outputs > 1 else found[0]
 
 
 def assert_agrees(name, outside, at_least, dtype="f32", depth="quick"):

@@ -3,6 +3,7 @@ import numpy as np
 from opgold.reference.ball import Ball
 from opgold.reference.contraction import contract
 from opgold.reference.functions import sigmoid, tanh, with_absolute_tail
+from opgold.reference.interval import NAN
 from opgold.reference.norms import p_norm
 from opgold.reference.ops.activation import activate
 from opgold.reference.real import Real
@@ -110,4 +111,6 @@ def cosine_similarity(x: Real, x2: Real, dim: int, eps: float) -> Real:
 def pdist(x: Real, call: Call) -> Real:
     require_room(call, _BYTES_PER_DIFFERENCE * call.outputs[0].size * x.shape[1])
     first, second = np.triu_indices(x.shape[0], 1)
-    return p_norm(x[first] - x[second], call["p"], 1)
+    differences = x[first] - x[second]
+    # Where p is 0, a NaN may be counted as a difference or passed on.
+    return p_norm(differences, call["p"], 1).allowing(NAN, np.isnan(differences.near).any(1))

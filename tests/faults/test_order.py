@@ -50,7 +50,82 @@ def sorts_its_input(x, **attrs):
     return outputs
 
 
+def argsort(x, dim, descending, stable, *, key=lambda rows: rows, reverses_ties=lambda stable, _: not stable):
+    rows = key(np.moveaxis(np.atleast_1d(x), dim, -1))
+    if reverses_ties(stable, descending) == descending:
+        order = np.argsort(rows, kind="stable")
+    else:
+        order = rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")
+    return np.moveaxis(order[..., ::-1] if descending else order, -1, dim).reshape(x.shape)
+
+
+def total_order(rows):
+    bits = np.where(np.isnan(rows), np.float32(np.nan), rows).view("i4")
+    return np.where(bits < 0, bits ^ 0x7FFFFFFF, bits)
+
+
+def median(x, dim, keepdim, *, rank=lambda n: (n - 1) // 2, keeps_nan=True):
+    """Among ties it takes the last, where the reference does not."""
+    rows = np.moveaxis(np.atleast_1d(x), dim, -1) if dim is not None else x.reshape(-1)
+    values = np.sort(rows)[..., rank(rows.shape[-1]), None]
+    values = np.where(np.isnan(rows).any(-1, keepdims=True) & keeps_nan, np.float32(np.nan), values)
+    indices = rows.shape[-1] - 1 - ((rows == values) | np.isnan(rows) & np.isnan(values))[..., ::-1].argmax(-1)
+    shape = x.sum(dim if x.ndim else None, keepdims=keepdim).shape
+    return values.reshape(shape), np.reshape(indices, shape)
+
+
+def quantile(x, q, dim, keepdim, interpolation, *, method=str):
+    """With its rank in f64."""
+    y = np.quantile(x.astype("f8"), np.float64(q), dim, method=method(interpolation), keepdims=keepdim)
+    return np.asarray(y, x.dtype)
+
+
+def unique(
+    x, sorted, return_inverse, return_counts, dim, *, merges_nan=False, renumber=lambda inverse, n: n - 1 - inverse
+):
+    """Unsorted, it gives the values in falling order."""
+    if dim is not None:
+        raise NotImplementedError
+    values, inverse, counts = np.unique(x, return_inverse=True, return_counts=True, equal_nan=merges_nan)
+    if not sorted:
+        values, inverse, counts = values[::-1], np.asarray(renumber(inverse, len(values))), counts[::-1]
+    return (values, *[inverse] * return_inverse, *[counts] * return_counts)
+
+
+def histogram(x, bins, range, weight, density, *, whole=np.floor, keeps_end=True):
+    """It places an element by its distance from the first edge, and not by the edges that it returns."""
+    if density or not x.size:
+        raise NotImplementedError
+    low, high = (x.min(), x.max()) if range is None else range.astype(x.dtype)
+    low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+    inside = (x >= low) & (x <= high if keeps_end else x < high)
+    places = np.clip(whole((x[inside] - low) / (high - low) * bins), 0, bins - 1).astype(int)
+    hist = np.bincount(places, None if weight is None else weight[inside], bins)
+    return hist.astype(x.dtype), np.linspace(low, high, bins + 1, dtype=x.dtype)
+
+
 FAULTS = {
+    (argsort, "f32"): {
+        "sorted by bit pattern": ("value", {"key": total_order}),
+        "stable ignored": ("value", {"reverses_ties": lambda *_: True}),
+        "descending by reversal": ("value", {"reverses_ties": lambda _, descending: descending}),
+    },
+    (median, "f32"): {
+        "upper of two middles": ("value", {"rank": lambda n: n // 2}),
+        "NaN sorted and passed over": ("nan", {"keeps_nan": False}),
+    },
+    (quantile, "f32"): {
+        "midpoint is linear": ("value", {"method": lambda name: name.replace("midpoint", "linear")}),
+        "rank counted from the elements' middles": ("value", {"method": lambda name: name.replace("linear", "hazen")}),
+    },
+    (unique, "f32"): {
+        "NaNs merged": ("shape", {"merges_nan": True}),
+        "inverse of the sorted order": ("value", {"renumber": lambda inverse, _: inverse}),
+    },
+    (histogram, "f32"): {
+        "last edge left out": ("value", {"keeps_end": False}),
+        "bins closed on the right": ("value", {"whole": lambda place: np.ceil(place) - 1}),
+    },
     (topk, "f32"): {
         "repeated indices among ties": ("value", {"choose": first_of_equals}),
         "left in index order": ("value", {"choose": lambda indices, _: np.sort(indices, -1)}),
@@ -89,3 +164,7 @@ def test_twin_passes(cases, twin):
 
 def test_fault_is_caught(cases, fault, kind):
     cases.assert_catch(fault, kind)
+
+
+def test_a_stable_sort_takes_the_zeros_as_equal(evaluate):
+    assert evaluate("argsort", np.float32([0.0, -0.0]), stable=True).tolist() == [0, 1]

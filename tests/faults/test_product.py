@@ -101,7 +101,25 @@ def bias_per_split(x, other, bias, transpose_a, **attrs):
     return matmul(x, other, None if bias is None else bias * splits, transpose_a=transpose_a, **attrs)
 
 
+def einsum(equation, tensors, *, operand=lambda _, x: x, implicit=lambda equation: equation):
+    """In one loop over all labels, which is not the reference's order."""
+    terms = equation.partition("->")[0].split(",")
+    if equation == "i...->i":
+        return tensors[0].sum((1, 2))
+    return np.asarray(np.einsum(implicit(equation), *map(operand, terms, tensors)))
+
+
+def stale_diagonal(term, x):
+    """It reads x[0, i] for x[i, i]."""
+    return np.broadcast_to(x[:1], x.shape) if term.startswith("ii") else x
+
+
 FAULTS = {
+    (einsum, "f32"): {
+        "labels stale after a diagonal": ("value", {"operand": stale_diagonal}),
+        "capitals sorted last": ("shape", {"implicit": lambda equation: equation.replace("B", "b")}),
+        "operands through f16": ("value", {"operand": lambda _, x: x.astype("f2").astype("f4")}),
+    },
     (matmul, "f32"): {
         "blocks of 32 taken in pairs": ("value", first_terms(lambda k: k // 64 * 64 if k % 32 == 0 and k > 32 else k)),
         "tail lost past 4096": ("value", first_terms(lambda k: k // 4 * 4 if k > 4096 else k)),
@@ -173,3 +191,7 @@ def test_a_view_with_gaps_and_an_offset(evaluate):
 
 def test_a_column_past_a_16_bit_index(evaluate):
     assert evaluate("matmul", np.ones((1, 1), "f4"), np.arange(65537, dtype="f4")[None])[0, -1] == 65536
+
+
+def test_a_diagonal_keeps_its_label(evaluate):
+    assert evaluate("einsum", "iij->ij", [np.arange(1, 9, dtype="f4").reshape(2, 2, 2)]).tolist() == [[1, 2], [7, 8]]

@@ -79,7 +79,81 @@ def blocks_merged_without_their_means(rows):
     return np.sum([deviations(rows[..., i : i + 1024]) for i in range(0, max(rows.shape[-1], 1), 1024)], 0)
 
 
+def amax(x, dims, keepdim, *, pick=lambda rows: rows.max(-1)):
+    return np.asarray(pick(rows_of(x, dims, keepdim)), x.dtype)
+
+
+def nan_only_first(rows):
+    """`x > best ? x : best` keeps a NaN only where it starts from one."""
+    return np.where(np.isnan(rows[..., 0]), np.nan, np.fmax.reduce(rows, -1))
+
+
+def argmax(x, dims, keepdim, index_dtype, *, pick=lambda rows: rows.argmax(-1)):
+    return np.asarray(pick(rows_of(x, dims, keepdim))).astype(index_dtype)
+
+
+def first_lane_among_ties(rows):
+    order = np.argsort(np.arange(rows.shape[-1]) % 8, kind="stable")
+    return order[rows[..., order].argmax(-1)]
+
+
+def norm(x, p, dims, keepdim, *, wide="f8"):
+    if p not in (1, 2):
+        raise NotImplementedError
+    return np.asarray(row_sum(np.abs(rows_of(x, dims, keepdim).astype(wide)) ** int(p)) ** (1 / p)).astype(x.dtype)
+
+
+def any(x, dims, keepdim, *, seen=lambda rows: rows):
+    return np.asarray(seen(rows_of(x, dims, keepdim)).any(-1))
+
+
+def cumsum(x, dim, dtype, *, scan=lambda rows: rows.cumsum(-1)):
+    rows = np.moveaxis(np.atleast_1d(x.astype(dtype or x.dtype)), dim, -1)
+    return (
+        np.moveaxis(scan(rows.astype(np.promote_types(rows.dtype, "f4"))), -1, dim).astype(rows.dtype).reshape(x.shape)
+    )
+
+
+def carry_from_one_block_back(rows):
+    y = rows.cumsum(-1)
+    y[..., 2048:] -= y[..., 1023:1024] if rows.shape[-1] > 2048 else 0
+    return y
+
+
+def cumprod(x, dim, dtype, *, scan=lambda rows: rows.cumprod(-1)):
+    return cumsum(x, dim, dtype, scan=scan)
+
+
+def through_logarithms(rows):
+    return np.exp(np.log(np.abs(rows)).cumsum(-1)) * np.sign(rows).cumprod(-1)
+
+
 FAULTS = {
+    (amax, "f32"): {
+        "fmax folded from -inf": ("nan", {"pick": lambda rows: np.fmax.reduce(rows, -1, initial=-np.inf)}),
+        "NaN survives only in first place": ("nan", {"pick": nan_only_first}),
+        "starts from 0": ("value", {"pick": lambda rows: rows.max(-1, initial=0)}),
+        "tail lost past 4096": ("value", {"pick": lambda rows: rows[..., : max(rows.shape[-1] & -8, 4096)].max(-1)}),
+    },
+    (argmax, "i32"): {
+        "last of ties": ("value", {"pick": lambda rows: rows.shape[-1] - 1 - rows[..., ::-1].argmax(-1)}),
+        "ties go to the first lane": ("value", {"pick": first_lane_among_ties}),
+        "16-bit index": ("value", {"pick": lambda rows: rows.argmax(-1) & 0xFFFF}),
+        "compared as f32": ("value", {"pick": lambda rows: rows.astype("f4").argmax(-1)}),
+    },
+    (norm, "f32", "strict"): {"unscaled squares overflow": ("inf", {"wide": "f4"})},
+    (any, "i32"): {
+        "narrowed to a byte": ("value", {"seen": lambda rows: rows.astype("u1")}),
+        "tail lost past 4096": ("value", {"seen": lambda rows: rows[..., : max(rows.shape[-1] & -8, 4096)]}),
+    },
+    (cumsum, "f16"): {
+        "f16 running total": ("value", {"scan": lambda rows: rows.astype("f2").cumsum(-1)}),
+        "carry from one block back": ("value", {"scan": carry_from_one_block_back}),
+    },
+    (cumprod, "f32"): {
+        "through logarithms": ("value", {"scan": through_logarithms}),
+        "stops at a zero": ("nan", {"scan": lambda rows: np.where((rows == 0).cumsum(-1), 0, np.nancumprod(rows, -1))}),
+    },
     (sum, "f32"): {
         "tail lost past 4096": ("value", losing(lambda i, n: (n > 4096) & (i >= n // 8 * 8))),
         "element 32,768 lost": ("value", losing(lambda i, _: i == 32768)),
@@ -152,6 +226,32 @@ def test_fault_is_caught(cases, fault, kind):
 
 def test_f16_total_does_not_stall(evaluate):
     assert evaluate("sum", np.ones(4096, "f2")) == 4096
+
+
+@pytest.mark.parametrize("row", [[np.nan, 1, 2], [1, np.nan, 2], [1, 2, np.nan], [np.nan, np.nan]])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_maximum_keeps_nan_wherever_it_is(evaluate, row, dtype):
+    assert np.isnan(evaluate("amax", np.array(row, dtype)))
+
+
+def test_ties_go_to_the_lower_index(evaluate):
+    assert evaluate("argmax", np.int32([2, 4, 3, 2, 4, 4, 3, 4, 4, 3])) == 1
+
+
+def test_a_norm_does_not_overflow_on_its_way(evaluate):
+    assert evaluate("norm", np.float32([1e20, 1, 1])) == np.float32(1e20)
+    assert evaluate("norm", np.float64([3, 4]) * 2.0**700) == pytest.approx(5 * 2.0**700, rel=1e-15)
+
+
+def test_only_strict_refuses_a_norm_that_overflows():
+    x, overflowed = np.float32([1e20, 1, 1]), np.array(np.inf, "f4")
+    opgold.assert_conforms("norm", overflowed, x)
+    with pytest.raises(opgold.ConformanceError, match="got inf"):
+        opgold.assert_conforms("norm", overflowed, x, profile="strict")
+
+
+def test_a_product_does_not_leave_the_range_of_the_reference():
+    assert opgold.evaluate("prod", np.float32([2.0**100] * 20 + [3] + [2.0**-100] * 20)) == 3
 
 
 @pytest.mark.parametrize("cases", [("sum", "i32")], indirect=True)

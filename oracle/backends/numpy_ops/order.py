@@ -49,6 +49,12 @@ def bincount(x: Array, weights: Array | None, minlength: int) -> Array:
     return np.bincount(x, weights, minlength)
 
 
+def histogram(x: Array, bins: int, range: Array | None, weight: Array | None) -> tuple[Array, Array]:
+    if weight is None or not x.size or (range is not None and range.dtype != x.dtype):
+        raise NotImplementedError("NumPy's histogram has the dtype of x only for weights and a range of that dtype")
+    return np.histogram(x, bins, None if range is None else (range[0], range[1]), weights=weight)
+
+
 def unique(x: Array, return_inverse: bool, return_counts: bool, dim: int | None) -> Any:
     _require_native(x)
     flags: dict[str, Any] = {"return_inverse": return_inverse, "return_counts": return_counts}

@@ -7,7 +7,8 @@ from opgold.fast.arguments import Stored
 from opgold.fast.device import Device
 from opgold.fast.rows import around
 from opgold.fast.scalar.arithmetic import add
-from opgold.fast.scalar.primitives import scalar, select
+from opgold.fast.scalar.logic import pick
+from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, DType
 from opgold.spec.rules.shapes import with_extent
@@ -59,10 +60,5 @@ def repeated_positions(device: Device, counts: Tensor, total: int | None = None)
     return out
 
 
-@scalar
-def _replaced_if(x: Any, mask: Any, value: Any) -> Any:
-    return select(mask != 0, value, x)
-
-
 def replaced_where(device: Device, x: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
-    return device.map(_replaced_if, x, mask, as_tensor(device, value, x.dtype))
+    return device.map(pick, mask, as_tensor(device, value, x.dtype), x, dtype=x.dtype)

@@ -17,6 +17,7 @@ _TAILS = 2.0 ** -np.arange(6, 17)
 _QUANTILES = np.sort(np.concatenate([_TAILS, np.arange(1, 32) / 32, 1 - _TAILS]))
 
 
+@np.errstate(all="ignore")
 def _relative_entropy(q: Array, p: Array) -> Array:
     return np.where(q > 0, q * np.log(q / p), 0) + np.where(q < 1, (1 - q) * np.log((1 - q) / (1 - p)), 0)
 

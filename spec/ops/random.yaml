@@ -191,7 +191,7 @@ multinomial:
     shapes:
       - {x: [A, B+2], num_samples: N, replacement: true}
       - {x: [N, A+2], num_samples: 2}
-      - {x: [A, N], num_samples: 50, replacement: true}
+      - {x: [A, N], num_samples: 9, replacement: true}
       - {x: [N], num_samples: N}
       - {x: [A, N], num_samples: 1}
     data: [spike, wide]

@@ -54,7 +54,35 @@ def scatter_into_x(x, index, src, **attrs):
     return x
 
 
+def take(x, index):
+    return np.take(x, index)
+
+
+def scatter(x, index, src, dim, *, keep=lambda where, values: (where, values)):
+    y = np.array(x, ndmin=1)
+    values = np.atleast_1d(src)[tuple(map(slice, index.shape))] if np.ndim(src) else src
+    *where, values = (a.ravel() for a in np.broadcast_arrays(*positions(dim, index), values))
+    where, values = keep(np.array(where), values)
+    y[tuple(where[:, ::-1])] = values[::-1]  # The first writer stays, where the reference keeps the last.
+    return y.reshape(x.shape)
+
+
+def scatter_that_adds(x, index, src, dim):
+    touched = scatter(np.zeros(x.shape, bool), index, True, dim)
+    src = src if np.ndim(src) else np.full(index.shape, src, x.dtype)
+    return np.where(touched, scatter_add(np.zeros_like(x), index, src, dim, False), x)
+
+
 FAULTS = {
+    (take, "f32"): {
+        "negative indices clamped": ("value", lambda x, index: np.take(x, index, mode="clip")),
+        "elements counted in memory order": ("value", lambda x, index: np.take(x.ravel("K"), index)),
+    },
+    (scatter, "f32"): {
+        "colliding values added": ("value", scatter_that_adds),
+        "last write lost": ("value", {"keep": lambda where, values: (where[:, :-1], values[:-1])}),
+        "writes past 65,536 lost": ("value", {"keep": lambda where, values: (where[:, :65536], values[:65536])}),
+    },
     (gather, "f32"): {
         "16-bit index": ("value", lambda x, index, dim: gather(x, index & 0xFFFF, dim)),
         "index through f16": (
@@ -96,3 +124,7 @@ def test_fault_is_caught(cases, fault, kind):
 def test_no_colliding_update_is_lost(evaluate):
     ones = np.ones((65536, 64), "f4")
     assert (evaluate("scatter_add", np.zeros((1, 64), "f4"), 0, np.zeros(ones.shape, "i8"), ones) == 65536).all()
+
+
+def test_negative_indices_wrap(evaluate):
+    assert evaluate("take", np.arange(1, 6), np.array([-1, -3, 0])).tolist() == [5, 3, 1]

@@ -57,8 +57,8 @@ full:
   assumes:
     - Without dtype, a bool gives bool, an integer i64, a float f32 and a complex number complex64.
     - &stored >-
-      For an integer type, a fraction is truncated and a number out of range is an error, though a negative integer
-      wraps into an unsigned type. For a float type, a number out of range becomes infinite.
+      A finite number beyond the dtype's range is an error, though a negative integer wraps into an unsigned type.
+      An integer type truncates a fraction.
   examples:
     - {as: i64, shape: [2], value: 9007199254740993, y: [9007199254740993, 9007199254740993]}
     - {as: i32, shape: [], value: -2.7, dtype: i32, y: -2}

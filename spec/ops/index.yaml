@@ -87,7 +87,7 @@ embedding:
   params:
     x: {type: tensor, dtypes: [indices], promoted: false, indexes: weight}
     weight: *x
-    bias: {type: tensor, dtypes: [numbers], default: null, data: normal}
+    bias: {type: tensor, dtypes: [all], default: null, data: normal}
     activation: {type: enum, among: [activations], default: null}
   outputs:
     y: {shape: {rows_looked_up: [x, weight, bias]}, dtype: {first_of: weight}}
@@ -240,8 +240,8 @@ scatter_add:
   in_place: scatter_add_
   cases:
     shapes:
-      - {x: [A, B], dim: -1, index: [A, N], src: [A, N]}
-      - {x: [B, A], dim: 0, index: [N, A], src: [N, A]}
+      - {x: [A, N//16+B], dim: -1, index: [A, N], src: [A, N]}
+      - {x: [N//8+B, A], dim: 0, index: [N, A], src: [N, A]}
       - {x: [N], dim: 0, index: [N], src: [N]}
       - {x: [A+1, B, C+2], dim: 1, index: [A, N, C], src: [A+2, N+1, C+1]}
       - {x: [A, B, C, N], dim: 2, index: [A, B, D, N], src: [A, B, D, N]}
@@ -300,7 +300,7 @@ index_add:
   in_place: index_add_
   cases:
     shapes:
-      - {x: [B, A], dim: 0, indices: [N], src: [N, A]}
+      - {x: [N//16+B, A], dim: 0, indices: [N], src: [N, A]}
       - &wide {x: [A, N], dim: -1, indices: [N], src: [A, N]}
       - &middle {x: [A, B, N], dim: 1, indices: [C], src: [A, C, N]}
       - &one {x: [], dim: 0, indices: [], src: []}

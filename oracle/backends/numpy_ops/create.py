@@ -48,7 +48,10 @@ def fill(x: Array, value: Any) -> Array:
 
 
 def arange(start: float, end: float, step: float, dtype: DType | None) -> Array:
-    return np.arange(start, end, step, dtype=_required(dtype))
+    dtype = _required(dtype)
+    if not (dtype.inexact or all(dtype.bounds[0] <= n <= dtype.bounds[1] for n in (start, start + step))):
+        raise NotImplementedError("NumPy does not wrap the first two numbers")
+    return np.arange(start, end, step, dtype=dtype)
 
 
 def linspace(start: float, end: float, steps: int, dtype: DType) -> Array:

@@ -43,11 +43,12 @@ def storable(call: Call, name: str) -> None:
         return
     if (dtype_of(value.dtype) if is_tensor(value) else WEAK[type(value)]).kind is Kind.COMPLEX:
         raise DTypeError(call.name, name, f"cannot be complex when the result is {dtype}")
-    if not (dtype.inexact or is_tensor(value)):
-        least, most = dtype.bounds
-        wraps = type(value) is int and not least  # As in PyTorch, −1 is an unsigned type's largest value.
-        if not (-most if wraps else least) <= value <= most:
-            raise ArgumentError(call.name, name, f"must be within the range of {dtype}, but is {value}")
+    if is_tensor(value) or (dtype.inexact and not isfinite(value)):
+        return
+    least, most = (-dtype.largest, dtype.largest) if dtype.inexact else dtype.bounds
+    wraps = type(value) is int and not least  # As in PyTorch, −1 is an unsigned type's largest value.
+    if not (-most if wraps else least) <= value <= most:
+        raise ArgumentError(call.name, name, f"must be within the range of {dtype}, but is {value}")
 
 
 def _real_number(call: Call, name: str) -> None:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import mpmath
 import numpy as np
 from ml_dtypes import bfloat16
@@ -5,6 +7,7 @@ from ml_dtypes import bfloat16
 from torch_faults import Example, Fault
 
 NUMERIC = ("value", "inf", "nan")
+bf16 = partial(np.array, dtype=bfloat16)
 
 FAULTS = [
     Fault(
@@ -14,12 +17,13 @@ FAULTS = [
     ),
     Fault(
         "kron",
-        lambda call, v: v.kind == "error" and "view size is not compatible" in v.detail,
-        "A transposed operand", "An error", "The Kronecker product", "It takes a view of a product that is not contiguous",
+        lambda _, v: v.kind == "error" and "view size is not compatible" in v.detail,
+        "A transposed operand", "An error", "The Kronecker product",
+        "It takes a view of a product that is not contiguous",
     ),
     Fault(
         "einsum",
-        lambda call, v: not call.dtype.inexact and (v.kind == "dtype" or "expected scalar type" in v.detail),
+        lambda call, v: not call.dtype.inexact and (v.kind == "dtype" or "Long" in v.detail),
         "`ii` of an i32 matrix", "i64", "i32, as in its other equations",
         "A convention: an axis that only one operand has goes through sum, which widens integers",
     ),
@@ -28,7 +32,7 @@ FAULTS = [
         lambda call, v: call.dtype.is_half and v.kind in NUMERIC,
         "bf16 `[17, 16, 0]` with `[18, 17, 0]`", "0 in the last place", "1",
         "Each product is rounded to 16 bits. `relaxed` accepts it",
-        Example("cross", [np.array(v, bfloat16) for v in ([17, 16, 0], [18, 17, 0])], 0, lambda: 17 * 17 - 16 * 18, element=2),
+        Example("cross", [bf16([17, 16, 0]), bf16([18, 17, 0])], 0, lambda: 17 * 17 - 16 * 18, element=2),
     ),
     Fault(
         "tensordot inner",
@@ -36,7 +40,7 @@ FAULTS = [
         "bf16 `[[17, -16], [0, 0]]` with `[[17, 0], [18, 0]]`, over axes (0, 1) and (1, 0)", "0", "1",
         "When every axis is paired and an operand is not contiguous, each product is rounded to 16 bits",
         Example(
-            "tensordot", [np.array([[17, -16], [0, 0]], bfloat16), np.array([[17, 0], [18, 0]], bfloat16), [0, 1], [1, 0]],
+            "tensordot", [bf16([[17, -16], [0, 0]]), bf16([[17, 0], [18, 0]]), [0, 1], [1, 0]],
             0, lambda: 17 * 17 - 16 * 18,
         ),
     ),

@@ -14,9 +14,9 @@ FAULTS = [
     Fault(
         "nansum",
         lambda call, v: call.dtype.is_half and v.kind in ("value", "inf", "nan"),
-        "bf16 `[[[256, 1]], [[1, 0]]]`, padded with zeros on axis 1, over axes 0 and 2", "256", "258",
+        "bf16 `[[[256, 1], [0, 0]], [[1, 0], [0, 0]]]`, axes 0 and 2", "256", "258",
         "Over axes that are not neighbours, partial sums are stored in 16 bits",
-        Example("nansum", [np.array([[[256, 1], [0, 0]], [[1, 0], [0, 0]]], bfloat16), [0, 2]], 256, lambda: 256 + 1 + 1),
+        Example("nansum", [np.array([[[256, 1], [0, 0]], [[1, 0], [0, 0]]], bfloat16), [0, 2]], 256, lambda: 256 + 2),
     ),
     Fault(
         "nanmean",

@@ -132,11 +132,11 @@ def _for_cache(x: Real, scale: Real | None, dtype: DType) -> Real:
     def rounded(values: Array) -> Array:
         if dtype.inexact:
             return nearest(np.clip(values, -dtype.largest, dtype.largest), dtype)
-        return np.rint(np.clip(values, *dtype.bounds))
+        return np.rint(np.clip(np.nan_to_num(values), *dtype.bounds))
 
     value, (low, high) = rounded(x.near), map(rounded, ends(x if x.untouched else x.narrowed()))
     stored = Real(x.model, x.model.numbers.lift(value), np.fmax(np.fmax(value - low, high - value), 0))
-    return stored.unjudged_where(np.broadcast_to(x.lost() | np.isnan(value) & (not dtype.inexact), x.shape))
+    return stored.unjudged_where(np.broadcast_to(x.lost() | np.isnan(x.near) & (not dtype.inexact), x.shape))
 
 
 def _present(past: Real | None, new: Real, extents: Extents, sequences: list[Sequence]) -> Real:

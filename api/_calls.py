@@ -1,6 +1,6 @@
 """Evaluate and judge single calls."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from os import PathLike
 from typing import Any
@@ -23,6 +23,8 @@ from opgold.spec.registry import find_op
 from opgold.spec.schema import Param
 
 ProfileLike = str | PathLike[str]
+# A name, or a function over opgold.Tensor.
+OpLike = str | Callable[..., Any]
 
 
 class ConformanceError(AssertionError):
@@ -47,7 +49,11 @@ def _as_argument(param: Param, value: Any) -> Any:
     return to_numpy(value) if is_scalar or is_array(value) or isinstance(value, list | tuple) else value
 
 
-def _bound(op: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+def _bound(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+    if callable(op):
+        from opgold._fused import bound_function
+
+        return bound_function(op, args, kwargs)
     given, params = by_name(op, args, kwargs), find_op(op).params
     for name, value in given.items():
         try:
@@ -72,8 +78,12 @@ def _require_writable(call: Call, name: str, original: Any) -> None:
 _built_in_backend = cache(load_backend)
 
 
-def evaluate(op: str, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
+def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
     """Run an op in this process, and return an array or a tuple of arrays."""
+    if callable(op):
+        from opgold._fused import evaluate_function
+
+        return evaluate_function(op, args, kwargs, backend)
     if backend == "cuda":
         from opgold.fast.cuda.borrowing import borrowed
 
@@ -104,7 +114,8 @@ def _assert(call: Call, profiles: Profiles, pieces: Iterable[Piece], got: Any) -
         return
     accepted_by = accepting_profile(call, outputs, profiles) if verdict.where and isinstance(outputs, list) else None
     inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
-    lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by)])
+    advice = getattr(call.op, "advice", "") if verdict.status == "unjudged" else ""
+    lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by), ("instead", advice)])
     error, word = (UnjudgedError, "UNJUDGED") if verdict.status == "unjudged" else (ConformanceError, "FAIL")
     raise error("\n".join([f"{word} {call.name} {call.dtype} under the {profiles.name} profile", *lines]))
 
@@ -140,11 +151,11 @@ class Expectation:
         )
 
 
-def expect(op: str, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
+def expect(op: OpLike, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
     return Expectation(_bound(op, args, kwargs), load_profile(profile))
 
 
-def assert_conforms(op: str, got: Any, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> None:
+def assert_conforms(op: OpLike, got: Any, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> None:
     """Raise ConformanceError unless `got` is a result that a correct kernel could give for this call."""
     __tracebackhide__ = True
     call, profiles = _bound(op, args, kwargs), load_profile(profile)

@@ -1,11 +1,11 @@
 """Check backends on the cases that the spec gives."""
 
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from opgold._calls import ProfileLike
+from opgold._calls import OpLike, ProfileLike
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.cases.depths import DEPTHS
 from opgold.oracle.cases.plan import checked_dtypes
@@ -61,14 +61,15 @@ def _ops_of(backend: BackendLike) -> list[str]:
         return list(all_names())
     prefix = f"{backend['DIALECT']}." if backend.get("DIALECT") else ""
     names = (name for name, value in backend.items() if callable(value) or not name.isupper())
-    return [prefix + name.removeprefix(prefix) for name in names]
+    return [name if callable(name) else prefix + name.removeprefix(prefix) for name in names]
 
 
 def check(
-    backend: BackendLike,
-    ops: Sequence[str] | None = None,
+    backend: BackendLike | Callable[..., Any],
+    ops: Sequence[OpLike] | None = None,
     dtypes: Sequence[Any] | None = None,
     *,
+    shapes: Sequence[Any] | Mapping[str, Any] | None = None,
     profile: ProfileLike = "standard",
     depth: str = "standard",
     seed: int | str = 0,
@@ -82,13 +83,18 @@ def check(
     """Check a backend on some ops, or on all of them.
 
     A name or path runs in worker processes. A module or a dict of functions runs in this process, where `jobs` and
-    `timeout` cannot apply; a dict is checked on the ops that it names.
+    `timeout` cannot apply; a dict is checked on the ops that it names. An op may be a function over opgold.Tensor,
+    whose tensors have `shapes`; the backend may then be the kernel itself.
     """
     settings = settings_of(profile, depth, seed, jobs, timeout, shard)
     known = load_baseline(None if baseline is None else Path(baseline), update_baseline)
-    if ops is None:
-        ops = _ops_of(backend)
-    report = run_checks([backend], selection_of(_listed(ops), _listed(dtypes)), settings)
+    tested: Any = backend
+    names = _listed(ops) if ops is not None else _ops_of(tested)
+    if shapes is not None or any(map(callable, names)):
+        from opgold._fused import with_functions
+
+        tested, names = with_functions(backend, names, shapes)
+    report = run_checks([tested], selection_of(names, _listed(dtypes)), settings)
     report.require_all = require_all
     if known:
         known.apply(report)

@@ -11,7 +11,7 @@ from opgold.reference.complex import Complex
 from opgold.reference.integer import Integer, wrapped
 from opgold.reference.interval import INFINITIES, NAN, UNJUDGED
 from opgold.reference.model import Model
-from opgold.reference.real import NO_RADIUS, Real, distance
+from opgold.reference.real import NO_RADIUS, NOWHERE, Real, distance
 from opgold.reference.rounding import nearest, nearest_to_integers
 from opgold.spec.call import Call, is_tensor
 from opgold.spec.composite import Value
@@ -67,10 +67,18 @@ def _as_stored(model: Model, ball: Ball, dtype: DType) -> Ball:
     return Complex(real[..., 0], real[..., 1]) if dtype.kind is Kind.COMPLEX else real
 
 
+def _maybe_unrounded(rounded: Ball, ball: Ball, stored: DType) -> Ball:
+    """A fused kernel may skip a cast to 16 bits, and go on in the compute type."""
+    if not (isinstance(rounded, Real) and isinstance(ball, Real) and stored.is_half) or rounded.model.ideal:
+        return rounded
+    reach = distance(ball.near, rounded.near) + ball.radius + rounded.model.unit * np.nan_to_num(ball.size, posinf=0)
+    return replace(rounded, radius=np.fmax(rounded.radius, reach), sharp=NOWHERE)
+
+
 def _carried(model: Model, ball: Ball, stored: DType, dtype: DType) -> Ball:
     """An earlier op's result as an operand. A kernel may have rounded it to its dtype, or kept the compute type."""
     if isinstance(ball, Integer) or cast(Real, ball).model.data is not stored.real or not stored.inexact:
-        ball = _as_stored(model, ball, stored)
+        ball = _maybe_unrounded(_as_stored(model, ball, stored), ball, stored)
     if isinstance(ball, Integer):
         return ball_of(model, ball.value, dtype)
     if not dtype.inexact:

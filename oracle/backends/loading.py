@@ -54,7 +54,7 @@ def _import_module(name: str, registered: EntryPoints) -> ModuleType:
     return import_module(name)
 
 
-def _namespace(name: str) -> Mapping[str, Any]:
+def namespace_of(name: str) -> Mapping[str, Any]:
     """A registered name stands for a module, a dict of functions, or any object that has them as attributes."""
     if name.lower().endswith(".py"):
         return vars(_import_file(Path(name)))
@@ -79,7 +79,7 @@ def _load(backend: BackendLike, notify: Notify | None) -> Backend:
         return FastBackend(name, notify)
     if name in BUILT_IN:
         return FunctionBackend(PeerFunctions(name))
-    return FunctionBackend(_namespace(name))
+    return FunctionBackend(namespace_of(name))
 
 
 def describe_exception(error: BaseException) -> str:

@@ -33,7 +33,7 @@ def _rounding(size: Array | float, dtype: DType) -> Array | float:
     return ROUNDINGS * (dtype.unit * np.abs(size) + max(dtype.smallest, dtype.compute.smallest_normal))
 
 
-def _jitter(shape: Shape) -> Array:
+def jitter(shape: Shape) -> Array:
     return np.asarray(Draws("within a step").uniform(0, 1, shape))
 
 
@@ -41,7 +41,7 @@ def _floats(value: Array | float) -> Array:
     return np.asarray(value).astype(np.float64)
 
 
-def _require_possible(got: Array, possible: Array, support: str) -> None:
+def require_possible(got: Array, possible: Array, support: str) -> None:
     if not possible.all():
         at = np.unravel_index(np.argmin(possible), got.shape)
         raise InvalidAnswerError(f"the draw at {[int(i) for i in at]} is {got[at]}, but must be {support}")
@@ -55,7 +55,7 @@ def _within(y: Array, least: Array | float, most: Array | float, dtype: DType) -
 def uniform_sample(answer: Judging) -> list[Array]:
     call, (got,) = answer.call, answer.got
     y, dtype, low, high = _floats(got), call.dtype, call.args.get("low", 0.0), call.args.get("high", 1.0)
-    _require_possible(got, _within(y, *uniform_support(low, high, dtype), dtype), f"in [{low}, {high})")
+    require_possible(got, _within(y, *uniform_support(low, high, dtype), dtype), f"in [{low}, {high})")
     if low < high:
         require_uniform((y - low) / (high - low), _coarseness(dtype) + _rounding(max(-low, high), dtype) / (high - low))
     return answer.reference
@@ -69,11 +69,11 @@ def normal_sample(answer: Judging) -> list[Array]:
     y, mean, stddev = (_floats(v) for v in (got, call.args.get("mean", 0), call.args.get("stddev", 1)))
     error = _rounding(mean, dtype := call.dtype)
     reach = MOST_DEVIATIONS * stddev + error
-    _require_possible(got, _within(y, mean - reach, mean + reach, dtype), f"within {MOST_DEVIATIONS} deviations")
+    require_possible(got, _within(y, mean - reach, mean + reach, dtype), f"within {MOST_DEVIATIONS} deviations")
     overflowing = 2 * ndtr((np.abs(mean) - dtype.largest) / stddev)
     slack = _coarseness(dtype) + 0.4 * error / stddev + overflowing  # The density is at most 0.4 / stddev.
     varies = stddev > 0
-    require_uniform(np.where(varies, ndtr((y - mean) / stddev), _jitter(y.shape)), np.where(varies, slack, 0))
+    require_uniform(np.where(varies, ndtr((y - mean) / stddev), jitter(y.shape)), np.where(varies, slack, 0))
     return answer.reference
 
 
@@ -81,7 +81,7 @@ def normal_sample(answer: Judging) -> list[Array]:
 def exponential_sample(answer: Judging) -> list[Array]:
     (got,), dtype, rate = answer.got, answer.call.dtype, np.float64(answer.call["lambd"])
     y = _floats(got)
-    _require_possible(got, _within(y, 0, MOST_MEANS / rate, dtype), f"from 0 to {MOST_MEANS} times the mean")
+    require_possible(got, _within(y, 0, MOST_MEANS / rate, dtype), f"from 0 to {MOST_MEANS} times the mean")
     slack = _coarseness(dtype) + rate * _rounding(0, dtype) + np.exp(-rate * dtype.largest)
     require_uniform(-np.expm1(-rate * y), slack)
     return answer.reference
@@ -92,12 +92,12 @@ def require_whole_and_uniform(got: Array, least: int, most: int) -> None:
     support, span, whole = f"a whole number from {least} to {most}", most - least + 1, got
     if dtype_of(got.dtype).inexact:
         y = _floats(got)
-        _require_possible(got, (y == np.rint(y)) & (y >= least) & (y <= most), support)
+        require_possible(got, (y == np.rint(y)) & (y >= least) & (y <= most), support)
         whole = y.astype(np.int64)
     offsets = whole.astype(np.uint64) - np.uint64(least % 2**64)
-    _require_possible(got, offsets <= np.uint64(span - 1), support)
+    require_possible(got, offsets <= np.uint64(span - 1), support)
     bias = span / 2**34 if span <= MOST_OUTCOMES_OF_32_BITS else 0
-    jitter = _jitter(got.shape)
+    jitter = jitter(got.shape)
     require_uniform((offsets + jitter) / float(span), FINEST_SLACK + bias)
     if span >= 2**16:  # A draw that went through a float has lost these.
         require_uniform((offsets % 256 + jitter) / 256, FINEST_SLACK + bias + 256 / span, "the lowest 8 bits of draws")
@@ -113,8 +113,8 @@ def whole_sample(answer: Judging) -> list[Array]:
 @judge
 def bernoulli_sample(answer: Judging) -> list[Array]:
     (got,), chance = answer.got, _floats(answer.call["x"])
-    y, jitter = _floats(got), _jitter(got.shape)
-    _require_possible(got, (y == 0) & (chance < 1) | (y == 1) & (chance > 0), "0 or 1, and of a probability above 0")
+    y, jitter = _floats(got), jitter(got.shape)
+    require_possible(got, (y == 0) & (chance < 1) | (y == 1) & (chance > 0), "0 or 1, and of a probability above 0")
     require_uniform(np.where(y == 1, 1 - chance * jitter, (1 - chance) * jitter), _coarseness(answer.call.dtype))
     return answer.reference
 
@@ -127,9 +127,9 @@ def poisson_sample(answer: Judging) -> list[Array]:
     y, deviation = _floats(got), np.sqrt(rate)
     reach = np.where(rate > 0, MOST_DEVIATIONS * deviation + MOST_MEANS + _rounding(rate, dtype), 0)
     possible = (y == np.rint(y)) & _within(y, np.maximum(rate - reach, 0), rate + reach, dtype)
-    _require_possible(got, possible, "a count that its rate can give")
+    require_possible(got, possible, "a count that its rate can give")
     below = np.where(y > 0, pdtr(y - 1, rate), 0)
-    levels = below + _jitter(y.shape) * (pdtr(y, rate) - below)
+    levels = below + jitter(y.shape) * (pdtr(y, rate) - below)
     highest = rate + 8 * deviation + 16
     slack = _coarseness(dtype) + np.where(rate > NORMAL_FROM_RATE, 0.1 / deviation, 0) + (highest > dtype.largest)
     slack += np.where(highest > 2**dtype.precision, dtype.unit * highest / deviation, 0)
@@ -140,7 +140,7 @@ def poisson_sample(answer: Judging) -> list[Array]:
 def _levels_with_replacement(weights: Array, picks: Array) -> Array:
     totals = weights.cumsum(1)
     own = np.take_along_axis(weights, picks, 1)
-    return (np.take_along_axis(totals, picks, 1) - _jitter(picks.shape) * own) / totals[:, -1:]
+    return (np.take_along_axis(totals, picks, 1) - jitter(picks.shape) * own) / totals[:, -1:]
 
 
 def _levels_without_replacement(weights: Array, picks: Array) -> Array:
@@ -151,7 +151,7 @@ def _levels_without_replacement(weights: Array, picks: Array) -> Array:
     totals = others.cumsum(1)
     later_and_lower = np.triu(picks[:, None, :] < picks[:, :, None])
     below = np.take_along_axis(totals, picks, 1) + np.einsum("rjk,rk->rj", later_and_lower, own)
-    return (below + _jitter(picks.shape) * own) / (totals[:, -1:] + own[:, ::-1].cumsum(1)[:, ::-1])
+    return (below + jitter(picks.shape) * own) / (totals[:, -1:] + own[:, ::-1].cumsum(1)[:, ::-1])
 
 
 @judge
@@ -159,8 +159,8 @@ def categorical_sample(answer: Judging) -> list[Array]:
     call, (got,) = answer.call, answer.got
     weights, dtype = _floats(call["x"]), call.dtype
     count = weights.shape[-1]
-    _require_possible(got, (got >= 0) & (got < count), f"in [0, {count})")
-    _require_possible(got, np.take_along_axis(weights, got, -1) > 0, "a position whose weight is not 0")
+    require_possible(got, (got >= 0) & (got < count), f"in [0, {count})")
+    require_possible(got, np.take_along_axis(weights, got, -1) > 0, "a position whose weight is not 0")
     if not got.size:
         return answer.reference
     weights, picks = np.atleast_2d(weights / weights.max(-1, keepdims=True), got)

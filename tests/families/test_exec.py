@@ -106,5 +106,5 @@ def test_pad(axes):
 def test_dynamic_slice(data):
     shape = data.draw(SHAPES)
     sizes, starts = ([data.draw(st.integers(least, n + spare)) for n in shape] for least, spare in [(0, 0), (-2, 2)])
-    wanted = lax.dynamic_slice(numbered(shape), np.int32(starts), sizes, allow_negative_indices=False)
+    wanted = lax.dynamic_slice(numbered(shape), list(map(jax.numpy.int32, starts)), sizes, allow_negative_indices=False)
     assert_agrees(wanted, "DynamicSlice", numbered(shape), np.float64(starts), slice_sizes=sizes)

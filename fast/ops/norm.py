@@ -2,13 +2,16 @@ from typing import Any
 
 from opgold.fast import rows
 from opgold.fast.device import Device, Pass, RowProgram
-from opgold.fast.ops.activation import activate
+from opgold.fast.norms import p_norm
+from opgold.fast.ops.activation import activate, gating
 from opgold.fast.ops.reduction import MEAN, average
-from opgold.fast.scalar.arithmetic import divide, multiply, subtract
-from opgold.fast.scalar.elementary import sqrt
-from opgold.fast.scalar.primitives import like, scalar
+from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
+from opgold.fast.scalar.elementary import rsqrt, sqrt
+from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
+from opgold.spec.rules.ops.norm import in_groups, in_heads, other_axes
 
 
 @scalar
@@ -36,7 +39,39 @@ def _affine(x: Any, scale: Any, weight: Any, bias: Any) -> Any:
     return x * scale * weight + bias
 
 
+@scalar
+def _sum_of_three(a: Any, b: Any, c: Any) -> Any:
+    return a + b + c
+
+
+@scalar
+def _sum_of_four(a: Any, b: Any, c: Any, d: Any) -> Any:
+    return a + b + c + d
+
+
+@scalar
+def _inverse_deviation(variance: Any, eps: Any) -> Any:
+    return rsqrt(variance + eps)
+
+
+@scalar
+def _centred_affine(x: Any, mean: Any, scale: Any, weight: Any, bias: Any) -> Any:
+    return _affine(x - mean, scale, weight, bias)
+
+
+@scalar
+def _over_at_least(x: Any, norm: Any, eps: Any) -> Any:
+    return x / maximum(norm, eps)
+
+
+@scalar
+def _limited(x: Any, norm: Any, maxnorm: Any, eps: Any) -> Any:
+    return select(norm > maxnorm, x * (maxnorm / (norm + eps)), x)
+
+
+_SUMS = {2: add, 3: _sum_of_three, 4: _sum_of_four}
 _SCALE = Pass("sum", term=_square, close=_inverse_root_mean)
+_RMS, _LAYER = (_SCALE,), (MEAN, _SCALE._replace(step=subtract))
 _FINISHES = {(False, False): multiply, (True, False): _weighted, (False, True): _biased, (True, True): _affine}
 
 
@@ -63,8 +98,7 @@ def layer_norm(
     eps: float,
     activation: str | None,
 ) -> Tensor:
-    passes = MEAN, _SCALE._replace(step=subtract)
-    return activate(device, _normalize(device, passes, x, normalized_shape, weight, bias, eps), activation)
+    return activate(device, _normalize(device, _LAYER, x, normalized_shape, weight, bias, eps), activation)
 
 
 def rms_norm(
@@ -76,4 +110,168 @@ def rms_norm(
     eps: float,
     activation: str | None,
 ) -> Tensor:
-    return activate(device, _normalize(device, (_SCALE,), x, normalized_shape, weight, bias, eps), activation)
+    return activate(device, _normalize(device, _RMS, x, normalized_shape, weight, bias, eps), activation)
+
+
+def _after_adding(
+    device: Device,
+    passes: tuple[Pass, ...],
+    call: Call,
+    addends: list[Tensor | None],
+    post_residual: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+) -> list[Tensor]:
+    terms = [term for term in addends if term is not None]
+    total = device.map(_SUMS[len(terms)], *terms)
+    y = _normalize(device, passes, total, call["normalized_shape"], weight, bias, call["eps"])
+    if post_residual is not None:
+        y = device.map(add, y, post_residual)
+    return [activate(device, y, call["activation"]), total]
+
+
+def add_layer_norm(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    residual: Tensor,
+    post_residual: Tensor | None,
+    skip_bias: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+) -> list[Tensor]:
+    return _after_adding(device, _LAYER, call, [x, residual, skip_bias], post_residual, weight, bias)
+
+
+def add_rms_norm(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    residual: Tensor,
+    residual2: Tensor | None,
+    post_residual: Tensor | None,
+    skip_bias: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+) -> list[Tensor]:
+    return _after_adding(device, _RMS, call, [x, residual, residual2, skip_bias], post_residual, weight, bias)
+
+
+def gated_rms_norm(
+    device: Device,
+    x: Tensor,
+    gate: Tensor,
+    normalized_shape: Shape,
+    weight: Tensor | None,
+    eps: float,
+    norm_before_gate: bool,
+) -> Tensor:
+    if norm_before_gate:
+        y = _normalize(device, _RMS, x, normalized_shape, weight, None, eps)
+        return device.map(gating("silu"), gate, y, dtype=x.dtype)
+    gated = device.map(gating("silu"), gate, x, dtype=x.dtype.compute)
+    return _normalize(device, _RMS, gated, normalized_shape, weight, None, eps)
+
+
+def _by_head(
+    device: Device,
+    passes: tuple[Pass, ...],
+    call: Call,
+    query: tuple[Tensor | None, ...],
+    key: tuple[Tensor | None, ...],
+    value: Tensor | None,
+) -> list[Tensor | None]:
+    """The query and the key each come with a weight and a bias."""
+
+    def normalized(x: Tensor | None, weight: Tensor | None, bias: Tensor | None) -> Tensor | None:
+        if x is None:
+            return None
+        heads = device.reshape(x, in_heads(x.shape, call["head_dim"]))
+        return _normalize(device, passes, heads, heads.shape[-1:], weight, bias, call["eps"])
+
+    last = normalized(value, None, None) if call["normalize_value"] else value and device.copy(value)
+    return [normalized(*query), normalized(*key), last]
+
+
+def qk_rms_norm(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    key: Tensor | None,
+    value: Tensor | None,
+    query_weight: Tensor | None,
+    key_weight: Tensor | None,
+) -> list[Tensor | None]:
+    return _by_head(device, _RMS, call, (x, query_weight, None), (key, key_weight, None), value)
+
+
+def qk_layer_norm(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    key: Tensor | None,
+    value: Tensor | None,
+    query_weight: Tensor | None,
+    query_bias: Tensor | None,
+    key_weight: Tensor | None,
+    key_bias: Tensor | None,
+) -> list[Tensor | None]:
+    return _by_head(device, _LAYER, call, (x, query_weight, query_bias), (key, key_weight, key_bias), value)
+
+
+def _by_channel(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    axes: Shape,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor | None,
+    variance: Tensor | None,
+) -> Tensor:
+    """`axes` count in [batch, groups, channels in a group, positions]."""
+    shape, compute, eps = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.dtype.compute, call["eps"]
+    x = device.reshape(x, shape)
+    if mean is None or variance is None:
+        mean, scale = (rows.reduce(device, passes, x, axes, compute, eps) for passes in ((MEAN,), _LAYER))
+        each = 1 if 0 in axes else shape[0], shape[1], 1, 1
+    else:
+        scale, each = device.map(_inverse_deviation, variance, eps, dtype=compute), (1, shape[1], 1, 1)
+    statistics = [device.reshape(statistic, each) for statistic in (mean, scale)]
+    affine = [device.reshape(w, (*shape[1:3], 1)) if w else neutral for w, neutral in ((weight, 1), (bias, 0))]
+    return activate(device, device.map(_centred_affine, x, *statistics, *affine), call["activation"])
+
+
+def batch_norm(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+) -> Tensor:
+    return _by_channel(device, call, x, (0, 2, 3), weight, bias, running_mean, running_var)
+
+
+def instance_norm(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+) -> Tensor:
+    return _by_channel(device, call, x, (2, 3), weight, bias, running_mean, running_var)
+
+
+group_norm = instance_norm
+
+
+def normalize(device: Device, x: Tensor, p: float, dim: int, eps: float) -> Tensor:
+    return device.map(_over_at_least, x, p_norm(device, x, p, (dim,)[: x.ndim]), eps)
+
+
+def renorm(device: Device, x: Tensor, p: float, dim: int, maxnorm: float, eps: float) -> Tensor:
+    return device.map(_limited, x, p_norm(device, x, p, other_axes(x.ndim, dim)), maxnorm, eps)

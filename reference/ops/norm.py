@@ -1,29 +1,181 @@
-from opgold.reference.ball import Ball
+from collections.abc import Callable
+
+from opgold.reference.ball import B, Ball
+from opgold.reference.comparison import choose, less
 from opgold.reference.functions import sqrt
-from opgold.reference.ops.activation import activate
+from opgold.reference.norms import p_norm
+from opgold.reference.ops.activation import activate, silu
 from opgold.reference.ops.reduction import centred
 from opgold.reference.real import Real
+from opgold.reference.selection import maximum
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
+from opgold.spec.rules.ops.norm import in_groups, in_heads, other_axes
 
 
 def _trailing(normalized_shape: Shape) -> Shape:
     return tuple(range(-len(normalized_shape), 0))
 
 
+def _scaled(x: B, dims: Shape, eps: float) -> B:
+    return x / sqrt((x * x).mean(dims, keepdim=True) + eps)
+
+
+def _standardized(x: Real, dims: Shape, eps: float) -> Real:
+    # A kernel may scale before it subtracts, as x·rstd − mean·rstd, and round both products.
+    return _scaled(centred(x, dims).widened(2 * x.model.unit * x.size), dims, eps)
+
+
+def _affine(y: Ball, weight: Ball | None, *addends: Ball | None) -> Ball:
+    if weight is not None:
+        y = y.narrowed() * weight
+    for addend in addends:
+        y = y if addend is None else y.narrowed() + addend
+    return y
+
+
 def rms_norm(
     x: Ball, normalized_shape: Shape, weight: Ball | None, bias: Ball | None, eps: float, activation: str | None
 ) -> Ball:
-    y = x / sqrt((x * x).mean(_trailing(normalized_shape), keepdim=True) + eps)
-    if weight is not None:
-        y = y.narrowed() * weight
-    if bias is not None:
-        y = y.narrowed() + bias
-    return activate(y, activation)
+    return activate(_affine(_scaled(x, _trailing(normalized_shape), eps), weight, bias), activation)
 
 
 def layer_norm(
     x: Real, normalized_shape: Shape, weight: Ball | None, bias: Ball | None, eps: float, activation: str | None
 ) -> Ball:
-    # A kernel may scale before it subtracts, as x·rstd − mean·rstd, and round both products.
-    deviation = centred(x, _trailing(normalized_shape)).widened(2 * x.model.unit * x.size)
-    return rms_norm(deviation, normalized_shape, weight, bias, eps, activation)
+    return activate(_affine(_standardized(x, _trailing(normalized_shape), eps), weight, bias), activation)
+
+
+def _joined(x: Real, residual: Real, *others: Real | None) -> Real:
+    """A sum in any order."""
+    total, reach = x + residual, x.size + residual.size
+    for term in others:
+        if term is not None:
+            reach = reach + term.size
+            total = (total.narrowed() + term).widened(x.model.unit * reach)
+    return total
+
+
+def add_layer_norm(
+    x: Real,
+    residual: Real,
+    post_residual: Real | None,
+    normalized_shape: Shape,
+    skip_bias: Real | None,
+    weight: Real | None,
+    bias: Real | None,
+    eps: float,
+    activation: str | None,
+) -> list[Ball]:
+    total = _joined(x, residual, skip_bias)
+    y = _standardized(total.narrowed(), _trailing(normalized_shape), eps)
+    return [activate(_affine(y, weight, bias, post_residual), activation), total]
+
+
+def add_rms_norm(
+    x: Real,
+    residual: Real,
+    residual2: Real | None,
+    post_residual: Real | None,
+    normalized_shape: Shape,
+    skip_bias: Real | None,
+    weight: Real | None,
+    bias: Real | None,
+    eps: float,
+    activation: str | None,
+) -> list[Ball]:
+    total = _joined(x, residual, residual2, skip_bias)
+    y = _scaled(total.narrowed(), _trailing(normalized_shape), eps)
+    return [activate(_affine(y, weight, bias, post_residual), activation), total]
+
+
+def gated_rms_norm(
+    x: Real, gate: Real, normalized_shape: Shape, weight: Real | None, eps: float, norm_before_gate: bool
+) -> Ball:
+    factor, dims = silu(gate).narrowed(), _trailing(normalized_shape)
+    if norm_before_gate:
+        return _affine(_scaled(x, dims, eps), weight).narrowed() * factor
+    return _affine(_scaled((x * factor).narrowed(), dims, eps), weight)
+
+
+def _by_head(
+    norm: Callable[[Real, Shape, float], Real],
+    call: Call,
+    x: Real | None,
+    weight: Real | None = None,
+    bias: Real | None = None,
+) -> Ball | None:
+    if x is None:
+        return None
+    heads = x.reshape(in_heads(x.shape, call["head_dim"]))
+    return _affine(norm(heads, (-1,), call["eps"]), weight, bias).reshape(x.shape)
+
+
+def qk_rms_norm(
+    call: Call, x: Real, key: Real | None, value: Real | None, query_weight: Real | None, key_weight: Real | None
+) -> list[Ball | None]:
+    return [
+        _by_head(_scaled, call, x, query_weight),
+        _by_head(_scaled, call, key, key_weight),
+        _by_head(_scaled, call, value) if call["normalize_value"] else value,
+    ]
+
+
+def qk_layer_norm(
+    call: Call,
+    x: Real,
+    key: Real | None,
+    value: Real | None,
+    query_weight: Real | None,
+    query_bias: Real | None,
+    key_weight: Real | None,
+    key_bias: Real | None,
+) -> list[Ball | None]:
+    return [
+        _by_head(_standardized, call, x, query_weight, query_bias),
+        _by_head(_standardized, call, key, key_weight, key_bias),
+        _by_head(_standardized, call, value) if call["normalize_value"] else value,
+    ]
+
+
+def _by_channel(
+    call: Call, x: Real, dims: Shape, weight: Real | None, bias: Real | None, mean: Real | None, var: Real | None
+) -> Ball:
+    """`dims` count in [batch, groups, channels in a group, positions]."""
+    shape, unit = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.model.unit
+    grouped = x.reshape(shape)
+    if mean is None or var is None:
+        y = _standardized(grouped, dims, call["eps"])
+    else:
+        mean, var = mean[:, None, None], var[:, None, None]
+        y = (grouped - mean).widened(2 * unit * (grouped.size + mean.size)) / sqrt(var + call["eps"])
+    # A kernel may fold everything into x·a + b, and so round the bias once more.
+    bias = bias and bias.widened(unit * bias.size)
+    weight, bias = (each and each.reshape((*shape[1:3], 1)) for each in (weight, bias))
+    return activate(_affine(y, weight, bias), call["activation"]).reshape(x.shape)
+
+
+def batch_norm(
+    call: Call, x: Real, weight: Real | None, bias: Real | None, running_mean: Real | None, running_var: Real | None
+) -> Ball:
+    return _by_channel(call, x, (0, 2, 3), weight, bias, running_mean, running_var)
+
+
+def instance_norm(
+    call: Call, x: Real, weight: Real | None, bias: Real | None, running_mean: Real | None, running_var: Real | None
+) -> Ball:
+    return _by_channel(call, x, (2, 3), weight, bias, running_mean, running_var)
+
+
+group_norm = instance_norm
+
+
+def normalize(call: Call, x: Real, dim: int, eps: float) -> Real:
+    if 0 in x.shape:
+        return x
+    return x / maximum(p_norm(x, call["p"], dim, keepdim=True).narrowed(), eps)
+
+
+def renorm(call: Call, x: Real, dim: int, maxnorm: Real, eps: float) -> Real:
+    norm = p_norm(x, call["p"], other_axes(x.ndim, dim), keepdim=True)
+    return choose(less(maxnorm, norm), x * (maxnorm / (norm + eps)).narrowed(), x)

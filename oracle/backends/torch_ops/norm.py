@@ -1,15 +1,68 @@
-from opgold.oracle.backends.torch_ops import F, Tensor, activated
+from opgold.oracle.backends.torch_ops import F, Tensor, activated, torch
 from opgold.spec.dtypes import Shape
+
+
+def _require_one_dtype(x: Tensor, *weights: Tensor) -> None:
+    dtypes = {tensor.dtype for tensor in weights if tensor is not None}
+    if len(dtypes) > 1 or (x.is_cuda and dtypes - {x.dtype}):
+        raise NotImplementedError("PyTorch's norms do not take this mix of dtypes")
 
 
 def layer_norm(
     x: Tensor, normalized_shape: Shape, weight: Tensor, bias: Tensor, eps: float, activation: str | None
 ) -> Tensor:
-    dtypes = {tensor.dtype for tensor in (weight, bias) if tensor is not None}
-    if len(dtypes) > 1 or (x.is_cuda and dtypes - {x.dtype}):
-        raise NotImplementedError("PyTorch's layer_norm does not take this mix of dtypes")
+    _require_one_dtype(x, weight, bias)
     return activated(F.layer_norm(x, normalized_shape, weight, bias, eps), activation)
 
 
 def rms_norm(x: Tensor, normalized_shape: Shape, weight: Tensor, eps: float, activation: str | None) -> Tensor:
     return activated(F.rms_norm(x, normalized_shape, weight, eps), activation)
+
+
+def batch_norm(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    eps: float,
+    activation: str | None,
+) -> Tensor:
+    _require_one_dtype(x, weight, bias, running_mean, running_var)
+    own_statistics = running_mean is None
+    return activated(
+        torch.batch_norm(x, weight, bias, running_mean, running_var, own_statistics, 0, eps, True), activation
+    )
+
+
+def instance_norm(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    eps: float,
+    activation: str | None,
+) -> Tensor:
+    _require_one_dtype(x, weight, bias, running_mean, running_var)
+    own_statistics = running_mean is None
+    return activated(
+        torch.instance_norm(x, weight, bias, running_mean, running_var, own_statistics, 0, eps, True), activation
+    )
+
+
+def group_norm(x: Tensor, num_groups: int, weight: Tensor, bias: Tensor, eps: float, activation: str | None) -> Tensor:
+    _require_one_dtype(x, weight, bias)
+    return activated(torch.group_norm(x, num_groups, weight, bias, eps), activation)
+
+
+def normalize(x: Tensor, p: float, dim: int, eps: float) -> Tensor:
+    return F.normalize(x, p, dim, eps)
+
+
+def renorm(x: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    return x.renorm(p, dim, maxnorm)
+
+
+def renorm_(x: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    return x.renorm_(p, dim, maxnorm)

@@ -1,0 +1,130 @@
+from math import prod
+from typing import Any
+
+from opgold.fast import rows
+from opgold.fast.device import Device, Pass, Scalar
+from opgold.fast.ops.activation import log_softmax
+from opgold.fast.scalar.activations import log_one_plus_exp
+from opgold.fast.scalar.arithmetic import divide
+from opgold.fast.scalar.elementary import at_least, exp, log, log1p
+from opgold.fast.scalar.primitives import like, scalar, select
+from opgold.fast.scalar.special import xlogy
+from opgold.fast.tensor import Tensor
+from opgold.spec.dtypes import Shape
+from opgold.spec.rules.ops.loss import class_axis
+
+
+@scalar
+def _squared_error(x: Any, target: Any) -> Any:
+    return (x - target) * (x - target)
+
+
+@scalar
+def _smooth_error(x: Any, target: Any, beta: Any, slope: Any) -> Any:
+    error, half = abs(x - target), like(x, 0.5)
+    return select(error < beta, half * error * (error / beta), error - half * beta) * slope
+
+
+@scalar
+def _of_probability(x: Any, target: Any, weight: Any) -> Any:
+    return ((target - like(x, 1)) * at_least(log1p(-x), -100) - target * at_least(log(x), -100)) * weight
+
+
+@scalar
+def _of_logit(x: Any, target: Any, weight: Any, pos_weight: Any) -> Any:
+    yes, no, shared = target * pos_weight, like(x, 1) - target, log_one_plus_exp(-abs(x))
+    return (yes * (at_least(-x, 0) + shared) + no * (at_least(x, 0) + shared)) * weight
+
+
+@scalar
+def _divergence(x: Any, target: Any) -> Any:
+    return xlogy(target, target) - target * x
+
+
+@scalar
+def _divergence_of_logs(x: Any, target: Any) -> Any:
+    return exp(target) * (target - x)
+
+
+@scalar
+def _expected_surprise(x: Any, target: Any, weight: Any) -> Any:
+    return -x * target * weight
+
+
+@scalar
+def _pick(at: Any, terms: Any, shares: Any, x: Any, target: Any, weight: Any, ignore_index: int) -> None:
+    chosen = target[at]
+    terms[at] = shares[at] = 0
+    if chosen != ignore_index:
+        shares[at] = weight[chosen]
+        terms[at] = -x[at[0], chosen, at[1]] * weight[chosen]
+
+
+def _total(device: Device, terms: Tensor, axes: Shape | None = None) -> Tensor:
+    return rows.reduce(device, (Pass("sum"),), terms, axes or tuple(range(terms.ndim)), terms.dtype)
+
+
+def _reduced(device: Device, terms: Tensor, reduction: str) -> Tensor:
+    if reduction == "none":
+        return terms
+    total, count = _total(device, terms), prod(terms.shape[:1]) if reduction == "batchmean" else terms.size
+    return total if reduction == "sum" else device.map(divide, total, count)
+
+
+def _loss(device: Device, reduction: str, term: Scalar, x: Tensor, *operands: Tensor | float) -> Tensor:
+    return _reduced(device, device.map(term, x, *operands, dtype=x.dtype.compute), reduction)
+
+
+def l1_loss(device: Device, x: Tensor, target: Tensor, reduction: str) -> Tensor:
+    return smooth_l1_loss(device, x, target, reduction, 0)
+
+
+def mse_loss(device: Device, x: Tensor, target: Tensor, reduction: str) -> Tensor:
+    return _loss(device, reduction, _squared_error, x, target)
+
+
+def smooth_l1_loss(device: Device, x: Tensor, target: Tensor, reduction: str, beta: float) -> Tensor:
+    return _loss(device, reduction, _smooth_error, x, target, beta, 1)
+
+
+def huber_loss(device: Device, x: Tensor, target: Tensor, reduction: str, delta: float) -> Tensor:
+    return _loss(device, reduction, _smooth_error, x, target, delta, delta)
+
+
+def binary_cross_entropy(device: Device, x: Tensor, target: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+    return _loss(device, reduction, _of_probability, x, target, weight or 1)
+
+
+def binary_cross_entropy_with_logits(
+    device: Device, x: Tensor, target: Tensor, weight: Tensor | None, reduction: str, pos_weight: Tensor | None
+) -> Tensor:
+    return _loss(device, reduction, _of_logit, x, target, weight or 1, pos_weight or 1)
+
+
+def kl_div(device: Device, x: Tensor, target: Tensor, reduction: str, log_target: bool) -> Tensor:
+    return _loss(device, reduction, _divergence_of_logs if log_target else _divergence, x, target)
+
+
+def nll_loss(
+    device: Device, x: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor:
+    x = rows.as_rows(device, x, (class_axis(x.shape),))
+    outer, classes, inner = x.shape
+    terms, shares = (device.empty((outer, inner), x.dtype.compute) for _ in range(2))
+    weight = weight or device.full((classes,), 1, terms.dtype)
+    device.each(_pick, terms.shape, [terms, shares], x, device.reshape(target, terms.shape), weight, ignore_index)
+    if reduction == "mean":
+        return device.map(divide, _total(device, terms), _total(device, shares))
+    return _reduced(device, terms, reduction)
+
+
+def cross_entropy(
+    device: Device, x: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor:
+    axis = class_axis(x.shape)
+    logs = log_softmax(device, device.cast(x, x.dtype.compute), axis)
+    if not target.dtype.inexact:
+        return nll_loss(device, logs, target, weight, ignore_index, reduction)
+    by_class = device.reshape(weight, (weight.size, *[1] * (x.ndim - 2))) if weight else 1
+    terms = device.map(_expected_surprise, logs, target, by_class)
+    return _reduced(device, _total(device, terms, (axis,)), reduction)

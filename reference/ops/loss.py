@@ -1,0 +1,100 @@
+import numpy as np
+
+from opgold.reference.ball import Ball, where
+from opgold.reference.comparison import choose, less
+from opgold.reference.extremes import either_zero
+from opgold.reference.functions import absolute, exp, log, log1p, with_absolute_tail
+from opgold.reference.integer import Integer
+from opgold.reference.interval import NAN, ZERO
+from opgold.reference.ops.activation import log_one_plus_exp, log_softmax
+from opgold.reference.real import Real
+from opgold.reference.rows import as_rows, taken
+from opgold.reference.selection import maximum, shift
+from opgold.spec.rules.ops.loss import class_axis
+
+LEAST_LOGARITHM = -100
+
+
+def _total(terms: Real) -> Real:
+    """A kernel may store the terms first, and reduce them as a second op."""
+    return terms.narrowed().sum(tuple(range(terms.ndim)))
+
+
+def _reduced(terms: Real, reduction: str) -> Real:
+    if reduction == "none":
+        return either_zero(terms)
+    if reduction == "sum":
+        return _total(terms)
+    return either_zero(_total(terms) / terms.count(0 if reduction == "batchmean" else tuple(range(terms.ndim))))
+
+
+def _weighted(terms: Real, weight: Real | None) -> Real:
+    return terms if weight is None else terms.narrowed() * weight
+
+
+def l1_loss(x: Real, target: Real, reduction: str) -> Real:
+    return _reduced(absolute(x - target), reduction)
+
+
+def mse_loss(x: Real, target: Real, reduction: str) -> Real:
+    error = x - target
+    return _reduced(error * error, reduction)
+
+
+def smooth_l1_loss(x: Real, target: Real, reduction: str, beta: float) -> Real:
+    error = absolute(x - target)
+    terms = choose(less(error, beta), error * error * 0.5 / beta, error - beta / 2) if beta else error
+    return _reduced(terms, reduction)
+
+
+def huber_loss(x: Real, target: Real, reduction: str, delta: float) -> Real:
+    error = absolute(x - target)
+    return _reduced(choose(less(error, delta), error * error * 0.5, (error - delta / 2) * delta), reduction)
+
+
+def binary_cross_entropy(x: Real, target: Real, weight: Real | None, reduction: str) -> Real:
+    # A kernel may round 1 − x before it takes the logarithm.
+    yes, no = (maximum(each, LEAST_LOGARITHM) for each in (log(x), with_absolute_tail(log1p(-x))))
+    return _reduced(_weighted(-(target * yes + (1 - target) * no), weight), reduction)
+
+
+def binary_cross_entropy_with_logits(
+    x: Real, target: Real, weight: Real | None, reduction: str, pos_weight: Real | None
+) -> Real:
+    positive = target if pos_weight is None else target * pos_weight
+    terms = positive * log_one_plus_exp(-x) + (1 - target) * log_one_plus_exp(x)
+    # The usual forms take one softplus and add a multiple of x, which cancels against it.
+    cancelled = (1 + x.size) * (1 + target.size + positive.size)
+    terms = terms.widened(4 * x.model.unit * cancelled).allowing(NAN, np.isinf(x.near))
+    overflows = x.model.overflows & np.isfinite(x.near) & (cancelled > x.model.largest)
+    return _reduced(_weighted(terms.unjudged_where(overflows), weight), reduction)
+
+
+def kl_div(x: Real, target: Real, reduction: str, log_target: bool) -> Real:
+    if log_target:
+        return _reduced(exp(target) * (target - x), reduction)
+    terms = where(target.near == 0, 0, target * log(target)) - target * x
+    return _reduced(terms.allowing(ZERO, (target.near == 0) & ~np.isfinite(x.near)), reduction)
+
+
+def nll_loss(x: Real, target: Integer, weight: Real | None, ignore_index: int, reduction: str) -> Real:
+    counted = target.value.astype(np.int64) != ignore_index
+    classes = np.where(counted, target.value, 0)
+    terms = shares = Real.of(x.model, counted.astype(np.float64))
+    if counted.any():
+        picked = -taken(as_rows(x, class_axis(x.shape)), classes[..., None])[..., 0]
+        if weight is not None:
+            shares = where(counted, weight[classes], 0)
+        terms = where(counted, picked if weight is None else picked * shares, 0)
+    if reduction != "mean":
+        return _reduced(terms, reduction)
+    return either_zero(_total(terms) / shares.sum(tuple(range(shares.ndim))))
+
+
+def cross_entropy(x: Real, target: Real | Integer, weight: Real | None, ignore_index: int, reduction: str) -> Ball:
+    axis = class_axis(x.shape)
+    # Fused kernels compute logsumexp(x) − x[target], and so round a number as large as the largest logit.
+    logs = log_softmax(x, axis).widened(2 * x.model.unit * shift(x, axis, finite=True).size).narrowed()
+    if isinstance(target, Integer):
+        return nll_loss(logs, target, weight, ignore_index, reduction)
+    return _reduced(-_weighted(as_rows(logs * target, axis), weight).narrowed().sum(-1), reduction)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from opgold.reference.ball import Ball, where
@@ -16,8 +18,8 @@ LEAST_LOGARITHM = -100
 
 
 def _total(terms: Real) -> Real:
-    """A kernel may store the terms first, and reduce them as a second op."""
-    return terms.narrowed().sum(tuple(range(terms.ndim)))
+    """A kernel may store the terms first, and reduce them as a second op. But that must not make a mean overflow."""
+    return replace(terms.narrowed(), flags=terms.flags).sum(tuple(range(terms.ndim)))
 
 
 def _reduced(terms: Real, reduction: str) -> Real:

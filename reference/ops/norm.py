@@ -173,7 +173,9 @@ group_norm = instance_norm
 def normalize(call: Call, x: Real, dim: int, eps: float) -> Real:
     if 0 in x.shape:
         return x
-    return x / maximum(p_norm(x, call["p"], dim, keepdim=True).narrowed(), eps)
+    # An eps that the data's type cannot hold must not be rounded to it, or a row of zeros gives NaN.
+    least = x.constant(eps).narrowed() if eps >= x.model.data.smallest_normal else eps
+    return x / maximum(p_norm(x, call["p"], dim, keepdim=True).narrowed(), least)
 
 
 def renorm(call: Call, x: Real, dim: int, maxnorm: Real, eps: float) -> Real:

@@ -1,0 +1,113 @@
+"""A function over tensors, where an op's name would go."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import opgold
+
+BF16 = ml_dtypes.bfloat16
+x, up = np.random.default_rng(0).normal(size=(2, 16, 512)).astype(BF16)
+weight = up[0]
+
+
+def rms_norm(hidden, weight, eps=1e-6):
+    """It runs on PyTorch's tensors too."""
+    wide = hidden.to("f32") if isinstance(hidden, opgold.Tensor) else hidden.float()
+    return weight * (wide * (wide.pow(2).mean(-1, keepdim=True) + eps).rsqrt()).to(hidden.dtype)
+
+
+def swiglu(gate, up):
+    return gate.silu() * up
+
+
+def fused_norm(hidden, weight, eps=1e-6):
+    wide = hidden.astype(np.float32)
+    squares = (wide * wide).sum(-1, keepdims=True) / np.float32(wide.shape[-1])
+    return (weight.astype(np.float32) * (wide / np.sqrt(squares + np.float32(eps)))).astype(hidden.dtype)
+
+
+def fused_swiglu(gate, up):
+    wide = gate.astype(np.float32)
+    return (wide / (1 + np.exp(-wide)) * up.astype(np.float32)).astype(gate.dtype)
+
+
+def test_llamas_eager_layers_pass_in_bf16():
+    torch = pytest.importorskip("torch")
+    hidden, gain, other = (torch.from_numpy(a.astype(np.float32)).bfloat16() for a in (x, weight, up))
+    opgold.assert_conforms(rms_norm, rms_norm(hidden, gain), hidden, gain)
+    opgold.assert_conforms(swiglu, torch.nn.functional.silu(hidden) * other, hidden, other)
+
+
+@pytest.mark.parametrize(("function", "kernel", "second"), [(rms_norm, fused_norm, weight), (swiglu, fused_swiglu, up)])
+def test_a_kernel_may_round_between_ops_or_not_but_may_not_be_a_percent_off(function, kernel, second):
+    expectation = opgold.expect(function, x, second)
+    for got in (kernel(x, second), function(opgold.Tensor(x), opgold.Tensor(second)), expectation.value):
+        expectation.assert_conforms(got)
+    with pytest.raises(opgold.ConformanceError, match=f"FAIL {function.__name__} bf16"):
+        expectation.assert_conforms((kernel(x, second).astype(np.float32) * 1.01).astype(BF16))
+
+
+def test_settings_are_built_in():
+    opgold.assert_conforms(rms_norm, fused_norm(x, weight, 0.5), x, weight, eps=0.5)
+    with pytest.raises(opgold.ConformanceError):
+        opgold.assert_conforms(rms_norm, fused_norm(x, weight), x, weight, eps=0.5)
+
+
+def test_the_reference_rounds_once_and_another_backend_at_each_op():
+    def there_and_back(a):
+        return a + 1 - 1, a
+
+    small = np.float32([2**-30])
+    assert opgold.evaluate(there_and_back, small) == (small, small)
+    assert opgold.evaluate(there_and_back, small, backend="cpu") == (0, small)
+
+
+def test_a_long_chain_is_unjudged_and_points_to_diverge():
+    def chaotic(a):
+        for _ in range(40):
+            a = 3.9 * a * (1 - a)
+        return a
+
+    start = np.float32([0.3, 0.4])
+    with pytest.raises(opgold.UnjudgedError, match="opgold diverge"):
+        opgold.assert_conforms(chaotic, chaotic(start), start)
+    assert opgold.Program.trace(chaotic, start).diverge([start], "reference").summary["pass"] == 160
+
+
+def test_a_chain_with_several_right_answers_is_unjudged():
+    with pytest.raises(opgold.UnjudgedError, match=r"(?s)instruction 0 \(topk\) has several .*opgold diverge"):
+        opgold.assert_conforms(lambda a: a.topk(1)[1] + 1, np.int64([2]), np.float32([5, 5]))
+
+
+def test_an_index_in_the_middle_is_checked():
+    with pytest.raises(opgold.DataError, match=r"instruction 1 \(index_select\)"):
+        opgold.expect(lambda a, i: a.index_select(0, i + 1), np.float32([1, 2]), np.int64([1]))
+
+
+def test_check_finds_a_fused_kernels_fault():
+    def tail_dropped(hidden, weight):
+        y = fused_norm(hidden, weight)
+        y[..., 256:] = 0
+        return y
+
+    settings = {"dtypes": ["bf16", "f32"], "shapes": [["A", "N"], ["N"]], "depth": "quick"}
+    report = opgold.check({rms_norm: fused_norm}, **settings)
+    assert report.ok and report.summary["pass"] > 50, report
+    report = opgold.check(tail_dropped, [rms_norm], **settings)
+    assert not report.ok and "[257]" in str(report)
+
+
+def test_check_takes_a_backend_that_has_the_function_or_its_ops(write):
+    file = write("kernels.py", "import numpy as np\ndef swiglu(g, u): return g / (1 + np.exp(-g)) * u")
+    for backend in (file, "cpu"):
+        assert opgold.check(backend, swiglu, "f32", shapes={"gate": [3, 5], "up": [5]}, depth="quick").ok
+
+
+@pytest.mark.parametrize(
+    ("shapes", "cause"),
+    [(None, "give `shapes`"), ([[2]], "do not fit"), ([[2], ["n"]], "capital letters"), ([[2], [3]], "broadcast")],
+)
+def test_check_refuses_wrong_shapes(shapes, cause):
+    with pytest.raises(ValueError, match=cause):
+        opgold.check(fused_swiglu, [swiglu], shapes=shapes)

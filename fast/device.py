@@ -85,6 +85,8 @@ class Device(ABC):
     cache_note = ""
     # The elements of a row that one thread takes in a scan or a general fold.
     chunk = 4096
+    # How many neighbours along the last axis one call of `each` should take, where it can take several.
+    lanes = 512
 
     @property
     def lost(self) -> bool:

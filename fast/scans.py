@@ -19,8 +19,6 @@ from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64, Shape
 
-_BLOCK = 512
-
 # By the number of tensors, and whether the position follows.
 _READERS = {
     (1, False): scalar(lambda x, at: x[0][at]),
@@ -94,10 +92,10 @@ def _crosser(combine: Scalar, count: int, indexed: bool) -> Scalar:
     read, read_total, write = _READERS[count, indexed], _READERS[count + indexed, False], _WRITERS[count + indexed]
 
     @scalar
-    def cross_block(at: Any, totals: Any, out: Any, x: Any) -> None:
+    def cross_block(at: Any, totals: Any, out: Any, x: Any, lanes: int) -> None:
         (outer, block), (_, length, inner) = at, x[0].shape
         for j in range(length):
-            for i in range(block * _BLOCK, min((block + 1) * _BLOCK, inner)):
+            for i in range(block * lanes, min((block + 1) * lanes, inner)):
                 total = read(x, _at(outer, j, i))
                 if j:
                     total = combine(read_total(totals, _at(outer, 0, i)), total)
@@ -115,13 +113,20 @@ def _results(device: Device, rows: Sequence[Tensor], indexed: bool, length: int)
 
 def _lie_across(device: Device, rows: tuple[Tensor, ...]) -> bool:
     """A CPU vectorises across such rows. A GPU's neighbouring threads do so without being told."""
-    return device.is_host and rows[0].shape[2] >= 16 and rows[0].size > 1 << 16
+    return device.lanes > 1 and rows[0].shape[2] >= 16 and rows[0].size > 1 << 16
 
 
 def _cross(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool, keeps: bool) -> tuple[Tensor, ...]:
     (outer, length, inner), function = rows[0].shape, _crosser(combine, len(rows), indexed)
     totals, out = _results(device, rows, indexed, 1), _results(device, rows, indexed, length) if keeps else None
-    device.each(function, (outer, -(-inner // _BLOCK)), [totals, out], rows, work=length * min(inner, _BLOCK))
+    device.each(
+        function,
+        (outer, -(-inner // device.lanes)),
+        [totals, out],
+        rows,
+        device.lanes,
+        work=length * min(inner, device.lanes),
+    )
     return out or totals
 
 
@@ -138,7 +143,7 @@ def _scan_rows(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexe
     if _lie_across(device, rows):
         return _cross(device, combine, rows, indexed, keeps=True)
     outer, length, inner = rows[0].shape
-    out = carries = _results(device, rows, indexed, length)
+    out, carries = _results(device, rows, indexed, length), _results(device, rows, indexed, 0)
     if length > device.chunk:
         carries = _scan_rows(device, combine, _fold_chunks(device, combine, rows, indexed), False)
     grid, function = (outer, -(-length // device.chunk), inner), _scanner(combine, len(rows), indexed)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.arguments import compiled_type, with_arrays
+from opgold.fast.arguments import with_arrays
 from opgold.fast.cpu import (
     attention,
     columns,
@@ -155,7 +155,7 @@ class Cpu(Device):
 
     def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
         arrays = with_arrays(arguments, lambda x: self.download(x.restrided((x.size,), (1,))))
-        positions.run(function, compiled_type((grid, arguments)), grid, arrays, work)
+        positions.run(function, grid, arguments, arrays, work)
 
 
 def open_device() -> Device:

@@ -16,7 +16,12 @@ from opgold.spec.dtypes import Array
 def _gather(start: int, stop: int, out: Any, x: Any, index: Any) -> None:
     _, length, inner = index.shape
     for outer in range(start // length, (stop - 1) // length + 1):
-        for j in range(max(start - outer * length, 0), min(stop - outer * length, length)):
+        lines = range(max(start - outer * length, 0), min(stop - outer * length, length))
+        if inner == 1:
+            for j in lines:
+                out[outer, np.uint64(j), 0] = x[outer, np.uint64(index[outer, np.uint64(j), 0]), 0]
+            continue
+        for j in lines:
             for i in range(inner):
                 out[outer, j, i] = x[outer, np.uint64(index[outer, j, i]), i]
 

@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import kernel
-from opgold.fast.cpu.machine import at, call, fence, stream_line
+from opgold.fast.cpu.machine import at, call, fence, stream_line, uncounted
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Scalar, register_type
 from opgold.fast.scalar.arithmetic import unchanged
@@ -36,9 +36,8 @@ def scratch(size: int) -> tuple[Any, Any]:
 
 
 @register_jitable(forceinline=True)
-def _apply(inner_loop: int, n: int, out: int, pointers: Any, skip: int) -> None:
-    _, a, b, c, d, e, f = pointers
-    call(inner_loop, (n, out, a + skip, b + skip, c + skip, d + skip, e + skip, f + skip))
+def _apply(inner_loop: int, n: int, out: int, p: Any, skip: int) -> None:
+    call(inner_loop, (n, out, p[1] + skip, p[2] + skip, p[3] + skip, p[4] + skip, p[5] + skip, p[6] + skip))
 
 
 @register_jitable(forceinline=True)
@@ -54,24 +53,38 @@ def _stream(inner_loop: int, n: int, pointers: Any, tile: int) -> None:
     _apply(inner_loop, n - tail, out + 4 * tail, pointers, 4 * tail)
 
 
-def _drive(start: int, stop: int, inner_loop: int, streams: bool, shape: Any, tensors: Any) -> None:
+@register_jitable(forceinline=True)
+def _locate(places: Any, rest: int, shape: Any, tensors: Any) -> None:
+    for t in range(len(tensors)):
+        places[t] = tensors[t, ADDRESS]
+    for axis in range(len(shape) - 1, -1, -1):
+        rest, index = divmod(rest, shape[axis])
+        for t in range(len(tensors)):
+            places[t] += index * tensors[t, STRIDES + axis] * tensors[t, ITEMSIZE]
+
+
+def _drive(start: int, stop: int, inner_loop: int, streams: bool, extents: Any, table: Any) -> None:
     """The first tensor is the output. Without an inner loop, the second is stored as it is."""
+    shape, tensors = uncounted((extents, table))
     rank, count = len(shape), len(tensors)
     memory, tiles = scratch(count * TILE * WIDEST)
-    places, pointers, repeated = np.zeros((3, MOST_TENSORS), np.int64)
+    state = np.zeros((3, MOST_TENSORS), np.int64)
+    places, pointers, repeated = uncounted((state[0], state[1], state[2]))
     # Tiles exist for conversions; without any, a whole row goes at once.
     longest = TILE if tensors[:, CONVERTER].any() else stop
+    rows_ahead = 0  # Short rows that follow along the last axis but one, and so are found without a division.
     while start < stop:
-        n = min(shape[-1] - start % shape[-1], stop - start, longest)
-        for t in range(count):
-            places[t] = tensors[t, ADDRESS]
-        rest = start
-        for axis in range(rank - 1, -1, -1):
-            rest, index = divmod(rest, shape[axis])
+        if rows_ahead:
+            n, rows_ahead = min(shape[-1], stop - start), rows_ahead - 1
             for t in range(count):
-                places[t] += index * tensors[t, STRIDES + axis] * tensors[t, ITEMSIZE]
-        if n >= TILE and not tensors[0, CONVERTER] and places[0] % 64 >= tensors[0, ITEMSIZE]:
-            n = max(-places[0] % 64 // tensors[0, ITEMSIZE], 1)  # A store that straddles two lines costs double.
+                places[t] += tensors[t, -2] * tensors[t, ITEMSIZE]
+        else:
+            n = min(shape[-1] - start % shape[-1], stop - start, longest)
+            _locate(places, start, shape, tensors)
+            if n == shape[-1] < TILE and rank > 1:
+                rows_ahead = shape[-2] - 1 - start // n % shape[-2]
+            if n >= TILE and not tensors[0, CONVERTER] and places[0] % 64 >= tensors[0, ITEMSIZE]:
+                n = max(-places[0] % 64 // tensors[0, ITEMSIZE], 1)  # A store that straddles two lines costs double.
         for t in range(count):
             converter, stride = tensors[t, CONVERTER], tensors[t, -1]
             pointers[t] = tiles + t * TILE * WIDEST if converter else places[t]
@@ -88,7 +101,7 @@ def _drive(start: int, stop: int, inner_loop: int, streams: bool, shape: Any, te
             call(tensors[0, CONVERTER], (n, pointers[0 if inner_loop else 1], places[0], tensors[0, -1]))
         start += n
     fence()
-    memory[0] = 0  # numba frees an array after its last use.
+    memory[0] = state[0, 0] = 0  # numba frees an array after its last use.
 
 
 @cache

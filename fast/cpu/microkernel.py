@@ -164,3 +164,29 @@ def weigh_taps(
         return context.get_dummy_value()
 
     return types.void(target, start, weights, source, taps, types.intp, types.intp, step), emit
+
+
+@intrinsic
+def copy_transposed(
+    _: Any, target: Any, target_index: Any, source: Any, source_index: Any, stride: Any, count: Any
+) -> Any:
+    """A vector from each of `count` lines of the source becomes a column of a square in a packed panel."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector, last = _vector(context, target), builder.sub(values[5], _LONG(1))
+        lanes, half, lines = vector.count, vector.count // 2, []
+        for i in map(_LONG, range(lanes)):
+            line = builder.select(builder.icmp_signed("<", i, last), i, last)
+            first = builder.gep(values[2], [builder.add(values[3], builder.mul(line, values[4]))])
+            lines.append(builder.load(builder.bitcast(first, vector.as_pointer()), align=_bytes(vector.element)))
+        zips = [
+            ir.VectorType(_INT, lanes)([start + i // 2 + i % 2 * lanes for i in range(lanes)]) for start in (0, half)
+        ]
+        for _ in range(half.bit_length()):  # Perfect shuffles, which rotate the bits of row and column.
+            lines = [builder.shuffle_vector(lines[i], lines[i + half], order) for i in range(half) for order in zips]
+        for i, line in enumerate(lines):
+            place = builder.gep(values[0], [builder.add(values[1], _LONG(i * VECTORS * lanes))])
+            builder.store(line, builder.bitcast(place, vector.as_pointer()))
+        return context.get_dummy_value()
+
+    return types.void(target, types.intp, source, *[types.intp] * 3), emit

@@ -15,7 +15,16 @@ from numba.extending import register_jitable
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import at
 from opgold.fast.cpu.mapping import scratch
-from opgold.fast.cpu.microkernel import PANEL_BYTES, ROWS, VECTOR_BYTES, copy_vector, multiply_panel, weigh_taps
+from opgold.fast.cpu.microkernel import (
+    PANEL_BYTES,
+    ROWS,
+    VECTOR_BYTES,
+    VECTORS,
+    copy_transposed,
+    copy_vector,
+    multiply_panel,
+    weigh_taps,
+)
 from opgold.fast.cpu.places import TABLE, offsets
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.tensor import Tensor, collapse
@@ -41,7 +50,8 @@ def _cut(pieces: Any, first: int, count: int, runs: Any, run: int, step: int, la
 
 
 @register_jitable(forceinline=True)
-def _pack(packed: Any, source: Any, depths: Any, pieces: Any, step: int, panel: int) -> None:
+def _pack(packed: Any, source: Any, depths: Any, pieces: Any, step: int, panel: int, transposed: int) -> None:
+    """`transposed` means one run, and a dense depth."""
     if step == 1:
         for d in range(len(depths)):
             for p in range(len(pieces)):
@@ -53,16 +63,18 @@ def _pack(packed: Any, source: Any, depths: Any, pieces: Any, step: int, panel: 
     else:
         for p in range(len(pieces)):
             column, start, n = pieces[p, 0], pieces[p, 1], pieces[p, 2]
-            for top in range(0, len(depths), 64):  # A transposition, in blocks that stay in the first cache.
+            squares = len(depths) & -(panel // VECTORS) if transposed else 0
+            for d in range(0, squares, panel // VECTORS):
+                copy_transposed(packed, d * panel + column, source, depths[d] + start, step, n)
+            for d in range(squares, len(depths)):
                 for j in range(n):
-                    for d in range(top, min(top + 64, len(depths))):
-                        packed[d * panel + column + j] = source[depths[d] + start + j * step]
+                    packed[d * panel + column + j] = source[depths[d] + start + j * step]
 
 
 def _drive(
     start: int, stop: int, sizes: Any, addresses: Any, lefts: Any, rights: Any, depths: Any, runs: Any, biases: Any
 ) -> None:
-    (rows, row_stride, depth_stride, run, step), (out, left, right, bias) = sizes, addresses
+    (rows, row_stride, depth_stride, run, step, transposed), (out, left, right, bias) = sizes, addresses
     panel, columns, depth = PANEL_BYTES // SIZE, len(runs) * run, len(depths)
     block = -(-depth // -(-depth // DEEPEST))
     memory, base = scratch((ROWS + block + 1) * PANEL_BYTES)
@@ -75,7 +87,15 @@ def _drive(
         made = _cut(pieces, first, count, runs, run, step, VECTOR_BYTES // SIZE)
         for top in range(0, depth, block):
             deep = min(block, depth - top)
-            _pack(packed, at(right + rights[batch] * SIZE, ZERO), depths[top : top + deep], pieces[:made], step, panel)
+            _pack(
+                packed,
+                at(right + rights[batch] * SIZE, ZERO),
+                depths[top : top + deep],
+                pieces[:made],
+                step,
+                panel,
+                transposed,
+            )
             for row in range(0, rows, ROWS):
                 factors = at(left + (lefts[batch] + row * row_stride + top * depth_stride) * SIZE, ZERO)
                 MULTIPLY(tile, factors, rows - row, row_stride, depth_stride, packed, deep, count, None)
@@ -95,7 +115,7 @@ def _drive_rows(
     start: int, stop: int, sizes: Any, addresses: Any, lefts: Any, rights: Any, depths: Any, runs: Any, biases: Any
 ) -> None:
     """A row or two, as in a depthwise convolution, do not repay a panel. An item is a run."""
-    (rows, row_stride, _, run, step), (out, left, right, bias) = sizes, addresses
+    (rows, row_stride, _, run, step, _), (out, left, right, bias) = sizes, addresses
     lanes, taps = VECTOR_BYTES // SIZE, at(np.int64(depths.ctypes.data), np.int64(0))
     for batch in range(start // len(runs), (stop - 1) // len(runs) + 1):
         for row in range(rows):
@@ -113,7 +133,7 @@ def _drive_rows(
 
 @cache
 def _kernel(template: Any, dtype: DType, microkernel: Any) -> Any:
-    arguments = types.intp, types.intp, types.UniTuple(types.int64, 5), types.UniTuple(types.int64, 4), *[TABLE] * 5
+    arguments = types.intp, types.intp, types.UniTuple(types.int64, 6), types.UniTuple(types.int64, 4), *[TABLE] * 5
     return kernel(template, *arguments, ZERO=dtype.dtype.type(0), SIZE=dtype.dtype.itemsize, MULTIPLY=microkernel)
 
 
@@ -131,7 +151,8 @@ def multiply(
     lefts, rights, biases = (offsets(x.shape[:batch], x.strides[:batch]) for x in (left, right, bias or left))
     depths = offsets(right.shape[batch:first], right.strides[batch:first])
     runs = offsets(tuple(extents[:-1]), tuple(strides[:-1]))
-    sizes = rows, *left.strides[-2:], extents[-1], strides[-1]
+    transposed = len(runs) == 1 and right.strides[batch:first] == (1,)
+    sizes = rows, *left.strides[-2:], extents[-1], strides[-1], int(transposed)
     addresses = out.address, left.address, right.address, bias.address if bias else 0
     if rows <= 2 and strides[-1] in (1, 2) and left.strides[-1] == 1 and microkernel is multiply_panel:
         template, items = _drive_rows, len(lefts) * len(runs)

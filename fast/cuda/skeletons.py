@@ -22,7 +22,7 @@ _inverted = scalar(lambda key: ~key)
 
 class Cuda(Device):
     simulated = SIMULATED
-    chunk = 2 * SIDE
+    chunk, lanes = 2 * SIDE, 1
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.cache_note = runtime, runtime.cache_note

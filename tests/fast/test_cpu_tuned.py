@@ -7,6 +7,7 @@ import opgold
 from opgold.spec.dtypes import dtype_of
 
 random = np.random.default_rng(0)
+OVERHANGING = {"stride": 2, "padding": 1, "ceil_mode": True}
 ATTENTION = "scaled_dot_product_attention"
 
 
@@ -37,6 +38,18 @@ CALLS = {
     "by row": ("sub", lambda: {"x": normal(301, 1), "other": normal(301, 1501)}),
     "scan across": ("cummax", lambda: {"x": normal(2, 70, 601).round(), "dim": 1}),
     "fold across": ("argmin", lambda: {"x": normal(2, 70, 601).round(), "dims": [1]}),
+    "short rows": ("add", lambda: {"x": normal(41, 1, 99, 67), "other": normal(3, 1, 67)}),
+    "search": ("min", lambda: {"x": np.where(normal(99, 301) > 2.9, np.nan, normal(99, 301).round()), "dim": 1}),
+    "separable maximum": (
+        "max_pool2d",
+        lambda: {"x": normal(2, 21, 41, 43), "kernel_size": 3, **OVERHANGING, "dilation": 2},
+    ),
+    "separable average": ("avg_pool2d", lambda: {"x": normal(2, 21, 41, 43), "kernel_size": 3, **OVERHANGING}),
+    "separable adaptive": (
+        "adaptive_avg_pool2d",
+        lambda: {"x": normal(2, 21, 41, 43, dtype="f16"), "output_size": [7, 50]},
+    ),
+    "filter": ("upsample_bicubic2d", lambda: {"x": normal(1, 2, 9, 300), "sizes": [20, 701]}),
     "panels": ("matmul", lambda: {"x": normal(2, 1100, 37).swapaxes(1, 2), "other": normal(1100, 131)[:, ::-1]}),
     "transposed panels": ("matmul", lambda: {"x": normal(70, 67, dtype="f64"), "other": normal(99, 67, dtype="f64").T}),
     "pairs": ("matmul", lambda: halves(normal(131, 514), normal(514, 259))),

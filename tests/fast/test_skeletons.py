@@ -106,3 +106,15 @@ def test_views_agree_with_numpy(device):
     ]
     for view, wanted in pairs:
         np.testing.assert_array_equal(device.download(device.map(add, view, view)), 2 * wanted, strict=True)
+
+
+@scalar
+def count_up(_, out, x):
+    for i in range(1, len(out)):
+        out[i] = x[i - 1] + 1
+
+
+def test_an_output_of_each_may_be_an_input(device):
+    x = device.full((99,), 0, F32)
+    device.each(count_up, 1, [x], x)
+    assert device.download(x).tolist() == list(range(99))

@@ -84,9 +84,9 @@ def may_be_nan(x: Real) -> Array:
 
 
 def _ordered(holds: Callable[[Array, Array], Array], x: Any, y: Any) -> Truth:
-    ball = x if isinstance(x, Ball) else y
+    ball: Any = x if isinstance(x, Ball) else y
     a, b = ball.constant(x), ball.constant(y)
-    value = np.asarray(holds(a.value, b.value), bool)
+    value: Array = np.asarray(holds(a.value, b.value)).astype(bool, copy=False)
     if isinstance(a, Integer) or all(each.exact and each.flags is NO_FLAGS for each in (a, b)):
         return Truth.known(a.model, value)
     (a_low, a_high), (b_low, b_high) = ends(a), ends(b)

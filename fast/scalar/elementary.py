@@ -147,6 +147,16 @@ def _complex_log(x: Any) -> Any:
 
 
 @scalar
+def _complex_sqrt(z: Any) -> Any:
+    """numba's own overflows on the largest numbers, and raises on the smallest."""
+    scale = 0.5 if max(abs(z.real), abs(z.imag)) > 1 else 2.0**32
+    x, y = z.real * scale * scale, z.imag * scale * scale
+    longer = math.sqrt((abs(x) + math.hypot(x, y)) / 2) / scale
+    shorter = 0.0 if z == 0 else abs(z.imag) / (2 * longer)
+    return complex(shorter if x < 0 else longer, math.copysign(longer if x < 0 else shorter, z.imag))
+
+
+@scalar
 def _complex_expm1(x: Any) -> Any:
     if x.real > 1:
         return cmath.exp(x) - 1
@@ -187,7 +197,7 @@ def _complex_power(base: Any, exponent: Any) -> Any:
 exp = by_type("exp", float=_real_exp, complex=scalar(lambda x: cmath.exp(x)))
 log = by_type("log", float=_real_log, complex=_complex_log)
 tanh = by_type("tanh", float=_real_tanh, complex=scalar(lambda x: cmath.tanh(x)))
-sqrt = by_type("sqrt", float=scalar(lambda x: math.sqrt(x)), complex=scalar(lambda x: cmath.sqrt(x)))
+sqrt = by_type("sqrt", float=scalar(lambda x: math.sqrt(x)), complex=_complex_sqrt)
 sigmoid = by_type("sigmoid", float=_real_sigmoid, complex=scalar(lambda x: quotient(1 + 0j, 1 + cmath.exp(-x))))
 normal_cdf = by_type("normal_cdf", float32=_normal_cdf_32, float=_normal_cdf_64)
 exp2 = by_type("exp2", float=_real_exp2, complex=scalar(lambda x: cmath.exp(x * LN2)))
@@ -200,7 +210,7 @@ log1p = by_type("log1p", float=scalar(lambda x: math.log1p(x)), complex=_complex
 rsqrt = by_type(
     "rsqrt",
     float=scalar(lambda x: like(x, 1) / math.sqrt(x)),
-    complex=scalar(lambda x: quotient(1 + 0j, cmath.sqrt(x))),
+    complex=scalar(lambda x: quotient(1 + 0j, _complex_sqrt(x))),
 )
 power = by_type(
     "power", float=scalar(lambda x, y: math.pow(x, like(x, y))), integer=_integer_power, complex=_complex_power

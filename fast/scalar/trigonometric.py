@@ -1,12 +1,19 @@
-"""Circular and hyperbolic functions beyond sin, cos and tanh. They are libm's on the CPU, and libdevice's on a GPU."""
+"""Circular and hyperbolic functions beyond sin, cos and tanh.
+
+The real ones are libm's on the CPU, and libdevice's on a GPU. The complex inverses use Kahan's formulas, since numba's
+own fail at both ends of the range.
+"""
 
 import cmath
 import math
 from typing import Any
 
 from opgold.fast.scalar.arithmetic import round_to_even
-from opgold.fast.scalar.elementary import quotient
+from opgold.fast.scalar.elementary import LN2, log, quotient, sqrt
 from opgold.fast.scalar.primitives import by_type, like, scalar, select
+
+# Past this, 1 is nothing beside z, and z² may overflow.
+FAR = 1e150
 
 
 @scalar
@@ -19,6 +26,60 @@ def _real_sinc(x: Any) -> Any:
 @scalar
 def _complex_sinc(x: Any) -> Any:
     return 1 + 0j if x == 0 else quotient(cmath.sin(x * math.pi), x * math.pi)
+
+
+@scalar
+def _roots(z: Any) -> Any:
+    """Re √(1 − z), Re √(1 + z), the real part of the product of those roots, and Im asin z."""
+    a, b = sqrt(complex(1 - z.real, -z.imag)), sqrt(complex(1 + z.real, z.imag))
+    return a.real, b.real, a.real * b.real - a.imag * b.imag, math.asinh(a.real * b.imag - a.imag * b.real)
+
+
+@scalar
+def _complex_asin(z: Any) -> Any:
+    if max(abs(z.real), abs(z.imag)) > FAR:
+        return complex(math.atan2(z.real, abs(z.imag)), math.copysign(log(z).real + LN2, z.imag))
+    _, _, cosine, imag = _roots(z)
+    return complex(math.atan2(z.real, cosine), imag)
+
+
+@scalar
+def _complex_acos(z: Any) -> Any:
+    if max(abs(z.real), abs(z.imag)) > FAR:
+        return complex(math.atan2(abs(z.imag), z.real), -math.copysign(log(z).real + LN2, z.imag))
+    below, above, _, imag = _roots(z)
+    return complex(2 * math.atan2(below, above), -imag)
+
+
+@scalar
+def _complex_atanh(z: Any) -> Any:
+    x, y = abs(z.real), z.imag
+    if max(x, abs(y)) > FAR:
+        return complex(quotient(1 + 0j, z).real, math.copysign(math.pi / 2, y))
+    gap = math.hypot(1 - x, y)
+    real = math.log1p(4 * x / (gap * gap)) / 4 if gap > 0.5 else (log(math.hypot(1 + x, y)) - log(gap)) / 2
+    return complex(math.copysign(real, z.real), math.atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2)
+
+
+@scalar
+def _mirrored(z: Any) -> Any:
+    return complex(z.imag, z.real)
+
+
+@scalar
+def _complex_asinh(z: Any) -> Any:
+    return _mirrored(_complex_asin(_mirrored(z)))
+
+
+@scalar
+def _complex_atan(z: Any) -> Any:
+    return _mirrored(_complex_atanh(_mirrored(z)))
+
+
+@scalar
+def _complex_acosh(z: Any) -> Any:
+    angle = _complex_acos(z)
+    return complex(abs(angle.imag), math.copysign(angle.real, z.imag))
 
 
 @scalar
@@ -35,9 +96,9 @@ sinc = by_type("sinc", float=_real_sinc, complex=_complex_sinc)
 tan = by_type("tan", float=scalar(lambda x: math.tan(x)), complex=scalar(lambda x: cmath.tan(x)))
 sinh = by_type("sinh", float=scalar(lambda x: math.sinh(x)), complex=scalar(lambda x: cmath.sinh(x)))
 cosh = by_type("cosh", float=scalar(lambda x: math.cosh(x)), complex=scalar(lambda x: cmath.cosh(x)))
-asin = by_type("asin", float=scalar(lambda x: math.asin(x)), complex=scalar(lambda x: cmath.asin(x)))
-acos = by_type("acos", float=scalar(lambda x: math.acos(x)), complex=scalar(lambda x: cmath.acos(x)))
-atan = by_type("atan", float=scalar(lambda x: math.atan(x)), complex=scalar(lambda x: cmath.atan(x)))
-asinh = by_type("asinh", float=scalar(lambda x: math.asinh(x)), complex=scalar(lambda x: cmath.asinh(x)))
-acosh = by_type("acosh", float=scalar(lambda x: math.acosh(x)), complex=scalar(lambda x: cmath.acosh(x)))
-atanh = by_type("atanh", float=scalar(lambda x: math.atanh(x)), complex=scalar(lambda x: cmath.atanh(x)))
+asin = by_type("asin", float=scalar(lambda x: math.asin(x)), complex=_complex_asin)
+acos = by_type("acos", float=scalar(lambda x: math.acos(x)), complex=_complex_acos)
+atan = by_type("atan", float=scalar(lambda x: math.atan(x)), complex=_complex_atan)
+asinh = by_type("asinh", float=scalar(lambda x: math.asinh(x)), complex=_complex_asinh)
+acosh = by_type("acosh", float=scalar(lambda x: math.acosh(x)), complex=_complex_acosh)
+atanh = by_type("atanh", float=scalar(lambda x: math.atanh(x)), complex=_complex_atanh)

@@ -82,3 +82,10 @@ def test_a_comparison_is_open_only_where_balls_overlap(on_balls, on_points):
     truth = on_balls(x, y)
     assert_holds(truth, on_points(a, b), BOOL)
     np.testing.assert_array_equal(truth.undecided, np.abs(x.near - y.near) <= x.radius + y.radius)
+
+
+@pytest.mark.parametrize("op", WITH_CUTS)
+def test_a_complex_kernel_reaches_both_ends_of_the_range(op):
+    parts = [sign * size for size in (0.0, 5e-324, 1e-200, 0.5, 1, 3, 1e200, 1.79e308) for sign in (1, -1)]
+    z = np.array([complex(real, imag) for real in parts for imag in parts])
+    opgold.assert_conforms(op, opgold.evaluate(op, z, backend="cpu"), z)

@@ -22,7 +22,7 @@ bitwise_and, bitwise_or, bitwise_xor = map(ufunc, (np.bitwise_and, np.bitwise_or
 bitwise_left_shift, bitwise_right_shift, bitwise_not = map(ufunc, (np.left_shift, np.right_shift, np.invert))
 
 
-def _predicate(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def _predicate(function: Any) -> Callable[[Array], Array]:
     return lambda x: function(x)
 
 

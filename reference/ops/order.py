@@ -74,7 +74,7 @@ def nanquantile(x: Real, q: Real, dim: int | None, keepdim: bool, interpolation:
 
 
 def quantile(x: Real, q: Real, dim: int | None, keepdim: bool, interpolation: str) -> Real:
-    has_nan = _is_nan(as_rows(x, dim, keepdim)).any(-1)
+    has_nan = np.asarray(_is_nan(as_rows(x, dim, keepdim)).any(-1))
     return where(has_nan, np.nan, nanquantile(x, q, dim, keepdim, interpolation))
 
 
@@ -111,7 +111,7 @@ def histogram(x: Real, bins: int, range: Real | None, weight: Real | None, densi
 
 def _distinct(x: Ordered, dim: int | None, sorts: bool, inverse: bool, counts: bool) -> list[Ball | None]:
     slices = x.move(lambda array: array.reshape(-1) if dim is None else np.moveaxis(array, dim, 0))
-    found, has_nan = slice_keys(slices), _is_nan(slices).any(tuple(np.arange(1, slices.ndim)))
+    found, has_nan = slice_keys(slices), np.asarray(_is_nan(slices).any(tuple(range(1, slices.ndim))))
     order = np.argsort(found, kind="stable") if sorts else np.arange(len(found))
     starts = np.ones(len(found), bool)
     starts[1:] = (found[order[1:]] != found[order[:-1]]) | has_nan[order[1:]]

@@ -113,4 +113,4 @@ def pdist(x: Real, call: Call) -> Real:
     first, second = np.triu_indices(x.shape[0], 1)
     differences = x[first] - x[second]
     # Where p is 0, a NaN may be counted as a difference or passed on.
-    return p_norm(differences, call["p"], 1).allowing(NAN, np.isnan(differences.near).any(1))
+    return p_norm(differences, call["p"], 1).allowing(NAN, np.asarray(np.isnan(differences.near).any(1)))

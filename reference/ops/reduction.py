@@ -72,7 +72,7 @@ def trace(x: Ball) -> Ball:
 
 
 def _some(truth: Truth, dims: Axes, keepdim: bool) -> Truth:
-    return as_rows(truth, dims, keepdim).move(lambda rows: rows.any(-1))
+    return as_rows(truth, dims, keepdim).move(lambda rows: np.asarray(rows.any(-1)))
 
 
 def any(x: Ball, dims: Axes, keepdim: bool) -> Ball:

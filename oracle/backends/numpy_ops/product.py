@@ -17,7 +17,7 @@ def mv(x: Array, vec: Array) -> Array:
 
 
 bmm = mm
-dot, inner, outer, kron = map(ufunc, (np.dot, np.inner, np.outer, np.kron))
+dot, inner, outer, kron = (ufunc(getattr(np, name)) for name in ("dot", "inner", "outer", "kron"))
 
 
 def tensordot(x: Array, b: Array, dims_a: Shape, dims_b: Shape) -> Array:

@@ -44,7 +44,7 @@ def prod(x: Array, dims: Shape, keepdim: bool, dtype: DType | None) -> Array:
 
 
 def norm(x: Array, p: float, dims: Shape, keepdim: bool) -> Array:
-    return np.linalg.vector_norm(x, axis=_axes(x, dims), keepdims=keepdim, ord=p)
+    return np.linalg.vector_norm(x, axis=_axes(x, dims) or tuple(range(x.ndim)), keepdims=keepdim, ord=p)
 
 
 def trace(x: Array) -> Array:

@@ -1,5 +1,7 @@
 """Data for reductions: factors whose products stay in range, and rows that one element decides."""
 
+from typing import Any
+
 import numpy as np
 
 from opgold.oracle.cases.case import filled
@@ -50,7 +52,7 @@ def factors(wanted: Wanted) -> Array:
 def gaps(rows: Rows) -> Array:
     """Exactly summable, with NaN in turn for a scatter, for a row's start, for all of it and for none."""
     position, scatter = np.arange(rows.length), rows.draws.uniform(0, 1, rows.shape) < 0.3
-    kinds = [scatter, position < rows.length * 3 // 4, np.True_, np.False_]
+    kinds: list[Any] = [scatter, position < rows.length * 3 // 4, np.True_, np.False_]
     return np.where(np.choose(np.arange(rows.shape[0])[:, None] % 4, kinds), np.nan, summable(rows))
 
 
@@ -65,7 +67,7 @@ def _nonzeros(rows: Rows) -> Array:
 def _one_place(rows: Rows) -> Array:
     """A mask with a position in three rows of four. It is not drawn, so both parts of a complex number share it."""
     row, edges = np.arange(rows.shape[0])[:, None], rows.edges()
-    places = [rows.length - 1, -1, edges[(row + rows.length) % len(edges)], 0]
+    places: list[Any] = [rows.length - 1, -1, edges[(row + rows.length) % len(edges)], 0]
     return np.arange(rows.length) == np.choose((row + rows.length % 3 * (rows.shape[0] > 1)) % 4, places)
 
 

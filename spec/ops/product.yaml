@@ -230,8 +230,8 @@ einsum:
   cases:
     shapes:
       - {equation: "ik,jk->ij", tensors: [[A, N], [B, N]]}
-      - {equation: "ij,kj,kl->li", tensors: [[A, N], [B, N], [B, 2]]}
       - {equation: "...ij,...jk", tensors: [[2, 1, A, N], [C, N, 3]]}
+      - {equation: "ij,kj,kl->li", tensors: [[A, N], [B, N], [B, 2]]}
       - {equation: "iij->ij", tensors: [[A, A, N]]}
       - {equation: "jiik,ki->j", tensors: [[2, A, A, N], [N, A]]}
       - {equation: "ij,i->i", tensors: [[A, N], [A]]}

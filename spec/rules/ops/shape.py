@@ -287,7 +287,9 @@ def diagonal_either_way(call: Call, x: str, offset: str) -> Shape:
     shape = call.shape(x)
     if len(shape) not in (1, 2):
         raise ShapeError(call.name, x, f"must be a vector or a matrix, but has shape {list(shape)}")
-    return (shape[0] + abs(call[offset]),) * 2 if len(shape) == 1 else (_diagonal_length(*shape[:2], call[offset]),)
+    if len(shape) == 1:
+        return (shape[0] + abs(call[offset]),) * 2
+    return (_diagonal_length(shape[0], shape[1], call[offset]),)
 
 
 @shapes.rule

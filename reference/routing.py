@@ -79,7 +79,7 @@ def routes(call: Call, logits: Real, bias: Real | None) -> Routes:
     close = _is_close(_within(low, best_groups, groups), _within(high, best_groups, groups), experts)
     close |= _is_close(group_low, group_high, best_groups) | mixer & _is_close(low, high, experts[:, :1])
     unordered = (np.isnan(score.near) | score.lost()).any(-1)
-    unknown = unordered & ~score.surely_nan().all(-1)
+    unknown |= unordered & ~score.surely_nan().all(-1)
 
     def alternatives(t: int) -> Iterator[list[int]]:
         for choice in map(np.array, _choices(group_low[t], group_high[t], kept)):
@@ -89,7 +89,7 @@ def routes(call: Call, logits: Real, bias: Real | None) -> Routes:
                 yield from (order for order in orders if not mixer or high[t, order[0]] >= low[t, order[-1]])
 
     others = []
-    for t in np.flatnonzero(close & ~unordered):
+    for t in np.flatnonzero(close & ~unordered).tolist():
         found = list(islice(alternatives(t), MOST_ROUTES + 1))
         unknown[t] = len(found) > MOST_ROUTES
         others += [] if unknown[t] else [(t, *each) for each in found]

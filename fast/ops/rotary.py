@@ -87,9 +87,11 @@ def rotate(device: Device, x: Tensor, cos: Tensor, sin: Tensor, mode: str) -> Te
             return [tensor.sliced(-1, first, 2 * pairs, 2) for first in (0, 1)]
         return [tensor.narrow(-1, first, pairs) for first in (0, pairs)]
 
-    out = device.copy(x)
+    out = device.empty(x.shape, x.dtype)
+    device.assign(out.sliced(-1, 2 * pairs), x.sliced(-1, 2 * pairs))
     for side, function in zip(sides(out), (_first, _second), strict=True):
-        device.assign(side, device.map(function, *sides(x), cos, sin))
+        if side.size:
+            device.map_into(side, function, [*sides(x), cos.broadcast_to(side.shape), sin.broadcast_to(side.shape)])
     return out
 
 

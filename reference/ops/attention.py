@@ -142,8 +142,7 @@ def _for_cache(x: Real, scale: Real | None, dtype: DType) -> Real:
 def _present(past: Real | None, new: Real, extents: Extents, sequences: list[Sequence]) -> Real:
     """`new` is [batch, heads, length, width]."""
     if past is None:
-        kept = new[0].swapaxes(0, 1) if extents.packed else new
-        return overwritten(kept, ..., kept)
+        return new[0].swapaxes(0, 1) if extents.packed else new
     if past.shape[2] < extents.capacity:
         past = concatenate([past, Real.of(new.model, np.zeros(new.shape))], 2)
     slots = np.array([own.slot for own in sequences], int).repeat([len(own.key_positions) for own in sequences])
@@ -166,7 +165,7 @@ def group_query_attention(call: Call, model: Model) -> list[Real]:
     key = _positioned(given, key, [own.key_positions for own in sequences])
     value = _by_head(given["value"], extents, extents.kv_heads, extents.value_width)
     new = list(map(_for_cache, (key, value), scales[1:], (dtype_of(y.dtype) for y in call.outputs[1:])))
-    past = [_numbers(given[name]) for name in extents.caches] or [None, None]
+    past = [_numbers(given[name]) if name else None for name in extents.caches or (None, None)]
 
     def one(own: Sequence) -> Real:
         keys, values = (_seen(*each, own) for each in zip(past, new, strict=True))

@@ -26,6 +26,17 @@ FAULTS = [
         "The source is not checked for overlap",
     ),
     Fault(
+        "fill_diagonal",
+        lambda call, _: call["wrap"] and not call["x"].flags.c_contiguous and len(call["x"]) > call["x"].shape[1] + 1,
+        "A transposed 261×2 matrix, with `wrap`", "An error", "The wrapped diagonal",
+        "The wrapped part is addressed as if the matrix were contiguous",
+    ),
+    Fault(
+        "embedding",
+        lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
+        "A weight of inf, with the activation gelu", "NaN", "inf", "The fault of `gelu` itself",
+    ),
+    Fault(
         "index_put",
         lambda call, v: call.dtype == "u64" and "Overflow when unpacking" in v.detail,
         "u64 `x[i] = 2**64 - 7`", "An error", "That number", "The number is read as a signed one",

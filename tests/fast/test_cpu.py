@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -88,12 +90,42 @@ def test_kernels_work_after_a_fork():
 
 
 def test_a_cpu_without_vector_extensions():
-    code = (
-        "import opgold; assert opgold.check('cpu', ['tanh', 'scaled_dot_product_attention'], ['f16'], depth='quick').ok"
+    run_python(
+        "import numpy, opgold\n"
+        "assert opgold.check('cpu', ['tanh', 'scaled_dot_product_attention'], ['f16'], depth='quick').ok\n"
+        "x, weight = (numpy.random.default_rng(0).random(shape, 'f4') for shape in ((2, 5, 999), (7, 5, 3)))\n"
+        "y = opgold.evaluate('conv1d', x, weight, stride=2, backend='cpu')\n"
+        "opgold.assert_conforms('conv1d', y, x, weight, stride=2)",
+        NUMBA_CPU_NAME="generic",
     )
-    run_python(code, NUMBA_CPU_NAME="generic")
 
 
 def test_nowhere_to_cache():
-    code = "import numpy, opgold; assert opgold.evaluate('exp', numpy.zeros(1), backend='cpu') == 1"
-    run_python(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR="")
+    """Permissions would not stop root, so making a folder fails as it does on a read-only install."""
+    run_python(
+        "import os, numpy, opgold\n"
+        "from opgold.fast.specialise import cache_folder\n"
+        "def refuse(*_, **__): raise PermissionError\n"
+        "os.mkdir = os.open = refuse\n"
+        "assert cache_folder() is None and opgold.evaluate('exp', numpy.zeros(1), backend='cpu') == 1"
+    )
+
+
+def test_one_thread_starts_no_other():
+    run_python(
+        "import threading, numpy, opgold\n"
+        "opgold.evaluate('exp', numpy.zeros(1 << 21, 'f4'), backend='cpu')\n"
+        "assert threading.active_count() == 1",
+        OPGOLD_THREADS="1",
+    )
+
+
+def test_attention_holds_no_matrix_of_scores():
+    x = LARGE.reshape(1, 1, -1, 256)[..., :8]
+    run = partial(opgold.evaluate, "scaled_dot_product_attention", x, x, x, is_causal=True, backend="cpu")
+    run()
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.shape[2] ** 2 // 8

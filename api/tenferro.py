@@ -242,7 +242,7 @@ def _call(name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> Ten
         *positional, session = positional
     arguments = [_spelled(value) for value in positional]
     named = {key: _spelled(value) for key, value in keywords.items()}
-    return Tensor(evaluate(name, *arguments, backend=session or "reference", **named))
+    return Tensor(evaluate(name, *arguments, backend="reference" if session is None else session, **named))
 
 
 for _name, _op in names_in("tenferro").items():

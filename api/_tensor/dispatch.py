@@ -8,7 +8,7 @@ from typing import Any
 from opgold._tensor.places import CPU, CUDA, device_at, machine_at
 from opgold._tensor.storage import Status, Step, Storage, View, dense_layout, record, value_at, view_over
 from opgold.fast.tensor import Tensor as Strided
-from opgold.oracle.programs.instructions import replaced
+from opgold.oracle.programs.instructions import items_of, replaced
 from opgold.oracle.programs.machines import Resident
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.programs.tracing import recorded
@@ -123,7 +123,7 @@ def _results(call: Call, given: Mapping[str, Any], place: str) -> list[View]:
             rule = f"holds data, and cannot take a result that depends on the traced {key}; write to a clone of it"
             raise ArgumentError(call.name, next(iter(call.targets.values())), rule)
     values = replaced(given, View, lambda view: value_at(place, view.value()))
-    operands = [item for value in values.values() for item in (value if type(value) is list else [value])]
+    operands = list(items_of(values))
     return [_owning(place, value, operands) for value in machine_at(place).run(call.name, values)[1]]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from opgold._tensor.answers import Count
 from opgold._tensor.dispatch import apply
+from opgold._tensor.exchange import Exchanging
 from opgold._tensor.handle import Handle
 from opgold._tensor.places import CPU, is_place, place_of
 from opgold._tensor.storage import View, view_over
@@ -82,7 +83,7 @@ def _gathered(op: Op, positional: Sequence[Any]) -> Sequence[Any]:
     return (positional[0], positional[1:]) if takes_list and all(param.type == "bool" for param in rest) else positional
 
 
-def call_op(handle: type[Handle], name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> Any:
+def call_op(handle: type[Exchanging], name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> Any:
     op, where, peer = find_op(name), None, None
     if is_placed(op):
         positional, where, peer = _placement(op, positional, keywords)
@@ -97,7 +98,7 @@ def call_op(handle: type[Handle], name: str, positional: Sequence[Any], keywords
     results = []
     for position, view in enumerate(views):
         original = originals.get(call.targets.get(position, ""))
-        result = original if isinstance(original, Handle) else handle._of(view)
+        result = original if isinstance(original, Exchanging) else handle._of(view)
         if place_of(where, result.device) != result.device:
             if position in call.targets:
                 raise ArgumentError(name, "device", f"must be that of the tensor that it writes, {result.device}")

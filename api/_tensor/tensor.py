@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from opgold._tensor.dispatch import TRACING, moved, overwrite, require_writable
+from opgold._tensor.exchange import Exchanging
 from opgold._tensor.functions import call_op, function_of
-from opgold._tensor.handle import Handle, outline_view
+from opgold._tensor.handle import outline_view
 from opgold._tensor.places import place_of
 from opgold.spec.binding import infer
 from opgold.spec.dtypes import BOOL, dtype_of
@@ -28,7 +29,7 @@ _OF_METADATA = ("ndim", "numel", "shape_host_all", "shape_dim", "shape_range")
 _NUMBER = bool | int | float | complex | np.generic
 
 
-class Tensor(Handle):
+class Tensor(Exchanging):
     """A handle on a tensor. Every op is a method, and one without a first tensor is a static method."""
 
     __array_ufunc__ = None  # An array on the left of an operator defers to the tensor.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from opgold.oracle.programs.document import Document, Written
-from opgold.oracle.programs.instructions import Instruction, parsed
+from opgold.oracle.programs.instructions import Instruction, Read, items_of, parsed
 from opgold.oracle.programs.outlines import has_unknown, outlined
 from opgold.spec.call import UNKNOWN, Call, Meta, describe
 from opgold.spec.dimexpr import extent
@@ -181,10 +181,8 @@ def _naming(number: int, op: str) -> Iterator[None]:
 
 def _input_values(instruction: Instruction, given: Mapping[str, Any]) -> list[Any]:
     """In the order of the instruction's inputs."""
-    values = {}
-    for name, argument in instruction.arguments.items():
-        pairs = zip(argument, given[name], strict=True) if type(argument) is list else [(argument, given[name])]
-        values |= {read.slot: value for read, value in pairs if hasattr(read, "slot")}
+    pairs = zip(items_of(instruction.arguments), items_of(given), strict=True)
+    values = {read.slot: value for read, value in pairs if isinstance(read, Read)}
     return [values[slot] for slot in instruction.inputs]
 
 

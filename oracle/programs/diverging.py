@@ -20,9 +20,9 @@ from opgold.oracle.cases.recipe import Place, Recipe, Slot
 from opgold.oracle.expectation import expected, true_values
 from opgold.oracle.hosts import Host
 from opgold.oracle.profiles import Profiles
-from opgold.oracle.programs.code import Code, label, written_slots
+from opgold.oracle.programs.code import Code, Perform, label, written_slots
 from opgold.oracle.programs.document import FORMAT, Document, Input, write_document
-from opgold.oracle.programs.instructions import Instruction, replaced, written
+from opgold.oracle.programs.instructions import Instruction, items_of, replaced, written
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.programs.tensorfiles import as_declared, make_folder, write_safetensors
 from opgold.oracle.text import inputs_text, labelled, printable, verdict_rows
@@ -39,9 +39,16 @@ _STORABLE = {dtype.dtype for dtype in DTYPES.values()}
 
 
 @dataclass
-class Culprit:
-    call: Call
+class Attempt:
+    """An instruction with the tensors that it was given."""
+
     instruction: Instruction
+    given: dict[str, Any]
+    call: Call
+
+
+@dataclass
+class Culprit(Attempt):
     got: list[Array]  # Empty if the backend gave nothing.
     accepted_by: str | None
 
@@ -54,7 +61,7 @@ class Culprit:
             return slot
 
         outputs = [f"out{position}" for position in range(len(call.outputs))]
-        instruction = written(call.name, _chosen(call), slot_of, outputs)
+        instruction = written(call.name, self.given, slot_of, outputs)
         inputs: dict[Any, Input] = {s: Input(dtype=dtype_of(x.dtype).name, shape=x.shape) for s, x in tensors.items()}
         make_folder(folder)
         seen = {slot: y for slot, y in zip(outputs, self.got, strict=False) if y.dtype in _STORABLE}
@@ -88,35 +95,23 @@ class Divergence:
             return "\n".join([*lines, f"No instruction of {len(self.ops)} diverges: {counts or 'none was judged'}"])
         number, culprit = len(self.verdicts) - 1, self.culprit
         slots = f"{', '.join(culprit.instruction.inputs)} -> {', '.join(culprit.instruction.outputs)}"
-        rows = [("slots", slots), ("inputs", inputs_text(_chosen(culprit.call)))]
+        rows = [("slots", slots), ("inputs", inputs_text(culprit.given))]
         rows += verdict_rows(self.verdicts[-1], culprit.accepted_by)
         return "\n".join([*lines, f"FAIL {label(number, self.ops[number])} of {len(self.ops)}", *labelled(rows)])
-
-
-def _chosen(call: Call) -> dict[str, Any]:
-    return {name: value for name, value in call.written.items() if name in call.chosen}
 
 
 class _DivergedError(Exception):
     """It ends the walk."""
 
 
-# What a backend or a dump has for an instruction.
-Source = Callable[[int, Instruction, Call], Answer]
-
-
-def asking(host: Host) -> Source:
-    def ask(_: int, instruction: Instruction, call: Call) -> Answer:
-        tensors = list(call.tensors())
-        attrs = replaced(_chosen(call), np.ndarray, lambda _: Place.TENSOR)
-        for name, _tensor in tensors:
-            if call.op.params[name].type != "index":
-                attrs.pop(name, None)
-        slots = tuple(Slot(name, x.shape, dtype=dtype_of(x.dtype).name) for name, x in tensors)
-        recipe = Recipe(instruction.op, call.dtype.name, "program", slots, attrs)
-        return host.ask([Case(recipe, [view_of(np.asarray(x, order="C")) for _, x in tensors])])[0]
-
-    return ask
+def _case_of(attempt: Attempt) -> Case:
+    call, tensors = attempt.call, list(attempt.call.tensors())
+    in_slots = {name for name, _ in tensors if call.op.params[name].type != "index"}
+    given = replaced(attempt.given, np.ndarray, lambda _: Place.TENSOR)
+    attrs = {name: value for name, value in given.items() if name not in in_slots and value is not None}
+    slots = tuple(Slot(name, x.shape, dtype=dtype_of(x.dtype).name) for name, x in tensors)
+    views = [view_of(np.asarray(x, order="C")) for _, x in tensors]
+    return Case(Recipe(call.name, call.dtype.name, "program", slots, attrs), views)
 
 
 def save_intermediates(folder: Path, number: int, instruction: Instruction, call: Call, outputs: list[Array]) -> None:
@@ -151,24 +146,22 @@ class Dump:
         return outputs
 
 
-def _judged(call: Call, answer: Answer, profiles: Profiles) -> Verdict:
-    return answer if isinstance(answer, Verdict) else judge(call, expected(call, profiles.of(call.op)), answer)
-
-
 class _Search:
     def __init__(self, code: Code, profiles: Profiles) -> None:
         self.code, self.profiles = code, profiles
         self.result = Divergence([instruction.op for instruction in code.instructions])
 
-    def record(self, instruction: Instruction, call: Call, answer: Answer) -> None:
-        self.result.verdicts.append(verdict := _judged(call, answer, self.profiles))
+    def record(self, attempt: Attempt, answer: Answer) -> None:
+        call, profile = attempt.call, self.profiles.of(attempt.call.op)
+        verdict = answer if isinstance(answer, Verdict) else judge(call, expected(call, profile), answer)
+        self.result.verdicts.append(verdict)
         if verdict.status == "fail":
             got = [] if isinstance(answer, Verdict) else answer
             looser = accepting_profile(call, got, self.profiles) if verdict.where else None
-            self.result.culprit = Culprit(call, instruction, got, looser)
+            self.result.culprit = Culprit(attempt.instruction, attempt.given, call, got, looser)
             raise _DivergedError
 
-    def through(self, inputs: Mapping[str, Array], perform: Any) -> Divergence:
+    def through(self, inputs: Mapping[str, Array], perform: Perform) -> Divergence:
         with suppress(_DivergedError):
             self.code.walk(self.code.start(inputs), perform)
         return self.result
@@ -176,11 +169,12 @@ class _Search:
 
 def diverge_on(code: Code, inputs: Mapping[str, Array], host: Host, profiles: Profiles) -> Divergence:
     """The reference stands in for an instruction that the backend does not support."""
-    search, ask = _Search(code, profiles), asking(host)
+    search = _Search(code, profiles)
 
-    def perform(number: int, instruction: Instruction, given: dict[str, Any]) -> tuple[Call, list[Array]]:
-        call = bind(instruction.op, given)
-        search.record(instruction, call, answer := ask(number, instruction, call))
+    def perform(_: int, instruction: Instruction, given: dict[str, Any]) -> tuple[Call, list[Array]]:
+        attempt = Attempt(instruction, given, call := bind(instruction.op, given))
+        (answer,) = host.ask([_case_of(attempt)])
+        search.record(attempt, answer)
         return call, true_values(call, exact=False) if isinstance(answer, Verdict) else answer
 
     return search.through(inputs, perform)
@@ -191,12 +185,12 @@ def diverge_in(code: Code, inputs: Mapping[str, Array], dump: Dump, profiles: Pr
     search = _Search(code, profiles)
 
     def perform(number: int, instruction: Instruction, given: dict[str, Any]) -> tuple[Call | None, list[Any]]:
-        values = [item for value in given.values() for item in (value if type(value) is list else [value])]
+        values = list(items_of(given))
         complete = sum(isinstance(item, np.ndarray) for item in values) == len(instruction.inputs)
         call = bind(instruction.op, given) if complete else _outline(instruction, given, values)
         outputs = dump.found(number, instruction, call)
         if call and complete and not any(y is None for y in outputs):
-            search.record(instruction, call, outputs)
+            search.record(Attempt(instruction, given, call), outputs)
             return call, outputs
         lacking = "a result" if complete else "an input"
         search.result.verdicts.append(Verdict("unjudged", detail=f"the dump lacks {lacking} of it"))

@@ -54,7 +54,8 @@ def first_ambiguous(code: Code) -> str | None:
 
 @judge
 def chain(judging: Judging) -> list[Array]:
-    assert isinstance(op := judging.call.op, Chain)
+    op = judging.call.op
+    assert isinstance(op, Chain)
     if culprit := first_ambiguous(op.code_for(judging.call)):
         raise UndecidableError(f"{culprit} has several right answers; `diverge` can judge it")
     return judging.got

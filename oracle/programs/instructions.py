@@ -1,6 +1,6 @@
 """An instruction: one op call, with slots where its tensors go."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from opgold.oracle.cases.recipe import Place
@@ -35,6 +35,12 @@ def replaced(arguments: Mapping[str, Any], kind: type, function: Callable[[Any],
         return function(value) if isinstance(value, kind) else value
 
     return {name: list(map(one, value)) if type(value) is list else one(value) for name, value in arguments.items()}
+
+
+def items_of(arguments: Mapping[str, Any]) -> Iterator[Any]:
+    """Each argument, with lists opened."""
+    for value in arguments.values():
+        yield from value if type(value) is list else [value]
 
 
 def _by_parameter(op: Op, slots: list[Any], attrs: Mapping[str, Any]) -> dict[str, Any]:

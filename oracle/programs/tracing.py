@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opgold.oracle.programs.document import FORMAT, Constant, Document, Input
-from opgold.oracle.programs.instructions import written
+from opgold.oracle.programs.instructions import items_of, written
 from opgold.spec.arguments import checked
 from opgold.spec.call import Call
 from opgold.spec.composite import Value
@@ -34,8 +34,7 @@ class Node:
     time: int = field(default_factory=lambda: next(_CLOCK))
 
     def inputs(self) -> Iterator[Symbol]:
-        for value in self.given.values():
-            yield from (item for item in (value if type(value) is list else [value]) if isinstance(item, Symbol))
+        return (item for item in items_of(self.given) if isinstance(item, Symbol))
 
 
 def recorded(call: Call, given: Mapping[str, Any], place: str) -> list[Symbol]:

@@ -82,7 +82,7 @@ def test_the_network_keeps_the_best_four_terms():
 
 
 def test_another_valid_factorization_is_followed():
-    def flipped_svd(x, eps):
+    def flipped_svd(x):
         u, s, vh = np.linalg.svd(x, full_matrices=False)
         return -u, s, -vh
 

@@ -12,7 +12,7 @@ MOST_DENOMINATOR = 10**6
 class Resize(NamedTuple):
     axis: int
     length: int
-    count: int
+    count: int  # type: ignore[assignment]
     step: Fraction  # Input elements for each output element.
 
 

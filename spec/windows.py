@@ -18,7 +18,7 @@ class Slide(NamedTuple):
     """One axis. Tap t of window i reads position i·stride − padding + t·dilation."""
 
     length: int
-    count: int
+    count: int  # type: ignore[assignment]
     size: int
     stride: int = 1
     padding: int = 0

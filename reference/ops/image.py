@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from opgold.reference import resampling
-from opgold.reference.ball import Ball, where
+from opgold.reference.ball import B, Ball, where
 from opgold.reference.boxes import contests
 from opgold.reference.comparison import hull
 from opgold.reference.integer import Integer
@@ -27,7 +27,7 @@ def _times(x: Real, ratio: Fraction) -> Real:
     return x * ratio.numerator / ratio.denominator
 
 
-def _nearest(x: Ball, resize: Resize, half: bool) -> Ball:
+def _nearest(x: B, resize: Resize, half: bool) -> B:
     halves = np.arange(resize.count, dtype=object) * 2 + half
     sources = halves * resize.step.numerator // (2 * resize.step.denominator)
     return x.move(lambda a: a.take(sources.astype(np.int64), resize.axis, mode="clip"))
@@ -104,7 +104,7 @@ def _nearest_points(x: Real, coordinates: list[Real]) -> Real:
     own = tuple(round_to_even(c).near for c in coordinates)
     y = read(own)
     for rival in product(*([np.rint(c.near - c.radius), np.rint(c.near + c.radius)] for c in coordinates)):
-        if (differs := np.not_equal(rival, own).any(0)).any():
+        if (differs := np.asarray(np.not_equal(rival, own).any(0))).any():
             y = hull(y, read(rival), differs[:, None])
     return resampling.undefined_at(y, unknown)
 

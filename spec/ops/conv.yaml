@@ -26,7 +26,8 @@ conv:
     shapes:
       - {x: [A, B, N], weight: [C, B, 3], padding: [1]}
       - {x: [2, N, 3, 4], weight: [C, N, 2, 3], padding: [1, 2]}
-      - {x: [A, 4, N+2, 4], weight: [6, 2, 2, 3], bias: [6], stride: [2, 1], padding: [2, 3], dilation: [3, 2], groups: 2}
+      - {x: [A, 4, N+2, 4], weight: [6, 2, 2, 3], bias: [6], stride: [2, 1], padding: [2, 3], dilation: [3, 2],
+         groups: 2}
       - {x: [2, 3, 2, N], weight: [C, 2, 2, 1, k], stride: [1, 2, s], padding: [2, 1, k//2]}
     data: &data [summable, spike, fine, wide, tiny, huge, nan, inf, neginf]
     dtypes: &dtypes [floats, i32, i64, complex64]
@@ -59,7 +60,8 @@ conv1d:
     shapes:
       - {x: [A, B, N], weight: [C, B, 3], padding: [1]}
       - {x: [A, N, 3], weight: [C, N, 2]}
-      - {x: [A, g*B, N+(k-1)*d], weight: [g*C, B, k], bias: [g*C], stride: [s], padding: [p-1], dilation: [d], groups: g}
+      - {x: [A, g*B, N+(k-1)*d], weight: [g*C, B, k], bias: [g*C], stride: [s], padding: [p-1], dilation: [d],
+         groups: g}
       - {x: [A, B, N], weight: [B, 1, 4], bias: [B], padding: [3], groups: B}
       - {x: [B, N+6], weight: [C, B, 4], stride: [3], dilation: [2]}
     data: *data
@@ -324,8 +326,8 @@ fold:
     grain: 4
   assumes:
     - *blocks
-    - It is the transpose of unfold. Taps in the padding are dropped in constant mode, and otherwise added to the element
-      that the padding repeats.
+    - It is the transpose of unfold. Taps in the padding are dropped in constant mode, and otherwise added to the
+      element that the padding repeats.
     - An element that no window covers is value, in every mode.
   examples:
     - {x: [[1, 2], [10, 20]], output_size: [1, 3], kernel_size: [1, 2], y: [[[1, 12, 20]]]}

@@ -37,7 +37,8 @@ interpolate:
       fraction that it was rounded from, so 1.1 is 11/10.
     - &nearest nearest reads floor(i*step), exactly. A coordinate in f32 that misses a whole number is a fault.
     - nearest_exact reads floor((i + 1/2)*step), and area is adaptive_avg_pool. Only the nearest modes take integers.
-    - &filters With align_corners, c = i*(length - 1)/(size - 1). Edges repeat. A kernel may compute c in its compute type.
+    - &filters With align_corners, c = i*(length - 1)/(size - 1). Edges repeat. A kernel may compute c in its
+      compute type.
     - &unchanged In the linear modes, an axis that keeps its length has a step of 1 whatever its factor.
     - &cubic The cubic filter is Keys's with a = -0.75.
     - antialias stretches the filter by the step if that is over 1, drops taps outside, and scales the rest to sum to 1.
@@ -253,7 +254,8 @@ nms:
     x: {type: tensor, dtypes: [floats], data: crowded_boxes}
     scores: *floats
     max_output_boxes_per_class: {type: int, at_least: 0, default: 0}
-    iou_threshold: {type: scalar_or_tensor, dtypes: [floats], promoted: false, default: 0, data: threshold_share, tries: [0.5]}
+    iou_threshold:
+      {type: scalar_or_tensor, dtypes: [floats], promoted: false, default: 0, data: threshold_share, tries: [0.5]}
     score_threshold: {type: scalar_or_tensor, dtypes: [floats], promoted: false, default: null, data: ties, tries: [1]}
     center_point_box: *off
   outputs:

@@ -48,7 +48,8 @@ def interpolate(
 
 def grid_sample(
     x, grid, mode, padding_mode, align_corners,
-    *, nearest=np.rint, below=np.floor, component=lambda axis: -1 - axis, mirror_at=lambda corners: 0 if corners else -0.5,
+    *, nearest=np.rint, below=np.floor, component=lambda axis: -1 - axis,
+    mirror_at=lambda corners: 0 if corners else -0.5,
 ):  # fmt: skip
     if mode == "bicubic" or not grid.size:
         raise NotImplementedError

@@ -57,6 +57,16 @@ FAULTS = [
     ),
     Fault(
         "interpolate",
+        lambda call, v: call["antialias"] and call.outputs[0].shape[-1] == 1 and v.kind in NUMERIC,
+        "the column `[0, 7, 14, 21]` halved, with antialias", "`[5, 5]`", "`[5, 16]`, as it gives for a row",
+        "It goes wrong where the result is one element wide",
+        Example(
+            "interpolate", [np.float32([[[[0], [7], [14], [21]]]]), [2, 1]], 5,
+            lambda: mpmath.fdot([1, 3, 3], [7, 14, 21]) / 7, {"mode": "bilinear", "antialias": True}, element=1,
+        ),
+    ),
+    Fault(
+        "interpolate",
         lambda error, _: "must be a float tensor" in error.rule and error.rule.endswith("u8"),
         "u8 in a filtering mode", "A result", "Refused", "A convention: it resizes u8 images in fixed point",
         of_invalid_calls=True,

@@ -91,7 +91,30 @@ def stalling_sum(e):
     return np.cumsum(e.astype("f2"), -1)[..., -1:]
 
 
+def softplus(x, beta, threshold, *, curve=lambda z: np.log(1 + np.exp(z)), tested=lambda x, beta: x * beta):
+    return np.where(tested(x, beta) > threshold, x, curve(x * beta) / beta)
+
+
+def swiglu(x, alpha, beta, limit, gate, *, cap=np.minimum, shifted=lambda u, most, beta: u.clip(-most, most) + beta):
+    pair = np.split(x, 2, -1) if gate in ("first", "second") else (x[..., ::2], x[..., 1::2])
+    g, u = pair if gate in ("first", "even") else pair[::-1]
+    g = cap(g, limit or np.inf)
+    return g * expit(alpha * g) * shifted(u, limit or np.inf, beta)
+
+
 FAULTS = {
+    (softplus, "f32"): {
+        "threshold tested before beta": ("value", {"tested": lambda x, _: x}),
+        "threshold fixed at 20": ("value", lambda x, beta, **_: softplus(x, beta, 20)),
+        "no threshold": ("inf", lambda x, beta, **_: softplus(x, beta, np.inf)),
+        "zero below -10": ("value", {"curve": lambda z: np.where(z < -10, 0, np.logaddexp(z, 0))}),
+    },
+    (swiglu, "f32"): {
+        "gate limited on both sides": ("value", {"cap": lambda g, limit: g.clip(-limit, limit)}),
+        "beta added before the limit": ("value", {"shifted": lambda u, most, beta: (u + beta).clip(-most, most)}),
+        "alpha cut to 1.7": ("value", lambda x, alpha, **attrs: swiglu(x, round(alpha, 1), **attrs)),
+        "always in halves": ("value", lambda x, **attrs: swiglu(x, **attrs | {"gate": "first"})),
+    },
     (sigmoid, "f32"): {
         "exp(x) / (1 + exp(x))": ("nan", {"function": lambda x: np.exp(x) / (1 + np.exp(x))}),
         "argument clamped at 15": ("value", {"function": lambda x: expit(np.clip(x, -15, 15))}),

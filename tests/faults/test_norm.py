@@ -106,7 +106,75 @@ def f16_total(x):
     return np.cumsum(x * x, -1, "f2")[..., -1:].sum(-1, "f4", keepdims=True) / x.shape[-1]
 
 
+def given(*tensors):
+    return [tensor.astype("f4") for tensor in tensors if tensor is not None]
+
+
+def add_rms_norm(
+    x, residual, residual2, post_residual, skip_bias, activation, *, normalized=sum, returned=sum, **attrs
+):
+    """It normalizes the sum as stored."""
+    terms = given(x, residual, residual2, skip_bias)
+    y = rms_norm(normalized(terms).astype(x.dtype).astype("f4"), activation=None, **attrs)
+    return activation_named(activation)(sum(given(post_residual), y)).astype(x.dtype), returned(terms).astype(x.dtype)
+
+
+def post_residual_in_the_sum(x, residual, post_residual, **attrs):
+    return add_rms_norm(x, sum(given(residual, post_residual)), post_residual=None, **attrs)
+
+
+def gated_rms_norm(x, gate, norm_before_gate, *, activation=lambda g: g / (1 + np.exp(-g)), **attrs):
+    wide, factor = x.astype("f4"), activation(gate.astype("f4"))
+    y = rms_norm(wide if norm_before_gate else wide * factor, bias=None, activation=None, **attrs)
+    return (y * factor if norm_before_gate else y).astype(x.dtype)
+
+
+def qk_rms_norm(x, key, value, query_weight, key_weight, head_dim, eps, normalize_value, *, spread=wide_mean_square):
+    def by_head(x, weight):
+        heads = x.reshape(*x.shape[:-1], x.shape[-1] // head_dim, head_dim)
+        return rms_norm(heads, (head_dim,), weight, None, eps, None, spread=spread).reshape(x.shape)
+
+    found = [by_head(each, weight) for each, weight in ((x, query_weight), (key, key_weight)) if each is not None]
+    return (*found, *([] if value is None else [by_head(value, None) if normalize_value else value.copy()]))
+
+
+def group_norm(x, num_groups, weight, bias, eps, activation, *, spread=variance, per_channel=lambda w, _: w):
+    """Folded into x·a + b, as PyTorch's is."""
+    rows = x.reshape(len(x), num_groups, prod(x.shape[1:]) // num_groups)
+    mean, deviation = (np.repeat(each, x.shape[1] // num_groups, 1) for each in (row_mean(rows), spread(rows)))
+    a = (1 if weight is None else per_channel(weight, num_groups)[:, None]) / np.sqrt(deviation + eps)
+    b = (0 if bias is None else bias[:, None]) - mean * a
+    return activation_named(activation)(x.reshape(*x.shape[:2], prod(x.shape[2:])) * a + b).reshape(x.shape)
+
+
 FAULTS = {
+    (add_rms_norm, "bf16"): {
+        "the sum is returned without the bias": ("value", {"returned": lambda terms: sum(terms[:3])}),
+        "only one residual is normalized": ("value", {"normalized": lambda terms: sum(terms[:2])}),
+        "post_residual joins the sum": ("value", post_residual_in_the_sum),
+        "eps outside the root": ("value", eps_outside()),
+    },
+    (gated_rms_norm, "f16"): {
+        "the gate always comes last": (
+            "value",
+            lambda x, gate, **attrs: gated_rms_norm(x, gate, **attrs | {"norm_before_gate": True}),
+        ),
+        "sigmoid for silu": ("value", {"activation": lambda g: 1 / (1 + np.exp(-g))}),
+        "f16 running total": ("value", {"spread": f16_total}),
+    },
+    (qk_rms_norm, "f32"): {
+        "one mean for all heads": ("value", {"spread": lambda x: wide_mean_square(x).mean(-2, keepdims=True)}),
+        "the key gets the query's weight": (
+            "value",
+            lambda x, **attrs: qk_rms_norm(x, **attrs | {"key_weight": attrs["query_weight"]}),
+        ),
+        "heads cut at 128": ("value", {"spread": lambda x: wide_mean_square(x[..., :128])}),
+    },
+    (group_norm, "f32"): {
+        "mean of squares": ("value", one_pass(lambda _: True)),
+        "unbiased variance": ("value", {"spread": lambda x: variance(x) * x.shape[-1] / max(x.shape[-1] - 1, 1)}),
+        "one weight for each group": ("value", {"per_channel": lambda w, groups: w[:groups].repeat(len(w) // groups)}),
+    },
     (layer_norm, "f32"): {
         "mean of squares": ("value", one_pass(lambda _: True)),
         "mean of squares at multiples of 32": ("value", one_pass(lambda n: n % 32 == 0)),

@@ -1,0 +1,25 @@
+import mpmath
+import numpy as np
+from ml_dtypes import bfloat16
+
+from torch_faults import Example, Fault, got
+
+FAULTS = [
+    Fault(
+        "batch_norm instance_norm",
+        lambda call, v: call.dtype.is_half and call["running_mean"] is None and v.kind in ("value", "inf", "nan"),
+        "batch_norm of bf16 `[[128], [129]]`", "0", "−0.99998", "The mean and the deviation are stored in 16 bits",
+        Example("batch_norm", [np.array([[128], [129]], bfloat16)], 0, lambda: -0.5 / mpmath.sqrt(0.25 + 1e-5)),
+    ),
+    Fault(
+        "batch_norm instance_norm",
+        lambda call, v: not call["x"].size and "IndexError" in v.detail,
+        "No channels, with an empty weight", "IndexError", "An empty result", "It reads the first weight",
+    ),
+    Fault(
+        "normalize",
+        lambda call, v: call.dtype == "f16" and got(v) in ("nan", "inf", "-inf"),
+        "f16 `[[0, 0]]`", "NaN", "0", "eps is rounded to f16, where the default is 0",
+        Example("normalize", [np.float16([[0, 0]])], np.nan, lambda: 0 / mpmath.mpf(1e-12)),
+    ),
+]  # fmt: skip

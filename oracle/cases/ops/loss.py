@@ -37,8 +37,6 @@ def class_targets(wanted: Wanted) -> Array:
     classes, ignored = scores[class_axis(scores)], wanted.call["ignore_index"]
     if wanted.dtype.inexact:
         return draws.uniform(0, 2 / classes, shape)
-    if not classes:
-        return np.full(shape, ignored)
     targets = np.where(draws.integers(0, 3, shape) == 0, ignored, draws.integers(0, classes - 1, shape))
     targets.flat[-1] = classes - 1 if not wanted.invalid else classes if wanted.invalid == INVALID else -1
     return targets

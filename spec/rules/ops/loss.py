@@ -58,6 +58,8 @@ def target_for_each_element(call: Call, *weights: str) -> None:
 def target_for_each_position(call: Call) -> None:
     """It is a class for each position, or a probability for each class there."""
     positions, shape = _positions(call), call.shape("x")
+    if not shape[class_axis(shape)]:
+        raise ShapeError(call.name, "x", f"must have at least one class, but has shape {list(shape)}")
     _require_shape(call, "weight", (shape[class_axis(shape)],))
     if not dtype_of(call["target"].dtype).inexact:
         _require_shape(call, "target", positions)

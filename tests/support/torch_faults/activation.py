@@ -6,7 +6,7 @@ from torch_faults import Example, Fault
 
 FAULTS = [
     Fault(
-        "gelu add sub mul div layer_norm rms_norm matmul",
+        "gelu add sub mul div layer_norm rms_norm batch_norm instance_norm group_norm matmul",
         lambda call, v: "gelu" in (call.op.name, call.args.get("activation")) and v.detail == "got nan, expected inf",
         "gelu of f32 `[inf, inf]`", "NaN", "inf", "The vector path; one element alone is right",
         Example("gelu", [np.float32([np.inf] * 2)], np.nan, lambda: mpmath.inf * mpmath.ncdf(mpmath.inf)),

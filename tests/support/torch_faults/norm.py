@@ -17,6 +17,16 @@ FAULTS = [
         "No channels, with an empty weight", "IndexError", "An empty result", "It reads the first weight",
     ),
     Fault(
+        "group_norm",
+        lambda call, v: call["x"].strides[1] < call["x"].strides[-1] and v.kind in ("value", "nan"),
+        "f32 `[40000, 40001, 40002, 40003]` in each of two channels, channels last", "−473.9", "−1.34163542",
+        "In this layout the variance is the mean of squares less the squared mean",
+        Example(
+            "group_norm", [np.float32([[[[40000, 40001], [40002, 40003]]] * 2]), 1], -473.892578125,
+            lambda: -1.5 / mpmath.sqrt(1.25 + 1e-5),
+        ),
+    ),
+    Fault(
         "normalize",
         lambda call, v: call.dtype == "f16" and got(v) in ("nan", "inf", "-inf"),
         "f16 `[[0, 0]]`", "NaN", "0", "eps is rounded to f16, where the default is 0",

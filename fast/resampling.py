@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from opgold.fast.device import Device
+from opgold.fast.device import Device, Scalar
 from opgold.fast.scalar.primitives import fmod, like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import Array
@@ -18,16 +19,25 @@ NEAREST, LINEAR, CUBIC = 1, 2, 4
 ZEROS, BORDER, MIRROR_AT_CENTRES, MIRROR_AT_EDGES = range(4)
 
 
-@scalar
-def _filter_at(at: Any, out: Any, x: Any, positions: Any, weights: Any, step: int) -> None:
-    outer, i, inner = at
-    phase, shift = i % weights.shape[0], i // weights.shape[0] * step
-    total = like(out[at], 0)
-    for tap in range(weights.shape[1]):
-        source = positions[phase, tap] + shift
-        if weights[phase, tap] != 0 and 0 <= source < x.shape[1]:
-            total += weights[phase, tap] * x[outer, source, inner]
-    out[at] = total
+@cache
+def _filterer(last: bool) -> Scalar:
+    """One result of several neighbouring lines. Along the last axis, neighbours differ in their outer index."""
+    place = scalar((lambda _, i, line: (line, i, 0)) if last else (lambda outer, i, line: (outer, i, line)))
+
+    @scalar
+    def filter_lines(at: Any, out: Any, x: Any, positions: Any, weights: Any, step: int, lanes: int) -> None:
+        outer, block, i = at
+        period, phase = divmod(i, weights.shape[0])
+        lines = range(block * lanes, min((block + 1) * lanes, x.shape[0 if last else 2]))
+        for line in lines:
+            out[place(outer, i, np.uint64(line))] = 0
+        for tap in range(weights.shape[1]):
+            weight, source = weights[phase, tap], positions[phase, tap] + period * step
+            if weight != 0 and 0 <= source < x.shape[1]:
+                for line in lines:
+                    out[place(outer, i, np.uint64(line))] += weight * x[place(outer, source, np.uint64(line))]
+
+    return filter_lines
 
 
 def filter_axis(
@@ -38,7 +48,12 @@ def filter_axis(
     out = device.empty((prod(before), count, prod(after)), compute)
     lines = device.reshape(x, (prod(before), x.shape[axis], prod(after)))
     tables = device.upload(positions.astype(np.int64)), device.upload(weights.astype(compute))
-    device.each(_filter_at, out.shape, [out], lines, *tables, step, work=weights.shape[1])
+    last = prod(after) == 1
+    outer, across, lanes = (
+        (1, prod(before), min(device.lanes, 32)) if last else (prod(before), prod(after), device.lanes)
+    )
+    grid, work = (outer, -(-across // lanes), count), weights.shape[1] * min(across, lanes)
+    device.each(_filterer(last), grid, [out], lines, *tables, step, lanes, work=work)
     return device.reshape(out, (*before, count, *after))
 
 

@@ -52,7 +52,8 @@ def _nearest(device: Device, x: Tensor, resize: Resize, half: bool) -> Tensor:
 def interpolate(device: Device, call: Call, x: Tensor, mode: str, align_corners: bool, antialias: bool) -> Tensor:
     if mode == "area":
         return adaptive_avg_pool(device, x, first_output(call)[2:])
-    for resize in sorted(resizes(call, mode), key=lambda each: -each.step):  # What shrinks most goes first.
+    # What shrinks most goes first. The last axis is the slowest to filter, so it goes when the tensor is smallest.
+    for resize in sorted(resizes(call, mode), key=lambda each: (-each.step, each.axis * (each.step - 1))):
         if mode.startswith("nearest"):
             x = _nearest(device, x, resize, half=mode == "nearest_exact")
         else:

@@ -1,15 +1,20 @@
 """Pooling visits a box of elements for each result. Sliding and adaptive windows differ only in how it is placed."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.device import Device, Scalar, register_type
+from opgold.fast.rows import around
+from opgold.fast.scalar.arithmetic import add, divide, maximum
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.fast.windows import as_volume
 from opgold.spec.call import Call
-from opgold.spec.dtypes import I64, DType, Shape
+from opgold.spec.dtypes import I64, Array, DType, Shape
 from opgold.spec.windows import MOST_AXES, Slide, counts, kernel_slides
 
 # In place of a stride: the windows are spread evenly over the axis.
@@ -57,6 +62,48 @@ def _maximum(at: Any, out: Any, places: Any, x: Any, deep: Any, high: Any, wide:
     out[at], places[at] = best, place
 
 
+@cache
+def _axis_pooler(combine: Scalar) -> Scalar:
+    @scalar
+    def pool_line(outer: int, out: Any, x: Any, starts: Any, stops: Any, dilation: int) -> None:
+        for i in range(len(starts)):
+            start = np.uint64(starts[i])
+            if x.shape[2] == 1:
+                total = x[outer, start, 0]
+                while (start := start + np.uint64(dilation)) < np.uint64(stops[i]):
+                    total = combine(total, x[outer, start, 0])
+                out[outer, i, 0] = total
+                continue
+            for inner in range(x.shape[2]):
+                out[outer, i, inner] = x[outer, start, inner]
+            while (start := start + np.uint64(dilation)) < np.uint64(stops[i]):
+                for inner in range(x.shape[2]):
+                    out[outer, i, inner] = combine(out[outer, i, inner], x[outer, start, inner])
+
+    return pool_line
+
+
+def _bounds(slide: Slide) -> Array:
+    """`_window` of every result, as three rows."""
+    return np.array([_window(i, slide) for i in range(slide.count)], np.int64).T.copy()
+
+
+def _is_separable(device: Device, x: Tensor, slides: Sequence[Slide]) -> bool:
+    """Whether to pool one axis after another, which reads less and lets a CPU vectorise."""
+    short = all(0 < slide.count * 256 <= x.size and slide.size <= 1024 for slide in slides)
+    return device.lanes > 1 and x.dtype.inexact and x.size >= 1 << 16 and short
+
+
+def _by_axis(device: Device, combine: Scalar, x: Tensor, slides: Sequence[Slide]) -> Tensor:
+    for axis, slide in enumerate(slides, x.ndim - len(slides)):
+        lines, (starts, stops, _) = device.reshape(x, around(x.shape, axis, axis)), _bounds(slide)
+        out = device.empty((lines.shape[0], slide.count, lines.shape[2]), x.dtype.compute)
+        inputs = lines, device.upload(starts), device.upload(stops), slide.dilation
+        device.each(_axis_pooler(combine), lines.shape[0], [out], *inputs, work=prod(lines.shape[1:]))
+        x = device.reshape(out, (*x.shape[:axis], slide.count, *x.shape[axis + 1 :]))
+    return x
+
+
 def _pooled(
     device: Device, function: Scalar, dtypes: Sequence[DType], x: Tensor, slides: Sequence[Slide], *options: int
 ) -> list[Tensor]:
@@ -74,9 +121,16 @@ def _adaptive(x: Tensor, output_size: Shape) -> list[Slide]:
     return [Slide(length, count, length // max(count, 1) + 1, ADAPTIVE) for length, count in axes]
 
 
+def _averaged(device: Device, x: Tensor, slides: Sequence[Slide], with_padding: bool, divisor: int) -> Tensor:
+    if not _is_separable(device, x, slides):
+        return _pooled(device, _average, [x.dtype.compute], x, slides, with_padding, divisor)[0]
+    sizes = [padded if with_padding else stops - starts for starts, stops, padded in map(_bounds, slides)]
+    divisors = divisor or device.upload(np.asarray(prod(np.ix_(*sizes)), x.dtype.compute))
+    return device.map(divide, _by_axis(device, add, x, slides), divisors, dtype=x.dtype)
+
+
 def avg_pool(device: Device, call: Call, x: Tensor, count_include_pad: bool) -> Tensor:
-    options = count_include_pad, call.args.get("divisor_override") or 0
-    return _pooled(device, _average, [x.dtype.compute], x, kernel_slides(call), *options)[0]
+    return _averaged(device, x, kernel_slides(call), count_include_pad, call.args.get("divisor_override") or 0)
 
 
 def max_pool_with_indices(device: Device, call: Call, x: Tensor) -> list[Tensor]:
@@ -84,11 +138,13 @@ def max_pool_with_indices(device: Device, call: Call, x: Tensor) -> list[Tensor]
 
 
 def max_pool(device: Device, call: Call, x: Tensor) -> Tensor:
+    if _is_separable(device, x, slides := kernel_slides(call)):
+        return _by_axis(device, maximum, x, slides)
     return max_pool_with_indices(device, call, x)[0]
 
 
 def adaptive_avg_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
-    return _pooled(device, _average, [x.dtype.compute], x, _adaptive(x, output_size), 0, 0)[0]
+    return _averaged(device, x, _adaptive(x, output_size), False, 0)
 
 
 def adaptive_max_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:

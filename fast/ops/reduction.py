@@ -4,7 +4,7 @@ from opgold.fast import rows, scans
 from opgold.fast.device import Device, Pass, Scalar
 from opgold.fast.norms import p_norm
 from opgold.fast.ops.shape import concat
-from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, squared_modulus, subtract
+from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, negate, squared_modulus, subtract
 from opgold.fast.scalar.elementary import exp_of_negative, log, sqrt
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
@@ -45,6 +45,21 @@ def _unless_nan(x: Any) -> Any:
 @scalar
 def _is_number(x: Any) -> Any:
     return select(x == x, like(x, 1), like(x, 0))
+
+
+@scalar
+def _negated(total: Any, *_: Any) -> Any:
+    return -total
+
+
+@scalar
+def _find(row: int, places: Any, values: Any, x: Any) -> None:
+    """The first place of a value that the row holds."""
+    value = values[row]
+    for place in range(x.shape[1]):
+        if x[row, place] == value or x[row, place] != x[row, place]:
+            places[row], values[row] = place, x[row, place]
+            return
 
 
 @scalar
@@ -145,6 +160,8 @@ def amax(device: Device, x: Tensor, dims: Shape) -> Tensor:
 
 
 def amin(device: Device, x: Tensor, dims: Shape) -> Tensor:
+    if x.dtype.inexact:
+        return rows.reduce(device, (Pass("max", term=negate, close=_negated),), x, dims, x.dtype)
     return scans.fold(device, minimum, x, dims)
 
 
@@ -153,7 +170,14 @@ def aminmax(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
 
 
 def _located(device: Device, pick: Scalar, x: Tensor, dims: Shape) -> list[Tensor]:
-    return scans.fold(device, pick, x, dims, indexed=True)
+    lines = rows.as_rows(device, x, dims)
+    if not (device.is_host and x.dtype.inexact and lines.shape[1] > 64 and lines.shape[2] == 1):
+        return scans.fold(device, pick, lines, (1,), indexed=True)
+    # An extreme alone vectorises, and a search for it has no chain of comparisons to wait on.
+    values = device.reshape((amax if pick is _first_largest else amin)(device, lines, (1,)), lines.shape[:1])
+    places = device.empty(values.shape, I64)
+    device.each(_find, values.size, [places, values], lines.select(2, 0), work=lines.shape[1])
+    return [values, places]
 
 
 def max(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:

@@ -119,7 +119,9 @@ def _real_sigmoid(x: Any) -> Any:
 def _normal_cdf_32(x: Any) -> Any:
     a = at_most(abs(x), 15)
     t = like(x, 1) / fma(a, 0.25, 1)
-    tail = t * polynomial(t - like(x, 0.5), TAIL_32) * _real_exp(a * a * like(x, -0.5))
+    n, p = _split_exponential(a * a * like(x, -0.5))
+    raised = _power_of_two(x, n + 64)  # So that one scaling reaches the subnormals.
+    tail = t * polynomial(t - like(x, 0.5), TAIL_32) * fma(p, raised, raised) * like(x, 2.0**-64)
     return select(x < like(x, 0), tail, like(x, 1) - tail)
 
 

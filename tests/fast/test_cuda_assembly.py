@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,9 +13,10 @@ import numpy as np
 import pytest
 
 from opgold.fast import scans
-from opgold.fast.run import kernel_for, run
+from opgold.fast.run import run
 from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import like, scalar
+from opgold.oracle.backends.loading import implementers
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan import plan
 from opgold.oracle.profiles import load_profile
@@ -31,21 +33,23 @@ REGISTERS = "f32", "f64", "i64", "u64", "complex64"
 
 
 class Recorder:
-    """A runtime that only notes each kernel, with the arguments of its first launch. All memory reads as zero."""
+    """A runtime that only notes each kernel, with the arguments of its first launch. Their results read as zero."""
 
     cache_note, processors = "", 2
 
     def __init__(self):
-        self.launches = {}
+        self.launches, self._written, self._addresses, self.guessed = {}, {}, count(256, 1 << 32), False
 
     def allocate(self, _):
-        return None, 256
+        return None, next(self._addresses)
 
-    def write(self, *_):
-        pass
+    def write(self, address, data):
+        self._written[address] = data.copy()
 
-    def read(self, data, _):
-        data[:] = 0
+    def read(self, data, address):
+        known = address in self._written
+        data[:] = self._written[address][: len(data)] if known else 0
+        self.guessed |= not known
 
     def launch(self, kernel, _blocks, _threads, _shared, *arguments):
         self.launches.setdefault(kernel, arguments)
@@ -146,7 +150,7 @@ def test_every_kind_of_argument_is_packed_as_declared(device, assemble):
 def chosen_ops():
     if os.environ.get("OPGOLD_TEST_DEPTH", "quick") == "quick":
         return [("remainder", "f32"), ("tanh", "complex64"), ("scatter_add", "f64"), ("topk", "i64")]
-    ops = [op for name, op in all_names().items() if name == op.name and kernel_for(op)]
+    ops = [op for name, op in all_names().items() if name == op.name and "cuda" in implementers(name) and op.outputs]
     return [(op.name, d) for op in ops for d in [d for d in REGISTERS if d in op.cases.dtypes] or op.cases.dtypes[:1]]
 
 
@@ -156,5 +160,10 @@ def test_the_kernels_of_an_op_assemble(op, dtype, device, assemble):
     trials = [Trial(build(recipe), profiles) for recipe in plan(op, dtype, "quick", 0) if recipe.elements < 2048]
     calls = [trial.call for trial in trials if trial.call]
     for call in calls:
-        run(device, call)
+        device.runtime.guessed = False
+        try:
+            run(device, call)
+        except Exception:
+            if not device.runtime.guessed:  # An op whose shapes depend on the data may stumble over the zeros.
+                raise
     assert calls and len(assemble()) == len(CAPABILITIES) * len(device.runtime.launches)

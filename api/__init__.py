@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from opgold._calls import ConformanceError, Expectation, UnjudgedError, assert_conforms, evaluate, expect
+from opgold._cases import Case, cases
 from opgold._checks import check
 from opgold.oracle.report import Report
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, UnknownOpError, UsageError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ArgumentError",
+    "Case",
     "ConformanceError",
     "DTypeError",
     "DataError",
@@ -35,6 +37,7 @@ __all__ = [
     "UsageError",
     "assert_conforms",
     "burn",
+    "cases",
     "check",
     "evaluate",
     "expect",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.answer import delivered, outputs_of
+from opgold.oracle.answer import Answer, delivered, outputs_of
 from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
 from opgold.oracle.expectation import Piece, assembled, expected, with_true_values
@@ -109,13 +109,18 @@ def _assert(call: Call, profiles: Profiles, pieces: Iterable[Piece], got: Any) -
     __tracebackhide__ = True
     is_one = len(call.outputs) == 1 and not call.returns_list
     outputs = outputs_of(np.asarray(got) if isinstance(got, list) and is_one else got)
+    assert_verdict(call, profiles, pieces, outputs)
+
+
+def assert_verdict(call: Call, profiles: Profiles, pieces: Iterable[Piece], outputs: Answer, case: str = "") -> None:
+    __tracebackhide__ = True
     verdict = outputs if isinstance(outputs, Verdict) else judge(call, pieces, outputs)
     if verdict.status == "pass":
         return
     accepted_by = accepting_profile(call, outputs, profiles) if verdict.where and isinstance(outputs, list) else None
     inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
     advice = getattr(call.op, "advice", "") if verdict.status == "unjudged" else ""
-    lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by), ("instead", advice)])
+    lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by), ("instead", advice), ("case", case)])
     error, word = (UnjudgedError, "UNJUDGED") if verdict.status == "unjudged" else (ConformanceError, "FAIL")
     raise error("\n".join([f"{word} {call.name} {call.dtype} under the {profiles.name} profile", *lines]))
 

@@ -7,8 +7,11 @@ from typing import Any
 
 from opgold._calls import OpLike, ProfileLike
 from opgold.oracle.backends.loading import BackendLike
+from opgold.oracle.cases.claimfile import Supports, load_claims
 from opgold.oracle.cases.depths import DEPTHS
+from opgold.oracle.cases.listed import Listing, load_listed
 from opgold.oracle.cases.plan import checked_dtypes
+from opgold.oracle.cases.scope import Scope
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.report import PathName, Report
 from opgold.oracle.reports.baseline import load_baseline
@@ -20,6 +23,7 @@ from opgold.spec.registry import all_names
 
 DEFAULT_TIMEOUT = 60.0
 MOST_TIMEOUT = 86_400
+MOST_REPEATS = 1000
 
 
 def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tuple[str, str]]:
@@ -31,9 +35,16 @@ def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tup
     return pairs
 
 
+def scope_of(supports: Supports | None, cases: Listing | None) -> Scope:
+    return Scope(load_claims(supports), None if cases is None else load_listed(cases))
+
+
 def settings_of(
-    profile: ProfileLike, depth: str, seed: int | str, jobs: int | None, timeout: float, shard: str | None = None
-) -> Settings:
+    profile: ProfileLike, depth: str, seed: int | str, jobs: int | None, timeout: float, shard: str | None = None,
+    supports: Supports | None = None, cases: Listing | None = None, repeat: int = 1,
+) -> Settings:  # fmt: skip
+    if not 1 <= repeat <= MOST_REPEATS:
+        raise UsageError(f"repeat must be from 1 to {MOST_REPEATS}, but is {repeat}")
     if depth not in DEPTHS:
         raise UsageError(unknown("depth", depth, DEPTHS))
     if seed != "random" and not str(seed).isdecimal():
@@ -49,10 +60,12 @@ def settings_of(
         timeout,
         jobs,
         shard_of(shard),
+        scope_of(supports, cases),
+        repeat,
     )
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple | set) else [value]
 
 
@@ -76,6 +89,9 @@ def check(
     jobs: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     shard: str | None = None,
+    supports: Supports | None = None,
+    cases: Listing | None = None,
+    repeat: int = 1,
     require_all: bool = False,
     baseline: PathName | None = None,
     update_baseline: bool = False,
@@ -86,15 +102,15 @@ def check(
     `timeout` cannot apply; a dict is checked on the ops that it names. An op may be a function over opgold.Tensor,
     whose tensors have `shapes`; the backend may then be the kernel itself.
     """
-    settings = settings_of(profile, depth, seed, jobs, timeout, shard)
+    settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
     known = load_baseline(None if baseline is None else Path(baseline), update_baseline)
     tested: Any = backend
-    names = _listed(ops) if ops is not None else _ops_of(tested)
+    names = listed(ops) if ops is not None else _ops_of(tested)
     if shapes is not None or any(map(callable, names)):
         from opgold._fused import with_functions
 
         tested, names = with_functions(backend, names, shapes)
-    report = run_checks([tested], selection_of(names, _listed(dtypes)), settings)
+    report = run_checks([tested], selection_of(names, listed(dtypes)), settings)
     report.require_all = require_all
     if known:
         known.apply(report)

@@ -28,7 +28,7 @@ def outputs_of(result: Any) -> list[Array] | Verdict:
     return [to_numpy(item) for item in items]
 
 
-def _memories(case: Case, library: str) -> list[Memory]:
+def memories_of(case: Case, library: str) -> list[Memory]:
     memories: list[Memory] = []
     for slot, view in zip(case.recipe.slots, case.views, strict=True):
         memories.append(Memory(view, library, memories[0] if slot.layout in OVERLAPS else None))
@@ -64,15 +64,34 @@ def delivered(call: Call, result: Any) -> list[Array] | Verdict:
     return outputs
 
 
-def _run(backend: Backend, case: Case, call: Call, memories: list[Memory]) -> Answer:
+def call_on(case: Case, call: Call, memories: list[Memory]) -> Call:
     given = case.recipe.arguments([memory.tensor for memory in memories])
-    own = call.on({slot.param: given[slot.param] for slot in case.recipe.slots})
-    with np.errstate(all="ignore"):
-        outputs = delivered(own, backend.run(own))
+    return call.on({slot.param: given[slot.param] for slot in case.recipe.slots})
+
+
+def observed(case: Case, call: Call, memories: list[Memory], result: Any) -> Answer:
+    """What a kernel returned, and did to the memory that `call` is on."""
+    outputs = delivered(call, result)
     if isinstance(outputs, Verdict):
         return outputs
     changed = _overwritten(case, memories, call.targets.values())
     return misfit(call, outputs) or changed or [np.array(y) for y in outputs]
+
+
+@np.errstate(all="ignore")
+def _run(backend: Backend, case: Case, call: Call, memories: list[Memory]) -> Answer:
+    own = call_on(case, call, memories)
+    return observed(case, own, memories, backend.run(own))
+
+
+def _prepared(case: Case, library: str, latest: list[Memory]) -> list[Memory]:
+    if case.refills and len(latest) == len(case.views):
+        for memory, view in zip(latest, case.views, strict=True):
+            memory.refill(view)
+    else:
+        latest.clear()
+        latest += memories_of(case, library)
+    return latest
 
 
 def _repeated(backend: Backend, case: Case, call: Call, first: Answer) -> Answer:
@@ -80,17 +99,18 @@ def _repeated(backend: Backend, case: Case, call: Call, first: Answer) -> Answer
     promise = next((name for name in call.chosen if call.op.params[name].repeatable), None)
     if promise is None or isinstance(first, Verdict):
         return first
-    second = _run(backend, case, call, _memories(case, backend.traits.arrays))
+    second = _run(backend, case, call, memories_of(case, backend.traits.arrays))
     if isinstance(second, Verdict) or all(a.tobytes() == b.tobytes() for a, b in zip(first, second, strict=True)):
         return second
     return failure("value", f"two runs differ, though {promise} is {call[promise]}")
 
 
-def answer(backend: Backend, case: Case) -> Answer:
+def answer(backend: Backend, case: Case, latest: list[Memory] | None = None) -> Answer:
+    """`latest` keeps the buffers from one case to the next, for a case that refills them."""
     bound = case.bound()
     memories: list[Memory] = []
     try:
-        memories = _memories(case, backend.traits.arrays)
+        memories = _prepared(case, backend.traits.arrays, [] if latest is None else latest)
         if isinstance(bound, Call):
             return _repeated(backend, case, bound, _run(backend, case, bound, memories))
         _run(backend, case, with_defaults(case.recipe.name, case.arguments()), memories)

@@ -51,13 +51,18 @@ class Memory:
     """A writable copy of a view's buffer, in the array library that a backend asks for. Or a view of another's copy."""
 
     def __init__(self, view: View, library: str, shared: "Memory | None" = None) -> None:
-        self.view = view
+        self.view, self._library = view, library
         self._bytes: Any = shared._bytes if shared else _copied(view, library)
         if library == "numpy":
             self.tensor = view.over(self._bytes)
         else:
             # Moving the view itself to a device would drop its strides and offset.
             self.tensor = self._bytes.view(torch_dtype(view.dtype)).as_strided(view.shape, view.strides, view.offset)
+
+    def refill(self, view: View) -> None:
+        """Other data, at the same address and in the same tensor object."""
+        self.view = view
+        self._bytes[...] = _copied(view, self._library)
 
     def contents(self) -> Array:
         return to_numpy(self._bytes)

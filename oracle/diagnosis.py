@@ -25,7 +25,7 @@ def _features(recipe: Recipe) -> _Features:
         return _Features({}, frozenset({"the call is invalid"}))
     patterns = {slot.data for slot in recipe.slots if slot.data} or {recipe.data}
     facts = {f"the data is `{pattern}`" for pattern in patterns}
-    if patterns & _NON_FINITE:
+    if patterns & _NON_FINITE and not recipe.finite:
         facts.add("an input holds a NaN or an infinity")
     for slot in recipe.slots:
         if slot.layout != CONTIGUOUS:

@@ -12,6 +12,7 @@ import threading
 import time
 from collections import Counter, deque
 from contextlib import suppress
+from functools import partial
 from multiprocessing import Pipe
 from typing import IO, Any, Protocol
 
@@ -46,7 +47,7 @@ class InProcess:
         return self._backend.traits
 
     def ask(self, cases: list[Case]) -> list[Answer]:
-        return [answer(self._backend, case) for case in cases]
+        return list(map(partial(answer, self._backend, latest=[]), cases))
 
     def close(self) -> None:
         """Nothing is held."""

@@ -47,6 +47,7 @@ class Result:
     passed: "array[int]" = field(default_factory=lambda: array("I"))  # Fingerprints. No report file keeps them.
     known: dict[str, str] = field(default_factory=dict)  # The baseline's reason for each failure that it knows.
     fixed: int = 0  # Cases in the baseline that passed.
+    claim: str | None = None  # What the cases were drawn inside. A report keeps it among its notes.
     run: str = ""  # Which of several compared runs this is from.
 
     @property

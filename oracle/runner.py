@@ -15,17 +15,19 @@ from typing import Any, TypeVar
 
 from opgold.oracle.answer import Answer
 from opgold.oracle.backends.interface import Notify
-from opgold.oracle.backends.loading import BackendLike, backend_name
+from opgold.oracle.backends.loading import BUILT_IN, BackendLike, backend_name
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import plan, plan_invalid
+from opgold.oracle.cases.claims import Claim, Claims
 from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.scope import Scope
 from opgold.oracle.hosts import Host, InProcess, Worker
 from opgold.oracle.lanes import Tell, in_processes
 from opgold.oracle.profiles import Profiles
 from opgold.oracle.report import Report, Result
 from opgold.oracle.shards import Shard
 from opgold.oracle.tally import Tally
-from opgold.oracle.trial import Trial, smallest_failure
+from opgold.oracle.trial import Trial, ask, smallest_failure
+from opgold.spec.caching import cached_property
 
 BATCH_CASES = 128
 BATCH_ELEMENTS = 1 << 20
@@ -49,8 +51,16 @@ class Settings:
     timeout: float
     jobs: int | None
     shard: Shard = field(default_factory=Shard)
+    scope: Scope = field(default_factory=Scope)
+    repeat: int = 1
     notify: Notify = _ignore
     progress: Callable[[float], None] = _ignore  # Called with each share of the run that is done.
+
+    def recipes(self, pair: Pair, claim: Claim | None) -> list[Recipe]:
+        return self.shard.select(self.scope.recipes(*pair, self.depth, self.seed, claim))
+
+    def invalid_recipes(self, pair: Pair, claim: Claim | None) -> list[Recipe]:
+        return self.shard.select(self.scope.invalid_recipes(*pair, self.seed, claim))
 
 
 def _batches(recipes: list[Recipe]) -> Iterator[list[Recipe]]:
@@ -78,22 +88,27 @@ class _Seat:
         self._waiter = stack.enter_context(ThreadPoolExecutor(1))
         self.host = open_host(backend, settings)
         stack.callback(self.host.close)  # Before the waiter is joined, since it may be waiting on a hang.
+        self._may_claim = backend not in BUILT_IN
+
+    @cached_property
+    def claims(self) -> Claims:
+        """Planning waits for these, so a backend that has none is not asked."""
+        return self.start(lambda host: host.traits().claims)() if self._may_claim else {}
 
     def start(self, task: Callable[[Host], T]) -> Callable[[], T]:
         bound = partial(task, self.host)
         return self._waiter.submit(bound).result if isinstance(self.host, Worker) else bound
 
 
-def _ask(tally: Tally, trials: list[Trial], host: Host) -> list[tuple[Trial, Answer]]:
+def _ask(tally: Tally, trials: list[Trial], repeat: int, host: Host) -> list[tuple[Trial, Answer]]:
     tally.traits = host.traits()
-    own = list(filter(tally.takes, trials))
-    return list(zip(own, host.ask([trial.case for trial in own]), strict=True))
+    return ask(host, list(filter(tally.takes, trials)), repeat)
 
 
 def _refuse_invalid(tally: Tally, settings: Settings, host: Host) -> None:
-    recipes = settings.shard.select(plan_invalid(tally.result.op, tally.result.dtype, settings.seed))
+    recipes = settings.invalid_recipes((tally.result.op, tally.result.dtype), tally.claim)
     trials = (Trial(build(recipe), settings.profiles) for recipe in recipes)
-    for trial, answer in _ask(tally, [trial for trial in trials if not trial.call], host):
+    for trial, answer in _ask(tally, [trial for trial in trials if not trial.call], 1, host):
         tally.record(trial, answer)
 
 
@@ -104,12 +119,28 @@ def _conclude(seat: _Seat, tally: Tally, settings: Settings) -> None:
         seat.start(partial(_refuse_invalid, tally, settings))()
     tally.result.simulated = tally.traits.simulated
     if tally.least:
-        tally.result.smallest = seat.start(partial(smallest_failure, *tally.least, tally.failing, tally.passing))()
+        seen = *tally.least, tally.failing, tally.passing
+        tally.result.smallest = seat.start(
+            partial(smallest_failure, *seen, claim=tally.claim, repeat=settings.repeat)
+        )()
 
 
 def _collect(tally: Tally, answers: Callable[[], list[tuple[Trial, Answer]]]) -> None:
     for trial, answer in answers():
         tally.record(trial, answer)
+
+
+def _by_claim(seats: list[_Seat], results: list[Result], settings: Settings) -> Iterator[list[tuple[_Seat, Tally]]]:
+    """Backends share their cases and intervals, unless they claim different things."""
+    left = [
+        (seat, Tally(own, settings.scope.claim(own.op, seat.claims))) for seat, own in zip(seats, results, strict=True)
+    ]
+    for _, tally in left:
+        tally.result.claim = tally.claim and tally.claim.text
+    while left:
+        claim = left[0][1].claim
+        yield [pair for pair in left if pair[1].claim == claim]
+        left = [pair for pair in left if pair[1].claim != claim]
 
 
 def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Settings, share: float) -> None:
@@ -121,16 +152,19 @@ def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Sett
             for step in waiting.popleft()[1]:
                 step()
 
-    for results in groups:
-        pairs = list(zip(seats, map(Tally, results), strict=True))
-        recipes = settings.shard.select(plan(results[0].op, results[0].dtype, settings.depth, settings.seed))
+    for pairs in chain.from_iterable(_by_claim(seats, results, settings) for results in groups):
+        first = pairs[0][1]
+        recipes = settings.recipes((first.result.op, first.result.dtype), first.claim)
         for batch in _batches(recipes):
             trials = [trial for recipe in batch if (trial := Trial(build(recipe), settings.profiles)).call]
-            steps = [partial(_collect, tally, seat.start(partial(_ask, tally, trials))) for seat, tally in pairs]
+            steps = [
+                partial(_collect, tally, seat.start(partial(_ask, tally, trials, settings.repeat)))
+                for seat, tally in pairs
+            ]
             for trial in trials:
                 if any(tally.will_judge(trial) for _, tally in pairs):
                     _ = trial.pieces
-            progress = partial(settings.progress, share * len(batch) / len(recipes))
+            progress = partial(settings.progress, share * len(pairs) / len(seats) * len(batch) / len(recipes))
             waiting.append((max(sum(recipe.elements for recipe in batch), BATCH_ELEMENTS // 4), [*steps, progress]))
             catch_up(ELEMENTS_AHEAD)
         waiting.append((0, [partial(_conclude, seat, tally, settings) for seat, tally in pairs]))
@@ -189,7 +223,7 @@ def _on_processes(
 
 def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings) -> Report:
     """Check each (op, dtype) pair on each backend."""
-    settings.notify = _once_each(settings.notify)
+    settings.notify, selection = _once_each(settings.notify), settings.scope.narrowed(selection)
     # One op seldom repays the start of further workers.
     jobs = min(settings.jobs or min(os.cpu_count() or 1, 4, len({name for name, _ in selection})), len(selection))
     if not all(isinstance(backend, str | Path) for backend in backends):
@@ -198,5 +232,11 @@ def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings:
     found = {(r.backend, r.op, r.dtype): r for r in run(backends, selection, settings, jobs)}
     chosen = {"profile": settings.profiles.name, "depth": settings.depth, "seed": settings.seed}
     chosen |= {"shard": str(settings.shard)} if settings.shard.count > 1 else {}
+    chosen |= {"repeat": settings.repeat} if settings.repeat > 1 else {}
+    chosen |= {"supports": "given"} if settings.scope.claims else {}
+    chosen |= {"cases": "listed"} if settings.scope.listed else {}
     results = [found[backend_name(backend), *pair] for backend in backends for pair in selection]
-    return Report({"opgold": version("opgold"), **chosen}, results)
+    claims = dict.fromkeys(f"{r.backend} claims for {r.op}: {r.claim}" for r in results if r.claim)
+    # A dtype outside a claim has no row.
+    results = [r for r in results if r.counts.total() or r.withheld or not r.claim] or results
+    return Report({"opgold": version("opgold"), **chosen}, results, notes=list(claims))

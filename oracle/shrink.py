@@ -5,19 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from opgold.oracle.cases.claims import Claim
 from opgold.oracle.cases.layouts import CONTIGUOUS
-from opgold.oracle.cases.recipe import Recipe
-
-
-def _resized(recipe: Recipe, old: int, new: int) -> Recipe:
-    """Axes of one length are usually the same axis, so they change together, as do attributes that repeat it."""
-
-    def swap(value: Any) -> Any:
-        return tuple(map(swap, value)) if isinstance(value, tuple) else new if value == old else value
-
-    lengths = {name for name, param in recipe.op.params.items() if param.type in ("shape", "int", "ints")}
-    attrs = {name: swap(value) if name in lengths else value for name, value in recipe.attrs.items()}
-    return replace(recipe, slots=tuple(replace(slot, shape=swap(slot.shape)) for slot in recipe.slots), attrs=attrs)
+from opgold.oracle.cases.recipe import Recipe, resized
 
 
 def _one_axis_resized(recipe: Recipe, index: int, axis: int, new: int) -> Recipe:
@@ -52,11 +42,14 @@ def _simpler(recipe: Recipe) -> Iterator[Recipe]:
 
 
 class _Search:
-    def __init__(self, recipe: Recipe, fails: Callable[[Recipe], bool], tries: int) -> None:
-        self.best, self._fails, self._tries = recipe, fails, tries
+    def __init__(self, recipe: Recipe, fails: Callable[[Recipe], bool], tries: int, claim: Claim | None) -> None:
+        self.best, self._fails, self._tries, self._claim = recipe, fails, tries, claim
         self._seen = {str(recipe)}
 
-    def attempt(self, candidate: Recipe) -> bool:
+    def attempt(self, smaller: Recipe) -> bool:
+        candidate = self._claim.fitted(smaller) if self._claim else smaller
+        if not candidate or candidate.elements > self.best.elements:
+            return False
         if len(self._seen) > self._tries or str(candidate) in self._seen or not candidate.outline():
             return False
         self._seen.add(str(candidate))
@@ -64,31 +57,31 @@ class _Search:
             self.best = candidate
         return failed
 
-    def shorten(self, length: int, resized: Callable[[int], Recipe]) -> None:
+    def shorten(self, length: int, at_length: Callable[[int], Recipe]) -> None:
         """Faults switch on just past powers of two, so try those first, and then bisect."""
         passing = 0
         for candidate in (1, 2, *((1 << k) + 1 for k in range(1, length.bit_length()))):
             if candidate >= length:
                 break
-            if self.attempt(resized(candidate)):
+            if self.attempt(at_length(candidate)):
                 length = candidate
                 break
             passing = candidate
-        if length - passing > 1 and self.attempt(resized(length - 1)):
+        if length - passing > 1 and self.attempt(at_length(length - 1)):
             length -= 1
             while length - passing > 1:
                 middle = (length + passing) // 2
-                passing, length = (passing, middle) if self.attempt(resized(middle)) else (middle, length)
+                passing, length = (passing, middle) if self.attempt(at_length(middle)) else (middle, length)
 
 
-def shrink(recipe: Recipe, fails: Callable[[Recipe], bool], tries: int) -> Recipe:
-    search, before = _Search(recipe, fails, tries), None
+def shrink(recipe: Recipe, fails: Callable[[Recipe], bool], tries: int, claim: Claim | None = None) -> Recipe:
+    search, before = _Search(recipe, fails, tries, claim), None
     while search.best != before:
         before = search.best
         while any(map(search.attempt, _simpler(search.best))):
             pass
         for length in sorted({n for slot in search.best.slots for n in slot.shape}):
-            search.shorten(length, partial(_resized, search.best, length))
+            search.shorten(length, partial(resized, search.best, length))
         for index, slot in enumerate(search.best.slots):
             for axis, length in enumerate(slot.shape):
                 search.shorten(length, partial(_one_axis_resized, search.best, index, axis))

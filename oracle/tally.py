@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from opgold.oracle.answer import Answer
 from opgold.oracle.backends.interface import Traits
+from opgold.oracle.cases.claims import Claim
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.report import Result, fingerprint
 from opgold.oracle.trial import Trial
@@ -12,6 +13,7 @@ from opgold.oracle.trial import Trial
 @dataclass
 class Tally:
     result: Result
+    claim: Claim | None = None
     traits: Traits = field(default_factory=Traits)  # Filled in once the backend has loaded.
     passing: list[Recipe] = field(default_factory=list)
     failing: list[Recipe] = field(default_factory=list)

@@ -1,9 +1,11 @@
 """Try cases on a backend and judge its answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 from opgold.oracle.answer import Answer
 from opgold.oracle.cases.case import Case, build
+from opgold.oracle.cases.claims import Claim
 from opgold.oracle.cases.layouts import CONTIGUOUS
 from opgold.oracle.cases.recipe import Recipe, work
 from opgold.oracle.diagnosis import shared_pattern
@@ -23,6 +25,7 @@ from opgold.spec.dtypes import Array
 # Each try that crashes costs a restart, and each that hangs costs the whole timeout.
 SHRINK_TRIES = {"crash": 12, "timeout": 0}
 USUAL_TRIES = 150
+OTHER_DRAW = 1 << 31
 _NUMERIC = ("value", "nan", "inf", "zero-sign")
 
 
@@ -51,6 +54,11 @@ class Trial:
     def pieces(self) -> list[Piece]:
         return list(expected(self.call, self.profiles.of(self.call.op))) if self.call else []
 
+    def redrawn(self) -> "Trial":
+        """The same call on other data, if that is valid too."""
+        other = Trial(build(replace(self.case.recipe, seed=self.case.recipe.seed + OTHER_DRAW)), self.profiles)
+        return other if other.call and self.call else self
+
     def verdict(self, answer: Answer) -> Verdict:
         if isinstance(answer, Verdict):
             return answer
@@ -69,9 +77,31 @@ class Trial:
         return explained
 
 
+def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answer]]:
+    """Run each trial `repeat` times in the same buffers, and keep its first failure or else its first answer.
+
+    Runs alternate between the case's data and another draw, so a remembered answer is a wrong one.
+    """
+    if repeat == 1:
+        return list(zip(trials, host.ask([trial.case for trial in trials]), strict=True))
+    kept = []
+    for trial in trials:
+        runs = [trial, *islice(cycle([trial.redrawn(), trial]), repeat - 1)]
+        cases = [replace(run.case, refills=bool(number)) for number, run in enumerate(runs)]
+        answers = list(zip(runs, host.ask(cases), strict=True))
+        failed = (number for number, (run, answer) in enumerate(answers) if run.verdict(answer).status == "fail")
+        if number := next(failed, 0):
+            verdict = runs[number].verdict(answers[number][1])
+            kept.append((trial, replace(verdict, detail=f"{verdict.detail}, on run {number + 1} in the same buffers")))
+        else:
+            kept.append(answers[0])
+    return kept
+
+
 def smallest_failure(
-    trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe], host: Host
-) -> Smallest:
+    trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe], host: Host,
+    claim: Claim | None = None, repeat: int = 1,
+) -> Smallest:  # fmt: skip
     """Shrink a failing case. What is shown was seen to fail, so a fault that comes and goes is still reported."""
     kind, best = trial.verdict(answer).kind, (trial, answer)
     failing = list(failing)
@@ -81,13 +111,13 @@ def smallest_failure(
         candidate = Trial(build(recipe), trial.profiles)
         if not candidate.call:
             return False
-        (reply,) = host.ask([candidate.case])
+        ((_, reply),) = ask(host, [candidate], repeat)
         if same := candidate.verdict(reply).kind == kind:
             best = candidate, reply
             failing.append(recipe)
         return same
 
-    shrink(trial.case.recipe, fails, SHRINK_TRIES.get(kind or "", USUAL_TRIES) if trial.call else 0)
+    shrink(trial.case.recipe, fails, SHRINK_TRIES.get(kind or "", USUAL_TRIES) if trial.call else 0, claim)
     smallest = best[0].explained(best[1])
     smallest.pattern = shared_pattern(failing, passing)
     return smallest

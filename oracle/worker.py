@@ -24,7 +24,7 @@ def serve(connection: Connection, name: str) -> None:
         return
     gc.freeze()
     connection.send(backend.traits)
-    ask = backend.answer if isinstance(backend, CommandBackend) else partial(answer, backend)
+    ask = backend.answer if isinstance(backend, CommandBackend) else partial(answer, backend, latest=[])
     while cases := connection.recv():
         for case in cases:
             connection.send((ask(case), backend.is_lost()))

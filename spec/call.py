@@ -1,7 +1,7 @@
 """A call whose arguments have been bound and checked."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple
 
@@ -57,7 +57,8 @@ class Call:
 
     def on(self, tensors: dict[str, Any]) -> "Call":
         """The same call, on other tensors of the same shapes and dtypes."""
-        return replace(self, written=self.written | tensors, args=self.args | tensors)
+        inferred = self.dtype, self.outputs, self.output_names, self.targets
+        return Call(self.op, self.name, self.written | tensors, self.args | tensors, self.chosen, *inferred)
 
     def resolve(self, name: str, value: Any) -> None:
         """Let a rule spell an argument out, such as one stride for every axis. Backends get it in that form too."""

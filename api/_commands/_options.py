@@ -32,6 +32,9 @@ Backends = Annotated[
 ]
 Jobs = Annotated[int | None, typer.Option("--jobs", help="Worker processes for each backend.")]
 Timeout = Annotated[float, typer.Option("--timeout", help="Seconds that a backend gets for one case.")]
+Supports = Annotated[Path | None, _file("--supports", "Draw cases inside these claims.", "Cases")]
+Cases = Annotated[Path | None, _file("--cases", "Use these shapes in place of the built-in ones.", "Cases")]
+Repeat = Annotated[int, typer.Option("--repeat", metavar="N", help="Run each case N times, refilling its buffers.")]
 RequireAll = Annotated[bool, typer.Option("--require-all", help="Fail if any case is unsupported.")]
 
 Json = Annotated[Path | None, _file("--json", "Write the results as JSON.", "Reports")]

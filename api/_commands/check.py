@@ -20,6 +20,9 @@ def check(
     depth: options.Depth = "standard",
     seed: options.Seed = "0",
     shard: options.Shard = None,
+    supports: options.Supports = None,
+    cases: options.Cases = None,
+    repeat: options.Repeat = 1,
     require_all: options.RequireAll = False,
     jobs: options.Jobs = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
@@ -32,7 +35,7 @@ def check(
 ) -> None:
     """Run ops on backends, and judge every result."""
     selection = options.selected(words, dtypes)
-    settings = settings_of(profile, depth, seed, jobs, timeout, shard)
+    settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
     ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all)
     with closing(ProgressBar()) as bar:
         settings.notify, settings.progress = say, bar.advance

@@ -49,6 +49,8 @@ def write(
     depth: options.Depth = "standard",
     seed: options.Seed = "0",
     shard: options.Shard = None,
+    supports: options.Supports = None,
+    cases: options.Cases = None,
     max_bytes: Annotated[
         int | None, typer.Option("--max-bytes", min=1, metavar="N", help="Keep the folder to this many bytes.")
     ] = None,
@@ -58,7 +60,7 @@ def write(
     from opgold.oracle.goldens.writing import write_goldens
 
     selection = options.selected(words, dtypes)
-    settings = settings_of(profile, depth, seed, None, DEFAULT_TIMEOUT, shard)
+    settings = settings_of(profile, depth, seed, None, DEFAULT_TIMEOUT, shard, supports, cases)
     with closing(ProgressBar()) as bar:
         settings.progress = bar.advance
         written = write_goldens(out, selection, settings, max_bytes=max_bytes, invalid=invalid)

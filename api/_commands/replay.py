@@ -12,7 +12,7 @@ from opgold.oracle.backends.loading import default_backends
 from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.runner import open_host
 from opgold.oracle.text import labelled, printable, verdict_rows
-from opgold.oracle.trial import Trial
+from opgold.oracle.trial import Trial, ask
 
 
 @app.command()
@@ -21,15 +21,16 @@ def replay(
     backends: options.Backends = None,
     profile: options.Profile = "standard",
     timeout: options.Timeout = DEFAULT_TIMEOUT,
+    repeat: options.Repeat = 1,
 ) -> None:
     """Run one case again, from its id."""
-    settings = settings_of(profile, "standard", 0, None, timeout)
+    settings = settings_of(profile, "standard", 0, None, timeout, repeat=repeat)
     settings.notify = say
     trial = Trial(case_from_id(case_id), settings.profiles)
     counts: dict[str, int] = {}
     for backend in backends or default_backends():
         with closing(open_host(backend, settings)) as host:
-            shown = trial.explained(*host.ask([trial.case]))
+            shown = trial.explained(ask(host, [trial], repeat)[0][1])
             simulated = " (simulated)" * host.traits().simulated
         counts[shown.verdict.status] = 1
         print(printable(f"{shown.verdict.status.upper()} {shown.case} on {backend}{simulated}"))

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from opgold.oracle.backends.interface import Traits
+from opgold.oracle.cases.claimfile import parse_claims
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import dialects, find_op
@@ -40,23 +41,30 @@ def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[
     return positional + tensors, keywords
 
 
+def require_arrays(library: str) -> None:
+    if library not in ARRAY_LIBRARIES:
+        raise UsageError(unknown("ARRAYS", library, ARRAY_LIBRARIES))
+    if library != "numpy":
+        import torch
+
+        if library == "torch:cuda" and not torch.cuda.is_available():
+            raise UsageError("PyTorch sees no GPU")
+
+
 class FunctionBackend:
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         self._namespace = namespace
-        if "SUPPORTS" in namespace:
-            raise UsageError("it sets SUPPORTS, which this version of opgold cannot honour")
         self._dialect = namespace.get("DIALECT")
         if self._dialect not in (None, *dialects()):
             raise UsageError(unknown("DIALECT", self._dialect, dialects()))
         arrays = namespace.get("ARRAYS", "numpy")
-        if arrays not in ARRAY_LIBRARIES:
-            raise UsageError(unknown("ARRAYS", arrays, ARRAY_LIBRARIES))
-        if arrays != "numpy":
-            import torch
+        require_arrays(arrays)
+        claims = parse_claims(namespace.get("SUPPORTS") or {}, self._dialect, self._parameters_named)
+        self.traits = Traits(arrays=arrays, validates=bool(namespace.get("VALIDATES")), claims=claims)
 
-            if arrays == "torch:cuda" and not torch.cuda.is_available():
-                raise UsageError("PyTorch sees no GPU")
-        self.traits = Traits(arrays=arrays, validates=bool(namespace.get("VALIDATES")))
+    def _parameters_named(self, name: str) -> list[str]:
+        function = find_function(self._namespace, name)
+        return [parameter.name for parameter in _parameters(function)] if function else []
 
     def run(self, call: Call) -> Any:
         function = find_function(self._namespace, call.name)

@@ -1,9 +1,10 @@
 """What every backend offers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from opgold.oracle.cases.claims import Claims
 from opgold.spec.call import Call
 
 Notify = Callable[[str], None]
@@ -16,6 +17,7 @@ class Traits:
     simulated: bool = False
     # A slow backend is given only the cases up to this much work.
     most_work: int | None = None
+    claims: Claims = field(default_factory=dict)
 
 
 class Backend(Protocol):

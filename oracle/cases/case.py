@@ -18,7 +18,7 @@ from opgold.reference.numbers import to_complex
 from opgold.reference.rounding import nearest
 from opgold.spec.binding import bind, index_limit, infer
 from opgold.spec.call import Call
-from opgold.spec.dtypes import BOOL, DTYPES, Array, DType, Kind, Shape
+from opgold.spec.dtypes import BOOL, DTYPES, Array, DType, Kind, Shape, dtype_of
 from opgold.spec.errors import DataError, OpError, UsageError
 from opgold.spec.rules import CONSTRAINTS
 from opgold.spec.rules.mixing import mixing_of
@@ -31,6 +31,7 @@ class Case:
 
     recipe: Recipe
     views: list[View]
+    refills: bool = False  # Its data goes into the buffers of the case before it, which has the same layout.
 
     @cached_property
     def id(self) -> str:
@@ -110,6 +111,15 @@ def _values(recipe: Recipe, outline: Call | None, slot: Slot, earlier: list[Arra
     return filled(draws, pattern, dtype, slot.shape, role, mixed)
 
 
+def _made_finite(values: Array) -> Array:
+    if not (dtype := dtype_of(values.dtype)).inexact:
+        return values
+    wide = values.astype(np.complex128 if dtype.kind is Kind.COMPLEX else np.float64)
+    return np.asarray(np.nan_to_num(wide, nan=0.75, posinf=dtype.real.largest, neginf=-dtype.real.largest)).astype(
+        dtype
+    )
+
+
 def _laid_out(recipe: Recipe, values: list[Array]) -> Case:
     views: list[View] = []
     for array, slot in zip(values, recipe.slots, strict=True):
@@ -137,7 +147,8 @@ def build(recipe: Recipe) -> Case:
     makers()  # A family's file may hold patterns and repairs too.
     outline, values = recipe.outline(), list[Array]()
     for slot in recipe.slots:
-        values.append(_values(recipe, outline, slot, values))
+        own = _values(recipe, outline, slot, values)
+        values.append(_made_finite(own) if recipe.finite else own)
     case = _laid_out(recipe, values)
     return _repaired(case, outline, values) if outline else case
 

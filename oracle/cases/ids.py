@@ -58,9 +58,9 @@ def parse_id(case_id: str) -> tuple[Recipe, str]:
         name, dtype, data, tensors, *options, digest = case_id.strip().split("/")
         op = find_op(name)
         texts = dict(item.split("=") for part in options for item in part.split(","))
-        seed = int(texts.pop(seed_key(op), 0))
+        seed, finite = int(texts.pop(seed_key(op), 0)), texts.pop("finite", "") == "true"
         attrs = {key: _parse_value(op.params[key], text) for key, text in texts.items()}
-        recipe = Recipe(name, dtype_of(dtype).name, data, tuple(_parse_slots(op, tensors, attrs)), attrs, seed)
+        recipe = Recipe(name, dtype_of(dtype).name, data, tuple(_parse_slots(op, tensors, attrs)), attrs, seed, finite)
     except UsageError:
         raise
     except (ValueError, LookupError, RecursionError):

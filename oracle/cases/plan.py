@@ -1,6 +1,6 @@
 """Choose the cases of an op from its spec entry."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, cycle, product
@@ -19,7 +19,7 @@ from opgold.spec.dtypes import DTYPES, Kind
 from opgold.spec.errors import OpError
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
-from opgold.spec.schema import Param, Template
+from opgold.spec.schema import Template
 
 SMALL = (2, 3, 4, 5, 7)
 MINOR = (1, 2, 2, 3, 3, 4)  # For lower-case letters, which stand for strides, kernel sizes and the like.
@@ -43,14 +43,12 @@ SCALARS: dict[Kind, list[complex]] = {
 Choice = Callable[[Recipe], Recipe]
 
 
-class _Planner:
+class Planner:
     def __init__(self, name: str, dtype: str, depth: str, seed: int) -> None:
         self.name, self.op, self.dtype, self.seed = name, find_op(name), DTYPES[dtype], seed
         self.level, self.depth = list(DEPTHS).index(depth), DEPTHS[depth]
         self.draws = Draws(name, dtype, seed)
-        self.templates = self.op.templates
-        self.sized = [template for template in self.templates if "N" in symbols(self.op, template)] or self.templates
-        self.with_rows = max(self.sized[:2], key=lambda template: len(symbols(self.op, template)))
+        self.use(self.op.templates)
         suits_integers = {*makers(), *FOR_INTEGERS}
         self.patterns = [p for p in self.op.cases.data if self.dtype.inexact or p in suits_integers]
         # The first pattern that an op lists is the one that still tells on long axes.
@@ -62,6 +60,14 @@ class _Planner:
         self.typed_by = next((n for n, param in self.op.params.items() if makes and param.type == "dtype"), None)
         missing = [n for n, param in self.op.params.items() if param.required and n not in (*first, self.typed_by)]
         self.required = cycle([choice for name in missing for choice in self._settings(name)] or [replace])
+
+    def use(self, templates: list[Template]) -> None:
+        self.templates = templates
+        self.sized = [template for template in templates if "N" in symbols(self.op, template)] or templates
+        self.with_rows = max(self.sized[:2], key=lambda template: len(symbols(self.op, template)))
+
+    def instantiate(self, template: Template, extents: dict[str, int]) -> tuple[tuple[Slot, ...], dict[str, Any]]:
+        return instantiate(self.op, template, extents)
 
     def outlines(self) -> Iterator[Call]:
         return filter(None, (self.make(template).outline() for template in self.templates))
@@ -81,12 +87,12 @@ class _Planner:
         small = cycle((2, 1) if longest > 8192 else (3, 2, 1) if longest > 2048 else roomy)
         minor = {letter: self.draws.pick(MINOR) for letter in symbols(self.op, template, "a-z")}
         extents = {**dict(zip(names, small, strict=False)), **minor, **extents}
-        slots, attrs = instantiate(self.op, template, extents)
+        slots, attrs = self.instantiate(template, extents)
         # An axis such as N+2 must itself have the length asked for, or it would miss every multiple of a vector.
         length = extents.get("N", 0)
         excess = min((n - length for slot in slots for n in slot.shape if n >= length), default=0)
         if length >= 8 and 0 < excess < length:
-            slots, attrs = instantiate(self.op, template, {**extents, "N": length - excess})
+            slots, attrs = self.instantiate(template, {**extents, "N": length - excess})
         if self.typed_by:
             attrs[self.typed_by] = self.dtype.name
         return next(self.required)(Recipe(self.name, self.dtype.name, data, slots, attrs, self.seed))
@@ -117,6 +123,9 @@ class _Planner:
             param = self.op.params[slot.param]
             if not (param.indexes or param.data or slot.data):
                 yield recipe.with_slot(index, data=pattern)
+
+    def one_with_data(self, recipe: Recipe, pattern: str) -> Recipe:
+        return self.draws.pick(list(self.with_data(recipe, pattern)) or [recipe])
 
     def forms(self) -> Iterator[Recipe]:
         """Every template, at small and at tile-crossing sizes, and in every layout."""
@@ -201,7 +210,7 @@ class _Planner:
                 yield from self.with_data(self.laid_out(recipe, self.draws.pick(LAYOUTS)), pattern)
             # The second form, such as an axis that is not the last, often has a kernel of its own.
             for template in [*self.templates[1 : 1 + self.level], *self.some(self.templates[2:], 0, 2)]:
-                yield self.draws.pick(list(self.with_data(self.make(template, N=self.draws.pick((6, 21))), pattern)))
+                yield self.one_with_data(self.make(template, N=self.draws.pick((6, 21))), pattern)
         yield from self.one_long_row()
         yield from self.every_value()
 
@@ -211,7 +220,7 @@ class _Planner:
         if self.level and (outline := recipe.outline()) and mixing_of(outline).axes:
             for pattern in self.patterns:
                 if pattern not in self.telling and (pattern == "nan" or pattern not in PLANTED):
-                    yield next(self.with_data(recipe, pattern))
+                    yield next(self.with_data(recipe, pattern), recipe)
 
     def every_value(self) -> Iterator[Recipe]:
         recipe = self.make(self.sized[0], "every", N=1 << 8 * min(self.dtype.dtype.itemsize, 2))
@@ -221,7 +230,8 @@ class _Planner:
             yield recipe
             yield from (choice(recipe) for choice in self.choices())
 
-    def _values(self, param: Param) -> list[Any]:
+    def values(self, name: str) -> list[Any]:
+        param = self.op.params[name]
         if param.type == "bool":
             return [True, False] if param.required else [not param.default]
         if param.type in ("scalar", "scalar_or_tensor") and not param.tries:
@@ -230,7 +240,7 @@ class _Planner:
 
     def _settings(self, name: str) -> list[Choice]:
         param = self.op.params[name]
-        values = self._values(param)
+        values = self.values(name)
         if name == self.typed_by:
             values = [] if param.required else [None]
         elif param.type == "dtype" and not param.required and self.level < 2:
@@ -270,7 +280,7 @@ class _Planner:
                 casts = choice(self.make(templates[0])).attrs.get("dtype")
                 for pattern in self.some(self.patterns, 0, 4) if casts else self.patterns:
                     recipe = self.make(templates[0], N=400 if pattern == "specials" else 35)
-                    yield choice(self.draws.pick(list(self.with_data(recipe, pattern))))
+                    yield choice(self.one_with_data(recipe, pattern))
         for (first, templates), (second, _) in self.some(list(combinations(usable, 2)), 4, 40):
             yield second(first(self.make(self.draws.pick(templates), N=21)))
 
@@ -298,14 +308,18 @@ class _Planner:
                         layouts = OVERLAPS if slot.shape[-2:] == (length, length) else OVERLAPS[:2]
                         yield from (recipe.with_slot(index, layout=layout) for layout in layouts)
 
-    def _belongs(self, outline: Call) -> bool:
-        typed = not self.typed_by or outline.outputs[0].dtype == self.dtype.dtype
-        return typed and work(outline) <= self.depth.most_work
+    def belongs(self, recipe: Recipe, most_work: int) -> bool:
+        if not (outline := recipe.outline()):
+            return False
+        return (not self.typed_by or outline.outputs[0].dtype == self.dtype.dtype) and work(outline) <= most_work
 
-    def valid(self) -> Iterator[Recipe]:
+    def candidates(self) -> Iterator[Recipe]:
         steps = (self.forms, self.lengths, self.extents, self.empties, self.data, self.attributes, self.mixed_dtypes)
         for _, step in product(range(self.depth.rounds), (*steps, self.overlaps)):
-            yield from (recipe for recipe in step() if (outline := recipe.outline()) and self._belongs(outline))
+            yield from step()
+
+    def valid(self) -> Iterator[Recipe]:
+        return (recipe for recipe in self.candidates() if self.belongs(recipe, self.depth.most_work))
 
     def invalid(self) -> Iterator[Recipe]:
         """Valid calls with one thing broken. Whether that breaks a rule is for the binder to say."""
@@ -346,28 +360,28 @@ def _can_be_sent(recipe: Recipe) -> bool:
     return True
 
 
-def _distinct(recipes: Iterator[Recipe]) -> list[Recipe]:
+def distinct(recipes: Iterable[Recipe]) -> list[Recipe]:
     return list({str(recipe): recipe for recipe in recipes}.values())
 
 
 def plan(name: str, dtype: str, depth: str, seed: int) -> list[Recipe]:
-    planner = _Planner(name, dtype, depth, seed)
-    if depth == "standard" and _Planner(name, dtype, depth, seed).is_secondary():
+    planner = Planner(name, dtype, depth, seed)
+    if depth == "standard" and Planner(name, dtype, depth, seed).is_secondary():
         planner.level, planner.depth = 0, BRIEF
-    return _distinct(planner.valid())
+    return distinct(planner.valid())
 
 
 def typical_call(name: str) -> Call:
-    return next(_Planner(name, find_op(name).cases.dtypes[0], "quick", 0).outlines())
+    return next(Planner(name, find_op(name).cases.dtypes[0], "quick", 0).outlines())
 
 
 def checked_dtypes(name: str) -> list[str]:
     """Those in which a name has valid cases. An in-place op that gives floats has none in an integer type."""
     dtypes = find_op(name).cases.dtypes
     in_place = name == find_op(name).in_place
-    return [dtype for dtype in dtypes if not in_place or any(_Planner(name, dtype, "quick", 0).outlines())]
+    return [dtype for dtype in dtypes if not in_place or any(Planner(name, dtype, "quick", 0).outlines())]
 
 
 def plan_invalid(name: str, dtype: str, seed: int) -> list[Recipe]:
     """Candidates for calls that must be refused."""
-    return [recipe for recipe in _distinct(_Planner(name, dtype, "quick", seed).invalid()) if _can_be_sent(recipe)]
+    return [recipe for recipe in distinct(Planner(name, dtype, "quick", seed).invalid()) if _can_be_sent(recipe)]

@@ -49,6 +49,7 @@ class Recipe:
     slots: tuple[Slot, ...]
     attrs: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
+    finite: bool = False  # Whatever NaN or infinity the data would hold is replaced.
 
     @property
     def op(self) -> Op:
@@ -96,8 +97,21 @@ class Recipe:
         unnamed = unnamed_params(self.op, self.attrs)
         tensors = ",".join(_slot_text(slot, slot.param not in unnamed) for slot in self.slots) or "none"
         attrs = [f"{n}={_value_text(param, self.attrs[n])}" for n, param in self.op.params.items() if n in self.attrs]
-        options = ",".join(attrs + [f"{seed_key(self.op)}={self.seed}"] * bool(self.seed))
+        options = ",".join(
+            attrs + [f"{seed_key(self.op)}={self.seed}"] * bool(self.seed) + ["finite=true"] * self.finite
+        )
         return "/".join([self.name, self.dtype, self.data, tensors, *filter(None, [options])])
+
+
+def resized(recipe: Recipe, old: int, new: int) -> Recipe:
+    """Axes of one length are usually the same axis, so they change together, as do attributes that repeat it."""
+
+    def swap(value: Any) -> Any:
+        return tuple(map(swap, value)) if isinstance(value, tuple) else new if value == old else value
+
+    lengths = {name for name, param in recipe.op.params.items() if param.type in ("shape", "int", "ints")}
+    attrs = {name: swap(value) if name in lengths else value for name, value in recipe.attrs.items()}
+    return replace(recipe, slots=tuple(replace(slot, shape=swap(slot.shape)) for slot in recipe.slots), attrs=attrs)
 
 
 def mixed_length(call: Call) -> int:

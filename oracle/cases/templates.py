@@ -26,6 +26,20 @@ def symbols(op: Op, template: Template, letters: str = "A-Z") -> list[str]:
     return list(dict.fromkeys(re.findall(rf"\b[{letters}]\b", text)))
 
 
+def shape_in(op: Op, template: Template, name: str) -> list[Any] | None:
+    """A tensor's shape, still in letters. For a list of tensors, it is the first one's."""
+    value, kind = template.get(name), op.params[name].type
+    value = value[0] if kind == "tensors" and value else value
+    value = value["shape"] if kind != "value" and isinstance(value, dict) else value
+    return value if kind in ("tensor", "tensors", "scalar_or_tensor") and isinstance(value, list) else None
+
+
+def last_letter(op: Op, template: Template, name: str) -> str | None:
+    """The letter that sets the length of a tensor's last axis."""
+    letters = re.findall(r"\b[A-Z]\b", str((shape_in(op, template, name) or [""])[-1]))
+    return "N" if "N" in letters else next(iter(letters), None)
+
+
 @cache
 def _parsed(text: str) -> ast.expr:
     return ast.parse(text.strip(), mode="eval").body

@@ -13,7 +13,6 @@ from typing import BinaryIO
 from msgspec.json import encode
 
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import plan, plan_invalid
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.budget import Omissions, Pair, fit
@@ -122,10 +121,11 @@ def _require_readable(size: int) -> None:
 
 def _planned(pair: Pair, settings: Settings, invalid: bool) -> list[Recipe]:
     """The cases that `check` runs. Data may make a planned case invalid, or a broken one valid, so they are built."""
-    recipes = settings.shard.select(plan(*pair, settings.depth, settings.seed))
+    claim = settings.scope.claim(pair[0])
+    recipes = settings.recipes(pair, claim)
     if not invalid:
         return recipes
-    broken = settings.shard.select(plan_invalid(*pair, settings.seed))
+    broken = settings.invalid_recipes(pair, claim)
     valid = [recipe for recipe in recipes if _trial(recipe, settings).call]
     return valid + [recipe for recipe in broken if not _trial(recipe, settings).call]
 
@@ -137,6 +137,7 @@ def _trial(recipe: Recipe, settings: Settings) -> Trial:
 def write_goldens(
     folder: Path, selection: list[Pair], settings: Settings, *, max_bytes: int | None = None, invalid: bool = False
 ) -> Written:
+    selection = settings.scope.narrowed(selection)
     chosen = manifest.Settings(
         version("opgold"), settings.profiles.name, settings.depth, str(settings.seed), str(settings.shard)
     )

@@ -92,12 +92,16 @@ def _matched(entry: Entry, key: str, result: Result) -> Iterator[str]:
             yield case
 
 
+def _is_narrowed(report: Report) -> bool:
+    return not report.settings.keys().isdisjoint(("shard", "cases", "supports"))
+
+
 def _now_passing(listed: set[str], report: Report, result: Result) -> set[str]:
     """A report file does not say which cases passed. They can be told only if every case was run and judged."""
     quiet = listed - set(map(_mark, result.failures))
     if result.passed:
         return quiet & {f"{mark:06x}" for mark in result.passed}
-    partial = "shard" in report.settings or report.missing or result.withheld
+    partial = _is_narrowed(report) or report.missing or result.withheld
     return set() if partial or result.counts["pass"] + result.counts["fail"] < max(result.counts.total(), 1) else quiet
 
 
@@ -199,7 +203,7 @@ class Baseline:
                 by_kind_alone += len(matched) if entry.cases and listed is None else 0
             unlisted = all(entry.listed(_key(report, result)) is None for result in results)
             quiet = not any(any(_matched(entry, _key(report, result), result)) for result in results)
-            if unlisted and quiet and "shard" not in report.settings and any(r.counts["pass"] for r in results):
+            if unlisted and quiet and not _is_narrowed(report) and any(r.counts["pass"] for r in results):
                 idle.append(entry.op)
         if by_kind_alone:
             report.notes.append(

@@ -89,6 +89,7 @@ def failure_title(result: Result) -> str:
 def _replay(report: Report, result: Result, case: str) -> str:
     profile = str(report.settings_of(result).get("profile", "standard"))
     words = ["opgold", "replay", case, "--backend", result.backend, *["--profile", profile] * (profile != "standard")]
+    words += ["--repeat", str(repeat)] if (repeat := report.settings_of(result).get("repeat")) else []
     return "NUMBA_ENABLE_CUDASIM=1 " * result.simulated + shlex.join(words)
 
 

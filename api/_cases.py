@@ -1,0 +1,113 @@
+"""Cases to run from a test suite of one's own."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from opgold._calls import ProfileLike, assert_verdict
+from opgold._checks import listed, scope_of, selection_of, settings_of
+from opgold.oracle.answer import call_on, memories_of, observed
+from opgold.oracle.arrays import Memory
+from opgold.oracle.backends.functions import require_arrays
+from opgold.oracle.cases.case import build
+from opgold.oracle.cases.claimfile import Supports
+from opgold.oracle.cases.claims import Claim
+from opgold.oracle.cases.layouts import OVERLAPS
+from opgold.oracle.cases.listed import Listing
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.expectation import expected
+from opgold.oracle.profiles import Profiles, load_profile
+from opgold.oracle.trial import Trial
+from opgold.oracle.verdict import too_wide
+from opgold.spec.call import Call
+from opgold.spec.registry import all_names
+
+
+class Case:
+    """One call, to make as `kernel(*case.args, **case.kwargs)`. Its tensors live from first use to verdict."""
+
+    def __init__(self, trial: Trial, arrays: str, claim: Claim | None) -> None:
+        self._recipe: Recipe = trial.case.recipe
+        self._arrays, self._claim, self._profiles = arrays, claim, trial.profiles
+        self.op, self.dtype = self._recipe.name, self._recipe.dtype
+        self.id = self.__name__ = trial.case.id  # pytest names a test after its parameter's __name__.
+
+    def __repr__(self) -> str:
+        return self.id
+
+    @cached_property
+    def _made(self) -> tuple[Trial, list[Memory], Call]:
+        trial = Trial(build(self._recipe), self._profiles)
+        assert trial.call
+        memories = memories_of(trial.case, self._arrays)
+        return trial, memories, call_on(trial.case, trial.call, memories)
+
+    def _leading(self) -> list[str]:
+        params = self._recipe.op.params
+        count = next((i for i, p in enumerate(params.values()) if not (p.required and p.takes_tensors)), len(params))
+        return list(params)[:count]
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        """The required tensors that the signature starts with."""
+        return tuple(self._made[2].written[name] for name in self._leading())
+
+    @property
+    def kwargs(self) -> dict[str, Any]:
+        """Every argument that is not at its default, and those whose default is an axis, derived or claimed."""
+        call, claimed = self._made[2], (self._claim and self._claim.attrs) or ()
+        unobvious = (name for name, p in call.op.params.items() if p.of or (p.derive and p.type != "shape"))
+        spelled = {*call.chosen, *claimed, *unobvious} - set(self._leading())
+        return {name: value for name, value in call.written.items() if name in spelled and value is not None}
+
+    def assert_conforms(self, got: Any = None, *, profile: ProfileLike | None = None) -> None:
+        """It also fails if the kernel changed an input, or wrote in the gaps of one."""
+        __tracebackhide__ = True
+        trial, memories, call = self._made
+        del self._made  # pytest keeps every parameter until the run ends.
+        assert trial.call
+        profiles = load_profile(profile) if profile else self._profiles
+        pieces = expected(trial.call, profiles.of(call.op))
+        assert_verdict(trial.call, profiles, pieces, observed(trial.case, call, memories, got), self.id)
+
+
+def _can_pass(trial: Trial) -> bool:
+    """A test cannot end as unjudged, nor by the refusal that an overlapping operand allows."""
+    overlaps = any(slot.layout in OVERLAPS for slot in trial.case.recipe.slots)
+    return bool(trial.call) and not overlaps and not too_wide(trial.pieces)
+
+
+def _trials(recipes: list[Recipe], profiles: Profiles) -> Any:
+    return filter(_can_pass, (Trial(build(recipe), profiles) for recipe in recipes))
+
+
+def cases(
+    op: str | Sequence[str],
+    dtypes: Sequence[Any] | None = None,
+    *,
+    supports: Supports | None = None,
+    arrays: str = "numpy",
+    cases: Listing | None = None,
+    profile: ProfileLike = "standard",
+    depth: str = "standard",
+    seed: int | str = 0,
+) -> list[Case]:
+    """The cases that `check` would run, for `pytest.mark.parametrize`, less those that no result could pass.
+
+    `supports` is one claim for these ops, or claims by op as in a backend's SUPPORTS, or a file of those.
+    """
+    names, settings = listed(op), settings_of(profile, depth, seed, None, 1)
+    require_arrays(arrays)
+    if isinstance(supports, dict) and supports and not set(supports) <= set(names) and not _names_ops(supports):
+        supports = dict.fromkeys(names, supports)
+    scope, found = scope_of(supports, cases), []
+    for name, dtype in scope.narrowed(selection_of(names, listed(dtypes))):
+        claim = scope.claim(name)
+        recipes = scope.recipes(name, dtype, settings.depth, settings.seed, claim)
+        found += [Case(trial, arrays, claim) for trial in _trials(recipes, settings.profiles)]
+    return found
+
+
+def _names_ops(supports: dict[str, Any]) -> bool:
+    """`empty` is both an op and a key of a claim, where it is a bool."""
+    return any(key in all_names() and not isinstance(value, bool) for key, value in supports.items())

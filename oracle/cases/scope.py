@@ -1,0 +1,44 @@
+"""Which cases a run has: the spec's or the user's own, inside whatever is claimed."""
+
+from dataclasses import dataclass, field
+
+from opgold.oracle.cases.claimed import plan_inside
+from opgold.oracle.cases.claims import Claim, Claims, claim_on
+from opgold.oracle.cases.listed import with_every_pattern
+from opgold.oracle.cases.plan import distinct, plan, plan_invalid
+from opgold.oracle.cases.recipe import Recipe
+from opgold.spec.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Scope:
+    claims: Claims = field(default_factory=dict)  # On every backend, in place of its own.
+    listed: list[Recipe] | None = None
+
+    def claim(self, name: str, backends_own: Claims | None = None) -> Claim | None:
+        return claim_on(self.claims, name) or claim_on(backends_own or {}, name)
+
+    def _claims_dtype(self, name: str, dtype: str) -> bool:
+        claim = self.claim(name)
+        return claim is None or claim.dtypes is None or dtype in claim.dtypes
+
+    def narrowed(self, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """The pairs of op and dtype that have cases."""
+        if self.listed is not None:
+            present = {(recipe.name, recipe.dtype) for recipe in self.listed}
+            if not (pairs := [pair for pair in pairs if pair in present]):
+                raise UsageError("none of the listed cases is of a chosen op and dtype")
+        if not (claimed := [(name, dtype) for name, dtype in pairs if self._claims_dtype(name, dtype)]):
+            raise UsageError("no chosen dtype is claimed")
+        return claimed
+
+    def recipes(self, name: str, dtype: str, depth: str, seed: int, claim: Claim | None) -> list[Recipe]:
+        if self.listed is None:
+            return plan_inside(claim, name, dtype, depth, seed) if claim else plan(name, dtype, depth, seed)
+        own = [recipe for recipe in self.listed if (recipe.name, recipe.dtype) == (name, dtype)]
+        recipes = (each for recipe in own for each in with_every_pattern(recipe, depth, seed))
+        return distinct(filter(None, map(claim.inside, recipes)) if claim else recipes)
+
+    def invalid_recipes(self, name: str, dtype: str, seed: int, claim: Claim | None) -> list[Recipe]:
+        recipes = plan_invalid(name, dtype, seed) if self.listed is None else []
+        return list(filter(None, map(claim.fitted, recipes))) if claim else recipes

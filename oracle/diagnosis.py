@@ -66,7 +66,7 @@ def _shared(failing: list[_Features]) -> Iterator[tuple[str, Callable[[_Features
 
     for fact in sorted(frozenset.intersection(*(features.facts for features in failing))):
         yield fact, on_fact(fact)
-    for name in failing[0].sizes if all(features.sizes for features in failing) else ():
+    for name in [name for name in failing[0].sizes if all(name in features.sizes for features in failing)]:
         values = [features.sizes[name] for features in failing]
         least, most, is_axis = min(values), max(values), "axis" in name
         yield f"{name} is {'longer than' if is_axis else 'above'} {least - 1}", on_size(name, least.__le__)

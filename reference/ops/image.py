@@ -79,7 +79,7 @@ def _in_elements(normalized: Real, length: int, align_corners: bool) -> Real:
     coordinate, extent = normalized * half + (length - 1) / 2, (normalized.size + 1) * length
     coordinate = coordinate.widened(normalized.model.unit * extent)
     coarse = (normalized.near * 2**8 % 1 == 0) & (extent < 2 ** (normalized.model.compute.precision - 11))
-    return replace(coordinate, radius=np.where(coarse, 0, coordinate.radius))
+    return replace(coordinate, radius=np.where(coarse & (normalized.radius == 0), 0, coordinate.radius))
 
 
 def _mirrored(coordinate: Real, length: int, align_corners: bool) -> Real:

@@ -8,7 +8,7 @@ import numpy as np
 from opgold.reference.ball import Ball, where
 from opgold.reference.extremes import largest, smallest
 from opgold.reference.integer import Integer
-from opgold.reference.lifting import ball_of
+from opgold.reference.lifting import UndecidedError, ball_of
 from opgold.reference.model import Model
 from opgold.reference.ops.activation import activate
 from opgold.reference.placing import (
@@ -155,6 +155,8 @@ def masked_select(x: Ball, mask: Integer) -> Ball:
 
 
 def nonzero(model: Model, x: Ball) -> Integer:
+    if isinstance(x, Real) and not (x.untouched or model.ideal) and x.straddles_zero().any():
+        raise UndecidedError  # An earlier op's rounding decides how many there are.
     return Integer(model, np.argwhere(x.interval(BOOL).value))
 
 

@@ -9,6 +9,7 @@ from opgold.reference.binning import binned, even_edges
 from opgold.reference.extremes import either_zero, keys, largest, slice_keys, smallest
 from opgold.reference.grouping import IntoBins
 from opgold.reference.integer import Integer
+from opgold.reference.lifting import UndecidedError
 from opgold.reference.quantiles import quantiles
 from opgold.reference.real import Real
 from opgold.reference.rows import as_rows, from_rows, taken
@@ -67,6 +68,8 @@ def nanmedian(x: Ordered, dim: int | None, keepdim: bool) -> tuple[Ball, Ball]:
 
 
 def nanquantile(x: Real, q: Real, dim: int | None, keepdim: bool, interpolation: str) -> Real:
+    if not (q.untouched or q.model.ideal):  # An earlier op's rounding may move the level to another rank.
+        raise UndecidedError
     rows = as_rows(x, dim, keepdim)
     numbers = (~_is_nan(rows)).sum(-1, keepdims=True)
     y = quantiles(taken(rows, _order(rows)), numbers, q.near.reshape(-1), interpolation)

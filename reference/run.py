@@ -71,7 +71,9 @@ def exact_intervals(call: Call) -> list[Interval]:
 
     for bits in PRECISIONS:
         found = intervals(call, None, Multiprecision(bits))
-        if all(((each.lo == each.hi) | (each.lo != each.lo)).all() for each in found):
+        # What is still unbounded at the second precision has overflowed, and mpmath is slowest on just such numbers.
+        hopeless = UNJUDGED if bits != PRECISIONS[0] else 0
+        if all(((each.lo == each.hi) | (each.lo != each.lo) | (each.flags & hopeless != 0)).all() for each in found):
             break
     return found
 

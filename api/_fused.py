@@ -128,7 +128,7 @@ def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[
     for function in ops:
         op = _registered(function, shapes)
         if runs_ops:
-            kernel = partial(_op_by_op, op, machine_for(backend))
+            kernel: Any = partial(_op_by_op, op, machine_for(backend))
         else:
             kernel = backend if callable(backend) else namespace.get(function) or namespace.get(_name_of(function))
         if kernel is None:

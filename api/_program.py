@@ -90,7 +90,7 @@ class Trace:
 class Program:
     """A list of op calls over slots. Making one checks it, and raises ProgramError with the instruction at fault."""
 
-    def __init__(self, document: Mapping[str, Any]) -> None:
+    def __init__(self, document: Mapping[str, Any] | Code) -> None:
         """From what a program's file holds."""
         self._code = document if isinstance(document, Code) else Code(document_of(document))
 
@@ -98,14 +98,14 @@ class Program:
     def load(cls, path: PathName) -> Self:
         """From a YAML or JSON file."""
         try:
-            return cls(Code(read_document(Path(path))))  # type: ignore[arg-type]
+            return cls(Code(read_document(Path(path))))
         except ProgramError as error:
             raise ProgramError(f"cannot use {path}: {error}", error.instruction) from None
 
     @classmethod
     def trace(cls, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Self:
         """Record a function over `opgold.Tensor`. Of each array or tensor given, only the shape and dtype count."""
-        return cls(Trace(function, args, kwargs).code)  # type: ignore[arg-type]
+        return cls(Trace(function, args, kwargs).code)
 
     def save(self, path: PathName) -> None:
         """As JSON if the name ends in `.json`, and else as YAML."""
@@ -160,12 +160,12 @@ class Program:
     ) -> Divergence:
         """Find the first wrong instruction on a backend, or in a dump. Absent inputs are the dump's, or drawn."""
         settings, code = settings_of(profile, "standard", 0, None, timeout), self._code
-        if (backend is None) == (dump is None):
-            raise UsageError("name either a backend or a dump of intermediates")
-        if backend is not None:
+        if backend is not None and dump is None:
             given = self.draw_inputs() if inputs is None else self._named(inputs)
             with closing(open_host(backend, settings)) as host:
                 return diverge_on(code, given, host, settings.profiles)
-        tensors = self._named(dump) if isinstance(dump, Mapping) else read_tensors(Path(dump))  # type: ignore[arg-type]
-        given = inputs_among(code, tensors) | self._named(inputs or {})
+        if backend is not None or dump is None:
+            raise UsageError("name either a backend or a dump of intermediates")
+        tensors = self._named(dump) if isinstance(dump, Mapping) else read_tensors(Path(dump))
+        given = inputs_among(code, tensors) | self._named({} if inputs is None else inputs)
         return diverge_in(code, given, Dump(code, tensors), settings.profiles)

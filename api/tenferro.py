@@ -158,7 +158,7 @@ class Tensor:
 
     def get_mut(self, indices: Sequence[int], dtype: Any = None) -> Array:
         """A reference to one element."""
-        return self._typed("get_mut", dtype, mutable=True)[(*self._checked("get_mut", indices), ...)]
+        return self.as_slice_mut(dtype)[self.linear_offset(indices), ...]
 
     # They check all the same, as a debug build does.
     get_unchecked, get_unchecked_mut = get, get_mut

@@ -73,7 +73,7 @@ def run(
         tensorfiles.make_folder(dump)
         tensorfiles.write_safetensors(dump / "inputs.safetensors", given)
     try:
-        outputs = run_code(program._code, given, machine, dump and partial(save_intermediates, dump))
+        outputs = run_code(program._code, given, machine, partial(save_intermediates, dump) if dump else None)
     except (BackendError, NotImplementedError) as error:
         say(str(error))
         raise typer.Exit(FAILED if isinstance(error, BackendError) else NOTHING_JUDGED) from None

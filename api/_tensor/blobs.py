@@ -47,7 +47,7 @@ def host_bytes(op: str, data: Any, layout: Strided) -> Array:
     """A new array over the caller's memory."""
     size = _bytes_spanned(layout)
     if (address := _address(op, data, size)) is not None:
-        return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8) if size else np.empty(0, np.uint8)
+        data = (ctypes.c_uint8 * size).from_address(address) if size else bytearray()
     try:
         if isinstance(data, np.ndarray) and (data.flags.c_contiguous or data.flags.f_contiguous):
             data = data.ravel("K").view(np.uint8)  # The narrow floats have no buffer of their own.

@@ -54,7 +54,7 @@ class _Restriding:
 def _layouts(call: Call, given: Mapping[str, Any]) -> list[Strided] | None:
     from opgold.fast.run import results_on  # numba is slow to import.
 
-    values = replaced(given, View, lambda view: Value(*view.meta, view.layout))
+    values = replaced(given, View, lambda view: Value(view.meta.shape, view.meta.dtype, view.layout))
     try:
         return results_on(_Restriding(), call.on({name: values[name] for name, _ in call.tensors()}))  # type: ignore[arg-type]
     except _NeedsMemoryError:

@@ -64,7 +64,7 @@ class Exchanging(Handle):
     def fake(cls, spec: Any, dtype: Any = None, device: Any = None) -> Self:
         """A tensor without storage. `spec` is a shape, or has one: a tensor, or a mapping with `shape` and `dtype`."""
         known = spec if isinstance(spec, Mapping) else {k: getattr(spec, k, None) for k in ("shape", "dtype", "device")}
-        shape = spec if known.get("shape") is None else known["shape"]
+        shape: Any = spec if known.get("shape") is None else known["shape"]
         dtype = next(each for each in (dtype, known.get("dtype"), "f32") if each is not None)
         place = place_of(device or known.get("device"))
         return cls._of(View(Storage(place, layout_of("fake", shape, None, dtype), Status.UNSCHEDULED)))
@@ -160,6 +160,14 @@ class Exchanging(Handle):
             raise ValueError("a tensor on the GPU cannot be an array without a copy")
         return np.array(self._view.array(), dtype, copy=copy)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By value: an address means nothing to a deep copy, or to another process."""
+        if not self.defined():
+            return type(self), ()
+        if self.is_fake():
+            return self.fake, (tuple(self.shape), self.dtype.name, str(self.device))
+        return type(self), (self._view.array(), None, str(self.device))
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.DEVICE_CODES[self._view.storage.place], 0
 
@@ -167,7 +175,7 @@ class Exchanging(Handle):
         self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: Any = None
     ) -> Any:
         del stream  # All work on the tensor ends before it is handed over, so any stream may use it.
-        places = {(code, 0): place for place, code in dlpack.DEVICE_CODES.items()}
+        places: dict[Any, str] = {(code, 0): place for place, code in dlpack.DEVICE_CODES.items()}
         place = places.get(tuple(dl_device or self.__dlpack_device__()))
         if place is None or (copy is False and place != self.device):
             raise BufferError(f"the tensor is on {self.device}, and cannot be shared on the DLPack device {dl_device}")

@@ -38,7 +38,9 @@ def _plain(value: Any) -> Any:
         return (list if isinstance(value, list) else tuple)(map(_plain, value))
     if isinstance(value, slice):
         return slice(*map(_plain, (value.start, value.stop, value.step)))
-    return value.tolist() if isinstance(value, Handle | np.ndarray) else int(value) if type(value) is Count else value
+    return (
+        value.tolist() if isinstance(value, Exchanging | np.ndarray) else int(value) if type(value) is Count else value
+    )
 
 
 def _entry(entry: Any) -> Any:

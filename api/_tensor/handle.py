@@ -20,7 +20,6 @@ MOST_SHOWN = 12
 
 
 class Handle:
-    Status = Status
     # A subclass for quantized tensors sets this.
     _scheme: Any = None
 
@@ -49,6 +48,8 @@ class Handle:
     def shallow_clone(self) -> Self:
         """A second handle on this tensor."""
         return type(self)(self)
+
+    __copy__ = shallow_clone
 
     def defined(self) -> bool:
         """False for `Tensor()`."""

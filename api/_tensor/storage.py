@@ -129,7 +129,9 @@ class View:
         self.reshape(layout, steps)
 
     def reshape(self, layout: Strided | None, steps: tuple[Step, ...]) -> None:
-        self._layout, self.steps = (None, ()) if layout in (None, self.storage.layout) else (layout, steps)
+        is_whole = layout in (None, self.storage.layout)
+        self._layout: Strided | None = None if is_whole else layout
+        self.steps: tuple[Step, ...] = () if is_whole else steps
         self._latest: tuple[Symbol, Symbol] | None = None
 
     @property

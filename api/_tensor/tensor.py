@@ -12,6 +12,7 @@ from opgold._tensor.exchange import Exchanging
 from opgold._tensor.functions import call_op, function_of
 from opgold._tensor.handle import outline_view
 from opgold._tensor.places import place_of
+from opgold._tensor.storage import Status
 from opgold.spec.binding import infer
 from opgold.spec.dtypes import BOOL, dtype_of
 from opgold.spec.errors import ArgumentError
@@ -32,6 +33,7 @@ _NUMBER = bool | int | float | complex | np.generic
 class Tensor(Exchanging):
     """A handle on a tensor. Every op is a method, and one without a first tensor is a static method."""
 
+    Status = Status
     __array_ufunc__ = None  # An array on the left of an operator defers to the tensor.
     __hash__ = object.__hash__
 
@@ -121,6 +123,9 @@ class Tensor(Exchanging):
 
     def __iter__(self) -> Iterator["Tensor"]:
         return (self.select(0, position) for position in range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(self._op("eq", value).any())
 
     def __bool__(self) -> bool:
         return bool(self.item())

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from opgold.oracle.programs.document import Document, Written
@@ -11,14 +11,17 @@ from opgold.oracle.programs.outlines import has_unknown, outlined
 from opgold.spec.call import UNKNOWN, Call, Meta, describe
 from opgold.spec.dimexpr import extent
 from opgold.spec.dtypes import Array, dtype_of
-from opgold.spec.errors import OpError, ShapeError, UnknownOpError, UsageError, unknown
+from opgold.spec.errors import OpError, ShapeError, UsageError, unknown
 from opgold.spec.registry import dialects
 
 # Slots name files too.
-_SLOT = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
+_SLOT = re.compile(r"\w[\w.-]{0,119}", re.ASCII)
 
 # Gives the call and outputs of the instruction with this number, from its arguments. The call may be unknown.
 Perform = Callable[[int, Instruction, dict[str, Any]], tuple[Call | None, list[Any]]]
+
+# Says which instruction an error belongs to.
+Blame = Callable[[int, str], AbstractContextManager[None]]
 
 
 class ProgramError(UsageError):
@@ -40,9 +43,19 @@ def _refusing(number: int, op: str) -> Iterator[None]:
     except ProgramError:
         raise
     except (OpError, UsageError) as error:
-        plain = isinstance(error, UnknownOpError) or not isinstance(error, OpError)
-        cause = str(error) if plain else f"{error.argument} {error.rule}"  # type: ignore[union-attr]
+        cause = str(error) if isinstance(error, UsageError) else f"{error.argument} {error.rule}"
         raise ProgramError(f"{label(number, op)}: {cause}", number) from None
+
+
+@contextmanager
+def _naming(number: int, op: str) -> Iterator[None]:
+    """At run time an error keeps its type, and gains the instruction."""
+    try:
+        yield
+    except OpError as error:
+        raise type(error)(label(number, op), error.argument, error.rule) from None
+    except NotImplementedError as error:
+        raise NotImplementedError(f"{label(number, op)}: {error}") from None
 
 
 def written_slots(instruction: Instruction, call: Call | None) -> dict[str, int]:
@@ -96,7 +109,7 @@ class Code:
         count, seen = self.document.n_slots, set()
         for slot in slots:
             if not _SLOT.fullmatch(slot):
-                raise error(f"{slot!r:.60} cannot name a slot: use up to 200 letters, digits, `_`, `.` and `-`")
+                raise error(f"{slot!r:.60} cannot name a slot: use up to 120 letters, digits, `_`, `.` and `-`")
             if count is not None and not (slot.isdecimal() and int(slot) < count):
                 raise error(f"slot {slot} is not a number below n_slots, {count}")
             if slot in seen:
@@ -133,9 +146,8 @@ class Code:
         cause = f"instruction {emptiers[-1]} was its last use" if emptiers else "nothing has written it"
         return f"slot {slot:.200} is empty: {cause}"
 
-    def walk(self, slots: dict[str, Any], perform: Perform, blame: Any = None) -> dict[str, Any]:
+    def walk(self, slots: dict[str, Any], perform: Perform, blame: Blame = _naming) -> dict[str, Any]:
         """Take over the slots of the inputs and constants, and give the outputs. No tensor outlives its last reader."""
-        blame = blame or _naming
         for number, instruction in enumerate(self.instructions):
             with blame(number, instruction.op):
                 for slot in instruction.inputs:
@@ -166,17 +178,6 @@ class Code:
                 found = f"{inputs[slot].dtype}{list(inputs[slot].shape)}"
                 raise ProgramError(f"the input {slot} must be {describe(wanted)}, but is {found}")
         return {**inputs, **self.constants}
-
-
-@contextmanager
-def _naming(number: int, op: str) -> Iterator[None]:
-    """At run time an error keeps its type, and gains the instruction."""
-    try:
-        yield
-    except OpError as error:
-        raise type(error)(label(number, op), error.argument, error.rule) from None
-    except NotImplementedError as error:
-        raise NotImplementedError(f"{label(number, op)}: {error}") from None
 
 
 def _input_values(instruction: Instruction, given: Mapping[str, Any]) -> list[Any]:

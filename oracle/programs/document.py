@@ -106,8 +106,8 @@ def document_of(mapping: Mapping[str, Any]) -> Document:
         raise UsageError(f"this is not a program: {error}") from None
 
 
-def _line(value: Any) -> str:
-    return yaml_text(value, one_line=True).strip().removesuffix("\n...")
+def _line(value: dict[str, Any]) -> str:
+    return yaml_text(value, one_line=True).strip()
 
 
 def _yaml_lines(key: str, value: Any) -> list[str]:
@@ -116,7 +116,7 @@ def _yaml_lines(key: str, value: Any) -> list[str]:
         return [f"{key}:", *(f"  - {_line(item)}" for item in value)]
     if isinstance(value, dict):
         return [f"{key}:", *(f"  {_line({name: item})[1:-1]}" for name, item in value.items())]
-    return [f"{key}: {_line(value)}"]
+    return [_line({key: value})[1:-1]]
 
 
 def write_document(path: Path, document: Document) -> None:

@@ -9,8 +9,9 @@ from opgold.oracle.programs.instructions import Instruction
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.validity import Judging, UndecidableError, judge
+from opgold.reference.interval import UNJUDGED
 from opgold.spec import rules
-from opgold.spec.call import Call, Meta, map_tensors
+from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value, interpret
 from opgold.spec.dtypes import Array
 from opgold.spec.registry import find_op
@@ -58,6 +59,9 @@ def chain(judging: Judging) -> list[Array]:
     assert isinstance(op, Chain)
     if culprit := first_ambiguous(op.code_for(judging.call)):
         raise UndecidableError(f"{culprit} has several right answers; `diverge` can judge it")
+    is_undecided = all((interval.flags & UNJUDGED).all() for interval in judging.intervals)
+    if is_undecided and any(UNKNOWN in y.shape for y in judging.call.outputs):
+        raise UndecidableError("rounding within the chain may decide the result's shape")
     return judging.got
 
 

@@ -1,6 +1,6 @@
 """Run one call after another on a backend. No call changes a tensor: what it would write in place is a new value."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -23,6 +23,10 @@ from opgold.spec.errors import OpError, UsageError
 if TYPE_CHECKING:
     from opgold.fast.device import Device
     from opgold.fast.tensor import Tensor
+
+
+# Sees each instruction's number, call and results.
+Watch = Callable[[int, Instruction, Call, list[Array]], None]
 
 
 class BackendError(UsageError):
@@ -86,6 +90,9 @@ class Resident(Value, NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.data, dtype, copy=copy)
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, method)(*(x.data if isinstance(x, Resident) else x for x in inputs), **options)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
@@ -133,9 +140,7 @@ def machine_for(backend: BackendLike) -> Machine:
     return _built_in(backend) if isinstance(backend, str) and backend in BUILT_IN else OnHost(load_backend(backend))
 
 
-def run_code(code: Code, inputs: Mapping[str, Array], machine: Machine, watch: Any = None) -> dict[str, Array]:
-    """`watch(number, instruction, call, outputs)` sees each instruction's results, as arrays."""
-
+def run_code(code: Code, inputs: Mapping[str, Array], machine: Machine, watch: Watch | None = None) -> dict[str, Array]:
     def perform(number: int, instruction: Instruction, given: dict[str, Any]) -> tuple[Call, list[Any]]:
         try:
             call, values = machine.run(instruction.op, given)

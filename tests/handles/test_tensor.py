@@ -1,8 +1,10 @@
 """The handle: its storage, views, operators and exchanges with other libraries."""
 
+import copy
 import ctypes
 import gc
 import operator
+import pickle
 
 import ml_dtypes
 import numpy as np
@@ -44,9 +46,15 @@ def test_a_second_handle_is_the_same_and_a_view_is_an_alias(x):
     for view in (x.reshape([6, 4]), x.contiguous(), x[1]):
         assert view.is_alias_of(x) and not view.is_same(x)
     copies = [x.clone(), x.copy("cpu", True), x.copy_to_cpu(), x.contiguous(True), x.cast("f32", True), x[[0, 1]]]
-    for copy in [*copies, x.transpose(0, 1).contiguous().transpose(0, 1)]:
-        assert not copy.is_alias_of(x) and copy.tolist() == GRID.tolist()
+    for own in [*copies, x.transpose(0, 1).contiguous().transpose(0, 1)]:
+        assert not own.is_alias_of(x) and own.tolist() == GRID.tolist()
     assert not x.transpose(0, 2).reshape([24]).is_alias_of(x)
+
+
+def test_a_deep_copy_or_a_pickle_has_memory_of_its_own(x):
+    assert copy.copy(x).is_same(x) and copy.deepcopy(Tensor.fake(x)).is_fake() and not copy.deepcopy(Tensor()).defined()
+    for own in (copy.deepcopy(x[1]), pickle.loads(pickle.dumps(x[1]))):
+        assert not own.is_alias_of(x) and own.tolist() == GRID[1].tolist()
 
 
 VIEWS = {
@@ -150,7 +158,7 @@ def test_other_operators(x):
     assert ((-x).tolist(), abs(-x).tolist()) == ((-GRID).tolist(), GRID.tolist())
     assert (x[0] @ x[1].transpose(0, 1)).tolist() == (GRID[0] @ GRID[1].T).tolist()
     assert (~(x > 0)).sum().item() == 1 and [len(row) for row in x] == [3, 3]
-    assert (x == None) is False and x in {x}  # noqa: E711
+    assert (x == None) is False and x in {x} and 23 in x and 24 not in x  # noqa: E711
     with pytest.raises(opgold.ShapeError, match="one element"):
         bool(x)
 
@@ -171,7 +179,7 @@ def test_making_and_reading():
     source = np.int16([1, 2, 3, 4])
     copies = [Tensor.from_data(each, [2, 2], "i16") for each in (source, source.data, source.ctypes.data, [1, 2, 3, 4])]
     source[:] = 0
-    assert [copy.tolist() for copy in copies] == [[[1, 2], [3, 4]]] * 4
+    assert [own.tolist() for own in copies] == [[[1, 2], [3, 4]]] * 4
     assert (copies[0].status(), (copies[0] + 1).synchronize().status()) == ("available", Tensor.Status.Evaluated)
     assert Tensor.arange(20).to_string().startswith("Tensor(i64[20], device=cpu, numel=20, [0, 1, 2,")
     for wrong in (lambda: copies[0][0, 0].item("f32"), copies[0].item_as_vec, lambda: Tensor.from_data([1], [2])):

@@ -56,6 +56,14 @@ def test_without_a_fault_every_instruction_passes(program):
         assert (found.instruction, found.summary["pass"]) == (None, len(program))
 
 
+@pytest.mark.parametrize("program", [BLOCK, NETWORK], ids=["block", "network"])
+def test_a_saved_example_is_the_same_program(program, tmp_path):
+    program.save(tmp_path / "p.yaml")
+    loaded = Program.load(tmp_path / "p.yaml")
+    assert (loaded.inputs, loaded._code.instructions) == (program.inputs, program._code.instructions)
+    assert loaded.outputs == program.outputs
+
+
 def test_the_block_computes_what_it_says():
     given = {name: value.astype(np.float64) for name, value in BLOCK.draw_inputs().items()}
     x, norm1, w_qkv, w_out, norm2, w_gate, w_up, w_down = given.values()

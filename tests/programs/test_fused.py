@@ -80,6 +80,11 @@ def test_a_chain_with_several_right_answers_is_unjudged():
         opgold.assert_conforms(lambda a: a.topk(1)[1] + 1, np.int64([2]), np.float32([5, 5]))
 
 
+def test_a_shape_that_rounding_decides_is_unjudged():
+    with pytest.raises(opgold.UnjudgedError, match="may decide the result's shape"):
+        opgold.assert_conforms(lambda a: a[a + 1 - 1 > 0], np.float32([1]), np.float32([1, 1e-9]))
+
+
 def test_an_index_in_the_middle_is_checked():
     with pytest.raises(opgold.DataError, match=r"instruction 1 \(index_select\)"):
         opgold.expect(lambda a, i: a.index_select(0, i + 1), np.float32([1, 2]), np.int64([1]))

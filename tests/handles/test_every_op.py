@@ -10,7 +10,7 @@ import pytest
 import opgold
 from opgold import Program, Tensor
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import _Planner, plan_invalid
+from opgold.oracle.cases.plan import Planner, plan_invalid
 from opgold.oracle.hosts import InProcess
 from opgold.oracle.programs.diverging import diverge_on
 from opgold.oracle.programs.instructions import replaced
@@ -24,7 +24,7 @@ OVERLOADED = ("max", "min", "ndim", "numel", "squeeze_", "unsqueeze_")
 
 
 def small_call(name):
-    planner = _Planner(name, main_dtype(name), "quick", 0)
+    planner = Planner(name, main_dtype(name), "quick", 0)
     cases = (build(recipe) for template in planner.templates if (recipe := planner.make(template)).outline())
     return next(case.arguments() for case in cases if not isinstance(case.bound(), Exception))
 

@@ -10,7 +10,7 @@ from opgold.reference.interval import Interval
 from opgold.reference.model import Profile
 from opgold.reference.numbers import FLOAT64
 from opgold.reference.run import PRECISIONS, exact_intervals, intervals, output_array
-from opgold.spec.call import UNKNOWN, Call, Meta
+from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.dtypes import F64, Array, dtype_of
 from opgold.spec.rules.mixing import mixing_of
 
@@ -64,18 +64,33 @@ def _strains_float64(call: Call) -> bool:
     return any(((size > EXTREME) & (size < np.inf) | (size < 1 / EXTREME) & (size > 0)).any() for size in sizes)
 
 
+def _exact_where(call: Call, doubts: list[Array]) -> list[Array]:
+    """Values from mpmath, which is slow. An elementwise op needs it only for the elements in doubt."""
+    if mixing_of(call) != ({}, True) or not (shape := first_output(call)):
+        return [each.value for each in exact_intervals(call)]
+    chosen = np.any([doubt.reshape(*shape, -1).any(-1) for doubt in doubts], 0)
+    few = map_tensors(call, lambda x: np.broadcast_to(x, shape)[chosen] if x.shape else x)
+    few.outputs = [Meta((int(chosen.sum()),), output.dtype) for output in call.outputs]
+    values = []
+    for doubt, found in zip(doubts, exact_intervals(few), strict=True):
+        values.append(np.zeros(doubt.shape, found.value.dtype))
+        values[-1][chosen] = found.value
+    return values
+
+
 @np.errstate(all="ignore")
 def with_true_values(piece: Piece) -> Piece:
     """Where float64 itself has overflowed or underflowed on the way, take the value from mpmath."""
     if not _strains_float64(piece.call):
         return piece
-    own = intervals(piece.call, None)
+    own = intervals(piece.call, None) if piece.profile else piece.intervals
     doubts = [~np.isclose(each.lo, each.hi, rtol=1e-9, atol=1e-320, equal_nan=True) for each in own]
     if not any(doubt.any() for doubt in doubts):
         return piece
-    triples = zip(piece.intervals, exact_intervals(piece.call), doubts, strict=True)
-    mended = [old._replace(value=np.where(doubt, new.value, old.value)) for old, new, doubt in triples]
-    return piece._replace(intervals=mended)
+    triples = zip(piece.intervals, _exact_where(piece.call, doubts), doubts, strict=True)
+    return piece._replace(
+        intervals=[old._replace(value=np.where(doubt, new, old.value)) for old, new, doubt in triples]
+    )
 
 
 def true_values(call: Call, *, exact: bool) -> list[Array]:

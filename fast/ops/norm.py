@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from opgold.fast import rows
@@ -219,54 +220,35 @@ def qk_layer_norm(
     return _by_head(device, _LAYER, call, (x, query_weight, query_bias), (key, key_weight, key_bias), value)
 
 
-def _by_channel(
-    device: Device,
-    call: Call,
-    x: Tensor,
-    axes: Shape,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    mean: Tensor | None,
-    variance: Tensor | None,
-) -> Tensor:
+def _over_channels(axes: Shape) -> Callable[..., Tensor]:
     """`axes` count in [batch, groups, channels in a group, positions]."""
-    shape, compute, eps = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.dtype.compute, call["eps"]
-    x = device.reshape(x, shape)
-    if mean is None or variance is None:
-        mean, scale = (rows.reduce(device, passes, x, axes, compute, eps) for passes in ((MEAN,), _LAYER))
-        each = 1 if 0 in axes else shape[0], shape[1], 1, 1
-    else:
-        scale, each = device.map(_inverse_deviation, variance, eps, dtype=compute), (1, shape[1], 1, 1)
-    statistics = [device.reshape(statistic, each) for statistic in (mean, scale)]
-    affine = [device.reshape(w, (*shape[1:3], 1)) if w else neutral for w, neutral in ((weight, 1), (bias, 0))]
-    return activate(device, device.map(_centred_affine, x, *statistics, *affine), call["activation"])
+
+    def norm(
+        device: Device,
+        call: Call,
+        x: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        running_mean: Tensor | None,
+        running_var: Tensor | None,
+    ) -> Tensor:
+        shape, compute, eps = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.dtype.compute, call["eps"]
+        x = device.reshape(x, shape)
+        if running_mean is None or running_var is None:
+            mean, scale = (rows.reduce(device, passes, x, axes, compute, eps) for passes in ((MEAN,), _LAYER))
+            each = 1 if 0 in axes else shape[0], shape[1], 1, 1
+        else:
+            mean, scale = running_mean, device.map(_inverse_deviation, running_var, eps, dtype=compute)
+            each = 1, shape[1], 1, 1
+        statistics = [device.reshape(statistic, each) for statistic in (mean, scale)]
+        affine = [device.reshape(w, (*shape[1:3], 1)) if w else neutral for w, neutral in ((weight, 1), (bias, 0))]
+        return activate(device, device.map(_centred_affine, x, *statistics, *affine), call["activation"])
+
+    return norm
 
 
-def batch_norm(
-    device: Device,
-    call: Call,
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    running_mean: Tensor | None,
-    running_var: Tensor | None,
-) -> Tensor:
-    return _by_channel(device, call, x, (0, 2, 3), weight, bias, running_mean, running_var)
-
-
-def instance_norm(
-    device: Device,
-    call: Call,
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    running_mean: Tensor | None,
-    running_var: Tensor | None,
-) -> Tensor:
-    return _by_channel(device, call, x, (2, 3), weight, bias, running_mean, running_var)
-
-
-group_norm = instance_norm
+batch_norm = _over_channels((0, 2, 3))
+instance_norm = group_norm = _over_channels((2, 3))
 
 
 def normalize(device: Device, x: Tensor, p: float, dim: int, eps: float) -> Tensor:

@@ -138,36 +138,29 @@ def qk_layer_norm(
     ]
 
 
-def _by_channel(
-    call: Call, x: Real, dims: Shape, weight: Real | None, bias: Real | None, mean: Real | None, var: Real | None
-) -> Ball:
+def _over_channels(dims: Shape) -> Callable[..., Ball]:
     """`dims` count in [batch, groups, channels in a group, positions]."""
-    shape, unit = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.model.unit
-    grouped = x.reshape(shape)
-    if mean is None or var is None:
-        y = _standardized(grouped, dims, call["eps"])
-    else:
-        mean, var = mean[:, None, None], var[:, None, None]
-        y = (grouped - mean).widened(2 * unit * (grouped.size + mean.size)) / sqrt(var + call["eps"])
-    # A kernel may fold everything into x·a + b, and so round the bias once more.
-    bias = bias and bias.widened(unit * bias.size)
-    weight, bias = (each and each.reshape((*shape[1:3], 1)) for each in (weight, bias))
-    return activate(_affine(y, weight, bias), call["activation"]).reshape(x.shape)
+
+    def norm(
+        call: Call, x: Real, weight: Real | None, bias: Real | None, running_mean: Real | None, running_var: Real | None
+    ) -> Ball:
+        shape, unit = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.model.unit
+        grouped = x.reshape(shape)
+        if running_mean is None or running_var is None:
+            y = _standardized(grouped, dims, call["eps"])
+        else:
+            mean, var = running_mean[:, None, None], running_var[:, None, None]
+            y = (grouped - mean).widened(2 * unit * (grouped.size + mean.size)) / sqrt(var + call["eps"])
+        # A kernel may fold everything into x·a + b, and so round the bias once more.
+        bias = bias and bias.widened(unit * bias.size)
+        weight, bias = (each and each.reshape((*shape[1:3], 1)) for each in (weight, bias))
+        return activate(_affine(y, weight, bias), call["activation"]).reshape(x.shape)
+
+    return norm
 
 
-def batch_norm(
-    call: Call, x: Real, weight: Real | None, bias: Real | None, running_mean: Real | None, running_var: Real | None
-) -> Ball:
-    return _by_channel(call, x, (0, 2, 3), weight, bias, running_mean, running_var)
-
-
-def instance_norm(
-    call: Call, x: Real, weight: Real | None, bias: Real | None, running_mean: Real | None, running_var: Real | None
-) -> Ball:
-    return _by_channel(call, x, (2, 3), weight, bias, running_mean, running_var)
-
-
-group_norm = instance_norm
+batch_norm = _over_channels((0, 2, 3))
+instance_norm = group_norm = _over_channels((2, 3))
 
 
 def normalize(call: Call, x: Real, dim: int, eps: float) -> Real:

@@ -313,7 +313,7 @@ group_norm:
       - {x: [A, g*N], num_groups: g}
       - {x: [A, 2*B, C, N], num_groups: B, weight: [2*B]}
       - {x: [A, 6, N], num_groups: 3, bias: [6], running_mean: [3], running_var: [3]}
-      - {x: {shape: [A, 4, 2, N], layout: channels_last, data: offset}, num_groups: 2}
+      - {x: {shape: [A, 4, 2, N], layout: channels_last, data: large_mean}, num_groups: 2}
     data: *fewer
     work: {elements: []}
   assumes:

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from opgold.oracle.backends.torch_ops import F, Tensor, activated, torch
 from opgold.spec.dtypes import Shape
 
@@ -19,36 +21,25 @@ def rms_norm(x: Tensor, normalized_shape: Shape, weight: Tensor, eps: float, act
     return activated(F.rms_norm(x, normalized_shape, weight, eps), activation)
 
 
-def batch_norm(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    running_mean: Tensor,
-    running_var: Tensor,
-    eps: float,
-    activation: str | None,
-) -> Tensor:
-    _require_one_dtype(x, weight, bias, running_mean, running_var)
-    own_statistics = running_mean is None
-    return activated(
-        torch.batch_norm(x, weight, bias, running_mean, running_var, own_statistics, 0, eps, True), activation
-    )
+def _by_channel(name: str) -> Callable[..., Tensor]:
+    def norm(
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        running_mean: Tensor,
+        running_var: Tensor,
+        eps: float,
+        activation: str | None,
+    ) -> Tensor:
+        _require_one_dtype(x, weight, bias, running_mean, running_var)
+        own_statistics = running_mean is None
+        y = getattr(torch, name)(x, weight, bias, running_mean, running_var, own_statistics, 0, eps, True)
+        return activated(y, activation)
+
+    return norm
 
 
-def instance_norm(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    running_mean: Tensor,
-    running_var: Tensor,
-    eps: float,
-    activation: str | None,
-) -> Tensor:
-    _require_one_dtype(x, weight, bias, running_mean, running_var)
-    own_statistics = running_mean is None
-    return activated(
-        torch.instance_norm(x, weight, bias, running_mean, running_var, own_statistics, 0, eps, True), activation
-    )
+batch_norm, instance_norm = map(_by_channel, ("batch_norm", "instance_norm"))
 
 
 def group_norm(x: Tensor, num_groups: int, weight: Tensor, bias: Tensor, eps: float, activation: str | None) -> Tensor:

@@ -4,8 +4,9 @@ from math import inf, prod
 from typing import Any
 
 from opgold.fast.device import Device
+from opgold.fast.scalar.activations import softcap
 from opgold.fast.scalar.arithmetic import add, maximum, multiply
-from opgold.fast.scalar.elementary import exp_of_negative, tanh
+from opgold.fast.scalar.elementary import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
@@ -20,11 +21,6 @@ BLOCK_SCORES = 1 << 22
 @scalar
 def _additive(keep: Any) -> Any:
     return 0.0 if keep else -inf
-
-
-@scalar
-def _capped(score: Any, cap: Any) -> Any:
-    return tanh(score / cap) * cap
 
 
 @scalar
@@ -77,8 +73,8 @@ def _in_blocks(
     for first in range(0, queries, step):
         scaled = device.map(multiply, q.sliced(2, first, first + step), scale)
         scores = _grouped_product(device, scaled, k.swapaxes(2, 3))
-        if softcap := call.args.get("softcap"):
-            scores = device.map(_capped, scores, softcap)
+        if cap := call.args.get("softcap"):
+            scores = device.map(softcap, scores, cap)
         if bias is not None:
             scores = device.map(add, scores, bias.sliced(2, first, first + step))
         device.each(_weigh, scores.shape[:3], [scores], sinks, first + offset, behind, ahead, work=8 * keys)

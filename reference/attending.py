@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from opgold.reference.ball import Ball, concatenate, where
-from opgold.reference.functions import tanh
 from opgold.reference.integer import Integer
 from opgold.reference.interval import NAN, ZERO
-from opgold.reference.ops.activation import softmax
+from opgold.reference.ops.activation import softcap_logits, softmax
 from opgold.reference.real import Real
 from opgold.reference.sums import matrix_product
 from opgold.spec.call import Call
@@ -94,7 +93,7 @@ def attend(
     # A kernel may divide by the scale's inverse, split the scale over both factors, or fold log2(e) into it.
     scores = (x * q_scale.widened(4 * x.model.unit * q_scale.size)) @ key.swapaxes(-1, -2)
     if softcap := call.args.get("softcap"):
-        scores = tanh(scores / softcap) * softcap
+        scores = softcap_logits(scores, scores.constant(softcap))
     keep = _visible(call, x.shape[-2], key.shape[-2])
     if isinstance(mask, Integer):
         keep = keep & mask.value

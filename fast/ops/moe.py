@@ -6,8 +6,9 @@ from typing import Any
 
 from opgold.fast.device import Device
 from opgold.fast.ops.activation import activate, softmax
+from opgold.fast.scalar.activations import swiglu
 from opgold.fast.scalar.arithmetic import add, multiply, order_key
-from opgold.fast.scalar.elementary import at_least, at_most, exp, sigmoid
+from opgold.fast.scalar.elementary import exp, sigmoid
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
@@ -72,12 +73,6 @@ def _take_row(at: Any, out: Any, x: Any, order: Any, repeats: int) -> None:
 
 
 @scalar
-def _swiglu(gate: Any, up: Any, alpha: Any, beta: Any, limit: Any) -> Any:
-    gate = at_most(gate, limit)
-    return gate * sigmoid(alpha * gate) * (at_least(at_most(up, limit), -limit) + beta)
-
-
-@scalar
 def _combine(at: Any, out: Any, results: Any, places: Any) -> None:
     token, feature = at
     for i in range(places.shape[1]):
@@ -120,7 +115,7 @@ def _activated(device: Device, call: Call, gate: Tensor, up: Tensor | None) -> T
         gate, up = gate.narrow(1, 0, half), gate.narrow(1, half, half)
     if name == "swiglu" and up is not None:
         settings = call["swiglu_alpha"], call["swiglu_beta"], call["swiglu_limit"] or math.inf
-        return device.map(_swiglu, gate, up, *settings)
+        return device.map(swiglu, gate, up, *settings)
     gate = gate if name == "identity" else activate(device, gate, name)
     return gate if up is None else device.map(multiply, gate, up)
 

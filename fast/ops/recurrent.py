@@ -4,16 +4,12 @@ from typing import Any
 
 from opgold.fast.device import Device
 from opgold.fast.ops.activation import activate
-from opgold.fast.scalar.elementary import at_least, exp, log1p, sigmoid
+from opgold.fast.scalar.activations import log_one_plus_exp
+from opgold.fast.scalar.elementary import exp, sigmoid
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64
-
-
-@scalar
-def _softplus(x: Any) -> Any:
-    return at_least(x, 0) + log1p(exp(-abs(x)))
 
 
 @scalar
@@ -39,7 +35,7 @@ def _clear_padding(at: Any, y: Any, lengths: Any) -> None:
 
 @scalar
 def _softplus_decay(gate: Any, bias: Any, rate: Any) -> Any:
-    return exp(-exp(rate) * _softplus(gate + bias))
+    return exp(-exp(rate) * log_one_plus_exp(gate + bias))
 
 
 @scalar
@@ -71,7 +67,7 @@ def _state_space(
     slot, group = slots[batch], head // (x.shape[2] // b_mat.shape[2])
     for t in range(lengths[batch]):
         own, step = x[batch, t, head, feature], dt[batch, t, head] + bias[head]
-        step = _softplus(step) if softplus else step
+        step = log_one_plus_exp(step) if softplus else step
         decay, total = exp(step * rate[head]), like(own, 0) if skip is None else skip[head] * own
         for i in range(b_mat.shape[3]):
             held = decay * state[slot, head, feature, i] + step * own * b_mat[batch, t, group, i]

@@ -5,11 +5,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from opgold.reference.ball import concatenate, where
-from opgold.reference.functions import absolute, exp, log1p, sigmoid, with_absolute_tail
+from opgold.reference.functions import exp, sigmoid, with_absolute_tail
 from opgold.reference.integer import Integer
-from opgold.reference.ops.activation import activate
+from opgold.reference.ops.activation import activate, log_one_plus_exp
 from opgold.reference.real import NO_RADIUS, Real
-from opgold.reference.selection import maximum
 from opgold.reference.state import overwritten
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
@@ -52,9 +51,9 @@ def _by_head(x: Real, heads: int) -> Real:
 
 
 def _softplus(x: Real) -> Real:
-    """A kernel may take log(1 + e^x) as it stands, and return x itself past 20."""
-    rest = with_absolute_tail(log1p(exp(-absolute(x))))
-    return maximum(x, 0) + rest.widened(0 if x.model.ideal else np.where(x.near + x.radius > 20, rest.size, 0))
+    """A kernel may return x itself past 20."""
+    y = log_one_plus_exp(x)
+    return y if x.model.ideal else y.widened(np.where(x.near + x.radius > 20, np.exp(-x.size), 0))
 
 
 def causal_conv_update(

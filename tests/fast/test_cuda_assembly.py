@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from opgold.fast import scans
-from opgold.fast.run import run
+from opgold.fast.run import results_on
 from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.oracle.backends.loading import implementers
@@ -126,7 +126,7 @@ HOT = {
 
 @pytest.mark.parametrize("op", HOT)
 def test_hot_kernels_have_no_spills_and_no_f64(op, device, assemble):
-    run(device, bind(op, HOT[op]))
+    results_on(device, bind(op, HOT[op]))
     assert_lean(assemble())
 
 
@@ -162,7 +162,7 @@ def test_the_kernels_of_an_op_assemble(op, dtype, device, assemble):
     for call in calls:
         device.runtime.guessed = False
         try:
-            run(device, call)
+            results_on(device, call)
         except Exception:
             if not device.runtime.guessed:  # An op whose shapes depend on the data may stumble over the zeros.
                 raise

@@ -97,10 +97,10 @@ def require_whole_and_uniform(got: Array, least: int, most: int) -> None:
     offsets = whole.astype(np.uint64) - np.uint64(least % 2**64)
     require_possible(got, offsets <= np.uint64(span - 1), support)
     bias = span / 2**34 if span <= MOST_OUTCOMES_OF_32_BITS else 0
-    jitter = jitter(got.shape)
-    require_uniform((offsets + jitter) / float(span), FINEST_SLACK + bias)
+    dither = jitter(got.shape)
+    require_uniform((offsets + dither) / float(span), FINEST_SLACK + bias)
     if span >= 2**16:  # A draw that went through a float has lost these.
-        require_uniform((offsets % 256 + jitter) / 256, FINEST_SLACK + bias + 256 / span, "the lowest 8 bits of draws")
+        require_uniform((offsets % 256 + dither) / 256, FINEST_SLACK + bias + 256 / span, "the lowest 8 bits of draws")
 
 
 @judge
@@ -113,9 +113,9 @@ def whole_sample(answer: Judging) -> list[Array]:
 @judge
 def bernoulli_sample(answer: Judging) -> list[Array]:
     (got,), chance = answer.got, _floats(answer.call["x"])
-    y, jitter = _floats(got), jitter(got.shape)
+    y, dither = _floats(got), jitter(got.shape)
     require_possible(got, (y == 0) & (chance < 1) | (y == 1) & (chance > 0), "0 or 1, and of a probability above 0")
-    require_uniform(np.where(y == 1, 1 - chance * jitter, (1 - chance) * jitter), _coarseness(answer.call.dtype))
+    require_uniform(np.where(y == 1, 1 - chance * dither, (1 - chance) * dither), _coarseness(answer.call.dtype))
     return answer.reference
 
 

@@ -1,15 +1,14 @@
 """The arguments of a function under `Device.each`, and the types that it is compiled for."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba import types
 
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import DType
+from opgold.spec.dtypes import DTYPES, DType
 
 
 @dataclass(frozen=True)
@@ -36,27 +35,24 @@ def storage_type(dtype: DType) -> np.dtype[Any]:
     return dtype.dtype if native else np.dtype(f"u{dtype.dtype.itemsize}")
 
 
-@cache
-def _array_type(dtype: DType, rank: int, writable: bool) -> Any:
-    return types.Array(numba.from_dtype(storage_type(dtype)), rank, "C", readonly=not writable)
+class _ArrayKind(NamedTuple):
+    dtype: str
+    rank: int
+    writable: bool
 
 
-@cache
-def _number_type(kind: Any) -> Any:
-    return numba.typeof(kind())
-
-
-@cache
-def _tuple_type(*kinds: Any) -> Any:
-    return types.Tuple(kinds)
-
-
-def compiled_type(argument: Any) -> Any:
+def kind_of(argument: Any) -> Any:
+    """What decides its compiled type. It is much quicker to hash than that type."""
     if isinstance(argument, Buffer):
-        return _array_type(argument.tensor.dtype, argument.tensor.ndim, argument.writable)
-    if isinstance(argument, tuple):
-        return _tuple_type(*map(compiled_type, argument))
-    return _number_type(argument.__class__)
+        return _ArrayKind(argument.tensor.dtype.name, len(argument.tensor.shape), argument.writable)
+    return tuple([kind_of(item) for item in argument]) if isinstance(argument, tuple) else type(argument)
+
+
+def compiled_type(kind: Any) -> Any:
+    if isinstance(kind, _ArrayKind):
+        element = numba.from_dtype(storage_type(DTYPES[kind.dtype]))
+        return types.Array(element, kind.rank, "C", readonly=not kind.writable)
+    return types.Tuple(list(map(compiled_type, kind))) if isinstance(kind, tuple) else numba.typeof(kind())
 
 
 def with_arrays(argument: Any, array_of: Any) -> Any:

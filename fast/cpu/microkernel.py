@@ -148,19 +148,26 @@ def copy_vector(_: Any, target: Any, target_index: Any, source: Any, source_inde
 def weigh_taps(
     _: Any, target: Any, start: Any, weights: Any, source: Any, taps: Any, depth: Any, count: Any, step: Any
 ) -> Any:
-    """target[j] = start + Σ weights[d] · source[taps[d] + j·step], for at most a vector of j and a literal step."""
+    """target[j] = start + Σ weights[d] · source[taps[d] + j·step], for at most a panel of j and a literal step."""
     spacing = step.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (target, start, weights, source, taps, depth, count, _), vector = values, _vector(context, signature.args[0])
-        total = cgutils.alloca_once_value(builder, _splat(builder, start, vector.count))
+        totals = {
+            first: cgutils.alloca_once_value(builder, _splat(builder, start, vector.count))
+            for first in range(0, VECTORS * vector.count, vector.count)
+        }
         with cgutils.for_range(builder, depth) as d:
-            first = builder.gep(source, [builder.load(builder.gep(taps, [d.index]))])
+            line = builder.gep(source, [builder.load(builder.gep(taps, [d.index]))])
             weight = _splat(builder, builder.load(builder.gep(weights, [d.index])), vector.count)
-            terms = _load_some(builder, vector, first, count, spacing)
-            builder.store(_multiply_add(builder, weight, terms, builder.load(total)), total)
-        stored = builder.load(total), target, _INT(_bytes(vector.element)), _mask(builder, count, vector.count, 1)
-        _call(builder, f"masked.store.{_suffix(vector)}.p0", ir.VoidType(), *stored)
+            for first, total in totals.items():
+                place, left = builder.gep(line, [_LONG(first * spacing)]), builder.sub(count, _LONG(first))
+                terms = _load_some(builder, vector, place, left, spacing)
+                builder.store(_multiply_add(builder, weight, terms, builder.load(total)), total)
+        for first, total in totals.items():
+            mask = _mask(builder, builder.sub(count, _LONG(first)), vector.count, 1)
+            stored = builder.load(total), builder.gep(target, [_LONG(first)]), _INT(_bytes(vector.element)), mask
+            _call(builder, f"masked.store.{_suffix(vector)}.p0", ir.VoidType(), *stored)
         return context.get_dummy_value()
 
     return types.void(target, start, weights, source, taps, types.intp, types.intp, step), emit

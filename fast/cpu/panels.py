@@ -116,7 +116,7 @@ def _drive_rows(
 ) -> None:
     """A row or two, as in a depthwise convolution, do not repay a panel. An item is a run."""
     (rows, row_stride, _, run, step, _), (out, left, right, bias) = sizes, addresses
-    lanes, taps = VECTOR_BYTES // SIZE, at(np.int64(depths.ctypes.data), np.int64(0))
+    lanes, taps = PANEL_BYTES // SIZE, at(np.int64(depths.ctypes.data), np.int64(0))
     for batch in range(start // len(runs), (stop - 1) // len(runs) + 1):
         for row in range(rows):
             weights = at(left + (lefts[batch] + row * row_stride) * SIZE, ZERO)

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from opgold.fast.arguments import Buffer, compiled_type
+from opgold.fast.arguments import Buffer, compiled_type, kind_of
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import pointers_do_not_overlap, uncounted
 from opgold.fast.cpu.threads import in_parallel
@@ -72,7 +72,8 @@ def _each_tuple(start: int, stop: int, grid: Any, given: Any) -> None:
 
 
 @cache
-def _kernel(function: Scalar, kinds: Any, apart: bool) -> Any:
+def _kernel(function: Scalar, kind: Any, apart: bool) -> Any:
+    kinds = compiled_type(kind)
     template: Any = _each_number if kinds[0] == types.int64 else _each_tuple
     return kernel(template, types.intp, types.intp, *kinds, FUNCTION=function, APART=apart).get_overload(
         (types.intp, types.intp, *kinds)
@@ -98,6 +99,6 @@ def _are_apart(arguments: tuple[Any, ...]) -> bool:
 
 def run(function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], arrays: tuple[Any, ...], work: int) -> None:
     """`arrays` are the arguments with NumPy's in place of buffers."""
-    compiled = _kernel(function, compiled_type((grid, arguments)), _are_apart(arguments))
+    compiled = _kernel(function, kind_of((grid, arguments)), _are_apart(arguments))
     count = grid if isinstance(grid, int) else prod(grid)
     in_parallel(compiled, count, count * work, grid, arrays)

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from opgold.fast.arguments import compiled_type
+from opgold.fast.arguments import compiled_type, kind_of
 from opgold.fast.cuda.runtime import Kernel
 from opgold.fast.cuda.special_units import register_f32_functions
 from opgold.fast.fingerprint import fingerprint
@@ -22,7 +22,7 @@ def compile_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[in
     from numba import cuda
 
     register_f32_functions()
-    signature = numba.void(*map(compiled_type, arguments))
+    signature = numba.void(*compiled_type(kind_of(arguments)))
     with event.trigger_event("numba:compile", data={"dispatcher": kernel.function, "args": signature.args}):
         return str(cuda.compile_ptx(kernel.function, signature, cc=capability, launch_bounds=kernel.bounds)[0])
 
@@ -37,7 +37,9 @@ def cached_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[int
     folder = cache_folder()
     if folder is None:
         return compile_ptx(kernel, arguments, capability)
-    target = sha256(f"{_compilers()} {capability} {driver} {compiled_type(arguments)}".encode()).hexdigest()[:16]
+    target = sha256(f"{_compilers()} {capability} {driver} {compiled_type(kind_of(arguments))}".encode()).hexdigest()[
+        :16
+    ]
     path = folder / f"{kernel.function.__name__}-{target}.ptx"
     with suppress(OSError, ValueError):
         digest, _, ptx = path.read_text().partition("\n")

@@ -4,7 +4,7 @@ from functools import cache
 from math import prod
 from typing import Any
 
-from opgold.fast.arguments import compiled_type
+from opgold.fast.arguments import kind_of
 from opgold.fast.cuda.machine import BLOCK, block_count, block_index, thread_index, visit
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
 from opgold.fast.device import Scalar
@@ -27,5 +27,5 @@ def _kernel(function: Scalar, _kinds: Any) -> Kernel:
 
 
 def run_each(runtime: Runtime, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...]) -> None:
-    count, compiled = grid if isinstance(grid, int) else prod(grid), _kernel(function, compiled_type((grid, arguments)))
+    count, compiled = grid if isinstance(grid, int) else prod(grid), _kernel(function, kind_of((grid, arguments)))
     runtime.launch(compiled, -(-count // THREADS), THREADS, 0, count, grid, arguments)

@@ -17,7 +17,7 @@ import numpy as np
 from numba import cuda
 from numba.np.numpy_support import as_dtype
 
-from opgold.fast.arguments import compiled_type, with_arrays
+from opgold.fast.arguments import compiled_type, kind_of, with_arrays
 from opgold.fast.cuda.runtime import Kernel, Runtime
 from opgold.fast.scalar.arithmetic import maximum
 from opgold.fast.scalar.primitives import unravel
@@ -82,13 +82,14 @@ def _visit(item: int, grid: Any, arguments: Any) -> None:
 
 
 @cache
-def _visitor(function: Any, kinds: Any) -> Any:
+def _visitor(function: Any, kind: Any) -> Any:
+    kinds = compiled_type(kind)
     return compile_for_host(numba.njit, _visit, tuple(kinds), {"FUNCTION": function}).get_overload(tuple(kinds))
 
 
 def visit(function: Any, item: int, grid: Any, arguments: Any) -> None:
     arrays = with_arrays(arguments, lambda x: _global_bytes(x.address, x.size * x.itemsize))
-    _visitor(function, compiled_type((item, grid, arguments)))(item, grid, arrays)
+    _visitor(function, kind_of((item, grid, arguments)))(item, grid, arrays)
 
 
 @cache

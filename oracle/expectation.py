@@ -64,6 +64,12 @@ def _strains_float64(call: Call) -> bool:
     return any(((size > EXTREME) & (size < np.inf) | (size < 1 / EXTREME) & (size > 0)).any() for size in sizes)
 
 
+def _in_doubt(found: Interval, output: Meta) -> Array:
+    if output.dtype.kind == "c":  # Its bounds are wide in the smaller component, and unknown at any infinity.
+        return np.broadcast_to(np.isnan(found.value).any(-1, keepdims=True), found.value.shape)
+    return ~np.isclose(found.lo, found.hi, rtol=1e-9, atol=1e-320, equal_nan=True)
+
+
 def _exact_where(call: Call, doubts: list[Array]) -> list[Array]:
     """Values from mpmath, which is slow. An elementwise op needs it only for the elements in doubt."""
     if mixing_of(call) != ({}, True) or not (shape := first_output(call)):
@@ -84,7 +90,7 @@ def with_true_values(piece: Piece) -> Piece:
     if not _strains_float64(piece.call):
         return piece
     own = intervals(piece.call, None) if piece.profile else piece.intervals
-    doubts = [~np.isclose(each.lo, each.hi, rtol=1e-9, atol=1e-320, equal_nan=True) for each in own]
+    doubts = [_in_doubt(each, output) for each, output in zip(own, piece.call.outputs, strict=True)]
     if not any(doubt.any() for doubt in doubts):
         return piece
     triples = zip(piece.intervals, _exact_where(piece.call, doubts), doubts, strict=True)

@@ -20,6 +20,8 @@ from opgold.spec.dtypes import Array, DType
 
 # Enough for any sum of products of float64 values to be exact.
 SUM_BITS = 4400
+# Above 600 bits, mpmath takes a thousand times longer over the exponential of a huge number.
+OUT_OF_RANGE_BITS = 128
 # Where C99's complex functions are infinite by rule, and not by overflow.
 _POLES = (0, 1, -1, 1j, -1j)
 
@@ -75,11 +77,17 @@ class Multiprecision(Numbers):
     def constant(self, primitive: Primitive) -> Array:
         return np.asarray(primitive.on_mpmath(self.context), object)
 
+    def _context_for(self, rough: complex, operands: tuple[Any, ...]) -> Any:
+        """A result that a huge operand has taken out of float64's range needs few digits."""
+        out_of_range = not (rough and np.isfinite(rough)) and max(map(abs, operands)) > 2**32
+        return _context(OUT_OF_RANGE_BITS) if out_of_range and self.context.prec > 600 else self.context
+
     def _apply(self, primitive: Primitive, *operands: Any) -> Any:
         rough = float(primitive.on_floats(*(np.float64(_stand_in(x)) for x in operands)))
         if math.isnan(rough) or (_is_special(rough) and any(map(_is_special, operands))):
             return rough
-        return _settled(primitive.on_mpmath(self.context, *map(self.context.convert, operands)), rough)
+        context = self._context_for(rough, operands)
+        return _settled(primitive.on_mpmath(context, *map(context.convert, operands)), rough)
 
     def apply(self, primitive: Primitive, *operands: Array) -> Array:
         return _each(partial(self._apply, primitive), *operands)
@@ -92,7 +100,8 @@ class Multiprecision(Numbers):
             return rough.real, rough.imag
         # mpmath takes the upper side of a branch cut; the lower side is its mirror image.
         side = int(math.copysign(1, floats[0].imag))
-        result = primitive.on_mpmath(self.context, *(self.context.mpc(re, side * im) for re, im in pairs))
+        context = self._context_for(rough, parts)
+        result = primitive.on_mpmath(context, *(context.mpc(re, side * im) for re, im in pairs))
         real, imag = result.real, side * result.imag
         if len(floats) == 1 and not (floats[0].real and floats[0].imag):
             # The inverse functions have cuts on either axis, across which only a sign changes.

@@ -1,14 +1,17 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
+PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test lint tree conformance torch benchmark clean
+.PHONY: softmax test lint pages conformance torch outside browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
 
+# The C and Rust examples also need cc, cargo, and the Debian packages that .ci/run installs.
 test: $(VENV)/.dev
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) $(PARALLEL)
 
 lint: $(VENV)/.dev tree
 	$(BIN)/ruff check .
@@ -16,15 +19,36 @@ lint: $(VENV)/.dev tree
 	$(BIN)/mypy
 	PYTHONPATH=.tree $(BIN)/lint-imports
 
-# Every op at standard depth, which takes too long for CI.
+pages: $(VENV)/.dev
+	$(BIN)/python tests/support/generated_pages.py
+
+# The targets from here to `benchmark` take too long for CI, or need more than it installs.
 conformance: $(VENV)/.dev
-	$(BIN)/opgold check all --backend cpu --backend exact --require-all
+	$(BIN)/opgold check all --backend cpu --backend exact --backend reference --require-all
 
 torch: $(VENV)/.dev
-	OPGOLD_TEST_DEPTH=standard $(BIN)/pytest -q tests/oracle/test_torch.py
+	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py --depth standard --every-dtype
+
+outside: $(VENV)/.dev
+	$(BIN)/pip install -q transformers==5.27.1 gguf==0.19.0
+	$(BIN)/pip install -q --no-deps torchaudio==2.11.1
+	$(PYTEST) tests/outside
+
+# Needs Debian's chromium and chromium-driver.
+browser: $(VENV)/.dev
+	$(BIN)/pip install -q selenium
+	OPGOLD_TEST_BROWSER=1 $(PYTEST) tests/reports/test_browser.py
+
+cuda-simulate: $(VENV)/.dev
+	NUMBA_ENABLE_CUDASIM=1 $(BIN)/opgold check all --backend cuda --depth quick --markdown reports/conformance-cuda.md
+
+cuda-assemble: $(VENV)/.dev
+	OPGOLD_TEST_DEPTH=standard $(PYTEST) $(PARALLEL) tests/fast/test_cuda_assembly.py
 
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md
+	$(BIN)/python benchmarks/exchange.py reports/benchmark-exchange.md
+	$(BIN)/python benchmarks/programs.py reports/benchmark-programs.md
 
 # mypy, import-linter and editors cannot follow pyproject.toml's package-dir, so they get the installed layout as links.
 tree:

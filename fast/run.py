@@ -47,9 +47,9 @@ def kernel_for(op: Op) -> tuple[Callable[..., Any], list[str]] | None:
     return _kernel(op.family, op.name)
 
 
-def _uploaded(device: Device, call: Call, param: Param, value: Any) -> Any:
+def uploaded(device: Device, call: Call, param: Param, value: Any) -> Any:
     if isinstance(value, list):
-        return [_uploaded(device, call, param, item) for item in value]
+        return [uploaded(device, call, param, item) for item in value]
     held = value.held if isinstance(value, Value) else value
     if not isinstance(held, np.ndarray | Tensor):
         return value
@@ -78,7 +78,7 @@ def results_on(device: Device, call: Call) -> list[Tensor]:
         raise NotImplementedError(f"{call.op.name} has no kernel")
     function, names = kernel
     params = call.op.params
-    results = function(device, *(call if n == "call" else _uploaded(device, call, params[n], call[n]) for n in names))
+    results = function(device, *(call if n == "call" else uploaded(device, call, params[n], call[n]) for n in names))
     tensors = [y for y in results if y is not None] if isinstance(results, list) else [results]
     return [_shaped(device, y, output) for y, output in zip(tensors, call.outputs, strict=True)]
 

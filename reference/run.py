@@ -29,11 +29,11 @@ def _function(family: str, name: str) -> tuple[Callable[..., Any], list[str]]:
     return function, list(inspect.signature(function).parameters)
 
 
-def _balls(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball]:
+def balls_of(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball]:
     model, params = Model(numbers, call.dtype, profile), call.op.params
 
     def step(inner: Call) -> list[Value]:
-        pairs = zip(_balls(inner, profile, numbers), inner.outputs, strict=True)
+        pairs = zip(balls_of(inner, profile, numbers), inner.outputs, strict=True)
         return [Value(ball.shape, output.dtype, ball) for ball, output in pairs]
 
     def read(value: Value) -> Array:
@@ -60,7 +60,7 @@ def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -
     require_room(call, BYTES_PER_ELEMENT * sum(output.size for output in call.outputs))
     dtypes = [dtype_of(output.dtype) for output in call.outputs]
     try:
-        return [ball.interval(dtype) for ball, dtype in zip(_balls(call, profile, numbers), dtypes, strict=True)]
+        return [ball.interval(dtype) for ball, dtype in zip(balls_of(call, profile, numbers), dtypes, strict=True)]
     except UndecidedError:
         return list(map(_anything, intervals(call, None, numbers), dtypes))
 

@@ -8,7 +8,7 @@ from opgold.fast.attending import Scale, attend
 from opgold.fast.device import Device
 from opgold.fast.ops.norm import rms_norm
 from opgold.fast.ops.rotary import looked_up, rotate
-from opgold.fast.run import _uploaded
+from opgold.fast.run import uploaded
 from opgold.fast.scalar.arithmetic import clamp, divide, floor, multiply, round_to_even
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
@@ -22,7 +22,7 @@ Given = defaultdict[str, Any]
 
 def _given(device: Device, call: Call) -> Given:
     given: Given = defaultdict(lambda: None)
-    given.update({name: _uploaded(device, call, param, call[name]) for name, param in call.op.params.items()})
+    given.update({name: uploaded(device, call, param, call[name]) for name, param in call.op.params.items()})
     return given
 
 

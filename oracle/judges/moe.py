@@ -9,7 +9,7 @@ from opgold.reference.model import Model
 from opgold.reference.numbers import FLOAT64
 from opgold.reference.ops.moe import Routed, by_token
 from opgold.reference.routing import routes
-from opgold.reference.run import _balls
+from opgold.reference.run import balls_of
 from opgold.spec.dtypes import Array, dtype_of
 
 
@@ -24,7 +24,7 @@ def one_routing(answer: Judging) -> list[Array]:
     found = routes(call, by_token(logits), correction)
     tied = np.unique(found.token[len(found.unknown) :])
     if tied.size:
-        (y,) = _balls(call, answer.profile, FLOAT64)
+        (y,) = balls_of(call, answer.profile, FLOAT64)
         assert isinstance(y, Routed) and y.by_route
         for token in tied:
             row, own = got.reshape(-1, got.shape[-1])[token], np.flatnonzero(found.token == token)

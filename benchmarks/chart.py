@@ -13,7 +13,7 @@ def _x(ratio):
 
 def chart(title, rows):
     width, height = _x(2**MOST) + 60, TOP + ROW * len(rows) + 8
-    yield f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="11">'
+    yield f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" style="font: 11px sans-serif">'
     yield f'<rect width="100%" height="100%" fill="white"/><text x="8" y="20" font-size="14">{escape(title)}</text>'
     for ratio in (2**power for power in range(LEAST, MOST + 1)):
         yield f'<path d="M{_x(ratio)} {TOP - 6}V{height}" stroke="{"#444" if ratio == 1 else "#ddd"}"/>'
@@ -22,7 +22,8 @@ def chart(title, rows):
         y, ratio = TOP + ROW * place + ROW // 2, row["torch"] / row["cpu"]
         label = escape(f"{row['op']} {row['dtype']} {row['shape']}")
         yield f'<text x="{LABELS - 8}" y="{y + 4}" text-anchor="end">{label}</text>'
-        yield f'<path d="M{_x(1)} {y}H{_x(ratio)}" stroke="{"#2b7bba" if ratio >= 1 else "#d9822b"}" stroke-width="11"/>'
+        colour = "#2b7bba" if ratio >= 1 else "#d9822b"
+        yield f'<path d="M{_x(1)} {y}H{_x(ratio)}" stroke="{colour}" stroke-width="11"/>'
         yield f'<text x="{width - 8}" y="{y + 4}" text-anchor="end">{ratio:.2f}</text>'
         if "onnx" in row:
             yield f'<circle cx="{_x(row["onnx"] / row["cpu"])}" cy="{y}" r="3" stroke="white"/>'

@@ -219,7 +219,9 @@ def transformers():
     experts = {"fc1_experts": scaled(8, 1024, 512), "fc2_experts": scaled(8, 512, 1024)}
     for tokens in (128, 1):
         tensors = {"x": (tokens, 512), "router_logits": (tokens, 8), **experts}
-        yield Workload("moe", tensors, mixed, None, {"top_k": 2}, "2 of 8 experts, 1024 wide")
+        moe = Workload("moe", tensors, mixed, None, {"top_k": 2}, "2 of 8 experts, 1024 wide")
+        yield moe
+    yield moe.narrowed("bf16")
 
 
 def workloads():

@@ -87,7 +87,7 @@ def report(runs, picture):
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "torch", "onnxruntime"))
     yield "# CPU benchmark\n"
     yield f"Written by `make benchmark` on {processor()}, with Python {platform.python_version()}, {libraries}."
-    yield "Contenders take turns in one process, on the same inputs and with equal threads, and each time is a median that"
+    yield "Contenders take turns in one process, on the same inputs and with equal threads. Each time is a median that"
     yield "includes allocating the output. `cpu` is called through `opgold.evaluate`, and the oracle passed each of its"
     yield "results first. PyTorch runs eagerly, and has no single op for rotary embeddings or a mixture of experts."
     yield "A ratio above 1 means that `cpu` is faster; those of the first table are geometric means. *Of a copy* is the"

@@ -123,9 +123,9 @@ class Device(ABC):
 
     @abstractmethod
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
-        """[batch..., m, k] times [batch..., k, n], of one dtype, with any strides; k may be 0.
+        """[batch..., m, k] times [batch..., k, n], with any strides; k may be 0.
 
-        `out` is contiguous, and has their dtype or their compute type.
+        a has b's dtype or its compute type, and the contiguous `out` likewise has a's.
         """
 
     @abstractmethod

@@ -33,7 +33,8 @@ FEWEST_PRODUCTS = 1 << 16
 
 def _address(array: Array) -> int:
     """Of a writable, contiguous array that is not empty. It takes a quarter of the time of `array.ctypes`."""
-    return addressof(c_char.from_buffer(array if array.dtype.isbuiltin == 1 else array.reshape(-1).view(np.uint8)))
+    buffer: Any = array if array.dtype.isbuiltin == 1 else array.reshape(-1).view(np.uint8)
+    return addressof(c_char.from_buffer(buffer))
 
 
 class _Exported:
@@ -138,7 +139,8 @@ class Cpu(Device):
         elif decoding.suits(q, k, v, causal):
             decoding.attend(self, out, q, k, v, bias, scale)
         else:
-            attention.attend(out, *map(self._in_compute_type, (q, k, v)), bias, causal, scale)
+            q, k, v = map(self._in_compute_type, (q, k, v))
+            attention.attend(out, q, k, v, bias, causal, scale)
 
     def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
         indexing.gather(*map(self.download, (out, x, index)))

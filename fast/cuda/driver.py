@@ -162,7 +162,7 @@ class Gpu(Runtime):
         self._call("cuMemHostAlloc", byref(address), c_size_t(max(size, 1)), 0)
         memory = (ctypes.c_uint8 * max(size, 1)).from_address(address.value or 0)
         weakref.finalize(memory, self._call, "cuMemFreeHost", address).atexit = False
-        return np.frombuffer(memory, np.uint8, size)
+        return np.frombuffer(memoryview(memory), np.uint8, size)
 
     def await_foreign(self, address: int) -> None:
         ordinal = c_int()

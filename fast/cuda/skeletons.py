@@ -80,7 +80,7 @@ class Cuda(Device):
         sweeping.run_rows(self.runtime, out, program, x, weights, parameter)
 
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
-        products.run_matmul(self.runtime, out, a, b)
+        products.run_matmul(self.runtime, out, a, self.cast(b, a.dtype))
 
     def attention_into(
         self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float

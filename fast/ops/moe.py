@@ -153,7 +153,8 @@ def mixture(
         assert matrices
         out, rows, start = device.empty((order.size, matrices.shape[1]), compute), operand(rows), 0
         for expert, count in shares if out.size else ():
-            part, matrix = out.narrow(0, start, count), device.cast(matrices.select(0, expert), compute)
+            part, matrix = out.narrow(0, start, count), matrices.select(0, expert)
+            matrix = matrix if matrix.dtype.compute is compute else device.cast(matrix, compute)
             device.matmul_into(part, rows.narrow(0, start, count), matrix.swapaxes(0, 1))
             if bias is not None:
                 device.assign(part, device.map(add, part, bias.select(0, expert)))

@@ -1,26 +1,26 @@
 """Cases to run from a test suite of one's own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from opgold._calls import ProfileLike, assert_verdict
-from opgold._checks import listed, scope_of, selection_of, settings_of
+from opgold._calls import OpLike, ProfileLike, assert_verdict
+from opgold._checks import listed, selection_of, settings_of
 from opgold.oracle.answer import call_on, memories_of, observed
 from opgold.oracle.arrays import Memory
 from opgold.oracle.backends.functions import require_arrays
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.claimfile import Supports
+from opgold.oracle.cases.claimfile import Supports, load_claims
 from opgold.oracle.cases.claims import Claim
 from opgold.oracle.cases.layouts import OVERLAPS
-from opgold.oracle.cases.listed import Listing
+from opgold.oracle.cases.listed import Listing, load_listed
 from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.scope import Scope
 from opgold.oracle.expectation import expected
 from opgold.oracle.profiles import Profiles, load_profile
 from opgold.oracle.trial import Trial
 from opgold.oracle.verdict import too_wide
 from opgold.spec.call import Call
-from opgold.spec.registry import all_names
 
 
 class Case:
@@ -77,14 +77,15 @@ def _can_pass(trial: Trial) -> bool:
     return bool(trial.call) and not overlaps and not too_wide(trial.pieces)
 
 
-def _trials(recipes: list[Recipe], profiles: Profiles) -> Any:
+def _trials(recipes: list[Recipe], profiles: Profiles) -> Iterator[Trial]:
     return filter(_can_pass, (Trial(build(recipe), profiles) for recipe in recipes))
 
 
 def cases(
-    op: str | Sequence[str],
+    op: OpLike | Sequence[OpLike],
     dtypes: Sequence[Any] | None = None,
     *,
+    shapes: Sequence[Any] | Mapping[str, Any] | None = None,
     supports: Supports | None = None,
     arrays: str = "numpy",
     cases: Listing | None = None,
@@ -94,20 +95,19 @@ def cases(
 ) -> list[Case]:
     """The cases that `check` would run, for `pytest.mark.parametrize`, less those that no result could pass.
 
-    `supports` is one claim for these ops, or claims by op as in a backend's SUPPORTS, or a file of those.
+    `supports` is one claim for these ops, or claims by op as in a backend's SUPPORTS, or a file of those. An op may
+    be a function over opgold.Tensor, whose tensors have `shapes`.
     """
-    names, settings = listed(op), settings_of(profile, depth, seed, None, 1)
+    settings = settings_of(profile, depth, seed, None, 1)
     require_arrays(arrays)
-    if isinstance(supports, dict) and supports and not set(supports) <= set(names) and not _names_ops(supports):
-        supports = dict.fromkeys(names, supports)
-    scope, found = scope_of(supports, cases), []
+    ops = names = list(listed(op))
+    if shapes is not None or any(map(callable, ops)):
+        from opgold._fused import with_functions
+
+        _, names = with_functions("reference", ops, shapes)
+    scope, found = Scope(load_claims(supports, ops, names), None if cases is None else load_listed(cases)), []
     for name, dtype in scope.narrowed(selection_of(names, listed(dtypes))):
         claim = scope.claim(name)
         recipes = scope.recipes(name, dtype, settings.depth, settings.seed, claim)
         found += [Case(trial, arrays, claim) for trial in _trials(recipes, settings.profiles)]
     return found
-
-
-def _names_ops(supports: dict[str, Any]) -> bool:
-    """`empty` is both an op and a key of a claim, where it is a bool."""
-    return any(key in all_names() and not isinstance(value, bool) for key, value in supports.items())

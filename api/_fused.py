@@ -12,6 +12,7 @@ from opgold._program import Trace
 from opgold.oracle.arrays import to_numpy
 from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, namespace_of
+from opgold.oracle.cases.claimfile import by_op_name
 from opgold.oracle.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import Chain, chain_op, chain_runs, first_ambiguous
@@ -135,6 +136,8 @@ def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[
             raise UsageError(f"the backend has no function named {_name_of(function)}")
         kernels[op.name] = kernel
         names.append(op.name)
+    if claims := by_op_name(namespace.get("SUPPORTS"), ops, names):
+        kernels["SUPPORTS"] = {name: claim for name, claim in claims.items() if name in names}
     return kernels, names
 
 

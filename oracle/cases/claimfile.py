@@ -1,31 +1,32 @@
 """Read claims, from a backend's SUPPORTS or from a file."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from opgold.oracle.cases.claims import TENSOR, Claim, LastAxis
+from opgold.oracle.cases.claims import KEYS, TENSOR, Claim, LastAxis, operands_of
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
 from opgold.spec.arguments import checked
 from opgold.spec.binding import MAX_RANK
 from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.errors import OpError, UsageError, unknown
-from opgold.spec.registry import find_op
+from opgold.spec.registry import all_names, find_op
 from opgold.spec.schema import Op, Strict
 from opgold.spec.yamlfile import read_yaml
 
-Supports = Mapping[str, Any] | str | PathLike[str]
+Supports = Mapping[Any, Any] | str | PathLike[str]
 
 
 class _Written(Strict):
     dtypes: Any = None
     layouts: list[str] | str | None = None
-    rank: list[int] | int | None = None
+    rank: list[int] | int | dict[str, list[int] | int] | None = None
     attrs: dict[str, Any] | None = None
     last_axis: LastAxis | None = None
     finite: bool = False
@@ -70,9 +71,23 @@ def _values(op: Op, name: str, given: Any) -> list[Any] | None:
     )
 
 
-def _checked_axis(axis: LastAxis | None) -> LastAxis | None:
+def _tensor(op: Op, name: str) -> str:
+    return _member("tensor", name, [each for each, param in op.params.items() if param.takes_tensors])
+
+
+def _ranks(op: Op, given: Any) -> dict[str | None, Any] | None:
+    if isinstance(given, dict):
+        by_tensor: dict[str | None, Any] = {_tensor(op, name): ranks for name, ranks in given.items()}
+    else:
+        by_tensor = {} if given is None else dict.fromkeys(operands_of(op) or [None], given)
+    read = partial(_member, "rank", known=range(MAX_RANK + 1))
+    return {name: _each("rank", ranks, read) for name, ranks in by_tensor.items()} or None
+
+
+def _checked_axis(op: Op, axis: LastAxis | None) -> LastAxis | None:
     if axis is None:
         return None
+    _each("of", axis.of, partial(_tensor, op))
     if axis.multiple_of < 1 or axis.min < 0 or (axis.power_of_two and axis.multiple_of.bit_count() != 1):
         raise UsageError("last_axis needs a min from 0 and a multiple_of from 1, which power_of_two must divide")
     least, most = axis.ends
@@ -82,16 +97,16 @@ def _checked_axis(axis: LastAxis | None) -> LastAxis | None:
 
 
 def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
-    written = msgspec.convert(given, _Written)
+    written = msgspec.convert(given, _Written, strict=False)
     dtypes = _each("dtypes", written.dtypes, lambda name: _member("dtype", dtype_of(name).name, op.cases.dtypes))
     attrs = written.attrs and {name: _values(op, name, values) for name, values in written.attrs.items()}
     return Claim(
         op.name,
         dtypes,
         _each("layouts", written.layouts, lambda name: _member("layout", name.lower(), (CONTIGUOUS, *LAYOUTS))),
-        _each("rank", written.rank, lambda rank: _member("rank", rank, range(MAX_RANK + 1))),
+        _ranks(op, written.rank),
         None if attrs is None else dict.fromkeys(set(free) & set(op.params)) | attrs,
-        _checked_axis(written.last_axis),
+        _checked_axis(op, written.last_axis),
         written.finite,
         written.empty,
         written.broadcast,
@@ -116,11 +131,28 @@ def parse_claims(
     return claims
 
 
-def load_claims(supports: Supports | None) -> dict[str, Claim]:
-    if supports is None or isinstance(supports, Mapping):
-        return parse_claims(supports or {})
+def _is_claim(key: Any, value: Any) -> bool:
+    return key not in KEYS and isinstance(value, Mapping) and set(value) <= set(KEYS)
+
+
+def by_op_name(supports: Any, ops: Sequence[Any], names: Sequence[str]) -> Any:
+    """One claim may stand for all the chosen ops, and a fused op may go by its function or that function's name."""
+    if not isinstance(supports, Mapping) or not supports or not names:
+        return supports
+    pairs = zip(ops, names, strict=True)
+    known = {key: name for op, name in pairs for key in (op, getattr(op, "__name__", op))}
+    # `empty` is both an op and a key of a claim, where it is a bool.
+    of_ops = (key for key, value in supports.items() if not isinstance(value, bool))
+    if any(key in known or key in all_names() or _is_claim(key, supports[key]) for key in of_ops):
+        return {known.get(key, key): claim for key, claim in supports.items()}
+    return dict.fromkeys(names, supports)
+
+
+def load_claims(supports: Supports | None, ops: Sequence[Any] = (), names: Sequence[str] = ()) -> dict[str, Claim]:
+    if not isinstance(supports, str | PathLike):
+        return parse_claims({} if supports is None else by_op_name(supports, ops, names))
     document: Any = read_yaml(Path(supports), dict[str, Any])
     try:
-        return parse_claims(document)
+        return parse_claims(by_op_name(document, ops, names))
     except UsageError as error:
         raise UsageError(f"cannot use {supports}: {error}") from None

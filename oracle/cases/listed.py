@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from opgold.oracle.cases.claimfile import attribute_value
+from opgold.oracle.cases.claims import NOT_FINITE
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.plan import Planner, checked_dtypes
@@ -37,7 +38,7 @@ class _Entry(Strict):
 
 
 def _slot(name: str, given: Any) -> Slot:
-    tensor = msgspec.convert(given if isinstance(given, dict) else {"shape": given}, _Tensor)
+    tensor = msgspec.convert(given if isinstance(given, dict) else {"shape": given}, _Tensor, strict=False)
     if min(tensor.shape, default=0) < 0:
         raise UsageError(f"{name} cannot have the shape {tensor.shape}")
     if (layout := tensor.layout.lower()) not in (CONTIGUOUS, *LAYOUTS):
@@ -106,4 +107,5 @@ def load_listed(listing: Listing) -> list[Recipe]:
 def with_every_pattern(recipe: Recipe, depth: str, seed: int) -> Iterator[Recipe]:
     planner = Planner(recipe.name, recipe.dtype, depth, seed)
     for pattern in ["normal", *(planner.patterns if planner.level else planner.telling)]:
-        yield from planner.with_data(replace(recipe, seed=seed), pattern)
+        if not (recipe.finite and pattern in NOT_FINITE):
+            yield from planner.with_data(replace(recipe, seed=seed), pattern)

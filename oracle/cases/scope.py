@@ -10,6 +10,15 @@ from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.errors import UsageError
 
 
+def _claimed(recipe: Recipe, claim: Claim) -> Recipe:
+    """Left out in silence, a production shape would seem to have passed."""
+    if not claim.covers(recipe):
+        keys = [key for key, looser in claim.without_each_key().items() if looser.covers(recipe)]
+        cause = f"; it would be inside without {' or '.join(keys)}" * bool(keys)
+        raise UsageError(f"the listed case {recipe} is outside the claim, {claim.text}{cause}")
+    return claim.fitted(recipe) or recipe
+
+
 @dataclass(frozen=True)
 class Scope:
     claims: Claims = field(default_factory=dict)  # On every backend, in place of its own.
@@ -36,8 +45,9 @@ class Scope:
         if self.listed is None:
             return plan_inside(claim, name, dtype, depth, seed) if claim else plan(name, dtype, depth, seed)
         own = [recipe for recipe in self.listed if (recipe.name, recipe.dtype) == (name, dtype)]
-        recipes = (each for recipe in own for each in with_every_pattern(recipe, depth, seed))
-        return distinct(filter(None, map(claim.inside, recipes)) if claim else recipes)
+        if claim:
+            own = [_claimed(recipe, claim) for recipe in own if claim.dtypes is None or dtype in claim.dtypes]
+        return distinct(each for recipe in own for each in with_every_pattern(recipe, depth, seed))
 
     def invalid_recipes(self, name: str, dtype: str, seed: int, claim: Claim | None) -> list[Recipe]:
         recipes = plan_invalid(name, dtype, seed) if self.listed is None else []

@@ -65,6 +65,19 @@ def test_a_failure_shrinks_inside_the_claim():
          lambda x, y: not (x.shape[1] | y.shape[1]) % 16),
         ("rms_norm", {"attrs": {"weight": "tensor", "bias": None, "eps": 1e-6}},
          lambda x, weight, eps: eps == 1e-6 and x.shape[-1] == weight.shape[-1]),
+        ("rms_norm", {"rank": 2, "attrs": {"weight": "tensor", "bias": None}},
+         lambda x, weight, **_: (x.ndim, weight.ndim) == (2, 1)),
+        ("layer_norm", {"rank": {"x": 3, "weight": 1}, "attrs": {"weight": "tensor"}},
+         lambda x, weight, **_: (x.ndim, weight.ndim) == (3, 1)),
+        ("linear", {"rank": 3}, lambda x, weight, **_: x.ndim == 3 and weight.ndim < 3),
+        ("gather", {"rank": 5}, lambda x, index, **_: x.ndim == index.ndim == 5),
+        ("concat", {"rank": 3, "attrs": {"dim": -1}}, lambda xs, dim: {(x.ndim, dim) for x in xs} == {(3, -1)}),
+        ("group_norm", {"attrs": {"num_groups": 32}},
+         lambda x, num_groups, **_: x.shape[1] % 32 == 0 and num_groups == 32),
+        ("conv1d", {"attrs": {"bias": "tensor"}, "last_axis": {"multiple_of": 4}},
+         lambda x, weight, bias, **_: x.shape[-1] % 4 == 0 and len(bias) == len(weight)),
+        ("embedding", {"last_axis": {"of": "weight", "multiple_of": 8}}, lambda *xs, **_: xs[1].shape[1] % 8 == 0),
+        ("ones", {"last_axis": {"multiple_of": 8}}, lambda shape, **_: shape[-1] % 8 == 0),
     ],
 )  # fmt: skip
 def test_each_kind_of_claim(op, claim, holds):
@@ -84,13 +97,42 @@ def test_each_kind_of_claim(op, claim, holds):
         ({"softmax": {"attrs": {"dim": ["last"]}}}, "dim must be"),
         ({"softmax": {"rank": []}}, "no case meets"),
         ({"softmax": {"last_axis": {"multiple_of": 8, "min": 9, "max": 15}}}, "no length"),
-        ({"softmax": {"rank": [1], "attrs": {"dim": [1]}}}, "no f32 case of softmax meets"),
+        ({"softmax": {"rank": [1], "attrs": {"dim": [1]}}}, "no f32 case of softmax meets.* without rank or attrs"),
+        ({"softmax": {"rank": {"y": [1]}}}, "unknown tensor 'y'"),
         ([], "must map op names"),
     ],
 )
 def test_a_mistaken_claim_is_named(claim, words):
     with pytest.raises(opgold.UsageError, match=words):
         opgold.check({"softmax": softmax, "SUPPORTS": claim or ["softmax"]}, dtypes="f32", depth="quick")
+
+
+def test_a_product_that_does_not_broadcast_need_not_be_square():
+    cases = opgold.cases("matmul", "f32", supports={"rank": 3, "broadcast": False, "attrs": {}}, depth="quick")
+    shapes = {(case.args[0].shape, case.args[1].shape) for case in cases}
+    assert all(x[0] == other[0] for x, other in shapes) and sum(x != other for x, other in shapes) > 15
+
+
+def test_a_claimed_axis_is_the_long_one_at_any_rank_and_in_a_dialect():
+    for op, dtype in [("softmax", "f32"), ("burn.int_sum_dim", "i64")]:
+        cases = opgold.cases(op, dtype, supports={"rank": 4, "attrs": {"dim": 0}}, depth="quick")
+        assert 257 in {case.args[0].shape[0] for case in cases}
+
+
+def test_an_axis_that_is_twice_a_length_reaches_its_ends():
+    cases = opgold.cases("swiglu", "f32", supports={"last_axis": {"multiple_of": 16, "max": 1024}}, depth="quick")
+    assert {16, 32, 1008, 1024} <= {case.args[0].shape[-1] for case in cases}
+
+
+def test_a_fused_op_takes_a_claim():
+    def gated(gate, up):
+        return gate.silu() * up
+
+    claim = {"layouts": ["contiguous"], "last_axis": {"multiple_of": 8}}
+    for supports in (claim, {gated: claim}, {"gated": claim}):
+        cases = opgold.cases(gated, "f32", shapes=[["A", "N"]] * 2, supports=supports, depth="quick")
+        assert {case.args[1].shape[1] % 8 for case in cases} == {0}
+    cases[0].assert_conforms(opgold.evaluate(gated, *cases[0].args))
 
 
 def test_claims_from_a_file_reach_check_and_goldens(cli, tmp_path):

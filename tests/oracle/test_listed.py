@@ -48,6 +48,17 @@ def test_a_mistaken_entry_is_named(entry, words):
         opgold.check({"matmul": np.matmul}, cases=[*PRODUCTION, entry])
 
 
+def test_a_listed_case_outside_a_claim_is_named():
+    backend = {"matmul": np.matmul, "SUPPORTS": {"matmul": {"rank": 2, "last_axis": {"max": 4096}}}}
+    with pytest.raises(opgold.UsageError, match=r"8x8192,8192x8 is outside the claim.* without last_axis$"):
+        opgold.check(backend, cases=PRODUCTION)
+
+
+def test_listed_cases_of_a_finite_claim_are_finite():
+    cases = opgold.cases("softmax", "f32", supports={"finite": True}, cases=[{"op": "softmax", "shapes": [[3, 40]]}])
+    assert len(cases) > 5 and all(np.isfinite(case.args[0]).all() for case in cases)
+
+
 def test_a_file_of_cases_narrows_the_selection(cli, tmp_path):
     (tmp_path / "c.yaml").write_bytes(b"\xef\xbb\xbf\r\n- {op: concat, dtype: I32, shapes: [[2, 3], [1, 3]]}\r\n\r\n")
     run = cli("check", "family", "shape", "--cases", "c.yaml", "--backend", "reference")

@@ -109,6 +109,15 @@ def test_check_takes_a_backend_that_has_the_function_or_its_ops(write):
         assert opgold.check(backend, swiglu, "f32", shapes={"gate": [3, 5], "up": [5]}, depth="quick").ok
 
 
+def test_check_keeps_to_a_fused_kernels_claim():
+    def whole_vectors(gate, up):
+        assert gate.shape[1] % 8 == 0
+        return fused_swiglu(gate, up)
+
+    backend = {swiglu: whole_vectors, "SUPPORTS": {"swiglu": {"last_axis": {"multiple_of": 8}}}}
+    assert opgold.check(backend, dtypes="f32", shapes=[["A", "N"]] * 2, depth="quick").ok
+
+
 @pytest.mark.parametrize(
     ("shapes", "cause"),
     [(None, "give `shapes`"), ([[2]], "do not fit"), ([[2], ["n"]], "capital letters"), ([[2], [3]], "broadcast")],

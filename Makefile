@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test lint pages conformance torch outside browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test lint pages conformance torch outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
@@ -34,6 +34,11 @@ outside: $(VENV)/.dev
 	$(BIN)/pip install -q --no-deps torchaudio==2.11.1
 	$(PYTEST) tests/outside
 
+# Triton's interpreter runs the example kernels on the CPU.
+triton: $(VENV)/.dev
+	$(BIN)/pip install -q --no-deps triton==3.9.0
+	TRITON_INTERPRET=1 $(PYTEST) examples/triton
+
 # Needs Debian's chromium and chromium-driver.
 browser: $(VENV)/.dev
 	$(BIN)/pip install -q selenium
@@ -49,6 +54,7 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md
 	$(BIN)/python benchmarks/exchange.py reports/benchmark-exchange.md
 	$(BIN)/python benchmarks/programs.py reports/benchmark-programs.md
+	$(BIN)/python benchmarks/memory.py
 
 # mypy, import-linter and editors cannot follow pyproject.toml's package-dir, so they get the installed layout as links.
 tree:

@@ -100,7 +100,9 @@ def weighted_sum(values: Real, weights: Real) -> Real:
     y = (where(optional & (weights.near == 0), 0, values) * weights).sum(values.ndim - 1)
     # The form a + t·(b − a) subtracts neighbours, which may overflow, or be infinite.
     overflows = model.overflows & (np.where(special, 0, values.size).max(-1) > model.largest / 2)
-    return y.allowing(NAN, np.asarray(special.any(-1))).unjudged_where((optional & (weights.reach > 0)).any(-1) | overflows)
+    return y.allowing(NAN, np.asarray(special.any(-1))).unjudged_where(
+        (optional & (weights.reach > 0)).any(-1) | overflows
+    )
 
 
 def filtered(x: Real, axis: int, taps: Taps) -> Real:

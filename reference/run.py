@@ -13,14 +13,12 @@ from opgold.reference.interval import NAN, UNJUDGED, Interval
 from opgold.reference.lifting import UndecidedError, ball_of, lifted
 from opgold.reference.model import Model, Profile
 from opgold.reference.numbers import FLOAT64, Numbers
-from opgold.spec.binding import require_room
 from opgold.spec.call import Call
 from opgold.spec.composite import Value, interpret
 from opgold.spec.dtypes import Array, DType, dtype_of
+from opgold.spec.room import require_room
 
 PRECISIONS = (128, 384, 1024)
-# A value, a radius and an interval, in float64.
-BYTES_PER_ELEMENT = 40
 
 
 @cache
@@ -57,7 +55,7 @@ def _anything(known: Interval, dtype: DType) -> Interval:
 @np.errstate(all="ignore")
 def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -> list[Interval]:
     """What a kernel may return for each output. With no profile, the intervals hold only the reference's own error."""
-    require_room(call, BYTES_PER_ELEMENT * sum(output.size for output in call.outputs))
+    require_room(call, sum(output.size for output in call.outputs))
     dtypes = [dtype_of(output.dtype) for output in call.outputs]
     try:
         return [ball.interval(dtype) for ball, dtype in zip(balls_of(call, profile, numbers), dtypes, strict=True)]

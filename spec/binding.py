@@ -1,6 +1,5 @@
 """Bind arguments to an op's parameters, check them, and infer the outputs."""
 
-import os
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
@@ -14,11 +13,11 @@ from opgold.spec.composite import Value, traced_outputs
 from opgold.spec.dtypes import Kind, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError, unknown
 from opgold.spec.registry import find_op
+from opgold.spec.room import require_room
 from opgold.spec.schema import Param
 
 MAX_OUTPUT_ELEMENTS = 2**34
 MAX_RANK = 32
-MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 MOST_REMEMBERED = 4096
 _BOUND: dict[tuple[Any, ...], Call] = {}
 
@@ -197,17 +196,11 @@ def index_limit(call: Call, name: str) -> int:
     return prod(shape) if param.flat or axis is None else (shape or (1,))[axis]
 
 
-def require_room(call: Call, size: int) -> None:
-    """The system may promise more memory than it has, and kill the process that then uses it."""
-    if size > MEMORY_BYTES:
-        results = " and ".join(map(describe, call.outputs[:3]))
-        raise ShapeError(call.name, call.output_names[0], f"would be {results}, which is too large to allocate")
-
-
 def bind(name: str, given: Mapping[str, Any]) -> Call:
     """Bind a call on NumPy arrays, and check their values too."""
     call = infer(name, given)
-    require_room(call, sum(output.size * output.dtype.itemsize for output in call.outputs))
+    for name_of_output, output in zip(call.output_names, call.outputs, strict=True):
+        require_room(call, output.size, name_of_output, output.dtype.itemsize)
     for key, index in call.tensors():
         if (param := call.op.params[key]).indexes and index.size:
             limit = index_limit(call, key)

@@ -47,7 +47,7 @@ def _import_file(path: Path) -> ModuleType:
 
 def _import_module(name: str, registered: EntryPoints) -> ModuleType:
     if "" not in sys.path:
-        sys.path.append("")  # As `python -m` would, look in the current folder too.
+        sys.path.insert(0, "")  # As `python -m` would, look in the current folder first.
     package = name.partition(".")[0]
     if not package.isidentifier() or not importlib.util.find_spec(package):
         raise UsageError(unknown("backend or module", name, [*BUILT_IN, *sorted(registered.names)]))

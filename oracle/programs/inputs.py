@@ -10,10 +10,10 @@ from opgold.oracle.cases.draws import Draws
 from opgold.oracle.programs.code import Code, ProgramError
 from opgold.oracle.programs.document import Input
 from opgold.oracle.programs.tensorfiles import NPY, as_declared, merged, read_tensors
-from opgold.spec.binding import MEMORY_BYTES
 from opgold.spec.call import describe
 from opgold.spec.dtypes import Array, Kind, dtype_of
 from opgold.spec.errors import UsageError
+from opgold.spec.room import MEMORY_BYTES
 
 
 def _drawn(slot: str, declared: Input, seed: int) -> Array:

@@ -35,7 +35,7 @@ def test_only_a_cold_cache_says_that_it_is_compiling(cli, tmp_path):
 @pytest.mark.parametrize("backend", ["reference.py", "reference_kernels", "kernels.softmax"])
 def test_a_file_or_module_is_a_backend(cli, write, tmp_path, backend):
     (tmp_path / "kernels").mkdir()
-    for name in ("reference.py", "reference_kernels.py", "kernels/softmax.py"):
+    for name in ("reference.py", "reference_kernels.py", "kernels/__init__.py", "kernels/softmax.py"):
         write(name, SOFTMAX)
     words = "check", "op", "softmax", "--backend", backend, "--dtype", "float32", "--depth", "quick"
     assert cli(*words).returncode == 0
@@ -58,7 +58,7 @@ def test_a_failure_can_be_replayed_from_what_it_prints(cli, write, tmp_path):
 
 def test_nothing_judged_is_exit_3(cli, write):
     write("empty.py", "")
-    done = cli("check", "family", "shape", "--backend", "empty.py", "--depth", "quick", "--dtype", "f32")
+    done = cli("check", "op", "concat", "flip", "--backend", "empty.py", "--depth", "quick", "--dtype", "f32")
     assert done.returncode == 3
     assert "there is no function named concat" in done.stdout
 

@@ -5,11 +5,9 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call
 from opgold.spec.dtypes import F32, F64, I64, Array, DType, Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
+from opgold.spec.room import require_room
 from opgold.spec.rules import constraints, shapes, types
 from opgold.spec.rules.ops.reduction import of_rank
-
-# A bin takes this much in the reference, with its interval.
-_BYTES_PER_BIN = 64
 
 
 def _comparable(tensor: Array) -> Array:
@@ -88,14 +86,11 @@ def counted(call: Call, x: str, weights: str) -> Shape:
 
 @constraints.rule
 def bin_numbers(call: Call, x: str, minlength: str) -> None:
-    from opgold.spec.binding import MEMORY_BYTES  # The binder imports the rules.
-
     numbers = np.asarray(call[x])
     if (least := numbers.min(initial=0)) < 0:
         raise DataError(call.name, x, f"must not be negative, but holds {least}")
     for name, length in ((x, int(numbers.max(initial=0)) + 1), (minlength, call[minlength])):
-        if length * _BYTES_PER_BIN > MEMORY_BYTES:
-            raise DataError(call.name, name, f"asks for {length} bins, which is too large to allocate")
+        require_room(call, length, name)
 
 
 @shapes.rule

@@ -7,19 +7,10 @@ from opgold.spec import equations
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DTypeError, ShapeError
+from opgold.spec.room import require_room
 from opgold.spec.rules import mixing, shapes
 from opgold.spec.rules.mixing import Mixing
 from opgold.spec.rules.ops.reduction import of_rank, require_real_order
-
-# What an element of an intermediate takes in the reference.
-_BYTES_PER_ELEMENT = 40
-
-
-def _require_room_for(call: Call, name: str, elements: int) -> None:
-    from opgold.spec.binding import MEMORY_BYTES  # The binder imports the rules.
-
-    if elements * _BYTES_PER_ELEMENT > MEMORY_BYTES:
-        raise ShapeError(call.name, name, f"needs an intermediate of {elements} elements, too large to allocate")
 
 
 def _require_length(call: Call, name: str, found: int, wanted: int, what: str) -> None:
@@ -88,7 +79,7 @@ def einstein_sum(call: Call, equation: str, tensors: str) -> Shape:
         if (found := dtype_of(tensor.dtype)) is not call.dtype:
             raise DTypeError(call.name, tensors, f"must have one dtype, but have {call.dtype} and {found}")
     plan = _contraction(call, equation, tensors)
-    _require_room_for(call, equation, max((plan.size(step.labels) for step in plan.steps[:-1]), default=0))
+    require_room(call, max((plan.size(step.labels) for step in plan.steps[:-1]), default=0), equation)
     return plan.shape
 
 
@@ -132,7 +123,7 @@ def compared_along(call: Call, x: str, other: str, dim: str) -> Shape:
         raise ShapeError(
             call.name, dim, f"must be in [{-span}, {span - 1}] for shape {list(shape)}, but is {call[dim]}"
         )
-    _require_room_for(call, other, prod(shape))
+    require_room(call, prod(shape), other)
     return tuple(n for axis, n in enumerate(shape) if axis != call[dim] % span)
 
 

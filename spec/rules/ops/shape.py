@@ -1,28 +1,18 @@
 """Rules of the ops that rearrange a tensor."""
 
-from dataclasses import replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from opgold.spec.call import UNKNOWN, Call, Meta, is_tensor
+from opgold.spec.call import UNKNOWN, Call, is_tensor
 from opgold.spec.dtypes import Shape
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
+from opgold.spec.room import require_room_for
 from opgold.spec.rules import constraints, shapes
 from opgold.spec.rules.shapes import joint_shape, require_rank, with_extent
 
 MOST_PARTS = 1 << 20
-# What the reference holds for each element: a value, a radius, an interval and a position.
-BYTES_PER_ELEMENT = 48
-
-
-def require_room_for(call: Call, shape: Shape) -> None:
-    """For a result whose shape depends on the data."""
-    from opgold.spec.binding import require_room  # The binder imports the rules.
-
-    settled = replace(call, outputs=[Meta(shape, call.outputs[0].dtype)])
-    require_room(settled, BYTES_PER_ELEMENT * prod(n or 1 for n in shape))
 
 
 def _extents(call: Call, name: str) -> Shape:

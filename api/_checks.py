@@ -35,8 +35,10 @@ def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tup
     return pairs
 
 
-def scope_of(supports: Supports | None, cases: Listing | None) -> Scope:
-    return Scope(load_claims(supports), None if cases is None else load_listed(cases))
+def scope_of(
+    supports: Supports | None, cases: Listing | None, ops: Sequence[Any] = (), names: Sequence[str] = ()
+) -> Scope:
+    return Scope(load_claims(supports, ops, names), None if cases is None else load_listed(cases))
 
 
 def settings_of(
@@ -102,14 +104,15 @@ def check(
     `timeout` cannot apply; a dict is checked on the ops that it names. An op may be a function over opgold.Tensor,
     whose tensors have `shapes`; the backend may then be the kernel itself.
     """
-    settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
+    settings = settings_of(profile, depth, seed, jobs, timeout, shard, repeat=repeat)
     known = load_baseline(None if baseline is None else Path(baseline), update_baseline)
     tested: Any = backend
-    names = listed(ops) if ops is not None else _ops_of(tested)
+    chosen = names = list(listed(ops)) if ops is not None else _ops_of(tested)
     if shapes is not None or any(map(callable, names)):
         from opgold._fused import with_functions
 
         tested, names = with_functions(backend, names, shapes)
+    settings.scope = scope_of(supports, cases, chosen, names)
     report = run_checks([tested], selection_of(names, listed(dtypes)), settings)
     report.require_all = require_all
     if known:

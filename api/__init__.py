@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from opgold import burn, tenferro
     from opgold._program import Program
     from opgold._tensor.dispatch import tracing
+    from opgold._tensor.quantized import QTensor
     from opgold._tensor.tensor import Tensor
     from opgold.oracle.programs.code import ProgramError
 
@@ -29,6 +30,7 @@ __all__ = [
     "OpError",
     "Program",
     "ProgramError",
+    "QTensor",
     "Report",
     "ShapeError",
     "Tensor",
@@ -49,6 +51,7 @@ __all__ = [
 _HOMES = {
     "Program": "_program",
     "ProgramError": "oracle.programs.code",
+    "QTensor": "_tensor.quantized",
     "Tensor": "_tensor.tensor",
     "tracing": "_tensor.dispatch",
 }

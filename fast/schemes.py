@@ -77,7 +77,7 @@ def _pack(at: Any, raw: Any, x: Any, kind: int, header: int) -> None:
     size, extreme = x.shape[2], x[block, group, 0]
     for i in range(size):
         extreme = select(abs(x[block, group, i]) > abs(extreme), x[block, group, i], extreme)
-    if kind == _MXFP4 or kind == _NVFP4:
+    if kind in (_MXFP4, _NVFP4):
         if kind == _MXFP4:
             raw[block, 0] = min(max((to_bits(np.float64(abs(extreme))) >> 52) - 1023 + 125, 0), 254)
         else:

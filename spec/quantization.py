@@ -1,11 +1,11 @@
 """How a quantized tensor is laid out. To an op it is its codes, with a scale, a zero point and three attributes."""
 
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
-from opgold.spec.errors import ShapeError
+from opgold.spec.errors import ArgumentError, ShapeError
 from opgold.spec.schema import Op
 
 
@@ -94,3 +94,37 @@ def spread_of(call: Call, name: str, part: str) -> Spread:
         return Spread(own, axis, block if block and own[axis] > 1 else 1)
     forms = f"shape {list(wanted)}" if block else f"one element, or shape [{shape[axis]}] or {list(wanted)}"
     raise ShapeError(call.name, part, f"must have {forms} to match {name}, but has shape {list(own)}")
+
+
+class Bundle(NamedTuple):
+    """What a QTensor holds."""
+
+    codes: Any
+    scale: Any
+    zero_point: Any
+    quant_axis: int | None  # None where no scale depends on it.
+    block_size: int
+    scheme: str | None
+
+    def arguments(self, name: str) -> dict[str, Any]:
+        """As the parameter `name`, and those that go with it."""
+        parts = {part_name(name, "scale"): self.scale, part_name(name, "zero_point"): self.zero_point}
+        axis = {} if self.quant_axis is None else {"quant_axis": self.quant_axis}
+        return {name: self.codes, **parts, **axis, "block_size": self.block_size, "scheme": self.scheme}
+
+
+def unbundled(name: str, op: Op, given: dict[str, Any]) -> dict[str, Any]:
+    """With plain tensors and attributes in place of each QTensor."""
+    spread: dict[str, Any] = {}
+    for key, value in given.items():
+        for item in value if op.params[key].type == "tensors" and isinstance(value, list | tuple) else [value]:
+            if not isinstance(bundle := getattr(item, "_scheme", None), Bundle):
+                continue
+            if key not in quantized_params(op):
+                raise ArgumentError(name, key, "cannot be a quantized tensor; dequantize it, or take its codes")
+            for part, own in bundle.arguments(key).items():
+                if part != key and given.get(part) is not None:
+                    raise ArgumentError(name, part, f"is given twice, since {key} is a QTensor")
+                if spread.setdefault(part, own) is not own and spread[part] != own:
+                    raise ArgumentError(name, key, f"must have the {part} of the others, {spread[part]}, but has {own}")
+    return given | spread

@@ -27,6 +27,8 @@ _COMMUTING = ("add", "mul", "bitwise_and", "bitwise_or", "bitwise_xor")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 # These read only a shape, so they answer at once and on the host, for traced and fake tensors too.
 _OF_METADATA = ("ndim", "numel", "shape_host_all", "shape_dim", "shape_range")
+# These give a QTensor, where the op gives only its codes.
+_QUANTIZING = ("quantize", "quantize_to_scheme", "quantize_inplace_to_quantized")
 _NUMBER = bool | int | float | complex | np.generic
 
 
@@ -190,10 +192,17 @@ def _from_metadata(name: str, positional: Sequence[Any], keywords: dict[str, Any
         TRACING.reset(token)
 
 
+def _quantized(name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    from opgold._tensor.quantized import quantized  # A QTensor is a Tensor.
+
+    return quantized(name, positional, keywords)
+
+
 def _add_methods() -> None:
+    own = {**dict.fromkeys(_OF_METADATA, _from_metadata), **dict.fromkeys(_QUANTIZING, _quantized)}
     for name, op in _NAMES.items():
         if not hasattr(Tensor, name):
-            function = function_of(name, _from_metadata if op.name in _OF_METADATA else partial(call_op, Tensor))
+            function = function_of(name, own.get(op.name, partial(call_op, Tensor)))
             function.__qualname__ = f"Tensor.{name}"
             has_receiver = next(iter(op.params.values())).type in ("tensor", "scalar_or_tensor")
             setattr(Tensor, name, function if has_receiver else staticmethod(function))

@@ -48,6 +48,7 @@ def valid_blocks(answer: Judging) -> list[Array]:
     if groups.unjudged.all():
         raise UndecidableError("no block has a scale that the scheme can hold")
     scales, steps = unpack(groups.name, answer.got[0])
-    _require(answer, "block scale", scales, groups.scales, groups.unjudged)
+    stands_for_zeros = (groups.top == 0) & np.isfinite(scales)
+    _require(answer, "block scale", scales, groups.scales, groups.unjudged | stands_for_zeros)
     _require(answer, "code for", steps, groups.steps(scales), groups.unjudged | (scales == 0))
     return answer.reference

@@ -170,7 +170,7 @@ quantize_to_scheme:
     - nvfp4 has four groups of 16 elements in 36 bytes, which are four f8e4m3 scales max|x| / 6 and f4e2m1 codes.
     - scale is one number that divides x first, as the tensor's scale does in NVFP4.
     - &any_tie Quantizers disagree on ties, so either neighbour is right. A block that is not finite, or whose scale
-      the format cannot hold, is not judged.
+      the format cannot hold, is not judged. Zeros alone may have any finite scale.
   examples:
     - {x: *q4_values, scheme: q4_0, y: *q4_block}
     - {x: [1, 2], scheme: q8_0, raises: x must have whole blocks of 32 elements}

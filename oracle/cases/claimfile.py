@@ -16,11 +16,12 @@ from opgold.spec.arguments import checked
 from opgold.spec.binding import MAX_RANK
 from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.errors import OpError, UsageError, unknown
-from opgold.spec.registry import all_names, find_op
+from opgold.spec.registry import MADE, all_names, find_op
 from opgold.spec.schema import Op, Strict
 from opgold.spec.yamlfile import read_yaml
 
 Supports = Mapping[Any, Any] | str | PathLike[str]
+_NUMBERS = ("int", "ints", "axis", "axes", "float", "scalar")
 
 
 class _Written(Strict):
@@ -49,11 +50,20 @@ def _member(what: str, value: Any, known: Collection[Any]) -> Any:
     return value
 
 
+def op_name(written: str) -> str:
+    """In any letter case."""
+    if written in MADE or written.islower():
+        return written
+    return next((name for name in all_names() if name.lower() == written.lower()), written)
+
+
 def attribute_value(op: Op, name: str, value: Any) -> Any:
     """A user's value for a parameter, in the form that a recipe holds."""
     param = op.params[_member("parameter", name, op.params)]
     if value is None and not param.required:
         return None
+    if isinstance(value, str) and param.type in _NUMBERS:  # A number in quotes is still a number.
+        value = msgspec.convert(value, int | float, strict=False)
     value = checked(op.name, name, param, value)
     return value.name if isinstance(value, DType) else tuple(value) if param.type == "index" else value
 
@@ -62,7 +72,7 @@ def _values(op: Op, name: str, given: Any) -> list[Any] | None:
     takes_tensors = op.params[_member("parameter", name, op.params)].takes_tensors
 
     def read(value: Any) -> Any:
-        return TENSOR if takes_tensors and value == TENSOR else attribute_value(op, name, value)
+        return TENSOR if takes_tensors and str(value).lower() == TENSOR else attribute_value(op, name, value)
 
     return (
         None
@@ -123,7 +133,7 @@ def parse_claims(
         raise UsageError(f"it must map op names to claims, but is a {type(supports).__name__}")
     claims = {}
     for key, given in supports.items():
-        name = f"{dialect}.{key}" if dialect and "." not in str(key) else str(key)
+        name = op_name(f"{dialect}.{key}" if dialect and "." not in str(key) else str(key))
         try:
             claims[name] = _claim(find_op(name), {} if given is None else given, named(name))
         except (UsageError, OpError, msgspec.ValidationError) as error:

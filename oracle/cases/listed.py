@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from opgold.oracle.cases.claimfile import attribute_value
+from opgold.oracle.cases.claimfile import attribute_value, op_name
 from opgold.oracle.cases.claims import NOT_FINITE
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
@@ -70,6 +70,7 @@ def _slots(op: Op, shapes: dict[str, Any]) -> Iterator[Slot]:
 
 def _recipes(given: Any) -> list[Recipe]:
     entry = msgspec.convert(given, _Entry)
+    entry = msgspec.structs.replace(entry, op=op_name(entry.op))
     op, checked = find_op(entry.op), checked_dtypes(entry.op)
     attrs = {name: attribute_value(op, name, value) for name, value in (entry.attrs or {}).items()}
     plain = Recipe(entry.op, "", "normal", tuple(_slots(op, _by_name(op, entry))))

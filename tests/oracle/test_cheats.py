@@ -1,5 +1,6 @@
 """Kernels that cannot be trusted."""
 
+import sys
 from itertools import count
 
 import numpy as np
@@ -81,3 +82,32 @@ def test_declining_the_hard_cases_fails_when_all_are_required():
         True,
         False,
     ]
+
+
+def test_a_submissions_own_claim_cannot_narrow_the_task():
+    backend = {"neg": lambda x: -x * np.float32(x.size < 9), "SUPPORTS": {"neg": {"rank": 1, "last_axis": {"max": 8}}}}
+    assert opgold.check(backend, dtypes="f32", depth="quick").ok
+    assert not opgold.check(backend, dtypes="f32", depth="quick", supports={"neg": {}}).ok
+
+
+def test_a_process_that_repeats_its_first_answer_fails_when_repeated(write):
+    server = write(
+        "server.py",
+        """
+        import json, sys
+        import numpy as np
+        answer = None
+        for line in sys.stdin.buffer:
+            (x,) = json.loads(line)["inputs"]
+            buffer = sys.stdin.buffer.read(x["bytes"])
+            answer = answer or (-np.frombuffer(buffer, np.float32)).tobytes()
+            reply = {"outputs": [{"dtype": "f32", "shape": x["shape"], "bytes": len(answer)}]}
+            sys.stdout.buffer.write(json.dumps(reply).encode() + b"\\n" + answer)
+            sys.stdout.buffer.flush()
+        """,
+    )
+    listed = [{"op": "neg", "dtype": "f32", "shapes": [[5]]}]
+    once, twice = (
+        opgold.check(f"exec:{sys.executable} {server}", "neg", cases=listed, depth="quick", repeat=n) for n in (1, 2)
+    )
+    assert (once.summary["pass"], twice.summary["pass"]) == (1, 0)

@@ -11,12 +11,12 @@ NARROW = {
     "last_axis": {"multiple_of": 8, "min": 8, "max": 65536}, "finite": True,
 }  # fmt: skip
 NARROW_YAML = """
-softmax:
+Softmax:
   dtypes: [F32]
   layouts: [contiguous]
   rank: [2]
 
-  attrs: {dim: [-1]}
+  attrs: {dim: ["-1"]}
   last_axis: {multiple_of: 8, min: 8, max: 512}
 """
 

@@ -60,7 +60,7 @@ def test_listed_cases_of_a_finite_claim_are_finite():
 
 
 def test_a_file_of_cases_narrows_the_selection(cli, tmp_path):
-    (tmp_path / "c.yaml").write_bytes(b"\xef\xbb\xbf\r\n- {op: concat, dtype: I32, shapes: [[2, 3], [1, 3]]}\r\n\r\n")
+    (tmp_path / "c.yaml").write_bytes(b"\xef\xbb\xbf\r\n- {op: CONCAT, dtype: I32, shapes: [[2, 3], [1, 3]]}\r\n\r\n")
     run = cli("check", "family", "shape", "--cases", "c.yaml", "--backend", "reference")
     assert run.returncode == 0 and "concat" in run.stdout and "reshape" not in run.stdout
     assert cli("check", "op", "exp", "--cases", "c.yaml").returncode == 2

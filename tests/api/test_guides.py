@@ -1,0 +1,41 @@
+"""Follow each guide as its reader would. Triton's part is run by `make triton`."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import opgold
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w*)\n(.*?)```", re.DOTALL)
+
+
+@pytest.mark.parametrize("reader", ["kernel-authors", "runtimes", "graders"])
+def test_a_guides_commands_end_as_it_says(reader, tmp_path, write):
+    write("backend", f'#!/bin/sh\nexec "{sys.executable}" "{ROOT / "tests/goldens/server.py"}"\n').chmod(0o755)
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    page = (ROOT / f"docs/for-{reader}.md").read_text(encoding="utf-8").partition("## Triton")[0]
+    commands = []
+    for name, language, text in BLOCK.findall(page):
+        if language == "sh":
+            commands += text.replace("\\\n", "").splitlines()
+        else:
+            write(name, text)
+    assert commands
+    for command in commands:
+        run = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        stated = re.search(r"# exits with (\d)", command)
+        assert run.returncode == (int(stated[1]) if stated else 0), f"{command}\n{run.stdout}{run.stderr}"
+
+
+def test_the_references_claim_and_cases_can_be_used(write):
+    blocks = BLOCK.findall((ROOT / "docs/backends.md").read_text(encoding="utf-8"))
+    names = {}
+    exec(next(text for _, _, text in blocks if text.startswith("SUPPORTS")), names)
+    assert opgold.cases("softmax", "f16", supports=names["SUPPORTS"], depth="quick")
+    listed = write("cases.yaml", next(text for _, language, text in blocks if language == "yaml"))
+    assert {case.dtype for case in opgold.cases("rms_norm", cases=listed, depth="quick")} == {"f16", "bf16"}

@@ -19,13 +19,16 @@ from opgold.spec.errors import UsageError
 
 Item = TypeVar("Item")
 Tell = Callable[[str, Any], None]
+Lane = Callable[[Iterator[Item], Tell], None]
+Listeners = Mapping[str, Callable[[Any], None]]
 
 
-def _start(stack: ExitStack) -> tuple[Connection, "subprocess.Popen[bytes]"]:
+def _start(stack: ExitStack, folder: str | None) -> tuple[Connection, "subprocess.Popen[bytes]"]:
     connection, theirs = Pipe()
     with theirs:
         child = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import main; main()", str(theirs.fileno())],
+            cwd=folder,
             stdin=subprocess.PIPE,
             pass_fds=[theirs.fileno()],
             start_new_session=True,  # Ctrl-C reaches only the parent, which ends its lanes. Their workers follow.
@@ -38,15 +41,12 @@ def _start(stack: ExitStack) -> tuple[Connection, "subprocess.Popen[bytes]"]:
 
 
 def in_processes(
-    lane: Callable[[Iterator[Item], Tell], None],
-    items: list[Item],
-    count: int,
-    listeners: Mapping[str, Callable[[Any], None]],
+    lane: Lane[Item], items: list[Item], count: int, listeners: Listeners, folder: str | None = None
 ) -> None:
     """Run `lane` in `count` processes. What one tells goes to the topic's listener. An error ends them all."""
     unclaimed = iter(items)
     with ExitStack() as stack:
-        running = dict(_start(stack) for _ in range(count))
+        running = dict(_start(stack, folder) for _ in range(count))
         for connection in running:
             with suppress(OSError):  # A lane that has died shows below.
                 connection.send(sys.path)
@@ -69,6 +69,16 @@ def in_processes(
                     del running[connection]
                 elif topic != "next":
                     listeners[topic](content)
+
+
+def shared_out(lane: Lane[Item], items: list[Item], jobs: int, scheduler: str | None, listeners: Listeners) -> None:
+    """On the Dask cluster at `scheduler`, or else in `jobs` processes here. "notify" needs a listener."""
+    if scheduler is None:
+        in_processes(lane, items, min(jobs, len(items)), listeners)
+    else:
+        from opgold.oracle.cluster import on_cluster
+
+        on_cluster(lane, items, scheduler, listeners)
 
 
 def _serve(connection: Connection) -> None:

@@ -21,7 +21,7 @@ from opgold.oracle.cases.claims import Claim, Claims
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.hosts import Host, InProcess, Worker
-from opgold.oracle.lanes import Tell, in_processes
+from opgold.oracle.lanes import Tell, shared_out
 from opgold.oracle.profiles import Profiles
 from opgold.oracle.report import Report, Result
 from opgold.oracle.shards import Shard
@@ -55,6 +55,7 @@ class Settings:
     repeat: int = 1
     notify: Notify = _ignore
     progress: Callable[[float], None] = _ignore  # Called with each share of the run that is done.
+    scheduler: str | None = None  # The address of a Dask cluster that does the work.
 
     def recipes(self, pair: Pair, claim: Claim | None) -> list[Recipe]:
         return self.shard.select(self.scope.recipes(*pair, self.depth, self.seed, claim))
@@ -171,7 +172,7 @@ def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Sett
     catch_up(0)
 
 
-def _once_each(notify: Notify) -> Notify:
+def once_each(notify: Notify) -> Notify:
     lock, said = threading.Lock(), set()
 
     def say(message: str) -> None:
@@ -217,18 +218,19 @@ def _on_processes(
     results: list[Result] = []
     lane = partial(_own_process, backends, replace(settings, notify=_ignore, progress=_ignore), 1 / len(selection))
     listeners: dict[str, Callable[[Any], None]] = {"notify": settings.notify, "progress": settings.progress}
-    in_processes(lane, selection, jobs, {**listeners, "results": results.extend})
+    shared_out(lane, selection, jobs, settings.scheduler, {**listeners, "results": results.extend})
     return results
 
 
 def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings) -> Report:
     """Check each (op, dtype) pair on each backend."""
-    settings.notify, selection = _once_each(settings.notify), settings.scope.narrowed(selection)
+    settings.notify, selection = once_each(settings.notify), settings.scope.narrowed(selection)
     # One op seldom repays the start of further workers.
     jobs = min(settings.jobs or min(os.cpu_count() or 1, 4, len({name for name, _ in selection})), len(selection))
     if not all(isinstance(backend, str | Path) for backend in backends):
         jobs = 1  # Functions in the caller's process run on the caller's thread.
-    run = _on_processes if jobs > 1 and len(selection) >= PAIRS_FOR_PROCESSES else _on_threads
+    is_large = jobs > 1 and len(selection) >= PAIRS_FOR_PROCESSES
+    run = _on_processes if is_large or settings.scheduler else _on_threads
     found = {(r.backend, r.op, r.dtype): r for r in run(backends, selection, settings, jobs)}
     chosen = {"profile": settings.profiles.name, "depth": settings.depth, "seed": settings.seed}
     chosen |= {"shard": str(settings.shard)} if settings.shard.count > 1 else {}

@@ -31,6 +31,9 @@ Backends = Annotated[
     ),
 ]
 Jobs = Annotated[int | None, typer.Option("--jobs", help="Worker processes for each backend.")]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
+]
 Timeout = Annotated[float, typer.Option("--timeout", help="Seconds that a backend gets for one case.")]
 Supports = Annotated[Path | None, _file("--supports", "Draw cases inside these claims.", "Cases")]
 Cases = Annotated[Path | None, _file("--cases", "Use these shapes in place of the built-in ones.", "Cases")]
@@ -70,3 +73,11 @@ def _chosen_names(words: list[str]) -> list[str]:
 def selected(words: list[str], dtypes: list[str] | None) -> list[tuple[str, str]]:
     """The (op, dtype) pairs that `Words` and `DTypes` choose."""
     return selection_of(_chosen_names(words), dtypes)
+
+
+def scheduler_of(address: str | None, jobs: int | None) -> str | None:
+    if address is not None and not address.strip():
+        raise UsageError("--scheduler needs an address, such as tcp://HOST:8786")
+    if address and jobs:
+        raise UsageError("--jobs cannot be given with --scheduler: the cluster's workers decide how many run at once")
+    return address

@@ -25,6 +25,7 @@ def check(
     repeat: options.Repeat = 1,
     require_all: options.RequireAll = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     json: options.Json = None,
     junit: options.Junit = None,
@@ -36,6 +37,7 @@ def check(
     """Run ops on backends, and judge every result."""
     selection = options.selected(words, dtypes)
     settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
+    settings.scheduler = options.scheduler_of(scheduler, jobs)
     ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all)
     with closing(ProgressBar()) as bar:
         settings.notify, settings.progress = say, bar.advance

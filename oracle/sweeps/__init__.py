@@ -1,0 +1,1 @@
+"""Try every input of a unary op."""

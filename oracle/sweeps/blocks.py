@@ -1,0 +1,132 @@
+"""Cut a dtype's values into blocks, and put them to a backend."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import sha256
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from opgold.oracle.answer import Answer
+from opgold.oracle.cases.case import Case
+from opgold.oracle.cases.claims import claim_on
+from opgold.oracle.cases.layouts import lay_out
+from opgold.oracle.cases.recipe import Recipe, Slot
+from opgold.oracle.hosts import Host, Worker
+from opgold.oracle.lanes import Tell
+from opgold.oracle.profiles import Profiles
+from opgold.oracle.sweeps.findings import Failure, Findings
+from opgold.oracle.sweeps.measuring import bits_of, measured
+from opgold.oracle.verdict import Verdict, show_number
+from opgold.spec.binding import by_name, infer
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array, DType, Kind
+from opgold.spec.errors import UsageError
+from opgold.spec.registry import find_op
+from opgold.spec.rules.mixing import mixing_of
+
+BLOCK = 1 << 22
+PROBE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Sweep:
+    op: str
+    dtype: DType
+    attrs: dict[str, Any]
+    backend: str
+    profiles: Profiles
+    timeout: float
+
+    def __post_init__(self) -> None:
+        if self.dtype.dtype.itemsize not in (2, 4) or self.dtype.kind is not Kind.FLOAT:
+            raise UsageError(f"a sweep takes f16, bf16 or f32, but not {self.dtype}")
+        by_name(self.op, (), self.attrs)
+        call = self.call() if any(param.takes_tensors for param in find_op(self.op).params.values()) else None
+        mixing = call and mixing_of(call)
+        if not (call and mixing and mixing.separable) or mixing.axes or call.op.judge:
+            raise UsageError(f"cannot sweep {self.op}: each result must be a function of one input element")
+
+    def recipe(self, length: int) -> Recipe:
+        receiver = next(name for name, param in find_op(self.op).params.items() if param.takes_tensors)
+        return Recipe(self.op, self.dtype.name, "bits", (Slot(receiver, (length,), dtype=self.dtype.name),), self.attrs)
+
+    def call(self) -> Call:
+        return infer(self.op, self.recipe(1).metas())
+
+    @property
+    def inputs(self) -> int:
+        return 1 << 8 * self.dtype.dtype.itemsize
+
+    @property
+    def blocks(self) -> int:
+        return max(self.inputs // BLOCK, 1)
+
+    def values(self, bits: range) -> Array:
+        return np.arange(bits.start, bits.stop, bits.step, f"u{self.dtype.dtype.itemsize}").view(self.dtype)
+
+
+def _claimed_recipe(sweep: Sweep, host: Host, length: int) -> Recipe | None:
+    if (traits := host.traits()).most_work is not None:
+        raise UsageError(f"the backend {sweep.backend} takes only small cases here, so it cannot be swept")
+    recipe = sweep.recipe(length)
+    if (claim := claim_on(traits.claims, sweep.op)) is None:
+        return recipe
+    fitted = claim.fitted(recipe.with_slot(0, shape=(*[1] * (min(claim.rank or [1]) - 1), length)))
+    return fitted and claim.inside(replace(fitted, attrs=recipe.attrs))
+
+
+def _answer(host: Host, recipe: Recipe, x: Array) -> Answer:
+    """The flat outputs for any number of inputs. The last case is filled up with repeats."""
+    (slot,) = recipe.slots
+    cases = np.resize(x, (-(-x.size // prod(slot.shape)), *slot.shape))
+    answers = host.ask([Case(recipe, [lay_out(values, slot.layout)]) for values in cases])
+    if verdict := next((answer for answer in answers if isinstance(answer, Verdict)), None):
+        return verdict
+    return [np.concatenate(parts, axis=None)[: x.size] for parts in zip(*answers, strict=True)]  # type: ignore[call-overload]
+
+
+def _unsupported(count: int, reason: str) -> Findings:
+    return Findings({"unsupported": count}, unsupported={reason: count})
+
+
+def _swept(sweep: Sweep, host: Host, x: Array) -> Findings:
+    found = Findings()
+    if (recipe := _claimed_recipe(sweep, host, x.size)) is None:
+        return _unsupported(x.size, "the call is outside the backend's claim")
+    if recipe.finite:
+        finite = x[np.isfinite(x.astype(np.float32))]
+        found, x = _unsupported(x.size - finite.size, "the backend claims finite inputs only"), finite
+    if not x.size:
+        return found
+    answer = _answer(host, recipe, x)
+    if not isinstance(answer, Verdict):
+        return found + measured(sweep.call(), x, answer, sweep.profiles.of(recipe.op))
+    if answer.status == "unsupported":
+        return found + _unsupported(x.size, answer.detail)
+    detail = f"{answer.detail}, somewhere in the {x.size:,} inputs from this one"
+    failure = Failure(int(bits_of(x)[0]), show_number(x[0]), str(answer.kind), detail)
+    return found + Findings({"fail": x.size}, first_failure=failure)
+
+
+@np.errstate(all="ignore")
+def lane(sweep: Sweep, blocks: Iterator[int], tell: Tell) -> None:
+    with closing(Worker(sweep.backend, sweep.timeout, partial(tell, "notify"))) as host:
+        for block in blocks:
+            x = sweep.values(range(block * BLOCK, min((block + 1) * BLOCK, sweep.inputs)))
+            tell("block", (block, _swept(sweep, host, x)))
+
+
+@np.errstate(all="ignore")
+def probe(sweep: Sweep, once: Iterator[int], tell: Tell) -> None:
+    """A lane that tells a hash of the backend's results on a spread of inputs, which shows that it has changed."""
+    x = sweep.values(range(0, sweep.inputs, sweep.inputs // PROBE + 1))
+    with closing(Worker(sweep.backend, sweep.timeout, partial(tell, "notify"))) as host:
+        for _ in once:
+            recipe = _claimed_recipe(sweep, host, x.size)
+            answer = recipe and _answer(host, recipe, x[np.isfinite(x.astype(np.float32))])
+            outputs = answer if isinstance(answer, list) else []
+            tell("probe", sha256(b"".join(y.tobytes() for y in outputs)).hexdigest())

@@ -1,0 +1,120 @@
+"""Judge each of a backend's results, and measure its error in ULP."""
+
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from opgold.oracle.expectation import true_values
+from opgold.oracle.slabs import slabs
+from opgold.oracle.sweeps.findings import BINS, EDGES, Failure, Findings, Worst
+from opgold.oracle.verdict import allowed_elements, outside, show_number
+from opgold.reference.interval import UNJUDGED, Interval
+from opgold.reference.model import Profile
+from opgold.reference.multiprecision import Multiprecision
+from opgold.reference.numbers import FLOAT64
+from opgold.reference.real import Real
+from opgold.reference.rounding import spacing
+from opgold.reference.run import PRECISIONS, _balls
+from opgold.spec.call import Call, Meta
+from opgold.spec.dtypes import Array, DType, dtype_of
+
+# float64 cannot be trusted to say which way a value rounds when it is this near to a tie, relative to its size.
+CLOSE = 2.0**-46
+# Halving a subnormal is a tie for every other input, and mpmath would take hours over them all.
+MOST_SETTLED = 1024
+
+
+def bits_of(x: Array) -> Array:
+    return x.view(f"u{x.itemsize}")
+
+
+def _on(call: Call, x: Array) -> Call:
+    return replace(call.on({call.receiver: x}), outputs=[Meta(x.shape, y.dtype) for y in call.outputs])
+
+
+def _settled_worst(call: Call, bits: int, got: float) -> Worst:
+    dtype = dtype_of(call.outputs[0].dtype)
+    x = np.array([bits], f"u{dtype.dtype.itemsize}").view(dtype)
+    (ball,) = _balls(_on(call, x), None, Multiprecision(PRECISIONS[1]))
+    assert isinstance(ball, Real)
+    ulps = abs(ball.value[0] - got) / float(spacing(ball.near, dtype)[0])
+    return Worst(float(ulps), bits, show_number(x[0]), show_number(dtype.dtype.type(got)), f"{ball.near[0]:.12g}")
+
+
+def _first_failure(x: Array, got: Array, interval: Interval, allowed: Array) -> Failure:
+    at = int(np.argmin(allowed))
+    one = Interval(*(np.broadcast_to(array, x.shape)[at : at + 1] for array in interval))
+    verdict = outside(got[at : at + 1], one)
+    assert verdict and verdict.kind
+    return Failure(int(bits_of(x)[at]), show_number(x[at]), verdict.kind, verdict.detail)
+
+
+def _judged(x: Array, outputs: list[Array], intervals: list[Interval]) -> Findings:
+    passed, unknown, failures = np.ones(x.shape, bool), np.zeros(x.shape, bool), []
+    for got, interval in zip(outputs, intervals, strict=True):
+        passed &= (allowed := allowed_elements(got, interval))
+        unknown |= interval.flags & UNJUDGED != 0
+        failures += [] if allowed.all() else [_first_failure(x, got, interval, allowed)]
+    right, unjudged = int(np.count_nonzero(passed)), int(np.count_nonzero(passed & unknown))
+    verdicts = {"pass": right - unjudged, "fail": x.size - right, "unjudged": unjudged}
+    return Findings(verdicts, first_failure=min(failures, default=None))
+
+
+class _Errors:
+    """Those of one block, slab by slab. What float64 cannot decide waits for mpmath until the end."""
+
+    def __init__(self, dtype: DType) -> None:
+        self._dtype, self._counts = dtype, np.zeros(len(BINS), np.int64)
+        self._worst: dict[str, tuple[float, int, float]] = {}
+        self._close: list[tuple[Array, Array, Array]] = []
+
+    def add(self, x: Array, output: Array, true: Array, rounded: Array) -> None:
+        got = output.astype(np.float64)
+        exact = (got == rounded) | (got != got) & (rounded != rounded)
+        finite = np.isfinite(got) & np.isfinite(rounded)
+        ulps = np.where(finite, np.abs(got - true) / spacing(true, self._dtype), -1)
+        wrong = ulps[~exact]
+        bins = np.where(wrong < 0, len(BINS) - 1, 1 + np.searchsorted(EDGES, wrong))
+        self._counts += np.bincount(bins, minlength=len(BINS))
+        self._counts[0] += x.size - wrong.size
+        if (close := np.abs(ulps - 0.5) < CLOSE / self._dtype.unit).any():
+            self._close.append((x[close], got[close], exact[close]))
+        size, least = np.abs(x.astype(np.float32)), self._dtype.smallest_normal
+        subnormal = (size < least) & (size > 0) | (np.abs(true) < least) & (true != 0)
+        for field, among in (("worst", ~subnormal), ("worst_subnormal", subnormal)):
+            if among.any():
+                own = ulps if among.all() else np.where(among, ulps, -1)
+                if own[at := np.argmax(own)] > self._worst.get(field, (-1,))[0]:
+                    self._worst[field] = float(own[at]), int(bits_of(x)[at]), float(got[at])
+
+    def _settle_close_calls(self, call: Call) -> dict[str, int]:
+        if not self._close:
+            return {}
+        arrays = list(map(np.concatenate, zip(*self._close, strict=True)))
+        x, got, exact = (array[:MOST_SETTLED] for array in arrays)
+        (rounded,) = true_values(_on(call, x), exact=True)
+        gained = np.count_nonzero(got == rounded.astype(np.float64)) - np.count_nonzero(exact)
+        self._counts[:2] += gained, -gained
+        return {"settled": x.size, "unsettled": arrays[0].size - x.size}
+
+    def findings(self, call: Call) -> Findings:
+        close_calls = self._settle_close_calls(call)
+        worst = {field: _settled_worst(call, bits, got) for field, (_, bits, got) in self._worst.items()}
+        histogram = dict(zip(BINS, self._counts.tolist(), strict=True))
+        return structs.replace(Findings(histogram=histogram, close_calls=close_calls), **worst)
+
+
+@np.errstate(all="ignore")
+def measured(call: Call, x: Array, outputs: list[Array], profile: Profile) -> Findings:
+    """`x` and the outputs are flat. Errors have a size only where the one output is a float like the input."""
+    dtypes = [dtype_of(y.dtype) for y in outputs]
+    found, errors = Findings(), _Errors(dtypes[0])
+    for part, regions in slabs(_on(call, x)):
+        own, got = part[call.receiver], [y[region] for y, region in zip(outputs, regions, strict=True)]
+        balls = _balls(part, profile, FLOAT64)
+        intervals = [ball.interval(dtype) for ball, dtype in zip(balls, dtypes, strict=True)]
+        found += _judged(own, got, intervals)
+        if dtypes == [dtype_of(x.dtype)] and isinstance(balls[0], Real):
+            errors.add(own, got[0], np.broadcast_to(balls[0].near, own.shape), intervals[0].value)
+    return found + errors.findings(call)

@@ -1,0 +1,1 @@
+"""Replay the tests of other projects, loaded from their installed packages. `make suites` writes the report."""

@@ -1,0 +1,126 @@
+"""Translate one case of an outside suite, and judge the suite's answer with opgold's intervals."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import opgold
+from opgold._calls import _bound
+from opgold.oracle.answer import outputs_of
+from opgold.oracle.arrays import is_array, to_numpy
+from opgold.oracle.expectation import assembled, expected
+from opgold.oracle.profiles import load_profile
+from opgold.oracle.trial import accepting_profile
+from opgold.oracle.verdict import judge
+from opgold.spec.call import map_tensors
+from opgold.spec.errors import OpError
+from opgold.spec.registry import find_op
+
+PROFILES = load_profile("standard")
+AGREED = ("pass", "both refuse")
+NOT_DIFFERENT = (*AGREED, "unjudged", "skipped")
+
+
+class SkipError(Exception):
+    """opgold's signature cannot say this call."""
+
+
+class Refusal(NamedTuple):
+    """The suite's answer to an invalid call."""
+
+    message: str
+
+
+class Translated(NamedTuple):
+    op: str
+    arguments: dict[str, Any]
+    # Puts the suite's outputs in opgold's order and layout. None, like an absent last output, is not compared.
+    outputs: Callable = lambda *outputs: outputs
+
+    def giving(self, outputs):
+        return self._replace(outputs=outputs)
+
+
+class Outcome(NamedTuple):
+    suite: str
+    entry: str  # The suite's name for the op.
+    case: str
+    kind: str  # One of NOT_DIFFERENT, a failure's kind, or refused, accepted or traceback.
+    detail: str = ""
+    call: Translated | None = None
+
+    @property
+    def differs(self):
+        return self.kind not in NOT_DIFFERENT
+
+    def __str__(self):
+        arguments = ", ".join(f"{key}={_shown(value)}" for key, value in self.call.arguments.items())
+        return f"{self.suite} {self.entry} {self.case}: {self.call.op}({arguments}): {self.kind}: {self.detail}"
+
+
+def _shown(value):
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_shown, value))}]"
+    return f"{value.dtype}{list(value.shape)}".removeprefix("torch.") if is_array(value) else repr(value)
+
+
+def unless(condition, reason):
+    if condition:
+        raise SkipError(reason)
+
+
+def call(op, /, *positional, **keywords):
+    """Unlike opgold, it skips a parameter that the op lacks, so that this never passes for a refusal."""
+    params = find_op(op).params
+    unless(len(positional) > len(params), "it has further positional parameters")
+    for key in keywords:
+        unless(key not in params, f"no parameter `{key}`")
+    return Translated(op, dict(zip(params, positional, strict=False)) | keywords)
+
+
+def translated(translation, positional, keywords):
+    try:
+        inspect.signature(translation).bind(*positional, **keywords)
+    except TypeError:
+        extra = sorted(keywords.keys() - inspect.signature(translation).parameters.keys())
+        raise SkipError(f"no parameter `{extra[0]}`" if extra else "it has other positional parameters") from None
+    return translation(*positional, **keywords)
+
+
+def _compared(translation, answer, backend):
+    try:
+        bound = _bound(translation.op, (), translation.arguments)
+        pieces = list(expected(bound, PROFILES.of(bound.op)))
+    except OpError as error:
+        return ("both refuse", "") if isinstance(answer, Refusal) else ("refused", str(error))
+    if isinstance(answer, Refusal):
+        return "accepted", answer.message
+    if backend:
+        copies = map_tensors(bound, np.array).written
+        outputs = outputs_of(opgold.evaluate(translation.op, **copies, backend=backend))
+    else:
+        given = translation.outputs(*answer)
+        outputs = [y if y is None else to_numpy(y) for y in (given if isinstance(given, list | tuple) else [given])]
+        outputs += [None] * (len(bound.outputs) - len(outputs)) * (not bound.returns_list)
+        if any(y is None for y in outputs):
+            pairs = zip(outputs, assembled(bound, pieces, "value"), strict=True)
+            outputs = [own if y is None else y for y, own in pairs]
+    verdict = judge(bound, pieces, outputs)
+    looser = verdict.where and accepting_profile(bound, outputs, PROFILES)
+    detail = f"{verdict.where} {verdict.detail}".strip() + f"; the {looser} profile accepts it" * bool(looser)
+    return verdict.kind or verdict.status, detail
+
+
+def replayed(suite, entry, case, translate, answer, backend=None):
+    """`answer` gives the suite's outputs or its Refusal. With a backend, that one's outputs are judged instead."""
+    try:
+        translation, theirs = translate(), answer()
+    except SkipError as skip:
+        return Outcome(suite, entry, case, "skipped", str(skip))
+    try:
+        kind, detail = _compared(translation, theirs, backend)
+    except Exception as error:
+        kind, detail = "traceback", repr(error)
+    return Outcome(suite, entry, case, kind, detail, None if kind in AGREED else translation)

@@ -7,7 +7,7 @@ hash_64:
   works_in: &of_x {first_of: x}
   outputs:
     y: {shape: {digest_shape: []}, dtype: {fixed: u64}}
-  cases: &cases {shapes: [unary], data: [bits, zeros], dtypes: [f32, bf16, u8, i64]}
+  cases: &cases {shapes: [unary], data: [bits, zeros], dtypes: [f32, bf16, u8, i64], grain: 2}
   assumes:
     - &unknown ClikaRT's own algorithm is not public, so its hashes will differ from these.
     - &stream The bytes are those of the elements, little-endian and in row-major order. The shape, the dtype and the
@@ -62,7 +62,6 @@ hash_chain:
       - {x: [N], parent: {shape: [32], dtype: u8}}
       - {x: [A, N], parent: {shape: [], dtype: u64}}
       - {x: [N], parent: [0]}
-    grain: 2
   assumes: [*unknown, *stream, "parent is any earlier hash, or is empty at the start of a chain.", *salt, *unsigned]
   examples:
     - {x: {u8: [98, 99]}, parent: {u8: [97]}, y: *abc}

@@ -326,7 +326,7 @@ qmatmul_woq: &qmatmul
                      scheme: q8_0}
       - {x: [A, N], other: {shape: [N, 18], dtype: u8}, scheme: q4_0}
       - {x: [C, A, N], other: {shape: [C, B, N], dtype: f8e4m3}, scale: [C, B, 1], transpose_b: true}
-      - {x: [A, A], other: [A, A], scale: []}
+      - &square_product {x: [A, A], other: [A, A], scale: [A], quant_axis: 0}
     data: *sums
     work: &product_work {quantized_product: other}
     grain: 8
@@ -346,7 +346,11 @@ qmatmul_woq_:
     y: {shape: *multiplied, dtype: *own, into: out}
   constraints: [*same_out, {hold_codes: [other]}]
   cases:
-    shapes: [{<<: *int4_product, out: [A, B]}, {<<: *int8_product, out: [A, B]}, {<<: *q8_product, out: [A, B]}]
+    shapes:
+      - {<<: *int4_product, out: [A, B]}
+      - {<<: *int8_product, out: [A, B]}
+      - {<<: *q8_product, out: [A, B]}
+      - {<<: *square_product, out: [A, A]}
     data: *brief
     work: *product_work
     grain: 8
@@ -381,8 +385,8 @@ qconv_woq:
     shapes:
       - &line {x: [A, B, N], weight: [C, B, 3], padding: [1], scale: [C], quant_axis: 0}
       - &plane {x: [1, 2*N, 4, 3], weight: {shape: [2*C, N, 2, 2], dtype: u4}, bias: [2*C], stride: [2, 1],
-                dilation: [1, 2], groups: 2, scale: [2*C, (N+1)//2, 2, 2], zero_point: {shape: [], dtype: u4},
-                block_size: 2}
+                dilation: [1, 2], groups: 2, scale: [2*C, (N+3)//4, 2, 2], zero_point: {shape: [], dtype: u4},
+                block_size: 4}
       - &q8_line {x: [1, 2, N+31], weight: {shape: [C, 2, 34], dtype: u8}, scheme: q8_0}
     data: *brief
     work: {as_floats: {convolving: [weight, 2]}}
@@ -412,7 +416,7 @@ qconv1d_woq: &qconv
     shapes:
       - *line
       - {x: [A, 2*N, 5], weight: {shape: [2*C, N, 2], dtype: u4}, bias: [2*C], stride: [2], dilation: [2], groups: 2,
-         scale: [2*C, (N+1)//2, 2], zero_point: {shape: [], dtype: u4}, block_size: 2}
+         scale: [2*C, (N+3)//4, 2], zero_point: {shape: [], dtype: u4}, block_size: 4}
       - *q8_line
   assumes: [*as_conv, *weights, *freedom]
   examples:
@@ -442,8 +446,8 @@ qconv3d_woq:
     shapes:
       - {x: [1, B, 2, 1, N], weight: [C, B, 2, 1, 3], padding: [0, 0, 1], scale: [C], quant_axis: 0}
       - {x: [1, 2*N, 3, 1, 3], weight: {shape: [2*C, N, 1, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1, 1],
-         dilation: [1, 1, 2], groups: 2, scale: [2*C, (N+1)//2, 1, 1, 2], zero_point: {shape: [], dtype: u4},
-         block_size: 2}
+         dilation: [1, 1, 2], groups: 2, scale: [2*C, (N+3)//4, 1, 1, 2], zero_point: {shape: [], dtype: u4},
+         block_size: 4}
       - {x: [1, 1, N, 1, 32], weight: {shape: [C, 1, 1, 1, 17], dtype: u8}, scheme: mxfp4}
   examples:
     - {x: [[[[1]], [[3]]]], weight: {i8: [[[[[1]], [[10]]]]]}, scale: 2, y: [[[[62]]]]}
@@ -461,10 +465,10 @@ qconv_transpose_woq:
   mixes: &transposed_filters {under_filters: [x, weight, 1]}
   cases: &spread_cases
     shapes:
-      - &line_back {x: [A, B, N], weight: [B, C, 4], stride: [2], padding: [1], scale: [C]}
+      - &line_back {x: [A, C, N], weight: [C, C, 4], stride: [2], padding: [1], scale: [C], quant_axis: 1}
       - &plane_back {x: [1, 2*N, 2, 1], weight: {shape: [2*N, C, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1],
-                     output_padding: [1, 0], groups: 2, dilation: [1, 2], scale: [(2*N+2)//3, C, 1, 2],
-                     zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 3}
+                     output_padding: [1, 0], groups: 2, dilation: [1, 2], scale: [(N+3)//4, C, 1, 2],
+                     zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 8}
       - &q8_line_back {x: [1, N, 2], weight: {shape: [N, 1, 34], dtype: u8}, scheme: q8_0}
     data: *brief
     work: {as_floats: {convolving_back: weight}}
@@ -489,8 +493,8 @@ qconv_transpose1d_woq: &qconv_back
     shapes:
       - *line_back
       - {x: [A, 2*N, 2], weight: {shape: [2*N, C, 2], dtype: u4}, bias: [2*C], stride: [2], output_padding: [1],
-         groups: 2, dilation: [3], scale: [(2*N+2)//3, C, 2], zero_point: {shape: [], dtype: u4}, quant_axis: 0,
-         block_size: 3}
+         groups: 2, dilation: [3], scale: [(N+3)//4, C, 2], zero_point: {shape: [], dtype: u4}, quant_axis: 0,
+         block_size: 8}
       - *q8_line_back
   assumes: [*as_conv, *weights, *freedom]
   examples: [*spread_example]
@@ -503,7 +507,7 @@ qconv_transpose2d_woq:
   cases:
     <<: *spread_cases
     shapes:
-      - {x: [1, B, 1, N], weight: [B, C, 2, 3], stride: [1, 2], padding: [0, 1], scale: [C]}
+      - {x: [1, C, 1, N], weight: [C, C, 2, 3], stride: [1, 2], padding: [0, 1], scale: [C], quant_axis: 1}
       - *plane_back
       - {x: [1, N, 1, 1], weight: {shape: [N, 1, 1, 18], dtype: u8}, scheme: q4_0}
   examples:
@@ -517,10 +521,10 @@ qconv_transpose3d_woq:
   cases:
     <<: *spread_cases
     shapes:
-      - {x: [1, B, 1, 1, N], weight: [B, C, 2, 1, 3], stride: [1, 1, 2], padding: [0, 0, 1], scale: [C]}
+      - {x: [1, C, 1, 1, N], weight: [C, C, 2, 1, 3], stride: [1, 1, 2], padding: [0, 0, 1], scale: [C], quant_axis: 1}
       - {x: [1, 2*N, 2, 1, 1], weight: {shape: [2*N, C, 1, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1, 1],
-         output_padding: [1, 0, 0], groups: 2, dilation: [1, 1, 2], scale: [(2*N+2)//3, C, 1, 1, 2],
-         zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 3}
+         output_padding: [1, 0, 0], groups: 2, dilation: [1, 1, 2], scale: [(N+3)//4, C, 1, 1, 2],
+         zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 8}
       - {x: [1, N, 1, 1, 1], weight: {shape: [N, 1, 1, 1, 17], dtype: u8}, scheme: mxfp4}
   examples:
     - {x: [[[[1]], [[2]]]], weight: {i8: [[[[[1]], [[10]]]]]}, scale: 2, y: [[[[2]], [[24]], [[40]]]]}

@@ -59,11 +59,13 @@ def stored_codes(wanted: Wanted) -> Array:
 
 
 def _coded(wanted: Wanted) -> tuple[str, DType]:
+    """The tensor that a scale belongs to, and the dtype of its codes."""
     call = wanted.call
     for name in quantized_params(call.op):
         if not name.endswith("_experts") or name[:4] == wanted.name[:4]:
             return name, dtype_of(call[name].dtype)
-    return "x", code_type(call, *(key for key in ("code_dtype", "out", "zero_point") if key in call.args))
+    typed = next(key for key in ("code_dtype", "out_dtype", "out") if key in call.args)
+    return "x", code_type(call, typed, "zero_point")
 
 
 @maker
@@ -75,8 +77,6 @@ def code_scales(wanted: Wanted) -> Array:
     if call.args.get("scheme"):
         return _factors(wanted, wanted.shape)
     name, dtype = _coded(wanted)
-    if "code_dtype" not in call.args and call.op.works_in and quantized_params(call.op) in ([], ["out"]):
-        dtype = dtype_of(call.outputs[0].dtype)
     least, most = code_range(dtype)
     return _factors(wanted, wanted.shape) * _unit(wanted, name, (most - least) / 2)
 

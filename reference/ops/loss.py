@@ -80,7 +80,7 @@ def kl_div(x: Real, target: Real, reduction: str, log_target: bool) -> Real:
 
 
 def nll_loss(x: Real, target: Integer, weight: Real | None, ignore_index: int, reduction: str) -> Real:
-    counted = target.value.astype(np.int64) != ignore_index
+    counted = np.asarray(target.value.astype(np.int64) != ignore_index)
     classes = np.where(counted, target.value, 0)
     terms = shares = Real.of(x.model, counted.astype(np.float64))
     if counted.any():

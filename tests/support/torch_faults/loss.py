@@ -14,7 +14,7 @@ FAULTS = [
         "mse_loss smooth_l1_loss huber_loss",
         lambda call, v: call.dtype.is_half and v.kind in ("value", "inf"),
         "mse_loss of bf16 `256` and `-1`", "65536", "66049, or 66048 in bf16", "Each step is rounded to 16 bits",
-        Example("mse_loss", [bf16(256), bf16(-1)], 65536, lambda: mpmath.mpf(257) ** 2),
+        Example("mse_loss", [bf16(256), bf16(-1), "none"], 65536, lambda: mpmath.mpf(257) ** 2),
     ),
     Fault(
         "binary_cross_entropy binary_cross_entropy_with_logits kl_div",

@@ -4,10 +4,16 @@ from ml_dtypes import bfloat16
 
 from torch_faults import Example, Fault, got
 
+
+def stores_statistics(call):
+    """Given ones are converted in f32 only on the path for dense tensors."""
+    return call["running_mean"] is None or not all(x.flags.c_contiguous for _, x in call.tensors())
+
+
 FAULTS = [
     Fault(
         "batch_norm instance_norm",
-        lambda call, v: call.dtype.is_half and call["running_mean"] is None and v.kind in ("value", "inf", "nan"),
+        lambda call, v: call.dtype.is_half and stores_statistics(call) and v.kind in ("value", "inf", "nan"),
         "batch_norm of bf16 `[[128], [129]]`", "0", "−0.99998", "The mean and the deviation are stored in 16 bits",
         Example("batch_norm", [np.array([[128], [129]], bfloat16)], 0, lambda: -0.5 / mpmath.sqrt(0.25 + 1e-5)),
     ),

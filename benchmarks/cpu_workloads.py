@@ -124,7 +124,27 @@ def products():
         node, tensors = Node("Gemm", ("x", "weight"), {"transB": 1}), {"x": (rows, 2048), "weight": (2048, 2048)}
         linear = Workload("linear", tensors, functional.linear, node, note="to 2048", constants=("weight",))
         yield linear
-    yield from (linear.narrowed("f16"), linear.narrowed("bf16"))
+    yield from (linear.narrowed("f16"), linear.narrowed("bf16"), four_bit_layer(1), four_bit_layer(64))
+
+
+def four_bit_layer(rows, size=2048):
+    """Each library gets the same weights in its own packing. Ours is GGUF's q4_0. PyTorch is tuned only for bf16."""
+    codes, scales = (
+        random.integers(16, size=(size, size // 32, 32), dtype=np.uint8),
+        random.random((size, size // 32)).astype("f2"),
+    )
+    blocks = np.concatenate([scales[..., None].view(np.uint8), codes[..., :16] | codes[..., 16:] << 4], -1)
+    packed = torch._convert_weight_to_int4pack_for_cpu(torch.from_numpy(codes).reshape(size, size).int(), 1)
+    parts = torch.from_numpy(np.stack([scales.T, 0 * scales.T], -1)).bfloat16().contiguous()
+    inputs = "x", codes[..., ::2] | codes[..., 1::2] << 4, scales.astype("f4").ravel()
+    return Workload(
+        "qlinear_woq",
+        {"x": (rows, size), "weight": lambda: blocks.reshape(size, -1)},
+        lambda x, _: torch._weight_int4pack_mm_for_cpu(x.bfloat16(), packed, 32, parts),
+        Node("com.microsoft.MatMulNBits", inputs, {"K": size, "N": size, "bits": 4, "block_size": 32}),
+        {"scheme": "q4_0"},
+        f"to {size}, 4 bits",
+    )
 
 
 def windows():

@@ -12,7 +12,7 @@ import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from chart import chart
 
@@ -43,12 +43,12 @@ def on(threads):
 
 
 def summary(runs):
-    yield "| Threads | Workloads | × PyTorch | × the faster peer | Under 0.8× PyTorch |\n|--:|--:|--:|--:|--:|"
+    yield "| Threads | Workloads | × PyTorch | Median | × the faster peer | Under 0.8× PyTorch |\n" + "|--:" * 6 + "|"
     for threads, rows in runs.items():
         ratios = [row["torch"] / row["cpu"] for row in rows]
         best = geometric_mean(min(row["torch"], row.get("onnx", row["torch"])) / row["cpu"] for row in rows)
         slow = sum(ratio < 0.8 for ratio in ratios)
-        yield f"| {threads} | {len(rows)} | **{geometric_mean(ratios):.2f}** | **{best:.2f}** | {slow} |"
+        yield f"| {threads} | {len(rows)} | **{geometric_mean(ratios):.2f}** | {median(ratios):.2f} | **{best:.2f}** | {slow} |"
 
 
 def kernel_table(threads, rows):
@@ -90,7 +90,8 @@ def report(runs, picture):
     yield "Contenders take turns in one process, on the same inputs and with equal threads. Each time is a median that"
     yield "includes allocating the output. `cpu` is called through `opgold.evaluate`, and the oracle passed each of its"
     yield "results first. PyTorch runs eagerly, and has no single op for rotary embeddings or a mixture of experts."
-    yield "A ratio above 1 means that `cpu` is faster; those of the first table are geometric means. *Of a copy* is the"
+    yield "Its 4-bit product runs in bf16, and some of its f16 ops have no tuned kernel, which lifts the mean."
+    yield "A ratio above 1 means that `cpu` is faster; those in bold are geometric means. *Of a copy* is the"
     yield "share of the bandwidth of a copy that moves as many bytes.\n"
     yield from summary(runs)
     yield f"\n![Each workload's speed beside PyTorch and ONNX Runtime]({picture.name})"

@@ -93,19 +93,6 @@ def pointers_do_not_overlap(_: Any) -> Any:
     return types.void(), emit
 
 
-@intrinsic(prefer_literal=True)
-def on_stack(_: Any, example: Any, count: Any) -> Any:
-    """A pointer to a fixed number of values of the example's type."""
-
-    def emit(context: Any, builder: Any, *_: Any) -> Any:
-        element = context.get_value_type(example)
-        array = cgutils.alloca_once(builder, ir.ArrayType(element, count.literal_value))
-        array.align = 64
-        return builder.bitcast(array, element.as_pointer())
-
-    return types.CPointer(example)(example, count), emit
-
-
 @intrinsic
 def stream_line(_: Any, target: Any, target_index: Any, source: Any, source_index: Any) -> Any:
     """Copy 64 aligned bytes past the cache, which then need not read them first. A `fence` must follow the last."""

@@ -12,13 +12,13 @@ from numba import types
 
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
 from opgold.fast.cpu.folds import finisher, fold_of, identity_of, unchanged
-from opgold.fast.cpu.machine import call, fence, on_stack, pointers_do_not_overlap, prefetch, stream_line
+from opgold.fast.cpu.machine import call, fence, pointers_do_not_overlap, prefetch, stream_line
 from opgold.fast.cpu.mapping import is_direct, scratch
 from opgold.fast.cpu.places import DESCRIPTION, as_source, as_target, place
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Pass, RowProgram, Scalar
 from opgold.fast.scalar.arithmetic import add, maximum
-from opgold.fast.scalar.primitives import scalar
+from opgold.fast.scalar.primitives import on_stack, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import F32, F64, Array
 

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from opgold.fast import scans, schemes
+from opgold.fast import coded_products, scans, schemes
 from opgold.fast.device import Device
 from opgold.fast.ops import conv, moe, product
-from opgold.fast.scalar.arithmetic import clamp, divide, maximum, minimum, multiply, round_to_even
+from opgold.fast.ops.activation import activate
+from opgold.fast.scalar.arithmetic import add, clamp, divide, maximum, minimum, multiply, round_to_even
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
@@ -42,17 +43,20 @@ def _range_zero(low: Any, scale: Any) -> Any:
     return clamp(round_to_even(-low / scale), 0, 255)
 
 
-def _spread(device: Device, call: Call, name: str, part: str, given: Scale) -> Tensor:
-    """Scales or zero points in the compute type, ready to broadcast to the tensor."""
+def _spread(device: Device, call: Call, name: str, part: str, given: Scale, grain: int = 1) -> Tensor:
+    """Scales or zero points in the compute type, ready to broadcast to the tensor, or to its runs of `grain`."""
     if not isinstance(given, Tensor):
         return device.constant(float(part == "scale") if given is None else given, call.dtype.compute)
     shape, axis, repeats = spread_of(call, name, part_name(name, part))
     values = device.reshape(device.cast(given, call.dtype.compute), shape)
+    repeats = -(-repeats // grain)
     if repeats == 1:
         return values
     before, after = shape[:axis], shape[axis + 1 :]
     repeated = values.unsqueeze(axis + 1).broadcast_to((*before, shape[axis], repeats, *after))
-    return device.reshape(repeated, (*before, shape[axis] * repeats, *after)).narrow(axis, 0, call.shape(name)[axis])
+    return device.reshape(repeated, (*before, shape[axis] * repeats, *after)).narrow(
+        axis, 0, call.shape(name)[axis] // grain
+    )
 
 
 def _parts(device: Device, call: Call, name: str, scale: Scale, zero_point: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -115,22 +119,55 @@ def _as_computed(device: Device, call: Call, x: Tensor, axis: int) -> Tensor:
     return device.cast(x, x.dtype.compute)
 
 
+def _is_by_block(call: Call, name: str, part: str, given: Scale) -> bool:
+    """Whether these scales or zero points are the same throughout each block of a matrix's rows."""
+    if not isinstance(given, Tensor):
+        return True
+    shape, axis, repeats = spread_of(call, name, part_name(name, part))
+    return (axis == 1 and repeats % coded_products.BLOCK == 0) or (repeats == 1 and shape[-1:] in ((), (1,)))
+
+
+def _decoding_product(
+    device: Device, call: Call, x: Tensor, name: str, codes: Tensor, scale: Scale, zero_point: Tensor | None
+) -> Tensor | None:
+    """x times the transposed weights, if they need not be dequantized first."""
+    if not coded_products.suits(x, codes):
+        return None
+    if scheme := call["scheme"]:
+        known = scheme in coded_products.READERS and scale is None
+        return coded_products.by_scheme(device, x, scheme, codes) if known else None
+    parts = ("scale", scale), ("zero_point", zero_point)
+    if not all(_is_by_block(call, name, *part) for part in parts):
+        return None
+    spread = (_spread(device, call, name, *part, coded_products.BLOCK) for part in parts)
+    return coded_products.by_blocks(device, x, codes, *spread)
+
+
+def _times(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    weights: tuple[str, Tensor, Scale, Tensor | None],
+    bias: Tensor | None,
+    transpose_a: bool,
+    transpose_b: bool,
+) -> Tensor:
+    x, activation = _as_computed(device, call, x, -1 - transpose_a), call["activation"]
+    if transpose_b and not transpose_a and (y := _decoding_product(device, call, x, *weights)):
+        return activate(device, y if bias is None else device.map(add, y, bias), activation)
+    return product.matmul(device, x, dequantized(device, call, *weights), bias, activation, transpose_a, transpose_b)
+
+
 def qmatmul_woq(
     device: Device, call: Call, x: Tensor, other: Tensor, scale: Scale, zero_point: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    flags = call["transpose_a"], call["transpose_b"]
-    x, weights = (
-        _as_computed(device, call, x, -1 - flags[0]),
-        dequantized(device, call, "other", other, scale, zero_point),
-    )
-    return product.matmul(device, x, weights, bias, call["activation"], *flags)
+    return _times(device, call, x, ("other", other, scale, zero_point), bias, call["transpose_a"], call["transpose_b"])
 
 
 def qlinear_woq(
     device: Device, call: Call, x: Tensor, weight: Tensor, scale: Scale, zero_point: Tensor | None, bias: Tensor | None
 ) -> Tensor:
-    x, weights = _as_computed(device, call, x, -1), dequantized(device, call, "weight", weight, scale, zero_point)
-    return product.linear(device, x, weights, bias, call["activation"], 1, None)
+    return _times(device, call, x, ("weight", weight, scale, zero_point), bias, False, weight.ndim == 2)
 
 
 qmatmul_woq_, qlinear_woq_ = qmatmul_woq, qlinear_woq

@@ -89,6 +89,19 @@ def unravel(_: Any, item: Any, grid: Any) -> Any:
     return _instruction(grid, (types.int64, grid), emit)
 
 
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, example: Any, count: Any) -> Any:
+    """A pointer to a fixed number of values of the example's type."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        element = context.get_value_type(example)
+        array = cgutils.alloca_once(builder, ir.ArrayType(element, count.literal_value))
+        array.align = 64
+        return builder.bitcast(array, element.as_pointer())
+
+    return types.CPointer(example)(example, count), emit
+
+
 def _from_c_library(name: str, builder: Any, *values: Any) -> Any:
     """On a GPU it is libdevice's. numba has no one spelling that compiles for both."""
     kind = values[0].type

@@ -26,6 +26,22 @@ def conv(x, weight, **attributes):
     return {"x": normal(*x), "weight": normal(*weight), "bias": normal(weight[0]), **attributes}
 
 
+def codes(dtype, *shape):
+    return random.integers(*dtype_of(dtype).bounds, shape, endpoint=True).astype(dtype_of(dtype))
+
+
+def coded(dtype, scales, **others):
+    return {"x": normal(2, 3, 320), "weight": codes(dtype, 301, 320), "scale": abs(normal(*scales)), **others}
+
+
+def in_scheme(scheme):
+    return {
+        "x": normal(640),
+        "weight": opgold.evaluate("quantize_to_scheme", normal(301, 640), scheme=scheme),
+        "scheme": scheme,
+    }
+
+
 def halves(x, other):
     return {"x": x.astype(dtype_of("bf16")), "other": other.astype(dtype_of("bf16"))}
 
@@ -50,6 +66,11 @@ CALLS = {
         lambda: {"x": normal(2, 21, 41, 43, dtype="f16"), "output_size": [7, 50]},
     ),
     "filter": ("upsample_bicubic2d", lambda: {"x": normal(1, 2, 9, 300), "sizes": [20, 701]}),
+    "q4_0": ("qlinear_woq", lambda: in_scheme("q4_0")),
+    "q8_0": ("qlinear_woq", lambda: in_scheme("q8_0")),
+    "blocks of codes": ("qlinear_woq", lambda: coded("u4", (301, 4), block_size=96, zero_point=codes("u4", 301, 4))),
+    "rows of codes": ("qlinear_woq", lambda: coded("i8", (301,), quant_axis=0, bias=normal(301), activation="relu")),
+    "blocks across rows": ("qlinear_woq", lambda: coded("i4", (10, 320), quant_axis=0, block_size=32)),
     "panels": ("matmul", lambda: {"x": normal(2, 1100, 37).swapaxes(1, 2), "other": normal(1100, 131)[:, ::-1]}),
     "transposed panels": ("matmul", lambda: {"x": normal(70, 67, dtype="f64"), "other": normal(99, 67, dtype="f64").T}),
     "pairs": ("matmul", lambda: halves(normal(131, 514), normal(514, 259))),

@@ -130,6 +130,11 @@ def test_hot_kernels_have_no_spills_and_no_f64(op, device, assemble):
     assert_lean(assemble())
 
 
+def test_a_product_with_coded_weights_assembles(device, assemble):
+    results_on(device, bind("qlinear_woq", {"x": ROWS[0], "weight": ROWS.astype(np.int8), "scale": 0.5}))
+    assert any("fma" in ptx for ptx, _ in assemble())
+
+
 def test_a_scan_has_no_spills_and_no_f64(device, assemble):
     scans.scan(device, add, device.upload(ROWS), 1)
     assert_lean(assemble())

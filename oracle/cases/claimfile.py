@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -63,7 +64,8 @@ def attribute_value(op: Op, name: str, value: Any) -> Any:
     if value is None and not param.required:
         return None
     if isinstance(value, str) and param.type in _NUMBERS:  # A number in quotes is still a number.
-        value = msgspec.convert(value, int | float, strict=False)
+        with suppress(msgspec.ValidationError):  # The parameter's own check says it better.
+            value = msgspec.convert(value, int | float, strict=False)
     value = checked(op.name, name, param, value)
     return value.name if isinstance(value, DType) else tuple(value) if param.type == "index" else value
 
@@ -89,7 +91,7 @@ def _ranks(op: Op, given: Any) -> dict[str | None, Any] | None:
     if isinstance(given, dict):
         by_tensor: dict[str | None, Any] = {_tensor(op, name): ranks for name, ranks in given.items()}
     else:
-        by_tensor = {} if given is None else dict.fromkeys(operands_of(op) or [None], given)
+        by_tensor = {} if given is None else dict.fromkeys([*operands_of(op)] or [None], given)
     read = partial(_member, "rank", known=range(MAX_RANK + 1))
     return {name: _each("rank", ranks, read) for name, ranks in by_tensor.items()} or None
 

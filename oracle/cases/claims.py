@@ -98,7 +98,7 @@ class Claim:
     def values_of(self, op: Op, name: str) -> list[Any] | None:
         """Where a claim lists attributes, the optional ones that it leaves out keep their defaults."""
         if self.attrs is None or name in self.attrs:
-            return self.attrs and self.attrs[name]
+            return (self.attrs or {}).get(name)
         return None if op.params[name].required or op.params[name].type in ("tensor", "tensors") else [None]
 
     def spelling(self, recipe: Recipe, name: str) -> list[Any]:

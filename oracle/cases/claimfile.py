@@ -91,7 +91,8 @@ def _ranks(op: Op, given: Any) -> dict[str | None, Any] | None:
     if isinstance(given, dict):
         by_tensor: dict[str | None, Any] = {_tensor(op, name): ranks for name, ranks in given.items()}
     else:
-        by_tensor = {} if given is None else dict.fromkeys([*operands_of(op)] or [None], given)
+        names: Sequence[str | None] = operands_of(op)
+        by_tensor = {} if given is None else dict.fromkeys(names or [None], given)
     read = partial(_member, "rank", known=range(MAX_RANK + 1))
     return {name: _each("rank", ranks, read) for name, ranks in by_tensor.items()} or None
 

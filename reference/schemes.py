@@ -54,6 +54,7 @@ def unpack(name: str, data: Array) -> tuple[Array, Array]:
 
 def pack(name: str, scales: Array, steps: Array) -> Array:
     scheme = SCHEMES[name]
+    body: Array
     if name == "mxfp4":
         header = (np.frexp(scales)[1] + 126).astype(np.uint8)
     else:

@@ -69,7 +69,8 @@ class QTensor(Tensor):
     def copy(self, target: Any = None, force_copy: bool = False) -> Self:
         """This tensor on a device, together with its scales and zero points."""
         place = place_of(target, self.device)
-        return type(self)(*(x.copy(place, force_copy) if isinstance(x, Tensor) else x for x in self._scheme))
+        parts: list[Any] = [x.copy(place, force_copy) if isinstance(x, Tensor) else x for x in self._scheme]
+        return type(self)(*parts)
 
     def to_string(self) -> str:
         fields = {name: value for name, value in self._scheme._asdict().items() if value is not None}

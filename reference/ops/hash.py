@@ -54,4 +54,4 @@ def hash_chain(call: Call, model: Model, seed: int) -> Integer:
 
 def hash_tensor(call: Call, model: Model, dims: Shape, keepdim: bool) -> Integer:
     bits = _elements(call, model, "x").astype(np.float64 if call.dtype.inexact else np.int64).view(np.uint64)
-    return Integer(model, np.asarray(np.bitwise_xor.reduce(bits, dims, keepdims=keepdim)))
+    return Integer(model, np.asarray(np.bitwise_xor.reduce(bits, dims, keepdims=True))).squeezed(dims, keepdim)

@@ -329,8 +329,8 @@ clamp_min:
   summary: Raise each element to at least a bound.
   formula: y = maximum(x, min)
   params:
-    x: {type: tensor, dtypes: [reals]}
-    min: {type: scalar_or_tensor, dtypes: [reals]}
+    x: {type: tensor, dtypes: [reals, bool]}
+    min: {type: scalar_or_tensor, dtypes: [reals, bool]}
   outputs:
     y: {shape: {broadcast: [x, min]}, dtype: {promote: [x, min]}}
   constraints:
@@ -351,13 +351,14 @@ clamp_min:
     - *fits
   examples:
     - {x: [-3, 3, .nan], min: 0, y: [0, 3, .nan]}
+    - {as: bool, x: [false, false, true], min: [false, true, false], y: [false, true, true]}
 
 clamp_max:
   summary: Lower each element to at most a bound.
   formula: y = minimum(x, max)
   params:
-    x: {type: tensor, dtypes: [reals]}
-    max: {type: scalar_or_tensor, dtypes: [reals]}
+    x: {type: tensor, dtypes: [reals, bool]}
+    max: {type: scalar_or_tensor, dtypes: [reals, bool]}
   outputs:
     y: {shape: {broadcast: [x, max]}, dtype: {promote: [x, max]}}
   constraints:
@@ -378,6 +379,7 @@ clamp_max:
     - *fits
   examples:
     - {x: [-3, 3, .nan], max: 0, y: [-3, 0, .nan]}
+    - {as: bool, x: [false, true, true], max: [true, false, true], y: [false, false, true]}
 
 nan_to_num:
   summary: Replace NaN and the infinities by numbers.

@@ -1,4 +1,4 @@
-"""Every way in which a suite differs from opgold, with its cause. Numbers were settled with mpmath."""
+"""Every way in which a suite differs from opgold, with its cause."""
 
 import re
 from typing import NamedTuple
@@ -15,14 +15,47 @@ class Difference(NamedTuple):
         return self.suite == outcome.suite and chosen and re.search(self.pattern, str(outcome))
 
 
+IN_16_BITS = """
+    adaptive_avg_pool3d arange batch_norm binary_cross_entropy binary_cross_entropy_with_logits conv_transpose2d
+    conv_transpose3d cosine_similarity cross div erf floor_divide huber_loss instance_norm interpolate kl_div
+    linalg.cross linspace log_softmax logit logsumexp mse_loss nanmean nansum prod rsqrt softmax softmin softsign
+    tensordot
+"""
 DIFFERENCES = [
     Difference(
         "OpInfo", "add sub mul div true_divide floor_divide", r"\(x=[^\[]*, other=[^\[]*\): dtype",
         "Both operands are Python numbers. opgold reads one given for a tensor as NumPy does, so a float is f64",
     ),
     Difference(
-        "OpInfo", "", r"error input \d+: \w+\((x=\w+\[3\], \w+=2|x=2, \w+=(\w+\[3\]|2))\): accepted",
+        "OpInfo", "", r"error input \d+: \w+\((x=\w+\[3\], \w+=2|x=2, \w+=(\w+\[3\]|3))\): accepted",
         "A Python number stands for a tensor of rank 0, where PyTorch has no such overload",
+    ),
+    Difference(
+        "OpInfo", IN_16_BITS, r" bf16 sample .*: value: .*its 64-bit result passes",
+        "PyTorch rounds intermediates to bf16. Its own f64 result on the same inputs passes",
+    ),
+    Difference(
+        "OpInfo", "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
+        r" complex64 sample .*: value: .*imag.*its 64-bit result passes",
+        "PyTorch takes the imaginary part as a difference of three real convolutions. Its complex128 result passes",
+    ),
+    Difference(
+        "OpInfo", "neg", r" complex64 sample .*zero-sign",
+        "PyTorch's vector path subtracts from zero, so it gives +0 for −(+0)",
+    ),
+    Difference(
+        "OpInfo", "normal uniform rand_like randn_like stft logaddexp logsumexp normalize renorm softsign l1_loss linspace",
+        r"refused: .* must (have one of the dtypes|be among).* complex64$",
+        "opgold's op takes no complex data",
+    ),
+    Difference(
+        "OpInfo", "avg_pool1d avg_pool2d avg_pool3d softsign fft.rfft linspace square",
+        r"refused: .* must have one of the dtypes.* but has (i64|bool)$",
+        "opgold's op takes no integers, or for `square` no bools",
+    ),
+    Difference(
+        "OpInfo", "arange threshold hardtanh", r"refused: .*(must be a whole number for|when the op works in) i64",
+        "A fraction is refused where the op works in integers. PyTorch truncates it",
     ),
     Difference(
         "OpInfo", "arange", r"refused: .* must be a finite number.* but is False",
@@ -41,7 +74,7 @@ DIFFERENCES = [
         "PyTorch returns an empty tensor before it looks for a channel axis",
     ),
     Difference(
-        "OpInfo", "gather", r"index=uint8\[0\]\): refused",
+        "OpInfo", "gather", r"index=uint8\[(2, )?0\]\): refused",
         "PyTorch does not check the dtype of an empty index",
     ),
     Difference(

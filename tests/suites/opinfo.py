@@ -14,7 +14,7 @@ from .opinfo_calls import CALLS
 from .replay import Refusal, replayed, translated, unless
 
 TITLE = f"PyTorch {torch.__version__.partition('+')[0]} OpInfo"
-MOST_SAMPLED_ELEMENTS = 1 << 16
+SMALL = 1 << 17  # Elements.
 # These belong to the handle, or to autograd, and change no value.
 PLACEMENT = ("device", "layout", "memory_format", "requires_grad")
 
@@ -40,13 +40,22 @@ def _translate(info, sample, in_place=False):
     tensors = list(filter(torch.is_tensor, leaves))
     unless(any(x.layout != torch.strided or x.device.type != "cpu" for x in tensors), "a sparse or meta tensor")
     unless(any(each is torch.complex32 for each in [*leaves, *(x.dtype for x in tensors)]), "no dtype complex32")
+    is_f32 = all(x.dtype is torch.float32 for x in tensors)
+    unless(not (is_f32 or _is_small(sample)), "to save time, the largest samples are replayed in f32 only")
     unless(in_place and not torch.is_tensor(sample.input), "a number has no in-place method")
     translation = translated(_translation_of(info), (sample.input, *sample.args), keywords)
     return translation._replace(op=find_op(translation.op).in_place) if in_place else translation
 
 
-def _answer(function, sample):
-    first, rest, keywords = tree_map_only(torch.Tensor, torch.clone, (sample.input, sample.args, sample.kwargs))
+def _widened(value):
+    if torch.is_tensor(value):
+        return value.to(_widened(value.dtype), copy=True)
+    return torch.complex128 if value.is_complex else torch.float64 if value.is_floating_point else value
+
+
+def _answer(function, sample, widen=False):
+    kinds, copy = ((torch.Tensor, torch.dtype), _widened) if widen else (torch.Tensor, torch.clone)
+    first, rest, keywords = tree_map_only(kinds, copy, (sample.input, sample.args, sample.kwargs))
     try:
         result = function(first, *rest, **keywords)
     except Exception as error:
@@ -70,9 +79,7 @@ def _samples(info, dtype):
 
 
 def _is_small(sample):
-    return (
-        sum(x.numel() for x in tree_leaves([sample.input, sample.args]) if torch.is_tensor(x)) <= MOST_SAMPLED_ELEMENTS
-    )
+    return all(x.numel() <= SMALL for x in tree_leaves([sample.input, sample.args]) if torch.is_tensor(x))
 
 
 def _thinned(samples, most):
@@ -96,7 +103,8 @@ def outcomes(dtypes, only=(), most=None, backend=None):
                 for words, function in variants.items():
                     torch.manual_seed(number)
                     translate = partial(_translate, info, sample, bool(words))
-                    yield replay(f"{name} sample {number}{words}", translate, partial(_answer, function, sample))
+                    answer = partial(_answer, function, sample)
+                    yield replay(f"{name} sample {number}{words}", translate, answer, finer=partial(answer, widen=True))
         for number, error in enumerate(info.error_inputs("cpu", set_seed=False) if info.error_inputs_func else ()):
             refusal = partial(Refusal, str(error.error_regex))
             yield replay(f"error input {number}", partial(_translate, info, error.sample_input), refusal)

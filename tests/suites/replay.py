@@ -36,7 +36,7 @@ class Refusal(NamedTuple):
 class Translated(NamedTuple):
     op: str
     arguments: dict[str, Any]
-    # Puts the suite's outputs in opgold's order and layout. None, like an absent last output, is not compared.
+    # Puts the suite's outputs in opgold's order and layout. Last outputs that it lacks are not compared.
     outputs: Callable = lambda *outputs: outputs
 
     def giving(self, outputs):
@@ -89,7 +89,14 @@ def translated(translation, positional, keywords):
     return translation(*positional, **keywords)
 
 
-def _compared(translation, answer, backend):
+def _in_our_terms(translation, bound, pieces, answer):
+    given = translation.outputs(*answer)
+    outputs = list(map(to_numpy, given if isinstance(given, list | tuple) else [given]))
+    lacks_some = len(outputs) < len(bound.outputs) and not bound.returns_list
+    return outputs + assembled(bound, pieces, "value")[len(outputs) :] if lacks_some else outputs
+
+
+def _compared(translation, answer, backend, finer):
     try:
         bound = _bound(translation.op, (), translation.arguments)
         pieces = list(expected(bound, PROFILES.of(bound.op)))
@@ -101,26 +108,29 @@ def _compared(translation, answer, backend):
         copies = map_tensors(bound, np.array).written
         outputs = outputs_of(opgold.evaluate(translation.op, **copies, backend=backend))
     else:
-        given = translation.outputs(*answer)
-        outputs = [y if y is None else to_numpy(y) for y in (given if isinstance(given, list | tuple) else [given])]
-        outputs += [None] * (len(bound.outputs) - len(outputs)) * (not bound.returns_list)
-        if any(y is None for y in outputs):
-            pairs = zip(outputs, assembled(bound, pieces, "value"), strict=True)
-            outputs = [own if y is None else y for y, own in pairs]
+        outputs = _in_our_terms(translation, bound, pieces, answer)
     verdict = judge(bound, pieces, outputs)
-    looser = verdict.where and accepting_profile(bound, outputs, PROFILES)
-    detail = f"{verdict.where} {verdict.detail}".strip() + f"; the {looser} profile accepts it" * bool(looser)
+    detail = f"{verdict.where} {verdict.detail}".strip()
+    if verdict.where and (looser := accepting_profile(bound, outputs, PROFILES)):
+        detail += f"; the {looser} profile accepts it"
+    if verdict.where and finer and not backend and not isinstance(second := finer(), Refusal):
+        pairs = zip(_in_our_terms(translation, bound, pieces, second), outputs, strict=True)
+        if judge(bound, pieces, [y.astype(own.dtype) for y, own in pairs]).status == "pass":
+            detail += "; its 64-bit result passes"
     return verdict.kind or verdict.status, detail
 
 
-def replayed(suite, entry, case, translate, answer, backend=None):
-    """`answer` gives the suite's outputs or its Refusal. With a backend, that one's outputs are judged instead."""
+def replayed(suite, entry, case, translate, answer, backend=None, finer=None):
+    """`answer` gives the suite's outputs or its Refusal, and `finer` the same from a wider dtype, as a second opinion.
+
+    With a backend, that one's outputs are judged instead.
+    """
     try:
         translation, theirs = translate(), answer()
     except SkipError as skip:
         return Outcome(suite, entry, case, "skipped", str(skip))
     try:
-        kind, detail = _compared(translation, theirs, backend)
+        kind, detail = _compared(translation, theirs, backend, finer)
     except Exception as error:
         kind, detail = "traceback", repr(error)
     return Outcome(suite, entry, case, kind, detail, None if kind in AGREED else translation)

@@ -1,12 +1,13 @@
 """The block schemes of GGUF, to and from their bytes."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from opgold.fast.arguments import Stored
-from opgold.fast.device import Device
+from opgold.fast.device import Device, Scalar
 from opgold.fast.rows import around
 from opgold.fast.scalar.arithmetic import clamp, floor, round_to_even
 from opgold.fast.scalar.formats import ZERO_32, decoder, encoder
@@ -37,20 +38,26 @@ def _step(code: int, kind: int) -> Any:
     return np.float32(code - 8) if kind == _Q4_0 else _from_fp4(code) * np.float32(2)
 
 
-@scalar
-def _unpack(at: Any, out: Any, raw: Any, kind: int, header: int) -> None:
-    block, group = at
-    size, own = out.shape[2], out[block, group, 0]
-    scale = like(own, _stored_scale(raw, block, group, kind))
-    if kind == _Q8_0:
-        for i in range(size):
-            out[block, group, i] = like(own, (np.int64(raw[block, header + i]) ^ 128) - 128) * scale
-        return
-    half = size // 2
-    for i in range(half):
-        byte = np.int64(raw[block, header + group * half + i])
-        out[block, group, i] = like(own, _step(byte & 15, kind)) * scale
-        out[block, group, half + i] = like(own, _step(byte >> 4, kind)) * scale
+@cache
+def _unpacker(kind: int, header: int, size: int) -> Scalar:
+    """With the layout known as it compiles, a group is a few vector instructions."""
+
+    @scalar
+    def unpack_group(at: Any, out: Any, raw: Any) -> None:
+        block, group = at
+        own = out[block, group, 0]
+        scale = like(own, _stored_scale(raw, block, group, kind))
+        if kind == _Q8_0:
+            for i in range(size):
+                out[block, group, i] = like(own, (np.int64(raw[block, header + i]) ^ 128) - 128) * scale
+            return
+        half = size // 2
+        for i in range(half):
+            byte = np.int64(raw[block, header + group * half + i])
+            out[block, group, i] = like(own, _step(byte & 15, kind)) * scale
+            out[block, group, half + i] = like(own, _step(byte >> 4, kind)) * scale
+
+    return unpack_group
 
 
 @scalar
@@ -117,8 +124,8 @@ def unpack(device: Device, name: str, data: Tensor, dtype: DType) -> Tensor:
     scheme = SCHEMES[name]
     raw = device.reshape(data, (data.size // scheme.nbytes, scheme.nbytes))
     out = device.empty((raw.shape[0], scheme.groups, scheme.group_size), dtype)
-    kind = list(SCHEMES).index(name)
-    device.each(_unpack, out.shape[:2], [out], Stored(raw), kind, scheme.header, work=scheme.group_size)
+    function = _unpacker(list(SCHEMES).index(name), scheme.header, scheme.group_size)
+    device.each(function, out.shape[:2], [out], Stored(raw), work=scheme.group_size)
     return device.reshape(out, (*data.shape[:-1], data.shape[-1] // scheme.nbytes * scheme.size))
 
 

@@ -73,6 +73,7 @@ class Trace:
         self.code = Code(document_of_trace(self._inputs, symbols, names))
 
     def _stand_in(self, name: str, value: Any) -> Any:
+        from opgold._tensor.quantized import QTensor
         from opgold._tensor.storage import Storage, View
         from opgold._tensor.tensor import Tensor
 
@@ -80,6 +81,8 @@ class Trace:
             return type(value)(self._stand_in(f"{name}.{position}", item) for position, item in enumerate(value))
         if type(value) is dict:
             return {key: self._stand_in(f"{name}.{key}", item) for key, item in value.items()}
+        if isinstance(value, Tensor) and value.is_quantized():
+            return QTensor(**self._stand_in(name, value._scheme._asdict()))
         if not has_axes(value):
             return value
         self.examples[name] = value

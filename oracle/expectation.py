@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opgold.oracle.cases.recipe import work
 from opgold.oracle.slabs import Region, slabs
 from opgold.reference.interval import Interval
 from opgold.reference.model import Profile
@@ -17,6 +18,8 @@ from opgold.spec.rules.mixing import mixing_of
 # Up to this size, elementwise ops on f64 are judged with mpmath, so that their value is correctly rounded.
 MPMATH_ELEMENTS = 64
 EXTREME = 1e100
+# An op that is not cut into slabs is redone whole in mpmath, which past this would take minutes.
+MOST_MPMATH_WORK = 1 << 12
 
 
 class Piece(NamedTuple):
@@ -87,7 +90,8 @@ def _exact_where(call: Call, doubts: list[Array]) -> list[Array]:
 @np.errstate(all="ignore")
 def with_true_values(piece: Piece) -> Piece:
     """Where float64 itself has overflowed or underflowed on the way, take the value from mpmath."""
-    if not _strains_float64(piece.call):
+    is_large = not mixing_of(piece.call).separable and work(piece.call) > MOST_MPMATH_WORK
+    if is_large or not _strains_float64(piece.call):
         return piece
     own = intervals(piece.call, None) if piece.profile else piece.intervals
     doubts = [_in_doubt(each, output) for each, output in zip(own, piece.call.outputs, strict=True)]

@@ -32,6 +32,7 @@ def householder_qr(a: Array) -> tuple[Array, Array]:
     for j in range(min(len(a) - 1, a.shape[1])):
         v = r[j:, j].copy()
         if any(v[1:]):
+            v = v / np.abs(v).max()  # What is left of a singular matrix may be subnormal.
             v[0] += _length(v) * (v[0] / abs(v[0]) if v[0] else 1)
             v = v / _length(v)
             r[j:] -= 2 * np.outer(v, np.conj(v) @ r[j:])

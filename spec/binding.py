@@ -12,6 +12,7 @@ from opgold.spec.call import Call, Meta, describe, is_tensor
 from opgold.spec.composite import Value, traced_outputs
 from opgold.spec.dtypes import Kind, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError, unknown
+from opgold.spec.quantization import unbundled
 from opgold.spec.registry import find_op
 from opgold.spec.room import require_room
 from opgold.spec.schema import Param
@@ -32,7 +33,7 @@ def by_name(name: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -
             raise ArgumentError(name, key, f"is an {unknown('parameter', key, params)}")
         if key in given:
             raise ArgumentError(name, key, "is given twice")
-    return {**given, **keywords}
+    return unbundled(name, find_op(name), {**given, **keywords})
 
 
 def _count_axes_from_front(call: Call, name: str, param: Param) -> None:

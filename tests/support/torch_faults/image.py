@@ -91,4 +91,14 @@ FAULTS = [
         lambda call, v: call["x"].ndim == 5 and "memory format" in v.detail,
         "a channels-last tensor of rank 5", "An error", "The moved elements", "Only rank 4 has a channels-last kernel",
     ),
+    Fault(
+        "interpolate upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d",
+        lambda call, v: call.dtype == "f64" and v.kind == "value" and max(call["x"].shape) > 4000,
+        "f64 0, 1, ... 8192 resized linearly to 12,290: element 6152", "4101", "4100.99979658",
+        "The coordinate is floored in f32, so one just under a whole number moves up to it",
+        Example(
+            "upsample_linear1d", [np.arange(8193.0)[None, None], [12290]], 4101,
+            lambda: mpmath.mpf(12305) * 8193 / 24580 - 0.5, element=6152,
+        ),
+    ),
 ]  # fmt: skip

@@ -26,4 +26,9 @@ FAULTS = [
         "Rows that hold NaN, with a dim", "Rows out of order", "Lexicographic order",
         "Its comparison takes NaN as equal to everything, so the sort has no consistent order",
     ),
+    Fault(
+        "bincount",
+        lambda call, v: v.kind == "dtype" and not call["x"].size,
+        "no elements, with f32 weights", "i64", "f32", "An early return for empty input forgets the weights",
+    ),
 ]  # fmt: skip

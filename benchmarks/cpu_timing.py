@@ -19,9 +19,9 @@ from opgold.spec.dtypes import dtype_of
 
 THREADS = int(os.environ["OPGOLD_THREADS"])
 MEMORY_BOUND = "add", "mul", "cast", "sum", "mean", "amax", "layer_norm", "rms_norm", "where"
-ROUNDS, BURST_SECONDS = 5, 0.02
+ROUNDS, BURST_SECONDS = 4, 0.02
 # For the last contender's threads to stop spinning.
-PAUSE = 0.06 * (THREADS > 1)
+PAUSE = 0.04 * (THREADS > 1)
 # One thread's own time leaves out the turns of other processes.
 clock = time.perf_counter if THREADS > 1 else time.process_time
 

@@ -31,7 +31,7 @@ def in_fresh_process(threads, *task):
 def warm_seconds(*words):
     # PyTorch's bytecode was cached when it was installed. A checkout's must be too.
     settings, times = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}, []
-    for _ in range(3):
+    for _ in range(2):
         start = time.perf_counter()
         subprocess.run([sys.executable, *words], env=settings, check=True, capture_output=True)
         times.append(time.perf_counter() - start)
@@ -43,12 +43,14 @@ def on(threads):
 
 
 def summary(runs):
-    yield "| Threads | Workloads | × PyTorch | Median | × the faster peer | Under 0.8× PyTorch |\n" + "|--:" * 6 + "|"
+    yield "| Threads | Workloads | × PyTorch | Median | × the faster peer | Under 0.8× PyTorch |"
+    yield "|--:" * 6 + "|"
     for threads, rows in runs.items():
         ratios = [row["torch"] / row["cpu"] for row in rows]
         best = geometric_mean(min(row["torch"], row.get("onnx", row["torch"])) / row["cpu"] for row in rows)
         slow = sum(ratio < 0.8 for ratio in ratios)
-        yield f"| {threads} | {len(rows)} | **{geometric_mean(ratios):.2f}** | {median(ratios):.2f} | **{best:.2f}** | {slow} |"
+        means = f"**{geometric_mean(ratios):.2f}** | {median(ratios):.2f} | **{best:.2f}**"
+        yield f"| {threads} | {len(rows)} | {means} | {slow} |"
 
 
 def kernel_table(threads, rows):

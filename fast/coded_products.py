@@ -11,35 +11,37 @@ import numpy as np
 from opgold.fast.arguments import Stored
 from opgold.fast.device import Device, Scalar
 from opgold.fast.scalar.formats import ZERO_32, decoder
-from opgold.fast.scalar.primitives import add_product, fma, on_stack, scalar
+from opgold.fast.scalar.primitives import fma, on_stack, scalar
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import F16, F32, DType
+from opgold.spec.dtypes import DTYPES, F16, F32, DType
 from opgold.spec.quantization import SCHEMES
 
 BLOCK, HALF = 32, 16
 MOST_ROWS, FEWEST_WEIGHTS = 8, 1 << 16
 
-_from_f16 = decoder(F16)
+
+@cache
+def _all_halves(device: Device) -> Tensor:
+    """The value of each f16 code. Decoding a block's scale would take as long as the rest of the block."""
+    return device.cast(device.cast(device.arange(1 << 16), DTYPES["u16"])._replace(dtype=F16), F32)
 
 
 @scalar
-def _block_scale(raw: Any, column: int, block: int) -> Any:
-    return _from_f16(np.int64(raw[column, block, 0]) | np.int64(raw[column, block, 1]) << 8)
+def _block_scale(parts: Any, column: int, block: int) -> Any:
+    raw, halves = parts
+    return halves[np.int64(raw[column, block, 0]) | np.int64(raw[column, block, 1]) << 8]
 
 
 @scalar
-def _read_q4_0(raw: Any, column: int, block: int, lane: int) -> Any:
-    scale, byte = _block_scale(raw, column, block), np.int32(raw[column, block, 2 + lane])
+def _read_q4_0(parts: Any, column: int, block: int, lane: int) -> Any:
+    scale, byte = _block_scale(parts, column, block), np.int32(parts[0][column, block, 2 + lane])
     return np.float32(np.int32((byte & 15) - 8)) * scale, np.float32(np.int32((byte >> 4) - 8)) * scale
 
 
 @scalar
-def _read_q8_0(raw: Any, column: int, block: int, lane: int) -> Any:
-    scale, low, high = (
-        _block_scale(raw, column, block),
-        raw[column, block, 2 + lane],
-        raw[column, block, 2 + HALF + lane],
-    )
+def _read_q8_0(parts: Any, column: int, block: int, lane: int) -> Any:
+    raw, scale = parts[0], _block_scale(parts, column, block)
+    low, high = raw[column, block, 2 + lane], raw[column, block, 2 + HALF + lane]
     return np.float32(np.int8(low)) * scale, np.float32(np.int8(high)) * scale
 
 
@@ -71,8 +73,8 @@ def _dot(read: Scalar) -> Scalar:
                 low, high = read(parts, column, block, lane)
                 totals[lane] = fma(x[row, block, lane], low, totals[lane])
                 totals[HALF + lane] = fma(x[row, block, HALF + lane], high, totals[HALF + lane])
-        for lane in range(BLOCK):
-            total = add_product(total, totals[lane], 1)
+        for lane in range(HALF):
+            total += totals[lane] + totals[HALF + lane]
         out[row, column] = total
 
     return dot
@@ -93,7 +95,7 @@ def _product(device: Device, x: Tensor, read: Scalar, parts: Any, columns: int) 
 
 def by_scheme(device: Device, x: Tensor, name: str, data: Tensor) -> Tensor:
     raw = device.reshape(data, (data.shape[0], x.shape[-1] // BLOCK, SCHEMES[name].nbytes))
-    return _product(device, x, READERS[name], Stored(raw), data.shape[0])
+    return _product(device, x, READERS[name], (Stored(raw), _all_halves(device)), data.shape[0])
 
 
 def by_blocks(device: Device, x: Tensor, codes: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:

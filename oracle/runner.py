@@ -137,7 +137,7 @@ def _by_claim(seats: list[_Seat], results: list[Result], settings: Settings) -> 
         (seat, Tally(own, settings.scope.claim(own.op, seat.claims))) for seat, own in zip(seats, results, strict=True)
     ]
     for _, tally in left:
-        tally.result.claim = tally.claim and tally.claim.text
+        tally.result.claim = tally.claim.text if tally.claim else None
     while left:
         claim = left[0][1].claim
         yield [pair for pair in left if pair[1].claim == claim]

@@ -84,7 +84,7 @@ def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answe
     """
     if repeat == 1:
         return list(zip(trials, host.ask([trial.case for trial in trials]), strict=True))
-    kept = []
+    kept: list[tuple[Trial, Answer]] = []
     for trial in trials:
         runs = [trial, *islice(cycle([trial.redrawn(), trial]), repeat - 1)]
         cases = [replace(run.case, refills=bool(number)) for number, run in enumerate(runs)]

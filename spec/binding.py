@@ -117,8 +117,8 @@ def _constrain(call: Call) -> None:
     for constraint in call.op.constraints:
         rules.CONSTRAINTS.apply(constraint, call)
     for name in call.chosen if call.in_place else ():
-        if call.op.params[name].type == "dtype":
-            raise ArgumentError(call.name, name, "cannot be given to an in-place op")
+        if call.op.params[name].type == "dtype" and call[name] is not (own := dtype_of(call[call.receiver].dtype)):
+            raise ArgumentError(call.name, name, f"must be {own} in place, as {call.receiver} is, but is {call[name]}")
 
 
 def _round_scalars(call: Call) -> None:

@@ -20,7 +20,7 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
 
 
 def _is_count(value: Any) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 0 <= value < 2**63
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and 0 <= int(value) < 2**63
 
 
 def extent(expression: Any, shapes: Sequence[Shape], depth: int = 0) -> int:
@@ -29,7 +29,8 @@ def extent(expression: Any, shapes: Sequence[Shape], depth: int = 0) -> int:
         return int(expression)
     if depth > MAX_DEPTH:
         raise ValueError(f"an expression deeper than {MAX_DEPTH} levels")
-    ((name, operands),) = expression.items() if isinstance(expression, dict) and len(expression) == 1 else [("", None)]
+    is_variant = isinstance(expression, dict) and len(expression) == 1
+    name, operands = next(iter(expression.items())) if is_variant else ("", expression)
     name = str(name).lower()
     if name == "const" and _is_count(operands):
         return int(operands)

@@ -61,3 +61,10 @@ def test_dtype_spellings(spelling):
 def test_a_dtype_equals_its_name_and_works_in_numpy():
     assert {"i8": 1}[dtype_of("int8")] == 1
     assert X.astype(dtype_of("i8")).dtype == np.int8
+
+
+def test_in_place_a_dtype_must_be_the_receivers():
+    x = np.array([100, 100], np.int8)
+    assert opgold.evaluate("cumsum_", x, 0, "i8").tolist() == x.tolist() == [100, -56]
+    with pytest.raises(opgold.OpError, match="dtype must be i8 in place"):
+        opgold.evaluate("cumsum_", x, 0, "i64")

@@ -44,7 +44,8 @@ DIFFERENCES = [
         "PyTorch's vector path subtracts from zero, so it gives +0 for −(+0)",
     ),
     Difference(
-        "OpInfo", "normal uniform rand_like randn_like stft logaddexp logsumexp normalize renorm softsign l1_loss linspace",
+        "OpInfo",
+        "normal uniform rand_like randn_like stft logaddexp logsumexp normalize renorm softsign l1_loss linspace",
         r"refused: .* must (have one of the dtypes|be among).* complex64$",
         "opgold's op takes no complex data",
     ),

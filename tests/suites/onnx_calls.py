@@ -8,6 +8,7 @@ from onnx.helper import tensor_dtype_to_np_dtype
 
 from opgold.spec.dtypes import DTYPES
 
+from . import onnx_windows
 from .replay import call, unless
 
 SAME = "Abs Acos Acosh Add Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Expm1 Floor Gelu HardSwish IsInf IsNaN"
@@ -42,11 +43,29 @@ def _argument(op, x, axis=0, keepdims=1, select_last_index=0):
     return call(op, x, [axis], bool(keepdims))
 
 
-def _cast(x, dtype, saturate=1):
-    known = [each.dtype for each in DTYPES.values()]
-    unless(x.dtype not in known or dtype not in known, "a dtype that opgold lacks")
-    unless(not saturate and "float8" not in np.dtype(dtype).name, "no parameter `saturate`")
-    return call("cast", x, dtype)
+def _known(dtype):
+    dtype = tensor_dtype_to_np_dtype(dtype) if isinstance(dtype, int) else dtype
+    unless(dtype not in [each.dtype for each in DTYPES.values()], "a dtype that opgold lacks")
+    return dtype
+
+
+def _cast(x, to, **_on_overflow):
+    """opgold allows a cast to 8 bits to saturate or not."""
+    _known(x.dtype)
+    return call("cast", x, _known(to))
+
+
+def _scaled(op, x, scale, zero_point=None, axis=None, output_dtype=None, block_size=0):
+    for tensor in (x, scale, x if zero_point is None else zero_point):
+        _known(tensor.dtype)
+    return call(op, x, scale, zero_point, axis, output_dtype and _known(output_dtype), block_size)
+
+
+def _dequantize_packed(x, format, shape, output_dtype=None):
+    unless((scheme := format.removeprefix("gguf:")) not in ("q4_0", "q8_0", "mxfp4"), "a scheme that opgold lacks")
+    return call(
+        "dequantize", x.reshape(*shape[:-1], -1), out_dtype=output_dtype and _known(output_dtype), scheme=scheme
+    )
 
 
 def _from_front(index, length):
@@ -90,7 +109,6 @@ def _slice(x, starts, ends, axes=None, steps=None):
 
 
 def _split(x, sizes=None, axis=0, num_outputs=None):
-    unless(sizes is None and not num_outputs, "the count of parts is not an argument")
     return call("chunk", x, num_outputs, axis) if sizes is None else call("split_with_sizes", x, sizes, axis)
 
 
@@ -100,10 +118,12 @@ def _pad(x, pads, value=None, axes=None, mode="constant"):
     return call("pad", x, pairs[::-1].ravel(), {"edge": "replicate", "wrap": "circular"}.get(mode, mode), value)
 
 
-def _unique(x, axis=None, sorted=1):
+def _unique(x, num_outputs, axis=None, sorted=1):
+    if num_outputs == 1:
+        return call("unique", x, bool(sorted), dim=axis)
     translation = call("unique", x, bool(sorted), True, True, axis)
     shape = x.shape if axis is None else -1
-    return translation.giving(lambda values, *rest: (values, rest[1].reshape(shape), rest[2]) if rest else values)
+    return translation.giving(lambda values, _, inverse, counts: (values, inverse.reshape(shape), counts))
 
 
 def _scan(op, x, axis, exclusive=0, reverse=0):
@@ -114,78 +134,6 @@ def _scan(op, x, axis, exclusive=0, reverse=0):
 def _gemm(a, b, c=None, alpha=1, beta=1, transA=0, transB=0):
     unless((alpha, beta) != (1, 1), "no parameters `alpha` and `beta`")
     return call("matmul", a, b, c, transpose_a=bool(transA), transpose_b=bool(transB))
-
-
-def _window(x, kernel, pads=None, auto_pad="NOTSET", strides=None, dilations=None):
-    """The stride, padding and dilation."""
-    ones = [1] * len(kernel)
-    strides, dilations = strides or ones, dilations or ones
-    before, after = np.reshape(pads or [0, 0] * len(kernel), (2, -1))
-    if auto_pad.startswith("SAME"):
-        total = np.maximum((np.subtract(kernel, 1) * dilations) - (np.subtract(x.shape[2:], 1) % strides), 0)
-        before, after = total // 2, total - total // 2
-    unless((before != after).any(), "`padding` is a number for both ends")
-    return {"stride": strides, "padding": before, "dilation": dilations}
-
-
-def _conv(x, weight, bias=None, kernel_shape=None, group=1, **window):
-    return call("conv", x, weight, bias, groups=group, **_window(x, kernel_shape or weight.shape[2:], **window))
-
-
-def _conv_transpose(x, weight, bias=None, kernel_shape=None, group=1, output_padding=0, **window):
-    unless("output_shape" in window or "auto_pad" in window, "no parameter `output_shape`")
-    window = _window(x, kernel_shape or weight.shape[2:], **window)
-    return call("conv_transpose", x, weight, bias, groups=group, output_padding=output_padding, **window)
-
-
-def _deform_conv(x, weight, offset, bias=None, mask=None, *, kernel_shape, offset_group=1, **window):
-    window = _window(x, kernel_shape, **window)
-    return call("deform_conv", x, weight, offset, mask, bias, offset_groups=offset_group, **window)
-
-
-def _average_pool(x, kernel_shape, ceil_mode=0, count_include_pad=0, **window):
-    window = _window(x, kernel_shape, **window)
-    unless(max(window.pop("dilation")) > 1, "no parameter `dilation`")
-    return call(
-        "avg_pool", x, kernel_shape, ceil_mode=bool(ceil_mode), count_include_pad=bool(count_include_pad), **window
-    )
-
-
-def _max_pool(x, kernel_shape, ceil_mode=0, **window):
-    """ONNX's indices count through the batch and the channels too."""
-    unless("storage_order" in window, "no parameter `storage_order`")
-    window = _window(x, kernel_shape, **window)
-    translation = call("max_pool_with_indices", x, kernel_shape, ceil_mode=bool(ceil_mode), **window)
-    return translation.giving(lambda values, *indices: (values, *(each % prod(x.shape[2:]) for each in indices)))
-
-
-def _resize(
-    x, _roi=None, scales=None, sizes=None, mode="nearest", coordinate_transformation_mode="half_pixel",
-    nearest_mode="round_prefer_floor", cubic_coeff_a=-0.75, antialias=0, axes=None,
-):  # fmt: skip
-    given = (sizes if scales is None or not scales.size else scales).tolist()
-    spatial = [given[axes.index(axis)] for axis in sorted(axes)] if axes else given[2:]
-    rule = coordinate_transformation_mode
-    if mode == "nearest":
-        mode = {("asymmetric", "floor"): "nearest", ("half_pixel", "round_prefer_ceil"): "nearest_exact"}.get(
-            (rule, nearest_mode), "nearest" if scales is not None and (scales % 1 == 0).all() else None
-        )
-        unless(mode is None, "another rule for the nearest element")
-    else:
-        unless(rule not in ("half_pixel", "pytorch_half_pixel", "align_corners"), "another rule for coordinates")
-        unless(mode == "cubic" and cubic_coeff_a != (-0.5 if antialias else -0.75), "no parameter `cubic_coeff_a`")
-        mode = f"bi{mode}"
-    size = {"sizes" if sizes is not None else "scale_factors": spatial}
-    return call("interpolate", x, mode=mode, align_corners=rule == "align_corners", antialias=bool(antialias), **size)
-
-
-def _grid_sample(x, grid, mode="linear", padding_mode="zeros", align_corners=0):
-    return call("grid_sample", x, grid, mode if mode == "nearest" else f"bi{mode}", padding_mode, bool(align_corners))
-
-
-def _nms(x, scores, most=None, overlap=None, score=None, center_point_box=0):
-    limits = (None if limit is None else limit.item() for limit in (most, overlap, score))
-    return call("nms", x, scores, *limits, bool(center_point_box))
 
 
 def _normalization(op, x, weight, bias=None, axis=-1, epsilon=1e-5):
@@ -206,9 +154,10 @@ def _heads(x, count):
 
 
 def _attention(
-    x, key, value, mask=None, past_key=None, past_value=None, *, q_num_heads=None, kv_num_heads=None, scale=None,
-    softcap=0, is_causal=0, left_window_size=-1, right_window_size=-1, **_of_other_outputs,
+    x, key, value, mask=None, past_key=None, past_value=None, lengths=None, q_num_heads=None, kv_num_heads=None,
+    scale=None, softcap=0, is_causal=0, left_window_size=-1, right_window_size=-1, **_of_other_outputs,
 ):  # fmt: skip
+    unless(lengths is not None, "no parameter `nonpad_kv_seqlen`")
     unless(right_window_size >= 0, "no parameter `right_window_size`")
     x, key, value = _heads(x, q_num_heads), _heads(key, kv_num_heads), _heads(value, kv_num_heads)
     new, anchor = key.shape[2], "top_left"
@@ -271,8 +220,12 @@ CALLS = {
     "Min": partial(_binary, "minimum"),
     "Sum": partial(_binary, "add"),
     "BitShift": lambda x, other, direction: call(f"bitwise_{direction.lower()}_shift", x, other),
-    "Cast": lambda x, to, saturate=1: _cast(x, tensor_dtype_to_np_dtype(to), saturate),
-    "CastLike": lambda x, like, saturate=1: _cast(x, like.dtype, saturate),
+    "Cast": _cast,
+    "CastLike": lambda x, like, **attributes: _cast(x, like.dtype, **attributes),
+    "QuantizeLinear": partial(_scaled, "quantize"),
+    "DequantizeLinear": partial(_scaled, "dequantize"),
+    "DynamicQuantizeLinear": partial(call, "dynamic_quantize"),
+    "DequantizePacked": _dequantize_packed,
     "LeakyRelu": lambda x, alpha=0.01: call("leaky_relu", x, alpha),
     "ThresholdedRelu": lambda x, alpha=1.0: call("threshold", x, alpha, 0),
     "Shrink": lambda x, lambd=0.5, bias=0: call({0: "hardshrink", lambd: "softshrink"}[bias], x, lambd),
@@ -308,19 +261,7 @@ CALLS = {
     "ScatterElements": _scatter,
     "ScatterND": _scatter_nd,
     "NonZero": lambda x: call("nonzero", x).giving(np.transpose),
-    "Conv": _conv,
-    "ConvTranspose": _conv_transpose,
-    "DeformConv": _deform_conv,
-    "Col2Im": lambda x, size, kernel, **window: call("fold", x, size, kernel, **_window(x, kernel, **window)),
-    "AveragePool": _average_pool,
-    "MaxPool": _max_pool,
-    "GlobalAveragePool": lambda x: call("adaptive_avg_pool", x, [1] * (x.ndim - 2)),
-    "GlobalMaxPool": lambda x: call("adaptive_max_pool", x, [1] * (x.ndim - 2)),
-    "Resize": _resize,
-    "GridSample": _grid_sample,
-    "DepthToSpace": lambda x, blocksize, mode="DCR": call("pixel_shuffle", x, blocksize, mode),
-    "SpaceToDepth": lambda x, blocksize, mode="DCR": call("pixel_unshuffle", x, blocksize, mode),
-    "NonMaxSuppression": _nms,
+    **onnx_windows.CALLS,
     "LayerNormalization": partial(_normalization, "layer_norm"),
     "RMSNormalization": partial(_normalization, "rms_norm"),
     "BatchNormalization": _batch_norm,

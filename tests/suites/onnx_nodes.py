@@ -42,6 +42,8 @@ def _translate(test, inputs):
     named = {each.name: _plain(value) for each, value in zip(test.model.graph.input, inputs, strict=True)}
     attributes = {each.name: _plain(onnx.helper.get_attribute_value(each)) for each in node.attribute}
     unless(any(x.dtype == object for x in named.values()), "a dtype that opgold lacks")
+    if node.op_type in ("Split", "Unique"):
+        attributes.setdefault("num_outputs", len(node.output))
     return translated(CALLS[node.op_type], list(map(named.get, node.input)), attributes)
 
 

@@ -14,7 +14,7 @@ from .opinfo_calls import CALLS
 from .replay import Refusal, replayed, translated, unless
 
 TITLE = f"PyTorch {torch.__version__.partition('+')[0]} OpInfo"
-SMALL = 1 << 17  # Elements.
+MOST_ELEMENTS = 1 << 17
 # These belong to the handle, or to autograd, and change no value.
 PLACEMENT = ("device", "layout", "memory_format", "requires_grad")
 
@@ -40,8 +40,7 @@ def _translate(info, sample, in_place=False):
     tensors = list(filter(torch.is_tensor, leaves))
     unless(any(x.layout != torch.strided or x.device.type != "cpu" for x in tensors), "a sparse or meta tensor")
     unless(any(each is torch.complex32 for each in [*leaves, *(x.dtype for x in tensors)]), "no dtype complex32")
-    is_f32 = all(x.dtype is torch.float32 for x in tensors)
-    unless(not (is_f32 or _is_small(sample)), "to save time, the largest samples are replayed in f32 only")
+    unless(any(x.numel() > MOST_ELEMENTS for x in tensors), f"over {MOST_ELEMENTS:,} elements, to save time")
     unless(in_place and not torch.is_tensor(sample.input), "a number has no in-place method")
     translation = translated(_translation_of(info), (sample.input, *sample.args), keywords)
     return translation._replace(op=find_op(translation.op).in_place) if in_place else translation
@@ -78,15 +77,9 @@ def _samples(info, dtype):
     return info.reference_inputs("cpu", dtype, set_seed=False)
 
 
-def _is_small(sample):
-    return all(x.numel() <= SMALL for x in tree_leaves([sample.input, sample.args]) if torch.is_tensor(x))
-
-
 def _thinned(samples, most):
-    if not most:
-        return enumerate(samples)
-    small = [(number, sample) for number, sample in enumerate(samples) if _is_small(sample)]
-    return small[:: -(-len(small) // most) or 1]
+    numbered = list(enumerate(samples))
+    return numbered[:: -(-len(numbered) // most) or 1] if most else numbered
 
 
 def outcomes(dtypes, only=(), most=None, backend=None):

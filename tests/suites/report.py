@@ -20,7 +20,7 @@ difference that is not listed here.
 |---|--:|--:|--:|--:|--:|--:|--:|
 {counts}
 
-A case is unjudged when opgold allows any result, as in a cast of NaN to an integer.
+A case is unjudged when opgold allows any result, as in a cast of NaN to an integer or complex arithmetic on infinities.
 
 ## Differences
 
@@ -30,7 +30,7 @@ A case is unjudged when opgold allows any result, as in a cast of NaN to an inte
 
 ## Skipped
 
-opgold's ops have ClikaRT's signatures, which cannot say these calls.
+Most are calls that opgold's signatures, which are ClikaRT's, cannot say.
 
 | Suite | Entries | Cases | Reason |
 |---|---|--:|---|

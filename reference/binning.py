@@ -47,4 +47,4 @@ def binned(x: Real, weights: Real, edges: Real) -> tuple[Real, Real]:
     spanning = weights.reach[last - first > 1].sum()
     total = where((bins > 0) & (bins < outside), weights, 0).sum(0)
     leaving = weights.reach[unsure & ((first == 0) | (last == outside))].sum()
-    return hist.widened(2 * spanning).unjudged_where(np.asarray(edges.lost().any()), total.widened(leaving))
+    return hist.widened(2 * spanning).unjudged_where(np.asarray(edges.lost().any())), total.widened(leaving)

@@ -76,7 +76,8 @@ def _claimed_recipe(sweep: Sweep, host: Host, length: int) -> Recipe | None:
     if (claim := claim_on(traits.claims, sweep.op)) is None:
         return recipe
     fitted = claim.fitted(recipe.with_slot(0, shape=(*[1] * (min(claim.rank or [1]) - 1), length)))
-    return fitted and claim.inside(replace(fitted, attrs=recipe.attrs))
+    fitted = fitted and replace(fitted, attrs=recipe.attrs)
+    return fitted if fitted and claim.covers(fitted) else None
 
 
 def _answer(host: Host, recipe: Recipe, x: Array) -> Answer:

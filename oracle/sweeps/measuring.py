@@ -15,7 +15,7 @@ from opgold.reference.multiprecision import Multiprecision
 from opgold.reference.numbers import FLOAT64
 from opgold.reference.real import Real
 from opgold.reference.rounding import spacing
-from opgold.reference.run import PRECISIONS, _balls
+from opgold.reference.run import PRECISIONS, balls_of
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array, DType, dtype_of
 
@@ -36,7 +36,7 @@ def _on(call: Call, x: Array) -> Call:
 def _settled_worst(call: Call, bits: int, got: float) -> Worst:
     dtype = dtype_of(call.outputs[0].dtype)
     x = np.array([bits], f"u{dtype.dtype.itemsize}").view(dtype)
-    (ball,) = _balls(_on(call, x), None, Multiprecision(PRECISIONS[1]))
+    (ball,) = balls_of(_on(call, x), None, Multiprecision(PRECISIONS[1]))
     assert isinstance(ball, Real)
     ulps = abs(ball.value[0] - got) / float(spacing(ball.near, dtype)[0])
     return Worst(float(ulps), bits, show_number(x[0]), show_number(dtype.dtype.type(got)), f"{ball.near[0]:.12g}")
@@ -112,7 +112,7 @@ def measured(call: Call, x: Array, outputs: list[Array], profile: Profile) -> Fi
     found, errors = Findings(), _Errors(dtypes[0])
     for part, regions in slabs(_on(call, x)):
         own, got = part[call.receiver], [y[region] for y, region in zip(outputs, regions, strict=True)]
-        balls = _balls(part, profile, FLOAT64)
+        balls = balls_of(part, profile, FLOAT64)
         intervals = [ball.interval(dtype) for ball, dtype in zip(balls, dtypes, strict=True)]
         found += _judged(own, got, intervals)
         if dtypes == [dtype_of(x.dtype)] and isinstance(balls[0], Real):

@@ -66,7 +66,7 @@ class Sweep:
         return max(self.inputs // BLOCK, 1)
 
     def values(self, bits: range) -> Array:
-        return np.arange(bits.start, bits.stop, bits.step, f"u{self.dtype.dtype.itemsize}").view(self.dtype)
+        return np.arange(bits.start, bits.stop, bits.step, dtype=f"u{self.dtype.dtype.itemsize}").view(self.dtype)
 
 
 def _claimed_recipe(sweep: Sweep, host: Host, length: int) -> Recipe | None:
@@ -75,7 +75,8 @@ def _claimed_recipe(sweep: Sweep, host: Host, length: int) -> Recipe | None:
     recipe = sweep.recipe(length)
     if (claim := claim_on(traits.claims, sweep.op)) is None:
         return recipe
-    fitted = claim.fitted(recipe.with_slot(0, shape=(*[1] * (min(claim.rank or [1]) - 1), length)))
+    rank = min(filter(None, (claim.rank or {}).get(recipe.slots[0].param, [])), default=1)
+    fitted = claim.fitted(recipe.with_slot(0, shape=(*[1] * (rank - 1), length)))
     fitted = fitted and replace(fitted, attrs=recipe.attrs)
     return fitted if fitted and claim.covers(fitted) else None
 
@@ -87,7 +88,7 @@ def _answer(host: Host, recipe: Recipe, x: Array) -> Answer:
     answers = host.ask([Case(recipe, [lay_out(values, slot.layout)]) for values in cases])
     if verdict := next((answer for answer in answers if isinstance(answer, Verdict)), None):
         return verdict
-    return [np.concatenate(parts, axis=None)[: x.size] for parts in zip(*answers, strict=True)]  # type: ignore[call-overload]
+    return [np.concatenate(parts, axis=None)[: x.size] for parts in zip(*answers, strict=True)]
 
 
 def _unsupported(count: int, reason: str) -> Findings:

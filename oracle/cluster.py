@@ -28,11 +28,13 @@ def _task(lane: Lane[Item], items: list[Item], topics: list[str], folder: str, r
 def on_cluster(lane: Lane[Item], items: list[Item], address: str, listeners: Listeners) -> None:
     try:
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise UsageError("--scheduler needs Dask: pip install 'opgold[cluster]'") from None
     try:
+        get_address_host_port(address)  # A client that was given a malformed address hangs as it closes.
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise UsageError(f"cannot reach the scheduler {address}: {error}") from None
     with client:
         if not (threads := sum(client.nthreads().values())):

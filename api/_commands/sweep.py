@@ -60,7 +60,7 @@ def sweep(
     settings.scheduler = options.scheduler_of(scheduler, jobs)
     chosen = blocks.Sweep(op, dtype_of(dtype), dict(map(_attribute, attrs or ())), backend, settings.profiles, timeout)
     if settings.shard.count > chosen.blocks:
-        raise UsageError(f"{chosen.dtype} can be split into at most {chosen.blocks} shards")
+        raise UsageError(f"the count of shards must be at most {chosen.blocks} for {chosen.dtype}")
     for path in filter(None, (state, json_file)):
         if not path.parent.is_dir():
             raise UsageError(f"cannot write {path}: there is no folder {path.parent}")

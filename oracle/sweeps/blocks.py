@@ -52,6 +52,8 @@ class Sweep:
 
     def recipe(self, length: int) -> Recipe:
         receiver = next(name for name, param in find_op(self.op).params.items() if param.takes_tensors)
+        if receiver in self.attrs:
+            raise UsageError(f"{receiver} is the input that is swept, so it cannot be set")
         return Recipe(self.op, self.dtype.name, "bits", (Slot(receiver, (length,), dtype=self.dtype.name),), self.attrs)
 
     def call(self) -> Call:

@@ -178,3 +178,17 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(cli, write,
 def test_a_backend_that_a_worker_cannot_load_is_named(cli, scheduler):
     done = cli("sweep", "exp", "--dtype", "f16", "--backend", "absent.py", "--scheduler", scheduler)
     assert (done.returncode, done.stderr) == (2, "opgold: cannot load the backend absent.py: there is no such file\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--attr", "x=1"], "cannot be set"),
+        (["--scheduler", "nonsense://127.0.0.1:1"], "unknown address scheme"),
+        (["--scheduler", "tcp://127.0.0.1:1", "--jobs", 2], "--jobs cannot be given"),
+    ],
+)
+def test_bad_flags_get_one_line(cli, words, cause):
+    done = cli("sweep", "exp", "--dtype", "f16", *words)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert cause in done.stderr

@@ -56,7 +56,7 @@ DIFFERENCES = [
     ),
     Difference(
         "OpInfo", "arange threshold hardtanh", r"refused: .*(must be a whole number for|when the op works in) i64",
-        "A fraction is refused where the op works in integers. PyTorch truncates it",
+        "A fraction is refused where the op works in integers. PyTorch accepts it",
     ),
     Difference(
         "OpInfo", "arange", r"refused: .* must be a finite number.* but is False",

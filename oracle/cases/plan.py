@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, cycle, product
+from itertools import chain, combinations, cycle, product
 from typing import Any
 
 from opgold.oracle.cases.depths import BRIEF, DEPTHS, VOCABULARY
@@ -76,7 +76,9 @@ class Planner:
         """Whether this name and dtype most likely run on the kernel of another."""
         if self.name != self.op.name:
             return self.dtype != ("f32" if "f32" in self.op.cases.dtypes else self.op.cases.dtypes[0])
-        converted = not self.dtype.inexact and all(call.dtype.inexact for call in self.outlines())
+        plain = self.make(self.templates[0])
+        calls = filter(None, (choice(plain).outline() for choice in [replace, *self.choices()]))
+        converted = not self.dtype.inexact and all(call.dtype.inexact for call in chain(self.outlines(), calls))
         return converted or self.dtype.name in SECONDARY
 
     def make(self, template: Template, data: str = "normal", /, **extents: int) -> Recipe:
@@ -276,6 +278,7 @@ class Planner:
                 yield choice(self.sized_as(templates[0], 128, 8))
                 yield choice(self.make(templates[0], N=5120))
                 yield choice(self.laid_out(self.make(self.draws.pick(templates), N=261), self.draws.pick(LAYOUTS)))
+            if self.level or self.depth is BRIEF:
                 # An optional dtype only casts, where an enum may choose another algorithm.
                 casts = choice(self.make(templates[0])).attrs.get("dtype")
                 for pattern in self.some(self.patterns, 0, 4) if casts else self.patterns:

@@ -17,11 +17,11 @@ import torch
 from torch.nn import functional
 
 import opgold
-from opgold.fast.run import kernel_for, open_device
+from opgold.fast.cuda.borrowing import borrowed
+from opgold.fast.run import open_device, results_on
 from opgold.fast.tensor import Tensor
 from opgold.oracle.arrays import to_numpy
 from opgold.spec.binding import bind
-from opgold.spec.dtypes import dtype_of
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 ROWS = (32768, 4096)  # Several times any GPU's cache.
@@ -89,14 +89,9 @@ def compute_bound() -> Iterator[Workload]:
 
 
 def ours(workload: Workload, inputs: dict[str, Any]) -> Callable[[], Tensor]:
-    """The op on PyTorch's own tensors. Arguments are bound once, on stand-ins that have no data."""
-    stand_ins = {name: np.broadcast_to(np.zeros((), dtype_of(x.dtype)), x.shape) for name, x in inputs.items()}
-    call = bind(workload.op, {**stand_ins, **workload.attributes})
-    given = {name: Tensor(x, x.data_ptr(), dtype_of(x.dtype), tuple(x.shape), x.stride()) for name, x in inputs.items()}
-    function, names = kernel_for(call.op)
-    arguments = [call if name == "call" else given.get(name, call[name]) for name in names]
-    device = open_device("cuda")
-    return lambda: device.reshape(function(device, *arguments), call.outputs[0].shape)
+    """The op on PyTorch's own tensors. Arguments are bound once."""
+    call, device = bind(workload.op, borrowed(workload.op, {**inputs, **workload.attributes})), open_device("cuda")
+    return lambda: results_on(device, call)[0]
 
 
 def judge(workload: Workload, inputs: dict[str, Any]) -> None:

@@ -52,10 +52,10 @@ def sample(scale: int) -> Iterator[tuple[str, dict[str, Any]]]:
     keys = {"key": normal("f32", 1, 10 * side, 3), "value": normal("f32", 1, 10 * side, 9 * side)}
     mask = normal("f32", 10 * side, 10 * side)
     yield ATTENTION, {"x": normal("f32", 2, 10 * side, 3), **keys, "attn_mask": mask, "is_causal": True}
-    along = {"x": normal("f32", 2, 5, 3), "dim": 1, "index": random.integers(5, size=(2, n, 3))}
+    along = {"x": normal("f32", 2, 5, 3 * scale), "dim": 1, "index": random.integers(5, size=(2, n, 3 * scale))}
     yield "gather", along
     for deterministic in (False, True):
-        yield "scatter_add", {**along, "src": normal("f32", 2, n, 3), "deterministic": deterministic}
+        yield "scatter_add", {**along, "src": normal("f32", 2, n, 3 * scale), "deterministic": deterministic}
     yield "topk", {"x": normal("f32", 2, 2 * n + 5).round(), "k": 5}
 
 

@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test lint pages conformance torch outside triton browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test lint pages conformance torch suites outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
@@ -28,6 +28,9 @@ conformance: $(VENV)/.dev
 
 torch: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py --depth standard --every-dtype
+
+suites: $(VENV)/.dev
+	PYTHONPATH=tests $(BIN)/python -m suites reports/suites.md
 
 outside: $(VENV)/.dev
 	$(BIN)/pip install -q transformers==5.27.1 gguf==0.19.0
@@ -66,9 +69,9 @@ $(VENV)/.core: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
-# The tests compare with this release of PyTorch, and record its faults.
+# The tests compare with these releases of PyTorch and ONNX, and record their differences.
 $(VENV)/.dev: $(VENV)/.core
-	$(BIN)/pip install -q -e '.[dev,peers,cuda]' torch==2.13.0
+	$(BIN)/pip install -q -e '.[dev,peers,cuda,cluster]' torch==2.13.0 onnx==1.24.0
 	touch $@
 
 clean:

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -7,6 +8,9 @@ import pytest
 from hypothesis import settings
 
 from opgold.spec.registry import all_names, find_op, names_in
+
+# Started in the background, the suite would inherit an ignored SIGINT, and pass that on to the runs that it interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")

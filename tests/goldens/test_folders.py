@@ -82,7 +82,12 @@ def _one_name_of_each_sort():
 def test_every_sort_of_op_survives_storing(golden, tmp_path, name):
     dtypes = all_names()[name].cases.dtypes
     written = golden.write(tmp_path / "set", [name], ["f32" if "f32" in dtypes else dtypes[0]], max_bytes=60_000)
-    golden.run(tmp_path / "set", {name: lambda *args, **attrs: opgold.evaluate(name, *args, **attrs)}, tmp_path / "a")
+    required = [key for key, param in all_names()[name].params.items() if param.required and param.takes_tensors]
+
+    def reference(*tensors, **others):
+        return opgold.evaluate(name, **dict(zip(required, tensors, strict=True)), **others)
+
+    golden.run(tmp_path / "set", {name: reference}, tmp_path / "a")
     report = golden.verify(tmp_path / "set", tmp_path / "a")
     assert report.ok and report.summary["pass"] + report.summary["unjudged"] == written.cases, report
     goldens = writing.read_manifest(tmp_path / "set")

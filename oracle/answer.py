@@ -121,6 +121,8 @@ def answer(backend: Backend, case: Case, latest: list[Memory] | None = None) -> 
         overlaps = any(slot.layout in OVERLAPS for slot in case.recipe.slots)
         if isinstance(bound, Call) and not overlaps:
             return failure("error", describe_exception(error))
+        if backend.is_lost():
+            return failure("crash", f"refused the call, but lost the device: {describe_exception(error)}")
         # A refusal must come before anything is written, except that an in-place op may find a bad index on its way.
         spared = [case.recipe.slots[0].param] if case.recipe.name == case.recipe.op.in_place and not overlaps else []
         return (_overwritten(case, memories, spared) if memories else None) or PASS

@@ -132,7 +132,9 @@ def hull(x: B, other: B, mask: Array | bool = True) -> B:
     a = cast(Real, x).move(lambda array: np.broadcast_to(array, shape))
     finite, other_finite = np.isfinite(a.near), np.isfinite(b.near)
     grows = mask & finite & other_finite
-    radius = np.where(grows, np.maximum(a.radius, np.abs(a.near - b.near) + b.radius), a.radius)
+    # Rounded up, or the distance from −3 to 1e−30 would reach only as far as 0.
+    gap = np.abs(a.near - b.near) * (1 + 2 * math.ulp(1))
+    radius = np.where(grows, np.maximum(a.radius, gap + b.radius), a.radius)
     radius = np.where(grows & (radius == 0) & (a.near == 0), math.ulp(0), radius)  # Either zero will do.
     outcomes = flag(np.isnan(b.near), NAN) | flag(b.near == np.inf, POS_INF) | flag(b.near == -np.inf, NEG_INF)
     flags = a.flags | np.where(mask & (a.near != b.near), outcomes, 0) | np.where(mask, b.flags, 0)

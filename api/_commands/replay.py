@@ -10,7 +10,7 @@ from opgold._commands import app
 from opgold._commands._ending import exit_code, say
 from opgold.oracle.backends.loading import default_backends
 from opgold.oracle.cases.case import case_from_id
-from opgold.oracle.runner import open_host
+from opgold.oracle.runner import once_each, open_host
 from opgold.oracle.text import labelled, printable, verdict_rows
 from opgold.oracle.trial import Trial, ask
 
@@ -25,7 +25,7 @@ def replay(
 ) -> None:
     """Run one case again, from its id."""
     settings = settings_of(profile, "standard", 0, None, timeout, repeat=repeat)
-    settings.notify = say
+    settings.notify = once_each(say)
     trial = Trial(case_from_id(case_id), settings.profiles)
     counts: dict[str, int] = {}
     for backend in backends or default_backends():

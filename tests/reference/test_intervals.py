@@ -74,6 +74,12 @@ def test_an_overflow_either_way_survives_an_activation(activation, gots):
     assert "fail" not in [verdict("matmul", f32(got), x, ones, activation=activation) for got in gots]
 
 
+@pytest.mark.parametrize("tiny", [1e-30, 5e-324])
+def test_an_undecided_choice_allows_both_however_unlike(tiny):
+    x, other = np.array([complex(tiny, np.finfo(float).max), 1]), np.array([complex(-3, INF), 1])
+    assert [verdict("exec.Maximum", got, x, other) for got in (x, other, x + 1e-20)] == ["pass", "pass", "fail"]
+
+
 def test_a_masked_nan_allows_the_clean_result_or_nan():
     inputs = f32([[0]]), f32([[0], [0]]), f32([[2], [NAN]]), np.array([True, False])
     verdicts = [verdict("scaled_dot_product_attention", f32([[got]]), *inputs) for got in (2, NAN, 1)]

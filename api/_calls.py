@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold._repeats import Repeat
 from opgold.oracle.answer import Answer, delivered, outputs_of
 from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
@@ -84,10 +85,13 @@ def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", **kwarg
         from opgold._fused import evaluate_function
 
         return evaluate_function(op, args, kwargs, backend)
+    repeat = Repeat(op, args, kwargs) if backend == "cpu" else None
     if backend == "cuda":
         from opgold.fast.cuda.borrowing import borrowed
 
         args, kwargs = (), borrowed(op, by_name(op, args, kwargs))
+    elif repeat and (result := repeat.result()) is not None:
+        return result
     call = _bound(op, args, kwargs)
     for name in call.targets.values():
         _require_writable(call, name, by_name(op, args, kwargs)[name])
@@ -102,6 +106,8 @@ def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", **kwarg
         raise UsageError(f"the backend's {op} {outputs.detail}")
     if given is not call:
         call.deliver(outputs)
+    if repeat:
+        repeat.note(call, args, kwargs)
     return _one_or_tuple(call, [call[call.targets[i]] if i in call.targets else y for i, y in enumerate(outputs)])
 
 

@@ -20,8 +20,8 @@ from opgold.spec.dtypes import dtype_of
 THREADS = int(os.environ["OPGOLD_THREADS"])
 MEMORY_BOUND = "add", "mul", "cast", "sum", "mean", "amax", "layer_norm", "rms_norm", "where"
 ROUNDS, BURST_SECONDS = 4, 0.02
-# For the last contender's threads to stop spinning.
-PAUSE = 0.04 * (THREADS > 1)
+# For the last contender's threads to stop spinning. ONNX Runtime's go on for 50 ms.
+PAUSE = 0.06 * (THREADS > 1)
 # One thread's own time leaves out the turns of other processes.
 clock = time.perf_counter if THREADS > 1 else time.process_time
 
@@ -65,7 +65,6 @@ def onnx_runner(workload, arrays):
     opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     model = helper.make_model(graph, opset_imports=opsets, ir_version=11)
     return partial(onnxruntime.InferenceSession(model.SerializeToString(), options).run, None, feed)
 

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba import types
 
-from opgold.fast.tensor import Tensor
+from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.dtypes import DTYPES, DType
 
 
@@ -55,8 +55,27 @@ def compiled_type(kind: Any) -> Any:
     return types.Tuple(list(map(compiled_type, kind))) if isinstance(kind, tuple) else numba.typeof(kind())
 
 
+def flattened(arguments: tuple[Any, ...], numbers: list[Any]) -> list[Any]:
+    """Add the scalars that numba passes. Those of an array are two owners, size, item size, data, shape and strides."""
+    for argument in arguments:
+        if type(argument) is int:
+            numbers.append(argument)
+        elif isinstance(argument, tuple):
+            flattened(argument, numbers)
+        elif isinstance(argument, Buffer):
+            x = argument.tensor
+            numbers += 0, 0, x.size, x.itemsize, x.address, *x.shape, *[n * x.itemsize for n in dense_strides(x.shape)]
+        elif isinstance(argument, np.ndarray):
+            numbers += 0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides
+        elif isinstance(argument, complex | np.complexfloating):
+            numbers += argument.real, argument.imag
+        else:
+            numbers.append(0 if argument is None else argument)
+    return numbers
+
+
 def with_arrays(argument: Any, array_of: Any) -> Any:
-    """For code that runs on the host. `array_of(tensor)` gives the tensor's memory as a NumPy array."""
+    """For the simulator. `array_of(tensor)` gives the tensor's memory as a NumPy array."""
     if isinstance(argument, Buffer):
         x = argument.tensor
         return array_of(x).view(storage_type(x.dtype)).reshape(x.shape)

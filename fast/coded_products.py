@@ -20,7 +20,6 @@ BLOCK, HALF = 32, 16
 MOST_ROWS, FEWEST_WEIGHTS = 8, 1 << 16
 
 
-@cache
 def _all_halves(device: Device) -> Tensor:
     """The value of each f16 code. Decoding a block's scale would take as long as the rest of the block."""
     return device.cast(device.cast(device.arange(1 << 16), DTYPES["u16"])._replace(dtype=F16), F32)
@@ -95,7 +94,7 @@ def _product(device: Device, x: Tensor, read: Scalar, parts: Any, columns: int) 
 
 def by_scheme(device: Device, x: Tensor, name: str, data: Tensor) -> Tensor:
     raw = device.reshape(data, (data.shape[0], x.shape[-1] // BLOCK, SCHEMES[name].nbytes))
-    return _product(device, x, READERS[name], (Stored(raw), _all_halves(device)), data.shape[0])
+    return _product(device, x, READERS[name], (Stored(raw), device.kept(_all_halves)), data.shape[0])
 
 
 def by_blocks(device: Device, x: Tensor, codes: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:

@@ -74,6 +74,11 @@ def _scatterer(combine: Scalar) -> Scalar:
     return scatter_line
 
 
+@cache
+def _kept(device: "Device", make: Callable[["Device"], Tensor]) -> Tensor:
+    return make(device)
+
+
 class Device(ABC):
     """Skeletons write into `out`, which overlaps no operand and is never empty.
 
@@ -212,6 +217,10 @@ class Device(ABC):
             self.matmul_into(part, filters.broadcast_to((count, *filters.shape)), columns)
         if bias is not None:
             self.map_into(out, add, [sums, bias.unsqueeze(1).broadcast_to(out.shape)])
+
+    def kept(self, make: Callable[["Device"], Tensor]) -> Tensor:
+        """A constant table, which is made once."""
+        return _kept(self, make)
 
     def argsort(self, keys: Tensor) -> Tensor:
         """A stable ascending sort of i64 keys along the last axis, as positions."""

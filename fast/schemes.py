@@ -35,7 +35,7 @@ def _stored_scale(raw: Any, block: int, group: int, kind: int) -> Any:
 
 @scalar
 def _step(code: int, kind: int) -> Any:
-    return np.float32(code - 8) if kind == _Q4_0 else _from_fp4(code) * np.float32(2)
+    return np.float32(np.int32(code - 8)) if kind == _Q4_0 else _from_fp4(code) * np.float32(2)
 
 
 @cache
@@ -49,7 +49,7 @@ def _unpacker(kind: int, header: int, size: int) -> Scalar:
         scale = like(own, _stored_scale(raw, block, group, kind))
         if kind == _Q8_0:
             for i in range(size):
-                out[block, group, i] = like(own, (np.int64(raw[block, header + i]) ^ 128) - 128) * scale
+                out[block, group, i] = like(own, np.int8(raw[block, header + i])) * scale
             return
         half = size // 2
         for i in range(half):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
-from opgold.spec.dtypes import DType, Shape
+from opgold.spec.dtypes import COMPLEX128, DTYPES, DType, Shape
 
 
 @lru_cache(1024)
@@ -40,6 +40,10 @@ class Tensor(NamedTuple):
         if self.strides == dense or not self.size:
             return True
         return all(n == 1 or own == plain for n, own, plain in zip(self.shape, self.strides, dense, strict=True))
+
+    def as_words(self) -> Tensor:
+        """Moving needs only the width, so dtypes share their kernels."""
+        return self._replace(dtype=DTYPES.get(f"u{8 * self.itemsize}", COMPLEX128))
 
     def restrided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Tensor:
         address = self.address + offset * self.itemsize if offset else self.address

@@ -202,13 +202,20 @@ def bind(name: str, given: Mapping[str, Any]) -> Call:
     call = infer(name, given)
     for name_of_output, output in zip(call.output_names, call.outputs, strict=True):
         require_room(call, output.size, name_of_output, output.dtype.itemsize)
+    check_data(call)
+    return call
+
+
+def check_data(call: Call) -> None:
     for key, index in call.tensors():
         if (param := call.op.params[key]).indexes and index.size:
             limit = index_limit(call, key)
             least = -limit if param.wraps else 0
+            # Read as unsigned, a negative index is beyond any limit, so one pass clears most tensors.
+            if index.itemsize == 8 and index.view(np.uint64).max() < limit:
+                continue
             for extreme in (int(index.min()), int(index.max())):
                 if not least <= extreme < limit:
-                    raise DataError(name, key, f"must be in [{least}, {limit}), but holds {extreme}")
+                    raise DataError(call.name, key, f"must be in [{least}, {limit}), but holds {extreme}")
     for constraint in call.op.data_constraints:
         rules.CONSTRAINTS.apply(constraint, call)
-    return call

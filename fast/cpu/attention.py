@@ -112,7 +112,7 @@ def _attend(
 @cache
 def _kernel(dtype: DType) -> Any:
     tensors, size = [types.UniTuple(types.int64, 5)] * 5, dtype.dtype.itemsize
-    arguments = types.intp, types.intp, types.UniTuple(types.int64, 6), *tensors, types.boolean, types.float64
+    arguments = types.UniTuple(types.int64, 6), *tensors, types.boolean, types.float64
     return kernel(_attend, *arguments, ZERO=dtype.dtype.type(0), SIZE=size, PANEL=PANEL_BYTES // size)
 
 

@@ -92,9 +92,7 @@ def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, fin
 @cache
 def _driver() -> Any:
     sizes, passes = types.UniTuple(types.int64, 3), types.int64[:, ::1]
-    return kernel(
-        _drive, types.intp, types.intp, sizes, DESCRIPTION, DESCRIPTION, passes, types.intp, types.float64[::1]
-    )
+    return kernel(_drive, sizes, DESCRIPTION, DESCRIPTION, passes, types.intp, types.float64[::1])
 
 
 def suits(x: Tensor) -> bool:

@@ -1,27 +1,48 @@
 """Compile kernels on first use, and keep them on disk."""
 
 from collections.abc import Callable
-from typing import Any
+from struct import Struct
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba import types
 
+from opgold.fast.cpu.entries import codes_of, entry_for
+from opgold.fast.cpu.team import FRAME
 from opgold.fast.specialise import compile_for_host
 
-# Loops stay loaded for good, since drivers hold their addresses.
-_LOOPS: list[Any] = []
+# Code stays loaded for good, since other code holds its address.
+_LOADED: list[Any] = []
+_WITHOUT_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def loop(template: Callable[..., Any], *arguments: Any, **names: Any) -> int:
     """An inner loop, as the address of a C function. Drivers call it through `call`, and so are compiled only once."""
-    _LOOPS.append(compile_for_host(numba.cfunc, template, types.void(*arguments), names))
-    return int(_LOOPS[-1].address)
+    _LOADED.append(compile_for_host(numba.cfunc, template, types.void(*arguments), names))
+    return int(_LOADED[-1].address)
 
 
-def kernel(template: Callable[..., Any], *arguments: Any, **names: Any) -> Any:
-    """A function to call from Python. It releases the GIL."""
-    return compile_for_host(numba.njit, template, types.void(*arguments), names, nogil=True)
+class Kernel(NamedTuple):
+    address: int  # In numba's calling convention.
+    entry: int
+    layout: Struct  # Of a launch's words.
+
+
+def kernel(template: Callable[..., Any], *arguments: Any, **names: Any) -> Kernel:
+    """A function `(start, stop, *arguments)` to launch. It is compiled without a way in from Python."""
+    signature = types.void(types.intp, types.intp, *arguments)
+    _LOADED.append(compile_for_host(numba.njit, template, signature, names, **_WITHOUT_WRAPPERS))
+    (compiled,), codes = _LOADED[-1].overloads.values(), codes_of(arguments)
+    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    # A count of zero pads to the next word.
+    return Kernel(address, entry_for(codes), Struct("q" * FRAME + "".join(f"{code}0q" for code in codes)))
+
+
+def function(template: Callable[..., Any], signature: Any) -> Callable[..., Any]:
+    """A function to call from Python. It releases the GIL, and trusts that its arrays are contiguous."""
+    _LOADED.append(compile_for_host(numba.njit, template, signature, {}, nogil=True))
+    return _LOADED[-1].get_overload(signature)
 
 
 def pointer_to(dtype: Any) -> Any:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.arguments import with_arrays
 from opgold.fast.cpu import (
     attention,
     columns,
@@ -31,7 +30,7 @@ from opgold.spec.dtypes import Array, Kind, Shape, dtype_of
 FEWEST_PRODUCTS = 1 << 16
 
 
-def _address(array: Array) -> int:
+def address_of(array: Array) -> int:
     """Of a writable, contiguous array that is not empty. It takes a quarter of the time of `array.ctypes`."""
     buffer: Any = array if array.dtype.isbuiltin == 1 else array.reshape(-1).view(np.uint8)
     return addressof(c_char.from_buffer(buffer))
@@ -58,7 +57,7 @@ class Cpu(Device):
     def upload(self, array: Array) -> Tensor:
         flags, dtype = array.flags, dtype_of(array.dtype)
         if flags.carray and array.size:  # Contiguous, aligned and writable.
-            return Tensor(array, _address(array), dtype, array.shape, dense_strides(array.shape))
+            return Tensor(array, address_of(array), dtype, array.shape, dense_strides(array.shape))
         if not flags.aligned or any(stride % array.itemsize for stride in array.strides):
             array = array.copy()
         strides = tuple(stride // array.itemsize for stride in array.strides)
@@ -66,18 +65,17 @@ class Cpu(Device):
 
     def download(self, x: Tensor) -> Array:
         if x.strides == dense_strides(x.shape) and x.owner.flags.carray and x.size:
-            return np.ndarray(x.shape, x.dtype.dtype, x.owner, x.address - _address(x.owner))
+            return np.ndarray(x.shape, x.dtype.dtype, x.owner, x.address - address_of(x.owner))
         return np.asarray(_Exported(x)).view(x.dtype.dtype)
 
     def allocate(self, size: int) -> tuple[Any, int]:
         memory = np.empty(size + 64, np.uint8)
-        return memory, (_address(memory) + 63) & -64
+        return memory, (address_of(memory) + 63) & -64
 
     def copy_into(self, out: Tensor, x: Tensor) -> None:
         if out.dtype is x.dtype:
-            np.copyto(self.download(out), self.download(x))
-        else:
-            mapping.run_tiles(out, None, register_type(x.dtype), [x])
+            out, x = out.as_words(), x.as_words()
+        mapping.run_tiles(out, None, register_type(x.dtype), [x])
 
     def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
         first = register_type(next(x for x in operands if isinstance(x, Tensor)).dtype)
@@ -118,7 +116,7 @@ class Cpu(Device):
         elif tuned and 2 * columns * out.itemsize > PANEL_BYTES:
             panels.multiply(out, self._in_compute_type(a), self._in_compute_type(b), 1)
         else:
-            products.matmul(*(self.download(self._in_compute_type(x)) for x in (out, a, b)))
+            products.matmul(self, out, self._in_compute_type(a), self._in_compute_type(b))
 
     def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
         (groups, rows, depth), (batch, channels, *rest) = filters.shape, taps.shape
@@ -143,21 +141,20 @@ class Cpu(Device):
             attention.attend(out, q, k, v, bias, causal, scale)
 
     def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
-        indexing.gather(*map(self.download, (out, x, index)))
+        indexing.gather(out, x, index)
 
     def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
         del deterministic  # One thread owns each destination, so the order is always the same.
-        indexing.scatter_add(*map(self.download, (out, index, src)))
+        indexing.scatter_add(out, index, src)
 
     def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
-        indexing.top_indices(self.download(out), self.download(keys))
+        indexing.top_indices(out, keys)
 
     def order_into(self, out: Tensor, keys: Tensor) -> None:
-        indexing.order(self.download(out), self.download(keys))
+        indexing.order(out, keys)
 
     def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
-        arrays = with_arrays(arguments, lambda x: self.download(x.restrided((x.size,), (1,))))
-        positions.run(function, grid, arguments, arrays, work)
+        positions.run(function, grid, arguments, work)
 
 
 def open_device() -> Device:

@@ -3,14 +3,16 @@
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
-from numba import types
 from numba.extending import register_jitable
 
-from opgold.fast.cpu.compiling import kernel
+from opgold.fast.arguments import Buffer, compiled_type, kind_of
+from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.threads import in_parallel
-from opgold.spec.dtypes import Array
+from opgold.fast.tensor import Tensor
+
+BYTE, SHORT_ROW = np.uint64(255), 48
+GLANCE = 32  # Most runs of this many keys hold none of the largest, which vectors can tell.
 
 
 def _gather(start: int, stop: int, out: Any, x: Any, index: Any) -> None:
@@ -56,41 +58,85 @@ def _top_indices(start: int, stop: int, out: Any, all_keys: Any) -> None:
         for node in range(k // 2 - 1, -1, -1):
             _sift_down(heap, k, keys, node)
         least = keys[heap[0]]
-        for i in range(k, len(keys)):
-            if keys[i] > least:
-                heap[0] = i
-                _sift_down(heap, k, keys, 0)
-                least = keys[heap[0]]
+        for first in range(k, len(keys), GLANCE):
+            count, greatest = min(GLANCE, len(keys) - first), least
+            for i in range(count):
+                greatest = max(greatest, keys[np.uint64(first + i)])
+            for i in range(first, first + count * (greatest > least)):
+                if keys[i] > least:
+                    heap[0] = i
+                    _sift_down(heap, k, keys, 0)
+                    least = keys[heap[0]]
         for size in range(k - 1, 0, -1):
             heap[0], heap[size] = heap[size], heap[0]
             _sift_down(heap, size, keys, 0)
 
 
+@register_jitable
+def _insertion_order(order: Any, keys: Any) -> None:
+    for i in range(len(keys)):
+        place = i
+        while place and keys[order[place - 1]] > keys[i]:
+            order[place], place = order[place - 1], place - 1
+        order[place] = i
+
+
+@register_jitable
+def _radix_order(order: Any, keys: Any, spare: Any, starts: Any) -> None:
+    """A byte at a time from the lowest, of each key's distance from the least. A byte that never varies is skipped."""
+    least, varying, count = keys.min(), np.uint64(0), len(keys)
+    for i in range(count):
+        order[i], varying = i, varying | np.uint64(keys[i] - least)
+    source, target, is_in_spare = order, spare, False
+    for shift in range(0, 64, 8):
+        if not varying >> np.uint64(shift) & BYTE:
+            continue
+        starts[:] = 0
+        for i in range(count):
+            starts[np.uint64(keys[i] - least) >> np.uint64(shift) & BYTE] += 1
+        total = 0
+        for digit in range(len(starts)):
+            starts[digit], total = total, total + starts[digit]
+        for i in range(count):
+            position = source[i]
+            byte = np.uint64(keys[np.uint64(position)] - least) >> np.uint64(shift) & BYTE
+            target[np.uint64(starts[byte])] = position
+            starts[byte] += 1
+        source, target, is_in_spare = target, source, not is_in_spare
+    for i in range(count * is_in_spare):
+        order[i] = spare[i]
+
+
+def _order(start: int, stop: int, out: Any, keys: Any) -> None:
+    spare, starts = np.empty(keys.shape[1], np.int64), np.empty(256, np.int64)
+    for row in range(start, stop):
+        if keys.shape[1] <= SHORT_ROW:
+            _insertion_order(out[row], keys[row])
+        else:
+            _radix_order(out[row], keys[row], spare, starts)
+
+
 @cache
-def _kernel(template: Any, rank: int, out: np.dtype[Any], *inputs: np.dtype[Any]) -> Any:
-    arrays = [types.Array(numba.from_dtype(dtype), rank, "C", readonly=True) for dtype in inputs]
-    return kernel(template, types.intp, types.intp, types.Array(numba.from_dtype(out), rank, "C"), *arrays)
+def _kernel(template: Any, kind: Any) -> Kernel:
+    return kernel(template, *compiled_type(kind))
 
 
-def _launch(template: Any, items: int, work: int, *arrays: Array) -> None:
-    in_parallel(_kernel(template, arrays[0].ndim, *(array.dtype for array in arrays)), items, work, *arrays)
+def _launch(template: Any, items: int, work: int, out: Tensor, *inputs: Tensor) -> None:
+    buffers = Buffer(out, True), *(Buffer(x, False) for x in inputs)
+    in_parallel(_kernel(template, kind_of(buffers)), items, work, *buffers)
 
 
-def gather(out: Array, x: Array, index: Array) -> None:
-    word = np.complex128 if x.itemsize == 16 else np.dtype(f"u{x.itemsize}")  # Moving needs only the width.
-    _launch(_gather, index.shape[0] * index.shape[1], index.size, out.view(word), x.view(word), index)
+def gather(out: Tensor, x: Tensor, index: Tensor) -> None:
+    _launch(_gather, index.shape[0] * index.shape[1], index.size, out.as_words(), x.as_words(), index)
 
 
-def scatter_add(out: Array, index: Array, src: Array) -> None:
-    _launch(_scatter_add, len(index), index.size, out, src, index)
+def scatter_add(out: Tensor, index: Tensor, src: Tensor) -> None:
+    _launch(_scatter_add, index.shape[0], index.size, out, src, index)
 
 
-def top_indices(out: Array, keys: Array) -> None:
-    _launch(_top_indices, len(keys), keys.size, out, keys)
+def top_indices(out: Tensor, keys: Tensor) -> None:
+    _launch(_top_indices, keys.shape[0], keys.size, out, keys)
 
 
-def order(out: Array, keys: Array) -> None:
-    def sort_rows(start: int, stop: int) -> None:
-        out[start:stop] = np.argsort(keys[start:stop], kind="stable")
-
-    in_parallel(sort_rows, len(keys), 16 * keys.size)
+def order(out: Tensor, keys: Tensor) -> None:
+    _launch(_order, keys.shape[0], 16 * keys.size, out, keys)

@@ -25,7 +25,7 @@ STREAMED_FROM = 1 << 21
 WIDEST = 16  # Bytes in a register.
 MOST_TENSORS = 7
 # The columns of the table that describes tensors to a driver. The strides follow.
-ADDRESS, ITEMSIZE, CONVERTER, STRIDES = range(4)
+ITEMSIZE, CONVERTER, STRIDES = range(3)
 
 
 @register_jitable
@@ -54,16 +54,16 @@ def _stream(inner_loop: int, n: int, pointers: Any, tile: int) -> None:
 
 
 @register_jitable(forceinline=True)
-def _locate(places: Any, rest: int, shape: Any, tensors: Any) -> None:
+def _locate(places: Any, addresses: Any, rest: int, shape: Any, tensors: Any) -> None:
     for t in range(len(tensors)):
-        places[t] = tensors[t, ADDRESS]
+        places[t] = addresses[t]
     for axis in range(len(shape) - 1, -1, -1):
         rest, index = divmod(rest, shape[axis])
         for t in range(len(tensors)):
             places[t] += index * tensors[t, STRIDES + axis] * tensors[t, ITEMSIZE]
 
 
-def _drive(start: int, stop: int, inner_loop: int, streams: bool, extents: Any, table: Any) -> None:
+def _drive(start: int, stop: int, inner_loop: int, streams: bool, addresses: Any, extents: Any, table: Any) -> None:
     """The first tensor is the output. Without an inner loop, the second is stored as it is."""
     shape, tensors = uncounted((extents, table))
     rank, count = len(shape), len(tensors)
@@ -80,7 +80,7 @@ def _drive(start: int, stop: int, inner_loop: int, streams: bool, extents: Any, 
                 places[t] += tensors[t, -2] * tensors[t, ITEMSIZE]
         else:
             n = min(shape[-1] - start % shape[-1], stop - start, longest)
-            _locate(places, start, shape, tensors)
+            _locate(places, addresses, start, shape, tensors)
             if n == shape[-1] < TILE and rank > 1:
                 rows_ahead = shape[-2] - 1 - start // n % shape[-2]
             if n >= TILE and not tensors[0, CONVERTER] and places[0] % 64 >= tensors[0, ITEMSIZE]:
@@ -106,7 +106,8 @@ def _drive(start: int, stop: int, inner_loop: int, streams: bool, extents: Any, 
 
 @cache
 def _driver() -> Any:
-    return kernel(_drive, types.intp, types.intp, types.intp, types.boolean, types.int64[::1], types.int64[:, ::1])
+    addresses = types.UniTuple(types.int64, MOST_TENSORS)
+    return kernel(_drive, types.intp, types.boolean, addresses, types.int64[::1], types.int64[:, ::1])
 
 
 def is_direct(x: Tensor, stride: int, register: DType) -> bool:
@@ -121,14 +122,14 @@ def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: S
     direct = function is not None and own[-1] == 1 and (fused or out.dtype is register)
     storer = 0 if direct else loops.storer(register, out.dtype)
     single = tuple(place for place, strides in enumerate(others) if fused and not strides[-1])
-    table, dtypes = [[out.address, out.itemsize, storer, *own]], []
+    table, dtypes = [[out.itemsize, storer, *own]], []
     for x, strides in zip(operands, others, strict=True):
         in_place = strides[-1] in (0, 1) if fused else is_direct(x, strides[-1], register_type(x.dtype))
-        table.append([x.address, x.itemsize, 0 if in_place else loops.loader(x.dtype), *strides])
+        table.append([x.itemsize, 0 if in_place else loops.loader(x.dtype), *strides])
         dtypes.append(x.dtype if in_place else register_type(x.dtype))
     inner_loop = loops.mapper(function, out.dtype if direct else register, *dtypes, register=register, single=single)
     plain = {out.dtype, *dtypes} == {F32} and not single and not any(row[CONVERTER] for row in table)
     streams = plain and len(operands) > 1 and out.size >= STREAMED_FROM and shape[-1] >= TILE
-    in_parallel(
-        _driver(), out.size, out.size, inner_loop, streams, np.array(shape, np.int64), np.array(table, np.int64)
-    )
+    addresses = (out.address, *[x.address for x in operands], *(0,) * MOST_TENSORS)[:MOST_TENSORS]
+    tables = np.array(shape, np.int64), np.array(table, np.int64)
+    in_parallel(_driver(), out.size, out.size, inner_loop, streams, addresses, *tables)

@@ -133,7 +133,7 @@ def _drive_rows(
 
 @cache
 def _kernel(template: Any, dtype: DType, microkernel: Any) -> Any:
-    arguments = types.intp, types.intp, types.UniTuple(types.int64, 6), types.UniTuple(types.int64, 4), *[TABLE] * 5
+    arguments = types.UniTuple(types.int64, 6), types.UniTuple(types.int64, 4), *[TABLE] * 5
     return kernel(template, *arguments, ZERO=dtype.dtype.type(0), SIZE=dtype.dtype.itemsize, MULTIPLY=microkernel)
 
 

@@ -75,9 +75,7 @@ def _each_tuple(start: int, stop: int, grid: Any, given: Any) -> None:
 def _kernel(function: Scalar, kind: Any, apart: bool) -> Any:
     kinds = compiled_type(kind)
     template: Any = _each_number if kinds[0] == types.int64 else _each_tuple
-    return kernel(template, types.intp, types.intp, *kinds, FUNCTION=function, APART=apart).get_overload(
-        (types.intp, types.intp, *kinds)
-    )
+    return kernel(template, *kinds, FUNCTION=function, APART=apart)
 
 
 def _buffers(arguments: tuple[Any, ...]) -> Iterator[Buffer]:
@@ -97,8 +95,7 @@ def _are_apart(arguments: tuple[Any, ...]) -> bool:
     return not any((a[2] or b[2]) and a[0] < b[1] and b[0] < a[1] for a, b in combinations(spans, 2))
 
 
-def run(function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], arrays: tuple[Any, ...], work: int) -> None:
-    """`arrays` are the arguments with NumPy's in place of buffers."""
+def run(function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
     compiled = _kernel(function, kind_of((grid, arguments)), _are_apart(arguments))
     count = grid if isinstance(grid, int) else prod(grid)
-    in_parallel(compiled, count, count * work, grid, arrays)
+    in_parallel(compiled, count, count * work, grid, arguments)

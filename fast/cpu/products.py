@@ -1,15 +1,19 @@
 """Matrix products: BLAS for floats, and a loop for integers."""
 
 from functools import cache
+from math import prod
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
 
-from opgold.fast.cpu.compiling import kernel
+from opgold.fast.arguments import Buffer
+from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.threads import in_parallel
-from opgold.spec.dtypes import Array
+from opgold.fast.device import Device
+from opgold.fast.tensor import Tensor
+from opgold.spec.dtypes import DType
 
 
 def _integer_product(start: int, stop: int, out: Any, a: Any, b: Any) -> None:
@@ -24,17 +28,17 @@ def _integer_product(start: int, stop: int, out: Any, a: Any, b: Any) -> None:
 
 
 @cache
-def _integer_kernel(dtype: np.dtype[Any]) -> Any:
-    out, operand = (types.Array(numba.from_dtype(dtype), 3, "C", readonly=readonly) for readonly in (False, True))
-    return kernel(_integer_product, types.intp, types.intp, out, operand, operand)
+def _integer_kernel(dtype: DType) -> Kernel:
+    return kernel(_integer_product, *[types.Array(numba.from_dtype(dtype.dtype), 3, "C")] * 3)
 
 
-def matmul(out: Array, a: Array, b: Array) -> None:
-    if out.dtype.kind in "fc":
+def matmul(device: Device, out: Tensor, a: Tensor, b: Tensor) -> None:
+    if out.dtype.inexact:
         with np.errstate(all="ignore"):
-            np.matmul(a, b, out=out)
+            np.matmul(device.download(a), device.download(b), out=device.download(out))
         return
-    unsigned = np.dtype(f"u{out.itemsize}")  # Wrapping is the same for either sign.
-    batch = out.size // (out.shape[-2] * out.shape[-1])
-    arrays = [np.ascontiguousarray(x).view(unsigned).reshape(batch, *x.shape[-2:]) for x in (out, a, b)]
-    in_parallel(_integer_kernel(unsigned), batch * out.shape[-2], out.size * a.shape[-1] // 4, *arrays)
+    batch = prod(out.shape[:-2])
+    # Wrapping is the same for either sign.
+    stacks = [device.reshape(device.contiguous(x), (batch, *x.shape[-2:])).as_words() for x in (out, a, b)]
+    buffers = (Buffer(x, True) for x in stacks)
+    in_parallel(_integer_kernel(stacks[0].dtype), batch * out.shape[-2], out.size * a.shape[-1] // 4, *buffers)

@@ -8,7 +8,7 @@ from opgold.fast.tensor import Tensor
 
 SEGMENT = 1 << 16
 # Below this many elements, a second launch costs more than the other cores save.
-FEWEST_ELEMENTS = 1 << 23
+FEWEST_ELEMENTS = 1 << 19
 
 
 def suits(program: RowProgram, x: Tensor) -> bool:

@@ -120,7 +120,7 @@ def _loop(program: RowProgram, weights: int) -> int:
 @cache
 def _driver() -> Any:
     stages = types.UniTuple(types.int64, 3)
-    return kernel(_drive, *[types.intp] * 4, DESCRIPTION, DESCRIPTION, stages, types.float64[::1])
+    return kernel(_drive, types.intp, types.intp, DESCRIPTION, DESCRIPTION, stages, types.float64[::1])
 
 
 def suits(out: Tensor, program: RowProgram, x: Tensor) -> bool:

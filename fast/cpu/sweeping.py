@@ -1,4 +1,4 @@
-"""Row programs, one row at a time. A row stays in the cache from its first pass to its last."""
+"""Row programs, a row or a few short ones at a time. A row stays in the cache from its first pass to its last."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -11,16 +11,27 @@ from opgold.fast.arguments import storage_type
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
 from opgold.fast.cpu.folds import finisher, fold_of
 from opgold.fast.cpu.loops import decoder
-from opgold.fast.cpu.machine import call
-from opgold.fast.cpu.mapping import FUSED_FROM, scratch
-from opgold.fast.cpu.places import CONVERTER, DESCRIPTION, STRIDE, as_source, as_target, other_buffer, place
+from opgold.fast.cpu.machine import at, call, pointers_do_not_overlap
+from opgold.fast.cpu.mapping import FUSED_FROM, WIDEST, scratch
+from opgold.fast.cpu.places import (
+    CONVERTER,
+    DESCRIPTION,
+    OUTER_STRIDE,
+    STRIDE,
+    as_source,
+    as_target,
+    other_buffer,
+    place,
+)
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Pass, RowProgram, register_type
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import F64, Array, DType
+from opgold.spec.dtypes import F64, I64, Array, DType
 
 # Sums go in blocks, which keeps long ones accurate.
 BLOCK = 4096
+# Short rows go through each pass together, so that one need not wait for the last one's statistic.
+GROUP_ELEMENTS, MOST_ROWS = 2048, 64
 
 # Bound by `specialise`.
 DECODE: Any = None
@@ -33,30 +44,34 @@ KEEPS: Any = None
 FINISH: Any = None
 
 
-def _sweep(n: int, kept: Any, row: Any, statistic: Any, numbers: Any) -> None:
-    previous, total = statistic[0], START()
-    for first in range(0, n, BLOCK):
-        part = START()
-        for i in range(min(BLOCK, n - first)):
-            x = STEP(DECODE(row[first + i]), previous)
-            if KEEPS:
-                kept[first + i] = x
-            part = TAKE(part, x)
-        total = JOIN(total, part)
-    statistic[0] = CLOSE(total, previous, numbers[0], numbers[1])
+def _sweep(rows: int, n: int, kept: Any, source: Any, steps: Any, statistics: Any, numbers: Any) -> None:
+    pointers_do_not_overlap()
+    for row in range(rows):
+        previous, total, here, there = statistics[row], START(), row * steps[0], row * steps[1]
+        for first in range(0, n, BLOCK):
+            part = START()
+            for i in range(min(BLOCK, n - first)):
+                x = STEP(DECODE(source[here + first + i]), previous)
+                if KEEPS:
+                    kept[there + first + i] = x
+                part = TAKE(part, x)
+            total = JOIN(total, part)
+        statistics[row] = CLOSE(total, previous, numbers[0], numbers[1])
 
 
-def _finish(n: int, out: Any, row: Any, statistic: Any, a: Any, b: Any) -> None:
-    value = statistic[0]
-    for i in range(n):
-        out[i] = FINISH(row[i], value, a, b, i)
+def _finish(rows: int, n: int, out: Any, source: Any, steps: Any, statistics: Any, a: Any, b: Any) -> None:
+    pointers_do_not_overlap()
+    for row in range(rows):
+        value, here, there = statistics[row], row * steps[0], row * steps[1]
+        for i in range(n):
+            out[there + i] = FINISH(source[here + i], value, a, b, i)
 
 
 def _sweeper(each: Pass, source: DType, keeps: bool) -> int:
     register = register_type(source)
     names = {name.upper(): function for name, function in fold_of(each, register)._asdict().items()}
-    pointers = map(pointer_to, (register, storage_type(source), register, F64))
-    return loop(_sweep, types.intp, *pointers, DECODE=decoder(source), KEEPS=keeps, **names)
+    pointers = map(pointer_to, (register, storage_type(source), I64, register, F64))
+    return loop(_sweep, types.intp, types.intp, *pointers, DECODE=decoder(source), KEEPS=keeps, **names)
 
 
 @cache
@@ -70,38 +85,47 @@ def _loops(program: RowProgram, source: DType, weights: int) -> tuple[Array, int
     passes = np.array(table)
     if not program.finish:
         return passes, 0
-    return passes, loop(_finish, types.intp, *[pointer_to(register)] * 5, FINISH=finisher(program.finish, weights))
+    pointers = map(pointer_to, (register, register, I64, register, register, register))
+    return passes, loop(_finish, types.intp, types.intp, *pointers, FINISH=finisher(program.finish, weights))
 
 
 def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, finish: Any, numbers: Any) -> None:
     length, inner, width = sizes
-    size = (length * width + 127) & -64 if finish[0] or x[CONVERTER] or passes[:, 1].any() else 0
-    memory, statistic = scratch(64 + 2 * size)
-    buffers = statistic + 64
-    for item in range(start, stop):
-        outer, column = divmod(item, inner)
-        row, target = place(x, outer, 0, column), place(out, outer, 0, column)
+    pitch = (length * width + 63) & -64 if finish[0] or x[CONVERTER] or passes[:, 1].any() else 0
+    group = 1 if inner > 1 else min(max(GROUP_ELEMENTS // max(pitch // width, 1), 1), MOST_ROWS)
+    size = (group * pitch + 4095 & -4096) + 2048  # A load waits for a store whose address has the same low 12 bits.
+    memory, place_of_steps = scratch(64 + MOST_ROWS * WIDEST + 2 * size)
+    steps, statistics = at(place_of_steps, np.int64(0)), place_of_steps + 64  # From row to row, as read and as written.
+    buffers = statistics + MOST_ROWS * WIDEST
+    for item in range(start, stop, group):
+        (outer, column), rows = divmod(item, inner), min(group, stop - item)
+        source, target = place(x, outer, 0, column), place(out, outer, 0, column)
+        steps[0], steps[1] = x[OUTER_STRIDE], pitch // width
         if x[CONVERTER] and length:
-            call(x[CONVERTER], (length, buffers, row, x[STRIDE]))
-            row = buffers
+            for row in range(rows):
+                call(x[CONVERTER], (length, buffers + row * pitch, place(x, outer + row, 0, column), x[STRIDE]))
+            source, steps[0] = buffers, steps[1]
         for p in range(len(passes)):
-            kept = other_buffer(buffers, size, row)
-            call(passes[p, 0], (length, kept, row, statistic, numbers.ctypes.data))
-            row = kept if passes[p, 1] else row
+            kept = other_buffer(buffers, size, source)
+            call(passes[p, 0], (rows, length, kept, source, place_of_steps, statistics, numbers.ctypes.data))
+            if passes[p, 1]:
+                source, steps[0] = kept, steps[1]
         if not finish[0]:
-            call(out[CONVERTER], (1, statistic, target, 1))
+            call(out[CONVERTER], (rows, statistics, target, out[OUTER_STRIDE]))
             continue
-        result = other_buffer(buffers, size, row) if out[CONVERTER] else target
-        call(finish[0], (length, result, row, statistic, finish[1], finish[2]))
-        if out[CONVERTER]:
-            call(out[CONVERTER], (length, result, target, out[STRIDE]))
+        result = other_buffer(buffers, size, source)
+        if not out[CONVERTER]:
+            result, steps[1] = target, out[OUTER_STRIDE]
+        call(finish[0], (rows, length, result, source, place_of_steps, statistics, finish[1], finish[2]))
+        for row in range(rows if out[CONVERTER] else 0):
+            call(out[CONVERTER], (length, result + row * pitch, place(out, outer + row, 0, column), out[STRIDE]))
     memory[0] = 0  # numba frees an array after its last use.
 
 
 @cache
 def _driver() -> Any:
     triple, passes = types.UniTuple(types.int64, 3), types.int64[:, ::1]
-    return kernel(_drive, types.intp, types.intp, triple, DESCRIPTION, DESCRIPTION, passes, triple, types.float64[::1])
+    return kernel(_drive, triple, DESCRIPTION, DESCRIPTION, passes, triple, types.float64[::1])
 
 
 def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], numbers: Array) -> None:

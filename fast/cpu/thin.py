@@ -72,7 +72,7 @@ def _by_sums(start: int, stop: int, sizes: Any, addresses: Any, rights: Any) -> 
 
 @cache
 def _kernel(template: Any, dtype: DType) -> Any:
-    arguments = types.intp, types.intp, types.UniTuple(types.int64, 4), types.UniTuple(types.int64, 3), TABLE
+    arguments = types.UniTuple(types.int64, 4), types.UniTuple(types.int64, 3), TABLE
     zeros = {"ZERO": dtype.compute.dtype.type(0), "STORED": storage_type(dtype).type(0)}
     return kernel(template, *arguments, DECODE=loops.decoder(dtype), **zeros)
 

@@ -1,15 +1,29 @@
-"""Share work between threads. Unlike numba's own pools, this survives a fork and serves concurrent callers."""
+"""Launch kernels on a team of threads. Unlike numba's own pools, it survives a fork and serves concurrent callers."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
+import numpy as np
+from numba import types
+
+from opgold.fast.arguments import flattened
+from opgold.fast.cpu import team
+from opgold.fast.cpu.compiling import Kernel, function
+from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 
-# Waking a thread costs about as much as this many cheap elements.
-WORK_PER_THREAD = 1 << 18
+# Calling on a thread costs about as much as this many cheap elements.
+WORK_PER_THREAD = 1 << 16
+MOST_THREADS = 256
+# While it is set, launches go to this function and are not run. It gets their words, and what those point into.
+RECORDER: ContextVar[Callable[[Kernel, list[Any], tuple[Any, ...]], None] | None] = ContextVar("recorder", default=None)
+_BOARD, _LAUNCHES = types.int64[::1], types.Array(types.int64, 1, "C", readonly=True)
 
 
 def thread_count() -> int:
@@ -22,38 +36,48 @@ def thread_count() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), "opgold")
+def _serve() -> Callable[[Array, int], None]:
+    return function(team.serve, types.void(_BOARD, types.intp))
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)
+class _Team:
+    def __init__(self) -> None:
+        self.lead = function(team.lead, types.boolean(_BOARD, _LAUNCHES, types.intp))
+        self.lock, self.board = threading.Lock(), np.zeros(team.WORDS, np.int64)
+        self._pool = ThreadPoolExecutor(MOST_THREADS, "opgold")
+        self._helpers: dict[int, Future[None]] = {}
+
+    def wake(self, threads: int) -> None:
+        for seat in range(2, threads + 1):
+            if seat not in self._helpers or self._helpers[seat].done():
+                with suppress(RuntimeError):  # Python is shutting down, or has no thread to give.
+                    self._helpers[seat] = self._pool.submit(_serve(), self.board, seat)
 
 
-def _cuts(items: int, least: int, threads: int) -> Iterator[tuple[int, int]]:
-    """Ever smaller parts, so that a thread which starts late or runs slowly holds up no other."""
-    start = 0
-    while start < items:
-        stop = min(start + max(2 * (items - start) // (3 * threads), least), items)
-        yield start, stop
-        start = stop
+_team = cache(_Team)
+os.register_at_fork(after_in_child=_team.cache_clear)
 
 
-def in_parallel(kernel: Callable[..., None], items: int, work: int, *arguments: Any) -> None:
-    """Call `kernel(start, stop, *arguments)` on parts of range(items). How it is cut must not change the result."""
-    threads = min(work // WORK_PER_THREAD, items)
-    if threads < 2 or (threads := min(threads, thread_count())) < 2:
-        kernel(0, items, *arguments)
-        return
-    parts = iter(list(_cuts(items, max(items * WORK_PER_THREAD // work, 1), threads)))
+def perform(launches: Array, shares: int) -> None:
+    """Run launches in order. `shares` is the most threads that any of them can use."""
+    own, threads = _team(), min(shares, thread_count(), MOST_THREADS) if shares > 1 else 1
+    if threads > 1 and own.lock.acquire(blocking=False):
+        try:
+            own.wake(threads)
+            succeeded = own.lead(own.board, launches, threads)
+        finally:
+            own.lock.release()
+    else:  # A caller that finds the team busy works alone.
+        succeeded = own.lead(own.board, launches, 1)
+    if not succeeded:
+        raise MemoryError("a kernel could not allocate its scratch space")
 
-    def work_off() -> None:
-        for start, stop in parts:
-            kernel(start, stop, *arguments)
 
-    helpers = [_pool().submit(work_off) for _ in range(1, threads)]
-    try:
-        work_off()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+def in_parallel(kernel: Kernel, items: int, work: int, *arguments: Any) -> None:
+    """Run a kernel `(start, stop, *arguments)` on parts of range(items). How it is cut must not change the result."""
+    shares = min(work // WORK_PER_THREAD, items)
+    words = flattened(arguments, [kernel.layout.size // 8, kernel.entry, kernel.address, items, shares])
+    if record := RECORDER.get():
+        record(kernel, words, arguments)
+    else:
+        perform(np.frombuffer(kernel.layout.pack(*words), np.int64), shares)

@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.arguments import Buffer
+from opgold.fast.arguments import flattened
 from opgold.fast.cuda.compiling import cached_ptx
 from opgold.fast.cuda.instructions import MOST_BLOCKS
 from opgold.fast.cuda.runtime import Kernel, Runtime
 from opgold.fast.specialise import cache_folder
-from opgold.fast.tensor import dense_strides
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 
@@ -48,22 +47,8 @@ class _Allocation:
         self.idle.append(self.address)
 
 
-def _flat(arguments: tuple[Any, ...], numbers: list[Any]) -> list[Any]:
-    for argument in arguments:
-        if isinstance(argument, tuple):
-            _flat(argument, numbers)
-        elif isinstance(argument, Buffer):  # numba's array: two owners, size, item size, data, shape and strides.
-            x = argument.tensor
-            numbers += 0, 0, x.size, x.itemsize, x.address, *x.shape, *(n * x.itemsize for n in dense_strides(x.shape))
-        elif isinstance(argument, complex | np.complexfloating):
-            numbers += argument.real, argument.imag
-        else:
-            numbers.append(0 if argument is None else argument)
-    return numbers
-
-
 def parameter_layout(arguments: tuple[Any, ...]) -> struct.Struct:
-    return struct.Struct("".join(_FORMATS.get(type(x)) or x.dtype.char for x in _flat(arguments, [])))
+    return struct.Struct("".join(_FORMATS.get(type(x)) or x.dtype.char for x in flattened(arguments, [])))
 
 
 class Gpu(Runtime):
@@ -183,7 +168,7 @@ class Gpu(Runtime):
         if kernel not in self._functions:
             self._functions[kernel] = self._load(kernel, shared, arguments)
         function, layout = self._functions[kernel]
-        packed, size = layout.pack(*_flat(arguments, [])), c_size_t(layout.size)
+        packed, size = layout.pack(*flattened(arguments, [])), c_size_t(layout.size)
         extra = (c_void_p * 5)(
             _BUFFER, ctypes.cast(c_char_p(packed), c_void_p), _BUFFER_SIZE, ctypes.addressof(size), 0
         )

@@ -2,17 +2,23 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from opgold.fast.device import Device
+import numpy as np
+
+from opgold.fast.arguments import Stored
+from opgold.fast.device import Device, Scalar
 from opgold.fast.ops.activation import activate, softmax
+from opgold.fast.ops.picking import picked
 from opgold.fast.scalar.activations import swiglu
 from opgold.fast.scalar.arithmetic import add, multiply, order_key
 from opgold.fast.scalar.elementary import exp, sigmoid
-from opgold.fast.scalar.primitives import like, scalar
+from opgold.fast.scalar.formats import decoder
+from opgold.fast.scalar.primitives import add_product, like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
-from opgold.spec.dtypes import I64
+from opgold.spec.dtypes import I64, DType
 
 Layer = tuple[Tensor | None, Tensor | None]
 
@@ -79,6 +85,36 @@ def _combine(at: Any, out: Any, results: Any, places: Any) -> None:
         out[at] += results[places[token, i], feature]
 
 
+@cache
+def _row_projector(dtype: DType) -> Scalar:
+    decode = decoder(dtype)
+
+    @scalar
+    def project_row(at: Any, out: Any, rows: Any, matrices: Any, experts: Any) -> None:
+        (row, column), total = at, like(out[at], 0)
+        for k in range(rows.shape[1]):
+            total = add_product(total, rows[row, k], decode(matrices[np.uint64(experts[row]), column, k]))
+        out[at] = total
+
+    return project_row
+
+
+def _by_row(
+    device: Device, out: Tensor, rows: Tensor, matrices: Tensor, bias: Tensor | None, experts: Tensor
+) -> Tensor:
+    """One token's rows share no matrix, so Python need not learn which experts were chosen."""
+    matrices = matrices if matrices.dtype.compute is out.dtype else device.cast(matrices, out.dtype)
+    device.each(_row_projector(matrices.dtype), out.shape, [out], rows, Stored(matrices), experts, work=rows.shape[1])
+    return out if bias is None else device.map(add, out, picked(device, bias, 0, experts))
+
+
+def _shares(device: Device, chosen: Tensor, experts: int) -> list[tuple[int, int]]:
+    """Each expert that has rows, and how many."""
+    counts = device.empty((experts,), I64)
+    device.each(_count, experts, [counts], chosen, work=chosen.size)
+    return [(expert, count) for expert, count in enumerate(device.download(counts).tolist()) if count]
+
+
 def _top(device: Device, scores: Tensor, count: int) -> Tensor:
     keys = device.map(order_key, scores, dtype=I64)
     return device.produce((scores.shape[0], count), I64, device.top_indices_into, keys)
@@ -139,10 +175,10 @@ def mixture(
     tokens, experts = x.size // hidden, logits.shape[-1]
     logits = device.reshape(device.cast(logits, compute), (tokens, experts))
     chosen, weights = _route(device, call, logits, correction, given)
-    flat, counts = device.reshape(chosen, (chosen.size,)), device.empty((experts,), I64)
+    flat = device.reshape(chosen, (chosen.size,))
     order = device.argsort(flat)
-    device.each(_count, experts, [counts], flat, work=flat.size)
-    shares = [(expert, count) for expert, count in enumerate(device.download(counts).tolist()) if count]
+    is_dense = all(matrices is None or matrices.is_contiguous for matrices, _ in layers)
+    shares = None if tokens == 1 and is_dense and device.is_host else _shares(device, flat, experts)
 
     def in_order(matrix: Tensor, repeats: int) -> Tensor:
         out = device.empty((order.size, matrix.shape[1]), compute)
@@ -152,6 +188,8 @@ def mixture(
     def project(rows: Tensor, matrices: Tensor | None, bias: Tensor | None) -> Tensor:
         assert matrices
         out, rows, start = device.empty((order.size, matrices.shape[1]), compute), operand(rows), 0
+        if shares is None:
+            return _by_row(device, out, rows, matrices, bias, picked(device, flat, 0, order))
         for expert, count in shares if out.size else ():
             part, matrix = out.narrow(0, start, count), matrices.select(0, expert)
             matrix = matrix if matrix.dtype.compute is compute else device.cast(matrix, compute)

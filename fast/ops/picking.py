@@ -10,7 +10,7 @@ from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.logic import pick
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, DType
+from opgold.spec.dtypes import I64, DType
 from opgold.spec.rules.shapes import with_extent
 
 
@@ -20,11 +20,6 @@ def as_tensor(device: Device, value: Tensor | complex, dtype: DType) -> Tensor:
 
 def flattened(device: Device, x: Tensor) -> Tensor:
     return device.reshape(x, (x.size,))
-
-
-def _words(x: Tensor) -> Stored:
-    """Moving needs only the width, so dtypes share their kernels."""
-    return Stored(x._replace(dtype=DTYPES.get(f"u{8 * x.itemsize}", COMPLEX128)))
 
 
 @scalar
@@ -37,7 +32,9 @@ def picked(device: Device, x: Tensor, dim: int, positions: Tensor) -> Tensor:
     """The axis becomes one position for each element of `positions`. A negative one counts from the end."""
     lines = device.reshape(device.contiguous(x), around(x.shape, dim, dim))
     out = device.empty(with_extent(lines.shape, 1, positions.size), x.dtype)
-    device.each(_copy_picked, out.shape, [_words(out)], _words(lines), flattened(device, positions))
+    device.each(
+        _copy_picked, out.shape, [Stored(out.as_words())], Stored(lines.as_words()), flattened(device, positions)
+    )
     return device.reshape(out, with_extent(x.shape or (1,), dim, positions.size))
 
 

@@ -80,6 +80,14 @@ CALLS = {
     "thin sums": ("matmul", lambda: {"x": normal(2, 3, 503), "other": normal(2, 503, 1031)}),
     "thin column": ("matmul", lambda: {"x": normal(1031, 503), "other": normal(503)}),
     "decoding": (ATTENTION, lambda: decoding("f16")),
+    "one token": (
+        "moe",
+        lambda: (
+            {"x": normal(1, 70), "router_logits": normal(1, 5), "top_k": 2, "fc1_bias": normal(5, 90)}
+            | {"fc1_experts": normal(5, 90, 70) / 8, "fc2_experts": normal(5, 70, 90) / 8}
+        ),
+    ),
+    "radix sort": ("sort", lambda: {"x": normal(9, 1001, dtype="f64").round(2), "descending": True}),
     "windows": ("conv2d", lambda: conv((2, 6, 37, 45), (14, 3, 3, 3), padding=1, groups=2)),
     "strided windows": ("conv2d", lambda: conv((2, 6, 37, 45), (7, 6, 3, 2), stride=2, dilation=[1, 3])),
     "wide steps": ("conv1d", lambda: conv((2, 9, 2001), (7, 9, 5), stride=3)),
@@ -96,4 +104,5 @@ def test_a_tuned_path(monkeypatch, path):
         monkeypatch.setenv("OPGOLD_THREADS", threads)
         results.append(opgold.evaluate(op, backend="cpu", **arguments))
     np.testing.assert_equal(*results)
+    np.testing.assert_equal(opgold.evaluate(op, backend="cpu", **arguments), results[0])  # From a plan, if it has one.
     opgold.assert_conforms(op, results[1], **arguments)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from opgold.oracle.answer import answer
+import opgold
+from opgold.oracle.answer import answer, outputs_of
 from opgold.oracle.backends.loading import load_backend
 from opgold.oracle.cases.plan import plan
-from small_cases import sampled_dtypes, trial_of
+from small_cases import main_dtype, sampled_dtypes, small_recipes, trial_of
 
 
 def test_a_name_conforms(op_name, pytestconfig):
@@ -22,3 +23,16 @@ def test_a_name_conforms(op_name, pytestconfig):
     assert not failures, "\n".join([f"{len(failures)} failures", *failures[:: len(failures) // 8 + 1]])
     assert all(count["pass"] for count in counts.values()), counts
     assert counts["reference"]["unjudged"] < 0.05 * counts["reference"].total(), counts
+
+
+def test_a_repeated_call_is_right_on_new_data(op):
+    """From its third time, a call on `cpu` runs from a plan."""
+    cpu, recipes = load_backend("cpu"), small_recipes(op.name, main_dtype(op.name))
+    trials = [trial for trial in map(trial_of, recipes[:: len(recipes) // 10 + 1]) if trial.call]
+    for trial in (trial for trial in trials if not trial.call.targets):
+        other = trial.redrawn()
+        for run in (trial, trial, other, other):
+            got = outputs_of(opgold.evaluate(op.name, backend="cpu", **run.case.arguments()))
+        assert other.verdict(got).status != "fail", other.case.id
+        if not op.judge:
+            assert [y.tobytes() for y in got] == [y.tobytes() for y in answer(cpu, other.case)], other.case.id

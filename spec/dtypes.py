@@ -46,20 +46,20 @@ class DType:
     def __reduce__(self) -> tuple[Any, ...]:
         return dtype_of, (self.name,)
 
-    @property
+    @cached_property
     def inexact(self) -> bool:
         return self.kind >= Kind.FLOAT
 
-    @property
+    @cached_property
     def is_half(self) -> bool:
         return self in (F16, BF16)
 
-    @property
+    @cached_property
     def real(self) -> "DType":
         """The type of one component."""
         return {COMPLEX64: F32, COMPLEX128: F64}.get(self, self)
 
-    @property
+    @cached_property
     def compute(self) -> "DType":
         """The type in which kernels do arithmetic on data of this type."""
         return F32 if self.kind is Kind.FLOAT and self is not F64 else self
@@ -95,7 +95,7 @@ class DType:
         """The smallest subnormal, which is also the spacing of the subnormals."""
         return float(ml_dtypes.finfo(self.dtype).smallest_subnormal)
 
-    @property
+    @cached_property
     def has_infinity(self) -> bool:
         return self not in (F8E4M3, F4E2M1)
 
@@ -128,7 +128,9 @@ def dtype_of(spelling: Any) -> DType:
     """The dtype with this name, in our spelling, NumPy's or PyTorch's and in any case, or this NumPy type."""
     if isinstance(spelling, DType):
         return spelling
-    if isinstance(spelling, np.dtype | type):
+    if isinstance(spelling, np.dtype):
+        found = _BY_NUMPY.get(spelling)
+    elif isinstance(spelling, type):
         found = _BY_NUMPY.get(np.dtype(spelling))
     else:
         found = _BY_NAME.get(str(spelling).strip().lower().removeprefix("torch."))

@@ -25,8 +25,8 @@ Backends = Annotated[
     list[str] | None,
     typer.Option(
         "--backend",
-        help="reference, exact, cpu, cuda, numpy, torch, torch:cuda, FILE.py, a module, exec:COMMAND or a registered "
-        "name. Repeatable.",
+        help="reference, exact, cpu, cuda, numpy, torch, torch:cuda, jax, onnxruntime, FILE.py, a module, "
+        "exec:COMMAND or a registered name. Repeatable.",
         show_default="exact, cpu, and cuda where there is a GPU",
     ),
 ]

@@ -16,7 +16,7 @@ from opgold.oracle.backends.command import PREFIX, CommandBackend
 from opgold.oracle.backends.functions import FunctionBackend, find_function
 from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
-from opgold.oracle.backends.peers import PEERS, PeerFunctions
+from opgold.oracle.backends.peers import PEERS, PeerBackend, PeerFunctions
 from opgold.oracle.cases.plan import typical_call
 from opgold.spec.composite import ops_called
 from opgold.spec.errors import UsageError, unknown
@@ -78,7 +78,7 @@ def _load(backend: BackendLike, notify: Notify | None) -> Backend:
     if name in ("cpu", "cuda"):
         return FastBackend(name, notify)
     if name in BUILT_IN:
-        return FunctionBackend(PeerFunctions(name))
+        return PeerBackend(name)
     return FunctionBackend(namespace_of(name))
 
 

@@ -1,13 +1,17 @@
 """Other libraries as backends. Each is a package of functions, with a module for each family."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from opgold.oracle.backends.functions import FunctionBackend
+from opgold.spec.call import Call
+from opgold.spec.errors import UsageError
 from opgold.spec.registry import all_names, find_op
 
-PEERS = {"numpy": "opgold.oracle.backends.numpy_ops", "torch": "opgold.oracle.backends.torch_ops"}
+PEERS = {peer: f"opgold.oracle.backends.{peer}_ops" for peer in ("numpy", "torch", "jax", "onnxruntime")}
 
 
 class Library:
@@ -25,7 +29,9 @@ class PeerFunctions(Mapping[str, Any]):
 
     def __init__(self, peer: str) -> None:
         self._package = PEERS[peer.partition(":")[0]]
-        self._settings = {"ARRAYS": peer, "VALIDATES": import_module(self._package).VALIDATES}
+        # PyTorch refuses a bad index on a GPU with an assertion there, after which the process cannot use it.
+        validates = import_module(self._package).VALIDATES and peer != "torch:cuda"
+        self._settings = {"ARRAYS": peer if peer.startswith("torch") else "numpy", "VALIDATES": validates}
 
     def __getitem__(self, name: str) -> Any:
         if name.isupper():
@@ -38,3 +44,19 @@ class PeerFunctions(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+class PeerBackend(FunctionBackend):
+    """A package may have `running`, a context that holds the library's settings."""
+
+    def __init__(self, peer: str) -> None:
+        library = peer.partition(":")[0]
+        for needed in (library, *["onnx"] * (library == "onnxruntime")):
+            if not find_spec(needed):
+                raise UsageError(f"{needed} is not installed; opgold's `peers` extra has it")
+        super().__init__(PeerFunctions(peer))
+        self._running = getattr(import_module(PEERS[library]), "running", nullcontext)
+
+    def run(self, call: Call) -> Any:
+        with self._running():
+            return super().run(call)

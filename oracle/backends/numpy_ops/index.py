@@ -30,7 +30,7 @@ def embedding(x: Array, weight: Array) -> Array:
     return weight[x]
 
 
-def _as_in_pytorch(indices: list[Any]) -> tuple[Any, ...]:
+def as_in_pytorch(indices: list[Any]) -> tuple[Any, ...]:
     picks = any(isinstance(entry, bool | np.ndarray) and not is_position(entry) for entry in indices)
     if picks and any(map(is_position, indices)):
         raise NotImplementedError("NumPy orders the axes differently where integers meet index tensors")
@@ -38,12 +38,12 @@ def _as_in_pytorch(indices: list[Any]) -> tuple[Any, ...]:
 
 
 def index(x: Array, indices: list[Any]) -> Array:
-    return x[_as_in_pytorch(indices)]
+    return x[as_in_pytorch(indices)]
 
 
 def index_put(x: Array, indices: list[Any], value: Any) -> Array:
     y = x.copy()
-    y[_as_in_pytorch(indices)] = np.asarray(value)
+    y[as_in_pytorch(indices)] = np.asarray(value)
     return y
 
 

@@ -1,6 +1,7 @@
 """PyTorch as a backend. Each function calls PyTorch's own op; what ours fuse, it runs as a second op."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from opgold.oracle.arrays import torch_dtype
@@ -10,6 +11,17 @@ from opgold.spec.dtypes import DType
 VALIDATES = True
 Tensor = Any
 torch, F = Library("torch"), Library("torch.nn.functional")
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """By default, cuDNN rounds the factors of an f32 convolution to 11 bits."""
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 def activated(y: Tensor, activation: str | None) -> Tensor:

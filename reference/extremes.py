@@ -55,7 +55,8 @@ def first_extreme(rows: B, largest: bool) -> tuple[B, Array]:
 
 def _extreme(rows: B, largest: bool) -> B:
     if not isinstance(rows, Real) or (rows.untouched and rows.model.profile.nan_in_max != "either"):
-        return first_extreme(rows, largest)[0]
+        found = first_extreme(rows, largest)[0]
+        return cast(B, replace(found, untouched=False)) if isinstance(found, Real) else found  # As in `maximum`.
     left: B = rows
     while left.shape[-1] > 1:
         half = left.shape[-1] // 2

@@ -29,7 +29,8 @@ def maximum(x: B, other: Any, *, skip_nan: bool = False) -> B:
     result = result.allowing(NAN, (loser.flags & NAN != 0) | one_nan & (convention == "either"))
     result = result.allowing(POS_INF, loser.flags & POS_INF != 0)
     lost = ((loser.radius == np.inf) | (result.flags & NEG_INF != 0)) & ~result.surely_nan()
-    return cast(B, replace(result, signed_zero=False).unjudged_where(lost))
+    # A processor's own maximum flushes subnormals, as its arithmetic does.
+    return cast(B, replace(result, signed_zero=False, untouched=False).unjudged_where(lost))
 
 
 def minimum(x: B, other: Any, *, skip_nan: bool = False) -> B:

@@ -128,6 +128,14 @@ def test_f16_subnormals_may_not_be_flushed_but_bf16s_may():
         assert verdict("mul", np.array([0, 1], dtype), x, 1) == wanted
 
 
+def test_a_maximum_may_flush_as_the_instruction_does_but_a_move_may_not():
+    x, flushed = np.array([-1, 1e-40], np.float32), np.array([-1, 0], np.float32)
+    for profile, wanted in (("standard", "pass"), ("strict", "fail")):
+        assert verdict("maximum", flushed, x, x, profile=profile) == wanted
+        assert verdict("amax", np.float32(0), x, profile=profile) == wanted
+    assert verdict("amax", np.float32(2e-40), x) == verdict("clone", flushed, x) == "fail"
+
+
 FORMULAS = {
     "exp": mpmath.exp,
     "log": lambda x: mpmath.log(x) if x > 0 else mpmath.nan,

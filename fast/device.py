@@ -12,7 +12,7 @@ from opgold.fast.arguments import Buffer, Stored
 from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor, dense_strides
-from opgold.spec.dtypes import COMPLEX128, DTYPES, I64, Array, DType, Kind, Shape
+from opgold.spec.dtypes import COMPLEX128, DTYPES, F64, I64, Array, DType, Kind, Shape
 
 # A function from scalar/, which numba compiles for the types that it meets.
 Scalar = Callable[..., Any]
@@ -273,6 +273,8 @@ class Device(ABC):
     def map(self, function: Scalar, *operands: Tensor | complex, dtype: DType | None = None) -> Tensor:
         """Apply a function to broadcast operands. The result has the first one's dtype unless another is given."""
         tensors = [x for x in operands if isinstance(x, Tensor)]
+        if dtype and dtype.inexact and dtype.dtype.itemsize < 4 and any(x.dtype is F64 for x in tensors):
+            return self.cast(self.map(function, *operands, dtype=F64), dtype)  # By way of f32, it would round twice.
         shapes = {x.shape for x in tensors}
         shape: Shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else tensors[0].shape
         spread = [x.broadcast_to(shape) if isinstance(x, Tensor) else x for x in operands]

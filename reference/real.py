@@ -17,7 +17,7 @@ from opgold.reference.model import CORRECTLY_ROUNDED, Charge, Model
 from opgold.reference.numbers import Primitive
 from opgold.reference.rounding import nearest, spacing
 from opgold.spec.caching import cached_property
-from opgold.spec.dtypes import Array, DType, Shape
+from opgold.spec.dtypes import F64, Array, DType, Shape
 
 NO_RADIUS = np.zeros(())
 NO_FLAGS = np.zeros((), np.uint8)
@@ -72,7 +72,8 @@ class Real(Ball):
         near = numbers.approximate(value)
         radius = NO_RADIUS if self.model.ideal else distance(near, nearest(near, self.model.compute))
         if isinstance(number, Primitive):
-            radius = radius + 4 * numbers.unit * np.abs(near)
+            # `near` has already been rounded to float64, as a kernel's constant has.
+            radius = radius + (4 * numbers.unit + (0 if self.model.ideal else F64.unit)) * np.abs(near)
         return Real(self.model, value, radius if radius else NO_RADIUS, sharp=EVERYWHERE, signed_zero=True)
 
     @property

@@ -140,3 +140,9 @@ def test_nvfp4_has_a_scale_for_each_sixteen_elements():
     wanted[[0, 1, 4, 13]] = 0x40, 0x28, 0x97, 0x07  # Scales 2 and 1/4; then 6 and -1/2, and 6.
     np.testing.assert_array_equal(opgold.evaluate("quantize_to_scheme", x, "nvfp4", 2), wanted)
     np.testing.assert_array_equal(opgold.evaluate("dequantize", wanted, 2, scheme="nvfp4"), x)
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+def test_an_f64_quotient_is_rounded_once_to_fp8(backend):
+    codes = opgold.evaluate("quantize", np.array([5.25 + 2**-50]), scale=0.5, out_dtype="f8e4m3", backend=backend)
+    assert float(codes[0]) == 11

@@ -136,6 +136,11 @@ def test_a_maximum_may_flush_as_the_instruction_does_but_a_move_may_not():
     assert verdict("amax", np.float32(2e-40), x) == verdict("clone", flushed, x) == "fail"
 
 
+def test_a_constant_is_rounded_where_mpmath_judges_too():
+    x = np.ldexp(np.linspace(1, 2, 16), -975)
+    assert verdict("deg2rad", x * (np.pi / 180), x) == verdict("rad2deg", x * (180 / np.pi), x) == "pass"
+
+
 FORMULAS = {
     "exp": mpmath.exp,
     "log": lambda x: mpmath.log(x) if x > 0 else mpmath.nan,

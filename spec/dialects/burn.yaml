@@ -46,7 +46,7 @@ int_ones:
 int_full:
   summary: A tensor of one value.
   formula: y = fill_value
-  params: {shape: *shape, fill_value: &element {type: scalar, tries: [3, -7, 0]}, dtype: *dtype}
+  params: {shape: *shape, fill_value: &element {type: scalar, tries: [3, -7, 0, 16777217]}, dtype: *dtype}
   works_in: *own_dtype
   constraints: [{not_empty: shape}, {is_element: fill_value}]
   maps: {full: [shape, fill_value, dtype]}

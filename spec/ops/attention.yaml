@@ -38,6 +38,7 @@ scaled_dot_product_attention:
       - {x: [H, L, D], key: [H, N, D], value: [H, N, E]}
       - {x: [L, D], key: [N, D], value: [N, E]}
       - {x: [2, 4, L, D], key: [2, 2, N, D], value: [2, 2, N, D], q_scale: [4, 1, 1], k_scale: [2, 1, 1], v_scale: [2, 1, 1]}
+      - {x: [H, 2, 2], key: [H, 3, 2], value: [H, 3, 2], q_scale: [H, 1, 1], k_scale: [H, 1, 1], v_scale: [H, 1, 1]}
     data: [needle, peaked, constant, opposed, ramp, positive, small, nan, inf, neginf, zeros]
   assumes:
     - &by_head Tensors are [..., heads, length, width]. Query head h reads key head h // (query heads / key heads).
@@ -83,7 +84,7 @@ attention:
     - softmax_options_fit: []
   mixes: {keys: [key, value, attn_mask]}
   cases:
-    <<: &cases {data: [needle, peaked, ramp, nan], work: {attention_scores: []}, grain: 8}
+    <<: &cases {data: [needle, peaked, ramp, nan, inf], work: {attention_scores: []}, grain: 8}
     shapes:
       - {x: [1, 2, L, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true}
       - {x: [1, 1, N, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true, sliding_window: N//2+1}
@@ -91,6 +92,8 @@ attention:
       - {x: [1, 2, 1, 128], key: [1, 1, N, 128], value: [1, 1, N, 128], sliding_window: 128, head_sink: [2]}
       - {x: [1, L, 256], key: [1, 33, 256], value: [1, 33, 256], is_causal: true, softcap: 50}
       - {x: [4, L, D], key: [2, 5, D], value: [2, 5, D], q_scale: [4, 1, 1], k_scale: [2, 1, 1], v_scale: [2, 1, 1]}
+      - {x: [B, H, 2, 2], key: [B, H, 3, 2], value: [B, H, 3, 2], attn_mask: [B, H, 2, 3], head_sink: [H],
+         q_scale: [H, 1, 1], k_scale: [H, 1, 1], v_scale: [H, 1, 1]}
   assumes:
     - *by_head
     - *masks
@@ -140,6 +143,8 @@ scaled_dot_product_attention_varlen:
       - &masked {x: [L, 4, D], key: [N, 2, D], value: [N, 2, E], cu_seqlens_q: [3], cu_seqlens_k: [3], attn_mask: [L, N],
                  q_scale: [4], k_scale: [2], v_scale: [2]}
       - &wide {x: [L+8, 2, 128], key: [L+8, 1, 128], value: [L+8, 1, 128], cu_seqlens_q: [6], cu_seqlens_k: [6], is_causal: true}
+      - &batched {x: [2*B, H, 2], key: [3*B, H, 2], value: [3*B, H, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
+                  q_scale: [H], k_scale: [H], v_scale: [H]}
   assumes:
     - &packed x, key and value are [tokens, heads, width]. Sequence b has the queries from cu_seqlens_q[b] up to
       cu_seqlens_q[b + 1], and its keys likewise. Query head h reads key head h // (query heads / key heads).
@@ -171,7 +176,8 @@ attention_varlen:
   mixes: *packed_keys
   cases:
     <<: *cases
-    shapes: [*ragged, {<<: *square, is_causal: true, sliding_window: N//4+1}, {<<: *masked, head_sink: [4]}, *wide]
+    shapes: [*ragged, {<<: *square, is_causal: true, sliding_window: N//4+1}, {<<: *masked, head_sink: [4]}, *wide,
+             {<<: *batched, head_sink: [H]}]
   assumes: [*packed, *packed_mask, *masks, *anchors, *band, *sinks, *no_key, *scales]
   examples:
     - {x: [[[0]], [[0]]], key: [[[0]], [[0]], [[0]]], value: [[[1]], [[5]], [[8]]], cu_seqlens_q: [0, 1, 2],
@@ -231,6 +237,9 @@ group_query_attention:
       - {x: [2, 2, L, 128], key: [2, 1, L, 128], value: [2, 1, L, 128], position_ids: [2, L], rope_cos: [9, 64], rope_sin: [9, 64]}
       - {x: [2, 4, L, 4], key: [2, 2, L, 4], value: [2, 2, L, 4], kvcache_start: [2], k_scale: [2], v_scale: 0.015625,
          past_key: {shape: [2, 2, L+5, 4], dtype: f8e4m3}, past_value: {shape: [2, 2, L+5, 4], dtype: i8}}
+      - {x: [B, H, 1, 2*D], key: [B, H, 1, 2*D], value: [B, H, 1, 2], kvcache_start: [B], slot_ids: [B], head_sink: [H],
+         out_present_key: [B+1, H, 3, 2*D], out_present_value: [B+1, H, 3, 2], position_ids: [B, 1], rope_cos: [9, D],
+         rope_sin: [9, D], q_norm_gain: [2*D], k_norm_gain: [2*D]}
   assumes:
     - &dense x, and any new key and value, are [batch, heads, length, width], or [batch, length, heads * width] with
       num_heads. The result is laid out as x is. Query head h reads key head h // (query heads / key heads).
@@ -285,6 +294,8 @@ group_query_attention_varlen:
       - {x: [L, 2, 64], key: [L, 1, 64], value: [L, 1, 64], cu_seqlens_q: [3], cu_seqlens_k: [3], position_ids: [L],
          rope_cos: [9, 32], rope_sin: [9, 32], kvcache_start: [2], past_key: [2, 1, L+3, 64], past_value: [2, 1, L+3, 64],
          attn_mask: [L, L+3]}
+      - {x: [B, H, 2], key: [B, H, 2], value: [B, H, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1], kvcache_start: [B],
+         slot_ids: [B], out_present_key: [B+1, H, B+2, 2], out_present_value: [B+1, H, B+2, 2], head_sink: [H]}
   assumes:
     - *packed
     - They may also be [tokens, heads * width] with num_heads. cu_seqlens_k and max_seqlen_k count only the new keys.
@@ -332,6 +343,8 @@ attention_over_cache:
          attn_mask: [2, 1, L, N], head_sink: [4], sliding_window: N//4+2, k_norm_gain: [4], k_scale: [2], v_scale: [2]}
       - {x: [2, 2, L, 128], cache_key: [2, 1, 17, 128], cache_value: [2, 1, 17, 128], position_ids: [2, L],
          rope_cos: [9, 8], rope_sin: [9, 8]}
+      - {x: [B, H, 1, 2*D], cache_key: [B+1, H, 3, 2*D], cache_value: [B+1, H, 3, 2], kvcache_start: [B], slot_ids: [B],
+         head_sink: [H], position_ids: [B, 1], rope_cos: [9, D], rope_sin: [9, D], q_norm_gain: [2*D], k_scale: [H], v_scale: [H]}
   assumes:
     - *dense
     - With cu_seqlens_q, x is [tokens, heads, width] or [tokens, heads * width].
@@ -382,6 +395,8 @@ mla_attention:
       - {x: [N, H, 4], q_pe: [N, H, 2], new_ckv: [N, 4], new_kpe: [N, 2], cu_seqlens_q: [4]}
       - {x: [1, 2, 512], q_pe: [1, 2, 64], new_ckv: [1, 512], new_kpe: [1, 64], ckv_cache: [1, L+1, 512],
          kpe_cache: [1, L+1, 64], kvcache_start: [1]}
+      - {x: [B, 2, 2], q_pe: [B, 2, 2], new_ckv: [B, 2], new_kpe: [B, 2], ckv_cache: [B+1, B+2, 2], kpe_cache: [B+1, B+2, 2],
+         kvcache_start: [B], cu_seqlens_q: [B+1], slot_ids: [B]}
   assumes:
     - This is the absorbed form. x is [tokens, heads, latent width], q_pe is [tokens, heads, rotary width], and both
       q_pe and new_kpe are rotated already. All heads share new_ckv and new_kpe, which are [tokens, width].
@@ -416,6 +431,8 @@ ms_deform_attention:
          attention_weights: [1, N, H, 1, P]}
       - {x: [1, 300, 2, 32], spatial_shapes: [4, 2], level_start_index: [4], sampling_locations: [1, Q, 2, 4, 4, 2],
          attention_weights: [1, Q, 2, 4, 4]}
+      - {x: [B, 6, 1, 2], spatial_shapes: [1, 2], level_start_index: [1], sampling_locations: [B, 2, 1, 1, 2, 2],
+         attention_weights: [B, 2, 1, 1, 2]}
     data: [whole, constant, nan]
     work: {sampled_taps: []}
     grain: 32

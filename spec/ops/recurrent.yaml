@@ -23,6 +23,7 @@ causal_conv_update:
       - {x: [B, N, 1], weight: [N, 1, 4], state: [B+2, N, 3], slot_ids: [B], activation: silu}
       - {x: [3, C, N], weight: [C, K], bias: [C], state: [5, C, K-1], seq_lens: [3], slot_ids: [3]}
       - {x: [3, N, L], weight: [N, k+1], seq_lens: [3]}
+      - {x: [B, C, 3], weight: [C, 2], bias: [C], state: [B, C, 1], seq_lens: [B]}
     data: [whole, wide, nan, zeros]
     work: {filter_taps: []}
     grain: 8
@@ -74,6 +75,7 @@ gated_delta_update:
          gate_bias: [2, 3], gate_scale: [2], gate_bound: -5}
       - {x: [1, k, 1, 128], key: [1, k, 1, 128], value: [1, k, 2, 128], beta: [1, k, 2], gate: [1, k, 2],
          state: [1, 2, 128, 128]}
+      - {x: [B, 3, 1, 2], key: [B, 3, 1, 2], value: [B, 3, 1, 2], beta: [B, 3, 1], gate: [B, 3, 1], seq_lens: [B]}
     data: [positive, constant, nan]
     work: &stepwise {recurrent_steps: []}
     grain: 16
@@ -127,6 +129,7 @@ ssd_update:
       - {x: [3, N, 2, 3], dt: [3, N, 2], a_rate: [2], b_mat: [3, N, 2, 4], c_mat: [3, N, 2, 4], state: [4, 2, 3, 4],
          seq_lens: [3], slot_ids: [3]}
       - {x: [1, k, 2, 64], dt: [1, k, 2], a_rate: [2], b_mat: [1, k, 1, 128], c_mat: [1, k, 1, 128]}
+      - {x: [B, 3, 1, 2], dt: [B, 3, 1], a_rate: [1], b_mat: [B, 3, 1, 2], c_mat: [B, 3, 1, 2], seq_lens: [B]}
     data: [positive, spike, nan]
     work: *stepwise
     grain: 16

@@ -26,7 +26,7 @@ rotary_embedding:
     - positions_fit: []
   mixes: &mixes {last_axes: x}
   cases:
-    <<: &cases {data: [wide, nan, zeros], work: {rotated_elements: []}, grain: 24}
+    <<: &cases {data: [wide, nan, inf, zeros], work: {rotated_elements: []}, grain: 24}
     shapes:
       - {x: [2, H, N, 2*D], position_ids: [2, N]}
       - {x: [1, 2, N, 2*D+3], position_ids: [N], cos: [N+5, D], sin: [N+5, D]}
@@ -77,6 +77,7 @@ rotary_embedding_qk:
       - {x: [N, 2*D+2], key: [N, 2*D+2], rotary_dim: 2*D, freq_factors: [D], <<: *linear}
       - {x: [1, 2, L, 128], key: [1, 1, L, 128], position_ids: [L], <<: *bands}
       - {x: [1, 2, L, 64], key: [1, 1, L, 64], position_ids: [L], <<: *betas}
+      - {x: [B, 2, 2, 4], key: [B, 1, 2, 4], position_ids: [B, 2]}
   assumes: [&key key has the shape of x but for its heads., *dense, *counted, *pairs, *tables, *by_token, *scalings, *divides]
   examples:
     - {x: [[1, 2]], key: [[3, 4]], cos: [[0]], sin: [[1]], y: [[-2, 1]], rotated_key: [[-4, 3]]}
@@ -134,6 +135,7 @@ rotary_embedding_qk_varlen:
       - {x: [N, 2*D+2], key: [N, 2*D+2], cu_seqlens: [B+1], rotary_dim: 2*D, freq_factors: [D], <<: *linear}
       - {x: [L, 2, 128], key: [L, 1, 128], cu_seqlens: [3], position_ids: [L], <<: *bands}
       - {x: [L, 2, 64], key: [L, 1, 64], cu_seqlens: [3], seqlens: [2], <<: *betas}
+      - {x: [2*B, 2, 4], key: [2*B, 1, 4], cu_seqlens: [B+1], seqlens: [B]}
   assumes: [*key, *packed, *restarts, *pairs, *tables, *scalings, *divides]
   examples:
     - {x: [[1, 2]], key: [[3, 4]], cu_seqlens: [0, 1], cos: [[0]], sin: [[1]], y: [[-2, 1]], rotated_key: [[-4, 3]]}
@@ -158,6 +160,7 @@ mrope_rotary_embedding:
       - {x: [1, 1, L, 128], position_ids: [3, 1, L], mrope_sections: [16, 24, 24], <<: *bands}
       - {x: [1, 1, L, 256], position_ids: [3, L], mrope_sections: [11, 11, 10], interleaved_sections: true, <<: *betas}
       - {x: [L, L, 8], position_ids: [2, L], mrope_sections: [2, 2], seq_dim: 0}
+      - {x: [B, 1, 2, 6], position_ids: [3, B, 2], mrope_sections: [1, 1, 1]}
   assumes:
     - x is [..., length, width], or has its tokens along seq_dim. position_ids is [streams, length], or
       [streams, batch, length] where the batch is the first axis of x.

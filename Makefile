@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test lint pages conformance torch suites outside triton browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test lint pages conformance torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
@@ -29,8 +29,19 @@ conformance: $(VENV)/.dev
 torch: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py --depth standard --every-dtype
 
+# All of reports/ that needs neither a GPU nor a quiet machine.
+reports: suites mutants sweeps cuda-simulate pages
+	$(BIN)/opgold check all --backend cpu --require-all --markdown reports/conformance-cpu.md
+	PYTHONPATH=tests:tests/support $(BIN)/python -m peers reports
+
+sweeps: $(VENV)/.dev
+	for op in exp tanh; do $(BIN)/opgold sweep $$op --dtype f32 --backend cpu >reports/sweep-$$op.txt || exit; done
+
 suites: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m suites reports/suites.md
+
+mutants: $(VENV)/.dev
+	PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md
 
 outside: $(VENV)/.dev
 	$(BIN)/pip install -q transformers==5.27.1 gguf==0.19.0
@@ -47,8 +58,14 @@ browser: $(VENV)/.dev
 	$(BIN)/pip install -q selenium
 	OPGOLD_TEST_BROWSER=1 $(PYTEST) tests/reports/test_browser.py
 
+# The simulator is slow, so each op gets f32, or else the dtypes that it has in its place.
+SIMULATE := NUMBA_ENABLE_CUDASIM=1 $(BIN)/opgold check --backend cuda --depth quick
 cuda-simulate: $(VENV)/.dev
-	NUMBA_ENABLE_CUDASIM=1 $(BIN)/opgold check all --backend cuda --depth quick --markdown reports/conformance-cuda.md
+	mkdir -p build/simulated
+	$(SIMULATE) all --dtype f32 --json build/simulated/floats.json
+	$(SIMULATE) family burn logic --dtype i32 --json build/simulated/integers.json
+	$(SIMULATE) op imag one_hot bincount --json build/simulated/others.json
+	$(BIN)/opgold report build/simulated/*.json --markdown reports/conformance-cuda.md
 
 cuda-assemble: $(VENV)/.dev
 	OPGOLD_TEST_DEPTH=standard $(PYTEST) $(PARALLEL) tests/fast/test_cuda_assembly.py
@@ -69,9 +86,9 @@ $(VENV)/.core: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
-# The tests compare with these releases of PyTorch and ONNX, and record their differences.
+# The tests compare with these releases of the peers, and record their differences.
 $(VENV)/.dev: $(VENV)/.core
-	$(BIN)/pip install -q -e '.[dev,peers,cuda,cluster]' torch==2.13.0 onnx==1.24.0
+	$(BIN)/pip install -q -e '.[dev,peers,cuda,cluster]' torch==2.13.0 onnx==1.24.0 onnxruntime==1.32.0 jax==0.10.2
 	touch $@
 
 clean:

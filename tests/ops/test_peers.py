@@ -3,10 +3,10 @@
 import mpmath
 import numpy as np
 import pytest
+from peers.record import explained
 
 import opgold
 from opgold.oracle.backends.loading import implementers
-from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.runner import Settings, run_checks
 from opgold.spec.registry import find_op
@@ -16,14 +16,6 @@ from torch_faults import recorded
 FAULTS = recorded()
 
 
-@np.errstate(all="ignore")
-def is_on_record(case_id, verdict):
-    case = case_from_id(case_id)
-    bound = case.bound()
-    own = (fault for fault in FAULTS if case.recipe.op.name in fault.ops.split())
-    return any(f.explains(bound, verdict) for f in own if f.of_invalid_calls == isinstance(bound, opgold.OpError))
-
-
 def test_every_failure_of_pytorch_is_on_record(family, pytestconfig):
     names = [name for name in family if "torch" in implementers(name) and name not in find_op(name).aliases]
     if not names:
@@ -31,13 +23,8 @@ def test_every_failure_of_pytorch_is_on_record(family, pytestconfig):
     selection = [(name, dtype) for name in names for dtype in sampled_dtypes(name, pytestconfig)]
     report = run_checks(["torch"], selection, Settings(load_profile("standard"), pytestconfig.option.depth, 0, 60, 1))
     print(report.summary)
-    unexplained = {
-        result.op + result.dtype + verdict.kind: f"{case} {verdict.where} {verdict.detail}"
-        for result in report.results
-        for case, verdict in reversed(result.failures.items())
-        if not is_on_record(case, verdict)
-    }
-    assert not unexplained, "\n".join(["the first of each op, dtype and kind", *unexplained.values()])
+    _, unexplained = explained("torch", report)
+    assert not unexplained, "\n".join(["the first of each op, dtype and kind", *unexplained])
     assert {result.op for result in report.results if result.counts["pass"]} == set(names)
 
 

@@ -33,14 +33,14 @@ def unshared():
     return [info.full_name for info in op_db if not _translation_of(info)]
 
 
-def _translate(info, sample, in_place=False):
+def translation_of_sample(info, sample, in_place=False, most_elements=MOST_ELEMENTS):
     keywords = {key: value for key, value in sample.kwargs.items() if key not in PLACEMENT}
     unless("out" in keywords, "no parameter `out`")
     leaves = tree_leaves([sample.input, sample.args, keywords])
     tensors = list(filter(torch.is_tensor, leaves))
     unless(any(x.layout != torch.strided or x.device.type != "cpu" for x in tensors), "a sparse or meta tensor")
     unless(any(each is torch.complex32 for each in [*leaves, *(x.dtype for x in tensors)]), "no dtype complex32")
-    unless(any(x.numel() > MOST_ELEMENTS for x in tensors), f"over {MOST_ELEMENTS:,} elements, to save time")
+    unless(any(x.numel() > most_elements for x in tensors), f"over {most_elements:,} elements, to save time")
     unless(in_place and not torch.is_tensor(sample.input), "a number has no in-place method")
     translation = translated(_translation_of(info), (sample.input, *sample.args), keywords)
     return translation._replace(op=find_op(translation.op).in_place) if in_place else translation
@@ -95,9 +95,9 @@ def outcomes(dtypes, only=(), most=None, backend=None):
             for number, sample in _thinned(_samples(info, dtype), most):
                 for words, function in variants.items():
                     torch.manual_seed(number)
-                    translate = partial(_translate, info, sample, bool(words))
+                    translate = partial(translation_of_sample, info, sample, bool(words))
                     answer = partial(_answer, function, sample)
                     yield replay(f"{name} sample {number}{words}", translate, answer, finer=partial(answer, widen=True))
         for number, error in enumerate(info.error_inputs("cpu", set_seed=False) if info.error_inputs_func else ()):
             refusal = partial(Refusal, str(error.error_regex))
-            yield replay(f"error input {number}", partial(_translate, info, error.sample_input), refusal)
+            yield replay(f"error input {number}", partial(translation_of_sample, info, error.sample_input), refusal)

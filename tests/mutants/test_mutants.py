@@ -1,0 +1,30 @@
+import pytest
+
+from opgold.spec.registry import find_op
+
+from .equivalents import why_equivalent
+from .faults import KINDS, Mutant, mutants_of
+from .report import page
+from .score import drawn, scores
+from .trials import failures_on_cases
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def test_every_kind_is_caught_in_a_product_and_opinfo_misses_some():
+    kept, dropped = drawn([find_op("linear")], 2 * len(KINDS), 0)
+    found = list(scores(kept, 0))
+    assert {each.mutant.kind for each in found} == set(KINDS)
+    assert [str(each.mutant) for each in found if not each.by_cases] == []
+    assert {each.by_opinfo for each in found} >= {True, False}
+    assert f"catch {len(kept)} (100.0%)" in page(found, dropped, 0)
+
+
+def test_a_right_kernel_is_not_caught():
+    assert not failures_on_cases([Mutant("relu", "f32", "none", "none", lambda run, call: run(call))], 0)
+
+
+@pytest.mark.parametrize("op", ["zeros_like", "sin"])
+def test_what_is_called_equivalent_is_never_caught(op):
+    equivalent = [each for each in mutants_of(find_op(op)) if each.dtype == "f32" and why_equivalent(each)]
+    assert equivalent and not failures_on_cases(equivalent, 0)

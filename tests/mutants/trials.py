@@ -1,0 +1,113 @@
+"""Run mutants on opgold's standard cases, and on OpInfo's samples with `assert_close`."""
+
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+
+import numpy as np
+
+from opgold._calls import _bound
+from opgold.oracle.answer import call_on, memories_of
+from opgold.oracle.arrays import Memory, torch_dtype, view_of
+from opgold.oracle.backends.own import FastBackend
+from opgold.oracle.cases.plan import plan
+from opgold.oracle.verdict import misfit
+from opgold.spec.dtypes import DTYPES
+from opgold.spec.errors import OpError
+from opgold.spec.registry import find_op
+from small_cases import trial_of
+
+from .wrapping import DormantError, outputs_on
+
+
+@cache
+def _twin():
+    return partial(outputs_on, FastBackend("cpu", None))
+
+
+def _awake(mutant, call):
+    """Its outputs, its refusal of a valid call, or None where it acts as the right kernel does."""
+    try:
+        with np.errstate(all="ignore"):
+            return mutant.kernel(_twin(), call)
+    except DormantError:
+        return None
+    except OpError as refusal:
+        return refusal
+
+
+def failures_on_cases(mutants, seed):
+    """How each mutant of one op and dtype fails, if it does. A wrong result is sought even after a refusal."""
+    left, failures = list(mutants), {}
+    for recipe in sorted(plan(left[0].op, left[0].dtype, "standard", seed), key=lambda recipe: recipe.elements):
+        if not left or not (trial := trial_of(recipe)).call:
+            continue
+        call = call_on(trial.case, trial.call, memories_of(trial.case, "numpy"))
+        for mutant in list(left):
+            if isinstance(wrong := _awake(mutant, call), OpError):
+                failures[mutant] = "refusal"
+            elif wrong and (misfit(call, wrong) or trial.verdict(wrong)).status == "fail":
+                assert trial.verdict(_twin()(call)).status != "fail", f"cpu itself fails {trial.case.id}"
+                failures[mutant] = "result"
+                left.remove(mutant)
+    return failures
+
+
+def _calls(info, samples):
+    from suites.opinfo import translation_of_sample
+    from suites.replay import SkipError
+
+    for sample in samples:
+        with suppress(SkipError, OpError):
+            translation = translation_of_sample(info, sample, most_elements=sys.maxsize)
+            yield _bound(translation.op, (), translation.arguments)
+
+
+@cache
+def _entries():
+    import torch
+    from suites.opinfo import shared
+
+    entries = defaultdict(list)
+    for info in shared():
+        dtypes = [dtype for dtype in (torch.float32, torch.int64) if dtype in info.supported_dtypes("cpu")]
+        samples = info.sample_inputs("cpu", dtypes[0], set_seed=False) if dtypes else ()
+        for name in {call.op.name for call in _calls(info, samples)}:
+            entries[name].append(info)
+    return entries
+
+
+def _with_strides(samples):
+    """PyTorch's tests also run each sample on a copy that is not contiguous."""
+    for sample in samples:
+        yield sample
+        with suppress(RuntimeError):
+            yield sample.noncontiguous()
+
+
+@lru_cache(1)
+def opinfo_calls(op, dtype):
+    """Two runs of a random op are never close, so those have none."""
+    import torch
+
+    torch.manual_seed(0)
+    own = torch_dtype(DTYPES[dtype])
+    infos = [info for info in _entries()[op] if own in info.supported_dtypes("cpu") and find_op(op).family != "random"]
+    calls = (_calls(info, _with_strides(info.reference_inputs("cpu", own, set_seed=False))) for info in infos)
+    return [call for each in calls for call in each if call.op.name == op]
+
+
+def _are_close(got, expected):
+    import torch
+
+    got, expected = ([Memory(view_of(y), "torch").tensor for y in outputs] for outputs in (got, expected))
+    with suppress(AssertionError):
+        torch.testing.assert_close(got, expected, equal_nan=True)
+        return True
+    return False
+
+
+def caught_by_opinfo(mutant):
+    answers = ((call, _awake(mutant, call)) for call in opinfo_calls(mutant.op, mutant.dtype))
+    return any(isinstance(y, OpError) or (y and not _are_close(y, _twin()(call))) for call, y in answers)

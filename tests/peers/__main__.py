@@ -1,0 +1,43 @@
+"""Check the peers, and write each one's report and baseline. It fails on a failure that is not on record."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from opgold.oracle.backends.loading import implementers
+from opgold.oracle.reports.baseline import FORMAT, load_baseline
+from opgold.spec.registry import all_names
+from opgold.spec.yamlfile import yaml_text
+
+from .fault import shows
+from .record import RECORDS, checked, explained
+from .report import page
+
+DTYPES = [None, "f16", "bf16", "f64", "i32", "i64", "u8", "bool", "complex64"]
+# JAX compiles every shape, and would take hours over all of these.
+SCOPES = {"numpy": (DTYPES, "1/1"), "torch": (DTYPES, "1/1"), "onnxruntime": (DTYPES, "1/1"), "jax": ([None], "1/4")}
+
+parser = argparse.ArgumentParser("peers", description=__doc__)
+parser.add_argument("folder", type=Path)
+parser.add_argument("--peer", action="append", choices=SCOPES, help="Only this one. Repeatable.")
+parser.add_argument("--depth", default="quick")
+parser.add_argument("--seed", type=int, default=0)
+options = parser.parse_args()
+
+problems = []
+(options.folder / "baselines").mkdir(parents=True, exist_ok=True)
+for peer in options.peer or SCOPES:
+    names = [name for name, op in all_names().items() if name == op.name and peer in implementers(name)]
+    dtypes, shard = SCOPES[peer]
+    report = checked(peer, names, dtypes, options.depth, options.seed, shard)
+    entries, unexplained = explained(peer, report)
+    problems += [f"not on record for {peer}: {each}" for each in unexplained]
+    baseline = options.folder / "baselines" / f"{peer}.yaml"
+    baseline.write_text(yaml_text({"format": FORMAT, "known": entries}), encoding="utf-8")
+    load_baseline(baseline, False).apply(report)
+    report.write(markdown=options.folder / f"conformance-{peer}.md")
+    print(peer, report.summary, flush=True)
+for record in RECORDS.values():
+    problems += [f"no longer shows: {each.code}" for each in record.FAULTS if not shows(record.PRELUDE, each)]
+(options.folder / "peer-faults.md").write_text(page(), encoding="utf-8")
+sys.exit("\n".join(problems) or None)

@@ -1,0 +1,147 @@
+from .fault import Fault, has_nan, has_rank_0, is_empty, is_not_finite, when
+
+TITLE, PACKAGE = "ONNX Runtime", "onnxruntime"
+PRELUDE = '''\
+import numpy as np
+import onnxruntime
+from onnx import helper
+
+
+def run(op, *tensors, domain="", **attributes):
+    """One node's first output, on the CPU."""
+    feed = {f"x{i}": np.asarray(x) for i, x in enumerate(tensors)}
+    inputs = [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), None) for n, x in feed.items()]
+    node = helper.make_node(op, list(feed), ["y"], domain=domain, **attributes)
+    graph = helper.make_graph([node], op, inputs, [helper.make_empty_tensor_value_info("y")])
+    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=11)
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)[0]
+'''
+_ACTIVATED = "add sub mul div matmul linear mm bmm mv embedding layer_norm rms_norm batch_norm instance_norm group_norm"
+_ACTIVATED += " conv conv1d conv2d conv3d conv_transpose conv_transpose1d conv_transpose2d conv_transpose3d deform_conv"
+_ATTENTION = "scaled_dot_product_attention"
+_TANH_GELU = "(1 + tanh(sqrt(2 / pi) * (1 + mpf(0.044715)))) / 2"
+
+
+def _uses_tanh_gelu(call):
+    return call.args.get("activation") == "gelu_tanh" or call.args.get("approximate") == "tanh"
+
+
+FAULTS = [
+    Fault(
+        "sigmoid", when("value"), "It has only absolute accuracy, so the lower tail is lost",
+        'run("Sigmoid", np.float32([-19]))[0]', "sigmoid(-19)",
+    ),
+    Fault(
+        f"gelu {_ACTIVATED}", when("value", "f64", _uses_tanh_gelu), "In f64, a constant of the tanh form has 32 bits",
+        'run("Gelu", np.float64([1]), approximate="tanh")[0]', _TANH_GELU,
+    ),
+    Fault(
+        "fast_gelu", when("value", "f64"), "In f64 it has the accuracy of f32",
+        'run("FastGelu", np.float64([1]), domain="com.microsoft")[0]', _TANH_GELU,
+    ),
+    Fault(
+        "fast_gelu quick_gelu", when("value nan inf", "f16"), "Each step is rounded to 16 bits",
+        'run("QuickGelu", np.float16([-4.5]), domain="com.microsoft")[0]', "-4.5 * sigmoid(-4.5 * mpf(1.702))",
+    ),
+    Fault(
+        "hardshrink softshrink", when("nan", also=has_nan), "NaN is taken for a small number",
+        'run("Shrink", np.float32([np.nan]))[0]', "nan",
+    ),
+    Fault(
+        "hardshrink softshrink", when("value inf", "f64"), "f64 goes through f32",
+        'run("Shrink", np.float64([1e300]))[0]', "mpf(1e300)",
+    ),
+    Fault(
+        "log_softmax cross_entropy", when("nan", "f64", is_not_finite), "In f64, a NaN does not spread along its row",
+        'run("LogSoftmax", np.float64([1, np.nan, 0]))[0]', "nan",
+    ),
+    Fault(
+        "sin cos", when("value", "f64"), "In f64, vector lanes lose relative accuracy near a zero",
+        'run("Cos", np.full(8, 1.57))[0]', "cos(mpf(1.57))",
+    ),
+    Fault(
+        "pow prod sum", when("value", "i32 i64"), "Integers go through f64, and do not wrap",
+        'run("ReduceSum", np.int64([2**53, 1]))[0]', "2**53 + 1",
+    ),
+    Fault(
+        "cast cast_like", when("value inf", "f16 bf16 f8e4m3 f8e5m2"), "It rounds twice, through f32",
+        """
+        # NumPy has no bf16, so the example comes back to f32 inside one model.
+        from onnx import parser
+        text = '''<ir_version: 11, opset_import: ["": 23]>
+            g (double[1] x) => (float[1] y) { b = Cast<to = 16>(x)  y = Cast<to = 1>(b) }'''
+        session = onnxruntime.InferenceSession(parser.parse_model(text).SerializeToString())
+        session.run(None, {"x": np.float64([1 + 2**-8 + 2**-40])})[0][0]
+        """, "1 + mpf(2) ** -7",
+    ),
+    Fault(
+        "arange", when("value", "f32 f64"), "It adds the step again and again, in the result's dtype",
+        'run("Range", np.float32(2**24 - 2), np.float32(2**24 + 8), np.float32(1))[6]', "2**24 + 4",
+    ),
+    Fault(
+        "where masked_fill", when("zero-sign"), "The sign of a zero is lost",
+        'run("Where", [True], np.float32([-0.0]), np.float32([1]))[0]', "-0.0",
+    ),
+    Fault(
+        "max_pool max_pool1d max_pool2d max_pool3d amax amin argmax argmin", when("nan value", also=has_nan),
+        "A NaN is passed over, depending on where it lies",
+        'run("ReduceMax", np.float32([1, np.nan, 0]))[0]', "nan",
+    ),
+    Fault(
+        "interpolate upsample_linear1d upsample_bilinear2d upsample_trilinear3d", when("nan", also=is_not_finite),
+        "At an edge, a neighbour with no weight is still multiplied",
+        'run("Resize", np.float32([[1, np.inf]]), np.float32([]), np.float32([1, 2]), mode="linear")[0, 0]', "1",
+    ),
+    Fault(
+        "group_norm", when("value nan"), "The variance is the mean of squares less the squared mean",
+        """
+        x = np.float32([[[40000, 40001, 40002, 40003]]])
+        run("GroupNormalization", x, np.float32([1]), np.float32([0]), num_groups=1)[0, 0, 0]
+        """, "-1.5 / sqrt(1.25 + mpf(1e-5))",
+    ),
+    Fault(
+        "rfft", when("value"), "Unless the length is a power of two, the error grows with it",
+        """
+        x = np.zeros((1, 4097, 1), np.float32)
+        x[0, 4096] = 1
+        run("DFT", x, onesided=1)[0, 1024, 0]
+        """, "cos(2 * pi * 4096 * 1024 / 4097)",
+    ),
+    Fault(
+        _ATTENTION, when("value", "f16"), "Scores are stored in 16 bits, and a row masked by the least f16 gives 0",
+        """
+        query, key = np.float16([[[[1.0009765625]]]]), np.float16([[[[1500], [1501]]]])
+        run("Attention", query, key, np.float16([[[[0], [1]]]]))[0, 0, 0, 0]
+        """, "sigmoid(mpf(1.0009765625))",
+    ),
+    Fault(
+        _ATTENTION, when("value", "f64"), "In f64, the default scale has 32 bits",
+        """
+        query, key = np.float64([[[[1, 0, 0]]]]), np.float64([[[[0, 0, 0], [1, 0, 0]]]])
+        run("Attention", query, key, key)[0, 0, 0, 0]
+        """, "sigmoid(1 / sqrt(3))",
+    ),
+    Fault(
+        "mean", when("nan", also=is_empty), "The mean of nothing is 0, where ONNX leaves it undefined",
+        'run("ReduceMean", np.float32([]))[0]', "nan", convention=True,
+    ),
+    Fault(
+        "normalize", when("value"), "It has no eps",
+        'run("LpNormalization", np.float32([2**-60]))[0]', "mpf(2) ** -60 / mpf(1e-12)", convention=True,
+    ),
+    Fault(
+        f"{_ATTENTION} cross_entropy group_norm circular_pad pad einsum", when("error crash", also=is_empty),
+        "It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE",
+        'run("Pad", np.zeros((0, 4), np.float32), np.int64([0, 2, 0, 1]), mode="wrap")',
+    ),
+    Fault(
+        "fast_gelu one_hot", when("error", also=has_rank_0), "It refuses a tensor of rank 0",
+        'run("FastGelu", np.float32(1), domain="com.microsoft")',
+    ),
+    Fault(
+        "einsum", when("error", also=lambda call: "..." in call["equation"]),
+        "It takes an ellipsis only with one rank throughout, and with an output that spells it",
+        'run("Einsum", np.ones((2, 2), np.float32), equation="i...->i")', convention=True,
+    ),
+]  # fmt: skip

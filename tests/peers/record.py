@@ -1,0 +1,53 @@
+"""Explain a run's failures by the record, and make a baseline of them."""
+
+from collections import defaultdict
+
+import numpy as np
+
+import opgold
+from opgold.oracle.cases.case import case_from_id
+from opgold.oracle.cases.plan import checked_dtypes
+from opgold.oracle.profiles import load_profile
+from opgold.oracle.runner import Settings, run_checks
+from opgold.oracle.shards import shard_of
+from small_cases import main_dtype
+from torch_faults import recorded
+
+from . import of_jax, of_numpy, of_onnxruntime
+
+RECORDS = {record.PACKAGE: record for record in (of_numpy, of_jax, of_onnxruntime)}
+
+
+@np.errstate(all="ignore")
+def cause_of(peer, case_id, verdict):
+    case = case_from_id(case_id)
+    bound = case.bound()
+    is_invalid = isinstance(bound, opgold.OpError)
+    if peer == "torch":
+        faults = [each for each in recorded() if each.of_invalid_calls == is_invalid]
+    else:
+        faults = [] if is_invalid else RECORDS[peer].FAULTS
+    own = (fault for fault in faults if case.recipe.op.name in fault.ops.split())
+    return next((fault.cause for fault in own if fault.explains(bound, verdict)), None)
+
+
+def explained(peer, report):
+    """A baseline's entries, and the first unexplained failure of each op, dtype and kind."""
+    dtypes, unexplained = defaultdict(dict), {}
+    for result in report.results:
+        for case, verdict in result.failures.items():
+            if cause := cause_of(peer, case, verdict):
+                dtypes[result.op, verdict.kind, cause][result.dtype] = None
+            else:
+                unexplained.setdefault(
+                    (result.op, result.dtype, verdict.kind), f"{case} {verdict.where} {verdict.detail}"
+                )
+    entries = [{"op": op, "kind": kind, "dtypes": list(own), "reason": why} for (op, kind, why), own in dtypes.items()]
+    return entries, list(unexplained.values())
+
+
+def checked(peer, names, dtypes, depth="quick", seed=0, shard="1/1", jobs=None):
+    """None among `dtypes` stands for each op's main one."""
+    pairs = dict.fromkeys((name, dtype or main_dtype(name)) for name in names for dtype in dtypes)
+    selection = [(name, dtype) for name, dtype in pairs if dtype in checked_dtypes(name)]
+    return run_checks([peer], selection, Settings(load_profile("standard"), depth, seed, 60, jobs, shard_of(shard)))

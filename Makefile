@@ -59,11 +59,12 @@ browser: $(VENV)/.dev
 	OPGOLD_TEST_BROWSER=1 $(PYTEST) tests/reports/test_browser.py
 
 # The simulator is slow, so each op gets f32, or else the dtypes that it has in its place.
-SIMULATE := NUMBA_ENABLE_CUDASIM=1 $(BIN)/opgold check --backend cuda --depth quick
+SIMULATE := NUMBA_ENABLE_CUDASIM=1 $(BIN)/opgold check --backend cuda --depth quick --timeout 300
 cuda-simulate: $(VENV)/.dev
 	mkdir -p build/simulated
 	$(SIMULATE) all --dtype f32 --json build/simulated/floats.json
-	$(SIMULATE) family burn logic --dtype i32 --json build/simulated/integers.json
+	$(SIMULATE) family logic --dtype i32 --json build/simulated/integers.json
+	$(SIMULATE) dialect burn --dtype i32 --json build/simulated/burn.json
 	$(SIMULATE) op imag one_hot bincount --json build/simulated/others.json
 	$(BIN)/opgold report build/simulated/*.json --markdown reports/conformance-cuda.md
 

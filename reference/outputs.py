@@ -5,7 +5,10 @@ import numpy as np
 from opgold.reference.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, ZERO, Interval, flag
 from opgold.reference.real import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Real
 from opgold.reference.rounding import nearest
-from opgold.spec.dtypes import BOOL, F4E2M1, F8E4M3, F32, Array, DType, Kind
+from opgold.spec.dtypes import BOOL, F4E2M1, F8E4M3, F32, F64, Array, DType, Kind
+
+# A radius was itself rounded many times. That shows in f64 where a choice, such as of a code, puts a result at its end.
+RADIUS_ROUNDING = 1 + 2.0**-40
 
 
 def real_interval(x: Real, dtype: DType) -> Interval:
@@ -15,6 +18,8 @@ def real_interval(x: Real, dtype: DType) -> Interval:
         return components(real_interval(x, dtype.real), real_interval(Real.of(x.model, np.zeros(x.shape)), dtype.real))
     model, numbers = x.model, x.model.numbers
     radius = _final_radius(x)
+    if dtype is F64 and radius is not NO_RADIUS:
+        radius = radius * RADIUS_ROUNDING
     if dtype is F32 and x.value.dtype == np.float64:
         value, lo, hi = (np.asarray(v).astype(np.float32) for v in (x.value, x.value - radius, x.value + radius))
     else:

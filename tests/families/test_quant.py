@@ -146,3 +146,9 @@ def test_nvfp4_has_a_scale_for_each_sixteen_elements():
 def test_an_f64_quotient_is_rounded_once_to_fp8(backend):
     codes = opgold.evaluate("quantize", np.array([5.25 + 2**-50]), scale=0.5, out_dtype="f8e4m3", backend=backend)
     assert float(codes[0]) == 11
+
+
+def test_a_code_at_the_end_of_its_interval_passes_in_f64(cli):
+    shapes = "7x1030,7x4,4x3x1030,4x1030x3,fc1_scale=1x1x1,fc2_scale=1x1x1"
+    case = f"qmoe_woq/f64/spike/{shapes}/top_k=2,compute_mode=int8,seed=1/9b273b"
+    assert cli("replay", case, "--backend", "cpu").stdout.startswith("PASS")

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from functools import cache
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -62,6 +63,7 @@ def device():
     return Cuda(Recorder())
 
 
+@cache  # Many ops share their copies and casts.
 def spills(ptx: str, architecture: str, folder: Path) -> list[str]:
     """Assemble a kernel. Without ptxas, nvJitLink does; but it keeps calls to division, so its spills say nothing."""
     if ptxas := shutil.which("ptxas"):
@@ -79,7 +81,7 @@ def spills(ptx: str, architecture: str, folder: Path) -> list[str]:
 
 
 @pytest.fixture
-def assemble(device, tmp_path, monkeypatch):
+def assemble(device, tmp_path_factory, monkeypatch):
     """Gives the PTX and the spills of all that the device has launched, for each architecture."""
     from numba.cuda import dispatcher
 
@@ -98,7 +100,7 @@ def assemble(device, tmp_path, monkeypatch):
                 assert [(kind == "f", int(bits)) for kind, bits in declared] == [
                     (dtype.kind == "f", 8 * dtype.itemsize) for dtype in packed
                 ]
-                results.append((ptx, spills(ptx, "-arch=sm_{}{}".format(*capability), tmp_path)))
+                results.append((ptx, spills(ptx, "-arch=sm_{}{}".format(*capability), tmp_path_factory.getbasetemp())))
         return results
 
     return assemble_launches

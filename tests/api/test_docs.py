@@ -47,7 +47,7 @@ def test_every_public_name_is_documented():
 
 def test_generated_pages_are_current():
     wanted = pages()
-    present = {*(str(path.relative_to(ROOT)) for path in (ROOT / "docs/ops").iterdir()), "reports/torch-faults.md"}
+    present = {str(path.relative_to(ROOT)) for path in (ROOT / "docs/ops").iterdir()}
     stale = [
         name
         for name in present | set(wanted)

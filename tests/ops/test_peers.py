@@ -1,8 +1,9 @@
 """PyTorch is an implementation that we did not write. Its every failure must be one of the faults on record."""
 
-import mpmath
 import numpy as np
 import pytest
+from peers.fault import rounded_truth
+from peers.of_torch import FAULTS
 from peers.record import explained
 
 import opgold
@@ -11,9 +12,6 @@ from opgold.oracle.profiles import load_profile
 from opgold.oracle.runner import Settings, run_checks
 from opgold.spec.registry import find_op
 from small_cases import sampled_dtypes
-from torch_faults import recorded
-
-FAULTS = recorded()
 
 
 def test_every_failure_of_pytorch_is_on_record(family, pytestconfig):
@@ -29,18 +27,13 @@ def test_every_failure_of_pytorch_is_on_record(family, pytestconfig):
 
 
 def test_mpmath_settles_each_fault_against_pytorch(op):
-    examples = [fault.example for fault in FAULTS if fault.example and find_op(fault.example.op) is op]
-    for example in examples:
+    for fault in (each for each in FAULTS if each.example and find_op(each.example.op) is op):
+        example = fault.example
         expectation = opgold.expect(example.op, *example.arguments, **example.keywords)
         values = expectation.value if isinstance(expectation.value, tuple) else (expectation.value,)
         result = [value.copy() for value in values]
-        output = result[example.output]
-        with mpmath.workprec(200):
-            true = example.truth()
-            true = (
-                complex(true) if output.dtype.kind == "c" else int(true) if output.dtype.kind in "iub" else float(true)
-            )
-        np.testing.assert_array_equal(output.flat[example.element], np.array(true).astype(output.dtype))
+        output = result[0]
+        np.testing.assert_array_equal(output.flat[example.element], rounded_truth(fault, output.dtype))
         if example.answer is not None:
             output.flat[example.element] = example.answer
             with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):

@@ -1,1 +1,1 @@
-"""How NumPy, JAX and ONNX Runtime fail our cases. PyTorch's record is in tests/support/torch_faults."""
+"""How NumPy, PyTorch, JAX and ONNX Runtime fail our cases."""

@@ -2,22 +2,40 @@
 
 import ast
 from collections.abc import Callable
+from subprocess import CalledProcessError
 from textwrap import dedent
 from typing import NamedTuple
 
 import mpmath
 import numpy as np
 
+from opgold.oracle.arrays import to_numpy
 from opgold.spec.dtypes import dtype_of
+
+
+class Example(NamedTuple):
+    """The same element of the same call, as opgold takes it."""
+
+    op: str
+    arguments: list
+    answer: object  # The library's, or None where it gives none that can be repeated.
+    keywords: dict = {}  # noqa: RUF012
+    element: int = 0
 
 
 class Fault(NamedTuple):
     ops: str  # Separated by spaces. In-place names count as their op.
-    explains: Callable  # Given the call and the verdict.
+    explains: Callable  # Given the call, which for an invalid one is the OpError, and the verdict.
     cause: str
     code: str  # Its last line gives one number, or raises.
-    truth: str | None = None  # In mpmath's terms. None where the library refuses a call that has a result.
+    truth: str | None = None  # In mpmath's terms. None where it is a question of whether to refuse the call.
     convention: bool = False  # The library means something else by the op, and says so.
+    of_invalid_calls: bool = False
+    example: Example | None = None
+
+
+def got(verdict):
+    return verdict.detail.removeprefix("got ").partition(",")[0]
 
 
 def when(kinds, dtypes="", also=lambda _: True):
@@ -61,9 +79,10 @@ def result_of(prelude, fault):
     try:
         with np.errstate(all="ignore"):
             exec(compile(ast.Module(body, []), "<fault>", "exec"), names)
-            return np.asarray(eval(compile(ast.Expression(last.value), "<fault>", "eval"), names))[()]
+            result = eval(compile(ast.Expression(last.value), "<fault>", "eval"), names)
     except Exception as error:
         return error
+    return (to_numpy(result) if hasattr(result, "detach") else np.asarray(result))[()]
 
 
 def truth_of(fault):
@@ -71,12 +90,17 @@ def truth_of(fault):
         return eval(fault.truth, vars(mpmath).copy())
 
 
+def rounded_truth(fault, dtype):
+    number = {"c": complex, "i": int, "u": int, "b": int}.get(dtype.kind, float)
+    return np.array(number(truth_of(fault))).astype(dtype)
+
+
 def shows(prelude, fault):
-    """Whether the lines still give an error, or a number that is not the true one rounded."""
+    """Whether the lines still give what they should not: an error, a result, or a number other than the true one."""
     result = result_of(prelude, fault)
-    if isinstance(result, Exception) or fault.truth is None:
-        return isinstance(result, Exception) and fault.truth is None and not isinstance(result, NameError)
-    true = truth_of(fault)
-    if result.dtype.kind in "iub":
-        return int(result) != true
-    return repr(float(result)) != repr(float(np.float64(true).astype(result.dtype)))
+    if isinstance(result, Exception):
+        should_work = fault.truth is None and not fault.of_invalid_calls
+        return isinstance(result, CalledProcessError) or (should_work and not isinstance(result, NameError))
+    if fault.truth is None:
+        return fault.of_invalid_calls
+    return repr(result.item()) != repr(rounded_truth(fault, result.dtype).item())

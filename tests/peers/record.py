@@ -11,11 +11,10 @@ from opgold.oracle.profiles import load_profile
 from opgold.oracle.runner import Settings, run_checks
 from opgold.oracle.shards import shard_of
 from small_cases import main_dtype
-from torch_faults import recorded
 
-from . import of_jax, of_numpy, of_onnxruntime
+from . import of_jax, of_numpy, of_onnxruntime, of_torch
 
-RECORDS = {record.PACKAGE: record for record in (of_numpy, of_jax, of_onnxruntime)}
+RECORDS = {record.PACKAGE: record for record in (of_numpy, of_torch, of_jax, of_onnxruntime)}
 
 
 @np.errstate(all="ignore")
@@ -23,10 +22,7 @@ def cause_of(peer, case_id, verdict):
     case = case_from_id(case_id)
     bound = case.bound()
     is_invalid = isinstance(bound, opgold.OpError)
-    if peer == "torch":
-        faults = [each for each in recorded() if each.of_invalid_calls == is_invalid]
-    else:
-        faults = [] if is_invalid else RECORDS[peer].FAULTS
+    faults = [each for each in RECORDS[peer].FAULTS if each.of_invalid_calls == is_invalid]
     own = (fault for fault in faults if case.recipe.op.name in fault.ops.split())
     return next((fault.cause for fault in own if fault.explains(bound, verdict)), None)
 

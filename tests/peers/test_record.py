@@ -34,8 +34,9 @@ def test_the_record_names_real_ops():
 
 
 def test_only_a_wrong_number_or_a_refusal_shows_a_fault():
-    def example(code, truth):
-        return shows("import numpy as np\n", Fault("", None, "", code, truth))
+    def example(code, truth, **more):
+        return shows("import numpy as np\n", Fault("", None, "", code, truth, **more))
 
     assert example("np.float16(2048) + np.float16(1) + np.float16(1)", "2050") and example("np.sign(True)", None)
     assert not example("np.sqrt(np.float32(2))", "sqrt(2)") and not example("mistyped", None)
+    assert example("np.sign(1)", None, of_invalid_calls=True) and not example("np.sign(1)", None)

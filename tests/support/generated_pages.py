@@ -1,11 +1,10 @@
-"""The pages that are made from the spec and from the record of PyTorch's faults. `make pages` writes them."""
+"""The pages that are made from the spec. `make pages` writes them."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from opgold._show import details, indented, other_names, signature
 from opgold.spec.registry import dialects, families, names_in
-from torch_faults import recorded
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,18 +18,6 @@ definitions, and **no result was compared with ClikaRT itself**: each choice of 
 
 | Family | Ops |
 |---|---|
-"""
-
-TORCH = """\
-# PyTorch's faults
-
-These are all the kinds of failure that `make torch` finds in PyTorch 2.13.0 on an x86 CPU with AVX-512, under the
-`standard` profile. It fails on any failure of another kind. Each true number is mpmath's, and a test holds its example.
-Some depend on the vector width, and some are differences of convention. `make pages` writes this page from
-`tests/support/torch_faults/`.
-
-| Op | Input | PyTorch | True | Likely cause |
-|---|---|--:|--:|---|
 """
 
 
@@ -49,22 +36,13 @@ def _entry(op) -> Iterator[str]:
         yield from ("Assumes:", "", *(f"- {_prose(line)}" for line in op.assumes), "")
 
 
-def _fault_row(fault):
-    ops = ", ".join(f"`{name}`" for name in fault.ops.split())
-    cells = (ops, fault.shown, fault.pytorch, fault.true, fault.cause)
-    return "| " + " | ".join(str(cell).replace("|", "\\|") for cell in cells) + " |\n"
-
-
 def pages():
     found, index = {}, INDEX
     for family in families() + dialects():
         ops = _ops(family)
         found[f"docs/ops/{family}.md"] = "\n".join([f"# {family}", "", *(line for op in ops for line in _entry(op))])
         index += f"| [{family}]({family}.md) | {' '.join(op.name.rpartition('.')[2] for op in ops)} |\n"
-    return found | {
-        "docs/ops/README.md": index,
-        "reports/torch-faults.md": TORCH + "".join(map(_fault_row, recorded())),
-    }
+    return found | {"docs/ops/README.md": index}
 
 
 if __name__ == "__main__":

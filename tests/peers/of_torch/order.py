@@ -1,34 +1,31 @@
 import numpy as np
 
-from torch_faults import Example, Fault
-
-
-def has_nan(call):
-    return bool((call["x"] != call["x"]).any())
-
+from ..fault import Example, Fault, has_nan
 
 FAULTS = [
     Fault(
         "median nanmedian",
         lambda call, v: 0 in call["x"].strides and v.kind in ("value", "nan", "inf"),
-        "`[-92]` expanded to 3 elements, dim 0", "Whatever lies in memory", "−92",
         "With a stride of 0 along the axis, the row is never read",
-        Example("median", [np.broadcast_to(np.int64(-92), 3), 0], None, lambda: sorted([-92] * 3)[1]),
+        "tensor([-92]).expand(3).median(0).values", "-92",
+        example=Example("median", [np.broadcast_to(np.int64(-92), 3), 0], None),
     ),
     Fault(
         "quantile nanquantile",
         lambda call, v: not call["x"].size and v.kind == "error",
-        "f32 of shape `[0, 3]`, dim 1", "An error", "An empty result", "It refuses no rows, as well as empty ones",
+        "It refuses no rows, as well as empty ones",
+        "ones(0, 3).quantile(0.5, dim=1)",
     ),
     Fault(
         "unique",
         lambda call, v: call["dim"] is not None and has_nan(call) and v.kind in ("value", "nan", "inf", "shape"),
-        "Rows that hold NaN, with a dim", "Rows out of order", "Lexicographic order",
         "Its comparison takes NaN as equal to everything, so the sort has no consistent order",
+        "tensor([[2.0], [nan], [1.0]]).unique(dim=0)[0, 0]", "1",
     ),
     Fault(
         "bincount",
         lambda call, v: v.kind == "dtype" and not call["x"].size,
-        "no elements, with f32 weights", "i64", "f32", "An early return for empty input forgets the weights",
+        "An early return for empty input forgets the weights",
+        "torch.bincount(ones(0).long(), ones(0)).is_floating_point()", "True",
     ),
 ]  # fmt: skip

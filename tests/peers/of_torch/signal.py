@@ -1,9 +1,10 @@
-from torch_faults import Fault
+from ..fault import Fault
 
 FAULTS = [
     Fault(
         "rfft stft",
         lambda call, v: not call.outputs[0].size and v.kind == "error",
-        "an empty batch", "An error", "An empty result", "Its padding and its FFT library refuse it",
+        "Its padding and its FFT library refuse it",
+        "torch.fft.rfft(ones(0, 4))",
     ),
 ]  # fmt: skip

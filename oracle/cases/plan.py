@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, combinations, cycle, islice, product
+from itertools import chain, combinations, cycle, product
 from typing import Any
 
 from opgold.oracle.cases.depths import BRIEF, DEPTHS, VOCABULARY
 from opgold.oracle.cases.draws import Draws, T
+from opgold.oracle.cases.further import further
 from opgold.oracle.cases.layouts import LAYOUTS, OVERLAPS, changes_anything
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
 from opgold.oracle.cases.recipe import INVALIDS, Recipe, Slot, mixed_length, work
-from opgold.oracle.cases.templates import attribute, instantiate, lettered_axes, shape_in, symbols
+from opgold.oracle.cases.templates import attribute, instantiate, symbols
 from opgold.spec.binding import with_defaults
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import DTYPES, Kind
@@ -287,37 +288,6 @@ class Planner:
         for (first, templates), (second, _) in self.some(list(combinations(usable, 2)), 4, 40):
             yield second(first(self.make(self.draws.pick(templates), N=21)))
 
-    def further_data(self) -> Iterator[Recipe]:
-        """A bias, or another tensor that the first form lacks, meets a NaN or integers too wide for a float."""
-        pattern = "nan" if self.dtype.inexact else "bits"
-        seen = {name for name in self.sized[0] if shape_in(self.op, self.sized[0], name) is not None}
-        suits = not self.dtype.inexact or {"nan", "specials"} & set(self.patterns)
-        for template in self.templates if self.level and suits else ():
-            recipe = self.make(template, N=21)
-            for index, slot in enumerate(recipe.slots):
-                param = self.op.params[slot.param]
-                ordinary = not param.indexes and (slot.data or param.data) in (None, "normal")
-                if slot.param not in seen and ordinary and recipe.dtype_in(slot) == self.dtype.name:
-                    seen.add(slot.param)
-                    yield recipe.with_slot(index, data=pattern)
-
-    def further_extents(self) -> Iterator[Recipe]:
-        """An axis of a tensor that the first two forms hold fixed, or lack, grows in the first form that lets it."""
-        seen = {(name, axis) for template in self.sized[:2] for name, axis, _ in lettered_axes(self.op, template)}
-        ranks = [
-            (name, len(shape_in(self.op, template, name) or ())) for template in self.sized[:2] for name in template
-        ]
-        free = {name for name, rank in ranks if rank and all((name, axis) in seen for axis in range(rank))}
-        for template in self.templates if self.level else ():
-            fresh = [each for each in lettered_axes(self.op, template) if each[:2] not in seen and each[0] not in free]
-            seen.update(each[:2] for each in fresh)
-            for letter in dict.fromkeys(letter for _, _, letter in fresh):
-                small = dict.fromkeys(symbols(self.op, template), 2)
-                yield self.make(template, **{**small, letter: 133})
-                if self.dtype == "f32" or self.level > 1:
-                    long = (self.make(template, **{**small, letter: extent}) for extent in (65539, 4101))
-                    yield from islice((recipe for recipe in long if self.belongs(recipe, self.depth.most_work)), 1)
-
     def mixed_dtypes(self) -> Iterator[Recipe]:
         partners = list(DTYPES) if self.level > 1 else PARTNERS.get(self.dtype.name, [])
         for partner, template in product(partners, self.sized[: 1 + self.level]):
@@ -349,9 +319,7 @@ class Planner:
 
     def candidates(self) -> Iterator[Recipe]:
         steps = (self.forms, self.lengths, self.extents, self.empties, self.data, self.attributes, self.mixed_dtypes)
-        for _, step in product(
-            range(self.depth.rounds), (*steps, self.overlaps, self.further_data, self.further_extents)
-        ):
+        for _, step in product(range(self.depth.rounds), (*steps, self.overlaps, partial(further, self))):
             yield from step()
 
     def valid(self) -> Iterator[Recipe]:

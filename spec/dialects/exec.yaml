@@ -250,7 +250,7 @@ ReduceProd:
   formula: y = product of x along axes
   params: {x: {type: tensor, dtypes: *dtypes, data: factors}, axes: *axes}
   maps: null
-  cases: {<<: *reductions, data: []}
+  cases: {<<: *reductions, data: [whole, planted]}
   examples: [{x: [[1, 2], [3, 4]], axes: [1], y: [2, 12]}]
 
 ReduceMax:

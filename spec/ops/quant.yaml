@@ -289,7 +289,7 @@ qlinear_woq_:
   constraints: [&same_out {same_dtype: [x, out, bias]}, *holds]
   cases:
     shapes: [{<<: *int4_layer, out: [A, B]}, {<<: *int8_layer, out: [C, A, B]}, {<<: *q4_layer, out: [A, B]}]
-    data: &brief [summable, spike, nan]
+    data: &brief [summable, spike, nan, inf]
     work: *layer_work
     grain: 8
   examples:

@@ -19,18 +19,22 @@ _MOVING = (
     r"(?!constant_pad|pad)\w+\[shape\]|gather|take|take_along_dim|index|index_(select|copy)|masked_(select|scatter)"
     r"|pixel_\w+|unfold|upsample_nearest\dd|real|imag|conj|neg|abs"
 )
-_PICKING = r"(adaptive_)?max_pool\w*|a?m(ax|in)|aminmax|cumm(ax|in)|topk|sort|kthvalue|(nan)?median|unique\w*|relu6?"
+_PICKING = (
+    r"(adaptive_)?max_pool\w*|a?m(ax|in)|aminmax|cumm(ax|in)|topk|sort|kthvalue|(nan)?median|unique\w*|relu6?"
+    r"|hardshrink"
+)
 _BOUNDED = (
     r"(\w+\.)?([Ss]in|[Cc]os|[Tt]anh|[Ss]ign)|asin|acos|atan2?|sinc|sgn|erfc?|(hard)?sigmoid|softm(ax|in)|softsign"
     r"|relu6|frac|nan_to_num|fmod"
 )
 _NEVER_SPECIAL = r"(zeros|ones)(_like)?|zero_|eye|rand_like|randint_like|random_|uniform_|bernoulli|imag"
+_AS_ANOTHER = r"\w+_as|cast_like|exec\.PadToMatch"
 _TRUTH = r"logical_\w+|any|all|count_nonzero|nonzero|burn\.int_(any|all)(_dim)?"
 
 EQUIVALENCES = [
     Equivalence("Any contents are right", ".*", r"empty(_like)?|burn\.int_empty"),
     Equivalence("The op reads only this tensor's shape or dtype", r".* x\b.*", f"{_FILLED}|{_SHAPES}"),
-    Equivalence("The op reads only this tensor's shape or dtype", r".* (other|reference)\b.*", r"\w+_as|cast_like"),
+    Equivalence("The op reads only this tensor's shape or dtype", r".* (other|reference)\b.*", _AS_ANOTHER),
     Equivalence("The op reads only this tensor's shape or dtype", r".* shape_inputs\b.*", r"exec\.\w+"),
     Equivalence("The op only writes this tensor", r".* out\b.*", r"\w+\[quant\]"),
     Equivalence("What is not stored reads as 0, which is right", "stores .*", r"zeros(_like)?|zero_|\w+\.int_zeros"),
@@ -63,6 +67,8 @@ EQUIVALENCES = [
 def why_equivalent(mutant):
     names = mutant.op, f"{mutant.op}[{find_op(mutant.op).family}]"
     text = f"{mutant.dtype}: {mutant.fault}"
+    if mutant.fault == "reads NaN in x as 0" and {"is_finite_matrix": "x"} in find_op(mutant.op).data_constraints:
+        return "No valid call holds a NaN"
     for reason, fault, ops in EQUIVALENCES:
         if re.fullmatch(rf"(\w+: )?({fault})", text) and any(re.fullmatch(ops, name) for name in names):
             return reason

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
-from peers.fault import rounded_truth
-from peers.of_torch import FAULTS
-from peers.record import explained
 
 import opgold
 from opgold.oracle.backends.loading import implementers
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.runner import Settings, run_checks
 from opgold.spec.registry import find_op
+from peers.fault import rounded_truth
+from peers.of_torch import FAULTS
+from peers.record import explained
 from small_cases import sampled_dtypes
 
 

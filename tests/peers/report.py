@@ -1,6 +1,8 @@
 """The page of the faults on record. Each result on it comes from running its lines."""
 
 from importlib.metadata import version
+from signal import Signals
+from subprocess import CalledProcessError
 from textwrap import dedent
 
 import mpmath
@@ -20,8 +22,10 @@ runs each example, and writes this page from `tests/peers/`.
 
 
 def _outcome(fault, result):
+    if isinstance(result, CalledProcessError):
+        return f"Dies of {Signals(-result.returncode).name}"
     if isinstance(result, Exception):
-        return f"Raises {type(result).__name__}"
+        return f"Raises {type(result).__name__}, where opgold gives a result"
     if fault.truth is None:
         return "Gives a result, where opgold refuses the call"
     true = truth_of(fault)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..fault import Example, Fault
+from peers.fault import Example, Fault
 
 ATTENTION = "scaled_dot_product_attention"
 KEYS, VALUES = (

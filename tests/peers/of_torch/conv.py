@@ -1,7 +1,7 @@
 import numpy as np
 from ml_dtypes import bfloat16
 
-from ..fault import Example, Fault, got, is_not_finite
+from peers.fault import Example, Fault, got, is_not_finite
 
 FORWARD = "conv conv1d conv2d conv3d"
 TRANSPOSED = "conv_transpose conv_transpose1d conv_transpose2d conv_transpose3d"

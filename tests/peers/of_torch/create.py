@@ -1,4 +1,4 @@
-from ..fault import Example, Fault
+from peers.fault import Example, Fault
 
 FAULTS = [
     Fault(

@@ -2,8 +2,7 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from opgold.spec.dtypes import dtype_of
-
-from ..fault import Example, Fault, got
+from peers.fault import Example, Fault, got
 
 
 def quotient_overflows(call):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..fault import Example, Fault
+from peers.fault import Example, Fault
 
 NUMERIC = ("value", "inf", "nan", "zero-sign")
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..fault import Fault
+from peers.fault import Fault
 
 FAULTS = [
     Fault(

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..fault import Example, Fault, got
+from peers.fault import Example, Fault, got
 
 FAULTS = [
     Fault(

@@ -1,7 +1,7 @@
 import numpy as np
 from ml_dtypes import bfloat16
 
-from ..fault import Example, Fault, got
+from peers.fault import Example, Fault, got
 
 
 def stores_statistics(call):

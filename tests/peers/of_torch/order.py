@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..fault import Example, Fault, has_nan
+from peers.fault import Example, Fault, has_nan
 
 FAULTS = [
     Fault(
@@ -20,7 +20,7 @@ FAULTS = [
         "unique",
         lambda call, v: call["dim"] is not None and has_nan(call) and v.kind in ("value", "nan", "inf", "shape"),
         "Its comparison takes NaN as equal to everything, so the sort has no consistent order",
-        "tensor([[2.0], [nan], [1.0]]).unique(dim=0)[0, 0]", "1",
+        "tensor([[1], [nan], [2]]).unique(dim=0)[1, 0]", "2",
     ),
     Fault(
         "bincount",

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..fault import Example, Fault
+from peers.fault import Example, Fault
 
 MAXIMA = " ".join(f"max_pool{rank}{suffix}" for rank in ("", "1d", "2d", "3d") for suffix in ("", "_with_indices"))
 

@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 from ml_dtypes import bfloat16
 
-from ..fault import Example, Fault
+from peers.fault import Example, Fault
 
 NUMERIC = ("value", "inf", "nan")
 bf16 = partial(np.array, dtype=bfloat16)

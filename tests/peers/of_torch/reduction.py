@@ -1,7 +1,7 @@
 import numpy as np
 from ml_dtypes import bfloat16
 
-from ..fault import Example, Fault
+from peers.fault import Example, Fault
 
 FAULTS = [
     Fault(

@@ -1,4 +1,4 @@
-from ..fault import Fault
+from peers.fault import Fault
 
 FAULTS = [
     Fault(

@@ -1,0 +1,442 @@
+format: 1
+known:
+- op: gelu
+  kind: nan
+  dtypes: [f32, bf16]
+  reason: The vector path; one element alone is right
+- op: softmax
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Off the last axis, exponentials are stored in 16 bits. `relaxed` accepts it
+- op: log_softmax
+  kind: value
+  dtypes: [f32, f16, bf16, f64]
+  reason: The sum is kept in 16 bits. So 65,543 f16 zeros give an infinity
+- op: softmin
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Off the last axis, exponentials are stored in 16 bits. `relaxed` accepts it
+- op: softsign
+  kind: value
+  dtypes: [f16, bf16]
+  reason: 1 + abs(x) is stored in 16 bits
+- op: scaled_dot_product_attention
+  kind: no-error
+  dtypes: [f32, f16, bf16, f64]
+  reason: The lengths are not compared
+- op: scaled_dot_product_attention
+  kind: nan
+  dtypes: [f16, bf16]
+  reason: A row of NaN scores is taken for a masked one
+- op: conv
+  kind: nan
+  dtypes: [bf16]
+  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
+- op: conv
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv1d
+  kind: nan
+  dtypes: [bf16]
+  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
+- op: conv1d
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv1d
+  kind: nan
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv2d
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv3d
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose
+  kind: value
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose
+  kind: nan
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose
+  kind: nan
+  dtypes: [bf16]
+  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
+- op: conv_transpose
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose
+  kind: nan
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose1d
+  kind: value
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose1d
+  kind: nan
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose1d
+  kind: nan
+  dtypes: [bf16]
+  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
+- op: conv_transpose1d
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose1d
+  kind: nan
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose2d
+  kind: value
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose2d
+  kind: nan
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose2d
+  kind: nan
+  dtypes: [bf16]
+  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
+- op: conv_transpose2d
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose3d
+  kind: value
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose3d
+  kind: nan
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose3d
+  kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: arange
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Each vector counts on from a first element that was rounded to 16 bits
+- op: linspace
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The ends, the step and its multiples are rounded to 16 bits
+- op: div
+  kind: nan
+  dtypes: [u8, bool]
+  reason: The vector path; one element alone is right
+- op: remainder
+  kind: nan
+  dtypes: [f32, bf16, f64]
+  reason: Vector lanes use a quotient that overflows
+- op: fmod
+  kind: nan
+  dtypes: [f32, bf16, f64]
+  reason: Vector lanes use a quotient that overflows
+- op: mod
+  kind: nan
+  dtypes: [f32, bf16, f64]
+  reason: Vector lanes use a quotient that overflows
+- op: floor_divide
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The quotient is rounded to 16 bits first. `floor` does the same
+- op: pow
+  kind: value
+  dtypes: [bf16]
+  reason: Outside vector lanes, the root is rounded to 16 bits first. `relaxed` accepts it
+- op: pow
+  kind: value
+  dtypes: [bf16]
+  reason: The square is rounded to 16 bits first. `relaxed` accepts it
+- op: neg
+  kind: zero-sign
+  dtypes: [complex64]
+  reason: Vector lanes subtract from zero, which can move a number across a branch cut
+- op: log1p
+  kind: nan
+  dtypes: [complex64]
+  reason: It divides by a subnormal
+- op: rsqrt
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Outside vector lanes, the root is rounded to 16 bits first. `relaxed` accepts it
+- op: logit
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Each step is rounded to 16 bits. So is 1 − eps, and a clamped input can give an infinity
+- op: sinh
+  kind: inf
+  dtypes: [f32, bf16, i32, i64, u8]
+  reason: Vector lanes overflow with e^x, before e^x / 2 does
+- op: cosh
+  kind: inf
+  dtypes: [f32, bf16, i32, i64, u8]
+  reason: Vector lanes overflow with e^x, before e^x / 2 does
+- op: erf
+  kind: value
+  dtypes: [f16, bf16]
+  reason: On 16-bit data it takes a polynomial from 1, which cancels near zero
+- op: cast
+  kind: value
+  dtypes: [i32, i64]
+  reason: It rounds twice, through f32. So do wide integers, and bf16 and fp8 targets
+- op: cast_like
+  kind: value
+  dtypes: [f64, i32, i64]
+  reason: It rounds twice, through f32. So do wide integers, and bf16 and fp8 targets
+- op: cast_like
+  kind: inf
+  dtypes: [f64]
+  reason: It rounds twice, through f32. So do wide integers, and bf16 and fp8 targets
+- op: interpolate
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Weights or sums are kept in 16 bits
+- op: interpolate
+  kind: no-error
+  dtypes: [u8]
+  reason: It resizes u8 images in fixed point
+- op: upsample_linear1d
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Weights or sums are kept in 16 bits
+- op: upsample_trilinear3d
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Weights or sums are kept in 16 bits
+- op: upsample_bicubic2d
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Weights or sums are kept in 16 bits
+- op: grid_sample
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Coordinates and weights are kept in 16 bits
+- op: grid_sample
+  kind: nan
+  dtypes: [bf16]
+  reason: Coordinates and weights are kept in 16 bits
+- op: grid_sample
+  kind: inf
+  dtypes: [bf16]
+  reason: Coordinates and weights are kept in 16 bits
+- op: pixel_shuffle
+  kind: error
+  dtypes: [complex64]
+  reason: Only rank 4 has a channels-last kernel
+- op: pixel_unshuffle
+  kind: shape
+  dtypes: [f32, f16, bf16, f64, i64, u8, bool, complex64]
+  reason: It returns early with a copy
+- op: pixel_unshuffle
+  kind: error
+  dtypes: [u8, bool]
+  reason: Only rank 4 has a channels-last kernel
+- op: take_along_dim
+  kind: error
+  dtypes: [f32, f16, bf16, f64, i64, u8, bool, complex64]
+  reason: Negative indices wrap only when `dim` is given
+- op: take_along_dim
+  kind: no-error
+  dtypes: [f32, f16, bf16, f64, i64, u8, bool, complex64]
+  reason: Every index is reduced modulo the length
+- op: take_along_dim
+  kind: error
+  dtypes: [complex64]
+  reason: It is flattened with `view`
+- op: isclose
+  kind: value
+  dtypes: [i32]
+  reason: Integers are subtracted as f32
+- op: mse_loss
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Each step is rounded to 16 bits
+- op: mse_loss
+  kind: inf
+  dtypes: [f16]
+  reason: Each step is rounded to 16 bits
+- op: smooth_l1_loss
+  kind: value
+  dtypes: [f16]
+  reason: Each step is rounded to 16 bits
+- op: huber_loss
+  kind: value
+  dtypes: [bf16]
+  reason: Each step is rounded to 16 bits
+- op: binary_cross_entropy
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Each step is rounded to 16 bits, and then two of them cancel
+- op: binary_cross_entropy_with_logits
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Each step is rounded to 16 bits, and then two of them cancel
+- op: kl_div
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Each step is rounded to 16 bits, and then two of them cancel
+- op: nll_loss
+  kind: value
+  dtypes: [bf16]
+  reason: The totals are kept in 16 bits
+- op: cross_entropy
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Its log_softmax keeps the sum in 16 bits
+- op: cross_entropy
+  kind: inf
+  dtypes: [f16]
+  reason: The totals are kept in 16 bits
+- op: batch_norm
+  kind: error
+  dtypes: [f32, f16, bf16, f64]
+  reason: It reads the first weight
+- op: batch_norm
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The mean and the deviation are stored in 16 bits
+- op: instance_norm
+  kind: error
+  dtypes: [f32, f16, bf16, f64]
+  reason: It reads the first weight
+- op: instance_norm
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The mean and the deviation are stored in 16 bits
+- op: group_norm
+  kind: value
+  dtypes: [f32, f16, f64]
+  reason: In this layout the variance is the mean of squares less the squared mean
+- op: normalize
+  kind: nan
+  dtypes: [f16]
+  reason: eps is rounded to f16, where the default is 0
+- op: median
+  kind: value
+  dtypes: [f16]
+  reason: With a stride of 0 along the axis, the row is never read
+- op: nanmedian
+  kind: value
+  dtypes: [i32]
+  reason: With a stride of 0 along the axis, the row is never read
+- op: quantile
+  kind: error
+  dtypes: [f32, f64]
+  reason: It refuses no rows, as well as empty ones
+- op: nanquantile
+  kind: error
+  dtypes: [f32, f64]
+  reason: It refuses no rows, as well as empty ones
+- op: max_pool
+  kind: error
+  dtypes: [i64]
+  reason: The strides are taken for those of a batch of images
+- op: max_pool3d
+  kind: error
+  dtypes: [f64]
+  reason: The strides are taken for those of a batch of images
+- op: max_pool_with_indices
+  kind: error
+  dtypes: [u8]
+  reason: Positions are kept in an integer as narrow as the data
+- op: max_pool1d_with_indices
+  kind: error
+  dtypes: [u8]
+  reason: Positions are kept in an integer as narrow as the data
+- op: max_pool2d_with_indices
+  kind: error
+  dtypes: [u8]
+  reason: Positions are kept in an integer as narrow as the data
+- op: max_pool3d_with_indices
+  kind: error
+  dtypes: [u8]
+  reason: Positions are kept in an integer as narrow as the data
+- op: adaptive_avg_pool
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The sum is kept in 16 bits
+- op: adaptive_avg_pool3d
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The sum is kept in 16 bits
+- op: adaptive_avg_pool3d
+  kind: inf
+  dtypes: [f16]
+  reason: The sum is kept in 16 bits
+- op: tensordot
+  kind: value
+  dtypes: [f16, bf16]
+  reason: When every axis is paired and an operand is not contiguous, each product is rounded to 16 bits
+- op: einsum
+  kind: dtype
+  dtypes: [i32, u8]
+  reason: An axis that only one operand has goes through sum, which widens integers
+- op: kron
+  kind: error
+  dtypes: [f32, f16, bf16, f64, i32, i64, u8, bool, complex64]
+  reason: It takes a view of a product that is not contiguous
+- op: cross
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Each product is rounded to 16 bits. `relaxed` accepts it
+- op: cross
+  kind: nan
+  dtypes: [f16]
+  reason: Each product is rounded to 16 bits. `relaxed` accepts it
+- op: cosine_similarity
+  kind: value
+  dtypes: [f32, f16, bf16, f64]
+  reason: Each operand is normalised in its own dtype, and 16-bit products are rounded too
+- op: cosine_similarity
+  kind: nan
+  dtypes: [f16]
+  reason: Each operand is normalised in its own dtype, and 16-bit products are rounded too
+- op: randint_like
+  kind: no-error
+  dtypes: [f32, bf16]
+  reason: A range that the dtype cannot hold exactly is deprecated, but accepted
+- op: random_
+  kind: no-error
+  dtypes: [f32, bf16]
+  reason: A range that the dtype cannot hold exactly is deprecated, but accepted
+- op: logsumexp
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The sum is kept in 16 bits. So 65,543 f16 zeros give an infinity
+- op: nansum
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Over axes that are not neighbours, partial sums are stored in 16 bits
+- op: nanmean
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The sum and the count are rounded to 16 bits before they are divided
+- op: nanmean
+  kind: inf
+  dtypes: [f16]
+  reason: The sum and the count are rounded to 16 bits before they are divided
+- op: prod
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The running product is kept in 16 bits
+- op: rfft
+  kind: error
+  dtypes: [f32, f64]
+  reason: Its padding and its FFT library refuse it
+- op: stft
+  kind: error
+  dtypes: [f32, f64]
+  reason: Its padding and its FFT library refuse it

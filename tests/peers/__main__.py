@@ -22,6 +22,7 @@ parser.add_argument("folder", type=Path)
 parser.add_argument("--peer", action="append", choices=SCOPES, help="Only this one. Repeatable.")
 parser.add_argument("--depth", default="quick")
 parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--shard", help="I/N, in place of each peer's own share of the cases.")
 options = parser.parse_args()
 
 problems = []
@@ -29,7 +30,7 @@ problems = []
 for peer in options.peer or SCOPES:
     names = [name for name, op in all_names().items() if name == op.name and peer in implementers(name)]
     dtypes, shard = SCOPES[peer]
-    report = checked(peer, names, dtypes, options.depth, options.seed, shard)
+    report = checked(peer, names, dtypes, options.depth, options.seed, options.shard or shard)
     entries, unexplained = explained(peer, report)
     problems += [f"not on record for {peer}: {each}" for each in unexplained]
     baseline = options.folder / "baselines" / f"{peer}.yaml"

@@ -68,6 +68,10 @@ def is_empty(call):
     return any(not x.size for _, x in call.tensors())
 
 
+def is_nearest(call):
+    return "nearest" in call.args.get("mode", call.op.name)
+
+
 def has_rank_0(call):
     return not call.shape(call.receiver)
 

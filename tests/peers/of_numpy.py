@@ -1,4 +1,4 @@
-from .fault import Fault, when
+from .fault import Fault, has_nan, is_not_finite, when
 
 TITLE, PACKAGE = "NumPy", "numpy"
 PRELUDE = """\
@@ -48,6 +48,25 @@ FAULTS = [
     Fault(
         "cast cast_like", when("value inf", "bf16 f8e4m3 f8e5m2 f4e2m1"), "ml_dtypes rounds twice, through f32",
         "np.float64(1 + 2**-8 + 2**-40).astype(bfloat16).astype(np.float64)", "1 + mpf(2) ** -7",
+    ),
+    Fault(
+        "sort unique median nanmedian kthvalue", when("value shape", "f16", lambda call: call["x"].size > 1000),
+        "With AVX-512, the sort of f16 can leave repeated negative numbers out of order",
+        "np.sort(np.resize(np.float16([-1, -2, -3]), 3000))[1999]", "-2",
+    ),
+    Fault(
+        "unique", when("nan value", "f16", lambda call: call["dim"] is not None and has_nan(call)),
+        "Rows of f16 that start with NaN come first, where those of f32 come last",
+        "np.unique(np.float16([[1], [np.nan]]), axis=0)[0, 0]", "1",
+    ),
+    Fault(
+        "isclose allclose", when("value", "i64 u64"), "Integers are subtracted as f64",
+        "np.isclose(2**62, 2**62 + 2, rtol=0)", "False",
+    ),
+    Fault(
+        "isclose allclose", when("value", "complex64 complex128", is_not_finite),
+        "Where a modulus overflows, an infinity is close to a finite number",
+        "np.isclose(np.complex64(np.inf), np.complex64(3e38 + 3e38j))", "False",
     ),
     Fault(
         "pow", when("error", also=lambda call: not call.dtype.inexact), "It refuses an integer to a negative power",

@@ -1,4 +1,4 @@
-from .fault import Fault, has_nan, has_rank_0, is_empty, is_not_finite, when
+from .fault import Fault, has_nan, has_rank_0, is_empty, is_nearest, is_not_finite, when
 
 TITLE, PACKAGE = "ONNX Runtime", "onnxruntime"
 PRELUDE = '''\
@@ -61,7 +61,7 @@ FAULTS = [
         'run("Cos", np.full(8, 1.57))[0]', "cos(mpf(1.57))",
     ),
     Fault(
-        "pow prod sum", when("value", "i32 i64"), "Integers go through f64, and do not wrap",
+        "pow prod sum einsum", when("value", "i32 i64"), "Integers go through f64, and do not wrap",
         'run("ReduceSum", np.int64([2**53, 1]))[0]', "2**53 + 1",
     ),
     Fault(
@@ -92,6 +92,40 @@ FAULTS = [
         "interpolate upsample_linear1d upsample_bilinear2d upsample_trilinear3d", when("nan", also=is_not_finite),
         "At an edge, a neighbour with no weight is still multiplied",
         'run("Resize", np.float32([[1, np.inf]]), np.float32([]), np.float32([1, 2]), mode="linear")[0, 0]', "1",
+    ),
+    Fault(
+        "scatter_reduce", when("nan", also=has_nan), "A maximum or minimum forgets a NaN that is not the last to come",
+        'run("ScatterElements", np.float32([np.nan]), np.int64([0]), np.float32([1]), reduction="max")[0]', "nan",
+    ),
+    Fault(
+        "unique", when("shape nan value", also=has_nan), "NaN compares as equal to any value, and so is dropped",
+        'run("Unique", np.float32([1, np.nan, 2])).size', "3",
+    ),
+    Fault(
+        "deform_conv", when("nan", also=is_not_finite), "A tap outside the image is its first element times zero",
+        """
+        offsets = np.float32([[[[0, 0]], [[0, 5]]]])
+        run("DeformConv", np.float32([[[[np.nan, 1]]]]), np.float32([[[[1]]]]), offsets)[0, 0, 0, 1]
+        """, "0",
+    ),
+    Fault(
+        "interpolate upsample_nearest1d upsample_nearest2d upsample_nearest3d",
+        when("value nan inf", also=lambda call: is_nearest(call) and max(call["x"].shape) > 1000),
+        "The coordinate is computed in f32",
+        """
+        x, scales = np.arange(17408, dtype=np.float32), np.float32([])
+        settings = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        run("Resize", x, scales, scales, np.int64([11606]), **settings)[5805]
+        """, "5805 * 17408 // 11606",
+    ),
+    Fault(
+        "div", when("crash", "i32 i64"), "The division of the least integer by -1 traps, where it should wrap",
+        """
+        import multiprocessing
+        child = multiprocessing.Process(target=run, args=("Div", np.int32([-(2**31)]), np.int32([-1])))
+        child.start(), child.join()
+        child.exitcode
+        """, "0",
     ),
     Fault(
         "group_norm", when("value nan"), "The variance is the mean of squares less the squared mean",
@@ -131,13 +165,17 @@ FAULTS = [
         'run("LpNormalization", np.float32([2**-60]))[0]', "mpf(2) ** -60 / mpf(1e-12)", convention=True,
     ),
     Fault(
-        f"{_ATTENTION} cross_entropy group_norm circular_pad pad einsum", when("error crash", also=is_empty),
+        f"{_ATTENTION} cross_entropy group_norm circular_pad pad einsum rfft", when("error crash", also=is_empty),
         "It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE",
         'run("Pad", np.zeros((0, 4), np.float32), np.int64([0, 2, 0, 1]), mode="wrap")',
     ),
     Fault(
         "fast_gelu one_hot", when("error", also=has_rank_0), "It refuses a tensor of rank 0",
         'run("FastGelu", np.float32(1), domain="com.microsoft")',
+    ),
+    Fault(
+        "pad reflect_pad", when("error", also=lambda call: min(call["pad"]) < 0), "It crops before it reflects",
+        'run("Pad", np.float32([1, 2, 3]), np.int64([1, -2]), mode="reflect")', convention=True,
     ),
     Fault(
         "einsum", when("error", also=lambda call: "..." in call["equation"]),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from peers.fault import Example, Fault
+from peers.fault import Example, Fault, is_nearest
 
 NUMERIC = ("value", "inf", "nan", "zero-sign")
 
@@ -20,10 +20,6 @@ def misses_in_f32(call):
 def drops_its_factor(call):
     pairs = zip(call["x"].shape[2:], call.outputs[0].shape[2:], call["scale_factors"] or (), strict=False)
     return any(count in (length, 2 * length) and count != length * factor for length, count, factor in pairs)
-
-
-def is_nearest(call):
-    return "nearest" in call.args.get("mode", call.op.name)
 
 
 NEAREST = "interpolate upsample_nearest1d upsample_nearest2d upsample_nearest3d"

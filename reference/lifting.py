@@ -30,7 +30,11 @@ def _real(model: Model, data: Array, dtype: DType) -> Real:
     if source is dtype:
         return Real.of(model, floats)
     rounded = np.asarray(nearest(floats, dtype) if source.inexact else nearest_to_integers(data, dtype))
-    return Real.of(model, rounded, NO_RADIUS if model.ideal else distance(floats, rounded))
+    slack = NO_RADIUS if model.ideal else distance(floats, rounded)
+    if model.flushes and source.inexact and source.real.compute.smallest_normal > model.flush_limit:
+        # It may be read as zero before it is widened to a type in which it is normal.
+        slack = slack + np.where(np.abs(floats) < source.real.compute.smallest_normal, np.abs(floats), 0)
+    return Real.of(model, rounded, slack)
 
 
 def ball_of(model: Model, data: Array, dtype: DType) -> Ball:

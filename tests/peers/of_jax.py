@@ -7,6 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 """
 
+
+def _is_tiny(call):
+    return ((call["x"] != 0) & (abs(call["x"]) < 2.0**-126)).any()
+
+
 FAULTS = [
     Fault(
         "layer_norm", when("value nan"), "By default the variance is the mean of squares less the squared mean",
@@ -21,9 +26,30 @@ FAULTS = [
         "jnp.remainder(np.float32(-(2.0**-130)), np.float32(1))", "1 - mpf(2) ** -130",
     ),
     Fault(
-        "sort argsort unique topk argmax argmin searchsorted bucketize", when("value shape", also=has_subnormal),
+        "sort argsort unique topk argmax argmin searchsorted bucketize fmin fmax",
+        when("value shape", also=has_subnormal),
         "Comparisons read subnormals as 0, so all of them tie",
         "jnp.sort(np.float32([2.0**-130, 2.0**-140]))[0]", "mpf(2) ** -140",
+    ),
+    Fault(
+        "cast cast_like", when("value", also=_is_tiny), "A conversion flushes subnormals, where opgold's rounds once",
+        """
+        with jax.enable_x64(True):
+            y = jnp.asarray(np.float32(2.0**-140)).astype(np.float64)
+        y
+        """, "mpf(2) ** -140", convention=True,
+    ),
+    Fault(
+        "log1p xlog1py", when("value", "f64"), "In f64, it loses two digits near 1 - √2",
+        """
+        with jax.enable_x64(True):
+            y = jnp.log1p(np.float64(-0.41))
+        y
+        """, "log1p(mpf(-0.41))",
+    ),
+    Fault(
+        "cumsum cumprod", when("value inf nan", "f16 bf16"), "The running value is kept in 16 bits",
+        "jnp.cumsum(np.float16([2048, 0, 1, 0, 1]))[4]", "2050",
     ),
     Fault(
         "mul", when("zero-sign nan", "bool"), "A product with a bool is a selection",

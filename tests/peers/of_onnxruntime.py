@@ -121,11 +121,13 @@ FAULTS = [
     Fault(
         "div", when("crash", "i32 i64"), "The division of the least integer by -1 traps, where it should wrap",
         """
-        import multiprocessing
-        child = multiprocessing.Process(target=run, args=("Div", np.int32([-(2**31)]), np.int32([-1])))
-        child.start(), child.join()
-        child.exitcode
-        """, "0",
+        import subprocess, sys
+        lines = '''import numpy as np, onnx.parser, onnxruntime
+        text = '<ir_version: 11, opset_import: ["": 23]> g (int32 a, int32 b) => (int32 y) { y = Div(a, b) }'
+        session = onnxruntime.InferenceSession(onnx.parser.parse_model(text).SerializeToString())
+        session.run(None, {"a": np.array(-2**31, np.int32), "b": np.array(-1, np.int32)})'''
+        subprocess.run([sys.executable, "-c", lines], check=True)
+        """,
     ),
     Fault(
         "group_norm", when("value nan"), "The variance is the mean of squares less the squared mean",

@@ -136,6 +136,12 @@ def test_a_maximum_may_flush_as_the_instruction_does_but_a_move_may_not():
     assert verdict("amax", np.float32(2e-40), x) == verdict("clone", flushed, x) == "fail"
 
 
+def test_a_subnormal_may_be_flushed_before_it_is_widened_but_not_by_a_cast():
+    x, large, zero = np.float32([1e-40, 1]), np.float64([1e30, 1]), np.float64([0, 1])
+    assert [verdict("mul", zero, x, large, profile=each) for each in ("standard", "strict")] == ["pass", "fail"]
+    assert verdict("cast", zero, x, "f64") == "fail"
+
+
 def test_a_constant_is_rounded_where_mpmath_judges_too():
     x = np.ldexp(np.linspace(1, 2, 16), -975)
     assert verdict("deg2rad", x * (np.pi / 180), x) == verdict("rad2deg", x * (180 / np.pi), x) == "pass"

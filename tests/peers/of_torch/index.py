@@ -38,6 +38,15 @@ FAULTS = [
         "ones(2, 261).T.fill_diagonal_(0, wrap=True)",
     ),
     Fault(
+        "scatter_reduce",
+        lambda call, v: call["reduce"] == "mean" and call.dtype.name in ("i8", "u8") and v.kind == "value",
+        "A mean's count is kept in the data's dtype, where it wraps",
+        """
+        x, index, src = torch.zeros(1).byte(), torch.zeros(257).long(), (torch.arange(257) < 9).byte()
+        x.scatter_reduce(0, index, src, "mean", include_self=False)[0]
+        """, "9 // 257",
+    ),
+    Fault(
         "embedding",
         lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
         "The fault of `gelu` itself",

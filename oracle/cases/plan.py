@@ -319,8 +319,10 @@ class Planner:
 
     def candidates(self) -> Iterator[Recipe]:
         steps = (self.forms, self.lengths, self.extents, self.empties, self.data, self.attributes, self.mixed_dtypes)
-        for _, step in product(range(self.depth.rounds), (*steps, self.overlaps, partial(further, self))):
-            yield from step()
+        for _ in range(self.depth.rounds):
+            for step in (*steps, self.overlaps):
+                yield from step()
+            yield from further(self)
 
     def valid(self) -> Iterator[Recipe]:
         return (recipe for recipe in self.candidates() if self.belongs(recipe, self.depth.most_work))

@@ -4,6 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from torch.backends.cpu import get_cpu_capability
+
 from opgold.oracle.backends.loading import implementers
 from opgold.oracle.reports.baseline import FORMAT, load_baseline
 from opgold.spec.registry import all_names
@@ -39,6 +41,7 @@ for peer in options.peer or SCOPES:
     report.write(markdown=options.folder / f"conformance-{peer}.md")
     print(peer, report.summary, flush=True)
 for record in RECORDS.values():
-    problems += [f"no longer shows: {each.code}" for each in record.FAULTS if not shows(record.PRELUDE, each)]
+    due = (each for each in record.FAULTS if not each.only_with or each.only_with[0] == get_cpu_capability())
+    problems += [f"no longer shows: {each.code}" for each in due if not shows(record.PRELUDE, each)]
 (options.folder / "peer-faults.md").write_text(page(), encoding="utf-8")
 sys.exit("\n".join(problems) or None)

@@ -32,6 +32,7 @@ class Fault(NamedTuple):
     convention: bool = False  # The library means something else by the op, and says so.
     of_invalid_calls: bool = False
     example: Example | None = None
+    only_with: tuple[str, float] | None = None  # A CPU's widest vectors, and what the lines give there.
 
 
 def got(verdict):

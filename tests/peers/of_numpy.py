@@ -52,7 +52,7 @@ FAULTS = [
     Fault(
         "sort unique median nanmedian kthvalue", when("value shape", "f16", lambda call: call["x"].size > 1000),
         "With AVX-512, the sort of f16 can leave repeated negative numbers out of order",
-        "np.sort(np.resize(np.float16([-1, -2, -3]), 3000))[1999]", "-2",
+        "np.sort(np.resize(np.float16([-1, -2, -3]), 3000))[1999]", "-2", only_with=("AVX512", -1.0),
     ),
     Fault(
         "unique", when("nan value", "f16", lambda call: call["dim"] is not None and has_nan(call)),

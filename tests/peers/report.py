@@ -1,4 +1,4 @@
-"""The page of the faults on record. Each result on it comes from running its lines."""
+"""The page of the faults on record. Each result on it comes from running its lines, here or on the CPU named."""
 
 from importlib.metadata import version
 from signal import Signals
@@ -14,10 +14,10 @@ INTRODUCTION = """\
 # Faults in NumPy, PyTorch, JAX and ONNX Runtime
 
 These are the kinds of failure that our cases find in [NumPy](conformance-numpy.md), [PyTorch](conformance-torch.md),
-[JAX](conformance-jax.md) and [ONNX Runtime](conformance-onnxruntime.md), under the `standard` profile on an x86 CPU
-with AVX-512. Some depend on the vector width. One example of each kind is settled with mpmath, and the other failures
-are matched to it by op, dtype and input. The causes are likely ones. Deeper runs may find more kinds. `make reports`
-runs each example, and writes this page from `tests/peers/`.
+[JAX](conformance-jax.md) and [ONNX Runtime](conformance-onnxruntime.md), under the `standard` profile on x86 CPUs.
+One example of each kind is settled with mpmath, and the other failures are matched to it by op, dtype and input. The
+causes are likely ones. Deeper runs may find more kinds. `make reports` runs each example, and writes this page from
+`tests/peers/`. An example that names a CPU's widest vectors has the result that was recorded on such a CPU.
 """
 
 
@@ -30,7 +30,8 @@ def _outcome(fault, result):
         return "Gives a result, where opgold refuses the call"
     true = truth_of(fault)
     true = true if isinstance(true, int | float) else mpmath.nstr(true, 17)
-    return f"Gives {result.item()!r}, where {'opgold gives' if fault.convention else 'the true value is'} {true}"
+    gives = "With {}, gives {!r}".format(*fault.only_with) if fault.only_with else f"Gives {result.item()!r}"
+    return f"{gives}, where {'opgold gives' if fault.convention else 'the true value is'} {true}"
 
 
 def _entry(record, fault):

@@ -10,6 +10,15 @@ FAULTS = [
         "The vector path; one element alone is right",
         "F.gelu(tensor([inf, inf]))[0]", "inf * ncdf(inf)",
         example=Example("gelu", [np.float32([np.inf] * 2)], np.nan),
+        only_with=("AVX512", np.nan),
+    ),
+    Fault(
+        "gelu",
+        lambda _, v: v.detail == "got 0.0, expected -0.0",
+        "The vector path loses the sign of zero; one element alone is right",
+        "F.gelu(tensor([-0.0, -0.0]))[0]", "-0.0",
+        example=Example("gelu", [np.float32([-0.0] * 2)], 0.0),
+        only_with=("AVX2", 0.0),
     ),
     Fault(
         "softmax softmin",

@@ -12,12 +12,14 @@ FAULTS = [
         lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
         "The vector path of its gelu",
         "F.gelu(F.conv1d(tensor([[inf, inf]]), ones(1, 1, 1)))[0, 0]", "inf * ncdf(inf)",
+        only_with=("AVX512", np.nan),
     ),
     Fault(
         f"{FORWARD} {TRANSPOSED}",
         lambda call, v: call.dtype.is_half and got(v) == "nan" and is_not_finite(call),
         "A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor",
         "F.conv1d(tensor([[1, 1, 1, nan]]).bfloat16(), ones(1, 1, 3).bfloat16(), padding=1)[0, 1]", "3",
+        only_with=("AVX512", np.nan),
         example=Example(
             "conv1d", [np.array([[1, 1, 1, np.nan]], bfloat16), np.ones((1, 1, 3), bfloat16)], np.nan, {"padding": 1},
             element=1,

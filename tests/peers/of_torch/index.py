@@ -51,6 +51,7 @@ FAULTS = [
         lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
         "The fault of `gelu` itself",
         "F.gelu(F.embedding(tensor(0), tensor([[inf, inf]])))[0]", "inf * ncdf(inf)",
+        only_with=("AVX512", np.nan),
     ),
     Fault(
         "index_put",

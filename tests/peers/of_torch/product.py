@@ -14,6 +14,7 @@ FAULTS = [
         lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
         "As in gelu itself",
         "F.gelu(F.linear(tensor([inf]), ones(2, 1)))[0]", "inf * ncdf(inf)",
+        only_with=("AVX512", np.nan),
     ),
     Fault(
         "kron",

@@ -1,17 +1,18 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
+# The tests start hundreds of processes, which should not each compile the source.
+PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test lint pages conformance torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test test-all lint pages conformance torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
 
 # The C and Rust examples also need cc, cargo, and the Debian packages that .ci/run installs.
 test: $(VENV)/.dev
-	$(PYTEST) $(PARALLEL)
+	$(PYTEST) $(PARALLEL) --sample
 
 lint: $(VENV)/.dev tree
 	$(BIN)/ruff check .
@@ -23,6 +24,9 @@ pages: $(VENV)/.dev
 	$(BIN)/python tests/support/generated_pages.py
 
 # The targets from here to `benchmark` take too long for CI, or need more than it installs.
+test-all: $(VENV)/.dev
+	$(PYTEST) $(PARALLEL)
+
 conformance: $(VENV)/.dev
 	$(BIN)/opgold check all --backend cpu --backend exact --backend reference --require-all
 
@@ -89,7 +93,7 @@ $(VENV)/.core: pyproject.toml
 
 # The tests compare with these releases of the peers, and record their differences.
 $(VENV)/.dev: $(VENV)/.core
-	$(BIN)/pip install -q -e '.[dev,peers,cuda,cluster]' torch==2.13.0 onnx==1.24.0 onnxruntime==1.32.0 jax==0.10.2
+	$(BIN)/pip install -q --no-compile -e '.[dev,peers,cuda,cluster]' torch==2.13.0 onnx==1.24.0 onnxruntime==1.32.0 jax==0.10.2
 	touch $@
 
 clean:

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from hashlib import sha256
 
 import pytest
 from hypothesis import settings
@@ -20,7 +21,22 @@ def pytest_addoption(parser):
     parser.addoption("--family", action="append", default=[], help="Run tests/ops on this family or dialect only.")
     parser.addoption("--op", action="append", default=[], help="Run tests/ops on this op only.")
     parser.addoption("--depth", default="quick", help="The depth at which tests/ops checks backends.")
+    parser.addoption("--sample", action="store_true", help="Run only a share of the tests that are marked `one_in`.")
     parser.addoption("--every-dtype", action="store_true", help="Check backends in every dtype, not in a sample.")
+
+
+def _is_sampled(item):
+    """Tests that share their cases are drawn together. The rest are drawn apart, to reach more ops between them."""
+    if not (mark := item.get_closest_marker("one_in")):
+        return True
+    key = item.callspec.params.get("cases", item.name)
+    return int.from_bytes(sha256(repr(key).encode()).digest()) % mark.args[0] == 0
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.sample:
+        config.hook.pytest_deselected(items=[item for item in items if not _is_sampled(item)])
+        items[:] = filter(_is_sampled, items)
 
 
 def pytest_generate_tests(metafunc):

@@ -21,6 +21,7 @@ from opgold.oracle.profiles import load_profile
 from opgold.oracle.trial import Trial
 
 SEED = int(os.environ.get("OPGOLD_TEST_SEED", "0"))
+HALF = pytest.mark.one_in(2)
 
 
 class Cases:
@@ -75,14 +76,15 @@ def evaluate(request):
 
 def _twins(table):
     for twin, *where in table:
-        yield pytest.param((twin.__name__, *where), twin, id="-".join([twin.__name__, *where]))
+        yield pytest.param((twin.__name__, *where), twin, id="-".join([twin.__name__, *where]), marks=HALF)
 
 
 def _faults(table):
     for (twin, *where), faults in table.items():
         for name, (kind, wrong) in faults.items():
             kernel = partial(twin, **wrong) if isinstance(wrong, dict) else wrong
-            yield pytest.param((twin.__name__, *where), kernel, kind, id="-".join([twin.__name__, *where, name]))
+            key = (twin.__name__, *where)
+            yield pytest.param(key, kernel, kind, id="-".join([*key, name]), marks=HALF)
 
 
 def pytest_generate_tests(metafunc):

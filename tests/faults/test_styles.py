@@ -213,5 +213,6 @@ STYLES = {
     ],
     indirect=["cases"],
 )
+@pytest.mark.one_in(2)
 def test_style_passes(cases, kernel):
     cases.assert_pass(kernel)

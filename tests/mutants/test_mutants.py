@@ -11,8 +11,8 @@ from .trials import failures_on_cases
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def test_every_kind_is_caught_in_a_product_and_opinfo_misses_some():
-    kept, dropped = drawn([find_op("linear")], 2 * len(KINDS), 0)
+def test_every_kind_is_caught_in_a_product_and_opinfo_misses_some(pytestconfig):
+    kept, dropped = drawn([find_op("linear")], len(KINDS) * (1 if pytestconfig.option.sample else 2), 0)
     found = list(scores(kept, 0))
     assert {each.mutant.kind for each in found} == set(KINDS)
     assert [str(each.mutant) for each in found if not each.by_cases] == []

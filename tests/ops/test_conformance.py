@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 import opgold
 from opgold.oracle.answer import answer, outputs_of
 from opgold.oracle.backends.loading import load_backend
@@ -9,6 +11,7 @@ from opgold.oracle.cases.plan import plan
 from small_cases import main_dtype, sampled_dtypes, small_recipes, trial_of
 
 
+@pytest.mark.one_in(4)
 def test_a_name_conforms(op_name, pytestconfig):
     backends = {name: load_backend(name) for name in ("reference", "exact", "cpu")}
     counts, failures = {name: Counter() for name in backends}, []
@@ -25,6 +28,7 @@ def test_a_name_conforms(op_name, pytestconfig):
     assert counts["reference"]["unjudged"] < 0.05 * counts["reference"].total(), counts
 
 
+@pytest.mark.one_in(4)
 def test_a_repeated_call_is_right_on_new_data(op):
     """From its third time, a call on `cpu` runs from a plan."""
     cpu, recipes = load_backend("cpu"), small_recipes(op.name, main_dtype(op.name))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -44,12 +45,14 @@ def test_an_entry_has_all_that_it_names(op):
         assert set(kernel_for(op)[1]) <= {"call", *op.params}
 
 
+@pytest.mark.one_in(4)
 def test_an_id_makes_its_case_again(op):
     for recipe in small_recipes(op.name, op.cases.dtypes[-1]):
         case = build(recipe)
         assert case_from_id(case.id).views == case.views
 
 
+@pytest.mark.one_in(4)
 def test_planned_cases_are_valid(op):
     """One whose data breaks a constraint is silently left out."""
     cases = [build(recipe) for recipe in small_recipes(op.name, main_dtype(op.name))]
@@ -57,11 +60,13 @@ def test_planned_cases_are_valid(op):
     assert len(refused) <= 0.1 * len(cases) > 0, "\n".join(refused[:8])
 
 
+@pytest.mark.one_in(4)
 def test_invalid_cases_can_be_made(op):
     for recipe in plan_invalid(op.name, main_dtype(op.name), 0):
         assert isinstance(build(recipe).bound(), Call | opgold.OpError)
 
 
+@pytest.mark.one_in(4)
 def test_every_parameter_leaves_its_default(op):
     recipes = (
         recipe for dtype in {main_dtype(op.name), op.cases.dtypes[-1]} for recipe in plan(op.name, dtype, "quick", 0)
@@ -69,6 +74,7 @@ def test_every_parameter_leaves_its_default(op):
     assert set().union(*(recipe.outline().chosen for recipe in recipes)) >= set(op.params) - {"dtype"}
 
 
+@pytest.mark.one_in(4)
 def test_any_arguments_give_a_result_or_an_op_error(op, pytestconfig):
     """Each call is a valid one with some of its arguments replaced, so that it gets past the first checks."""
     recipes = [replace(recipe, data="normal") for recipe in small_recipes(op.name, main_dtype(op.name))[:30]]

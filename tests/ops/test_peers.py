@@ -14,6 +14,7 @@ from peers.record import explained
 from small_cases import sampled_dtypes
 
 
+@pytest.mark.one_in(3)
 def test_every_failure_of_pytorch_is_on_record(family, pytestconfig):
     names = [name for name in family if "torch" in implementers(name) and name not in find_op(name).aliases]
     if not names:

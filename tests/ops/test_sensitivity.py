@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from opgold.oracle.cases.case import Case
 from opgold.oracle.expectation import assembled
 from opgold.oracle.trial import Trial
 from opgold.spec.dtypes import dtype_of
 from small_cases import main_dtype, small_recipes, trial_of
+
+pytestmark = pytest.mark.one_in(4)
 
 
 def true_outputs(trial):

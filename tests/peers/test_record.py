@@ -15,8 +15,8 @@ def _one_of_each_family(peer):
 
 
 @pytest.mark.parametrize(("peer", "shard"), [("numpy", "1/1"), ("onnxruntime", "1/1"), ("jax", "1/6")])
-def test_a_peer_passes_an_op_of_each_family_or_fails_as_on_record(peer, shard):
-    names = _one_of_each_family(peer)
+def test_a_peer_passes_an_op_of_each_family_or_fails_as_on_record(peer, shard, pytestconfig):
+    names = _one_of_each_family(peer)[:: 3 if pytestconfig.option.sample else 1]
     report = checked(peer, names, [None], shard=shard, jobs=1)
     assert explained(peer, report)[1] == []
     assert {result.op for result in report.results if result.counts["pass"]} == set(names)

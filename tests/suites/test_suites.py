@@ -18,10 +18,12 @@ def recorded(outcomes):
     return record.kinds
 
 
-def test_opinfo():
-    kinds = recorded(opinfo.outcomes(["f32", "i64"], most=12))["OpInfo"]
-    assert kinds["pass"] > 5000
-    assert kinds["both refuse"] > 500
+def test_opinfo(pytestconfig):
+    step, agreed, refused = (6, 700, 40) if pytestconfig.option.sample else (1, 5000, 500)
+    names = sorted({info.name.rpartition(".")[2] for info in opinfo.shared()})[::step]
+    kinds = recorded(opinfo.outcomes(["f32", "i64"], names, most=12))["OpInfo"]
+    assert kinds["pass"] > agreed
+    assert kinds["both refuse"] > refused
 
 
 def test_onnx():

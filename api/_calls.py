@@ -123,7 +123,8 @@ def assert_verdict(call: Call, profiles: Profiles, pieces: Iterable[Piece], outp
     verdict = outputs if isinstance(outputs, Verdict) else judge(call, pieces, outputs)
     if verdict.status == "pass":
         return
-    accepted_by = accepting_profile(call, outputs, profiles) if verdict.where and isinstance(outputs, list) else None
+    is_numeric = verdict.where or verdict.kind == "value"
+    accepted_by = accepting_profile(call, outputs, profiles) if is_numeric and isinstance(outputs, list) else None
     inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
     advice = getattr(call.op, "advice", "") if verdict.status == "unjudged" else ""
     lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by), ("instead", advice), ("case", case)])

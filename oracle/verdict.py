@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from opgold.oracle import validity
+from opgold.oracle.directed import directed_rounding
 from opgold.oracle.expectation import Piece, settled_outputs
 from opgold.oracle.slabs import Region
 from opgold.reference.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, Interval
@@ -147,7 +148,11 @@ def _judge_piece(piece: Piece, outputs: Sequence[Array]) -> Verdict | None:
     if verdict := misfit_of(call.output_names, settled_outputs(call, piece), parts):
         return verdict
     labels = call.output_names if len(outputs) > 1 else [""]
-    return next(filter(None, map(outside, parts, piece.intervals, piece.regions, labels)), None)
+    if verdict := next(filter(None, map(outside, parts, piece.intervals, piece.regions, labels)), None):
+        return verdict
+    if how := directed_rounding(piece, parts):
+        return failure("value", f"every element is inside its interval, but {how}, not to the nearest")
+    return None
 
 
 @np.errstate(all="ignore")

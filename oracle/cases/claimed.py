@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from opgold.oracle.cases.claims import NOT_FINITE, TENSOR, Claim, rank_pairs
+from opgold.oracle.cases.growth import growth
 from opgold.oracle.cases.plan import Planner, checked_dtypes, distinct
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import instantiate, last_letter, shape_in, symbols
@@ -113,7 +114,7 @@ class _ClaimedPlanner(Planner):
     def inside(self) -> Iterator[Recipe]:
         shortest = self.claim.last_axis.ends[0] if self.claim.last_axis else 0
         allowed = max(self.depth.most_work, min(FEWEST_ROWS * shortest, MOST_WORK))
-        for recipes, most_work in ((self.candidates(), allowed), (self.ends(), MOST_WORK)):
+        for recipes, most_work in ((self.candidates(), allowed), (chain(self.ends(), growth(self)), MOST_WORK)):
             for recipe in recipes:
                 if (fitted := self.claim.fitted(self._as_finite(recipe))) and self.belongs(fitted, most_work):
                     yield fitted

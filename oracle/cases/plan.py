@@ -9,6 +9,7 @@ from typing import Any
 from opgold.oracle.cases.depths import BRIEF, DEPTHS, VOCABULARY
 from opgold.oracle.cases.draws import Draws, T
 from opgold.oracle.cases.further import further
+from opgold.oracle.cases.growth import growth
 from opgold.oracle.cases.layouts import LAYOUTS, OVERLAPS, changes_anything
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
@@ -72,6 +73,10 @@ class Planner:
 
     def outlines(self) -> Iterator[Call]:
         return filter(None, (self.make(template).outline() for template in self.templates))
+
+    @property
+    def usual_dtype(self) -> str:
+        return next((name for name in ("f32", "f64", "i64") if name in self.op.cases.dtypes), self.op.cases.dtypes[0])
 
     def is_secondary(self) -> bool:
         """Whether this name and dtype most likely run on the kernel of another."""
@@ -325,7 +330,8 @@ class Planner:
             yield from further(self)
 
     def valid(self) -> Iterator[Recipe]:
-        return (recipe for recipe in self.candidates() if self.belongs(recipe, self.depth.most_work))
+        yield from (recipe for recipe in self.candidates() if self.belongs(recipe, self.depth.most_work))
+        yield from growth(self)
 
     def invalid(self) -> Iterator[Recipe]:
         """Valid calls with one thing broken. Whether that breaks a rule is for the binder to say."""

@@ -34,12 +34,8 @@ def shape_in(op: Op, template: Template, name: str) -> list[Any] | None:
     return value if kind in ("tensor", "tensors", "scalar_or_tensor") and isinstance(value, list) else None
 
 
-def lettered_axes(op: Op, template: Template) -> Iterator[tuple[str, int, str]]:
-    """Each tensor's axes that a letter sets, with the first such letter."""
-    for name in template:
-        for axis, length in enumerate(shape_in(op, template, name) or ()):
-            if letter := re.search(r"\b[A-Z]\b", str(length)):
-                yield name, axis, letter[0]
+def letters_in(lengths: list[Any]) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\b[A-Za-z]\b", " ".join(map(str, lengths)))))
 
 
 def last_letter(op: Op, template: Template, name: str) -> str | None:

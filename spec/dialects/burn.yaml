@@ -46,7 +46,7 @@ int_ones:
 int_full:
   summary: A tensor of one value.
   formula: y = fill_value
-  params: {shape: *shape, fill_value: &element {type: scalar, tries: [3, -7, 0, 16777217]}, dtype: *dtype}
+  params: {shape: *shape, fill_value: &element {type: scalar, tries: [3, -7, 0, 16777217, 9007199254740993]}, dtype: *dtype}
   works_in: *own_dtype
   constraints: [{not_empty: shape}, {is_element: fill_value}]
   maps: {full: [shape, fill_value, dtype]}
@@ -101,7 +101,8 @@ int_arange:
   works_in: *own_dtype
   constraints: &ranged [{is_range: range}]
   cases:
-    shapes: [{range: [0, N]}, {range: [-A, N]}, {range: [16777215, 16777215+N]}, {range: [A+1, 1]}]
+    shapes: [{range: [0, N]}, {range: [-A, N]}, {range: [16777215, 16777215+N]}, {range: [A+1, 1]},
+             {range: [9007199254740991, 9007199254740991+N]}]
     dtypes: *checked
   assumes: [*typed, &pair "A range is a pair [start, end] or a Python range, and excludes its end."]
   examples:
@@ -114,7 +115,8 @@ int_arange_step:
   works_in: *own_dtype
   constraints: *ranged
   cases:
-    shapes: [{range: [0, N]}, {range: [-A, 3*N], step: 3}, {range: [16777215, 16777215+N]}, {range: [A+1, 1]}]
+    shapes: [{range: [0, N]}, {range: [-A, 3*N], step: 3}, {range: [16777215, 16777215+N]}, {range: [A+1, 1]},
+             {range: [9007199254740991, 9007199254740991+N]}]
     dtypes: *checked
   assumes: [*typed, *pair]
   examples:
@@ -437,7 +439,8 @@ int_clamp:
   <<: *unary
   summary: Keep elements within bounds.
   formula: y = max(min(tensor, max), min)
-  params: {tensor: *tensor, min: {type: scalar, tries: [-1, -7]}, max: {type: scalar, tries: [1, 40]}}
+  params: {tensor: *tensor, min: {type: scalar, tries: [-1, -7]},
+           max: {type: scalar, tries: [1, 40, 16777217, 9007199254740993]}}
   constraints: [{burn_tensors: tensor}, {is_element: [min, max]}]
   maps: null
   cases:

@@ -310,7 +310,7 @@ NaryEinsum:
       - {inputs: [[N, N, A]], subscripts: "iij->ji"}
       - {inputs: [[A, N]], subscripts: "ij->iji"}
       - {inputs: [[C, A, N], [N]], subscripts: "...j,j->..."}
-    data: [whole, positive, wide]
+    data: [whole, positive, wide, nan]
     work: {all_products: inputs}
   assumes: ["The arrow is required, and a label that the output repeats builds a diagonal, as in later versions of tenferro."]
   examples:

@@ -145,6 +145,7 @@ scaled_dot_product_attention_varlen:
       - &wide {x: [L+8, 2, 128], key: [L+8, 1, 128], value: [L+8, 1, 128], cu_seqlens_q: [6], cu_seqlens_k: [6], is_causal: true}
       - &batched {x: [2*B, H, 2], key: [3*B, H, 2], value: [3*B, H, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
                   q_scale: [H], k_scale: [H], v_scale: [H]}
+      - &mostly_empty {x: [B//8+2, 1, 2], key: [B//4+3, 1, 2], value: [B//4+3, 1, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1]}
   assumes:
     - &packed x, key and value are [tokens, heads, width]. Sequence b has the queries from cu_seqlens_q[b] up to
       cu_seqlens_q[b + 1], and its keys likewise. Query head h reads key head h // (query heads / key heads).
@@ -177,7 +178,7 @@ attention_varlen:
   cases:
     <<: *cases
     shapes: [*ragged, {<<: *square, is_causal: true, sliding_window: N//4+1}, {<<: *masked, head_sink: [4]}, *wide,
-             {<<: *batched, head_sink: [H]}]
+             {<<: *batched, head_sink: [H]}, *mostly_empty]
   assumes: [*packed, *packed_mask, *masks, *anchors, *band, *sinks, *no_key, *scales]
   examples:
     - {x: [[[0]], [[0]]], key: [[[0]], [[0]], [[0]]], value: [[[1]], [[5]], [[8]]], cu_seqlens_q: [0, 1, 2],
@@ -240,6 +241,10 @@ group_query_attention:
       - {x: [B, H, 1, 2*D], key: [B, H, 1, 2*D], value: [B, H, 1, 2], kvcache_start: [B], slot_ids: [B], head_sink: [H],
          out_present_key: [B+1, H, 3, 2*D], out_present_value: [B+1, H, 3, 2], position_ids: [B, 1], rope_cos: [9, D],
          rope_sin: [9, D], q_norm_gain: [2*D], k_norm_gain: [2*D]}
+      - {x: [B, H, 2, 2], key: [B, H, 2, 2], value: [B, H, 2, E], past_key: [B, H, 3, 2], past_value: [B, H, 3, E],
+         attn_mask: [B, H, 2, 5]}
+      - {x: [1, H, L, 2], key: [1, H, L, 2], value: [1, H, L, E], kvcache_start: [1], k_scale: [H], v_scale: [H],
+         out_present_key: {shape: [1, H, L+2, 2], dtype: i8}, out_present_value: {shape: [1, H, L+2, E], dtype: i8}}
   assumes:
     - &dense x, and any new key and value, are [batch, heads, length, width], or [batch, length, heads * width] with
       num_heads. The result is laid out as x is. Query head h reads key head h // (query heads / key heads).
@@ -294,8 +299,12 @@ group_query_attention_varlen:
       - {x: [L, 2, 64], key: [L, 1, 64], value: [L, 1, 64], cu_seqlens_q: [3], cu_seqlens_k: [3], position_ids: [L],
          rope_cos: [9, 32], rope_sin: [9, 32], kvcache_start: [2], past_key: [2, 1, L+3, 64], past_value: [2, 1, L+3, 64],
          attn_mask: [L, L+3]}
-      - {x: [B, H, 2], key: [B, H, 2], value: [B, H, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1], kvcache_start: [B],
-         slot_ids: [B], out_present_key: [B+1, H, B+2, 2], out_present_value: [B+1, H, B+2, 2], head_sink: [H]}
+      - {x: [B, H, D], key: [B, H, D], value: [B, H, E], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1], kvcache_start: [B],
+         slot_ids: [B], out_present_key: [B+1, H, B+2, D], out_present_value: [B+1, H, B+2, E], head_sink: [H]}
+      - *mostly_empty
+      - {x: [B+1, 1, 2*D], key: [B+1, 1, 2*D], value: [B+1, 1, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
+         kvcache_start: [B], past_key: [B, 1, B+3, 2*D], past_value: [B, 1, B+3, 2], position_ids: [B+1],
+         rope_cos: [9, D], rope_sin: [9, D], q_norm_gain: [2*D], k_norm_gain: [2*D]}
   assumes:
     - *packed
     - They may also be [tokens, heads * width] with num_heads. cu_seqlens_k and max_seqlen_k count only the new keys.
@@ -345,6 +354,9 @@ attention_over_cache:
          rope_cos: [9, 8], rope_sin: [9, 8]}
       - {x: [B, H, 1, 2*D], cache_key: [B+1, H, 3, 2*D], cache_value: [B+1, H, 3, 2], kvcache_start: [B], slot_ids: [B],
          head_sink: [H], position_ids: [B, 1], rope_cos: [9, D], rope_sin: [9, D], q_norm_gain: [2*D], k_scale: [H], v_scale: [H]}
+      - {x: [B+1, 1, D], cache_key: [B, 1, B+3, D], cache_value: [B, 1, B+3, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
+         k_norm_gain: [D]}
+      - {x: [B, 1, 2, 2], cache_key: [B, 1, 5, 2], cache_value: [B, 1, 5, 2], attn_mask: [B, 1, 2, 5]}
   assumes:
     - *dense
     - With cu_seqlens_q, x is [tokens, heads, width] or [tokens, heads * width].
@@ -431,8 +443,8 @@ ms_deform_attention:
          attention_weights: [1, N, H, 1, P]}
       - {x: [1, 300, 2, 32], spatial_shapes: [4, 2], level_start_index: [4], sampling_locations: [1, Q, 2, 4, 4, 2],
          attention_weights: [1, Q, 2, 4, 4]}
-      - {x: [B, 6, 1, 2], spatial_shapes: [1, 2], level_start_index: [1], sampling_locations: [B, 2, 1, 1, 2, 2],
-         attention_weights: [B, 2, 1, 1, 2]}
+      - {x: [B, 6*v, 1, 2], spatial_shapes: [v, 2], level_start_index: [v], sampling_locations: [B, 2, 1, v, 2, 2],
+         attention_weights: [B, 2, 1, v, 2]}
     data: [whole, constant, nan]
     work: {sampled_taps: []}
     grain: 32

@@ -26,7 +26,7 @@ conv:
     shapes:
       - {x: [A, B, N], weight: [C, B, 3], padding: [1]}
       - {x: [2, N, 3, 4], weight: [C, N, 2, 3], padding: [1, 2]}
-      - {x: [A, 4, N+2, 4], weight: [6, 2, 2, 3], bias: [6], stride: [2, 1], padding: [2, 3], dilation: [3, 2],
+      - {x: [A, 4, N+2, 2*k], weight: [2*C, 2, 2, k+1], bias: [2*C], stride: [2, 1], padding: [2, 3], dilation: [3, 2],
          groups: 2}
       - {x: [2, 3, 2, N], weight: [C, 2, 2, 1, k], stride: [1, 2, s], padding: [2, 1, k//2]}
     data: &data [summable, spike, fine, wide, tiny, huge, nan, inf, neginf]
@@ -85,10 +85,11 @@ conv2d:
     shapes:
       - {x: [1, B, H, N], weight: [C, B, 3, 3], padding: [1, 1]}
       - {x: [A, N, 2, 3], weight: [C, N, 1, 1]}
-      - {x: [A, 2*g, N+(k-1)*d, 5], weight: [g*C, 2, k, 2], bias: [g*C], stride: [s, t], padding: [p-1, q-1],
+      - {x: [A, 2*g, N+(k-1)*d, 4+(w-1)*e], weight: [g*C, 2, k, w], bias: [g*C], stride: [s, t], padding: [p-1, q-1],
          dilation: [d, e], groups: g}
       - {x: [A, B, 4, N], weight: [B, 1, 3, 3], bias: [B], stride: [2, 2], padding: [1, 1], groups: B}
       - {x: [N, 4, 5], weight: [C, N, 2, 3], dilation: [2, 1]}
+      - {x: [1, 3, 5, N], weight: [2, 3, 7, 7], stride: [2, 2], padding: [3, 3]}
     data: *data
     dtypes: *dtypes
     work: *work
@@ -111,7 +112,7 @@ conv3d:
     shapes:
       - {x: [1, B, 2, 2, N], weight: [C, B, 2, 3, 3], padding: [0, 1, 1]}
       - {x: [A, N, 2, 2, 4], weight: [C, N, 2, 2, 2], stride: [2, 2, 2]}
-      - {x: [2, 4, N+(k-1)*d, 3, 4], weight: [2*C, 2, k, 1, 2], bias: [2*C], stride: [s, 2, t], padding: [p-1, 1, 0],
+      - {x: [2, 4, N+(k-1)*d, 3, 3*w-1], weight: [2*C, 2, k, 1, w], bias: [2*C], stride: [s, 2, t], padding: [p-1, 1, 0],
          dilation: [d, 1, 3], groups: 2}
       - {x: [B, 3, N, 2], weight: [B, 1, 3, 3, 1], padding: [1, 2, 0], dilation: [1, 2, 1], groups: B}
     data: *data
@@ -138,7 +139,7 @@ conv_transpose:
     shapes:
       - &upsampling {x: [A, B, N], weight: [B, C, 4], stride: [2], padding: [1]}
       - &deep {x: [A, N, 2, 2], weight: [N, C, 2, 2], stride: [2, 1]}
-      - &volume {x: [1, 4, N+1, 2, 1], weight: [4, C, 2, 1, 2], bias: [2*C], stride: [s, 2, 1], padding: [1, 0, 0],
+      - &volume {x: [1, 4, N+1, 2, 1], weight: [4, C, 2, 1, k], bias: [2*C], stride: [s, 2, 1], padding: [1, 0, 0],
                  output_padding: [s-1, 1, 0], groups: 2, dilation: [d, 1, 2]}
     data: *data
     dtypes: &transposed_dtypes [floats, i64, complex64]
@@ -189,7 +190,7 @@ conv_transpose2d:
     shapes:
       - {x: [1, B, 2, N], weight: [B, C, 3, 3], stride: [2, 2], padding: [1, 1], output_padding: [1, 1]}
       - *deep
-      - {x: [A, 2*g, N+2, 2], weight: [2*g, C, k, 2], bias: [g*C], stride: [s, t], padding: [p//2, 0],
+      - {x: [A, 2*g, N+2, 2], weight: [2*g, C, k, w], bias: [g*C], stride: [s, t], padding: [p//2, 0],
          output_padding: [s//2, t-1], groups: g, dilation: [d, 1]}
       - {x: [B, 3, N], weight: [B, 1, 2, 3], padding: [2, 1], groups: B, dilation: [3, 2]}
     data: *data
@@ -248,7 +249,7 @@ deform_conv:
   cases:
     shapes:
       - {x: [A, 2, 3, N], weight: [C, 2, 2, 3], offset: [A, 12, 2, N], padding: [0, 1]}
-      - {x: [1, N, 3, 4], weight: [C, N, 2, 2], offset: [1, 8, 2, 3], mask: [1, 4, 2, 3], bias: [C]}
+      - {x: [A, N, 3, k+2], weight: [C, N, 2, k], offset: [A, 4*k, 2, 3], mask: [A, 2*k, 2, 3], bias: [C]}
       - {x: [2, 6, 2*N, 3], weight: [2*C, 3, 2, 1], offset: [2, 12, N, 2], mask: [2, 6, N, 2], stride: [2, 2],
          padding: [1, 0], dilation: [2, 1], groups: 2, offset_groups: 3}
       - {x: [A, 4, N], weight: [C, 4, 3], offset: [A, 6, N], padding: [1], offset_groups: 2}

@@ -49,6 +49,7 @@ full:
       - {shape: [N], value: 5}
       - {shape: [A, N], value: 2.7}
       - {shape: [A, N], value: 9007199254740993}
+      - {shape: [A], value: 16777217}
       - {shape: [A], value: -0.0}
       - {shape: [A], value: -.inf}
       - {shape: [A], value: .nan}
@@ -114,6 +115,7 @@ full_like:
       - {x: [A, N], fill_value: []}
       - {x: [A, B, C, N], fill_value: 2.7}
       - {x: [A], fill_value: 9007199254740993}
+      - {x: [A], fill_value: -.inf}
       - {x: [], fill_value: 1}
     data: [specials]
   assumes: [*stored]
@@ -135,6 +137,7 @@ fill:
       - {x: [A, B, C, N], value: 2.7}
       - {x: [A], value: 9007199254740993}
       - {x: [A], value: -0.0}
+      - {x: [A], value: -.inf}
       - {x: [], value: 1}
     data: [specials]
   assumes: [*stored]

@@ -52,9 +52,9 @@ moe:
          router_weights: [2*T, 4], e_score_correction_bias: [4], fc2_bias: [4, 3]}
       - {x: [T, 64], router_logits: [T, 64], fc1_experts: [64, 8, 64], fc2_experts: [64, 64, 4], top_k: 8,
          swiglu_fusion: halves, routing_mode: grouped, n_group: 8, topk_group: 4, e_score_correction_bias: [64]}
-      - {x: [T, H], router_logits: [T, E+1], fc1_experts: [E+1, I, H], fc2_experts: [E+1, H, I], fc3_experts: [E+1, I, H],
-         top_k: 2, fc1_bias: [E+1, I], fc3_bias: [E+1, I], shared_output: [T, H], router_weights: [T, E+1],
-         e_score_correction_bias: [E+1]}
+      - {x: [T+E, H], router_logits: [T+E, E+1], fc1_experts: [E+1, I, H], fc2_experts: [E+1, H, I], top_k: 2,
+         fc3_experts: [E+1, I, H], fc1_bias: [E+1, I], fc3_bias: [E+1, I], shared_output: [T+E, H],
+         router_weights: [T+E, E+1], e_score_correction_bias: [E+1]}
     data: [spike, few, constant, nan]
     work: {routed_products: [fc2_experts]}
     grain: 8

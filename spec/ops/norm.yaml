@@ -312,7 +312,7 @@ group_norm:
       - {x: [A, 6, N], num_groups: 2, weight: [6], bias: [6]}
       - {x: [A, g*N], num_groups: g}
       - {x: [A, 2*B, C, N], num_groups: B, weight: [2*B]}
-      - {x: [A, 6, N], num_groups: 3, bias: [6], running_mean: [3], running_var: [3]}
+      - {x: [A, 2*B, N], num_groups: B, bias: [2*B], running_mean: [B], running_var: [B]}
       - {x: {shape: [A, 4, 2, N], layout: channels_last, data: large_mean}, num_groups: 2}
     data: *fewer
     work: {elements: []}

@@ -301,7 +301,7 @@ adaptive_avg_pool:
     shapes: &spread_any
       - {x: [A, B, N], output_size: [3]}
       - {x: [A, N, 5, 4], output_size: [3, 6]}
-      - {x: [B, 3, N, 4], output_size: [2, k, 1]}
+      - {x: [B, 3, N, 4*w], output_size: [2, k, w]}
     data: *summed
     work: *work
     grain: 16
@@ -363,7 +363,7 @@ adaptive_avg_pool3d:
     shapes: &spread3
       - {x: [1, B, 3, 2, N], output_size: [2, 1, 3]}
       - {x: [A, N, 2, 3, 4], output_size: [1, 1, 1]}
-      - {x: [B, N, 5, 2], output_size: [N//3+1, k, 3]}
+      - {x: [B, N, 5, w+1], output_size: [N//3+1, k, w+2]}
     data: *summed
     work: *work
     grain: 16

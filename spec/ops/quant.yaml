@@ -383,7 +383,7 @@ qconv_woq:
   mixes: &filters {under_filters: [x, weight]}
   cases: &filtering
     shapes:
-      - &line {x: [A, B, N], weight: [C, B, 3], padding: [1], scale: [C], quant_axis: 0}
+      - &line {x: [A, B, N+k-1], weight: [C, B, k+2], padding: [1], scale: [C], quant_axis: 0}
       - &plane {x: [1, 2*N, 4, 3], weight: {shape: [2*C, N, 2, 2], dtype: u4}, bias: [2*C], stride: [2, 1],
                 dilation: [1, 2], groups: 2, scale: [2*C, (N+3)//4, 2, 2], zero_point: {shape: [], dtype: u4},
                 block_size: 4}
@@ -430,7 +430,7 @@ qconv2d_woq:
   cases:
     <<: *filtering
     shapes:
-      - {x: [1, B, 2, N], weight: [C, B, 3, 3], padding: [1, 1], scale: [C], quant_axis: 0}
+      - {x: [a, B, 2, N+k-1], weight: [C, B, 3, k+2], padding: [1, 1], scale: [C], quant_axis: 0}
       - *plane
       - {x: [1, 1, N, 32], weight: {shape: [C, 1, 1, 18], dtype: u8}, scheme: q4_0}
   examples:
@@ -444,7 +444,7 @@ qconv3d_woq:
   cases:
     <<: *filtering
     shapes:
-      - {x: [1, B, 2, 1, N], weight: [C, B, 2, 1, 3], padding: [0, 0, 1], scale: [C], quant_axis: 0}
+      - {x: [a, B, 2, 1, N+k-1], weight: [C, B, 2, 1, k+2], padding: [0, 0, 1], scale: [C], quant_axis: 0}
       - {x: [1, 2*N, 3, 1, 3], weight: {shape: [2*C, N, 1, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1, 1],
          dilation: [1, 1, 2], groups: 2, scale: [2*C, (N+3)//4, 1, 1, 2], zero_point: {shape: [], dtype: u4},
          block_size: 4}
@@ -465,7 +465,7 @@ qconv_transpose_woq:
   mixes: &transposed_filters {under_filters: [x, weight, 1]}
   cases: &spread_cases
     shapes:
-      - &line_back {x: [A, C, N], weight: [C, C, 4], stride: [2], padding: [1], scale: [C], quant_axis: 1}
+      - &line_back {x: [A, C, N], weight: [C, C, k+2], stride: [2], padding: [1], scale: [C], quant_axis: 1}
       - &plane_back {x: [1, 2*N, 2, 1], weight: {shape: [2*N, C, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1],
                      output_padding: [1, 0], groups: 2, dilation: [1, 2], scale: [(N+3)//4, C, 1, 2],
                      zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 8}
@@ -507,7 +507,7 @@ qconv_transpose2d_woq:
   cases:
     <<: *spread_cases
     shapes:
-      - {x: [1, C, 1, N], weight: [C, C, 2, 3], stride: [1, 2], padding: [0, 1], scale: [C], quant_axis: 1}
+      - {x: [a, C, 1, N], weight: [C, C, 2, k+2], stride: [1, 2], padding: [0, 1], scale: [C], quant_axis: 1}
       - *plane_back
       - {x: [1, N, 1, 1], weight: {shape: [N, 1, 1, 18], dtype: u8}, scheme: q4_0}
   examples:
@@ -521,7 +521,7 @@ qconv_transpose3d_woq:
   cases:
     <<: *spread_cases
     shapes:
-      - {x: [1, C, 1, 1, N], weight: [C, C, 2, 1, 3], stride: [1, 1, 2], padding: [0, 0, 1], scale: [C], quant_axis: 1}
+      - {x: [a, C, 1, 1, N], weight: [C, C, 2, 1, k+2], stride: [1, 1, 2], padding: [0, 0, 1], scale: [C], quant_axis: 1}
       - {x: [1, 2*N, 2, 1, 1], weight: {shape: [2*N, C, 1, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1, 1],
          output_padding: [1, 0, 0], groups: 2, dilation: [1, 1, 2], scale: [(N+3)//4, C, 1, 1, 2],
          zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 8}
@@ -556,8 +556,8 @@ qdeform_conv_woq:
   mixes: *filters
   cases:
     shapes:
-      - {x: [1, 2, 2, N], weight: [C, 2, 2, 3], offset: [1, 12, 1, N], padding: [0, 1], scale: [C], quant_axis: 0}
-      - {x: [A, 2*N, 5], weight: {shape: [2*C, N, 2], dtype: u4}, offset: [A, 4, 2], mask: [A, 4, 2], bias: [2*C],
+      - {x: [1, 2, 2, N+k-1], weight: [C, 2, 2, k+2], offset: [1, 4*k+8, 1, N], padding: [0, 1], scale: [C], quant_axis: 0}
+      - {x: [A, 2*N, 2*w+1], weight: {shape: [2*C, N, 2], dtype: u4}, offset: [A, 4, w], mask: [A, 4, w], bias: [2*C],
          stride: [2], dilation: [2], groups: 2, offset_groups: 2, scale: [2*C, (N+1)//2, 2],
          zero_point: {shape: [], dtype: u4}, block_size: 2}
       - {x: [1, N, 32], weight: {shape: [C, N, 34], dtype: u8}, offset: [1, 32, 1], scheme: q8_0}
@@ -632,6 +632,11 @@ qmoe_woq:
          routed_scaling_factor: 2.5}
       - {x: [N, 3], router_logits: [N, 3], fc1_experts: [3, 3, 3], fc2_experts: [3, 3, 3], top_k: 2, fc1_scale: [3],
          fc2_scale: [3], quant_axis: 1, routing_mode: sparse_mixer, sparse_mixer_eps: 0.1, activation: gelu}
+      - {x: [T+E, H], router_logits: [T+E, E+1], fc1_experts: [E+1, I, H], fc2_experts: [E+1, H, I], top_k: 2,
+         fc3_experts: [E+1, I, H], fc1_bias: [E+1, I], fc2_bias: [E+1, H], fc3_bias: [E+1, I], block_size: 2,
+         router_weights: [T+E, E+1], e_score_correction_bias: [E+1], fc1_scale: [E+1, I, (H+1)//2], fc2_scale: [E+1, H, (I+1)//2],
+         fc3_scale: [E+1, I, (H+1)//2], fc1_zero_point: [E+1, I, (H+1)//2], fc2_zero_point: [E+1, H, (I+1)//2],
+         fc3_zero_point: [E+1, I, (H+1)//2]}
     data: [spike, few, nan]
     work: {as_floats: {routed_products: [fc2_experts]}}
     grain: 16

@@ -69,7 +69,8 @@ normal_:
   data_constraints: [{parameter_in_range: mean}, {parameter_in_range: [stddev, 0]}]
   judge: {normal_sample: []}
   cases:
-    shapes: [{x: [N]}, {x: [A, N], mean: [A, 1], stddev: [N]}, {x: [A, B, N], stddev: [B, 1]}, {x: []}]
+    shapes: [{x: [N]}, {x: [A, N], mean: [A, 1], stddev: [N]}, {x: [A, B, N], mean: [N], stddev: [B, 1]},
+             {x: []}]
   assumes: [*seeded, A tensor of means or deviations has the dtype of x and broadcasts to it.]
   examples:
     - {x: [0, 0], mean: [5, -5], stddev: 0, y: [5, -5]}

@@ -78,6 +78,7 @@ rotary_embedding_qk:
       - {x: [1, 2, L, 128], key: [1, 1, L, 128], position_ids: [L], <<: *bands}
       - {x: [1, 2, L, 64], key: [1, 1, L, 64], position_ids: [L], <<: *betas}
       - {x: [B, 2, 2, 4], key: [B, 1, 2, 4], position_ids: [B, 2]}
+      - {x: [1, 2, N, 2*D], key: [1, 1, N, 2*D], cos: [N, D], sin: [N, D]}
   assumes: [&key key has the shape of x but for its heads., *dense, *counted, *pairs, *tables, *by_token, *scalings, *divides]
   examples:
     - {x: [[1, 2]], key: [[3, 4]], cos: [[0]], sin: [[1]], y: [[-2, 1]], rotated_key: [[-4, 3]]}

@@ -42,3 +42,13 @@ def test_a_layout_keeps_the_values_and_poisons_the_gaps(layout):
     np.testing.assert_array_equal(view.over(view.buffer), values)
     assert (view.strides, view.offset) != ((24, 12, 4, 1), 0)
     assert np.isfinite(np.frombuffer(view.buffer, np.float32)).sum() == values.size
+
+
+@pytest.mark.parametrize(
+    ("op", "name"), [("conv2d", "weight"), ("group_norm", "running_var"), ("qmoe_woq", "fc3_bias"), ("conv", "bias")]
+)
+def test_a_secondary_tensor_gets_large_and_long_at_both_ends(op, name):
+    shapes = [slot.shape for recipe in plan(op, "f32", "standard", 0) for slot in recipe.slots if slot.param == name]
+    assert max(map(np.prod, shapes)) > 65536
+    for axis in (0, -1):
+        assert any(shape[axis] > 128 and shape[axis] % 4 for shape in shapes)

@@ -1,8 +1,12 @@
 from collections.abc import Callable
+from typing import cast
+
+import numpy as np
 
 from opgold.reference.ball import B, Ball
 from opgold.reference.comparison import choose, less
 from opgold.reference.functions import sqrt
+from opgold.reference.interval import NAN
 from opgold.reference.norms import p_norm
 from opgold.reference.ops.activation import activate, silu
 from opgold.reference.ops.reduction import centred
@@ -154,7 +158,10 @@ def _over_channels(dims: Shape) -> Callable[..., Ball]:
         # A kernel may fold everything into x·a + b, and so round the bias once more.
         bias = bias and bias.widened(unit * bias.size)
         weight, bias = (each and each.reshape((*shape[1:3], 1)) for each in (weight, bias))
-        return activate(_affine(y, weight, bias), call["activation"]).reshape(x.shape)
+        y = cast(Real, _affine(y, weight, bias))
+        if weight is not None:  # An infinite a makes b infinite too.
+            y = y.allowing(NAN, np.isinf(weight.near))
+        return activate(y, call["activation"]).reshape(x.shape)
 
     return norm
 

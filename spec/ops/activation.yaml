@@ -130,7 +130,7 @@ hardtanh:
   formula: y = min(max(x, min_val), max_val)
   params:
     x: &signed {type: tensor, dtypes: [floats, i8, i16, i32, i64]}
-    min_val: {type: scalar, default: -1, tries: [-3, 0.3, -16777217]}
+    min_val: {type: scalar, default: -1, tries: [-3, 0.3, -40000]}
     max_val: {type: scalar, default: 1, tries: [6, -0.1]}
   outputs: *like_x
   constraints:

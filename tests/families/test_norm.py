@@ -85,3 +85,12 @@ def test_heads_are_normalized_in_place_within_a_packed_tensor(backend):
     views = np.split(packed, 3, -1)
     opgold.evaluate("qk_rms_norm_", *views, QUERY_WEIGHT, KEY_WEIGHT, backend=backend)
     assert_matches("qk_rms_norm", views, *np.split(X, 3, -1), QUERY_WEIGHT, KEY_WEIGHT)
+
+
+def test_a_folded_channel_norm_may_turn_an_infinite_weight_into_nan_in_that_channel_alone():
+    x, weight = np.float32([[[1, 3], [1, 3]]]), np.float32([np.inf, 1])
+    expectation = opgold.expect("instance_norm", x, weight=weight, eps=0)
+    expectation.assert_conforms(np.float32([[[-np.inf, np.inf], [-1, 1]]]))
+    expectation.assert_conforms(np.float32([[[np.nan, np.nan], [-1, 1]]]))
+    with pytest.raises(opgold.ConformanceError):
+        expectation.assert_conforms(np.float32([[[np.nan, np.nan], [np.nan, 1]]]))

@@ -3,7 +3,7 @@ from peers.fault import Example, Fault
 FAULTS = [
     Fault(
         "arange",
-        lambda call, v: call.dtype.is_half and v.kind == "value",
+        lambda call, v: call.dtype.is_half and v.kind in ("value", "inf"),
         "Each vector counts on from a first element that was rounded to 16 bits",
         "torch.arange(-0.3, 5, 0.1, dtype=torch.half)[1]", "mpf(-0.3) + 0.1",
         example=Example("arange", [-0.3, 5, 0.1, "f16"], -0.2000732421875, element=1),

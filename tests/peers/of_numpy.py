@@ -1,3 +1,5 @@
+import numpy as np
+
 from .fault import Fault, has_nan, is_not_finite, when
 
 TITLE, PACKAGE = "NumPy", "numpy"
@@ -71,6 +73,11 @@ FAULTS = [
     Fault(
         "pow", when("error", also=lambda call: not call.dtype.inexact), "It refuses an integer to a negative power",
         "np.power(np.int32(2), np.int32(-1))", convention=True,
+    ),
+    Fault(
+        "pow", when("nan", "complex64", also=lambda call: (np.abs(call["x"]) > 1e12).any()),
+        "A small negative whole power is multiplied out before it is inverted, and overflows",
+        "np.power(np.complex64(1e20 + 3j), np.complex64(-3)).real", "(mpc(1e20, 3) ** -3).real",
     ),
     Fault("sign sgn", when("error", "bool"), "It has no sign of a bool", "np.sign(True)", convention=True),
 ]  # fmt: skip

@@ -145,11 +145,36 @@ FAULTS = [
         """, "cos(2 * pi * 4096 * 1024 / 4097)",
     ),
     Fault(
-        _ATTENTION, when("value", "f16"), "Scores are stored in 16 bits, and a row masked by the least f16 gives 0",
+        _ATTENTION, when("value nan", "f16", also=lambda call: not has_nan(call)),
+        "Scores are stored in 16 bits, and a row masked by the least f16 gives 0",
         """
         query, key = np.float16([[[[1.0009765625]]]]), np.float16([[[[1500], [1501]]]])
         run("Attention", query, key, np.float16([[[[0], [1]]]]))[0, 0, 0, 0]
         """, "sigmoid(mpf(1.0009765625))",
+    ),
+    Fault(
+        _ATTENTION, when("nan", also=lambda call: call["is_causal"] and is_not_finite(call) and not has_nan(call)),
+        "A later key is hidden by a finite score, so it is seen where the earlier ones score -inf",
+        """
+        query, key = np.float32([[[[1]]]]), np.float32([[[[-np.inf], [1]]]])
+        run("Attention", query, key, np.float32([[[[2], [3]]]]), is_causal=1)[0, 0, 0, 0]
+        """, "nan",
+    ),
+    Fault(
+        _ATTENTION, when("error", also=lambda call: call["q_scale"] < 0), "It takes only a positive scale",
+        'run("Attention", *np.ones((3, 1, 1, 1, 1), np.float32), scale=-1.0)', convention=True,
+    ),
+    Fault(
+        "clamp", when("nan", also=has_nan), "A bound that is NaN is ignored",
+        'run("Clip", np.float32([1]), np.float32(0), np.float32(np.nan))[0]', "nan", convention=True,
+    ),
+    Fault(
+        "grid_sample", when("value", also=lambda call: is_nearest(call) and call["padding_mode"] == "reflection"),
+        "A coordinate is rounded before it is reflected, so a tie outside the image goes the other way",
+        """
+        image, grid = np.float32([[[[0, 1]]]]), np.float32([[[[-2, 0]]]])
+        run("GridSample", image, grid, mode="nearest", padding_mode="reflection")[0, 0, 0, 0]
+        """, "0", convention=True,
     ),
     Fault(
         _ATTENTION, when("value", "f64"), "In f64, the default scale has 32 bits",

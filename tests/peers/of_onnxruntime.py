@@ -1,4 +1,4 @@
-from .fault import Fault, has_nan, has_rank_0, is_empty, is_nearest, is_not_finite, when
+from .fault import Fault, got, has_nan, has_rank_0, is_empty, is_nearest, is_not_finite, when
 
 TITLE, PACKAGE = "ONNX Runtime", "onnxruntime"
 PRELUDE = '''\
@@ -145,8 +145,7 @@ FAULTS = [
         """, "cos(2 * pi * 4096 * 1024 / 4097)",
     ),
     Fault(
-        _ATTENTION, when("value nan", "f16", also=lambda call: not has_nan(call)),
-        "Scores are stored in 16 bits, and a row masked by the least f16 gives 0",
+        _ATTENTION, when("value", "f16"), "Scores are stored in 16 bits, and a row masked by the least f16 gives 0",
         """
         query, key = np.float16([[[[1.0009765625]]]]), np.float16([[[[1500], [1501]]]])
         run("Attention", query, key, np.float16([[[[0], [1]]]]))[0, 0, 0, 0]
@@ -158,6 +157,14 @@ FAULTS = [
         """
         query, key = np.float32([[[[1]]]]), np.float32([[[[-np.inf], [1]]]])
         run("Attention", query, key, np.float32([[[[2], [3]]]]), is_causal=1)[0, 0, 0, 0]
+        """, "nan",
+    ),
+    Fault(
+        _ATTENTION, lambda call, v: v.kind == "nan" and got(v) == "0.0" and call["attn_mask"] is not None,
+        "A row masked by the least number gives 0, even where a score is infinite",
+        """
+        one, least = np.ones((1, 1, 1, 1), np.float32), np.finfo(np.float32).min
+        run("Attention", one, one * np.inf, one, one * least)[0, 0, 0, 0]
         """, "nan",
     ),
     Fault(

@@ -1,4 +1,6 @@
-from .fault import Fault, has_nan, has_subnormal, when
+import numpy as np
+
+from .fault import Fault, got, has_nan, has_subnormal, when
 
 TITLE, PACKAGE = "JAX", "jax"
 PRELUDE = """\
@@ -60,12 +62,36 @@ FAULTS = [
         "jax.lax.top_k(np.float32([1, -np.nan]), 1)[0][0]", "nan", convention=True,
     ),
     Fault(
-        "scaled_dot_product_attention", when("nan value", also=lambda call: call["attn_mask"] is not None),
+        "scaled_dot_product_attention", when("nan inf value", also=lambda call: call["attn_mask"] is not None),
         "A query whose every key is masked gives NaN, or for a bool mask the values' mean. Ours gives 0",
         """
         x = np.ones((1, 1, 1, 1), np.float32)
         jax.nn.dot_product_attention(x, x, x, bias=-np.inf * x)[0, 0, 0, 0]
         """, "0", convention=True,
+    ),
+    Fault(
+        "div", when("value", "f32", also=lambda call: abs(np.asarray(call["other"])).max() > 2.0**126),
+        "A broadcast divisor becomes its reciprocal, which is flushed to 0 for the largest numbers",
+        "jnp.divide(np.float32([1e30, 1e30]), np.float32(1e38))[0]", "mpf(1e30) / 1e38",
+    ),
+    Fault(
+        "asin", lambda call, v: v.kind == "value" and float(got(v)) == 0,
+        "The smallest normal numbers are halved on the way, and flushed",
+        "jnp.arcsin(np.float32(1.5 * 2.0**-126))", "asin(1.5 * mpf(2) ** -126)",
+    ),
+    Fault(
+        "amin amax min max", when("nan", also=has_nan), "A NaN is lost from long rows of a matrix",
+        "jnp.min(np.tile(np.float32([np.nan] + [0] * 1023), (5, 1)), -1)[0]", "nan",
+    ),
+    Fault(
+        "sum mean", when("value", also=lambda call: call.dtype.is_half and call["dtype"] is not None),
+        "A 16-bit `dtype` is also the accumulator's",
+        "jnp.sum(np.float32([2048, 1, 1]), dtype=jnp.float16)", "2050", convention=True,
+    ),
+    Fault(
+        "quantile nanquantile", when("value", also=lambda call: call["interpolation"] == "nearest"),
+        "Halfway between two ranks, `nearest` takes the lower and not the even one",
+        'jnp.quantile(np.float32([0, 1, 2, 3]), 0.5, method="nearest")', "2", convention=True,
     ),
     Fault(
         "index_put", when("error"), "A value may not have more leading ones than its place",

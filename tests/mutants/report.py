@@ -14,6 +14,7 @@ PyTorch's OpInfo also has, they catch {ours}, and its samples with `assert_close
 `make mutants` writes this page, here with seed {seed}, which draws both the mutants and the cases. Each mutant is
 `cpu` with one change to what it reads, writes or is told, listed from the op's signature alone. As many are drawn of
 each kind. So these are faults at a kernel's edges: `tests/faults` has faults in a kernel's source, written one by one.
+The cases were improved against this same list of changes, though before this draw.
 
 - A mutant is caught when a case fails that `cpu` passes. {refusals} of them fail only by refusing a valid call, as when
   one ignores a parameter that another needs. That counts on both sides.

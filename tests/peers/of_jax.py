@@ -70,12 +70,12 @@ FAULTS = [
         """, "0", convention=True,
     ),
     Fault(
-        "div", when("value", "f32", also=lambda call: abs(np.asarray(call["other"])).max() > 2.0**126),
+        "div", when("value", "f32", also=lambda call: np.any(abs(call["other"]) > 2.0**126)),
         "A broadcast divisor becomes its reciprocal, which is flushed to 0 for the largest numbers",
         "jnp.divide(np.float32([1e30, 1e30]), np.float32(1e38))[0]", "mpf(1e30) / 1e38",
     ),
     Fault(
-        "asin", lambda call, v: v.kind == "value" and float(got(v)) == 0,
+        "asin", lambda _, v: v.kind == "value" and float(got(v)) == 0,
         "The smallest normal numbers are halved on the way, and flushed",
         "jnp.arcsin(np.float32(1.5 * 2.0**-126))", "asin(1.5 * mpf(2) ** -126)",
     ),

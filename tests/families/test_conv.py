@@ -21,7 +21,7 @@ def test_deform_conv_agrees_with_onnx_runtime():
             offset_group=call["offset_groups"],
         )  # fmt: skip
 
-    assert_agrees("deform_conv", outside, at_least=20)
+    assert_agrees("deform_conv", outside, at_least=50, depth="standard")
 
 
 def test_fold_agrees_with_onnx_runtime_on_three_axes():

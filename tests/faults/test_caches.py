@@ -49,10 +49,10 @@ def attention_over_cache(x, cache_key, cache_value, *, reads=lambda values, used
         raise NotImplementedError
     y = np.zeros((*x.shape[:3], cache_value.shape[3]), F4)
     for row, queries in enumerate(x):
-        used = a["kvcache_start"][row] + x.shape[2]
+        used = cache_key.shape[2] if a["kvcache_start"] is None else a["kvcache_start"][row] + x.shape[2]
         key = cache_key[row, :, :used].astype(F4) * by_head(a["k_scale"])
         value = reads(cache_value[row].astype(F4), used) * by_head(a["v_scale"])
-        y[row] = attend(queries, key, value, None, a)
+        y[row] = attend(queries, key, value, None if a["attn_mask"] is None else a["attn_mask"][row], a)
     return y
 
 

@@ -55,7 +55,7 @@ def grid_sample(
         raise NotImplementedError
     flat, weight, read = np.zeros((*grid.shape[:-1], 1), int), np.ones(1, F32), np.ones(1, bool)
     for axis, n in enumerate(x.shape[2:]):
-        point = grid[..., component(axis), None] + 1
+        point = np.nan_to_num(grid[..., component(axis), None], posinf=0, neginf=0) + 1
         c = point / 2 * (n - 1) if align_corners else (point * n - 1) / 2
         if padding_mode == "reflection" and n > 1:
             low = mirror_at(align_corners)

@@ -560,7 +560,7 @@ qdeform_conv_woq:
       - {x: [A, 2*N, 2*w+1], weight: {shape: [2*C, N, 2], dtype: u4}, offset: [A, 4, w], mask: [A, 4, w], bias: [2*C],
          stride: [2], dilation: [2], groups: 2, offset_groups: 2, scale: [2*C, (N+1)//2, 2],
          zero_point: {shape: [], dtype: u4}, block_size: 2}
-      - {x: [1, N, 32], weight: {shape: [C, N, 34], dtype: u8}, offset: [1, 32, 1], scheme: q8_0}
+      - {x: [1, N, 35], weight: {shape: [C, N, 34], dtype: u8}, offset: [1, 32, 2], stride: [3], scheme: q8_0}
     data: [spike, whole, nan]
     work: {as_floats: {convolving: [weight, 12]}}
     grain: 16

@@ -43,7 +43,7 @@ def extreme_keys(x: Ball, largest: bool) -> Array:
 
 
 def either_zero(x: B) -> B:
-    """For an element that was picked among equals, so that a zero may have either sign."""
+    """For a result whose zero may have either sign: one picked among equals, or one with several formulas."""
     return cast(B, replace(x, signed_zero=False)) if isinstance(x, Real) else x
 
 

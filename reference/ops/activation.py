@@ -24,7 +24,7 @@ QUICK = Primitive(lambda: 1.702, lambda context: context.mpf("1.702"))
 
 def _gated(x: B, gate: B) -> B:
     """x times a gate in [0, 1]. At −inf that is NaN, and the limit 0 is as good."""
-    y = x * with_absolute_tail(gate)
+    y = either_zero(x * with_absolute_tail(gate))  # As x/2 + x/2·erf, or the same with tanh, −0 gives +0.
     return cast(B, y.allowing(ZERO, x.near == -np.inf)) if isinstance(y, Real) and isinstance(x, Real) else y
 
 
@@ -139,7 +139,7 @@ def hardswish(x: Real) -> Real:
 
 
 def softsign(x: Real) -> Real:
-    return x / (1 + absolute(x))
+    return either_zero(x / (1 + absolute(x)))
 
 
 def hardshrink(x: Real, lambd: Real) -> Real:
@@ -154,7 +154,7 @@ def snake(x: Real, alpha: Real, beta: Real | None, eps: float) -> Real:
     alpha, beta = (each.reshape(along_channels(each.shape, x.ndim)) for each in (alpha, beta or alpha))
     wave = sin(alpha * x)
     # The square may be (1 − cos 2αx) / 2.
-    return x + with_absolute_tail(wave * wave) * (1 / (beta + eps))
+    return either_zero(x + with_absolute_tail(wave * wave) * (1 / (beta + eps)))
 
 
 def softcap_logits(x: Real, cap: Real) -> Real:
@@ -164,7 +164,7 @@ def softcap_logits(x: Real, cap: Real) -> Real:
 
 def glu(x: Real, dim: int) -> Real:
     g, u = (x[(slice(None),) * dim + (part,)] for part in gate_and_value("second", x.shape[dim]))
-    return with_absolute_tail(sigmoid(g)).narrowed() * u
+    return either_zero(with_absolute_tail(sigmoid(g)).narrowed() * u)
 
 
 def _split(x: Real, gate: str) -> tuple[Real, Real]:

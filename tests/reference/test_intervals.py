@@ -62,6 +62,11 @@ def test_allowed_outcomes(op, inputs, allowed, refused):
     assert [verdict(op, f32(got), *inputs) for got in refused] == ["fail"] * len(refused)
 
 
+@pytest.mark.parametrize("op", ["gelu", "fast_gelu", "quick_gelu", "silu", "mish", "hardswish", "softsign"])
+def test_a_composite_activation_may_give_either_zero(op):
+    assert [verdict(op, f32([got]), f32([-0.0])) for got in (0.0, -0.0, 1e-30)] == ["pass", "pass", "fail"]
+
+
 def test_a_weight_that_narrows_to_zero_may_turn_an_infinity_into_nan():
     for dtype, wanted in ((np.float16, "pass"), (np.float32, "fail")):
         got, *inputs = (np.array(each, dtype) for each in ([[NAN]], [[1]], [[0], [-20]], [[1], [INF]]))

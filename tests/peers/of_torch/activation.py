@@ -13,14 +13,6 @@ FAULTS = [
         only_with=("AVX512", np.nan),
     ),
     Fault(
-        "gelu",
-        lambda _, v: v.detail == "got 0.0, expected -0.0",
-        "The vector path loses the sign of zero; one element alone is right",
-        "F.gelu(tensor([-0.0, -0.0]))[0]", "-0.0",
-        example=Example("gelu", [np.float32([-0.0] * 2)], 0.0),
-        only_with=("AVX2", 0.0),
-    ),
-    Fault(
         "softmax softmin",
         lambda call, v: call.dtype.is_half and call["dim"] < call["x"].ndim - 1 and v.kind == "value",
         "Off the last axis, exponentials are stored in 16 bits. `relaxed` accepts it",

@@ -1,9 +1,5 @@
 format: 1
 known:
-- op: gelu
-  kind: nan
-  dtypes: [f32, bf16]
-  reason: The vector path; one element alone is right
 - op: softmax
   kind: value
   dtypes: [f16, bf16]
@@ -29,17 +25,13 @@ known:
   dtypes: [f16, bf16]
   reason: A row of NaN scores is taken for a masked one
 - op: conv
-  kind: nan
-  dtypes: [bf16]
-  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
-- op: conv
   kind: value
   dtypes: [complex64]
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
-- op: conv1d
+- op: conv
   kind: nan
-  dtypes: [bf16]
-  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv1d
   kind: value
   dtypes: [complex64]
@@ -58,16 +50,12 @@ known:
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv_transpose
   kind: value
-  dtypes: [f16]
+  dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose
   kind: nan
   dtypes: [f16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
-- op: conv_transpose
-  kind: nan
-  dtypes: [bf16]
-  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
 - op: conv_transpose
   kind: value
   dtypes: [complex64]
@@ -78,16 +66,12 @@ known:
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv_transpose1d
   kind: value
-  dtypes: [f16]
+  dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose1d
   kind: nan
   dtypes: [f16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
-- op: conv_transpose1d
-  kind: nan
-  dtypes: [bf16]
-  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
 - op: conv_transpose1d
   kind: value
   dtypes: [complex64]
@@ -98,23 +82,23 @@ known:
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv_transpose2d
   kind: value
-  dtypes: [f16]
+  dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose2d
   kind: nan
   dtypes: [f16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
-- op: conv_transpose2d
-  kind: nan
-  dtypes: [bf16]
-  reason: A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor
 - op: conv_transpose2d
   kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose2d
+  kind: nan
   dtypes: [complex64]
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv_transpose3d
   kind: value
-  dtypes: [f16]
+  dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose3d
   kind: nan
@@ -132,10 +116,6 @@ known:
   kind: value
   dtypes: [f16, bf16]
   reason: The ends, the step and its multiples are rounded to 16 bits
-- op: div
-  kind: nan
-  dtypes: [u8, bool]
-  reason: The vector path; one element alone is right
 - op: remainder
   kind: nan
   dtypes: [f32, bf16, f64]

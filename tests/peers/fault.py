@@ -32,7 +32,7 @@ class Fault(NamedTuple):
     convention: bool = False  # The library means something else by the op, and says so.
     of_invalid_calls: bool = False
     example: Example | None = None
-    only_with: tuple[str, float] | None = None  # A CPU's widest vectors, and what the lines give there.
+    only_with: tuple[str, float | type] | None = None  # A CPU's widest vectors, and what the lines give or raise there.
 
 
 def got(verdict):

@@ -79,5 +79,10 @@ FAULTS = [
         "A small negative whole power is multiplied out before it is inverted, and overflows",
         "np.power(np.complex64(1e20 + 3j), np.complex64(-3)).real", "(mpc(1e20, 3) ** -3).real",
     ),
+    Fault(
+        "inner", when("nan", also=lambda call: any(x.ndim == 0 and x == 0 for _, x in call.tensors())),
+        "With a factor of rank 0 that is zero, BLAS does not read the other",
+        "np.inner(np.float32(0), np.float32([np.nan, np.nan]))[0]", "0 * nan",
+    ),
     Fault("sign sgn", when("error", "bool"), "It has no sign of a bool", "np.sign(True)", convention=True),
 ]  # fmt: skip

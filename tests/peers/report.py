@@ -22,6 +22,8 @@ causes are likely ones. Deeper runs may find more kinds. `make reports` runs eac
 
 
 def _outcome(fault, result):
+    if fault.only_with and fault.truth is None:
+        return "With {}, raises {.__name__}, where opgold gives a result".format(*fault.only_with)
     if isinstance(result, CalledProcessError):
         return f"Dies of {Signals(-result.returncode).name}"
     if isinstance(result, Exception):

@@ -16,9 +16,9 @@ class Difference(NamedTuple):
 
 
 IN_16_BITS = """
-    adaptive_avg_pool3d arange batch_norm binary_cross_entropy binary_cross_entropy_with_logits conv_transpose2d
-    conv_transpose3d cosine_similarity cross div erf floor_divide huber_loss instance_norm interpolate kl_div
-    linalg.cross linspace log_softmax logit logsumexp mse_loss nanmean nansum prod rsqrt softmax softmin softsign
+    adaptive_avg_pool3d arange batch_norm binary_cross_entropy binary_cross_entropy_with_logits conv_transpose1d
+    conv_transpose2d conv_transpose3d cosine_similarity cross div erf floor_divide huber_loss instance_norm interpolate
+    kl_div linalg.cross linspace log_softmax logit logsumexp mse_loss nanmean nansum prod rsqrt softmax softmin softsign
     tensordot
 """
 DIFFERENCES = [

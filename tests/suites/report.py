@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 
+from torch.backends.cpu import get_cpu_capability
+
 from .differences import DIFFERENCES, cause_of
 
 PAGE = """\
@@ -13,7 +15,7 @@ suite holds invalid must raise an `OpError`. `make suites` writes this page from
 difference that is not listed here.
 
 - **OpInfo:** the reference inputs of each shared entry in {dtypes}, in place too where both sides have that form, and
-  its error inputs. The result is PyTorch's own, on the CPU.
+  its error inputs. The result is PyTorch's own, on a CPU with {vectors}. The counts vary with the CPU.
 - **ONNX:** the tests of one node, with their stored outputs. Outputs that opgold's op lacks are not compared.
 
 | Suite | Shared entries | Cases | Agree | Both refuse | Unjudged | Differ | Skipped |
@@ -74,4 +76,5 @@ class Record:
         ranked = sorted(self.skips.items(), key=lambda item: (item[0][0] == "ONNX", -item[1].total(), item[0][1]))
         skips = [_row(suite, _entries(found), found.total(), reason) for (suite, reason), found in ranked]
         tables = {"counts": counts, "differences": differences, "skips": skips}
-        return PAGE.format(dtypes=", ".join(dtypes), **{name: "\n".join(rows) for name, rows in tables.items()})
+        texts = {name: "\n".join(rows) for name, rows in tables.items()}
+        return PAGE.format(dtypes=", ".join(dtypes), vectors=get_cpu_capability(), **texts)

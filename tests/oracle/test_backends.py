@@ -181,7 +181,8 @@ def test_stopping_a_run_leaves_no_worker(write, tmp_path, how, jobs):
         wait_until(lambda: marker.exists() and marker.read_text())
         os.kill(parent.pid, how)
         assert "Traceback" not in parent.communicate(timeout=60)[1]
-    assert parent.returncode in (130, -signal.SIGKILL)
+    # A shell shows both alike. `python -m` dies of an interrupt that passed through `exec`, even one that was caught.
+    assert parent.returncode in (128 + how, -how)
     wait_until(lambda: not is_running(marker.read_text()))
 
 

@@ -92,6 +92,7 @@ class Device(ABC):
     chunk = 4096
     # How many neighbours along the last axis one call of `each` should take, where it can take several.
     lanes = 512
+    takes_grouped_weights = False  # See `rows_into`.
 
     @property
     def lost(self) -> bool:
@@ -123,7 +124,8 @@ class Device(ABC):
         """Run a program along the middle axis of x: [outer, length, inner].
 
         x has any strides, and its length may be 0. `out` is [outer, length or 1, inner], with any strides. Weights are
-        contiguous vectors of that length in x's register type, and come only with an inner extent of 1.
+        contiguous vectors of that length in x's register type, and come only with an inner extent of 1. Grouped weights
+        are matrices, whose lines the rows take in turn. Each element of a line weighs an equal run of the row.
         """
 
     @abstractmethod
@@ -152,8 +154,8 @@ class Device(ABC):
         """out[a, index[a, j, b], b] += src[a, j, b], as for `gather_into`. `out` and `src` have a register type."""
 
     @abstractmethod
-    def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
-        """Where each row's largest keys are, the largest first. Both are contiguous i64 matrices."""
+    def top_indices_into(self, out: Tensor, x: Tensor, key: Scalar) -> None:
+        """Where in each row of a matrix the i64 `key(element)` is largest, the largest first. `out` is contiguous."""
 
     @abstractmethod
     def order_into(self, out: Tensor, keys: Tensor) -> None:
@@ -217,6 +219,11 @@ class Device(ABC):
             self.matmul_into(part, filters.broadcast_to((count, *filters.shape)), columns)
         if bias is not None:
             self.map_into(out, add, [sums, bias.unsqueeze(1).broadcast_to(out.shape)])
+
+    def pad_into(self, out: Tensor, x: Tensor, value: Tensor) -> None:
+        """x goes in the middle of the contiguous `out`, and a constant around it. All three have one dtype."""
+        self.assign(out, value.broadcast_to(out.shape))
+        self.assign(out.middle(x.shape), x)
 
     def kept(self, make: Callable[["Device"], Tensor]) -> Tensor:
         """A constant table, which is made once."""

@@ -11,7 +11,7 @@ from opgold.spec.dtypes import I64
 
 
 @scalar
-def _reversed_key(x: Any) -> Any:
+def reversed_key(x: Any) -> Any:
     return ~order_key(x)
 
 
@@ -49,7 +49,7 @@ def from_matrix(device: Device, rows: Tensor, x: Tensor, dim: int) -> Tensor:
 
 
 def keys(device: Device, x: Tensor, descending: bool = False) -> Tensor:
-    return device.map(_reversed_key if descending else order_key, x, dtype=I64)
+    return device.map(reversed_key if descending else order_key, x, dtype=I64)
 
 
 def taken(device: Device, rows: Tensor, positions: Tensor) -> Tensor:

@@ -30,6 +30,15 @@ def transform(
     return device.reshape(out, x.shape)
 
 
+def transform_groups(
+    device: Device, program: RowProgram, x: Tensor, weights: Sequence[Tensor], parameter: float
+) -> Tensor:
+    """Along the last two axes of [batch, groups, channels, positions], with a weight for each channel of each group."""
+    rows = as_rows(device, x, (2, 3))
+    matrices = [device.reshape(device.contiguous(w, register_type(x.dtype)), x.shape[1:3]) for w in weights]
+    return device.produce(rows.shape, x.dtype, device.rows_into, program, rows, matrices, parameter)
+
+
 def reduce(
     device: Device, passes: tuple[Pass, ...], x: Tensor, axes: Shape, dtype: DType, parameter: float = 0
 ) -> Tensor:

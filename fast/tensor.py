@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
+from operator import mul
 from typing import Any, NamedTuple
 
 from opgold.spec.dtypes import COMPLEX128, DTYPES, DType, Shape
@@ -62,6 +63,10 @@ class Tensor(NamedTuple):
         shape = list(self.shape)
         shape[axis] = length
         return self.restrided(shape, self.strides, start * self.strides[axis])
+
+    def middle(self, shape: Shape) -> Tensor:
+        margins = ((whole - part) // 2 for whole, part in zip(self.shape, shape, strict=True))
+        return self.restrided(shape, self.strides, sum(map(mul, margins, self.strides)))
 
     def sliced(self, axis: int, start: int | None = None, stop: int | None = None, step: int = 1) -> Tensor:
         """As Python slices, also backwards."""

@@ -16,12 +16,6 @@ def as_volume(device: Device, x: Tensor, rank: int) -> Tensor:
     return device.reshape(x, (prod(x.shape[:-rank]), *(1,) * (MOST_AXES - rank), *x.shape[-rank:]))
 
 
-def _interior(canvas: Tensor, slides: Sequence[Slide]) -> Tensor:
-    for axis, slide in enumerate(slides, -len(slides)):
-        canvas = canvas.narrow(axis, slide.padding, slide.length)
-    return canvas
-
-
 def _borders(canvas: Tensor, slides: Sequence[Slide], mode: str) -> Iterator[tuple[Tensor, Tensor]]:
     """Pieces of the padding, each with the piece that it repeats. The last axis comes first."""
     for done, slide in enumerate(reversed(slides)):
@@ -43,8 +37,7 @@ def windows_of(device: Device, x: Tensor, slides: Sequence[Slide], mode: str = "
     rank, first = len(slides), x.ndim - len(slides)
     if any(slide.padding for slide in slides):
         shape = (*x.shape[:first], *(slide.length + 2 * slide.padding for slide in slides))
-        canvas = device.full(shape, value, x.dtype) if mode == "constant" else device.empty(shape, x.dtype)
-        device.assign(_interior(canvas, slides), x)
+        canvas = device.produce(shape, x.dtype, device.pad_into, x, device.constant(value, x.dtype))
         for border, source in _borders(canvas, slides, mode) if mode != "constant" else ():
             device.assign(border, source)
         x = canvas
@@ -83,7 +76,7 @@ def overlap_add(device: Device, columns: Tensor, slides: Sequence[Slide], mode: 
         canvas = overlap_add(device, columns, whole)
         for border, source in reversed(list(_borders(canvas, slides, mode))):
             device.assign(source, device.map(add, source, border))
-        return _interior(canvas, slides)
+        return canvas.middle((columns.shape[0], *(slide.length for slide in slides)))
     taps = prod(slide.size for slide in slides)
     columns = device.reshape(columns, (columns.shape[0], taps, prod(counts(slides))))
     out = device.empty((columns.shape[0], *(slide.length for slide in slides)), register_type(columns.dtype))

@@ -14,8 +14,9 @@ from numba.extending import register_jitable
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import at
 from opgold.fast.cpu.mapping import scratch
-from opgold.fast.cpu.microkernel import PANEL_BYTES, ROWS, multiply_panel
+from opgold.fast.cpu.microkernel import multiply_panel
 from opgold.fast.cpu.threads import in_parallel
+from opgold.fast.cpu.vectors import PANEL_BYTES, ROWS
 from opgold.fast.scalar.elementary import exp_of_negative
 from opgold.fast.scalar.primitives import like, select
 from opgold.fast.tensor import Tensor

@@ -12,16 +12,18 @@ from opgold.fast.cpu import (
     decoding,
     indexing,
     mapping,
+    padding,
     pairs,
     panels,
     positions,
     products,
     segments,
+    sorting,
     staggering,
     sweeping,
     thin,
 )
-from opgold.fast.cpu.microkernel import PANEL_BYTES
+from opgold.fast.cpu.vectors import PANEL_BYTES
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
 from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.dtypes import Array, Kind, Shape, dtype_of
@@ -51,7 +53,7 @@ class _Exported:
 
 
 class Cpu(Device):
-    is_host = True
+    is_host = takes_grouped_weights = True
     cache_note = "they are cached on disk for later runs"
 
     def upload(self, array: Array) -> Tensor:
@@ -92,8 +94,10 @@ class Cpu(Device):
             program, x = segments.fold_segments(self, program, x)
         if columns.suits(x):
             columns.run(out, program, x, numbers)
+        elif staggering.suits(out, program, x) and all(w.ndim == 1 for w in weights):
+            staggering.run(out, program, x, weights, numbers)
         else:
-            (staggering if staggering.suits(out, program, x) else sweeping).run(out, program, x, weights, numbers)
+            sweeping.run(out, program, x, weights, numbers)
 
     def _in_compute_type(self, x: Tensor) -> Tensor:
         """Without spelling out the axes along which it repeats."""
@@ -127,6 +131,12 @@ class Cpu(Device):
         bias = bias and self.contiguous(bias, out.dtype).restrided((batch, groups, rows), (0, rows, 1))
         panels.multiply(out, filters.broadcast_to((batch, *filters.shape)), right, rank, bias)
 
+    def pad_into(self, out: Tensor, x: Tensor, value: Tensor) -> None:
+        if x.size and x.is_contiguous:
+            padding.pad(out, x, value)
+        else:
+            super().pad_into(out, x, value)
+
     def attention_into(
         self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float
     ) -> None:
@@ -147,11 +157,11 @@ class Cpu(Device):
         del deterministic  # One thread owns each destination, so the order is always the same.
         indexing.scatter_add(out, index, src)
 
-    def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
-        indexing.top_indices(out, keys)
+    def top_indices_into(self, out: Tensor, x: Tensor, key: Scalar) -> None:
+        sorting.top_indices(out, x, key)
 
     def order_into(self, out: Tensor, keys: Tensor) -> None:
-        indexing.order(out, keys)
+        sorting.order(out, keys)
 
     def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
         positions.run(function, grid, arguments, work)

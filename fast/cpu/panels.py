@@ -13,20 +13,13 @@ from numba import types
 from numba.extending import register_jitable
 
 from opgold.fast.cpu.compiling import kernel
-from opgold.fast.cpu.machine import at
+from opgold.fast.cpu.machine import at, prefetch
 from opgold.fast.cpu.mapping import scratch
-from opgold.fast.cpu.microkernel import (
-    PANEL_BYTES,
-    ROWS,
-    VECTOR_BYTES,
-    VECTORS,
-    copy_transposed,
-    copy_vector,
-    multiply_panel,
-    weigh_taps,
-)
+from opgold.fast.cpu.microkernel import multiply_panel, store_sums, weigh_taps
+from opgold.fast.cpu.packing import copy_transposed, pack_lanes
 from opgold.fast.cpu.places import TABLE, offsets
 from opgold.fast.cpu.threads import in_parallel
+from opgold.fast.cpu.vectors import PANEL_BYTES, ROWS, VECTOR_BYTES, VECTORS
 from opgold.fast.tensor import Tensor, collapse
 from opgold.spec.dtypes import DType
 
@@ -38,97 +31,94 @@ MULTIPLY: Any = None  # and the microkernel.
 
 
 @register_jitable(forceinline=True)
-def _cut(pieces: Any, first: int, count: int, runs: Any, run: int, step: int, lanes: int) -> int:
-    """Cut a panel into pieces of one run and at most one vector: their column, source and length. Gives how many."""
-    column = made = 0
-    while column < count:
-        line, place = divmod(first + column, run)
-        n = min(run - place, count - column, lanes)
-        pieces[made, 0], pieces[made, 1], pieces[made, 2] = column, runs[line] + place * step, n
-        column, made = column + n, made + 1
-    return made
+def _pointer_to(table: Any, index: int) -> Any:
+    return at(np.int64(table.ctypes.data) + 8 * index, np.int64(0))
 
 
 @register_jitable(forceinline=True)
-def _pack(packed: Any, source: Any, depths: Any, pieces: Any, step: int, panel: int, transposed: int) -> None:
-    """`transposed` means one run, and a dense depth."""
-    if step == 1:
-        for d in range(len(depths)):
-            for p in range(len(pieces)):
-                copy_vector(packed, d * panel + pieces[p, 0], source, depths[d] + pieces[p, 1], pieces[p, 2], 1)
-    elif step == 2:
-        for d in range(len(depths)):
-            for p in range(len(pieces)):
-                copy_vector(packed, d * panel + pieces[p, 0], source, depths[d] + pieces[p, 1], pieces[p, 2], 2)
-    else:
-        for p in range(len(pieces)):
-            column, start, n = pieces[p, 0], pieces[p, 1], pieces[p, 2]
-            squares = len(depths) & -(panel // VECTORS) if transposed else 0
-            for d in range(0, squares, panel // VECTORS):
-                copy_transposed(packed, d * panel + column, source, depths[d] + start, step, n)
-            for d in range(squares, len(depths)):
+def _pack(
+    packed: Any, source: int, depths: Any, deep: int, first: int, count: int, runs: Any, sizes: Any, size: int
+) -> None:
+    """`count` columns from the first, in pieces of one run and one vector. `transposed` means a dense depth."""
+    (run, step, transposed), lanes, column = sizes[3:], VECTOR_BYTES // size, 0
+    while column < count:
+        line, place = divmod(first + column, run)
+        n = min(run - place, count - column, lanes - column % lanes)
+        origin = at(source + (runs[line] + place * step) * size, packed[0])
+        if step == 1:
+            pack_lanes(packed, column, origin, depths, deep, n, 1)
+        elif step == 2:
+            pack_lanes(packed, column, origin, depths, deep, n, 2)
+        else:
+            squares = deep & -lanes if transposed else 0
+            for d in range(0, squares, lanes):
+                copy_transposed(packed, d * VECTORS * lanes + column, origin, depths[d], step, n)
+            for d in range(squares, deep):
                 for j in range(n):
-                    packed[d * panel + column + j] = source[depths[d] + start + j * step]
+                    packed[d * VECTORS * lanes + column + j] = origin[depths[d] + j * step]
+        column += n
 
 
 def _drive(
     start: int, stop: int, sizes: Any, addresses: Any, lefts: Any, rights: Any, depths: Any, runs: Any, biases: Any
 ) -> None:
-    (rows, row_stride, depth_stride, run, step, transposed), (out, left, right, bias) = sizes, addresses
+    (rows, row_stride, depth_stride, run, _, _), (out, left, right, bias) = sizes, addresses
     panel, columns, depth = PANEL_BYTES // SIZE, len(runs) * run, len(depths)
     block = -(-depth // -(-depth // DEEPEST))
-    memory, base = scratch((ROWS + block + 1) * PANEL_BYTES)
+    memory, base = scratch((ROWS + block) * PANEL_BYTES)
     memory[:] = 0  # The lanes past the last column are multiplied too, and a stray subnormal would be slow.
-    tile, packed, pieces = at(base, ZERO), at(base + ROWS * PANEL_BYTES, ZERO), np.empty((panel, 3), np.int64)
+    tile, packed = at(base, ZERO), at(base + ROWS * PANEL_BYTES, ZERO)
     for item in range(start, stop):
         batch, first = divmod(item, -(-columns // panel))
         first *= panel
-        count = min(panel, columns - first)
-        made = _cut(pieces, first, count, runs, run, step, VECTOR_BYTES // SIZE)
+        count, corner = min(panel, columns - first), out + (batch * rows * columns + first) * SIZE
         for top in range(0, depth, block):
-            deep = min(block, depth - top)
-            _pack(
-                packed,
-                at(right + rights[batch] * SIZE, ZERO),
-                depths[top : top + deep],
-                pieces[:made],
-                step,
-                panel,
-                transposed,
-            )
+            deep, taps = min(block, depth - top), _pointer_to(depths, top)
+            _pack(packed, right + rights[batch] * SIZE, taps, deep, first, count, runs, sizes, SIZE)
             for row in range(0, rows, ROWS):
+                for i in range(ROWS):
+                    prefetch(at(corner, ZERO), (row + i) * columns + count - 1)
                 factors = at(left + (lefts[batch] + row * row_stride + top * depth_stride) * SIZE, ZERO)
                 MULTIPLY(tile, factors, rows - row, row_stride, depth_stride, packed, deep, count, None)
                 for i in range(min(ROWS, rows - row)):
-                    target = at(out + ((batch * rows + row + i) * columns + first) * SIZE, ZERO)
+                    target, terms = at(corner + (row + i) * columns * SIZE, ZERO), at(base + i * PANEL_BYTES, ZERO)
                     if top:
-                        for j in range(count):
-                            target[j] += tile[i * panel + j]
+                        store_sums(target, terms, None, count)
                     else:
-                        added = at(bias, ZERO)[biases[batch] + row + i] if bias else ZERO
-                        for j in range(count):
-                            target[j] = tile[i * panel + j] + added
+                        store_sums(target, terms, at(bias, ZERO)[biases[batch] + row + i] if bias else ZERO, count)
     memory[0] = 0  # numba frees an array after its last use.
+
+
+@register_jitable(forceinline=True)
+def _piece(line: int, first: int, last: int, runs: Any, run: int, step: int, lanes: int) -> tuple[Any, int, int]:
+    """A vector of results for `weigh_taps`, and where the next starts. That of the last line's end is itself."""
+    piece = line * run + first, runs[line] + first * step, min(lanes, run - first)
+    if first + lanes < run:
+        return piece, line, first + lanes
+    return (piece, line + 1, 0) if line < last else (piece, line, first)
 
 
 def _drive_rows(
     start: int, stop: int, sizes: Any, addresses: Any, lefts: Any, rights: Any, depths: Any, runs: Any, biases: Any
 ) -> None:
-    """A row or two, as in a depthwise convolution, do not repay a panel. An item is a run."""
+    """A row or two, as in a depthwise convolution, do not repay a panel. An item is a run of the result."""
     (rows, row_stride, _, run, step, _), (out, left, right, bias) = sizes, addresses
-    lanes, taps = PANEL_BYTES // SIZE, at(np.int64(depths.ctypes.data), np.int64(0))
-    for batch in range(start // len(runs), (stop - 1) // len(runs) + 1):
-        for row in range(rows):
-            weights = at(left + (lefts[batch] + row * row_stride) * SIZE, ZERO)
-            added = at(bias, ZERO)[biases[batch] + row] if bias else ZERO
-            for line in range(max(start - batch * len(runs), 0), min(stop - batch * len(runs), len(runs))):
-                for first in range(0, run, lanes):
-                    target = at(out + (((batch * rows + row) * len(runs) + line) * run + first) * SIZE, ZERO)
-                    source = at(right + (rights[batch] + runs[line] + first * step) * SIZE, ZERO)
-                    if step == 1:
-                        weigh_taps(target, added, weights, source, taps, len(depths), min(lanes, run - first), 1)
-                    else:
-                        weigh_taps(target, added, weights, source, taps, len(depths), min(lanes, run - first), 2)
+    lines, lanes, taps, starts = len(runs), VECTOR_BYTES // SIZE, _pointer_to(depths, 0), _pointer_to(runs, 0)
+    for plane in range(start // lines, (stop - 1) // lines + 1):
+        (batch, row), end = divmod(plane, rows), (stop - plane * lines) * run
+        weights = at(left + (lefts[batch] + row * row_stride) * SIZE, ZERO)
+        added = at(bias, ZERO)[biases[batch] + row] if bias else ZERO
+        target, source = at(out + plane * lines * run * SIZE, ZERO), at(right + rights[batch] * SIZE, ZERO)
+        line, first, last = max(start - plane * lines, 0), 0, min(stop - plane * lines, lines) - 1
+        for _ in range(0, (last + 1 - line) * -(-run // lanes), 4):
+            a, line, first = _piece(line, first, last, starts, run, step, lanes)
+            b, line, first = _piece(line, first, last, starts, run, step, lanes)
+            c, line, first = _piece(line, first, last, starts, run, step, lanes)
+            d, line, first = _piece(line, first, last, starts, run, step, lanes)
+            if step == 1:
+                weigh_taps(target, end, added, weights, source, taps, len(depths), (a, b, c, d), 1)
+            else:
+                weigh_taps(target, end, added, weights, source, taps, len(depths), (a, b, c, d), 2)
 
 
 @cache
@@ -155,7 +145,7 @@ def multiply(
     sizes = rows, *left.strides[-2:], extents[-1], strides[-1], int(transposed)
     addresses = out.address, left.address, right.address, bias.address if bias else 0
     if rows <= 2 and strides[-1] in (1, 2) and left.strides[-1] == 1 and microkernel is multiply_panel:
-        template, items = _drive_rows, len(lefts) * len(runs)
+        template, items = _drive_rows, len(lefts) * rows * len(runs)
     else:
         template, items = _drive, len(lefts) * -(-prod(extents) * out.itemsize // PANEL_BYTES)
     compiled, work = _kernel(template, out.dtype, microkernel), out.size // rows * (rows + 2) * depth // 16

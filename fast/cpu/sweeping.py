@@ -67,6 +67,18 @@ def _finish(rows: int, n: int, out: Any, source: Any, steps: Any, statistics: An
             out[there + i] = FINISH(source[here + i], value, a, b, i)
 
 
+def _finish_runs(rows: int, n: int, out: Any, source: Any, steps: Any, statistics: Any, a: Any, b: Any) -> None:
+    pointers_do_not_overlap()
+    first_row, groups, runs = steps[2], steps[3], steps[4]
+    length = n // runs
+    for row in range(rows):
+        value, line = statistics[row], (first_row + row) % groups * runs
+        for run in range(runs):
+            here, there = row * steps[0] + run * length, row * steps[1] + run * length
+            for i in range(length):
+                out[there + i] = FINISH(source[here + i], value, a, b, line + run)
+
+
 def _sweeper(each: Pass, source: DType, keeps: bool) -> int:
     register = register_type(source)
     names = {name.upper(): function for name, function in fold_of(each, register)._asdict().items()}
@@ -75,7 +87,7 @@ def _sweeper(each: Pass, source: DType, keeps: bool) -> int:
 
 
 @cache
-def _loops(program: RowProgram, source: DType, weights: int) -> tuple[Array, int]:
+def _loops(program: RowProgram, source: DType, weights: int, grouped: bool) -> tuple[Array, int]:
     """Each pass's loop and whether it rewrites the row, and the finishing loop. The first pass reads `source`."""
     register, last, table = register_type(source), len(program.passes) - 1, []
     for i, each in enumerate(program.passes):
@@ -86,21 +98,24 @@ def _loops(program: RowProgram, source: DType, weights: int) -> tuple[Array, int
     if not program.finish:
         return passes, 0
     pointers = map(pointer_to, (register, register, I64, register, register, register))
-    return passes, loop(_finish, types.intp, types.intp, *pointers, FINISH=finisher(program.finish, weights))
+    template = _finish_runs if grouped else _finish
+    return passes, loop(template, types.intp, types.intp, *pointers, FINISH=finisher(program.finish, weights))
 
 
 def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, finish: Any, numbers: Any) -> None:
-    length, inner, width = sizes
+    length, inner, width, groups, runs = sizes
     pitch = (length * width + 63) & -64 if finish[0] or x[CONVERTER] or passes[:, 1].any() else 0
     group = 1 if inner > 1 else min(max(GROUP_ELEMENTS // max(pitch // width, 1), 1), MOST_ROWS)
     size = (group * pitch + 4095 & -4096) + 2048  # A load waits for a store whose address has the same low 12 bits.
     memory, place_of_steps = scratch(64 + MOST_ROWS * WIDEST + 2 * size)
-    steps, statistics = at(place_of_steps, np.int64(0)), place_of_steps + 64  # From row to row, as read and as written.
+    # From row to row, as read and as written. Then the first row, and the shape of grouped weights.
+    steps, statistics = at(place_of_steps, np.int64(0)), place_of_steps + 64
+    steps[3], steps[4] = groups, runs
     buffers = statistics + MOST_ROWS * WIDEST
     for item in range(start, stop, group):
         (outer, column), rows = divmod(item, inner), min(group, stop - item)
         source, target = place(x, outer, 0, column), place(out, outer, 0, column)
-        steps[0], steps[1] = x[OUTER_STRIDE], pitch // width
+        steps[0], steps[1], steps[2] = x[OUTER_STRIDE], pitch // width, outer
         if x[CONVERTER] and length:
             for row in range(rows):
                 call(x[CONVERTER], (length, buffers + row * pitch, place(x, outer + row, 0, column), x[STRIDE]))
@@ -124,18 +139,19 @@ def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, fin
 
 @cache
 def _driver() -> Any:
-    triple, passes = types.UniTuple(types.int64, 3), types.int64[:, ::1]
-    return kernel(_drive, triple, DESCRIPTION, DESCRIPTION, passes, triple, types.float64[::1])
+    sizes, passes, finish = types.UniTuple(types.int64, 5), types.int64[:, ::1], types.UniTuple(types.int64, 3)
+    return kernel(_drive, sizes, DESCRIPTION, DESCRIPTION, passes, finish, types.float64[::1])
 
 
 def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], numbers: Array) -> None:
     (outer, length, inner), register = x.shape, register_type(x.dtype)
     fused = x.size >= FUSED_FROM and x.strides[1] == 1
-    passes, finish = _loops(program, x.dtype if fused else register, len(weights))
+    grouped = any(w.ndim == 2 for w in weights)
+    passes, finish = _loops(program, x.dtype if fused else register, len(weights), grouped)
     tensors = (
         as_target(out, register, bool(finish)),
         (x.address, x.itemsize, 0, *x.strides) if fused else as_source(x, 1),
     )
     finishing = (finish, *(w.address for w in weights), 0, 0)[:3]
-    sizes = length, inner, register.dtype.itemsize
+    sizes = length, inner, register.dtype.itemsize, *(weights[0].shape if grouped else (0, 0))
     in_parallel(_driver(), outer * inner, x.size, sizes, *tensors, passes, finishing, numbers)

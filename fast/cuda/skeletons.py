@@ -15,7 +15,7 @@ from opgold.fast.cuda.runtime import Runtime
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+from opgold.spec.dtypes import I64, Array, DType, Shape, dtype_of
 
 _inverted = scalar(lambda key: ~key)
 
@@ -93,8 +93,8 @@ class Cuda(Device):
     def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
         indexing.scatter_add(self.runtime, out, index, src, deterministic)
 
-    def top_indices_into(self, out: Tensor, keys: Tensor) -> None:
-        indexing.top_indices(self.runtime, out, keys)
+    def top_indices_into(self, out: Tensor, x: Tensor, key: Scalar) -> None:
+        indexing.top_indices(self.runtime, out, self.map(key, x, dtype=I64))
 
     def order_into(self, out: Tensor, keys: Tensor) -> None:
         indexing.top_indices(self.runtime, out, self.map(_inverted, keys))

@@ -116,8 +116,7 @@ def _shares(device: Device, chosen: Tensor, experts: int) -> list[tuple[int, int
 
 
 def _top(device: Device, scores: Tensor, count: int) -> Tensor:
-    keys = device.map(order_key, scores, dtype=I64)
-    return device.produce((scores.shape[0], count), I64, device.top_indices_into, keys)
+    return device.produce((scores.shape[0], count), I64, device.top_indices_into, scores, order_key)
 
 
 def _route(

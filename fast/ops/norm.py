@@ -234,6 +234,10 @@ def _over_channels(axes: Shape) -> Callable[..., Tensor]:
     ) -> Tensor:
         shape, compute, eps = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.dtype.compute, call["eps"]
         x = device.reshape(x, shape)
+        if running_mean is None and 0 not in axes and device.takes_grouped_weights:
+            program = RowProgram(_LAYER, _FINISHES[weight is not None, bias is not None])
+            y = rows.transform_groups(device, program, x, [w for w in (weight, bias) if w is not None], eps)
+            return activate(device, y, call["activation"])
         if running_mean is None or running_var is None:
             mean, scale = (rows.reduce(device, passes, x, axes, compute, eps) for passes in ((MEAN,), _LAYER))
             each = 1 if 0 in axes else shape[0], shape[1], 1, 1

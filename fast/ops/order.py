@@ -3,8 +3,8 @@ from typing import Any
 from opgold.fast import scans
 from opgold.fast.device import Device
 from opgold.fast.ops.reduction import amax, amin, count_numbers, sum
-from opgold.fast.ordering import as_matrix, column_order, count_below, from_matrix, keys, search, taken
-from opgold.fast.scalar.arithmetic import add, ceil, floor, round_to_even, subtract
+from opgold.fast.ordering import as_matrix, column_order, count_below, from_matrix, keys, reversed_key, search, taken
+from opgold.fast.scalar.arithmetic import add, ceil, floor, order_key, round_to_even, subtract
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64
@@ -83,7 +83,7 @@ def topk(device: Device, x: Tensor, k: int, dim: int, largest: bool) -> list[Ten
     """The result is always sorted, which is a right answer for an unsorted call too."""
     rows = as_matrix(device, x, dim)
     shape = rows.shape[0], k if x.ndim else 1
-    indices = device.produce(shape, I64, device.top_indices_into, keys(device, rows, not largest))
+    indices = device.produce(shape, I64, device.top_indices_into, rows, order_key if largest else reversed_key)
     return _with_values(device, x, dim, rows, indices)
 
 

@@ -171,4 +171,4 @@ def multinomial(device: Device, call: Call, x: Tensor, num_samples: int, replace
         return _drawn(device, call, _category, weights, scans.scan(device, add, weights, 1), num_samples, dtype=I64)
     keys = device.empty(weights.shape, I64)
     device.each(_gumbel_key, keys.size, [flattened(device, keys)], _key(call), flattened(device, weights), work=_WORK)
-    return device.produce((keys.shape[0], num_samples), I64, device.top_indices_into, keys)
+    return device.produce((keys.shape[0], num_samples), I64, device.top_indices_into, keys, order_key)

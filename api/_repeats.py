@@ -20,7 +20,6 @@ class _Known(NamedTuple):
     plan: "Plan"
     call: Call  # Without its tensors.
     names: list[str]
-    checks_data: bool
 
 
 # True for a call that has come once, and False for one that has no plan.
@@ -48,12 +47,13 @@ class Repeat:
         self._key = tuple(key)
 
     def result(self) -> Any:
-        """None if there is no plan yet."""
+        """None if there is no plan yet, or if it failed. The usual way then says why."""
         if not isinstance(known := _KNOWN.get(self._key or ()), _Known):
             return None
-        if known.checks_data:
+        if known.plan.trusts_data:
             check_data(known.call.on(dict(zip(known.names, self._arrays, strict=True))))
-        outputs = known.plan.run(self._arrays)
+        if (outputs := known.plan.run(self._arrays)) is None:
+            return None
         return outputs[0] if len(outputs) == 1 and not known.call.returns_list else tuple(outputs)
 
     def note(self, call: Call, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -76,5 +76,4 @@ def _planned(call: Call, given: Mapping[str, Any]) -> _Known | None:
     if any(x is not given[name] or any(step % x.itemsize for step in x.strides) for name, x in call.tensors()):
         return None
     plan = plan_of(call, names)
-    checks_data = bool(call.op.data_constraints) or any(call.op.params[name].indexes for name in names)
-    return plan and _Known(plan, call.on(dict.fromkeys(names)), names, checks_data)
+    return plan and _Known(plan, call.on(dict.fromkeys(names)), names)

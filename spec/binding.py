@@ -197,6 +197,11 @@ def index_limit(call: Call, name: str) -> int:
     return prod(shape) if param.flat or axis is None else (shape or (1,))[axis]
 
 
+def index_range(call: Call, name: str) -> tuple[int, int]:
+    limit = index_limit(call, name)
+    return -limit if call.op.params[name].wraps else 0, limit
+
+
 def bind(name: str, given: Mapping[str, Any]) -> Call:
     """Bind a call on NumPy arrays, and check their values too."""
     call = infer(name, given)
@@ -208,9 +213,8 @@ def bind(name: str, given: Mapping[str, Any]) -> Call:
 
 def check_data(call: Call) -> None:
     for key, index in call.tensors():
-        if (param := call.op.params[key]).indexes and index.size:
-            limit = index_limit(call, key)
-            least = -limit if param.wraps else 0
+        if call.op.params[key].indexes and index.size:
+            least, limit = index_range(call, key)
             # Read as unsigned, a negative index is beyond any limit, so one pass clears most tensors.
             if index.itemsize == 8 and index.view(np.uint64).max() < limit:
                 continue

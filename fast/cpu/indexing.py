@@ -31,6 +31,15 @@ def _scatter_add(start: int, stop: int, out: Any, src: Any, index: Any) -> None:
                 out[outer, np.uint64(index[outer, j, i]), i] += src[outer, j, i]
 
 
+def _guard(start: int, stop: int, index: Any, least: int, limit: int) -> None:
+    strays = 0
+    for i in range(stop - start):
+        position = np.int64(index[np.uint64(start + i)])
+        strays += (position < least) | (position >= limit)
+    if strays:
+        raise IndexError
+
+
 @cache
 def _kernel(template: Any, kind: Any) -> Kernel:
     return kernel(template, *compiled_type(kind))
@@ -39,6 +48,12 @@ def _kernel(template: Any, kind: Any) -> Kernel:
 def _launch(template: Any, items: int, work: int, out: Tensor, *inputs: Tensor) -> None:
     buffers = Buffer(out, True), *(Buffer(x, False) for x in inputs)
     in_parallel(_kernel(template, kind_of(buffers)), items, work, *buffers)
+
+
+def guard(index: Tensor, least: int, limit: int) -> None:
+    """A launch that fails, and so ends its plan, if a contiguous tensor of signed integers leaves a range."""
+    arguments = Buffer(index.restrided((index.size,), (1,)), False), least, limit
+    in_parallel(_kernel(_guard, kind_of(arguments)), index.size, index.size, *arguments)
 
 
 def gather(out: Tensor, x: Tensor, index: Tensor) -> None:

@@ -22,6 +22,8 @@ from opgold.fast.cpu.vectors import (
     vector_of,
 )
 
+FEW_ROWS = 4  # What is left of a power of two after whole tiles. It still hides the latency of a multiply-add.
+
 
 class _Bfloat(ir.HalfType):
     """llvmlite lacks this type."""
@@ -50,22 +52,22 @@ def _panel_multiplier(multiply_add: Callable[..., Any]) -> Any:
     ) -> Any:
         """c = c·scale + a·b, where c is ROWS × panel, a is rows × depth with any strides, and b is depth × panel.
 
-        c, b and the one-row `scale` are packed and aligned; a scale of None starts from zero. Rows past `rows` repeat
-        the last, and vectors past `columns` are left alone. All strides count elements.
+        c, b and the one-row `scale` are packed and aligned; a scale of None starts from zero. Rows past `rows` may
+        repeat the last, and vectors past `columns` are left alone. All strides count elements.
         """
 
-        def emit_vectors(builder: Any, vector: Any, count: int, values: Any) -> None:
+        def emit_vectors(builder: Any, vector: Any, height: int, count: int, values: Any) -> None:
             c, a, rows, row_stride, step, b, depth, _, factors = values
 
             def vector_at(base: Any, index: Any) -> Any:
                 return builder.gep(builder.bitcast(base, vector.as_pointer()), [index])
 
-            cells = {(i, j): vector_at(c, LONG(i * VECTORS + j)) for i in range(ROWS) for j in range(count)}
+            cells = {(i, j): vector_at(c, LONG(i * VECTORS + j)) for i in range(height) for j in range(count)}
             totals = {place: cgutils.alloca_once_value(builder, vector(None)) for place in cells}
             for (i, j), cell in cells.items() if scale is not types.none else ():
                 builder.store(builder.fmul(builder.load(cell), builder.load(vector_at(factors, LONG(j)))), totals[i, j])
             last = builder.sub(rows, LONG(1))
-            clamped = [builder.select(builder.icmp_signed("<", LONG(i), rows), LONG(i), last) for i in range(ROWS)]
+            clamped = [builder.select(builder.icmp_signed("<", LONG(i), rows), LONG(i), last) for i in range(height)]
             starts = [builder.gep(a, [builder.mul(row, row_stride)]) for row in clamped]
             with cgutils.for_range(builder, depth) as k:
                 first = builder.mul(k.index, LONG(VECTORS))
@@ -82,9 +84,15 @@ def _panel_multiplier(multiply_add: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
             vector = vector_of(context, c)
             needed = builder.udiv(builder.add(values[7], LONG(vector.count - 1)), LONG(vector.count))
-            for count in range(1, VECTORS + 1):
-                with builder.if_then(builder.icmp_signed("==", needed, LONG(count))):
-                    emit_vectors(builder, vector, count, values)
+            is_full = builder.icmp_signed("==", needed, LONG(VECTORS))
+            is_low = builder.icmp_signed("<=", values[2], LONG(FEW_ROWS))
+            with builder.if_else(builder.and_(is_full, is_low)) as (low, usual):
+                with low:
+                    emit_vectors(builder, vector, FEW_ROWS, VECTORS, values)
+                with usual:
+                    for count in range(1, VECTORS + 1):
+                        with builder.if_then(builder.icmp_signed("==", needed, LONG(count))):
+                            emit_vectors(builder, vector, ROWS, count, values)
             return context.get_dummy_value()
 
         return types.void(c, a, *[types.intp] * 3, b, types.intp, types.intp, scale), emit
@@ -109,37 +117,42 @@ def store_sums(_: Any, target: Any, terms: Any, added: Any, count: Any) -> Any:
                 else:
                     other = splat(builder, value, vector.count)
                 total = builder.fadd(load(builder, vector, builder.gep(terms, [first])), other)
-                store_some(builder, total, place, left, left)
+                store_some(builder, total, place, left)
         return context.get_dummy_value()
 
     return types.void(target, terms, added, types.intp), emit
 
 
-@intrinsic(prefer_literal=True)
-def weigh_taps(
-    _: Any, out: Any, end: Any, start: Any, weights: Any, source: Any, taps: Any, depth: Any, pieces: Any, step: Any
-) -> Any:
-    """out[to + j] = start + Σ weights[d] · source[origin + taps[d] + j·step], for a literal step.
+def _tap_weigher(is_roomy: bool) -> Any:
+    @intrinsic(prefer_literal=True)
+    def weigh(_: Any, out: Any, start: Any, weights: Any, x: Any, taps: Any, depth: Any, pieces: Any, step: Any) -> Any:
+        """out[to + j] = start + Σ weights[d] · x[origin + taps[d] + j·step], for a literal step.
 
-    Each piece is (to, origin, count), for at most a vector of j. Anything may land between its last and out[end].
-    """
-    spacing = step.literal_value
+        Each piece is (to, origin, count), for at most a vector of j. Given room, whole vectors are read and written.
+        """
+        spacing = step.literal_value
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        out, end, start, weights, source, taps, depth, pieces, _ = values
-        vector = vector_of(context, signature.args[0])
-        pieces = [cgutils.unpack_tuple(builder, piece) for piece in cgutils.unpack_tuple(builder, pieces)]
-        totals = [cgutils.alloca_once_value(builder, splat(builder, start, vector.count)) for _ in pieces]
-        masks = [lane_mask(builder, LONG(0), count, vector.count, spacing) for _, _, count in pieces]
-        origins = [builder.gep(source, [origin]) for _, origin, _ in pieces]
-        with cgutils.for_range(builder, depth) as d:
-            tap = builder.load(builder.gep(taps, [d.index]))
-            weight = splat(builder, builder.load(builder.gep(weights, [d.index])), vector.count)
-            for origin, mask, total in zip(origins, masks, totals, strict=True):
-                terms = load_some(builder, vector, builder.gep(origin, [tap]), mask)
-                builder.store(_multiply_add(builder, weight, terms, builder.load(total)), total)
-        for (to, _, count), total in zip(pieces, totals, strict=True):
-            store_some(builder, builder.load(total), builder.gep(out, [to]), count, builder.sub(end, to))
-        return context.get_dummy_value()
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            (out, start, weights, x, taps, depth, given, _), vector = values, vector_of(context, signature.args[0])
+            pieces = [cgutils.unpack_tuple(builder, piece) for piece in cgutils.unpack_tuple(builder, given)]
+            # One more than fits, so that the gap after the last lane is read too.
+            counts = [LONG(vector.count + 1) if is_roomy else count for _, _, count in pieces]
+            masks = [lane_mask(builder, LONG(0), count, vector.count, spacing) for count in counts]
+            origins = [builder.gep(x, [origin]) for _, origin, _ in pieces]
+            totals = [cgutils.alloca_once_value(builder, splat(builder, start, vector.count)) for _ in pieces]
+            with cgutils.for_range(builder, depth) as d:
+                tap = builder.load(builder.gep(taps, [d.index]))
+                weight = splat(builder, builder.load(builder.gep(weights, [d.index])), vector.count)
+                for origin, mask, total in zip(origins, masks, totals, strict=True):
+                    terms = load_some(builder, vector, builder.gep(origin, [tap]), mask)
+                    builder.store(_multiply_add(builder, weight, terms, builder.load(total)), total)
+            for (to, _, _), count, total in zip(pieces, counts, totals, strict=True):
+                store_some(builder, builder.load(total), builder.gep(out, [to]), count)
+            return context.get_dummy_value()
 
-    return types.void(out, types.intp, start, weights, source, taps, types.intp, pieces, step), emit
+        return types.void(out, start, weights, x, taps, types.intp, pieces, step), emit
+
+    return weigh
+
+
+weigh_taps, weigh_taps_with_room = _tap_weigher(False), _tap_weigher(True)

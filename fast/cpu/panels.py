@@ -15,7 +15,7 @@ from numba.extending import register_jitable
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import at, prefetch
 from opgold.fast.cpu.mapping import scratch
-from opgold.fast.cpu.microkernel import multiply_panel, store_sums, weigh_taps
+from opgold.fast.cpu.microkernel import multiply_panel, store_sums, weigh_taps, weigh_taps_with_room
 from opgold.fast.cpu.packing import copy_transposed, pack_lanes
 from opgold.fast.cpu.places import TABLE, offsets
 from opgold.fast.cpu.threads import in_parallel
@@ -27,7 +27,8 @@ DEEPEST = 1024  # A packed panel of this depth stays in the second cache.
 
 ZERO: Any = None  # Bound by `specialise`: zero in the dtype,
 SIZE: Any = None  # its size in bytes,
-MULTIPLY: Any = None  # and the microkernel.
+MULTIPLY: Any = None  # the microkernel,
+STEP: Any = None  # and without panels, the step from column to column.
 
 
 @register_jitable(forceinline=True)
@@ -101,30 +102,34 @@ def _piece(line: int, first: int, last: int, runs: Any, run: int, step: int, lan
 def _drive_rows(
     start: int, stop: int, sizes: Any, addresses: Any, lefts: Any, rights: Any, depths: Any, runs: Any, biases: Any
 ) -> None:
-    """A row or two, as in a depthwise convolution, do not repay a panel. An item is a run of the result."""
-    (rows, row_stride, _, run, step, _), (out, left, right, bias) = sizes, addresses
+    """A row or two, as in a depthwise convolution, do not repay a panel. An item is a run of the result.
+
+    A run's last vector may reach past it, into sources that exist and into results that this thread has yet to write.
+    """
+    (rows, row_stride, _, run, _, _), (out, left, right, bias), highest = sizes, addresses, rights.max()
     lines, lanes, taps, starts = len(runs), VECTOR_BYTES // SIZE, _pointer_to(depths, 0), _pointer_to(runs, 0)
     for plane in range(start // lines, (stop - 1) // lines + 1):
-        (batch, row), end = divmod(plane, rows), (stop - plane * lines) * run
+        batch, row = divmod(plane, rows)
+        has_room = rights[batch] + STEP * lanes <= highest and (stop - (plane + 1) * lines) * run >= lanes
         weights = at(left + (lefts[batch] + row * row_stride) * SIZE, ZERO)
         added = at(bias, ZERO)[biases[batch] + row] if bias else ZERO
         target, source = at(out + plane * lines * run * SIZE, ZERO), at(right + rights[batch] * SIZE, ZERO)
         line, first, last = max(start - plane * lines, 0), 0, min(stop - plane * lines, lines) - 1
         for _ in range(0, (last + 1 - line) * -(-run // lanes), 4):
-            a, line, first = _piece(line, first, last, starts, run, step, lanes)
-            b, line, first = _piece(line, first, last, starts, run, step, lanes)
-            c, line, first = _piece(line, first, last, starts, run, step, lanes)
-            d, line, first = _piece(line, first, last, starts, run, step, lanes)
-            if step == 1:
-                weigh_taps(target, end, added, weights, source, taps, len(depths), (a, b, c, d), 1)
+            a, line, first = _piece(line, first, last, starts, run, STEP, lanes)
+            b, line, first = _piece(line, first, last, starts, run, STEP, lanes)
+            c, line, first = _piece(line, first, last, starts, run, STEP, lanes)
+            d, line, first = _piece(line, first, last, starts, run, STEP, lanes)
+            if has_room:
+                weigh_taps_with_room(target, added, weights, source, taps, len(depths), (a, b, c, d), STEP)
             else:
-                weigh_taps(target, end, added, weights, source, taps, len(depths), (a, b, c, d), 2)
+                weigh_taps(target, added, weights, source, taps, len(depths), (a, b, c, d), STEP)
 
 
 @cache
-def _kernel(template: Any, dtype: DType, microkernel: Any) -> Any:
+def _kernel(template: Any, dtype: DType, **names: Any) -> Any:
     arguments = types.UniTuple(types.int64, 6), types.UniTuple(types.int64, 4), *[TABLE] * 5
-    return kernel(template, *arguments, ZERO=dtype.dtype.type(0), SIZE=dtype.dtype.itemsize, MULTIPLY=microkernel)
+    return kernel(template, *arguments, ZERO=dtype.dtype.type(0), SIZE=dtype.dtype.itemsize, **names)
 
 
 def multiply(
@@ -145,8 +150,9 @@ def multiply(
     sizes = rows, *left.strides[-2:], extents[-1], strides[-1], int(transposed)
     addresses = out.address, left.address, right.address, bias.address if bias else 0
     if rows <= 2 and strides[-1] in (1, 2) and left.strides[-1] == 1 and microkernel is multiply_panel:
-        template, items = _drive_rows, len(lefts) * rows * len(runs)
+        compiled, items = _kernel(_drive_rows, out.dtype, STEP=strides[-1]), len(lefts) * rows * len(runs)
     else:
-        template, items = _drive, len(lefts) * -(-prod(extents) * out.itemsize // PANEL_BYTES)
-    compiled, work = _kernel(template, out.dtype, microkernel), out.size // rows * (rows + 2) * depth // 16
+        compiled = _kernel(_drive, out.dtype, MULTIPLY=microkernel)
+        items = len(lefts) * -(-prod(extents) * out.itemsize // PANEL_BYTES)
+    work = out.size // rows * (rows + 2) * depth // 16
     in_parallel(compiled, items, work, sizes, addresses, lefts, rights, depths, runs, biases)

@@ -8,11 +8,13 @@ import numpy as np
 
 from opgold.fast.cpu.compiling import Kernel
 from opgold.fast.cpu.device import Cpu, address_of
+from opgold.fast.cpu.indexing import guard
 from opgold.fast.cpu.team import SHARES
-from opgold.fast.cpu.threads import RECORDER, perform
+from opgold.fast.cpu.threads import RECORDER, LaunchError, perform
 from opgold.fast.device import Device
 from opgold.fast.run import open_device, results_on
 from opgold.fast.tensor import Tensor
+from opgold.spec.binding import index_range
 from opgold.spec.call import Call
 from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, Shape, dtype_of
@@ -52,15 +54,19 @@ class Plan(NamedTuple):
     outputs: list[_Output]
     shares: int
     tables: list[Any]  # Constants that the words point into.
+    trusts_data: bool = False  # Whether the caller must check the data. Otherwise a bad index fails the first launches.
 
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        """The inputs are aligned, and have the shapes, strides and dtypes that were planned for."""
+    def run(self, inputs: Sequence[Array]) -> list[Array] | None:
+        """The inputs are aligned, with the planned shapes, strides and dtypes. It gives None if a launch fails."""
         addresses = [0, *[address_of(x) if x.flags.carray else x.ctypes.data for x in inputs]]
         owners: list[Any] = [None] * len(addresses)
         for size in self.sizes:
             owners.append(np.empty(size + 64, np.uint8))
             addresses.append(address_of(owners[-1]) + 63 & -64)
-        perform(self.words + np.array(addresses, np.int64).take(self.buffers), self.shares)
+        try:
+            perform(self.words + np.array(addresses, np.int64).take(self.buffers), self.shares)
+        except LaunchError:
+            return None
         return [
             np.ndarray(shape, dtype, owners[buffer], -address_of(owners[buffer]) % 64 + offset, strides)
             for buffer, offset, shape, dtype, strides in self.outputs
@@ -138,8 +144,13 @@ def plan_of(call: Call, names: Sequence[str]) -> Plan | None:
         return None
     planner, context = _Planner(), copy_context()
     context.run(RECORDER.set, planner.record)
+    values = {name: planner.stand_in(call[name]) for name in names}
+    indices = [name for name in names if call.op.params[name].indexes]
+    guarded = [name for name in indices if call[name].dtype.kind == "i" and call[name].flags.c_contiguous]
     try:
-        results = context.run(results_on, planner, call.on({name: planner.stand_in(call[name]) for name in names}))
-        return _packed(planner, results, len(names))
+        for name in guarded:
+            context.run(guard, values[name].held, *index_range(call, name))
+        plan = _packed(planner, context.run(results_on, planner, call.on(values)), len(names))
+        return plan._replace(trusts_data=bool(call.op.data_constraints) or guarded != indices)
     except _NoPlanError:
         return None

@@ -26,6 +26,10 @@ RECORDER: ContextVar[Callable[[Kernel, list[Any], tuple[Any, ...]], None] | None
 _BOARD, _LAUNCHES = types.int64[::1], types.Array(types.int64, 1, "C", readonly=True)
 
 
+class LaunchError(MemoryError):
+    """Outside a plan, which also guards its indices, only a lack of memory fails a launch."""
+
+
 def thread_count() -> int:
     setting = os.environ.get("OPGOLD_THREADS")
     if setting is None:
@@ -70,7 +74,7 @@ def perform(launches: Array, shares: int) -> None:
     else:  # A caller that finds the team busy works alone.
         succeeded = own.lead(own.board, launches, 1)
     if not succeeded:
-        raise MemoryError("a kernel could not allocate its scratch space")
+        raise LaunchError("a kernel could not allocate its scratch space")
 
 
 def in_parallel(kernel: Kernel, items: int, work: int, *arguments: Any) -> None:

@@ -62,10 +62,10 @@ def load_some(builder: Any, vector: Any, pointer: Any, mask: Any) -> Any:
     return builder.shuffle_vector(loaded, loaded, ir.VectorType(INT, vector.count)(lanes))
 
 
-def store_some(builder: Any, value: Any, pointer: Any, count: Any, room: Any) -> None:
-    """`count` lanes, or all if that many elements of `room` may be overwritten: AMD's masked stores are slow."""
+def store_some(builder: Any, value: Any, pointer: Any, count: Any) -> None:
+    """At most `count` lanes. A mask is the last resort, since AMD's masked stores are slow."""
     vector = value.type
-    with builder.if_else(builder.icmp_signed(">=", room, LONG(vector.count)), likely=True) as (whole, part):
+    with builder.if_else(builder.icmp_signed(">=", count, LONG(vector.count)), likely=True) as (whole, part):
         with whole:
             store(builder, value, pointer)
         with part:

@@ -48,6 +48,17 @@ def test_data_is_still_checked():
         opgold.evaluate("floor_divide", np.array([4]), np.array([0]), backend="cpu")
 
 
+@pytest.mark.parametrize(("dtype", "step"), [("i8", 1), ("i4", 1), ("i8", 2)])
+@pytest.mark.parametrize("place", [0, 150_001, -1])
+def test_one_bad_index_among_many_is_refused(dtype, step, place):
+    x, index = np.arange(5.0), np.full(300_003 * step, 4, dtype)[::step]
+    assert (repeated("gather", x, 0, index)[-1] == 4).all()
+    for bad in (5, -1, np.iinfo(dtype).min, np.iinfo(dtype).max):
+        index[place] = bad
+        with pytest.raises(opgold.OpError, match=f"holds {bad}"):
+            opgold.evaluate("gather", x, 0, index, backend="cpu")
+
+
 def test_views_writes_and_fresh_seeds_stay_as_they_are():
     assert np.shares_memory(repeated("transpose", X, 0, 1)[-1], X)
     np.testing.assert_array_equal(repeated("add_", X.copy(), 1)[-1], X + 4)

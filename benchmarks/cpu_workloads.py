@@ -244,6 +244,17 @@ def transformers():
     yield moe.narrowed("bf16")
 
 
+def beyond_the_cache():
+    """The others may fit in a large last cache, where a copy is much faster than memory is."""
+    rows, vector = {"x": (8192, 4096)}, (4096,)
+    yield Workload("add", {**rows, "other": rows["x"]}, torch.add).narrowed("bf16")
+    for axis in (1, 0):
+        total = Workload("sum", rows, lambda x, a=axis: x.sum(a), None, {"dims": [axis]}, f"axis {axis}")
+        yield total.narrowed("bf16")
+    affine = {**rows, "weight": vector, "bias": vector}
+    yield Workload("layer_norm", affine, lambda x, w, b: functional.layer_norm(x, vector, w, b)).narrowed("bf16")
+
+
 def workloads():
-    for family in (elementwise, reductions, norms, products, windows, movement, transformers):
+    for family in (elementwise, reductions, norms, products, windows, movement, transformers, beyond_the_cache):
         yield from family()

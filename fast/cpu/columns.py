@@ -10,9 +10,18 @@ from numba.extending import register_jitable
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.folds import identity_of, unchanged
-from opgold.fast.cpu.machine import call
+from opgold.fast.cpu.machine import at, call, prefetch
 from opgold.fast.cpu.mapping import TILE, WIDEST, scratch
-from opgold.fast.cpu.places import CONVERTER, DESCRIPTION, INNER_STRIDE, as_source, as_target, other_buffer, place
+from opgold.fast.cpu.places import (
+    CONVERTER,
+    DESCRIPTION,
+    INNER_STRIDE,
+    ITEMSIZE,
+    as_source,
+    as_target,
+    other_buffer,
+    place,
+)
 from opgold.fast.cpu.threads import in_parallel, thread_count
 from opgold.fast.device import RowProgram, Scalar, register_type
 from opgold.fast.scalar.arithmetic import add, maximum
@@ -20,6 +29,7 @@ from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import F64, Array, DType
 
 FEWEST_COLUMNS = 12
+AHEAD = 2  # Lines to fetch ahead. The hardware does not follow a jump from page to page.
 
 
 @cache
@@ -63,10 +73,13 @@ def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, fin
         outer, block = divmod(item, -(-inner // columns))
         column = block * columns
         n = min(columns, inner - column)
+        fetched = n * x[ITEMSIZE] * (x[INNER_STRIDE] == 1)
         for p in range(count + (finish != 0)):
             part = total = passes[min(p, count - 1), 4]
             for position in range(length):
                 line = place(x, outer, position, column)
+                for byte in range(0, fetched, 64):
+                    prefetch(at(place(x, outer, position + AHEAD, column), np.uint8(0)), byte)
                 if x[CONVERTER]:
                     call(x[CONVERTER], (n, lines, line, x[INNER_STRIDE]))
                     line = lines

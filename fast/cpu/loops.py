@@ -101,9 +101,7 @@ def mapper(
     template: Any = (_map_1, _map_2, _map_3, _map_4, _map_5, _map_6)[len(operands) - 1]
     names = {"ABCDEF"[place]: _reader(dtype, place in single) for place, dtype in enumerate(operands)}
     pointers = (pointer_to(formats.storage_type(dtype)) for dtype in (result, *operands))
-    return loop(
-        template, types.intp, *pointers, FUNCTION=function, ENCODE=_encoder(register or result, result), **names
-    )
+    return loop(template, types.intp, *pointers, FUNCTION=function, ENCODE=encoder(register or result, result), **names)
 
 
 @scalar
@@ -123,7 +121,7 @@ def decoder(dtype: DType) -> Scalar:
 
 
 @cache
-def _encoder(register: DType, dtype: DType) -> Scalar:
+def encoder(register: DType, dtype: DType) -> Scalar:
     if dtype is register:
         return unchanged
     native = (register, dtype) == (F32, F16) and machine.converts_f16()
@@ -142,4 +140,4 @@ def loader(dtype: DType) -> int:
 def storer(register: DType, dtype: DType) -> int:
     """`(n, tile, memory, stride)`."""
     pointers = pointer_to(register), pointer_to(formats.storage_type(dtype))
-    return loop(_store, types.intp, *pointers, types.intp, FUNCTION=_encoder(register, dtype))
+    return loop(_store, types.intp, *pointers, types.intp, FUNCTION=encoder(register, dtype))

@@ -15,7 +15,7 @@ from opgold.spec.dtypes import Array, DType, Shape
 
 DESCRIPTION = types.UniTuple(types.int64, 6)
 TABLE = types.Array(types.int64, 1, "C", readonly=True)  # Of offsets.
-CONVERTER, OUTER_STRIDE, STRIDE, INNER_STRIDE = range(2, 6)
+ITEMSIZE, CONVERTER, OUTER_STRIDE, STRIDE, INNER_STRIDE = range(1, 6)
 
 
 @lru_cache(64)

@@ -1,4 +1,4 @@
-"""Row programs on f32 tensors that are too large for the cache.
+"""Row programs on f32, f16 and bf16 tensors that are too large for the cache.
 
 One loop runs the first pass on a row, the second on the row before, and the finish on the row before that. So reading,
 arithmetic and writing overlap, where pass after pass they would take turns.
@@ -10,27 +10,32 @@ from typing import Any
 
 from numba import types
 
+from opgold.fast.arguments import storage_type
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
 from opgold.fast.cpu.folds import finisher, fold_of, identity_of, unchanged
+from opgold.fast.cpu.loops import decoder, encoder
 from opgold.fast.cpu.machine import call, fence, pointers_do_not_overlap, prefetch, stream_line
-from opgold.fast.cpu.mapping import is_direct, scratch
-from opgold.fast.cpu.places import DESCRIPTION, as_source, as_target, place
+from opgold.fast.cpu.mapping import scratch
+from opgold.fast.cpu.places import DESCRIPTION, ITEMSIZE, place
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Pass, RowProgram, Scalar
 from opgold.fast.scalar.arithmetic import add, maximum
 from opgold.fast.scalar.primitives import on_stack, scalar
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import F32, F64, Array
+from opgold.spec.dtypes import BF16, F16, F32, F64, Array, DType
 
 # Results bypass the cache, which pays only where they would not stay in it.
 FEWEST_ELEMENTS = 1 << 20
 # Shorter rows are mostly ragged ends, and longer ones do not stay in the cache between their stages.
 SHORTEST, LONGEST = 512, 32768
 LANES = 64  # Each pass keeps this many running totals, which LLVM holds in vector registers.
-LINE = 16  # Elements in a cache line.
-AHEAD = 512  # How many elements ahead to fetch. The hardware's own prefetcher falls behind a loop this busy.
+AHEAD = 32  # How many cache lines ahead to fetch. The hardware's own prefetcher falls behind a loop this busy.
 
 # Bound by `specialise`.
+LINE: Any = None  # Elements in a cache line.
+DECODE: Any = None
+DECODE_READY: Any = None
+ENCODE: Any = None
 TWO_PASSES: Any = None
 IDENTITY_1: Any = None
 TAKE_1: Any = None
@@ -48,24 +53,24 @@ def _stages(
     """`out[head]` starts a cache line."""
     pointers_do_not_overlap()
     of_old, of_ready = stats[0], stats[1]
-    first, second, results = on_stack(of_old, LANES), on_stack(of_old, LANES), on_stack(of_old, LANES)
+    first, second, results = on_stack(of_old, LANES), on_stack(of_old, LANES), on_stack(new[0], LANES)
     for lane in range(LANES):
         first[lane], second[lane] = IDENTITY_1, IDENTITY_2
 
     def element(i: int, lane: int) -> Any:
-        first[lane] = TAKE_1(first[lane], new[i])
+        first[lane] = TAKE_1(first[lane], DECODE(new[i]))
         if TWO_PASSES:
-            value = STEP_2(old[i], of_old)
+            value = STEP_2(DECODE(old[i]), of_old)
             kept[i] = value
             second[lane] = TAKE_2(second[lane], value)
-        return FINISH(ready[i], of_ready, a, b, i)
+        return ENCODE(FINISH(DECODE_READY(ready[i]), of_ready, a, b, i))
 
     tail = n - (n - head) % LANES
     for lane in range(head):
         out[lane] = element(lane, lane)
     for start in range(head, tail, LANES):
         for lane in range(0, LANES, LINE):
-            prefetch(new, start + lane + AHEAD)
+            prefetch(new, start + lane + AHEAD * LINE)
         for lane in range(LANES):
             results[lane] = element(start + lane, lane)
         for lane in range(0, LANES, LINE):
@@ -87,7 +92,10 @@ def _drive(start: int, stop: int, length: int, lag: int, out: Any, x: Any, stage
         # Until a row is finished, results go to a spare buffer. It is aligned alike, so each sum has one order.
         result = target if row - lag >= start else spare + target % 64
         rows = result, new, old, kept + row % 2 * size, kept + (1 - row % 2) * size if lag == 2 else old
-        call(stages[0], (length, -target % 64 // 4, *rows, stages[1], stages[2], statistics, numbers.ctypes.data))
+        call(
+            stages[0],
+            (length, -target % 64 // out[ITEMSIZE], *rows, stages[1], stages[2], statistics, numbers.ctypes.data),
+        )
     fence()
     memory[0] = 0  # numba frees an array after its last use.
 
@@ -108,13 +116,16 @@ def _in_lanes(each: Pass) -> tuple[Any, Scalar, Scalar]:
 
 
 @cache
-def _loop(program: RowProgram, weights: int) -> int:
+def _loop(program: RowProgram, weights: int, dtype: DType) -> int:
     first, second = program.passes[0], program.passes[-1]
     names = dict(zip(("IDENTITY_1", "TAKE_1", "CLOSE_1"), _in_lanes(first), strict=True))
     names |= zip(("IDENTITY_2", "TAKE_2", "CLOSE_2"), _in_lanes(second), strict=True)
     names |= {"STEP_2": second.step or unchanged, "FINISH": finisher(program.finish, weights)}
-    arguments = types.intp, types.intp, *[pointer_to(F32)] * 8, pointer_to(F64)
-    return loop(_stages, *arguments, TWO_PASSES=len(program.passes) == 2, **names)
+    two_passes, stored = len(program.passes) == 2, storage_type(dtype)
+    names |= {"DECODE": decoder(dtype), "DECODE_READY": decoder(F32 if two_passes else dtype)}
+    names |= {"ENCODE": encoder(F32, dtype), "LINE": 64 // stored.itemsize, "TWO_PASSES": two_passes}
+    pointers = map(pointer_to, (stored, stored, stored, F32, F32 if two_passes else stored, F32, F32, F32, F64))
+    return loop(_stages, types.intp, types.intp, *pointers, **names)
 
 
 @cache
@@ -127,10 +138,13 @@ def suits(out: Tensor, program: RowProgram, x: Tensor) -> bool:
     _, length, inner = x.shape
     if x.size < FEWEST_ELEMENTS or not SHORTEST <= length <= LONGEST or inner > 1:
         return False
-    return bool(program.finish) and len(program.passes) <= 2 and all(is_direct(t, t.strides[1], F32) for t in (out, x))
+    # A softmax has no registers to spare for conversions.
+    dtypes = (F32, F16, BF16) if program.passes[0].fold == "sum" else (F32,)
+    is_plain = x.dtype is out.dtype and x.dtype in dtypes and x.strides[1] == out.strides[1] == 1
+    return is_plain and bool(program.finish) and len(program.passes) <= 2
 
 
 def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], numbers: Array) -> None:
-    (rows, length, _), tensors = x.shape, (as_target(out, F32, True), as_source(x, 1))
-    stages = (_loop(program, len(weights)), *(w.address for w in weights), 0, 0)[:3]
+    (rows, length, _), tensors = x.shape, [(t.address, t.itemsize, 0, *t.strides) for t in (out, x)]
+    stages = (_loop(program, len(weights), x.dtype), *(w.address for w in weights), 0, 0)[:3]
     in_parallel(_driver(), rows, x.size, length, len(program.passes), *tensors, stages, numbers)

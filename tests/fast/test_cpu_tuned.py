@@ -51,6 +51,11 @@ CALLS = {
     "fused": ("mul", lambda: {"x": normal(601, 901, dtype="f16"), "other": normal(601, 1, dtype="f16")}),
     "fused cast": ("cast", lambda: {"x": 99 * normal(601, 901, dtype="f64"), "target": "bf16"}),
     "fused rows": ("softmax", lambda: {"x": normal(601, 901, dtype="bf16")}),
+    "staggered rows": ("layer_norm", lambda: {"x": normal(1100, 1003, dtype="bf16")[:, 2:]}),
+    "one staggered pass": (
+        "rms_norm",
+        lambda: {"x": normal(1100, 1001, dtype="f16"), "weight": normal(1001, dtype="f16")},
+    ),
     "by row": ("sub", lambda: {"x": normal(301, 1), "other": normal(301, 1501)}),
     "scan across": ("cummax", lambda: {"x": normal(2, 70, 601).round(), "dim": 1}),
     "fold across": ("argmin", lambda: {"x": normal(2, 70, 601).round(), "dims": [1]}),

@@ -7,8 +7,11 @@ import numpy as np
 
 from opgold.fast.arguments import Buffer, compiled_type, kind_of
 from opgold.fast.cpu.compiling import Kernel, kernel
+from opgold.fast.cpu.machine import at, prefetch
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.tensor import Tensor
+
+LONGEST_FETCH = 1 << 17  # Bytes, which stay in the second cache.
 
 
 def _gather(start: int, stop: int, out: Any, x: Any, index: Any) -> None:
@@ -16,6 +19,10 @@ def _gather(start: int, stop: int, out: Any, x: Any, index: Any) -> None:
     for outer in range(start // length, (stop - 1) // length + 1):
         lines = range(max(start - outer * length, 0), min(stop - outer * length, length))
         if inner == 1:
+            # Scattered reads give the hardware no hint, so fetch the next row if most of its lines will be read.
+            size = x.strides[0]
+            for byte in range(size, 2 * size if size <= min(32 * length, LONGEST_FETCH) else 0, 64):
+                prefetch(at(np.int64(x.ctypes.data) + outer * size, np.uint8(0)), byte)
             for j in lines:
                 out[outer, np.uint64(j), 0] = x[outer, np.uint64(index[outer, np.uint64(j), 0]), 0]
             continue
@@ -34,7 +41,7 @@ def _scatter_add(start: int, stop: int, out: Any, src: Any, index: Any) -> None:
 def _guard(start: int, stop: int, index: Any, least: int, limit: int) -> None:
     strays = 0
     for i in range(stop - start):
-        position = np.int64(index[np.uint64(start + i)])
+        position = index[np.uint64(start + i)]
         strays += (position < least) | (position >= limit)
     if strays:
         raise IndexError

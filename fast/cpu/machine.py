@@ -66,18 +66,25 @@ def uncounted(_: Any, arguments: Any) -> Any:
     return arguments(arguments), lambda context, builder, _, values: disown(context, builder, arguments, values[0])
 
 
-@intrinsic
-def prefetch(_: Any, pointer: Any, index: Any) -> Any:
-    """Start to fetch a cache line. Any index is harmless."""
+def _prefetcher(will_write: bool) -> Any:
+    @intrinsic
+    def fetch(_: Any, pointer: Any, index: Any) -> Any:
+        """Start to fetch a cache line. Any index is harmless."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        read, keep_close, data = map(ir.IntType(32), (0, 3, 1))
-        arguments = [builder.bitcast(builder.gep(values[0], [values[1]]), cgutils.voidptr_t), read, keep_close, data]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
-        return context.get_dummy_value()
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            purpose, keep_close, data = map(ir.IntType(32), (int(will_write), 3, 1))
+            line = builder.bitcast(builder.gep(values[0], [values[1]]), cgutils.voidptr_t)
+            arguments = [line, purpose, keep_close, data]
+            kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+            return context.get_dummy_value()
 
-    return types.void(pointer, types.intp), emit
+        return types.void(pointer, types.intp), emit
+
+    return fetch
+
+
+prefetch, prefetch_to_write = _prefetcher(False), _prefetcher(True)
 
 
 @intrinsic

@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import register_jitable
 
 from opgold.fast.cpu.compiling import kernel
-from opgold.fast.cpu.machine import at, prefetch
+from opgold.fast.cpu.machine import at, prefetch_to_write
 from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.microkernel import multiply_panel, store_sums, weigh_taps, weigh_taps_with_room
 from opgold.fast.cpu.packing import copy_transposed, pack_lanes
@@ -78,7 +78,7 @@ def _drive(
             _pack(packed, right + rights[batch] * SIZE, taps, deep, first, count, runs, sizes, SIZE)
             for row in range(0, rows, ROWS):
                 for i in range(ROWS):
-                    prefetch(at(corner, ZERO), (row + i) * columns + count - 1)
+                    prefetch_to_write(at(corner, ZERO), (row + i) * columns + count - 1)
                 factors = at(left + (lefts[batch] + row * row_stride + top * depth_stride) * SIZE, ZERO)
                 MULTIPLY(tile, factors, rows - row, row_stride, depth_stride, packed, deep, count, None)
                 for i in range(min(ROWS, rows - row)):

@@ -50,7 +50,7 @@ def _failure(report: Report, result: Result) -> Iterator[str]:
     yield from [f"### {_text(outline.failure_title(result))}", ""]
     yield from (f"- {_text(label)}: {_text(text)}" for label, text in rows[:-1])
     for _, replay in rows[-1:]:
-        yield from ["", "```sh", replay, "```", ""]  # It is one line with a command first, so it cannot end the fence.
+        yield from ["", "```sh", replay, "```", ""]  # It is one line with our words first, so it cannot end the fence.
 
 
 def render(report: Report) -> str:

@@ -87,10 +87,13 @@ def failure_title(result: Result) -> str:
 
 
 def _replay(report: Report, result: Result, case: str) -> str:
+    if result.op.startswith("fused:"):
+        return "# A command cannot reach a traced function. Call opgold.check again, with the same seed."
     profile = str(report.settings_of(result).get("profile", "standard"))
     words = ["opgold", "replay", case, "--backend", result.backend, *["--profile", profile] * (profile != "standard")]
     words += ["--repeat", str(repeat)] if (repeat := report.settings_of(result).get("repeat")) else []
-    return "NUMBA_ENABLE_CUDASIM=1 " * result.simulated + shlex.join(words)
+    advice = "  # For the backend, name a file that has these functions." * (result.backend == "functions")
+    return "NUMBA_ENABLE_CUDASIM=1 " * result.simulated + shlex.join(words) + advice
 
 
 def failure_rows(report: Report, result: Result) -> list[tuple[str, str]]:

@@ -103,6 +103,12 @@ def test_check_finds_a_fused_kernels_fault():
     assert not report.ok and "[257]" in str(report)
 
 
+def test_no_command_is_offered_that_cannot_reach_the_function():
+    text = str(opgold.check(lambda x: x, [lambda x: x + x], ["f32"], depth="quick", shapes=[["N"]]))
+    assert "Call opgold.check again" in text and "opgold replay" not in text
+    assert "name a file" in str(opgold.check({"relu": lambda x: x}, ["relu"], ["f32"], depth="quick"))
+
+
 def test_check_takes_a_backend_that_has_the_function_or_its_ops(write):
     file = write("kernels.py", "import numpy as np\ndef swiglu(g, u): return g / (1 + np.exp(-g)) * u")
     for backend in (file, "cpu"):

@@ -13,7 +13,7 @@ from opgold.oracle.cases.claims import NOT_FINITE
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.plan import Planner, checked_dtypes
-from opgold.oracle.cases.recipe import Recipe, Slot, work
+from opgold.oracle.cases.recipe import Recipe, Slot, work, writes_to_repeats
 from opgold.spec.binding import infer
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import OpError, UsageError, unknown
@@ -85,7 +85,9 @@ def _recipes(given: Any) -> list[Recipe]:
         recipes.append(replace(plain.with_attr(typed_by, dtype) if typed_by else plain, dtype=dtype))
     recipes = recipes if named else [recipe for recipe in recipes if recipe.outline()] or recipes[:1]
     for recipe in recipes:
-        if max(recipe.elements, work(infer(recipe.name, recipe.metas()))) > MAX_ELEMENTS:
+        if writes_to_repeats(recipe, outline := infer(recipe.name, recipe.metas())):
+            raise UsageError(f"a tensor that {entry.op} writes to cannot have the layout broadcast")
+        if max(recipe.elements, work(outline)) > MAX_ELEMENTS:
             raise UsageError(f"it needs more than {MAX_ELEMENTS:,} elements")
     return recipes
 

@@ -13,7 +13,7 @@ from opgold.oracle.cases.growth import growth
 from opgold.oracle.cases.layouts import LAYOUTS, OVERLAPS, changes_anything
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
-from opgold.oracle.cases.recipe import INVALIDS, Recipe, Slot, mixed_length, work
+from opgold.oracle.cases.recipe import INVALIDS, Recipe, Slot, mixed_length, work, writes_to_repeats
 from opgold.oracle.cases.templates import attribute, instantiate, symbols
 from opgold.spec.binding import with_defaults
 from opgold.spec.call import Call, first_output
@@ -318,7 +318,7 @@ class Planner:
                         yield from (recipe.with_slot(index, layout=layout) for layout in layouts)
 
     def belongs(self, recipe: Recipe, most_work: int) -> bool:
-        if not (outline := recipe.outline()):
+        if not (outline := recipe.outline()) or writes_to_repeats(recipe, outline):
             return False
         return (not self.typed_by or outline.outputs[0].dtype == self.dtype.dtype) and work(outline) <= most_work
 

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 from urllib.parse import quote
 
-from opgold.oracle.cases.layouts import CONTIGUOUS
+from opgold.oracle.cases.layouts import CONTIGUOUS, changes_anything
 from opgold.spec import rules
 from opgold.spec.binding import infer
 from opgold.spec.call import Call, Meta, first_output
@@ -112,6 +112,12 @@ def resized(recipe: Recipe, old: int, new: int) -> Recipe:
     lengths = {name for name, param in recipe.op.params.items() if param.type in ("shape", "int", "ints")}
     attrs = {name: swap(value) if name in lengths else value for name, value in recipe.attrs.items()}
     return replace(recipe, slots=tuple(replace(slot, shape=swap(slot.shape)) for slot in recipe.slots), attrs=attrs)
+
+
+def writes_to_repeats(recipe: Recipe, outline: Call) -> bool:
+    """A tensor whose elements share memory cannot hold a result. Binding sees no layouts, so it lets that pass."""
+    written = (slot for slot in recipe.slots if slot.param in outline.targets.values())
+    return any(slot.layout == "broadcast" and changes_anything(slot.layout, slot.shape) for slot in written)
 
 
 def mixed_length(call: Call) -> int:

@@ -52,3 +52,9 @@ def test_a_secondary_tensor_gets_large_and_long_at_both_ends(op, name):
     assert max(map(np.prod, shapes)) > 65536
     for axis in (0, -1):
         assert any(shape[axis] > 128 and shape[axis] % 4 for shape in shapes)
+
+
+def test_no_result_is_written_to_repeated_elements():
+    """One of this op's forms is valid only once a setting is chosen, which is after its layout is."""
+    layouts = {recipe.slots[0].layout for recipe in plan("fill_diagonal_", "f32", "deep", 0)}
+    assert "strided" in layouts and "broadcast" not in layouts

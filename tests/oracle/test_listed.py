@@ -40,6 +40,7 @@ def test_shapes_by_name_with_attributes_and_layouts():
         ({"op": "exp", "shapes": [[2**15, 2**15]]}, "more than"),
         ({"op": "softmax", "dtype": "i32", "shapes": [[2]]}, "not in i32"),
         ({"op": "softmax", "shapes": [[2]], "attrs": {"dims": 0}}, "did you mean dim"),
+        ({"op": "exp_", "shapes": [{"shape": [2], "layout": "broadcast"}]}, "cannot have the layout broadcast"),
         ("softmax", "entry 2"),
     ],
 )

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from opgold.fast.cpu.vectors import INT, LONG, VECTORS, bytes_of, lane_mask, load, load_some, store, vector_of
+from opgold.fast.cpu.vectors import INT, LONG, VECTORS, lane_mask, load, load_some, store, vector_of
 
 
 @intrinsic(prefer_literal=True)
@@ -51,7 +51,7 @@ def copy_transposed(
         for i in map(LONG, range(lanes)):
             line = builder.select(builder.icmp_signed("<", i, last), i, last)
             first = builder.gep(values[2], [builder.add(values[3], builder.mul(line, values[4]))])
-            lines.append(builder.load(builder.bitcast(first, vector.as_pointer()), align=bytes_of(vector.element)))
+            lines.append(load(builder, vector, first))
         zips = [
             ir.VectorType(INT, lanes)([start + i // 2 + i % 2 * lanes for i in range(lanes)]) for start in (0, half)
         ]

@@ -27,6 +27,11 @@ def offsets(shape: Shape, strides: Shape) -> Array:
     return table
 
 
+def as_stored(x: Tensor) -> tuple[int, ...]:
+    """For a loop that converts its elements itself."""
+    return x.address, x.itemsize, 0, *x.strides
+
+
 def as_source(x: Tensor, axis: int) -> tuple[int, ...]:
     direct = is_direct(x, x.strides[axis], register_type(x.dtype))
     return x.address, x.itemsize, 0 if direct else loops.loader(x.dtype), *x.strides

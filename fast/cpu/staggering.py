@@ -16,7 +16,7 @@ from opgold.fast.cpu.folds import finisher, fold_of, identity_of, unchanged
 from opgold.fast.cpu.loops import decoder, encoder
 from opgold.fast.cpu.machine import call, fence, pointers_do_not_overlap, prefetch, stream_line
 from opgold.fast.cpu.mapping import scratch
-from opgold.fast.cpu.places import DESCRIPTION, ITEMSIZE, place
+from opgold.fast.cpu.places import DESCRIPTION, ITEMSIZE, as_stored, place
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.device import Pass, RowProgram, Scalar
 from opgold.fast.scalar.arithmetic import add, maximum
@@ -145,6 +145,6 @@ def suits(out: Tensor, program: RowProgram, x: Tensor) -> bool:
 
 
 def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], numbers: Array) -> None:
-    (rows, length, _), tensors = x.shape, [(t.address, t.itemsize, 0, *t.strides) for t in (out, x)]
+    (rows, length, _), tensors = x.shape, (as_stored(out), as_stored(x))
     stages = (_loop(program, len(weights), x.dtype), *(w.address for w in weights), 0, 0)[:3]
     in_parallel(_driver(), rows, x.size, length, len(program.passes), *tensors, stages, numbers)

@@ -19,6 +19,7 @@ from opgold.fast.cpu.places import (
     OUTER_STRIDE,
     STRIDE,
     as_source,
+    as_stored,
     as_target,
     other_buffer,
     place,
@@ -150,7 +151,7 @@ def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], 
     passes, finish = _loops(program, x.dtype if fused else register, len(weights), grouped)
     tensors = (
         as_target(out, register, bool(finish)),
-        (x.address, x.itemsize, 0, *x.strides) if fused else as_source(x, 1),
+        as_stored(x) if fused else as_source(x, 1),
     )
     finishing = (finish, *(w.address for w in weights), 0, 0)[:3]
     sizes = length, inner, register.dtype.itemsize, *(weights[0].shape if grouped else (0, 0))

@@ -13,7 +13,8 @@ from opgold.spec.dtypes import BOOL, I64, DType, Shape
 
 @scalar
 def _per_degree_of_freedom(total: Any, _: Any, count: Any, correction: Any) -> Any:
-    return divide(total, like(total, maximum(count - correction, like(count, 0))))
+    # Squared moduli are summed in the data's type, and a complex division by 0 would give NaN.
+    return like(total, divide(total.real, like(total.real, maximum(count - correction, like(count, 0)))))
 
 
 @scalar
@@ -34,7 +35,7 @@ def _log_plus(total: Any, top: Any, *_: Any) -> Any:
 
 @scalar
 def _deviation(total: Any, mean: Any, count: Any, correction: Any) -> Any:
-    return sqrt(_per_degree_of_freedom(total, mean, count, correction))
+    return like(total, sqrt(_per_degree_of_freedom(total, mean, count, correction).real))
 
 
 @scalar

@@ -26,7 +26,10 @@ def _values(x: Real, bins: int) -> list[Array]:
 
 
 def transform(x: Real, bins: int) -> Complex:
-    """The first bins along the last axis. A row that is not finite, or that can overflow, is not judged."""
+    """The first bins along the last axis. A row that is not finite, or that can overflow, is not judged.
+
+    But the first bin is the row's sum in every algorithm, so a NaN must reach it.
+    """
     model, n = x.model, x.shape[-1]
     magnitude, terms = x.reach.sum(-1, keepdims=True), (x.reach > 0).sum(-1, keepdims=True)
     stages = 4 * (log2(n) + 1)
@@ -36,10 +39,13 @@ def transform(x: Real, bins: int) -> Complex:
     lost = ~(magnitude * n < model.largest / 2) | np.broadcast_to(x.lost(), x.shape).any(-1, keepdims=True)
     radius = np.where(lost, np.inf, radius)
 
-    def part(value: Array) -> Real:
+    def part(value: Array, radius: Array) -> Real:
         own_error = model.numbers.unit * magnitude * stages
         # Where roots of unity cancel exactly, all that is left is our own rounding of them.
         cancelled = ~lost & (np.abs(model.numbers.approximate(value)) < own_error) & (model.numbers is not FLOAT64)
         return Real(model, np.where(cancelled, 0.0, value), radius)
 
-    return Complex(*map(part, _values(x, bins)))
+    real, imag = _values(x, bins)
+    sums_nan = x.surely_nan().any(-1, keepdims=True)
+    real_radius = np.where(sums_nan & (np.arange(bins) == 0), 0, radius) if sums_nan.any() else radius
+    return Complex(part(real, real_radius), part(imag, radius))

@@ -53,17 +53,20 @@ class _Problem:
         self.require_small(product - a, _norm(a), "the residual, relative to the matrix,")
 
 
+def _checked(answer: Judging, problem: _Problem, check: Callable[..., None]) -> list[Array]:
+    if not all((np.abs(y) < problem.largest / problem.side).all() for y in answer.reference):
+        raise UndecidableError("the true result is not finite, or is close to overflow")
+    for name, y in zip(answer.call.output_names, problem.outputs, strict=True):
+        _require(np.isfinite(y), f"{name} is not finite")
+    check(problem, *problem.outputs)
+    return answer.reference
+
+
 def _by_residual(check: Callable[..., None]) -> Callable[[Judging], list[Array]]:
     @judge
     @wraps(check)
     def judged(answer: Judging) -> list[Array]:
-        problem = _Problem(answer)
-        if not all((np.abs(y) < problem.largest / problem.side).all() for y in answer.reference):
-            raise UndecidableError("the true result is not finite, or is close to overflow")
-        for name, y in zip(answer.call.output_names, problem.outputs, strict=True):
-            _require(np.isfinite(y), f"{name} is not finite")
-        check(problem, *problem.outputs)
-        return answer.reference
+        return _checked(answer, _Problem(answer), check)
 
     return judged
 
@@ -150,16 +153,32 @@ def eig(problem: _Problem, values: Array, vectors: Array) -> None:
     problem.require_small(excess[..., None, None], _norm(a), "the eigenvalues' distance from the trace")
 
 
-@_by_residual
-def solve_triangular(problem: _Problem, y: Array) -> None:
-    (a, b), args = problem.inputs, problem.call.args
+def _system(problem: _Problem) -> tuple[Array, Array, Array]:
+    """The triangle that is read, the right side and the solution, as a @ y = b."""
+    (a, b), (y,), args = problem.inputs, problem.outputs, problem.call.args
     unit = bool(args.get("unitriangular") or args.get("unit_diagonal"))
     a = (np.triu(a, unit) if reads_upper(problem.call) else np.tril(a, -unit)) + unit * np.eye(a.shape[-1])
     a = a.swapaxes(-1, -2) if args.get("transpose_a") else a
     if not (args.get("left") or args.get("left_side")):
         a, b, y = (matrix.swapaxes(-1, -2) for matrix in (a, b, y))
+    return a, b, y
+
+
+def _solves(problem: _Problem, _: Array) -> None:
+    a, b, y = _system(problem)
     # Column by column, so that a large solution does not hide a small one.
     residual, y = ((a @ y - b).swapaxes(-1, -2)[..., None], y.swapaxes(-1, -2)[..., None])
     problem.require_small(
         residual, _norm(a)[..., None] * _norm(y), "the residual, relative to the matrix and solution,"
     )
+
+
+@judge
+def solve_triangular(answer: Judging) -> list[Array]:
+    a, b, y = _system(problem := _Problem(answer))
+    # BLAS skips the products with a zero of the solution.
+    spoiled = ~np.isfinite(b) | (np.isnan(a) @ (y != 0) if np.isnan(a).any() else False)
+    _require(
+        ~(spoiled & np.isfinite(y)), "an unknown is finite, though its equation has a NaN or an infinite right side"
+    )
+    return _checked(answer, problem, _solves)

@@ -10,7 +10,7 @@ import numpy as np
 from opgold.oracle.cases.draws import Draws
 from opgold.oracle.judges.uniformity import require_uniform
 from opgold.oracle.validity import InvalidAnswerError, Judging, judge
-from opgold.reference.rounding import nearest
+from opgold.reference.rounding import nearest, spacing
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 from opgold.spec.rules.ops.random import uniform_support, whole_support
 
@@ -68,8 +68,10 @@ def normal_sample(answer: Judging) -> list[Array]:
     call, (got,) = answer.call, answer.got
     y, mean, stddev = (_floats(v) for v in (got, call.args.get("mean", 0), call.args.get("stddev", 1)))
     error = _rounding(mean, dtype := call.dtype)
-    reach = MOST_DEVIATIONS * stddev + error
-    require_possible(got, _within(y, mean - reach, mean + reach, dtype), f"within {MOST_DEVIATIONS} deviations")
+    # A kernel may store the mean in the data's type before it adds to it.
+    stored, reach = nearest(mean, dtype), MOST_DEVIATIONS * stddev + _rounding(mean, dtype.compute)
+    possible = _within(y, np.minimum(mean, stored) - reach, np.maximum(mean, stored) + reach, dtype)
+    require_possible(got, possible, f"within {MOST_DEVIATIONS} deviations")
     overflowing = 2 * ndtr((np.abs(mean) - dtype.largest) / stddev)
     slack = _coarseness(dtype) + 0.4 * error / stddev + overflowing  # The density is at most 0.4 / stddev.
     varies = stddev > 0
@@ -119,6 +121,12 @@ def bernoulli_sample(answer: Judging) -> list[Array]:
     return answer.reference
 
 
+def _counts_stored_as(y: Array, dtype: DType) -> tuple[Array, Array]:
+    """The least and the greatest whole number that round to each one."""
+    least, most = np.ceil(y - spacing(np.nextafter(y, 0), dtype) / 2), np.floor(y + spacing(y, dtype) / 2)
+    return least + (nearest(least, dtype) != y), most - (nearest(most, dtype) != y)
+
+
 @judge
 def poisson_sample(answer: Judging) -> list[Array]:
     from scipy.special import pdtr
@@ -128,11 +136,12 @@ def poisson_sample(answer: Judging) -> list[Array]:
     reach = np.where(rate > 0, MOST_DEVIATIONS * deviation + MOST_MEANS + _rounding(rate, dtype), 0)
     possible = (y == np.rint(y)) & _within(y, np.maximum(rate - reach, 0), rate + reach, dtype)
     require_possible(got, possible, "a count that its rate can give")
-    below = np.where(y > 0, pdtr(y - 1, rate), 0)
-    levels = below + jitter(y.shape) * (pdtr(y, rate) - below)
+    least, most = _counts_stored_as(y, dtype)
+    below = np.where(y > 0, pdtr(least - 1, rate), 0)
+    levels = below + jitter(y.shape) * (pdtr(most, rate) - below)
     highest = rate + 8 * deviation + 16
     slack = _coarseness(dtype) + np.where(rate > NORMAL_FROM_RATE, 0.1 / deviation, 0) + (highest > dtype.largest)
-    slack += np.where(highest > 2**dtype.precision, dtype.unit * highest / deviation, 0)
+    slack += np.where(highest > 2**dtype.compute.precision, dtype.compute.unit * highest / deviation, 0)
     require_uniform(levels, slack)
     return answer.reference
 

@@ -38,10 +38,12 @@ def stft(
     call: Call, x: Real, n_fft: int, win_length: int, window: Real | None, pad_mode: str, normalized: bool
 ) -> Ball:
     taper = whole_numbers(x.model, np.ones(win_length)) if window is None else window
-    taper = _placed(taper, n_fft, (n_fft - win_length) // 2)
+    start = (n_fft - win_length) // 2
+    taper, unread = _placed(taper, n_fft, start), (np.arange(n_fft) - start) // win_length != 0
 
     def spectra(frames: Real, _: object) -> Ball:
         tapered = frames * taper if window is None else (frames * taper).narrowed()
+        tapered = tapered.unjudged_where(unread & np.isnan(tapered.near))  # A kernel may skip the window's padding.
         return _spectrum(tapered, first_output(call)[-2], normalized).swapaxes(-1, -2)
 
     return over_windows(spectra, x, tables_of([frames_of(call)], pad_mode))

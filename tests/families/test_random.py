@@ -65,3 +65,18 @@ def test_false_alarms_stay_under_a_rate_that_can_be_measured(size, monkeypatch):
         except InvalidAnswerError:
             alarms += 1
     assert alarms <= 2 * 0.05 * 300
+
+
+def test_counts_must_be_rounded_to_the_nearest_in_16_bits():
+    rates = np.full(40_000, 40_000, "f2")
+    counts = np.random.default_rng(0).poisson(rates.astype(float))
+    opgold.assert_conforms("poisson", counts.astype("f2"), rates)
+    with pytest.raises(opgold.ConformanceError, match="do not follow the distribution"):
+        opgold.assert_conforms("poisson", (counts // 32 * 32).astype("f2"), rates)
+
+
+def test_without_a_deviation_a_normal_draw_is_its_mean():
+    x, mean = np.zeros(4, "f2"), np.float16(0.7)
+    opgold.assert_conforms("normal_", x + mean, x, mean=0.7, stddev=0)
+    with pytest.raises(opgold.ConformanceError, match="deviations"):
+        opgold.assert_conforms("normal_", np.nextafter(x + mean, x), x, mean=0.7, stddev=0)

@@ -98,3 +98,12 @@ def test_an_upper_cholesky_reads_the_upper_triangle(evaluate):
     np.testing.assert_array_equal(evaluate("cholesky", x, upper=True), [[[2, 1], [0, 3]]] * 2)
     with pytest.raises(opgold.ConformanceError, match="residual"):
         opgold.assert_conforms("cholesky", np.linalg.cholesky(x).mT, x, upper=True)
+
+
+@pytest.mark.parametrize("x, other", [([[1, np.nan], [0, 1]], [[1], [2]]), ([[1, 0], [0, 1]], [[np.inf], [2]])])
+def test_a_solve_must_not_lose_a_nan_or_an_infinity(x, other):
+    arguments = np.float32(x), np.float32(other), True
+    with pytest.raises(opgold.ConformanceError, match=r"^UNJUDGED"):
+        opgold.assert_conforms("solve_triangular", np.float32([[np.nan], [2]]), *arguments)
+    with pytest.raises(opgold.ConformanceError, match="an unknown is finite"):
+        opgold.assert_conforms("solve_triangular", np.float32([[1], [2]]), *arguments)

@@ -1,7 +1,10 @@
 from math import ceil, gcd
 
 import numpy as np
+import pytest
 import scipy.fft
+
+import opgold
 
 F32 = np.float32
 
@@ -76,3 +79,18 @@ def test_fault_is_caught(cases, fault, kind):
 def test_a_late_impulse_off_a_power_of_two(evaluate):
     y = evaluate("rfft", np.eye(400, dtype=F32)[399])
     np.testing.assert_allclose(y[5], 0.99691733 + 0.0784591j, rtol=2e-7)
+
+
+@pytest.mark.parametrize("op, settings", [("rfft", {}), ("stft", {"n_fft": 4, "center": False})])
+def test_a_nan_must_reach_the_first_bin(op, settings):
+    x = F32([1, np.nan, 3, 4])
+    shape = (3,) if op == "rfft" else (3, 1)
+    opgold.assert_conforms(op, np.complex64([np.nan, 0, 0]).reshape(shape), x, **settings)
+    with pytest.raises(opgold.ConformanceError, match="expected nan"):
+        opgold.assert_conforms(op, scipy.fft.rfft(np.nan_to_num(x)).reshape(shape), x, **settings)
+
+
+def test_a_nan_beside_a_short_window_may_be_skipped():
+    x = F32([np.nan, 1, 2, 3, 4, 5, 6, 7])
+    frames = np.nan_to_num(x).reshape(2, 4) * F32([0, 1, 1, 0])
+    opgold.assert_conforms("stft", scipy.fft.rfft(frames).T, x, n_fft=4, hop_length=4, win_length=2, center=False)

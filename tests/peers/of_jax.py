@@ -1,6 +1,6 @@
 import numpy as np
 
-from .fault import Fault, got, has_nan, has_subnormal, when
+from .fault import Fault, got, has_nan, has_subnormal, is_not_finite, when
 
 TITLE, PACKAGE = "JAX", "jax"
 PRELUDE = """\
@@ -68,6 +68,19 @@ FAULTS = [
         x = np.ones((1, 1, 1, 1), np.float32)
         jax.nn.dot_product_attention(x, x, x, bias=-np.inf * x)[0, 0, 0, 0]
         """, "0", convention=True,
+    ),
+    Fault(
+        "scaled_dot_product_attention", when("nan", also=lambda call: call["is_causal"] and is_not_finite(call)),
+        "A masked key gets a finite score, so it is attended to where those in sight score -inf",
+        """
+        x, key, value = np.float32([[1, 1], [-np.inf, 0], [3, 7]]).reshape(3, 1, 2, 1, 1)
+        jax.nn.dot_product_attention(x, key, value, is_causal=True)[0, 0, 0, 0]
+        """, "nan",
+    ),
+    Fault(
+        "var std", when("nan", also=lambda call: call["correction"] >= np.prod(np.take(call["x"].shape, call["dims"]))),
+        "With no degree of freedom left it gives NaN, and does not divide by 0",
+        "jnp.var(np.float32([1, 2]), ddof=2)", "inf", convention=True,
     ),
     Fault(
         "div", when("value", "f32", also=lambda call: np.any(abs(call["other"]) > 2.0**126)),

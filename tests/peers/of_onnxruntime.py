@@ -41,6 +41,13 @@ FAULTS = [
         'run("FastGelu", np.float64([1]), domain="com.microsoft")[0]', _TANH_GELU,
     ),
     Fault(
+        "nms", when("value", also=has_nan), "A NaN score is ranked with the others, and may put them out of order",
+        """
+        boxes, scores = np.float32([[[i, 0, i + 1, 1] for i in range(4)]]), np.float32([[[2, 3, 1, np.nan]]])
+        run("NonMaxSuppression", boxes, scores, np.int64([4]))[0, 2]
+        """, "1",
+    ),
+    Fault(
         "fast_gelu quick_gelu", when("value nan inf", "f16"), "Each step is rounded to 16 bits",
         'run("QuickGelu", np.float16([-4.5]), domain="com.microsoft")[0]', "-4.5 * sigmoid(-4.5 * mpf(1.702))",
     ),

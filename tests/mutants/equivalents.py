@@ -26,15 +26,26 @@ _PICKING = (
 )
 _BOUNDED = (
     r"(\w+\.)?([Ss]in|[Cc]os|[Tt]anh|[Ss]ign)|asin|acos|atan2?|sinc|sgn|erfc?|(hard)?sigmoid|softm(ax|in)|softsign"
-    r"|relu6|frac|nan_to_num|fmod"
+    r"|relu6|frac|fmod|tenferro\.rem|tan|softcap_logits|cosine_similarity|poisson|cholesky|exec\.Cholesky"
 )
 _NEVER_SPECIAL = r"(zeros|ones)(_like)?|zero_|eye|rand(n|int)?_like|random_|uniform_|bernoulli|imag|exec\.Compare"
+_FACTORING = r"cholesky|qr|lu|svd|eigh?|exec\.(Cholesky|Qr|Lu|Svd|Eigh?)"
+_NEVER_NAN = f"{_NEVER_SPECIAL}|{_FACTORING}|exponential_|poisson|normal_|arange|linspace"
+_CREATING = r"burn\.int_(zeros|ones|full|random|arange(_step)?|cartesian_grid)"
 _AS_ANOTHER = r"\w+_as|cast_like|exec\.PadToMatch"
 _TRUTH = r"logical_\w+|any|all|count_nonzero|nonzero|burn\.int_(any|all)(_dim)?"
-_COUNTING = r"(burn\.int_)?arg(max|min|sort)|nonzero|count_nonzero|searchsorted|bucketize|ndim"
+_COUNTING = (
+    r"(burn\.int_)?arg(max|min|sort)|nonzero|count_nonzero|searchsorted|bucketize|ndim|numel|bincount|\w+\.int_cart\w+"
+)
 _SCALED = "attention|scaled_dot_product_attention"
 _THRESHOLDED = r"nms|exec\.DynamicTruncate"
 _PAST_32 = r"(stores|reads parent) .*blocks? of (32|64|128) .*|stores only the first .*|wraps .* parent .*"
+_OPEN = "The op's definition leaves this result open"
+# Each constraint, and which of its arguments it holds to that.
+_REFUSING_NAN = {
+    "is_finite_matrix": 0, "is_finite_triangle": 0, "is_positive_definite": 0, "parameter_in_range": 0,
+    "holds_probabilities": 0, "histogram_range": 1,
+}  # fmt: skip
 _SHORT = "That axis has at most 4 elements"
 
 EQUIVALENCES = [
@@ -52,24 +63,41 @@ EQUIVALENCES = [
     ),
     Equivalence(
         "Each result is 0, 1 or -1", "stores through .*",
-        r"(zeros|ones)(_like)?|eye|sign|sgn|\w+\.(int_)?([Ss]ign|ones)|bernoulli|exec\.Compare",
+        r"(zeros|ones)(_like)?|eye|sign|sgn|\w+\.(int_)?([Ss]ign|ones)|bernoulli|one_hot|exec\.Compare",
     ),
     Equivalence("No result is infinite", "stores the largest .*", f"{_BOUNDED}|{_NEVER_SPECIAL}"),
-    Equivalence("No result is NaN", "stores 0 for NaN", f"{_NEVER_SPECIAL}|exponential_|poisson"),
+    Equivalence("No result is NaN", "stores 0 for NaN", _NEVER_NAN),
     Equivalence("The op may give 0 for NaN", "stores 0 for NaN|reads NaN .*", "sign|sgn"),
     Equivalence("NaN and 0 give the same result", "reads NaN in x as 0", "acosh|nansum|isinf|isposinf|isneginf"),
     Equivalence("NaN and 0 give the same result", "reads NaN in other as 0", "fmod|remainder|mod"),
+    Equivalence("NaN and 0 give the same result", "reads NaN in rhs as 0", r"tenferro\.rem"),
+    Equivalence(_OPEN, "reads NaN in (offset|grid) as 0", "q?deform_conv(_woq)?|grid_sample"),
+    Equivalence(_OPEN, "reads NaN in other as 0", "copysign"),
+    Equivalence(_OPEN, "reads NaN in x as 0", "quantize_to_scheme|quantize_inplace_to_quantized"),
+    Equivalence(_OPEN, ".*(NaN|infinity).*", "dynamic_quantize"),
+    Equivalence("The op reads only this tensor's sign", "reads other through (TF32|f32)", "copysign"),
+    Equivalence("Each result has the magnitude of an operand", "rounds .*", "(max|min)imum|fm(ax|in)|copysign"),
+    Equivalence("Truncation is how a draw is kept below its upper end", "rounds towards zero", "rand_like|uniform_"),
+    Equivalence("A count that changes shifts every bit out", "reads other through f(32|64)", r"bitwise_\w+_shift"),
+    Equivalence("The op converts its weights to f64", "i64: reads weights through f64", "bincount"),
+    Equivalence("A tensor has at most 64 axes", "i64: stores through i32", "ndim"),
+    Equivalence("A tensor has at most 64 axes", r"stores only the first \d+ elements", "shape_(host_all|range)"),
+    Equivalence("A tensor has at most 64 axes", r"wraps the offset into starts .*", r"exec\.DynamicSlice"),
+    Equivalence("Past 2^53 every result is infinite or NaN", "i64: reads x through f64", "cosh|asin|acos|atanh|erfinv"),
     Equivalence("Only 0 becomes 0, and the op asks no more", "i(32|64): reads .* through f(32|64)", _TRUTH),
     Equivalence("No integer is NaN or infinite", "i(32|64): reads .* through .*", "is(nan|inf|finite|posinf|neginf)"),
     Equivalence("Only a NaN is read as one", "reads x through (TF32|f32)", "isnan"),
     Equivalence(
         "Only a subnormal becomes 0, as the profile allows", "reads .* through TF32", rf"{_TRUTH}|(\w+\.)?[Ss]i?gn"
     ),
-    Equivalence("The default is this dtype", "f32: ignores dtype", "zeros|ones|eye|linspace"),
+    Equivalence("Only a subnormal becomes 0, as the profile allows", "reads pred through TF32", r"exec\.Select"),
+    Equivalence("The default is this dtype", "f32: ignores dtype", "zeros|ones|full|eye|linspace"),
+    Equivalence("The default is this dtype", "i64: ignores dtype", _CREATING),
     Equivalence("The default is the only valid value", "ignores rotary_dim", r"mrope_\w+"),
     Equivalence("No tensor has 2^53 elements", "i64: stores through f64", _COUNTING),
     Equivalence("Each result is from 0 to 6", "i(32|64): stores through .*", "relu6"),
     Equivalence("The op converts integers to f32", "i32: reads x through f32", "cosh?|sinc|asin|acos|atanh|erfinv"),
+    Equivalence("The op converts integers to f32", "i32: reads x through f32", "logsumexp"),
     Equivalence("The first offset must be 0", r"reads cu_seqlens\w* from 1 .*", ".*"),
     Equivalence(
         "The result has one element", "stores (only|one too few) .*",
@@ -87,8 +115,8 @@ EQUIVALENCES = [
 
 
 def _never_nan(op):
-    refusing = ("is_finite_matrix", "is_finite_triangle", "is_positive_definite", "parameter_in_range")
-    return [arguments[0] for rule, arguments in map(parts, op.data_constraints) if rule in refusing]
+    rules = map(parts, op.data_constraints)
+    return [arguments[_REFUSING_NAN[rule]] for rule, arguments in rules if rule in _REFUSING_NAN]
 
 
 def why_equivalent(mutant):

@@ -14,7 +14,7 @@ PyTorch's OpInfo also has, they catch {ours}, and its samples with `assert_close
 `make mutants` writes this page, here with seed {seed}, which draws both the mutants and the cases. Each mutant is
 `cpu` with one change to what it reads, writes or is told, listed from the op's signature alone. As many are drawn of
 each kind. So these are faults at a kernel's edges: `tests/faults` has faults in a kernel's source, written one by one.
-The cases were improved against this same list of changes, though before this draw.
+The cases were improved against this same list of changes, though before this draw, so this is no score on unseen kinds.
 
 - A mutant is caught when a case fails that `cpu` passes. {refusals} of them fail only by refusing a valid call, as when
   one ignores a parameter that another needs. That counts on both sides.
@@ -53,7 +53,8 @@ def page(scores, dropped, seed):
         *_table(["Kind", "Mutants", "Caught", "Also in OpInfo", "Caught by opgold", "By OpInfo"], [*kinds, total]),
         "\n## Not caught",
         *_table(["Op", "Dtype", "Fault"], [(f"`{each.op}`", each.dtype, each.fault) for each in survivors]),
-        f"\n## Equivalent\n\n{len(dropped)} more were drawn, which no input can tell from a right kernel.",
+        f"\n## Equivalent\n\n{len(dropped)} more were drawn, which no valid call with operands of their dtype "
+        "can tell from a right kernel. The reasons are argued, and rest on each op's definition.",
         *_table(["Reason", "Mutants"], [(reason, str(count)) for reason, count in reasons]),
     ]
     return "\n".join(lines) + "\n"

@@ -4,13 +4,14 @@ import inspect
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from opgold.spec import rules
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UnknownOpError, UsageError, unknown
 from opgold.spec.rules.table import Rules, parts
-from opgold.spec.schema import Op, Param, Rule
+from opgold.spec.schema import ONLY_IN, Op, Param, Rule
 from opgold.spec.vocabulary import ROOT, expand, vocabulary
 from opgold.spec.yamlfile import read_yaml
 
@@ -66,8 +67,8 @@ def _faults(op: Op) -> Iterator[str]:
     for shapes in op.cases.shapes:
         if isinstance(shapes, str) and shapes not in vocabulary().shapes:
             yield unknown("set of shapes", shapes, vocabulary().shapes)
-    for template in op.templates:
-        yield from (f"cases: {unknown('parameter', key, op.params)}" for key in template if key not in op.params)
+    for key in [*chain(*op.templates), *(key for key in chain(*op.corners) if key != ONLY_IN)]:
+        yield from () if key in op.params else [f"cases: {unknown('parameter', key, op.params)}"]
     for example in op.examples:
         keys = [*op.params, *(op.outputs or [name.rstrip("[]") for name in op.returns]), "as", "raises"]
         yield from (f"examples: {unknown('key', key, keys)}" for key in example if key not in keys)

@@ -9,6 +9,8 @@ Rule = dict[str, Any]
 
 # The shapes of an op's tensors in symbols, with the attributes that go with them.
 Template = dict[str, Any]
+# A corner's key for the dtypes that it is tried in.
+ONLY_IN = "only_in"
 
 ParamType = Literal[
     "tensor", "tensors", "scalar_or_tensor", "index", "scalar", "axis", "axes", "shape", "int", "ints", "float",
@@ -70,6 +72,7 @@ class Op(Strict):
     params: dict[str, Param]
     cases: Cases
     examples: list[dict[str, Any]]
+    corners: list[Template] = []
     outputs: dict[str, Output] = {}
     maps: Rule | None = None
     returns: list[str] = field(default_factory=lambda: ["y"])

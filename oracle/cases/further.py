@@ -1,11 +1,14 @@
 """Cases for what the main plan leaves to chance. Each kind catches mutants that would otherwise survive."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.spec.dtypes import BOOL
+from opgold.spec.schema import ONLY_IN
+from opgold.spec.vocabulary import expand
 
 if TYPE_CHECKING:
     from opgold.oracle.cases.plan import Planner
@@ -51,6 +54,14 @@ def _strided_truths(planner: "Planner") -> Iterator[Recipe]:
                 yield from (planner.laid_out(recipe, "strided", index) for index in range(len(recipe.slots)))
 
 
+def corners(planner: "Planner") -> Iterator[Recipe]:
+    for corner in planner.op.corners:
+        template = {name: value for name, value in corner.items() if name != ONLY_IN}
+        if planner.dtype.name in expand(corner.get(ONLY_IN, ["all"])):
+            recipe, fixed = planner.make(template, N=67), [name for name in planner.cycled if name in template]
+            yield replace(recipe, attrs=recipe.attrs | {name: template[name] for name in fixed})
+
+
 def further(planner: "Planner") -> Iterator[Recipe]:
-    for step in (_data, _scalars, _strided_truths) if planner.level else ():
+    for step in (_data, _scalars, _strided_truths, corners) if planner.level else ():
         yield from step(planner)

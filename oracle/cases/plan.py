@@ -60,8 +60,8 @@ class Planner:
         makes = not any(self.op.params[name].takes_tensors and isinstance(first[name], list | dict) for name in first)
         # An op without tensors gets the case's dtype through a parameter.
         self.typed_by = next((n for n, param in self.op.params.items() if makes and param.type == "dtype"), None)
-        missing = [n for n, param in self.op.params.items() if param.required and n not in (*first, self.typed_by)]
-        self.required = cycle([choice for name in missing for choice in self._settings(name)] or [replace])
+        self.cycled = [n for n, param in self.op.params.items() if param.required and n not in (*first, self.typed_by)]
+        self.required = cycle([choice for name in self.cycled for choice in self._settings(name)] or [replace])
 
     def use(self, templates: list[Template]) -> None:
         self.templates = templates

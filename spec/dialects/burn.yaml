@@ -86,6 +86,9 @@ int_random:
       - {shape: [2000], distribution: bernoulli, probability: 0.9}
       - {shape: [2000], distribution: normal, mean: -30, std: 4}
     dtypes: *checked
+  corners:
+    - {shape: [2000], distribution: uniform, low: -1e9, high: 1e9}
+    - {shape: [2000], distribution: uniform, low: 1e17, high: 2e17}
   assumes:
     - *typed
     - The fields of burn's Distribution are parameters here. default is uniform from 0 up to 255.
@@ -191,6 +194,7 @@ int_powi:
   params: {lhs: *tensor, rhs: {type: tensor, dtypes: [integers], data: small_exponents}}
   data_constraints: &exponents [{no_negative_exponent: rhs}]
   maps: {pow: [lhs, rhs]}
+  corners: [{lhs: [N], rhs: {shape: [N], data: large_exponents}}]
   assumes:
     - *broadcast
     - *wraps
@@ -209,6 +213,7 @@ int_powf:
   constraints: [{same_rank: [lhs, rhs]}]
   maps: null
   cases: {<<: *pairs, data: []}
+  corners: [{lhs: {shape: [A, N], data: wide}, rhs: [A, N]}]
   assumes:
     - *broadcast
     - &float_powers The power is taken in floats and truncated, as burn's default does, so 4 to the power 0.5 is 2. A result that is NaN or out of range is not judged.
@@ -305,6 +310,7 @@ int_remainder_scalar:
   params: *by_divisor
   data_constraints: *nonzero
   maps: {remainder: [lhs, rhs]}
+  corners: [{lhs: {shape: [N], data: bits}, rhs: 1000000007}, {lhs: {shape: [N], data: bits}, rhs: 4611686018427387847}]
   assumes: []
   examples:
     - {lhs: [-3, -2, -1, 1, 2, 3], rhs: 2, y: [1, 0, 1, 1, 0, 1]}
@@ -328,6 +334,7 @@ int_powf_scalar:
   constraints: [{burn_tensors: lhs}]
   maps: null
   cases: {<<: *lefts, data: []}
+  corners: [{lhs: {shape: [A, N], data: wide}, rhs: 1}]
   assumes: [*float_powers]
   examples: [{lhs: [4, 10], rhs: 0.5, y: [2, 3]}]
 
@@ -337,6 +344,9 @@ int_equal_elem: &against_scalar
   formula: y = lhs == rhs
   params: {lhs: *tensor, rhs: {type: scalar, tries: [1, -2, 0]}}
   maps: {eq: [lhs, rhs]}
+  corners:
+    - {lhs: {shape: [N], data: neighbours}, rhs: 16777217}
+    - {lhs: {shape: [N], data: neighbours}, rhs: 9007199254740993}
   assumes: []
   examples: [{lhs: [1, 2, 3], rhs: 2, y: {bool: [0, 1, 0]}}]
 
@@ -496,6 +506,7 @@ int_prod:
   formula: y = [product of tensor]
   params: {tensor: &factors {type: tensor, dtypes: [integers], data: factors}}
   cases: {<<: *singles, data: []}
+  corners: [{tensor: {shape: [2], data: bits}}]
   examples: [{tensor: [[2, 1], [-3, 4]], y: [-24]}]
 
 int_mean:
@@ -537,6 +548,7 @@ int_all:
   summary: Whether no element is zero.
   formula: y = [all(tensor != 0)]
   cases: {<<: *singles, data: *truths}
+  corners: [{tensor: {shape: [N], data: high_bits}}]
   assumes: []
   examples: [{tensor: [[1, 2], [0, -4]], y: {bool: [0]}}]
 
@@ -565,6 +577,7 @@ int_prod_dim:
   formula: y = product of tensor along dim
   params: {tensor: *factors, dim: *dim}
   cases: {<<: *axes, data: []}
+  corners: [{tensor: {shape: [N, 2], data: bits}, dim: 1}]
   examples: [{tensor: [[2, 1], [-3, 4]], dim: 0, y: [[-6, 4]]}]
 
 int_mean_dim:

@@ -86,6 +86,7 @@ Select:
   cases:
     shapes: [{pred: [N], on_true: [N], on_false: [N]}, {pred: [A, N], on_true: [A, N], on_false: [A, N]}]
     data: [movement]
+  corners: [{pred: {shape: [N], data: single_bits}, on_true: [N], on_false: [N]}]
   examples: [{pred: [-2, 0], on_true: [1, 2], on_false: [8, 9], y: [1, 9]}]
 
 Clamp:
@@ -220,6 +221,7 @@ Constant:
       - {bytes: [0, 0, 0, 0, 0, 0, 0, 128]}
       - {bytes: [a, 2, 3, 4, 5, 6, 240, 63, 7, 6, 5, 4, 3, 2, 0, 192]}
     dtypes: *dtypes
+  corners: [{bytes: [0, 0, 192, 127]}, {bytes: [0, 0, 128, 255]}, {bytes: [0, 0, 0, 0, 0, 0, 248, 127]}]
   assumes: [bytes is a bytes object or a list of numbers.]
   examples:
     - {dtype: f32, bytes: [0, 0, 192, 63], y: 1.5}
@@ -644,6 +646,7 @@ ValidateNonsingular:
   data_constraints: [{has_sound_diagonal: x}]
   maps: {clone: x}
   cases: {shapes: [{x: [N, N]}, {x: [A, N, B]}], data: [wide]}
+  corners: [{x: {shape: [A, N], data: specials_off_diagonal}}]
   assumes: ["It is meant for the u of Lu. There is no tolerance, and no determinant."]
   examples:
     - {x: [[1, 1], [1, 1]], y: [[1, 1], [1, 1]]}
@@ -665,6 +668,10 @@ TriangularSolve:
     shapes: [{a: [N, N], b: [N, A]}, {a: [N, N, B], b: [A, N, B], left_side: false}, {a: [A, A, B, C], b: [A, N, B, C]}]
     data: [ill_conditioned, scaled]
     work: {factorization: a}
+  corners:
+    - {a: [A, A], b: {shape: [A, N], data: nan}}
+    - {a: [A, A], b: {shape: [A, N], data: inf}}
+    - {a: {shape: [9, 9], data: nan}, b: [9, A]}
   assumes: [*batch, "transpose_a does not conjugate, and lower describes a before it is transposed."]
   examples:
     - {a: [[2, 99], [1, 4]], b: [[2], [9]], y: [[1], [2]]}

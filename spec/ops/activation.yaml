@@ -141,6 +141,10 @@ hardtanh:
   mixes: {nothing: []}
   in_place: hardtanh_
   cases: *unary
+  corners:
+    - {x: {shape: [N], data: specials}, min_val: -.inf, max_val: .inf}
+    - {x: {shape: [N], data: bits}, min_val: -2147483647, max_val: 2147483646, only_in: [i32]}
+    - {x: {shape: [N], data: bits}, min_val: -4611686018427387905, max_val: 4611686018427387905, only_in: [i64]}
   assumes:
     - *nan
   examples:
@@ -436,6 +440,7 @@ snake:
       - {x: [N], alpha: [1], beta: []}
       - {x: [], alpha: []}
     data: [range, wide, specials, quarter_turns, tiny, planted]
+  corners: [{x: [A, N], alpha: [N], beta: {shape: [N], data: zeros}, eps: 0}]
   assumes:
     - Without beta, it is alpha. Both are used as they are, not as logarithms.
     - *channels

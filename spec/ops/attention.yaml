@@ -357,6 +357,10 @@ attention_over_cache:
       - {x: [B+1, 1, D], cache_key: [B, 1, B+3, D], cache_value: [B, 1, B+3, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
          k_norm_gain: [D]}
       - {x: [B, 1, 2, 2], cache_key: [B, 1, 5, 2], cache_value: [B, 1, 5, 2], attn_mask: [B, 1, 2, 5]}
+  corners:
+    - {x: [1, 2, 1, 4], cache_key: [1, 1, 9, 4], cache_value: {shape: [1, 1, 9, 4], data: inf}}
+    - {x: [1, 1, 3, 128], cache_key: [1, 1, 5, 128], cache_value: [1, 1, 5, 2], position_ids: [1, 3],
+       rope_cos: [1281, 64], rope_sin: [1281, 64]}
   assumes:
     - *dense
     - With cu_seqlens_q, x is [tokens, heads, width] or [tokens, heads * width].
@@ -409,6 +413,7 @@ mla_attention:
          kpe_cache: [1, L+1, 64], kvcache_start: [1]}
       - {x: [B, 2, 2], q_pe: [B, 2, 2], new_ckv: [B, 2], new_kpe: [B, 2], ckv_cache: [B+1, B+2, 2], kpe_cache: [B+1, B+2, 2],
          kvcache_start: [B], cu_seqlens_q: [B+1], slot_ids: [B]}
+  corners: [{x: [A, 2, 4], q_pe: {shape: [A, 2, 2], data: nan}, new_ckv: [A, 4], new_kpe: [A, 2]}]
   assumes:
     - This is the absorbed form. x is [tokens, heads, latent width], q_pe is [tokens, heads, rotary width], and both
       q_pe and new_kpe are rotated already. All heads share new_ckv and new_kpe, which are [tokens, width].

@@ -175,6 +175,7 @@ arange:
       - {start: 0.5, end: -N, step: -1.25}
       - {end: N}
     dtypes: [reals]
+  corners: [{start: 1e38, end: 6.5e38, step: 1e38, only_in: [f32]}]
   assumes:
     - start, end and step are real numbers. One number alone is the end, and counting starts from 0.
     - Without dtype, integers give i64 and floats f32. An integer dtype needs whole numbers, counts exactly, and wraps.

@@ -129,6 +129,7 @@ fmod:
   mixes: {nothing: []}
   in_place: fmod_
   cases: *binary
+  corners: [{x: [A, N], other: 0.50000095367431640625}, {x: [A, N], other: 0.49999904632568359375}]
   assumes: [*promotion]
   examples:
     - {x: [-3, 3, -4, 1, -1], other: [2, -2, 2, 0, .inf], y: [-1, 1, -0.0, .nan, -1]}
@@ -399,6 +400,9 @@ nan_to_num:
       - unary
       - {x: {shape: [A, N], data: specials}, nan: 5, posinf: 6, neginf: -7}
     data: [specials, bits, planted]
+  corners:
+    - {x: {shape: [N], data: specials}, nan: .nan, posinf: .inf, neginf: -.inf}
+    - {x: {shape: [N], data: specials}, nan: -0.1, posinf: 0.7}
   assumes:
     - By default NaN becomes 0, and an infinity the finite value of its sign that is furthest from 0.
     - The parts of a complex number are replaced separately.

@@ -275,6 +275,9 @@ nms:
     data: [ties, positive, negative, infs]
     work: {comparing_boxes: scores}
     grain: 128
+  corners:
+    - {x: [1, N, 4], scores: {shape: [1, 2, N], data: nan}, max_output_boxes_per_class: N, iou_threshold: 0.9}
+    - {x: [1, N, 4], scores: {shape: [1, 2, N], data: near_one}, max_output_boxes_per_class: N, iou_threshold: 0.9}
   assumes:
     - The meaning is that of ONNX's NonMaxSuppression. x is [batch, boxes, 4] and scores is [batch, classes, boxes].
       Rows of the result are (batch, class, box), in that order and then by falling score.

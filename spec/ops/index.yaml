@@ -192,6 +192,7 @@ put:
       - {x: [A, B, N], index: [C, N], source: [N, C]}
       - {x: [], index: [], source: []}
     data: *updates
+  corners: [{x: [40001], index: {shape: [40001], data: distinct_positions}, source: [40001], accumulate: true}]
   assumes: [*wraps, *any_writer]
   examples:
     - {x: [[1, 2], [3, 4]], index: [-1, 1], source: [7, 8], y: [[1, 8], [3, 7]]}
@@ -340,6 +341,7 @@ index_fill:
       - {x: [A, N, B], dim: 1, indices: [], value: -.inf}
       - {x: [], dim: 0, indices: [1], value: 1}
     data: [movement]
+  corners: [{x: [163850], dim: 0, indices: [81925], value: 5}]
   assumes: [*wraps]
   examples:
     - {x: [[1, 2, 3], [4, 5, 6]], dim: 1, indices: [-1, 0], value: 0, y: [[0, 2, 0], [0, 5, 0]]}

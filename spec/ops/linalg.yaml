@@ -139,10 +139,15 @@ solve_triangular:
       - {x: [C, 1, N, N], other: [B, N, A]}
     data: [ill_conditioned, scaled]
     work: {factorization: x}
+  corners:
+    - {x: [A, A], other: {shape: [A, N], data: nan}}
+    - {x: [A, A], other: {shape: [A, N], data: inf}}
+    - {x: {shape: [9, 9], data: nan}, other: [9, A]}
   assumes:
     - *batch
     - Only the triangle that upper names is read, and with unitriangular not its diagonal. Batch axes broadcast.
     - A singular system gives infinities or NaN, and is not judged.
+    - Where an equation has a NaN, or an infinite right side, its unknown must not be finite.
   examples:
     - {x: [[2, 99], [1, 4]], other: [[2], [9]], upper: false, y: [[1], [2]]}
     - {x: [[99, 3], [99, 99]], other: [[1, 5]], upper: true, left: false, unitriangular: true, y: [[1, 2]]}

@@ -383,6 +383,7 @@ bitwise_left_shift:
   mixes: {nothing: []}
   in_place: bitwise_left_shift_
   cases: *bitwise
+  corners: [{x: [N], other: {shape: [N], data: high_bits}}]
   assumes:
     - &counts A count that is negative, or at least the dtype's width, shifts every bit out, as in PyTorch and NumPy.
   examples:
@@ -398,6 +399,7 @@ bitwise_right_shift:
   mixes: {nothing: []}
   in_place: bitwise_right_shift_
   cases: *bitwise
+  corners: [{x: [N], other: {shape: [N], data: high_bits}}]
   assumes: [*counts]
   examples:
     - {as: i8, x: [-7, 64, -7, 7], other: [1, 6, 8, -1], y: [-4, 1, -1, 0]}

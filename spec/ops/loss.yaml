@@ -93,6 +93,9 @@ binary_cross_entropy:
       - {x: [A, B, N], target: [A, B, N], weight: [B, 1], reduction: sum}
       - {x: [], target: []}
     data: [near_certain, soft_labels]
+  corners:
+    - {x: [A, N], target: [A, N], weight: {shape: [N], data: inf}, reduction: none}
+    - {x: [81925], target: [81925], weight: [81925], reduction: none}
   assumes:
     - Each logarithm is at least -100, as in PyTorch.
     - &weighted The weight broadcasts to x, and the mean divides by the number of elements.
@@ -124,6 +127,7 @@ binary_cross_entropy_with_logits:
       - {x: [A, B, N], target: [A, B, N], weight: [B, 1], pos_weight: [N], reduction: sum}
       - {x: [], target: []}
     data: [spike, range, halves, wide, tiny, planted]
+  corners: [{x: [81925], target: [81925], weight: [81925], reduction: none}]
   assumes: [*weighted, *modes]
   examples:
     - {x: [0, -200, 30], target: [1, 1, 1], reduction: none, y: [0.693147181, 200, 9.35762297e-14]}

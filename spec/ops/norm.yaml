@@ -370,6 +370,7 @@ renorm:
       - {x: [N, A], p: 1, dim: -1, maxnorm: 5}
       - {x: [A, B, N], p: 3, dim: 1, maxnorm: 1}
     data: *vectors
+  corners: [{x: {shape: [A, N], data: specials}, p: 2, dim: 0, maxnorm: 2.5}]
   assumes: ["eps is the 1e-7 that PyTorch adds to the norm. A slice with a NaN stays as it is."]
   examples:
     - {x: [[3, 4], [0.25, 0.5]], p: 2, dim: 0, maxnorm: 1, eps: 0, y: [[0.6, 0.8], [0.25, 0.5]]}

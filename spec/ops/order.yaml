@@ -135,6 +135,7 @@ nanmedian:
   summary: The middle element along one axis, leaving out NaN, and where it is.
   formula: values = the median of the x[i] that are not NaN
   cases: {<<: *medians, data: [gaps, bits, ramp, ties, specials, infs]}
+  corners: [{x: {shape: [1], data: inf}}]
   assumes: [*lower, &all_nan A row of nothing but NaN gives NaN., *flat, *any_tie]
   examples:
     - {x: [[3, .nan, 1, 2], [.nan, .nan, .nan, .nan]], dim: 1, values: [2, .nan], indices: [3, 0]}
@@ -293,6 +294,7 @@ histogram:
       - {x: [N], bins: 4, weight: {shape: [N], data: whole}}
       - {x: []}
     data: [halves, ramp, constant, wide, offset, nan, infs]
+  corners: [{x: [N], bins: 4, weight: {shape: [N], data: nan}}, {x: [N], bins: 4, weight: {shape: [N], data: inf}}]
   assumes:
     - range holds the first and last edge, and elements outside it are left out. The last bin includes its right edge.
     - Without range, it is that of x, which must be finite, or 0 to 1 if x is empty. Equal ends move 0.5 apart each.

@@ -146,6 +146,7 @@ mv:
   cases:
     shapes: [{x: [A, N], vec: [N]}, {x: [A, N], vec: [N], bias: [A]}]
     data: *brief
+  corners: [{x: {shape: [2, 81925], data: spike}, vec: {shape: [81925], data: whole}}]
   assumes: [*one_dtype, *broadcast_bias]
   examples:
     - {x: [[1, 2], [3, 4]], vec: [1, -1], bias: [0, 5], y: [-1, 4]}

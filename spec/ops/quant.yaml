@@ -108,6 +108,7 @@ quantize_dequantize:
     data: *rounded
     work: *quantizing
     grain: 4
+  corners: [{x: {shape: [A, N], data: huge}, scale: {shape: [N], data: logits}, code_dtype: i16, out_dtype: f16}]
   assumes:
     - The codes have code_dtype, or else the dtype of zero_point, or else u8.
     - *scales

@@ -71,6 +71,7 @@ normal_:
   cases:
     shapes: [{x: [N]}, {x: [A, N], mean: [A, 1], stddev: [N]}, {x: [A, B, N], mean: [N], stddev: [B, 1]},
              {x: []}]
+  corners: [{x: [N], mean: -0.1, stddev: 0}, {x: [N], mean: 0.7, stddev: 0}, {x: [81925], mean: [81925], stddev: 0.125}]
   assumes: [*seeded, A tensor of means or deviations has the dtype of x and broadcasts to it.]
   examples:
     - {x: [0, 0], mean: [5, -5], stddev: 0, y: [5, -5]}
@@ -112,6 +113,7 @@ randint_like:
       - &widest {x: [N], low: -4611686018427387904, high: 4611686018427387904}
       - {x: [], low: 1, high: 2}
     dtypes: [reals, bool]
+  corners: [{x: [2000], high: 16777216}]
   assumes: [*seeded, &exactly The dtype must hold every whole number of the range exactly.]
   examples:
     - {as: i32, x: [0, 0], low: -1, high: 2, y: [-1, 1]}
@@ -170,6 +172,7 @@ poisson:
   data_constraints: [{parameter_in_range: [x, 0]}]
   judge: {poisson_sample: []}
   cases: {shapes: *any_rank, data: [constant, wide]}
+  corners: [{x: {shape: [40000], data: high_rates}}]
   assumes: [*seeded, "A count is rounded to the dtype of x. Above a rate of 1000, a rounded normal draw will do."]
   examples:
     - {x: [0, 2.5], y: [0, 4]}

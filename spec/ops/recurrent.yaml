@@ -79,6 +79,8 @@ gated_delta_update:
     data: [positive, constant, nan]
     work: &stepwise {recurrent_steps: []}
     grain: 16
+  corners:
+    - {x: [2, 3, 2, 4], key: {shape: [2, 3, 2, 4], data: nan}, value: [2, 3, 2, 3], beta: [2, 3, 2], gate: [2, 3, 2]}
   assumes:
     - x and key are [batch, length, key heads, width], value is [batch, length, heads, value width], and state is
       [slots, heads, width, value width]. Head h reads key head h // (heads / key heads). Neither x nor key is normalised.

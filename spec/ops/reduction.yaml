@@ -57,11 +57,13 @@ var: &var
     y: {shape: *reduced, dtype: {real_of: x}}
   mixes: *along_dims
   cases: {shapes: [reduce], data: [moments]}
+  corners: [{x: [A, 2], dims: [1], correction: 2}]
   assumes: [*every, The default correction is 1.]
   examples:
     - {x: [1, 2, 3, 4], y: 1.66666667}
     - {x: [40000, 40001, 40002, 40003], correction: 0, y: 1.25}
     - {as: complex64, x: [1j, -1j], y: {f32: 2}}
+    - {as: complex64, x: [1j, -1j], correction: 2, y: {f32: .inf}}
     - {x: [1], y: .nan}
 
 logsumexp:
@@ -180,6 +182,7 @@ trace:
   cases:
     shapes: [{x: [A, N]}, {x: [N, A]}, {x: [N//32+1, N//32+1]}]
     data: [whole, constant, wide, huge, specials]
+  corners: [{x: {shape: [1, 1], data: nan}}]
   assumes: [Integers give i64.]
   examples:
     - {x: [[1, 2, 3], [4, 5, 6]], y: 6}
@@ -207,6 +210,7 @@ all:
   <<: *any
   summary: Whether every element along some axes is nonzero.
   formula: y = and_i (x[i] != 0)
+  corners: [{x: {shape: [3, 81925], data: one_zero}, dims: [1]}]
   examples:
     - {x: [[1, -0.0], [0.25, .nan]], dims: [1], y: {bool: [false, true]}}
     - {x: [], y: {bool: true}}
@@ -316,6 +320,7 @@ argmax: &argmax
   cases:
     shapes: [reduce, {x: [A, N], dims: [1], index_dtype: i32}]
     data: *extremes
+  corners: [{x: {shape: [2, 40001], data: ramp}, dims: [1], index_dtype: i32}]
   assumes:
     - *every
     - An index counts through all of dims in row-major order, however they are listed.

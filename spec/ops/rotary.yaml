@@ -79,6 +79,7 @@ rotary_embedding_qk:
       - {x: [1, 2, L, 64], key: [1, 1, L, 64], position_ids: [L], <<: *betas}
       - {x: [B, 2, 2, 4], key: [B, 1, 2, 4], position_ids: [B, 2]}
       - {x: [1, 2, N, 2*D], key: [1, 1, N, 2*D], cos: [N, D], sin: [N, D]}
+  corners: [{x: [1, 1, N, 128], key: [1, 1, N, 128], position_ids: [N], cos: [1281, 64], sin: [1281, 64]}]
   assumes: [&key key has the shape of x but for its heads., *dense, *counted, *pairs, *tables, *by_token, *scalings, *divides]
   examples:
     - {x: [[1, 2]], key: [[3, 4]], cos: [[0]], sin: [[1]], y: [[-2, 1]], rotated_key: [[-4, 3]]}
@@ -104,6 +105,9 @@ rotary_embedding_varlen:
       - {x: [N, 2*D+2], cu_seqlens: [B+1], rotary_dim: 2*D, freq_factors: [D], <<: *linear}
       - {x: [L, 1, 128], cu_seqlens: [3], position_ids: [L], <<: *bands}
       - {x: [L, 2, 64], cu_seqlens: [3], seqlens: [2], <<: *betas}
+  corners:
+    - {x: [N, 1, 128], cu_seqlens: [3], position_ids: [N], cos: [1281, 64], sin: [1281, 64]}
+    - {x: [81925, 2], cu_seqlens: [3], position_ids: [81925]}
   assumes:
     - &packed x is [tokens, ..., width]. Sequence b has the tokens from cu_seqlens[b] up to cu_seqlens[b + 1].
     - &restarts seqlens counts the tokens that each sequence had before these, so its positions start there, or at 0

@@ -22,7 +22,7 @@ rfft:
   assumes:
     - The signal is cut or padded with zeros to n_fft, which is its own length by default.
     - &complex_result The result is complex128 for f64, and complex64 otherwise. A transform of anything that is not
-      finite is not judged.
+      finite is not judged, except that a NaN must reach the real part of the first bin.
   examples:
     - {x: [1, 2, 3, 4], y: {complex64: [10, "-2+2j", -2]}}
     - {x: [0, 2], n_fft: 4, normalized: true, y: {complex64: [1, "-1j", -1]}}
@@ -57,6 +57,9 @@ stft:
     data: [impulse, spike, wide, tiny]
     work: *transforming
     grain: 16
+  corners:
+    - {x: {shape: [A, N], data: nan}, n_fft: 8, hop_length: 3, window: [8]}
+    - {x: [N], n_fft: 8, window: {shape: [8], data: nan}}
   assumes:
     - hop_length is n_fft/4 by default. win_length is the window's length, or n_fft, and a missing window is all ones. A
       shorter window is centred in the frame.

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 import opgold
 from opgold.fast.run import kernel_for
 from opgold.oracle.cases.case import build, case_from_id
+from opgold.oracle.cases.further import corners
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import PATTERNS
-from opgold.oracle.cases.plan import plan, plan_invalid
+from opgold.oracle.cases.plan import Planner, plan, plan_invalid
 from opgold.oracle.validity import judges
 from opgold.spec.call import Call
 from opgold.spec.dtypes import dtype_of
@@ -58,6 +59,14 @@ def test_planned_cases_are_valid(op):
     cases = [build(recipe) for recipe in small_recipes(op.name, main_dtype(op.name))]
     refused = [f"{case.id}: {bound}" for case in cases if not isinstance(bound := case.bound(), Call)]
     assert len(refused) <= 0.1 * len(cases) > 0, "\n".join(refused[:8])
+
+
+def test_every_corner_is_tried_in_some_dtype(op, monkeypatch):
+    for corner in op.corners:
+        monkeypatch.setattr(op, "corners", [corner])
+        planners = (Planner(op.name, dtype, "standard", 0) for dtype in op.cases.dtypes)
+        tried = (each for own in planners for each in corners(own) if own.belongs(each, own.depth.most_work))
+        assert any(isinstance(build(recipe).bound(), Call) for recipe in tried), corner
 
 
 @pytest.mark.one_in(4)

@@ -12,6 +12,12 @@ def small_exponents(wanted: Wanted) -> Array:
 
 
 @maker
+def large_exponents(wanted: Wanted) -> Array:
+    """They fit the u32 that Rust's powers take."""
+    return wanted.draws.integers(0, min(wanted.dtype.bounds[1], 2**31 - 1), wanted.shape)
+
+
+@maker
 def small_bases(wanted: Wanted) -> Array:
     return wanted.draws.integers(0, 100, wanted.shape)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opgold.oracle.cases.case import filled
 from opgold.oracle.cases.makers import Wanted, maker, repair
 from opgold.spec.dtypes import Array
 
@@ -21,6 +22,12 @@ def loose_sizes(wanted: Wanted) -> Array:
     extent = wanted.call.shape("x")[wanted.call["axis"]]
     sizes = [extent // 2 + 0.5, extent - 0.75, 2.5, 1, extent + 3, -2, np.nan, np.inf]
     return np.asarray(wanted.draws.among(np.array(sizes), (sum(wanted.call.shape("x")) % 64 + 1,))[-1])
+
+
+@maker
+def specials_off_diagonal(wanted: Wanted) -> Array:
+    specials = filled(wanted.draws, "specials", wanted.dtype, wanted.shape, 0, ())
+    return np.where(np.eye(wanted.shape[0], wanted.shape[1]), 3, specials)
 
 
 @repair

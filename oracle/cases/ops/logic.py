@@ -27,6 +27,13 @@ def single_bits(rows: Rows) -> Array:
     return draws.integers(0, 1, shape) << draws.integers(0, rows.dtype.bounds[1].bit_length() - 1, shape)
 
 
+@for_all
+def high_bits(rows: Rows) -> Array:
+    """Powers of two from an integer's upper half, so that a type of half the width takes every one for zero."""
+    width = 8 * rows.dtype.dtype.itemsize
+    return 1 << rows.draws.integers(width // 2, width - 2, rows.shape)
+
+
 @maker
 def shift_counts(wanted: Wanted) -> Array:
     """Mostly within the width of the dtype, and a little past either end."""

@@ -49,6 +49,12 @@ def poisson_rates(wanted: Wanted) -> Array:
 
 
 @maker
+def high_rates(wanted: Wanted) -> Array:
+    """Counts that 16 bits must round by a good part of a deviation, and that do not overflow f16."""
+    return wanted.draws.uniform(33000, 45000, wanted.shape)
+
+
+@maker
 def category_weights(wanted: Wanted) -> Array:
     """Uneven weights, with as many zeros as a third of the positions that the draws can spare."""
     call, draws, shape = wanted.call, wanted.draws, wanted.shape

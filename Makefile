@@ -34,7 +34,7 @@ torch: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py --depth standard --every-dtype
 
 # All of reports/ that needs neither a GPU nor a quiet machine.
-reports: suites mutants sweeps cuda-simulate pages
+reports: suites mutants sweeps cuda-simulate cuda-assemble pages
 	$(BIN)/opgold check all --backend cpu --require-all --markdown reports/conformance-cpu.md
 	PYTHONPATH=tests:tests/support $(BIN)/python -m peers reports
 
@@ -71,6 +71,7 @@ cuda-simulate: $(VENV)/.dev
 	$(SIMULATE) dialect burn --dtype i32 --json build/simulated/burn.json
 	$(SIMULATE) op imag one_hot bincount exec.Eig --json build/simulated/others.json
 	$(BIN)/opgold report build/simulated/*.json --markdown reports/conformance-cuda.md
+	echo '- For this report the kernels were simulated and compiled, not run on a GPU.' >>reports/conformance-cuda.md
 
 cuda-assemble: $(VENV)/.dev
 	OPGOLD_TEST_DEPTH=standard $(PYTEST) $(PARALLEL) tests/fast/test_cuda_assembly.py

@@ -10,7 +10,7 @@ from .score import drawn, ops, scores
 parser = argparse.ArgumentParser("mutants", description=__doc__)
 parser.add_argument("page", type=Path, help="Write the report here.")
 parser.add_argument("--count", type=int, default=1200)
-parser.add_argument("--seed", type=int, default=3)
+parser.add_argument("--seed", type=int, default=11)
 options = parser.parse_args()
 
 warnings.simplefilter("ignore")

@@ -14,6 +14,12 @@ def _is_tiny(call):
     return ((call["x"] != 0) & (abs(call["x"]) < 2.0**-126)).any()
 
 
+def _is_scaled_by_lapack(call):
+    sizes, limits = abs(call["x"]).max((-2, -1)), np.finfo(call["x"].dtype)
+    least = np.sqrt(limits.tiny) / limits.eps
+    return ((sizes > 0) & (sizes < least) | (sizes > 1 / least)).any()
+
+
 FAULTS = [
     Fault(
         "layer_norm", when("value nan"), "By default the variance is the mean of squares less the squared mean",
@@ -83,9 +89,14 @@ FAULTS = [
         "jnp.var(np.float32([1, 2]), ddof=2)", "inf", convention=True,
     ),
     Fault(
-        "div", when("value", "f32", also=lambda call: np.any(abs(call["other"]) > 2.0**126)),
+        "div floor_divide", when("value", "f32", also=lambda call: np.any(abs(call["other"]) > 2.0**126)),
         "A broadcast divisor becomes its reciprocal, which is flushed to 0 for the largest numbers",
         "jnp.divide(np.float32([1e30, 1e30]), np.float32(1e38))[0]", "mpf(1e30) / 1e38",
+    ),
+    Fault(
+        "eig", when("value", also=_is_scaled_by_lapack),
+        "SciPy 1.17's LAPACK scales a matrix that is far from size 1, and does not scale the eigenvalues back",
+        "jnp.linalg.eig(np.float32([[2.0**42]]))[0][0].real", "2**42",
     ),
     Fault(
         "asin", lambda _, v: v.kind == "value" and float(got(v)) == 0,

@@ -4,7 +4,7 @@ import numpy as np
 
 from opgold.reference.ball import where
 from opgold.reference.comparison import hull
-from opgold.reference.interval import INFINITIES, NAN
+from opgold.reference.interval import INFINITIES, NAN, NEG_INF, POS_INF
 from opgold.reference.real import Real
 from opgold.reference.rounding import nearest
 from opgold.reference.rows import taken
@@ -24,6 +24,9 @@ def _at_rank(rows: Real, rank: Array, last: Array, interpolation: str) -> Real:
     gap = np.abs(high.near - low.near)
     between = (low * (1 - weight) + high * weight).widened(4 * model.unit * np.where(gap < np.inf, gap, 0))
     y, beyond = where(share > 0, between, low), ~(gap <= model.largest)
+    if interpolation == "midpoint" and model.overflows:  # The textbook (low + high) / 2 halves last.
+        doubled = 2 * (y.near + np.copysign(y.radius, y.near))
+        y = y.allowing(POS_INF, doubled > model.largest).allowing(NEG_INF, doubled < -model.largest)
     return y.allowing(NAN, beyond).allowing(INFINITIES, beyond & np.isfinite(low.near) & np.isfinite(high.near))
 
 

@@ -1,4 +1,7 @@
 import numpy as np
+import pytest
+
+import opgold
 
 
 def best_first(rows, largest):
@@ -168,3 +171,15 @@ def test_fault_is_caught(cases, fault, kind):
 
 def test_a_stable_sort_takes_the_zeros_as_equal(evaluate):
     assert evaluate("argsort", np.float32([0.0, -0.0]), stable=True).tolist() == [0, 1]
+
+
+def test_a_midpoint_may_halve_last_unless_the_profile_is_strict():
+    x, overflowed, middle = np.float32([2e38, 3e38]), np.float32(np.inf), {"q": 0.5, "interpolation": "midpoint"}
+    opgold.assert_conforms("quantile", overflowed, x, **middle)
+    for got, data, profile in (
+        (overflowed, x, "strict"),
+        (-overflowed, x, "standard"),
+        (overflowed, x / 2, "standard"),
+    ):
+        with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
+            opgold.assert_conforms("quantile", got, data, profile=profile, **middle)

@@ -16,14 +16,14 @@ from .record import RECORDS, checked, explained
 from .report import page
 
 DTYPES = [None, "f16", "bf16", "f64", "i32", "i64", "u8", "bool", "complex64"]
-# JAX compiles every shape, and would take hours over all of these.
-SCOPES = {"numpy": (DTYPES, "1/1"), "torch": (DTYPES, "1/1"), "onnxruntime": (DTYPES, "1/1"), "jax": ([None], "1/4")}
+# JAX compiles every shape, and would take hours over even one dtype.
+SCOPES = {"numpy": (DTYPES, "1/1"), "torch": (DTYPES, "1/1"), "onnxruntime": (DTYPES, "1/1"), "jax": ([None], "1/6")}
 
 parser = argparse.ArgumentParser("peers", description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--peer", action="append", choices=SCOPES, help="Only this one. Repeatable.")
-parser.add_argument("--depth", default="quick")
-parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--depth", default="standard")
+parser.add_argument("--seed", type=int, default=21)
 parser.add_argument("--shard", help="I/N, in place of each peer's own share of the cases.")
 options = parser.parse_args()
 

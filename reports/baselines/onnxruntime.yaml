@@ -57,20 +57,32 @@ known:
   dtypes: [f32, f16, f64]
   reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
 - op: scaled_dot_product_attention
+  kind: nan
+  dtypes: [f32, f16]
+  reason: A later key is hidden by a finite score, so it is seen where the earlier ones score -inf
+- op: scaled_dot_product_attention
   kind: value
   dtypes: [f16]
   reason: Scores are stored in 16 bits, and a row masked by the least f16 gives 0
 - op: scaled_dot_product_attention
+  kind: error
+  dtypes: [f16]
+  reason: It takes only a positive scale
+- op: scaled_dot_product_attention
   kind: value
   dtypes: [f64]
   reason: In f64, the default scale has 32 bits
+- op: deform_conv
+  kind: nan
+  dtypes: [f32, f16, f64]
+  reason: A tap outside the image is its first element times zero
 - op: deform_conv
   kind: value
   dtypes: [f64]
   reason: In f64, a constant of the tanh form has 32 bits
 - op: arange
   kind: value
-  dtypes: [f32]
+  dtypes: [f32, f64]
   reason: It adds the step again and again, in the result's dtype
 - op: add
   kind: value
@@ -88,10 +100,18 @@ known:
   kind: value
   dtypes: [f64]
   reason: In f64, a constant of the tanh form has 32 bits
+- op: div
+  kind: crash
+  dtypes: [i64]
+  reason: The division of the least integer by -1 traps, where it should wrap
 - op: pow
   kind: value
   dtypes: [i32, i64]
   reason: Integers go through f64, and do not wrap
+- op: clamp
+  kind: nan
+  dtypes: [f32, f64]
+  reason: A bound that is NaN is ignored
 - op: sin
   kind: value
   dtypes: [f64]
@@ -102,7 +122,11 @@ known:
   reason: In f64, vector lanes lose relative accuracy near a zero
 - op: cast
   kind: value
-  dtypes: [i32, i64]
+  dtypes: [f64, i32, i64]
+  reason: It rounds twice, through f32
+- op: cast
+  kind: inf
+  dtypes: [f64]
   reason: It rounds twice, through f32
 - op: cast_like
   kind: value
@@ -112,10 +136,46 @@ known:
   kind: inf
   dtypes: [f64]
   reason: It rounds twice, through f32
+- op: upsample_nearest1d
+  kind: value
+  dtypes: [f32, f16, u8]
+  reason: The coordinate is computed in f32
+- op: upsample_nearest2d
+  kind: value
+  dtypes: [f32, f16, u8]
+  reason: The coordinate is computed in f32
+- op: upsample_nearest2d
+  kind: nan
+  dtypes: [f32, f16]
+  reason: The coordinate is computed in f32
+- op: upsample_nearest2d
+  kind: inf
+  dtypes: [f16]
+  reason: The coordinate is computed in f32
+- op: upsample_nearest3d
+  kind: nan
+  dtypes: [f32, f16]
+  reason: The coordinate is computed in f32
+- op: upsample_nearest3d
+  kind: value
+  dtypes: [u8]
+  reason: The coordinate is computed in f32
 - op: upsample_linear1d
   kind: nan
   dtypes: [f32, f16]
   reason: At an edge, a neighbour with no weight is still multiplied
+- op: grid_sample
+  kind: value
+  dtypes: [f64]
+  reason: A coordinate is rounded before it is reflected, so a tie outside the image goes the other way
+- op: nms
+  kind: value
+  dtypes: [f32]
+  reason: A NaN score is ranked with the others, and may put them out of order
+- op: scatter_reduce
+  kind: nan
+  dtypes: [f32, f16, f64]
+  reason: A maximum or minimum forgets a NaN that is not the last to come
 - op: one_hot
   kind: error
   dtypes: [i64]
@@ -137,13 +197,13 @@ known:
   dtypes: [f64]
   reason: In f64, a constant of the tanh form has 32 bits
 - op: group_norm
-  kind: value
-  dtypes: [f32, f16]
-  reason: The variance is the mean of squares less the squared mean
-- op: group_norm
   kind: error
   dtypes: [f32, f16]
   reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
+- op: group_norm
+  kind: value
+  dtypes: [f32, f16]
+  reason: The variance is the mean of squares less the squared mean
 - op: group_norm
   kind: nan
   dtypes: [f32]
@@ -152,6 +212,10 @@ known:
   kind: value
   dtypes: [f32, f64]
   reason: It has no eps
+- op: unique
+  kind: shape
+  dtypes: [f32, f64]
+  reason: NaN compares as equal to any value, and so is dropped
 - op: max_pool
   kind: nan
   dtypes: [f32, f16, f64]
@@ -195,7 +259,15 @@ known:
 - op: einsum
   kind: error
   dtypes: [f32, f16, f64, i32, i64]
+  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
+- op: einsum
+  kind: error
+  dtypes: [f32, f16, f64, i32, i64]
   reason: It takes an ellipsis only with one rank throughout, and with an output that spells it
+- op: einsum
+  kind: value
+  dtypes: [i32, i64]
+  reason: Integers go through f64, and do not wrap
 - op: sum
   kind: value
   dtypes: [i64]
@@ -224,9 +296,17 @@ known:
   kind: value
   dtypes: [f32, f16, f64]
   reason: A NaN is passed over, depending on where it lies
+- op: reflect_pad
+  kind: error
+  dtypes: [f32, f16, bf16, f64, i32, i64, u8, bool]
+  reason: It crops before it reflects
 - op: circular_pad
   kind: error
   dtypes: [f32, f16, bf16, f64, i32, i64, u8, bool]
+  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
+- op: rfft
+  kind: error
+  dtypes: [f32, f64]
   reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
 - op: rfft
   kind: value

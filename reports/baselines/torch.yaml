@@ -2,28 +2,32 @@ format: 1
 known:
 - op: softmax
   kind: value
-  dtypes: [f16, bf16]
+  dtypes: [f32, f16, bf16, f64]
   reason: Off the last axis, exponentials are stored in 16 bits. `relaxed` accepts it
 - op: log_softmax
   kind: value
   dtypes: [f32, f16, bf16, f64]
   reason: The sum is kept in 16 bits. So 65,543 f16 zeros give an infinity
+- op: log_softmax
+  kind: inf
+  dtypes: [f16]
+  reason: The sum is kept in 16 bits. So 65,543 f16 zeros give an infinity
 - op: softmin
   kind: value
-  dtypes: [f16, bf16]
+  dtypes: [f32, f16, bf16, f64]
   reason: Off the last axis, exponentials are stored in 16 bits. `relaxed` accepts it
 - op: softsign
   kind: value
   dtypes: [f16, bf16]
   reason: 1 + abs(x) is stored in 16 bits
 - op: scaled_dot_product_attention
+  kind: nan
+  dtypes: [f32, f16, bf16]
+  reason: A row of NaN scores is taken for a masked one
+- op: scaled_dot_product_attention
   kind: no-error
   dtypes: [f32, f16, bf16, f64]
   reason: The lengths are not compared
-- op: scaled_dot_product_attention
-  kind: nan
-  dtypes: [f16, bf16]
-  reason: A row of NaN scores is taken for a masked one
 - op: conv
   kind: value
   dtypes: [complex64]
@@ -44,6 +48,10 @@ known:
   kind: value
   dtypes: [complex64]
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv2d
+  kind: nan
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv3d
   kind: value
   dtypes: [complex64]
@@ -53,24 +61,32 @@ known:
   dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose
-  kind: nan
-  dtypes: [f16]
+  kind: inf
+  dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose
+  kind: nan
+  dtypes: [f16, bf16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose
+  kind: nan
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv_transpose
   kind: value
   dtypes: [complex64]
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
-- op: conv_transpose
-  kind: nan
-  dtypes: [complex64]
-  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: conv_transpose1d
   kind: value
   dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose1d
   kind: nan
-  dtypes: [f16]
+  dtypes: [f16, bf16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose1d
+  kind: inf
+  dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose1d
   kind: value
@@ -86,7 +102,11 @@ known:
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose2d
   kind: nan
-  dtypes: [f16]
+  dtypes: [f16, bf16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose2d
+  kind: inf
+  dtypes: [f16, bf16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose2d
   kind: value
@@ -105,17 +125,37 @@ known:
   dtypes: [f16]
   reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
 - op: conv_transpose3d
+  kind: inf
+  dtypes: [f16]
+  reason: Each tap's product is stored in 16 bits, and they are added in 16 bits
+- op: conv_transpose3d
   kind: value
+  dtypes: [complex64]
+  reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
+- op: conv_transpose3d
+  kind: nan
   dtypes: [complex64]
   reason: Three real convolutions stand for four, and the imaginary part is lost in their difference
 - op: arange
   kind: value
   dtypes: [f16, bf16]
   reason: Each vector counts on from a first element that was rounded to 16 bits
+- op: arange
+  kind: inf
+  dtypes: [f16]
+  reason: Each vector counts on from a first element that was rounded to 16 bits
 - op: linspace
   kind: value
   dtypes: [f16, bf16]
   reason: The ends, the step and its multiples are rounded to 16 bits
+- op: div
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The quotient is rounded to 16 bits first. `floor` does the same
+- op: div
+  kind: crash
+  dtypes: [i32, i64]
+  reason: The division of the least i32 or i64 by -1 traps, where it should wrap. `floor` mode guards against it
 - op: remainder
   kind: nan
   dtypes: [f32, bf16, f64]
@@ -135,11 +175,11 @@ known:
 - op: pow
   kind: value
   dtypes: [bf16]
-  reason: Outside vector lanes, the root is rounded to 16 bits first. `relaxed` accepts it
+  reason: The square is rounded to 16 bits first. `relaxed` accepts it
 - op: pow
   kind: value
   dtypes: [bf16]
-  reason: The square is rounded to 16 bits first. `relaxed` accepts it
+  reason: Outside vector lanes, the root is rounded to 16 bits first. `relaxed` accepts it
 - op: neg
   kind: zero-sign
   dtypes: [complex64]
@@ -156,13 +196,17 @@ known:
   kind: value
   dtypes: [f16, bf16]
   reason: Each step is rounded to 16 bits. So is 1 − eps, and a clamped input can give an infinity
+- op: logit
+  kind: inf
+  dtypes: [f16, bf16]
+  reason: Each step is rounded to 16 bits. So is 1 − eps, and a clamped input can give an infinity
 - op: sinh
   kind: inf
-  dtypes: [f32, bf16, i32, i64, u8]
+  dtypes: [f32, bf16, f64, i32, i64, u8]
   reason: Vector lanes overflow with e^x, before e^x / 2 does
 - op: cosh
   kind: inf
-  dtypes: [f32, bf16, i32, i64, u8]
+  dtypes: [f32, bf16, f64, i32, i64, u8]
   reason: Vector lanes overflow with e^x, before e^x / 2 does
 - op: erf
   kind: value
@@ -170,7 +214,11 @@ known:
   reason: On 16-bit data it takes a polynomial from 1, which cancels near zero
 - op: cast
   kind: value
-  dtypes: [i32, i64]
+  dtypes: [f64, i32, i64]
+  reason: It rounds twice, through f32. So do wide integers, and bf16 and fp8 targets
+- op: cast
+  kind: inf
+  dtypes: [f64]
   reason: It rounds twice, through f32. So do wide integers, and bf16 and fp8 targets
 - op: cast_like
   kind: value
@@ -188,10 +236,58 @@ known:
   kind: no-error
   dtypes: [u8]
   reason: It resizes u8 images in fixed point
+- op: upsample_nearest1d
+  kind: value
+  dtypes: [f32, f16, bf16, f64, u8]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest1d
+  kind: inf
+  dtypes: [f32, f16, bf16]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest1d
+  kind: nan
+  dtypes: [f32, f16]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest2d
+  kind: value
+  dtypes: [f32, f16, bf16, f64, u8]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest2d
+  kind: nan
+  dtypes: [f32, f16]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest2d
+  kind: inf
+  dtypes: [f16, bf16, f64]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest3d
+  kind: value
+  dtypes: [f32, f16, bf16, f64, u8]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest3d
+  kind: inf
+  dtypes: [f32]
+  reason: The coordinate is computed in f32, and falls just short
+- op: upsample_nearest3d
+  kind: nan
+  dtypes: [f16, bf16]
+  reason: The coordinate is computed in f32, and falls just short
 - op: upsample_linear1d
   kind: value
   dtypes: [f16, bf16]
   reason: Weights or sums are kept in 16 bits
+- op: upsample_linear1d
+  kind: value
+  dtypes: [f64]
+  reason: The coordinate is floored in f32, so one just under a whole number moves up to it
+- op: upsample_bilinear2d
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Weights or sums are kept in 16 bits
+- op: upsample_bilinear2d
+  kind: value
+  dtypes: [f64]
+  reason: The coordinate is floored in f32, so one just under a whole number moves up to it
 - op: upsample_trilinear3d
   kind: value
   dtypes: [f16, bf16]
@@ -200,21 +296,25 @@ known:
   kind: value
   dtypes: [f16, bf16]
   reason: Weights or sums are kept in 16 bits
+- op: upsample_bicubic2d
+  kind: value
+  dtypes: [f64]
+  reason: The coordinate is floored in f32, so one just under a whole number moves up to it
 - op: grid_sample
   kind: value
   dtypes: [f16, bf16]
   reason: Coordinates and weights are kept in 16 bits
 - op: grid_sample
   kind: nan
-  dtypes: [bf16]
+  dtypes: [f16, bf16]
   reason: Coordinates and weights are kept in 16 bits
 - op: grid_sample
   kind: inf
-  dtypes: [bf16]
+  dtypes: [f16, bf16]
   reason: Coordinates and weights are kept in 16 bits
 - op: pixel_shuffle
   kind: error
-  dtypes: [complex64]
+  dtypes: [f16, i64, u8, bool, complex64]
   reason: Only rank 4 has a channels-last kernel
 - op: pixel_unshuffle
   kind: shape
@@ -222,23 +322,35 @@ known:
   reason: It returns early with a copy
 - op: pixel_unshuffle
   kind: error
-  dtypes: [u8, bool]
+  dtypes: [f16, u8, bool, complex64]
   reason: Only rank 4 has a channels-last kernel
 - op: take_along_dim
   kind: error
-  dtypes: [f32, f16, bf16, f64, i64, u8, bool, complex64]
+  dtypes: [f32, f16, bf16, f64, i32, i64, u8, bool, complex64]
   reason: Negative indices wrap only when `dim` is given
+- op: take_along_dim
+  kind: error
+  dtypes: [f32, f16, bf16, f64, i64, u8, bool, complex64]
+  reason: It is flattened with `view`
 - op: take_along_dim
   kind: no-error
   dtypes: [f32, f16, bf16, f64, i64, u8, bool, complex64]
   reason: Every index is reduced modulo the length
-- op: take_along_dim
+- op: scatter_reduce
+  kind: value
+  dtypes: [u8]
+  reason: A mean's count is kept in the data's dtype, where it wraps
+- op: fill_diagonal
   kind: error
-  dtypes: [complex64]
-  reason: It is flattened with `view`
+  dtypes: [f32, i64, u8, complex64]
+  reason: The wrapped part is addressed as if the matrix were contiguous
 - op: isclose
   kind: value
-  dtypes: [i32]
+  dtypes: [i32, i64]
+  reason: Integers are subtracted as f32
+- op: allclose
+  kind: value
+  dtypes: [i64]
   reason: Integers are subtracted as f32
 - op: mse_loss
   kind: value
@@ -270,16 +382,28 @@ known:
   reason: Each step is rounded to 16 bits, and then two of them cancel
 - op: nll_loss
   kind: value
-  dtypes: [bf16]
+  dtypes: [f16, bf16]
+  reason: The totals are kept in 16 bits
+- op: nll_loss
+  kind: inf
+  dtypes: [f16]
   reason: The totals are kept in 16 bits
 - op: cross_entropy
   kind: value
   dtypes: [f16, bf16]
   reason: Its log_softmax keeps the sum in 16 bits
 - op: cross_entropy
+  kind: value
+  dtypes: [f16, bf16]
+  reason: The totals are kept in 16 bits
+- op: cross_entropy
   kind: inf
   dtypes: [f16]
   reason: The totals are kept in 16 bits
+- op: cross_entropy
+  kind: inf
+  dtypes: [f16]
+  reason: Its log_softmax keeps the sum in 16 bits
 - op: batch_norm
   kind: error
   dtypes: [f32, f16, bf16, f64]
@@ -295,10 +419,14 @@ known:
 - op: instance_norm
   kind: value
   dtypes: [f16, bf16]
+  reason: The mean and the deviation are stored in 16 bits
+- op: instance_norm
+  kind: nan
+  dtypes: [f16]
   reason: The mean and the deviation are stored in 16 bits
 - op: group_norm
   kind: value
-  dtypes: [f32, f16, f64]
+  dtypes: [f32, f16, bf16, f64]
   reason: In this layout the variance is the mean of squares less the squared mean
 - op: normalize
   kind: nan
@@ -306,11 +434,11 @@ known:
   reason: eps is rounded to f16, where the default is 0
 - op: median
   kind: value
-  dtypes: [f16]
+  dtypes: [f32, f16, bf16, f64, i32, i64, u8]
   reason: With a stride of 0 along the axis, the row is never read
 - op: nanmedian
   kind: value
-  dtypes: [i32]
+  dtypes: [f32, f16, bf16, f64, i32, i64, u8]
   reason: With a stride of 0 along the axis, the row is never read
 - op: quantile
   kind: error
@@ -320,13 +448,37 @@ known:
   kind: error
   dtypes: [f32, f64]
   reason: It refuses no rows, as well as empty ones
+- op: bincount
+  kind: dtype
+  dtypes: [i64, i32, u8]
+  reason: An early return for empty input forgets the weights
+- op: unique
+  kind: nan
+  dtypes: [f32, f16, bf16, f64]
+  reason: Its comparison takes NaN as equal to everything, so the sort has no consistent order
+- op: unique
+  kind: shape
+  dtypes: [f32, bf16]
+  reason: Its comparison takes NaN as equal to everything, so the sort has no consistent order
 - op: max_pool
   kind: error
-  dtypes: [i64]
+  dtypes: [f32, f16, f64, i64, u8]
+  reason: The strides are taken for those of a batch of images
+- op: max_pool2d
+  kind: error
+  dtypes: [u8]
+  reason: Positions are kept in an integer as narrow as the data
+- op: max_pool3d
+  kind: error
+  dtypes: [f32, f16, f64, i64, u8]
   reason: The strides are taken for those of a batch of images
 - op: max_pool3d
   kind: error
-  dtypes: [f64]
+  dtypes: [u8]
+  reason: Positions are kept in an integer as narrow as the data
+- op: max_pool_with_indices
+  kind: error
+  dtypes: [f32, f16, f64, i64, u8]
   reason: The strides are taken for those of a batch of images
 - op: max_pool_with_indices
   kind: error
@@ -342,11 +494,19 @@ known:
   reason: Positions are kept in an integer as narrow as the data
 - op: max_pool3d_with_indices
   kind: error
+  dtypes: [f32, bf16, f64, u8]
+  reason: The strides are taken for those of a batch of images
+- op: max_pool3d_with_indices
+  kind: error
   dtypes: [u8]
   reason: Positions are kept in an integer as narrow as the data
 - op: adaptive_avg_pool
   kind: value
   dtypes: [f16, bf16]
+  reason: The sum is kept in 16 bits
+- op: adaptive_avg_pool
+  kind: inf
+  dtypes: [f16]
   reason: The sum is kept in 16 bits
 - op: adaptive_avg_pool3d
   kind: value
@@ -374,7 +534,11 @@ known:
   reason: Each product is rounded to 16 bits. `relaxed` accepts it
 - op: cross
   kind: nan
-  dtypes: [f16]
+  dtypes: [f16, bf16]
+  reason: Each product is rounded to 16 bits. `relaxed` accepts it
+- op: cross
+  kind: inf
+  dtypes: [f16, bf16]
   reason: Each product is rounded to 16 bits. `relaxed` accepts it
 - op: cosine_similarity
   kind: value
@@ -396,21 +560,29 @@ known:
   kind: value
   dtypes: [f16, bf16]
   reason: The sum is kept in 16 bits. So 65,543 f16 zeros give an infinity
+- op: logsumexp
+  kind: inf
+  dtypes: [f16]
+  reason: The sum is kept in 16 bits. So 65,543 f16 zeros give an infinity
 - op: nansum
   kind: value
   dtypes: [f16, bf16]
   reason: Over axes that are not neighbours, partial sums are stored in 16 bits
 - op: nanmean
-  kind: value
-  dtypes: [f16, bf16]
-  reason: The sum and the count are rounded to 16 bits before they are divided
-- op: nanmean
   kind: inf
   dtypes: [f16]
   reason: The sum and the count are rounded to 16 bits before they are divided
-- op: prod
+- op: nanmean
   kind: value
   dtypes: [f16, bf16]
+  reason: The sum and the count are rounded to 16 bits before they are divided
+- op: prod
+  kind: value
+  dtypes: [f32, f16, bf16]
+  reason: The running product is kept in 16 bits
+- op: prod
+  kind: inf
+  dtypes: [f16]
   reason: The running product is kept in 16 bits
 - op: rfft
   kind: error

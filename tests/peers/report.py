@@ -15,9 +15,12 @@ INTRODUCTION = """\
 
 These are the kinds of failure that our cases find in [NumPy](conformance-numpy.md), [PyTorch](conformance-torch.md),
 [JAX](conformance-jax.md) and [ONNX Runtime](conformance-onnxruntime.md), under the `standard` profile on x86 CPUs.
-One example of each kind is settled with mpmath, and the other failures are matched to it by op, dtype and input. The
-causes are likely ones. Deeper runs may find more kinds. `make reports` runs each example, and writes this page from
-`tests/peers/`. An example that names a CPU's widest vectors has the result that was recorded on such a CPU.
+Those reports are at standard depth, in nine dtypes. JAX compiles every shape, so its report has each op's main dtype
+and a sixth of the cases. One example of each kind is settled with mpmath, and the other failures are matched to it by
+op, dtype and input. The causes are likely ones. Other runs may find more kinds, above all in JAX.
+
+`make reports` runs each example, and writes this page from `tests/peers/`. An example that names a CPU's widest vectors
+has the result that was recorded on such a CPU.
 """
 
 

@@ -12,6 +12,10 @@ known:
   kind: error
   dtypes: [i32, i64, u8]
   reason: It refuses an integer to a negative power
+- op: pow
+  kind: nan
+  dtypes: [complex64]
+  reason: A small negative whole power is multiplied out before it is inverted, and overflows
 - op: sign
   kind: error
   dtypes: [bool]
@@ -21,8 +25,12 @@ known:
   dtypes: [bool]
   reason: It has no sign of a bool
 - op: round
+  kind: inf
+  dtypes: [f16]
+  reason: The scaled number is stored in 16 bits
+- op: round
   kind: value
-  dtypes: [bf16]
+  dtypes: [f16, bf16]
   reason: The scaled number is stored in 16 bits
 - op: log1p
   kind: inf
@@ -38,7 +46,11 @@ known:
   reason: πx is stored in 16 bits, where it also overflows
 - op: cast
   kind: value
-  dtypes: [i32, i64]
+  dtypes: [f64, i32, i64]
+  reason: ml_dtypes rounds twice, through f32
+- op: cast
+  kind: inf
+  dtypes: [f64]
   reason: ml_dtypes rounds twice, through f32
 - op: cast_like
   kind: value
@@ -48,8 +60,28 @@ known:
   kind: inf
   dtypes: [f64]
   reason: ml_dtypes rounds twice, through f32
+- op: isclose
+  kind: value
+  dtypes: [i64]
+  reason: Integers are subtracted as f64
+- op: isclose
+  kind: value
+  dtypes: [complex64]
+  reason: Where a modulus overflows, an infinity is close to a finite number
+- op: unique
+  kind: nan
+  dtypes: [f16]
+  reason: Rows of f16 that start with NaN come first, where those of f32 come last
+- op: inner
+  kind: nan
+  dtypes: [f32]
+  reason: With a factor of rank 0 that is zero, BLAS does not read the other
 - op: einsum
   kind: value
+  dtypes: [f16]
+  reason: Each product is rounded to 16 bits
+- op: einsum
+  kind: inf
   dtypes: [f16]
   reason: Each product is rounded to 16 bits
 - op: cross
@@ -58,15 +90,27 @@ known:
   reason: Each product is rounded to 16 bits
 - op: cross
   kind: nan
-  dtypes: [f16]
+  dtypes: [f16, bf16]
+  reason: Each product is rounded to 16 bits
+- op: cross
+  kind: inf
+  dtypes: [f16, bf16]
   reason: Each product is rounded to 16 bits
 - op: sum
   kind: value
-  dtypes: [f16, bf16, f64]
+  dtypes: [f32, f16, bf16, f64]
+  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
+- op: sum
+  kind: inf
+  dtypes: [f16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: mean
   kind: value
-  dtypes: [f16, bf16, f64]
+  dtypes: [f32, f16, bf16, f64]
+  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
+- op: mean
+  kind: inf
+  dtypes: [f16, bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: var
   kind: value
@@ -77,28 +121,32 @@ known:
   dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: std
-  kind: value
-  dtypes: [f16, bf16]
-  reason: Squares are stored in 16 bits, where they also overflow
-- op: std
   kind: inf
   dtypes: [f16]
+  reason: Squares are stored in 16 bits, where they also overflow
+- op: std
+  kind: value
+  dtypes: [f16, bf16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: nansum
   kind: value
   dtypes: [f16, bf16]
+  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
+- op: nansum
+  kind: inf
+  dtypes: [f16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: nansum
   kind: nan
   dtypes: [bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: nanmean
-  kind: value
-  dtypes: [f16, bf16]
-  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
-- op: nanmean
   kind: inf
   dtypes: [f16]
+  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
+- op: nanmean
+  kind: value
+  dtypes: [f16, bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: nanmean
   kind: nan
@@ -109,11 +157,11 @@ known:
   dtypes: [f16, bf16]
   reason: The running product is kept in 16 bits
 - op: norm
-  kind: value
+  kind: inf
   dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: norm
-  kind: inf
+  kind: value
   dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: norm
@@ -128,7 +176,15 @@ known:
   kind: value
   dtypes: [f32, f16, bf16, f64]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
+- op: cumsum
+  kind: inf
+  dtypes: [f16]
+  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: cumprod
   kind: value
-  dtypes: [f16, bf16]
+  dtypes: [f32, f16, bf16, f64]
+  reason: The running product is kept in 16 bits
+- op: cumprod
+  kind: inf
+  dtypes: [f16]
   reason: The running product is kept in 16 bits

@@ -79,12 +79,14 @@ def grid_sample(
 def nms(
     x, scores, max_output_boxes_per_class, iou_threshold, score_threshold, center_point_box,
     *, above=np.greater, scored=np.greater, pixel=0, ordered=np.sort, ranking=lambda s: np.argsort(-s, kind="stable"),
+    passed_over=np.isnan,
 ):  # fmt: skip
     rows = []
     for image, label in np.ndindex(scores.shape[:2]):
         a, b, own = x[image, :, :2], x[image, :, 2:], scores[image, label]
         low, high = (a - b / 2, a + b / 2) if center_point_box else ordered(np.stack([a, b]), 0)
         area, left, stop = (high - low + pixel).prod(1), ranking(own), len(rows) + max_output_boxes_per_class
+        left = left[~passed_over(own[left])]
         left = left if score_threshold is None else left[scored(own[left], score_threshold)]
         while len(left) and len(rows) < stop:
             best, left = left[0], left[1:]
@@ -113,6 +115,7 @@ FAULTS = {
     (nms, "f32"): {
         "an overlap at the threshold suppresses": ("value", {"above": np.greater_equal}),
         "a score at the threshold counts": ("value", {"scored": np.greater_equal}),
+        "a NaN score is chosen last": ("value", {"passed_over": lambda s: np.zeros(s.shape, bool)}),
         "a pixel added to each side": ("value", {"pixel": 1}),
         "corners taken to be in order": ("value", {"ordered": lambda corners, _: corners}),
         "ties go to the higher index": ("value", {"ranking": lambda s: np.argsort(s, kind="stable")[::-1]}),

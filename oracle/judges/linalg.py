@@ -53,20 +53,21 @@ class _Problem:
         self.require_small(product - a, _norm(a), "the residual, relative to the matrix,")
 
 
-def _checked(answer: Judging, problem: _Problem, check: Callable[..., None]) -> list[Array]:
+def _require_finite(answer: Judging, problem: _Problem) -> None:
     if not all((np.abs(y) < problem.largest / problem.side).all() for y in answer.reference):
         raise UndecidableError("the true result is not finite, or is close to overflow")
     for name, y in zip(answer.call.output_names, problem.outputs, strict=True):
         _require(np.isfinite(y), f"{name} is not finite")
-    check(problem, *problem.outputs)
-    return answer.reference
 
 
 def _by_residual(check: Callable[..., None]) -> Callable[[Judging], list[Array]]:
     @judge
     @wraps(check)
     def judged(answer: Judging) -> list[Array]:
-        return _checked(answer, _Problem(answer), check)
+        problem = _Problem(answer)
+        _require_finite(answer, problem)
+        check(problem, *problem.outputs)
+        return answer.reference
 
     return judged
 
@@ -164,15 +165,6 @@ def _system(problem: _Problem) -> tuple[Array, Array, Array]:
     return a, b, y
 
 
-def _solves(problem: _Problem, _: Array) -> None:
-    a, b, y = _system(problem)
-    # Column by column, so that a large solution does not hide a small one.
-    residual, y = ((a @ y - b).swapaxes(-1, -2)[..., None], y.swapaxes(-1, -2)[..., None])
-    problem.require_small(
-        residual, _norm(a)[..., None] * _norm(y), "the residual, relative to the matrix and solution,"
-    )
-
-
 @judge
 def solve_triangular(answer: Judging) -> list[Array]:
     a, b, y = _system(problem := _Problem(answer))
@@ -181,4 +173,10 @@ def solve_triangular(answer: Judging) -> list[Array]:
     _require(
         ~(spoiled & np.isfinite(y)), "an unknown is finite, though its equation has a NaN or an infinite right side"
     )
-    return _checked(answer, problem, _solves)
+    _require_finite(answer, problem)
+    # Column by column, so that a large solution does not hide a small one.
+    residual, y = ((a @ y - b).swapaxes(-1, -2)[..., None], y.swapaxes(-1, -2)[..., None])
+    problem.require_small(
+        residual, _norm(a)[..., None] * _norm(y), "the residual, relative to the matrix and solution,"
+    )
+    return answer.reference

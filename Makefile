@@ -34,7 +34,7 @@ torch: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py --depth standard --every-dtype
 
 # All of reports/ that needs neither a GPU nor a quiet machine.
-reports: suites mutants sweeps cuda-simulate cuda-assemble pages
+reports: suites mutants sweeps cuda-simulate pages
 	$(BIN)/opgold check all --backend cpu --require-all --markdown reports/conformance-cpu.md
 	PYTHONPATH=tests:tests/support $(BIN)/python -m peers reports
 
@@ -63,8 +63,9 @@ browser: $(VENV)/.dev
 	OPGOLD_TEST_BROWSER=1 $(PYTEST) tests/reports/test_browser.py
 
 # The simulator is slow, so each op gets f32, or else the dtypes that it has in its place.
+# The report says that the kernels compile too, so they are assembled first.
 SIMULATE := NUMBA_ENABLE_CUDASIM=1 $(BIN)/opgold check --backend cuda --depth quick --timeout 300
-cuda-simulate: $(VENV)/.dev
+cuda-simulate: cuda-assemble
 	mkdir -p build/simulated
 	$(SIMULATE) all --dtype f32 --json build/simulated/floats.json
 	$(SIMULATE) family logic --dtype i32 --json build/simulated/integers.json

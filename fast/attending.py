@@ -6,7 +6,7 @@ from typing import Any
 from opgold.fast.device import Device
 from opgold.fast.scalar.activations import softcap
 from opgold.fast.scalar.arithmetic import add, maximum, multiply
-from opgold.fast.scalar.elementary import exp_of_negative
+from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call

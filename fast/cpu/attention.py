@@ -17,7 +17,7 @@ from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.microkernel import multiply_panel
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import PANEL_BYTES, ROWS
-from opgold.fast.scalar.elementary import exp_of_negative
+from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType

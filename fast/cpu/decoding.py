@@ -11,7 +11,7 @@ from opgold.fast import rows
 from opgold.fast.cpu import thin
 from opgold.fast.device import Device, Pass, RowProgram
 from opgold.fast.scalar.arithmetic import add, multiply
-from opgold.fast.scalar.elementary import exp_of_negative
+from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
 

@@ -27,7 +27,7 @@ from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
 from opgold.fast.cuda.teams import fold_team
 from opgold.fast.cuda.tiles import QUAD, SIDE_BITS, Panel, multiply_add, place_in_square
 from opgold.fast.scalar.arithmetic import add, multiply
-from opgold.fast.scalar.elementary import exp_of_negative
+from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType

@@ -12,13 +12,20 @@ from numba import float32
 from numba.extending import overload
 
 from opgold.fast.cuda.instructions import instruction
-from opgold.fast.scalar import elementary
-from opgold.fast.scalar.elementary import LOG2_E, TAIL_32, at_most
+from opgold.fast.scalar import elementary, error_function, exponential, trigonometric
+from opgold.fast.scalar.error_function import TAIL_32
+from opgold.fast.scalar.exponential import LOG2_E, at_most
 from opgold.fast.scalar.primitives import fma, polynomial, select
 
 _power_of_two = instruction("ex2.approx.f32", float32, float32)  # Within 2 ULP.
 _normal_power_of_two = instruction("ex2.approx.ftz.f32", float32, float32)
 _reciprocal = instruction("rcp.approx.ftz.f32", float32, float32)  # Within 1 ULP.
+# Many of the shared ones work in f64, which most GPUs do slowly.
+_FROM_LIBDEVICE = {
+    elementary: "exp expm1 log log1p log2 log10 sin cos tanh",
+    trigonometric: "tan asin acos atan atan2 hypot sinh cosh asinh acosh atanh",
+    error_function: "erf erfc",
+}
 
 
 def _exp_of_negative(x: Any) -> Any:
@@ -39,15 +46,20 @@ def _normal_cdf(x: Any) -> Any:
 
 def _replace(shared: Callable[..., Any], own: Callable[..., Any]) -> None:
     options = {"forceinline": True}
-    overload(shared, target="cuda", strict=False, jit_options=options)(lambda x: own if x == float32 else None)
+    overload(shared, target="cuda", strict=False, jit_options=options)(lambda *x: own if x[0] == float32 else None)
+
+
+def _calling(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *x: function(*x)
 
 
 @cache
 def register_f32_functions() -> None:
     """On a GPU, the functions of `math` are libdevice's."""
-    _replace(elementary.exp, lambda x: math.exp(x))
-    _replace(elementary.log, lambda x: math.log(x))
-    _replace(elementary.tanh, lambda x: math.tanh(x))
-    _replace(elementary.exp_of_negative, _exp_of_negative)
+    for module, names in _FROM_LIBDEVICE.items():
+        for name in names.split():
+            _replace(getattr(module, name), _calling(getattr(math, name)))
+    _replace(elementary.power, lambda x, y: math.pow(x, float32(y)))
+    _replace(exponential.exp_of_negative, _exp_of_negative)
     _replace(elementary.sigmoid, _sigmoid)
-    _replace(elementary.normal_cdf, _normal_cdf)
+    _replace(error_function.normal_cdf, _normal_cdf)

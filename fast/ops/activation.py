@@ -6,7 +6,7 @@ from opgold.fast import rows
 from opgold.fast.device import Device, Pass, RowProgram, Scalar
 from opgold.fast.scalar import activations, elementary
 from opgold.fast.scalar.arithmetic import clamp, multiply, negate, subtract
-from opgold.fast.scalar.elementary import exp_of_negative
+from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from opgold.fast.device import Device, Scalar
 from opgold.fast.ops.activation import activate
-from opgold.fast.scalar import arithmetic, elementary, parts, special, trigonometric
+from opgold.fast.scalar import arithmetic, elementary, error_function, parts, special, trigonometric
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, F64, I64, DType, dtype_of
@@ -36,7 +36,7 @@ sin, cos, tan, sinc = map(unary, (elementary.sin, elementary.cos, trigonometric.
 asin, acos, atan = map(unary, (trigonometric.asin, trigonometric.acos, trigonometric.atan))
 sinh, cosh, tanh = map(unary, (trigonometric.sinh, trigonometric.cosh, elementary.tanh))
 asinh, acosh, atanh = map(unary, (trigonometric.asinh, trigonometric.acosh, trigonometric.atanh))
-erf, erfc, erfinv = map(unary, (elementary.erf, elementary.erfc, special.erfinv))
+erf, erfc, erfinv = map(unary, (error_function.erf, error_function.erfc, error_function.erfinv))
 
 remainder, fmod = map(binary, (arithmetic.remainder, arithmetic.truncated_remainder))
 floor_divide, copysign = map(binary, (arithmetic.floor_divide, parts.copysign))

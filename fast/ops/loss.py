@@ -6,7 +6,8 @@ from opgold.fast.device import Device, Pass, Scalar
 from opgold.fast.ops.activation import log_softmax
 from opgold.fast.scalar.activations import log_one_plus_exp
 from opgold.fast.scalar.arithmetic import divide
-from opgold.fast.scalar.elementary import at_least, exp, log, log1p
+from opgold.fast.scalar.elementary import exp, log, log1p
+from opgold.fast.scalar.exponential import at_least
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.scalar.special import xlogy
 from opgold.fast.tensor import Tensor

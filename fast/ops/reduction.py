@@ -5,7 +5,8 @@ from opgold.fast.device import Device, Pass, Scalar
 from opgold.fast.norms import p_norm
 from opgold.fast.ops.shape import concat
 from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, negate, squared_modulus, subtract
-from opgold.fast.scalar.elementary import exp_of_negative, log, sqrt
+from opgold.fast.scalar.elementary import log, sqrt
+from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import BOOL, I64, DType, Shape

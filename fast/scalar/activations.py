@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 from opgold.fast.scalar.arithmetic import clamp
-from opgold.fast.scalar.elementary import at_least, at_most, expm1, normal_cdf, sigmoid, sin, tanh
+from opgold.fast.scalar.elementary import expm1, sigmoid, sin, tanh
+from opgold.fast.scalar.error_function import normal_cdf
+from opgold.fast.scalar.exponential import at_least, at_most
 from opgold.fast.scalar.primitives import fma, like, scalar, select
 from opgold.fast.scalar.special import logaddexp
 

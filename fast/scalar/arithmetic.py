@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.scalar.elementary import quotient
-from opgold.fast.scalar.primitives import by_type, by_width, fmod, like, scalar, select, to_bits, trunc
+from opgold.fast.scalar.primitives import by_type, by_width, fmod, from_bits, like, scalar, select, to_bits, trunc
 
 
 @scalar
@@ -93,9 +93,22 @@ def round_to_even(x: Any) -> Any:
 
 
 @scalar
+def _fmod_32(a: Any, b: Any) -> Any:
+    size, divisor = np.float64(abs(a)), np.float64(abs(b))
+    if not size < divisor * 2.0**28 < math.inf:
+        return fmod(a, b)
+    # The whole part of a quotient this small is right in f64, and its product with the divisor is exact.
+    return math.copysign(like(a, size - trunc(size / divisor) * divisor), a)
+
+
+_float_fmod = by_type("float_fmod", float32=_fmod_32, float=scalar(lambda a, b: fmod(a, b)))
+
+
+@scalar
 def _float_remainder(a: Any, b: Any) -> Any:
-    rest = fmod(a, b)
-    return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+    rest = _float_fmod(a, b)
+    # A choice between floats would become a branch, which signs at random defeat.
+    return from_bits(a, select((rest != 0) & ((rest < 0) != (b < 0)), to_bits(rest + b), to_bits(rest)))
 
 
 @scalar
@@ -131,7 +144,7 @@ def _float_trunc(a: Any, b: Any) -> Any:
 
 @scalar
 def _float_floor(a: Any, b: Any) -> Any:
-    inexact = (a < 0) != (b < 0) and abs(fmod(a, b)) > 0
+    inexact = ((a < 0) != (b < 0)) & (abs(_float_fmod(a, b)) > 0)
     return _float_trunc(a, b) - like(a, inexact)
 
 
@@ -146,7 +159,7 @@ reciprocal = by_type(
     "reciprocal", float=scalar(lambda x: like(x, 1) / x), complex=scalar(lambda x: quotient(1 + 0j, x))
 )
 remainder = by_type("remainder", float=_float_remainder, integer=_integer_remainder)
-truncated_remainder = by_type("fmod", float=scalar(lambda a, b: fmod(a, b)), integer=_integer_fmod)
+truncated_remainder = by_type("fmod", float=scalar(lambda a, b: _float_fmod(a, b)), integer=_integer_fmod)
 floor_divide = by_type("floor_divide", float=_float_floor, integer=_integer_floor)
 trunc_divide = by_type("trunc_divide", float=_float_trunc, integer=_integer_trunc)
 squared_modulus = by_type(

@@ -120,6 +120,11 @@ def trunc(_: Any, x: Any) -> Any:
     return _instruction(x, (x,), lambda _, builder, value: _from_c_library("trunc", builder, value))
 
 
+@intrinsic
+def rint(_: Any, x: Any) -> Any:
+    return _instruction(x, (x,), lambda _, builder, value: _from_c_library("rint", builder, value))
+
+
 @scalar
 def polynomial(x: Any, coefficients: Any) -> Any:
     """Horner's rule, from the highest power down."""

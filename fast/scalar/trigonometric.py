@@ -1,15 +1,16 @@
 """Circular and hyperbolic functions beyond sin, cos and tanh.
 
-The real ones are libm's on the CPU, and libdevice's on a GPU. The complex inverses use Kahan's formulas, since numba's
-own fail at both ends of the range.
+The complex inverses use Kahan's formulas, since numba's own fail at both ends of the range.
 """
 
 import cmath
 import math
 from typing import Any
 
+from opgold.fast.scalar import circular, exponential
 from opgold.fast.scalar.arithmetic import round_to_even
-from opgold.fast.scalar.elementary import LN2, log, quotient, sqrt
+from opgold.fast.scalar.elementary import log, quotient, sin, sqrt
+from opgold.fast.scalar.exponential import LN2
 from opgold.fast.scalar.primitives import by_type, like, scalar, select
 
 # Past this, 1 is nothing beside z, and z² may overflow.
@@ -20,7 +21,7 @@ FAR = 1e150
 def _real_sinc(x: Any) -> Any:
     # Taking out whole periods is exact, and keeps π·x from overflowing.
     rest = x - like(x, 2) * round_to_even(x * like(x, 0.5))
-    return select(abs(x) < like(x, 2.0**-60), like(x, 1), math.sin(rest * like(x, math.pi)) / (x * like(x, math.pi)))
+    return select(abs(x) < like(x, 2.0**-60), like(x, 1), sin(rest * like(x, math.pi)) / (x * like(x, math.pi)))
 
 
 @scalar
@@ -82,23 +83,21 @@ def _complex_acosh(z: Any) -> Any:
     return complex(abs(angle.imag), math.copysign(angle.real, z.imag))
 
 
-@scalar
-def atan2(y: Any, x: Any) -> Any:
-    return math.atan2(y, x)
-
-
-@scalar
-def hypot(x: Any, y: Any) -> Any:
-    return math.hypot(x, y)
-
-
+atan2 = by_type("atan2", float32=circular.atan2_32, float=scalar(lambda y, x: math.atan2(y, x)))
+hypot = by_type("hypot", float32=circular.hypot_32, float=scalar(lambda x, y: math.hypot(x, y)))
 sinc = by_type("sinc", float=_real_sinc, complex=_complex_sinc)
-tan = by_type("tan", float=scalar(lambda x: math.tan(x)), complex=scalar(lambda x: cmath.tan(x)))
-sinh = by_type("sinh", float=scalar(lambda x: math.sinh(x)), complex=scalar(lambda x: cmath.sinh(x)))
-cosh = by_type("cosh", float=scalar(lambda x: math.cosh(x)), complex=scalar(lambda x: cmath.cosh(x)))
-asin = by_type("asin", float=scalar(lambda x: math.asin(x)), complex=_complex_asin)
-acos = by_type("acos", float=scalar(lambda x: math.acos(x)), complex=_complex_acos)
-atan = by_type("atan", float=scalar(lambda x: math.atan(x)), complex=_complex_atan)
-asinh = by_type("asinh", float=scalar(lambda x: math.asinh(x)), complex=_complex_asinh)
-acosh = by_type("acosh", float=scalar(lambda x: math.acosh(x)), complex=_complex_acosh)
-atanh = by_type("atanh", float=scalar(lambda x: math.atanh(x)), complex=_complex_atanh)
+tan = by_type(
+    "tan", float32=circular.tan_32, float=scalar(lambda x: math.tan(x)), complex=scalar(lambda x: cmath.tan(x))
+)
+sinh = by_type(
+    "sinh", float32=exponential.sinh_32, float=scalar(lambda x: math.sinh(x)), complex=scalar(lambda x: cmath.sinh(x))
+)
+cosh = by_type(
+    "cosh", float32=exponential.cosh_32, float=scalar(lambda x: math.cosh(x)), complex=scalar(lambda x: cmath.cosh(x))
+)
+asin = by_type("asin", float32=circular.asin_32, float=scalar(lambda x: math.asin(x)), complex=_complex_asin)
+acos = by_type("acos", float32=circular.acos_32, float=scalar(lambda x: math.acos(x)), complex=_complex_acos)
+atan = by_type("atan", float32=circular.atan_32, float=scalar(lambda x: math.atan(x)), complex=_complex_atan)
+asinh = by_type("asinh", float32=exponential.asinh_32, float=scalar(lambda x: math.asinh(x)), complex=_complex_asinh)
+acosh = by_type("acosh", float32=exponential.acosh_32, float=scalar(lambda x: math.acosh(x)), complex=_complex_acosh)
+atanh = by_type("atanh", float32=exponential.atanh_32, float=scalar(lambda x: math.atanh(x)), complex=_complex_atanh)

@@ -65,13 +65,21 @@ def _replace(_: Any, new: Any) -> Any:
 @cache
 def _scatterer(combine: Scalar) -> Scalar:
     @scalar
-    def scatter_line(at: Any, out: Any, index: Any, src: Any) -> None:
-        outer, inner = at
-        for j in range(index.shape[1]):
-            target = outer, index[outer, j, inner], inner
-            out[target] = combine(out[target], src[outer, j, inner])
+    def scatter_block(at: Any, out: Any, index: Any, src: Any, lanes: int) -> None:
+        """An index may have one entry for a whole line, and the same entries for every outer position."""
+        outer, own = at[0], min(at[0], len(index) - 1)
+        block = range(at[1] * lanes, min((at[1] + 1) * lanes, src.shape[2]))
+        for j in range(src.shape[1]):
+            target = np.uint64(index[own, j, 0])
+            if src.shape[2] == 1:
+                out[outer, target, 0] = combine(out[outer, target, 0], src[outer, j, 0])
+                continue
+            for inner in block:
+                i = np.uint64(inner)
+                place = outer, target if index.shape[2] == 1 else np.uint64(index[own, j, i]), i
+                out[place] = combine(out[place], src[outer, j, i])
 
-    return scatter_line
+    return scatter_block
 
 
 @cache
@@ -151,7 +159,7 @@ class Device(ABC):
 
     @abstractmethod
     def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
-        """out[a, index[a, j, b], b] += src[a, j, b], as for `gather_into`. `out` and `src` have a register type."""
+        """out[a, index[a, j, b], b] += src[a, j, b]. `out` and `src` are contiguous, and have a register type."""
 
     @abstractmethod
     def top_indices_into(self, out: Tensor, x: Tensor, key: Scalar) -> None:
@@ -200,7 +208,14 @@ class Device(ABC):
         They have any strides and dtypes, and the indices are in range.
         """
         outer, length, inner = index.shape
-        self.each(_scatterer(combine), (outer, inner), [out], index, src, work=length)
+        distinct = [
+            n if stride or axis == 1 else 1
+            for axis, (n, stride) in enumerate(zip(index.shape, index.strides, strict=True))
+        ]
+        inputs = index.restrided(distinct, index.strides), src, self.lanes
+        self.each(
+            _scatterer(combine), (outer, -(-inner // self.lanes)), [out], *inputs, work=length * min(inner, self.lanes)
+        )
 
     def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
         """A convolution: filters [groups, rows, depth] times a view [batch, channels, *taps, *windows].

@@ -1,14 +1,18 @@
-"""The Fourier transform of rows, in complex128: Stockham's passes, and Bluestein's chirp off powers of two."""
+"""The Fourier transform of rows.
+
+On the host it is SciPy's. Elsewhere it is in complex128: Stockham's passes, and Bluestein's chirp off powers of two.
+"""
 
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 from opgold.fast.device import Device
 from opgold.fast.scalar.arithmetic import multiply
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import COMPLEX128, Array
+from opgold.spec.dtypes import COMPLEX128, Array, DType, Kind
 
 
 @scalar
@@ -35,14 +39,14 @@ def _power_of_two(device: Device, x: Tensor) -> Tensor:
     return x
 
 
-def zero_extended(device: Device, x: Tensor, length: int, start: int = 0) -> Tensor:
-    """Rows of that length in complex128, with as much of x as fits from `start` on."""
-    out, kept = device.full((x.shape[0], length), 0, COMPLEX128), min(x.shape[1], length - start)
+def _zero_extended(device: Device, x: Tensor, length: int, start: int = 0, dtype: DType = COMPLEX128) -> Tensor:
+    """Rows of that length, with as much of x as fits from `start` on."""
+    out, kept = device.full((x.shape[0], length), 0, dtype), min(x.shape[1], length - start)
     device.assign(out.narrow(1, start, kept), x.narrow(1, 0, kept))
     return out
 
 
-def transform(device: Device, x: Tensor) -> Tensor:
+def _transform(device: Device, x: Tensor) -> Tensor:
     """Of each row of a complex128 matrix."""
     n = x.shape[1]
     if n & (n - 1) == 0:
@@ -51,8 +55,19 @@ def transform(device: Device, x: Tensor) -> Tensor:
     response = np.zeros((1, size), np.complex128)
     response[0, np.arange(n)] = response[0, -np.arange(n)] = chirp.conj() / size
     weights = device.upload(chirp)
-    spectrum = _power_of_two(device, zero_extended(device, device.map(multiply, x, weights), size))
+    spectrum = _power_of_two(device, _zero_extended(device, device.map(multiply, x, weights), size))
     # A second transform inverts the first, but runs backwards. A shift by n − 1 keeps the results together.
     shifted = _power_of_two(device, device.upload(np.roll(response, 1 - n, 1)))
     convolved = _power_of_two(device, device.map(multiply, spectrum, shifted))
     return device.map(multiply, convolved.narrow(1, 0, n).flip(1), weights)
+
+
+def spectrum(device: Device, x: Tensor, length: int, start: int, bins: int) -> Tensor:
+    """The first bins of a matrix's rows, each placed at `start` among zeros."""
+    if not device.is_host:
+        return _transform(device, _zero_extended(device, x, length, start)).narrow(1, 0, bins)
+    if start or not x.shape[1]:
+        x = _zero_extended(device, x, length, start, x.dtype)
+    rows = device.download(device.cast(x, x.dtype.compute))
+    halved = x.dtype.kind is not Kind.COMPLEX and bins <= length // 2 + 1
+    return device.upload((fft.rfft if halved else fft.fft)(rows, length)).narrow(1, 0, bins)

@@ -7,14 +7,25 @@ from opgold.fast.device import Device, Pass, RowProgram, register_type
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType, Shape
 
+# From this size, axes that lie apart are folded one run after another, and not copied together first.
+IN_STAGES_FROM = 1 << 16
+
 
 def around(shape: Shape, first: int, last: int) -> Shape:
     """As [outer, length, inner], with the axes from first to last in the middle."""
     return prod(shape[:first]), prod(shape[first : last + 1]), prod(shape[last + 1 :])
 
 
+def _are_apart(x: Tensor, axes: Shape) -> bool:
+    return bool(axes) and any(x.shape[axis] != 1 for axis in range(axes[0], axes[-1]) if axis not in axes)
+
+
+def _without_ones(x: Tensor, axes: Shape) -> Shape:
+    return tuple(axis for axis in axes if x.shape[axis] != 1) if len(axes) > 1 else axes
+
+
 def as_rows(device: Device, x: Tensor, axes: Shape) -> Tensor:
-    if axes and axes[-1] - axes[0] >= len(axes):
+    if _are_apart(x, axes := _without_ones(x, axes)):
         x = x.permute([axis for axis in range(x.ndim) if axis not in axes] + list(axes))
         axes = tuple(range(x.ndim - len(axes), x.ndim))
     return device.reshape(x, around(x.shape, axes[0], axes[-1]) if axes else (x.size, 1, 1))
@@ -43,6 +54,11 @@ def reduce(
     device: Device, passes: tuple[Pass, ...], x: Tensor, axes: Shape, dtype: DType, parameter: float = 0
 ) -> Tensor:
     """The last statistic of each row, with the other axes flattened."""
+    if x.size >= IN_STAGES_FROM and len(passes) == 1 and not passes[0].close and _are_apart(x, axes):
+        first = max(i for i, axis in enumerate(axes) if axis - 1 not in axes)
+        totals = reduce(device, passes, x, axes[first:], register_type(x.dtype))
+        x = device.reshape(totals, [1 if axis in axes[first:] else n for axis, n in enumerate(x.shape)])
+        return reduce(device, (passes[0]._replace(term=None),), x, axes[:first], dtype)
     rows = as_rows(device, x, axes)
     return device.produce(
         (rows.shape[0], 1, rows.shape[2]), dtype, device.rows_into, RowProgram(passes), rows, (), parameter

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.device import Device, register_type
 from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import like, scalar
@@ -69,6 +71,30 @@ def _add_overlaps(at: Any, out: Any, columns: Any, deep: Any, high: Any, wide: A
     out[at] = total
 
 
+@scalar
+def _windows_within(tap: int, slide: Any) -> Any:
+    """The windows whose given tap falls on the axis, and where that of window 0 falls."""
+    length, count, _, stride, padding, dilation = slide
+    origin = tap * dilation - padding
+    return range(max(-(origin // stride), 0), min(-((origin - length) // stride), count)), origin
+
+
+@scalar
+def _add_taps(plane: int, out: Any, columns: Any, deep: Any, high: Any, wide: Any) -> None:
+    """The same sums in the same order, a tap at a time, which spares a CPU the divisions."""
+    for tap in range(columns.shape[1]):
+        (layers, z), (lines, y) = (
+            _windows_within(tap // (high[2] * wide[2]), deep),
+            _windows_within(tap // wide[2] % high[2], high),
+        )
+        windows, x = _windows_within(tap % wide[2], wide)
+        for i in layers:
+            for j in lines:
+                line, first = out[plane, z + i * deep[3], y + j * high[3]], (i * high[1] + j) * wide[1]
+                for k in windows:
+                    line[np.uint64(x + k * wide[3])] += columns[plane, tap, np.uint64(first + k)]
+
+
 def overlap_add(device: Device, columns: Tensor, slides: Sequence[Slide], mode: str = "constant") -> Tensor:
     """Add [planes, taps, windows] onto the positions that the taps stand for: [planes, *lengths], unrounded."""
     if mode != "constant":
@@ -81,5 +107,9 @@ def overlap_add(device: Device, columns: Tensor, slides: Sequence[Slide], mode: 
     columns = device.reshape(columns, (columns.shape[0], taps, prod(counts(slides))))
     out = device.empty((columns.shape[0], *(slide.length for slide in slides)), register_type(columns.dtype))
     volume, axes = as_volume(device, out, len(slides)), [Slide(1, 1, 1)] * (MOST_AXES - len(slides)) + list(slides)
-    device.each(_add_overlaps, volume.shape, [volume], columns, *axes, work=taps)
+    if device.lanes > 1:
+        device.fill(out, 0)
+        device.each(_add_taps, volume.shape[0], [volume], columns, *axes, work=prod(columns.shape[1:]))
+    else:
+        device.each(_add_overlaps, volume.shape, [volume], columns, *axes, work=taps)
     return out

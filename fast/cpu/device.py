@@ -22,9 +22,11 @@ from opgold.fast.cpu import (
     staggering,
     sweeping,
     thin,
+    transposing,
 )
 from opgold.fast.cpu.vectors import PANEL_BYTES
 from opgold.fast.device import Device, RowProgram, Scalar, register_type
+from opgold.fast.scalar.arithmetic import add
 from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.dtypes import Array, Kind, Shape, dtype_of
 
@@ -75,14 +77,22 @@ class Cpu(Device):
         return memory, (address_of(memory) + 63) & -64
 
     def copy_into(self, out: Tensor, x: Tensor) -> None:
-        if out.dtype is x.dtype:
-            out, x = out.as_words(), x.as_words()
-        mapping.run_tiles(out, None, register_type(x.dtype), [x])
+        if out.dtype is not x.dtype:
+            mapping.run_tiles(out, None, register_type(x.dtype), [self._along(out, x)])
+        elif transposing.suits(out, x):
+            transposing.copy(out, x)
+        else:
+            words = x.as_words()
+            mapping.run_tiles(out.as_words(), None, register_type(words.dtype), [words])
+
+    def _along(self, out: Tensor, x: Tensor) -> Tensor:
+        return self.copy(x) if transposing.suits(out, x) else x
 
     def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
         first = register_type(next(x for x in operands if isinstance(x, Tensor)).dtype)
         tensors = [
-            x if isinstance(x, Tensor) else self.upload(np.array(x, first)).broadcast_to(out.shape) for x in operands
+            self._along(out, x) if isinstance(x, Tensor) else self.upload(np.array(x, first)).broadcast_to(out.shape)
+            for x in operands
         ]
         mapping.run_tiles(out, function, register_type(out.dtype), tensors)
 
@@ -94,6 +104,8 @@ class Cpu(Device):
             program, x = segments.fold_segments(self, program, x)
         if columns.suits(x):
             columns.run(out, program, x, numbers)
+        elif columns.suits_transposed(program, x) and not weights:
+            columns.run(out.swapaxes(0, 2), program, x.swapaxes(0, 2), numbers)
         elif staggering.suits(out, program, x) and all(w.ndim == 1 for w in weights):
             staggering.run(out, program, x, weights, numbers)
         else:
@@ -155,7 +167,7 @@ class Cpu(Device):
 
     def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
         del deterministic  # One thread owns each destination, so the order is always the same.
-        indexing.scatter_add(out, index, src)
+        self.scatter_into(out, index, src, add)
 
     def top_indices_into(self, out: Tensor, x: Tensor, key: Scalar) -> None:
         sorting.top_indices(out, x, key)

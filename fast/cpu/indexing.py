@@ -31,13 +31,6 @@ def _gather(start: int, stop: int, out: Any, x: Any, index: Any) -> None:
                 out[outer, j, i] = x[outer, np.uint64(index[outer, j, i]), i]
 
 
-def _scatter_add(start: int, stop: int, out: Any, src: Any, index: Any) -> None:
-    for outer in range(start, stop):
-        for j in range(index.shape[1]):
-            for i in range(index.shape[2]):
-                out[outer, np.uint64(index[outer, j, i]), i] += src[outer, j, i]
-
-
 def _guard(start: int, stop: int, index: Any, least: int, limit: int) -> None:
     strays = 0
     for i in range(stop - start):
@@ -52,11 +45,6 @@ def _kernel(template: Any, kind: Any) -> Kernel:
     return kernel(template, *compiled_type(kind))
 
 
-def _launch(template: Any, items: int, work: int, out: Tensor, *inputs: Tensor) -> None:
-    buffers = Buffer(out, True), *(Buffer(x, False) for x in inputs)
-    in_parallel(_kernel(template, kind_of(buffers)), items, work, *buffers)
-
-
 def guard(index: Tensor, least: int, limit: int) -> None:
     """A launch that fails, and so ends its plan, if a contiguous tensor of signed integers leaves a range."""
     arguments = Buffer(index.restrided((index.size,), (1,)), False), least, limit
@@ -64,8 +52,5 @@ def guard(index: Tensor, least: int, limit: int) -> None:
 
 
 def gather(out: Tensor, x: Tensor, index: Tensor) -> None:
-    _launch(_gather, index.shape[0] * index.shape[1], index.size, out.as_words(), x.as_words(), index)
-
-
-def scatter_add(out: Tensor, index: Tensor, src: Tensor) -> None:
-    _launch(_scatter_add, index.shape[0], index.size, out, src, index)
+    buffers = Buffer(out.as_words(), True), Buffer(x.as_words(), False), Buffer(index, False)
+    in_parallel(_kernel(_gather, kind_of(buffers)), index.shape[0] * index.shape[1], index.size, *buffers)

@@ -60,6 +60,9 @@ def _load(n: int, tile: Any, memory: Any, stride: int) -> None:
     if stride == 1:
         for i in range(n):
             tile[i] = FUNCTION(memory[i])
+    elif stride == -1:
+        for i in range(n):
+            tile[i] = FUNCTION(memory[-i])
     elif stride == 0:
         value = FUNCTION(memory[0])
         for i in range(n):

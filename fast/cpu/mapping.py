@@ -1,6 +1,6 @@
 """The map skeleton: walk collapsed axes a tile at a time, and convert only the operands that need it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -22,6 +22,8 @@ TILE, RUN = 1024, 64
 FUSED_FROM = 1 << 18
 # Larger results bypass the cache, which their operands would push them out of.
 STREAMED_FROM = 1 << 21
+# A row this short costs more to start than to work on, so a large map walks down blocks of such rows.
+NARROW, ROWS_IN_BLOCK = 4, 512
 WIDEST = 16  # Bytes in a register.
 MOST_TENSORS = 7
 # The columns of the table that describes tensors to a driver. The strides follow.
@@ -38,6 +40,15 @@ def scratch(size: int) -> tuple[Any, Any]:
 @register_jitable(forceinline=True)
 def _apply(inner_loop: int, n: int, out: int, p: Any, skip: int) -> None:
     call(inner_loop, (n, out, p[1] + skip, p[2] + skip, p[3] + skip, p[4] + skip, p[5] + skip, p[6] + skip))
+
+
+@register_jitable(forceinline=True)
+def _apply_to_rows(inner_loop: int, n: int, rows: int, places: Any, steps: Any) -> None:
+    """To the rows that follow the one at `places`."""
+    for row in range(1, rows + 1):
+        first = places[0] + row * steps[0], places[1] + row * steps[1], places[2] + row * steps[2]
+        second = places[3] + row * steps[3], places[4] + row * steps[4], places[5] + row * steps[5]
+        call(inner_loop, (n, *first, *second, places[6] + row * steps[6]))
 
 
 @register_jitable(forceinline=True)
@@ -68,16 +79,18 @@ def _drive(start: int, stop: int, inner_loop: int, streams: bool, addresses: Any
     shape, tensors = uncounted((extents, table))
     rank, count = len(shape), len(tensors)
     memory, tiles = scratch(count * TILE * WIDEST)
-    state = np.zeros((3, MOST_TENSORS), np.int64)
-    places, pointers, repeated = uncounted((state[0], state[1], state[2]))
-    # Tiles exist for conversions; without any, a whole row goes at once.
-    longest = TILE if tensors[:, CONVERTER].any() else stop
+    state = np.zeros((4, MOST_TENSORS), np.int64)
+    places, pointers, repeated, row_steps = uncounted((state[0], state[1], state[2], state[3]))
+    for t in range(count):
+        row_steps[t] = tensors[t, -2] * tensors[t, ITEMSIZE]
+    converts = tensors[:, CONVERTER].any()
+    longest = TILE if converts else stop  # Tiles exist for conversions; without any, a whole row goes at once.
     rows_ahead = 0  # Short rows that follow along the last axis but one, and so are found without a division.
     while start < stop:
         if rows_ahead:
             n, rows_ahead = min(shape[-1], stop - start), rows_ahead - 1
             for t in range(count):
-                places[t] += tensors[t, -2] * tensors[t, ITEMSIZE]
+                places[t] += row_steps[t]
         else:
             n = min(shape[-1] - start % shape[-1], stop - start, longest)
             _locate(places, addresses, start, shape, tensors)
@@ -100,6 +113,10 @@ def _drive(start: int, stop: int, inner_loop: int, streams: bool, addresses: Any
         if tensors[0, CONVERTER]:
             call(tensors[0, CONVERTER], (n, pointers[0 if inner_loop else 1], places[0], tensors[0, -1]))
         start += n
+        if rows_ahead and not converts:
+            rows = min(rows_ahead, (stop - start) // n)
+            _apply_to_rows(inner_loop, n, rows, places, row_steps)
+            start, rows_ahead = start + rows * n, 0
     fence()
     memory[0] = state[0, 0] = 0  # numba frees an array after its last use.
 
@@ -114,10 +131,30 @@ def is_direct(x: Tensor, stride: int, register: DType) -> bool:
     return stride == 1 and x.dtype is register
 
 
+def _down_the_columns(x: Tensor) -> Iterator[Tensor]:
+    (*outer, rows, width), (*steps, down, across) = x.shape, x.strides
+    whole, rest = divmod(rows, ROWS_IN_BLOCK)
+    if whole:
+        yield x.restrided((*outer, whole, width, ROWS_IN_BLOCK), (*steps, ROWS_IN_BLOCK * down, across, down))
+    if rest:
+        yield x.narrow(-2, rows - rest, rest).swapaxes(-1, -2)
+
+
 def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: Sequence[Tensor]) -> None:
     """`register` is the type in which results are ready to be stored. Without a function, the operand is the result."""
+    tensors, fused = (out, *operands), out.size >= FUSED_FROM
+    if out.size >= 16 * TILE:
+        shape, all_strides = collapse(out.shape, [x.strides for x in tensors])
+        if len(shape) > 1 and shape[-1] <= NARROW and shape[-2] >= 8 * shape[-1]:
+            views = (x.restrided(shape, strides) for x, strides in zip(tensors, all_strides, strict=True))
+            for part, *parts in zip(*map(_down_the_columns, views), strict=True):
+                _launch(part, function, register, parts, fused)
+            return
+    _launch(out, function, register, operands, fused)
+
+
+def _launch(out: Tensor, function: Scalar | None, register: DType, operands: Sequence[Tensor], fused: bool) -> None:
     shape, (own, *others) = collapse(out.shape, [x.strides for x in (out, *operands)])
-    fused = out.size >= FUSED_FROM
     function = function or (unchanged if fused else None)
     direct = function is not None and own[-1] == 1 and (fused or out.dtype is register)
     storer = 0 if direct else loops.storer(register, out.dtype)

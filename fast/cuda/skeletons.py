@@ -91,7 +91,7 @@ class Cuda(Device):
         indexing.gather(self.runtime, out, x, index)
 
     def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
-        indexing.scatter_add(self.runtime, out, index, src, deterministic)
+        indexing.scatter_add(self.runtime, out, self.contiguous(index, I64), src, deterministic)
 
     def top_indices_into(self, out: Tensor, x: Tensor, key: Scalar) -> None:
         indexing.top_indices(self.runtime, out, self.map(key, x, dtype=I64))

@@ -7,7 +7,7 @@ from opgold.fast.ops.activation import activate
 from opgold.fast.scalar import arithmetic, elementary, error_function, parts, special, trigonometric
 from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
-from opgold.spec.dtypes import DTYPES, F64, I64, DType, dtype_of
+from opgold.spec.dtypes import DTYPES, F32, F64, I64, DType, dtype_of
 
 Number = builtins.complex  # The op of that name hides it here.
 Operand = Tensor | Number
@@ -71,8 +71,11 @@ def mod(device: Device, x: Tensor, other: Operand, mode: str) -> Tensor:
 
 
 def pow(device: Device, x: Tensor, exponent: Operand) -> Tensor:
-    is_square = not isinstance(exponent, Tensor) and exponent == 2
-    return square(device, x) if is_square else device.map(elementary.power, x, exponent)
+    if not isinstance(exponent, Tensor) and exponent == 2:
+        return square(device, x)
+    if not isinstance(exponent, Tensor) and exponent == 3 and x.dtype.compute is F32:
+        return device.map(arithmetic.cube, x)
+    return device.map(elementary.power, x, exponent)
 
 
 def clamp(device: Device, x: Tensor, min: Operand | None, max: Operand | None) -> Tensor:

@@ -5,7 +5,7 @@ import numpy as np
 
 from opgold.fast import resampling, scans
 from opgold.fast.device import Device
-from opgold.fast.ops.index import gather
+from opgold.fast.ops.picking import picked
 from opgold.fast.ops.pool import adaptive_avg_pool
 from opgold.fast.scalar.arithmetic import add, order_key
 from opgold.fast.scalar.primitives import fma, like, scalar
@@ -44,9 +44,7 @@ def _tables(resize: Resize, mode: str, align_corners: bool, antialias: bool) -> 
 def _nearest(device: Device, x: Tensor, resize: Resize, half: bool) -> Tensor:
     top, bottom = resize.step.numerator, 2 * resize.step.denominator
     sources = [min(n // bottom, resize.length - 1) for n in range(half * top, 2 * top * resize.count, 2 * top)]
-    shape = (*x.shape[: resize.axis], resize.count, *x.shape[resize.axis + 1 :])
-    index = device.upload(np.array(sources, np.int64).reshape(-1, *(1,) * (x.ndim - 1 - resize.axis)))
-    return device.reshape(gather(device, x, resize.axis, index.broadcast_to(shape)), shape)
+    return picked(device, x, resize.axis, device.upload(np.array(sources, np.int64)))
 
 
 def interpolate(device: Device, call: Call, x: Tensor, mode: str, align_corners: bool, antialias: bool) -> Tensor:

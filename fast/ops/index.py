@@ -69,7 +69,7 @@ def _send(device: Device, to: Addressed, src: Tensor, combine: Scalar | None, de
         return
     wide = register_type(to.view.dtype)
     lines = device.reshape(device.contiguous(to.view, wide), around(to.view.shape, to.first, to.last))
-    index, src = device.contiguous(to.positions, I64), device.contiguous(src, wide)
+    index, src = to.positions, device.contiguous(src, wide)
     if combine is add:
         device.scatter_add_into(lines, index, src, deterministic)
     else:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.device import Device, Scalar, register_type
+from opgold.fast.ops.reduction import mean
 from opgold.fast.rows import around
 from opgold.fast.scalar.arithmetic import add, divide, maximum
 from opgold.fast.scalar.primitives import like, scalar
@@ -85,12 +86,18 @@ def _axis_pooler(combine: Scalar) -> Scalar:
 
 def _bounds(slide: Slide) -> Array:
     """`_window` of every result, as three rows."""
-    return np.array([_window(i, slide) for i in range(slide.count)], np.int64).T.copy()
+    (length, count, size, stride, padding, dilation), i = slide, np.arange(slide.count)
+    if stride == ADAPTIVE:
+        starts, stops = i * length // count, -(-(i + 1) * length // count)
+        return np.array([starts, stops, stops - starts])
+    starts = i * stride - padding
+    stops = np.minimum(starts + (size - 1) * dilation + 1, length + padding)
+    return np.array([np.where(starts < 0, starts % dilation, starts), np.minimum(stops, length), stops - starts])
 
 
 def _is_separable(device: Device, x: Tensor, slides: Sequence[Slide]) -> bool:
     """Whether to pool one axis after another, which reads less and lets a CPU vectorise."""
-    short = all(0 < slide.count * 256 <= x.size and slide.size <= 1024 for slide in slides)
+    short = all(slide.count and slide.size <= 1024 for slide in slides)
     return device.lanes > 1 and x.dtype.inexact and x.size >= 1 << 16 and short
 
 
@@ -144,11 +151,15 @@ def max_pool(device: Device, call: Call, x: Tensor) -> Tensor:
 
 
 def adaptive_avg_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
+    if x.size and prod(output_size) == 1:
+        return mean(device, x, tuple(range(x.ndim - len(output_size), x.ndim)))
     return _averaged(device, x, _adaptive(x, output_size), False, 0)
 
 
 def adaptive_max_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
-    return _pooled(device, _maximum, [register_type(x.dtype), I64], x, _adaptive(x, output_size))[0]
+    if _is_separable(device, x, slides := _adaptive(x, output_size)):
+        return _by_axis(device, maximum, x, slides)
+    return _pooled(device, _maximum, [register_type(x.dtype), I64], x, slides)[0]
 
 
 avg_pool1d = avg_pool2d = avg_pool3d = avg_pool

@@ -156,7 +156,7 @@ def _axes(x: Tensor, dim: int | None) -> Shape:
 
 
 def amax(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    if x.dtype.inexact:
+    if x.dtype.inexact or device.is_host:
         return rows.reduce(device, (Pass("max"),), x, dims, x.dtype)
     return scans.fold(device, maximum, x, dims)
 

@@ -14,8 +14,7 @@ from opgold.spec.windows import frames_of
 
 
 def _spectra(device: Device, x: Tensor, n_fft: int, start: int, bins: int, normalized: bool) -> Tensor:
-    rows = fourier.zero_extended(device, device.reshape(x, (prod(x.shape[:-1]), x.shape[-1])), n_fft, start)
-    y = fourier.transform(device, rows).narrow(1, 0, bins)
+    y = fourier.spectrum(device, device.reshape(x, (prod(x.shape[:-1]), x.shape[-1])), n_fft, start, bins)
     return device.reshape(device.map(multiply, y, n_fft**-0.5) if normalized else y, (*x.shape[:-1], bins))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.scalar.elementary import quotient
-from opgold.fast.scalar.primitives import by_type, by_width, fmod, from_bits, like, scalar, select, to_bits, trunc
+from opgold.fast.scalar.primitives import by_type, by_width, fmod, like, scalar, select, to_bits, trunc
 
 
 @scalar
@@ -75,6 +75,11 @@ def square(x: Any) -> Any:
 
 
 @scalar
+def cube(x: Any) -> Any:
+    return x * x * x
+
+
+@scalar
 def floor(x: Any) -> Any:
     whole = trunc(x)
     return select(whole > x, whole - like(x, 1), whole)
@@ -107,8 +112,10 @@ _float_fmod = by_type("float_fmod", float32=_fmod_32, float=scalar(lambda a, b: 
 @scalar
 def _float_remainder(a: Any, b: Any) -> Any:
     rest = _float_fmod(a, b)
-    # A choice between floats would become a branch, which signs at random defeat.
-    return from_bits(a, select((rest != 0) & ((rest < 0) != (b < 0)), to_bits(rest + b), to_bits(rest)))
+    crosses = (rest < 0) != (b < 0)
+    if (rest == 0) | (abs(b) == math.inf):
+        return select((rest != 0) & crosses, rest + b, rest)
+    return rest + b * like(a, crosses)  # A choice would become a branch, which signs at random defeat.
 
 
 @scalar

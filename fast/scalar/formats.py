@@ -96,6 +96,8 @@ def _integer_of_float(dtype: DType) -> Scalar:
     register = register_type(dtype).dtype.type
     least, most = map(register, dtype.bounds)
     below, above = float(dtype.bounds[0]), float(dtype.bounds[1])
+    if dtype.bounds[1] < 2**31:  # Without AVX-512, only the conversion to i32 vectorises.
+        return scalar(lambda x: register(np.int32(min(max(np.float64(select(x == x, x, 0)), below), above))))
     return scalar(lambda x: least if x <= below else most if x >= above else register(x if x == x else 0))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
 from opgold.fast.arguments import storage_type
 from opgold.fast.cpu import loops
@@ -106,31 +107,40 @@ def _column_loops(program: RowProgram, source: DType) -> tuple[Array, int, Array
     return np.array(table, np.int64), finish, identities
 
 
+@register_jitable
+def _fold_block(x: Any, corner: int, rows: int, n: int, own: Any, buffers: Any, pitch: int, width: int) -> int:
+    """Lines that are folded together lie far apart, so that each begins a long run for the hardware to fetch."""
+    (parts, lines, statistics), part, step, apart = buffers, own[IDENTITY], x[STRIDE] * x[ITEMSIZE], rows // LINES
+    for turn in range(-(-rows // LINES)):
+        first, taken, spacing = (turn, LINES, apart) if turn < apart else (apart * LINES, rows % LINES, 1)
+        source, stride = corner + first * step, spacing * x[STRIDE]
+        if x[CONVERTER]:
+            for line in range(taken):
+                call(x[CONVERTER], (n, lines + line * pitch, source + line * spacing * step, x[INNER_STRIDE]))
+            source, stride = lines, pitch // width
+        part, before = other_buffer(parts, TILE * WIDEST, part), part
+        call(own[FOLD], (n, taken, part, before, source, stride, statistics))
+    return part
+
+
 def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, finish: int, numbers: Any) -> None:
     length, inner, columns, width = sizes
     size, count, pitch = TILE * WIDEST, len(passes), TILE * width + 64
     memory, parts = scratch((4 + count) * size + LINES * pitch)
     totals, statistics, lines = parts + 2 * size, parts + 4 * size, parts + (4 + count) * size
+    buffers = parts, lines, statistics
     counts, settings = np.full(columns, numbers[0]), np.full(columns, numbers[1])
     for item in range(start, stop):
         outer, block = divmod(item, -(-inner // columns))
         column = block * columns
         n = min(columns, inner - column)
         for p in range(count):
-            part = total = passes[p, IDENTITY]
-            for position in range(0, length, LINES):
-                taken, source, stride = min(LINES, length - position), place(x, outer, position, column), x[STRIDE]
-                if x[CONVERTER]:
-                    for line in range(taken):
-                        origin = place(x, outer, position + line, column)
-                        call(x[CONVERTER], (n, lines + line * pitch, origin, x[INNER_STRIDE]))
-                    source, stride = lines, pitch // width
-                part, before = other_buffer(parts, size, part), part
-                call(passes[p, FOLD], (n, taken, part, before, source, stride, statistics))
-                if (position + LINES) % BLOCK == 0 or position + LINES >= length:
-                    total, before = other_buffer(totals, size, total), total
-                    call(passes[p, JOIN], (n, total, before, part))
-                    part = passes[p, IDENTITY]
+            total = passes[p, IDENTITY]
+            for first in range(0, length, BLOCK):
+                rows = min(BLOCK, length - first)
+                part = _fold_block(x, place(x, outer, first, column), rows, n, passes[p], buffers, pitch, width)
+                total, before = other_buffer(totals, size, total), total
+                call(passes[p, JOIN], (n, total, before, part))
             own, previous = statistics + p * size, statistics + (p - 1) * size if p else passes[0, IDENTITY]
             call(passes[p, CLOSE], (n, own, total, previous, counts.ctypes.data, settings.ctypes.data))
         if not finish:

@@ -42,12 +42,20 @@ TAKE: Any = None
 JOIN: Any = None
 CLOSE: Any = None
 KEEPS: Any = None
+IN_PAIRS: Any = None
 FINISH: Any = None
 
 
 def _sweep(rows: int, n: int, kept: Any, source: Any, steps: Any, statistics: Any, numbers: Any) -> None:
     pointers_do_not_overlap()
-    for row in range(rows):
+    half = rows // 2 if IN_PAIRS else 0
+    for row in range(half):
+        one, other, here, there = START(), START(), row * steps[0], (row + half) * steps[0]
+        for i in range(n):
+            one, other = TAKE(one, DECODE(source[here + i])), TAKE(other, DECODE(source[there + i]))
+        statistics[row] = CLOSE(one, statistics[row], numbers[0], numbers[1])
+        statistics[row + half] = CLOSE(other, statistics[row + half], numbers[0], numbers[1])
+    for row in range(2 * half, rows):
         previous, total, here, there = statistics[row], START(), row * steps[0], row * steps[1]
         for first in range(0, n, BLOCK):
             part = START()
@@ -84,7 +92,9 @@ def _sweeper(each: Pass, source: DType, keeps: bool) -> int:
     register = register_type(source)
     names = {name.upper(): function for name, function in fold_of(each, register)._asdict().items()}
     pointers = map(pointer_to, (register, storage_type(source), I64, register, F64))
-    return loop(_sweep, types.intp, types.intp, *pointers, DECODE=decoder(source), KEEPS=keeps, **names)
+    # A maximum is slow to close, and the same in any order. So two rows can share the wait.
+    options = {"KEEPS": keeps, "IN_PAIRS": each.fold == "max" and not (keeps or each.step)}
+    return loop(_sweep, types.intp, types.intp, *pointers, DECODE=decoder(source), **options, **names)
 
 
 @cache

@@ -17,8 +17,10 @@ from opgold.fast.cpu.machine import at
 # The words of a launch. The kernel's arguments follow them.
 LENGTH, ENTRY, KERNEL, ITEMS, SHARES, FRAME = range(6)
 # The words of the board, where the busy ones have a cache line each. STATE holds OPEN while helpers may join a launch,
-# and JOINED for each that has.
-STATE, NEXT, LAUNCH, END, THREADS, FAILED, WORDS = 0, 8, *range(16, 21)
+# and JOINED for each that has. Then each seat has a line, with the next of its own items and their end.
+STATE, LAUNCH, THREADS, FAILED, SEATS = 0, 8, 9, 10, 16
+LINE, MOST_THREADS = 8, 256
+WORDS = SEATS + LINE * MOST_THREADS
 OPEN, JOINED = 1, 2
 PATIENCE = 1 << 12  # Looks at the board before a helper goes to sleep: about a millisecond.
 
@@ -76,15 +78,21 @@ def _succeeds(_: Any, launch: Any, start: Any, stop: Any) -> Any:
 
 
 @register_jitable(error_model="numpy")
-def _work_off(board: Any) -> None:
-    """Ever smaller parts, so that a thread which starts late or runs slowly holds up no other."""
-    launch, start = at(board[LAUNCH], np.int64(0)), _read(board, NEXT)
-    items, least = launch[ITEMS], max(launch[ITEMS] // (2 * launch[SHARES]), 1)
-    while start < items:
-        stop = min(start + max(2 * (items - start) // (3 * board[THREADS]), least), items)
-        if _swapped(board, NEXT, start, stop) and not _succeeds(launch, start, stop):
-            board[FAILED] = True
-        start = _read(board, NEXT)
+def _work_off(board: Any, seat: int) -> None:
+    """A thread starts on its own items, which its cache may hold from the last launch, and goes on to the others'.
+
+    It takes ever smaller parts, so that one which starts late or runs slowly holds up no other.
+    """
+    launch, threads = at(board[LAUNCH], np.int64(0)), board[THREADS]
+    least = max(launch[ITEMS] // (2 * launch[SHARES]), 1)
+    for turn in range(threads):
+        word = SEATS + LINE * ((seat + turn) % threads)
+        start, end = _read(board, word), board[word + 1]
+        while start < end:
+            stop = min(start + max((end - start) // 2, least), end)
+            if _swapped(board, word, start, stop) and not _succeeds(launch, start, stop):
+                board[FAILED] = True
+            start = _read(board, word)
 
 
 def lead(board: Any, launches: Any, threads: int) -> bool:
@@ -93,11 +101,14 @@ def lead(board: Any, launches: Any, threads: int) -> bool:
     while first < len(launches):
         address = np.int64(launches.ctypes.data) + 8 * first
         launch = at(address, np.int64(0))
-        if min(launch[SHARES], threads) > 1:
-            board[LAUNCH], board[END], board[THREADS] = address, launch[ITEMS], min(launch[SHARES], threads)
-            board[NEXT] = board[FAILED] = 0
+        seats = min(launch[SHARES], threads)
+        if seats > 1:
+            board[LAUNCH], board[THREADS], board[FAILED] = address, seats, False
+            for seat in range(seats):
+                word = SEATS + LINE * seat
+                board[word], board[word + 1] = launch[ITEMS] * seat // seats, launch[ITEMS] * (seat + 1) // seats
             _add(board, STATE, OPEN)
-            _work_off(board)
+            _work_off(board, 0)
             _add(board, STATE, -OPEN)
             while _read(board, STATE):
                 _give_way()
@@ -110,14 +121,14 @@ def lead(board: Any, launches: Any, threads: int) -> bool:
 
 
 def serve(board: Any, seat: int) -> None:
-    """Help with launches that have this many threads or more, until none has come for a while."""
-    idle = 0
+    """Help with launches that have items for this seat, until none has come for a while. The leader's seat is 0."""
+    idle, word = 0, SEATS + LINE * seat
     while idle < PATIENCE:
         state = _read(board, STATE)
-        is_wanted = state & OPEN and _read(board, NEXT) < _read(board, END) and seat <= _read(board, THREADS)
+        is_wanted = state & OPEN and _read(board, word) < _read(board, word + 1)
         if is_wanted and _swapped(board, STATE, state, state + JOINED):
-            if seat <= board[THREADS]:  # It may have joined a later launch than it saw.
-                _work_off(board)
+            if seat < board[THREADS]:  # It may have joined a later launch than it saw.
+                _work_off(board, seat)
             _add(board, STATE, -JOINED)
             idle = 0
         else:

@@ -20,7 +20,6 @@ from opgold.spec.errors import UsageError
 
 # Calling on a thread costs about as much as this many cheap elements.
 WORK_PER_THREAD = 1 << 16
-MOST_THREADS = 256
 # While it is set, launches go to this function and are not run. It gets their words, and what those point into.
 RECORDER: ContextVar[Callable[[Kernel, list[Any], tuple[Any, ...]], None] | None] = ContextVar("recorder", default=None)
 _BOARD, _LAUNCHES = types.int64[::1], types.Array(types.int64, 1, "C", readonly=True)
@@ -48,11 +47,11 @@ class _Team:
     def __init__(self) -> None:
         self.lead = function(team.lead, types.boolean(_BOARD, _LAUNCHES, types.intp))
         self.lock, self.board = threading.Lock(), np.zeros(team.WORDS, np.int64)
-        self._pool = ThreadPoolExecutor(MOST_THREADS, "opgold")
+        self._pool = ThreadPoolExecutor(team.MOST_THREADS, "opgold")
         self._helpers: dict[int, Future[None]] = {}
 
     def wake(self, threads: int) -> None:
-        for seat in range(2, threads + 1):
+        for seat in range(1, threads):
             if seat not in self._helpers or self._helpers[seat].done():
                 with suppress(RuntimeError):  # Python is shutting down, or has no thread to give.
                     self._helpers[seat] = self._pool.submit(_serve(), self.board, seat)
@@ -64,7 +63,7 @@ os.register_at_fork(after_in_child=_team.cache_clear)
 
 def perform(launches: Array, shares: int) -> None:
     """Run launches in order. `shares` is the most threads that any of them can use."""
-    own, threads = _team(), min(shares, thread_count(), MOST_THREADS) if shares > 1 else 1
+    own, threads = _team(), min(shares, thread_count(), team.MOST_THREADS) if shares > 1 else 1
     if threads > 1 and own.lock.acquire(blocking=False):
         try:
             own.wake(threads)

@@ -70,7 +70,8 @@ def _odd_f32_of_integer(x: Any) -> Any:
 @scalar
 def _bf16_of(x: Any) -> Any:
     bits = np.uint32(to_bits(x))
-    return select(x != x, np.uint16(0x7FC0), np.uint32(bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
+    # With a constant for NaN, LLVM would choose after narrowing, and have to narrow the condition too.
+    return np.uint16(select(x != x, np.uint32(bits | 0x400000), bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
 
 
 def _narrow_float_of(dtype: DType) -> Scalar:

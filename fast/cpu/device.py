@@ -111,12 +111,18 @@ class Cpu(Device):
         else:
             sweeping.run(out, program, x, weights, numbers)
 
-    def _in_compute_type(self, x: Tensor) -> Tensor:
-        """Without spelling out the axes along which it repeats."""
-        if x.dtype.compute is x.dtype:
-            return x
+    def _rewritten(self, x: Tensor) -> Tensor:
+        """A dense copy in the compute type, without spelling out the axes along which it repeats."""
         distinct = [n if stride else min(n, 1) for n, stride in zip(x.shape, x.strides, strict=True)]
-        return self.cast(x.restrided(distinct, x.strides), x.dtype.compute).broadcast_to(x.shape)
+        return self.copy(x.restrided(distinct, x.strides), x.dtype.compute).broadcast_to(x.shape)
+
+    def _in_compute_type(self, x: Tensor) -> Tensor:
+        return x if x.dtype.compute is x.dtype else self._rewritten(x)
+
+    def _as_factors(self, left: Tensor, columns: int) -> Tensor:
+        """Every panel of columns reads all of a left operand, which is slow if each factor has its own cache line."""
+        is_scattered = abs(left.strides[-1]) >= 128 and columns >= 128
+        return self._rewritten(left) if is_scattered else self._in_compute_type(left)
 
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
         (rows, depth), columns = a.shape[-2:], b.shape[-1]
@@ -130,7 +136,7 @@ class Cpu(Device):
         elif tuned and rows > thin.MOST_ROWS and pairs.suits(self, out, a, b):
             pairs.multiply(self, out, a, b)
         elif tuned and 2 * columns * out.itemsize > PANEL_BYTES:
-            panels.multiply(out, self._in_compute_type(a), self._in_compute_type(b), 1)
+            panels.multiply(out, self._as_factors(a, columns), self._in_compute_type(b), 1)
         else:
             products.matmul(self, out, self._in_compute_type(a), self._in_compute_type(b))
 
@@ -141,7 +147,8 @@ class Cpu(Device):
             return
         right = self.reshape(taps, (batch, groups, channels // groups, *rest))
         bias = bias and self.contiguous(bias, out.dtype).restrided((batch, groups, rows), (0, rows, 1))
-        panels.multiply(out, filters.broadcast_to((batch, *filters.shape)), right, rank, bias)
+        left = self._as_factors(filters, batch * out.shape[-1]).broadcast_to((batch, *filters.shape))
+        panels.multiply(out, left, right, rank, bias)
 
     def pad_into(self, out: Tensor, x: Tensor, value: Tensor) -> None:
         if x.size and x.is_contiguous:

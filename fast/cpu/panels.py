@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import register_jitable
 
 from opgold.fast.cpu.compiling import kernel
-from opgold.fast.cpu.machine import at, prefetch_to_write
+from opgold.fast.cpu.machine import at, prefetch, prefetch_to_write
 from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.microkernel import multiply_panel, store_sums, weigh_taps, weigh_taps_with_room
 from opgold.fast.cpu.packing import copy_transposed, pack_lanes
@@ -24,6 +24,9 @@ from opgold.fast.tensor import Tensor, collapse
 from opgold.spec.dtypes import DType
 
 DEEPEST = 1024  # A packed panel of this depth stays in the second cache.
+# With few rows, the time goes into reading a large right operand. Shallow panels read it along its own rows.
+SHALLOW, FEW_ROWS, LARGE_BYTES = 48, 64, 1 << 21
+AHEAD = 2  # Panels to fetch ahead.
 
 ZERO: Any = None  # Bound by `specialise`: zero in the dtype,
 SIZE: Any = None  # its size in bytes,
@@ -41,7 +44,7 @@ def _pack(
     packed: Any, source: int, depths: Any, deep: int, first: int, count: int, runs: Any, sizes: Any, size: int
 ) -> None:
     """`count` columns from the first, in pieces of one run and one vector. `transposed` means a dense depth."""
-    (run, step, transposed), lanes, column = sizes[3:], VECTOR_BYTES // size, 0
+    (run, step, transposed), lanes, column = sizes[3:6], VECTOR_BYTES // size, 0
     while column < count:
         line, place = divmod(first + column, run)
         n = min(run - place, count - column, lanes - column % lanes)
@@ -63,18 +66,21 @@ def _pack(
 def _drive(
     start: int, stop: int, sizes: Any, addresses: Any, lefts: Any, rights: Any, depths: Any, runs: Any, biases: Any
 ) -> None:
-    (rows, row_stride, depth_stride, run, _, _), (out, left, right, bias) = sizes, addresses
+    (rows, row_stride, depth_stride, run, _, _, deepest), (out, left, right, bias) = sizes, addresses
     panel, columns, depth = PANEL_BYTES // SIZE, len(runs) * run, len(depths)
-    block = -(-depth // -(-depth // DEEPEST))
+    block = -(-depth // -(-depth // deepest))
     memory, base = scratch((ROWS + block) * PANEL_BYTES)
     memory[:] = 0  # The lanes past the last column are multiplied too, and a stray subnormal would be slow.
     tile, packed = at(base, ZERO), at(base + ROWS * PANEL_BYTES, ZERO)
-    for item in range(start, stop):
-        batch, first = divmod(item, -(-columns // panel))
-        first *= panel
-        count, corner = min(panel, columns - first), out + (batch * rows * columns + first) * SIZE
-        for top in range(0, depth, block):
-            deep, taps = min(block, depth - top), _pointer_to(depths, top)
+    for top in range(0, depth, block):
+        deep, taps = min(block, depth - top), _pointer_to(depths, top)
+        for item in range(start, stop):
+            batch, first = divmod(item, -(-columns // panel))
+            first *= panel
+            count, corner = min(panel, columns - first), out + (batch * rows * columns + first) * SIZE
+            for d in range(deep if deepest == SHALLOW else 0):
+                for j in range(0, panel, 64 // SIZE):
+                    prefetch(at(right, ZERO), rights[batch] + taps[d] + first + AHEAD * panel + j)
             _pack(packed, right + rights[batch] * SIZE, taps, deep, first, count, runs, sizes, SIZE)
             for row in range(0, rows, ROWS):
                 for i in range(ROWS):
@@ -106,7 +112,7 @@ def _drive_rows(
 
     A run's last vector may reach past it, into sources that exist and into results that this thread has yet to write.
     """
-    (rows, row_stride, _, run, _, _), (out, left, right, bias), highest = sizes, addresses, rights.max()
+    (rows, row_stride, _, run, _, _, _), (out, left, right, bias), highest = sizes, addresses, rights.max()
     lines, lanes, taps, starts = len(runs), VECTOR_BYTES // SIZE, _pointer_to(depths, 0), _pointer_to(runs, 0)
     for plane in range(start // lines, (stop - 1) // lines + 1):
         batch, row = divmod(plane, rows)
@@ -128,7 +134,7 @@ def _drive_rows(
 
 @cache
 def _kernel(template: Any, dtype: DType, **names: Any) -> Any:
-    arguments = types.UniTuple(types.int64, 6), types.UniTuple(types.int64, 4), *[TABLE] * 5
+    arguments = types.UniTuple(types.int64, 7), types.UniTuple(types.int64, 4), *[TABLE] * 5
     return kernel(template, *arguments, ZERO=dtype.dtype.type(0), SIZE=dtype.dtype.itemsize, **names)
 
 
@@ -147,7 +153,10 @@ def multiply(
     depths = offsets(right.shape[batch:first], right.strides[batch:first])
     runs = offsets(tuple(extents[:-1]), tuple(strides[:-1]))
     transposed = len(runs) == 1 and right.strides[batch:first] == (1,)
-    sizes = rows, *left.strides[-2:], extents[-1], strides[-1], int(transposed)
+    is_read_bound = (
+        rows <= FEW_ROWS and strides == [1] and extents[0] * depth * out.itemsize >= LARGE_BYTES and extents[0] >= 256
+    )
+    sizes = rows, *left.strides[-2:], extents[-1], strides[-1], int(transposed), SHALLOW if is_read_bound else DEEPEST
     addresses = out.address, left.address, right.address, bias.address if bias else 0
     if rows <= 2 and strides[-1] in (1, 2) and left.strides[-1] == 1 and microkernel is multiply_panel:
         compiled, items = _kernel(_drive_rows, out.dtype, STEP=strides[-1]), len(lefts) * rows * len(runs)

@@ -7,7 +7,7 @@ from opgold.fast.ops.shape import concat
 from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, negate, squared_modulus, subtract
 from opgold.fast.scalar.elementary import log, sqrt
 from opgold.fast.scalar.exponential import exp_of_negative
-from opgold.fast.scalar.primitives import like, scalar, select
+from opgold.fast.scalar.primitives import by_type, like, multiply_in_any_order, scalar, select
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import BOOL, I64, DType, Shape
 
@@ -84,6 +84,7 @@ def _last_smallest(a: Any, b: Any) -> Any:
     return _first_smallest(b, a)
 
 
+_times = by_type("_times", float=scalar(lambda a, b: multiply_in_any_order(a, b)), integer=multiply, complex=multiply)
 MEAN = Pass("sum", close=average)
 _VARIANCE = Pass("sum", step=subtract, term=squared_modulus, close=_per_degree_of_freedom)
 _SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative, close=_log_plus)
@@ -128,7 +129,7 @@ def nanmean(device: Device, x: Tensor, dims: Shape) -> Tensor:
 
 
 def prod(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    return scans.fold(device, multiply, x, dims, empty=1)
+    return scans.fold(device, _times, x, dims, empty=1)
 
 
 def norm(device: Device, x: Tensor, p: float, dims: Shape) -> Tensor:

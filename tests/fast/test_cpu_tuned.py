@@ -95,6 +95,8 @@ CALLS = {
     "blocks across rows": ("qlinear_woq", lambda: coded("i4", (10, 320), quant_axis=0, block_size=32)),
     "panels": ("matmul", lambda: {"x": normal(2, 1100, 37).swapaxes(1, 2), "other": normal(1100, 131)[:, ::-1]}),
     "transposed panels": ("matmul", lambda: {"x": normal(70, 67, dtype="f64"), "other": normal(99, 67, dtype="f64").T}),
+    "shallow panels": ("matmul", lambda: {"x": normal(2, 13, 1001), "other": normal(1001, 603)}),
+    "scattered factors": ("matmul", lambda: {"x": normal(1100, 131).T, "other": normal(2, 1100, 137)}),
     "pairs": ("matmul", lambda: halves(normal(131, 514), normal(514, 259))),
     "pairs in place": ("matmul", lambda: halves(normal(514, 131).T, normal(259, 514).T)),
     "subnormal pairs": ("matmul", lambda: halves(normal(131, 514) * 2.0**-130, normal(514, 259) * 2.0**100)),

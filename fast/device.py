@@ -207,15 +207,10 @@ class Device(ABC):
 
         They have any strides and dtypes, and the indices are in range.
         """
-        outer, length, inner = index.shape
-        distinct = [
-            n if stride or axis == 1 else 1
-            for axis, (n, stride) in enumerate(zip(index.shape, index.strides, strict=True))
-        ]
-        inputs = index.restrided(distinct, index.strides), src, self.lanes
-        self.each(
-            _scatterer(combine), (outer, -(-inner // self.lanes)), [out], *inputs, work=length * min(inner, self.lanes)
-        )
+        (outer, length, inner), strides, lanes = index.shape, index.strides, self.lanes
+        distinct = index.restrided((outer if strides[0] else 1, length, inner if strides[2] else 1), strides)
+        grid, work = (outer, -(-inner // lanes)), length * min(inner, lanes)
+        self.each(_scatterer(combine), grid, [out], distinct, src, lanes, work=work)
 
     def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
         """A convolution: filters [groups, rows, depth] times a view [batch, channels, *taps, *windows].

@@ -1,6 +1,6 @@
-"""The Fourier transform of rows.
+"""The Fourier transform of rows, in complex128.
 
-On the host it is SciPy's. Elsewhere it is in complex128: Stockham's passes, and Bluestein's chirp off powers of two.
+On the host it is SciPy's. Elsewhere it takes Stockham's passes, and Bluestein's chirp off powers of two.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ from opgold.fast.device import Device
 from opgold.fast.scalar.arithmetic import multiply
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
-from opgold.spec.dtypes import COMPLEX128, Array, DType, Kind
+from opgold.spec.dtypes import COMPLEX128, F64, Array, DType, Kind
 
 
 @scalar
@@ -66,8 +66,6 @@ def spectrum(device: Device, x: Tensor, length: int, start: int, bins: int) -> T
     """The first bins of a matrix's rows, each placed at `start` among zeros."""
     if not device.is_host:
         return _transform(device, _zero_extended(device, x, length, start)).narrow(1, 0, bins)
-    if start or not x.shape[1]:
-        x = _zero_extended(device, x, length, start, x.dtype)
-    rows = device.download(device.cast(x, x.dtype.compute))
     halved = x.dtype.kind is not Kind.COMPLEX and bins <= length // 2 + 1
-    return device.upload((fft.rfft if halved else fft.fft)(rows, length)).narrow(1, 0, bins)
+    rows = device.download(_zero_extended(device, x, length, start, F64 if halved else COMPLEX128))
+    return device.upload((fft.rfft if halved else fft.fft)(rows, overwrite_x=True)).narrow(1, 0, bins)

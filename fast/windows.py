@@ -83,10 +83,8 @@ def _windows_within(tap: int, slide: Any) -> Any:
 def _add_taps(plane: int, out: Any, columns: Any, deep: Any, high: Any, wide: Any) -> None:
     """The same sums in the same order, a tap at a time, which spares a CPU the divisions."""
     for tap in range(columns.shape[1]):
-        (layers, z), (lines, y) = (
-            _windows_within(tap // (high[2] * wide[2]), deep),
-            _windows_within(tap // wide[2] % high[2], high),
-        )
+        layers, z = _windows_within(tap // (high[2] * wide[2]), deep)
+        lines, y = _windows_within(tap // wide[2] % high[2], high)
         windows, x = _windows_within(tap % wide[2], wide)
         for i in layers:
             for j in lines:

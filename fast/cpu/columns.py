@@ -37,7 +37,7 @@ from opgold.spec.dtypes import F64, Array, DType
 
 FEWEST_COLUMNS = 12
 LONGEST_ACROSS = 12  # Rows this short are faster gathered into lines than taken one by one.
-LINES = 8  # Lines that a fold takes at once. The totals are then loaded and stored less often than they are.
+LINES = 8  # Lines that a fold takes at once, for one load and store of the totals.
 BLOCK = 256  # Sums go in blocks of this many lines, which keeps long ones accurate.
 AHEAD = 2  # Lines to fetch ahead. The hardware does not follow a jump from page to page.
 # The columns of the table of passes.

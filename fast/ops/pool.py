@@ -151,9 +151,10 @@ def max_pool(device: Device, call: Call, x: Tensor) -> Tensor:
 
 
 def adaptive_avg_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
-    if x.size and prod(output_size) == 1:
-        return mean(device, x, tuple(range(x.ndim - len(output_size), x.ndim)))
-    return _averaged(device, x, _adaptive(x, output_size), False, 0)
+    slides = _adaptive(x, output_size)
+    if prod(output_size) == 1 and _is_separable(device, x, slides):
+        return mean(device, x, tuple(range(x.ndim - len(slides), x.ndim)))
+    return _averaged(device, x, slides, False, 0)
 
 
 def adaptive_max_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:

@@ -76,7 +76,9 @@ def square(x: Any) -> Any:
 
 @scalar
 def cube(x: Any) -> Any:
-    return x * x * x
+    """Of an f32, whose square is exact in f64."""
+    wide = np.float64(x)
+    return like(x, wide * wide * wide)
 
 
 @scalar
@@ -106,12 +108,12 @@ def _fmod_32(a: Any, b: Any) -> Any:
     return math.copysign(like(a, size - trunc(size / divisor) * divisor), a)
 
 
-_float_fmod = by_type("float_fmod", float32=_fmod_32, float=scalar(lambda a, b: fmod(a, b)))
+float_fmod = by_type("float_fmod", float32=_fmod_32, float=scalar(lambda a, b: fmod(a, b)))
 
 
 @scalar
 def _float_remainder(a: Any, b: Any) -> Any:
-    rest = _float_fmod(a, b)
+    rest = float_fmod(a, b)
     crosses = (rest < 0) != (b < 0)
     if (rest == 0) | (abs(b) == math.inf):
         return select((rest != 0) & crosses, rest + b, rest)
@@ -151,7 +153,7 @@ def _float_trunc(a: Any, b: Any) -> Any:
 
 @scalar
 def _float_floor(a: Any, b: Any) -> Any:
-    inexact = ((a < 0) != (b < 0)) & (abs(_float_fmod(a, b)) > 0)
+    inexact = ((a < 0) != (b < 0)) & (abs(float_fmod(a, b)) > 0)
     return _float_trunc(a, b) - like(a, inexact)
 
 
@@ -166,7 +168,7 @@ reciprocal = by_type(
     "reciprocal", float=scalar(lambda x: like(x, 1) / x), complex=scalar(lambda x: quotient(1 + 0j, x))
 )
 remainder = by_type("remainder", float=_float_remainder, integer=_integer_remainder)
-truncated_remainder = by_type("fmod", float=scalar(lambda a, b: _float_fmod(a, b)), integer=_integer_fmod)
+truncated_remainder = by_type("fmod", float=scalar(lambda a, b: float_fmod(a, b)), integer=_integer_fmod)
 floor_divide = by_type("floor_divide", float=_float_floor, integer=_integer_floor)
 trunc_divide = by_type("trunc_divide", float=_float_trunc, integer=_integer_trunc)
 squared_modulus = by_type(

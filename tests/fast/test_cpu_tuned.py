@@ -87,6 +87,8 @@ CALLS = {
         "adaptive_avg_pool2d",
         lambda: {"x": normal(2, 21, 41, 43, dtype="f16"), "output_size": [7, 50]},
     ),
+    "whole planes": ("adaptive_avg_pool2d", lambda: {"x": normal(9, 201, 7, 7, dtype="bf16"), "output_size": [1, 1]}),
+    "separable adaptive maximum": ("adaptive_max_pool2d", lambda: {"x": normal(42, 41, 43), "output_size": [7, 50]}),
     "filter": ("upsample_bicubic2d", lambda: {"x": normal(1, 2, 9, 300), "sizes": [20, 701]}),
     "q4_0": ("qlinear_woq", lambda: in_scheme("q4_0")),
     "q8_0": ("qlinear_woq", lambda: in_scheme("q8_0")),

@@ -117,6 +117,10 @@ ROWS, INDEX = np.ones((256, 256), F32), np.zeros((256, 256), np.int64)
 HOT = {
     "add": {"x": ROWS, "other": ROWS},
     "gelu": {"x": ROWS.astype(np.float16)},
+    "erfc": {"x": ROWS},
+    "atan2": {"x": ROWS, "other": ROWS},
+    "pow": {"x": ROWS, "exponent": ROWS},
+    "fmod": {"x": ROWS, "other": ROWS},
     "softmax": {"x": ROWS},
     "layer_norm": {"x": ROWS.astype(BF16), "weight": ROWS[0], "bias": ROWS[0]},
     "mean": {"x": ROWS, "dims": [0]},

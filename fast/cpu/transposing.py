@@ -19,7 +19,8 @@ from opgold.fast.scalar.primitives import on_stack
 from opgold.fast.tensor import Tensor, collapse
 
 FEWEST_ELEMENTS = 1 << 16
-SIDE, SQUARE = 64, 64 * 65  # The buffer's rows are one longer, so that a column of it spreads over the cache's sets.
+SIDE = 64
+SQUARE = SIDE * (SIDE + 1)  # The buffer's rows are one longer, so that a column of it spreads over the cache's sets.
 SHORTEST = 16
 
 # Bound by `specialise`.

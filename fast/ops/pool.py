@@ -10,12 +10,12 @@ import numpy as np
 from opgold.fast.device import Device, Scalar, register_type
 from opgold.fast.ops.reduction import mean
 from opgold.fast.rows import around
-from opgold.fast.scalar.arithmetic import add, divide, maximum
+from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.tensor import Tensor
 from opgold.fast.windows import as_volume
 from opgold.spec.call import Call
-from opgold.spec.dtypes import I64, Array, DType, Shape
+from opgold.spec.dtypes import I64, DType, Shape
 from opgold.spec.windows import MOST_AXES, Slide, counts, kernel_slides
 
 # In place of a stride: the windows are spread evenly over the axis.
@@ -84,15 +84,16 @@ def _axis_pooler(combine: Scalar) -> Scalar:
     return pool_line
 
 
-def _bounds(slide: Slide) -> Array:
-    """`_window` of every result, as three rows."""
-    (length, count, size, stride, padding, dilation), i = slide, np.arange(slide.count)
-    if stride == ADAPTIVE:
-        starts, stops = i * length // count, -(-(i + 1) * length // count)
-        return np.array([starts, stops, stops - starts])
-    starts = i * stride - padding
-    stops = np.minimum(starts + (size - 1) * dilation + 1, length + padding)
-    return np.array([np.where(starts < 0, starts % dilation, starts), np.minimum(stops, length), stops - starts])
+@scalar
+def _note_window(i: int, starts: Any, stops: Any, padded: Any, slide: Any) -> None:
+    starts[i], stops[i], padded[i] = _window(i, slide)
+
+
+def _bounds(device: Device, slide: Slide) -> list[Tensor]:
+    """`_window` of every result, as three vectors."""
+    bounds = [device.empty((slide.count,), I64) for _ in range(3)]
+    device.each(_note_window, slide.count, bounds, slide)
+    return bounds
 
 
 def _is_separable(device: Device, x: Tensor, slides: Sequence[Slide]) -> bool:
@@ -103,9 +104,9 @@ def _is_separable(device: Device, x: Tensor, slides: Sequence[Slide]) -> bool:
 
 def _by_axis(device: Device, combine: Scalar, x: Tensor, slides: Sequence[Slide]) -> Tensor:
     for axis, slide in enumerate(slides, x.ndim - len(slides)):
-        lines, (starts, stops, _) = device.reshape(x, around(x.shape, axis, axis)), _bounds(slide)
+        lines, (starts, stops, _) = device.reshape(x, around(x.shape, axis, axis)), _bounds(device, slide)
         out = device.empty((lines.shape[0], slide.count, lines.shape[2]), x.dtype.compute)
-        inputs = lines, device.upload(starts), device.upload(stops), slide.dilation
+        inputs = lines, starts, stops, slide.dilation
         device.each(_axis_pooler(combine), lines.shape[0], [out], *inputs, work=prod(lines.shape[1:]))
         x = device.reshape(out, (*x.shape[:axis], slide.count, *x.shape[axis + 1 :]))
     return x
@@ -131,9 +132,12 @@ def _adaptive(x: Tensor, output_size: Shape) -> list[Slide]:
 def _averaged(device: Device, x: Tensor, slides: Sequence[Slide], with_padding: bool, divisor: int) -> Tensor:
     if not _is_separable(device, x, slides):
         return _pooled(device, _average, [x.dtype.compute], x, slides, with_padding, divisor)[0]
-    sizes = [padded if with_padding else stops - starts for starts, stops, padded in map(_bounds, slides)]
-    divisors = divisor or device.upload(np.asarray(prod(np.ix_(*sizes)), x.dtype.compute))
-    return device.map(divide, _by_axis(device, add, x, slides), divisors, dtype=x.dtype)
+    divisors = device.constant(divisor or 1, I64)
+    for slide in () if divisor else slides:
+        starts, stops, padded = _bounds(device, slide)
+        sizes = padded if with_padding else device.map(subtract, stops, starts)
+        divisors = device.map(multiply, divisors.unsqueeze(divisors.ndim), sizes)
+    return device.map(divide, _by_axis(device, add, x, slides), device.cast(divisors, x.dtype.compute), dtype=x.dtype)
 
 
 def avg_pool(device: Device, call: Call, x: Tensor, count_include_pad: bool) -> Tensor:

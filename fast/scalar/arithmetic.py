@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.scalar.elementary import quotient
-from opgold.fast.scalar.primitives import by_type, by_width, fmod, like, scalar, select, to_bits, trunc
+from opgold.fast.scalar.primitives import by_type, fmod, like, rint, scalar, select, to_bits, trunc
 
 
 @scalar
@@ -94,9 +94,7 @@ def ceil(x: Any) -> Any:
 
 @scalar
 def round_to_even(x: Any) -> Any:
-    # From here on every float is whole, so adding it makes the hardware round.
-    magic = like(x, by_width(x, 2.0**23, 2.0**52))
-    return select(abs(x) < magic, math.copysign((abs(x) + magic) - magic, x), x)
+    return rint(x)
 
 
 @scalar

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test test-all lint pages conformance torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test test-all lint pages conformance deep torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
@@ -29,6 +29,17 @@ test-all: $(VENV)/.dev
 
 conformance: $(VENV)/.dev
 	$(BIN)/opgold check all --backend cpu --backend exact --backend reference --require-all
+
+# It takes hours, so each family's and dialect's result is kept until the source changes.
+DEEP := $(patsubst spec/ops/%.yaml,build/deep/family-%.json,$(sort $(wildcard spec/ops/*.yaml)))
+DEEP += $(patsubst spec/dialects/%.yaml,build/deep/dialect-%.json,$(sort $(wildcard spec/dialects/*.yaml)))
+deep: $(DEEP)
+	$(BIN)/opgold report $^ --markdown reports/conformance-cpu-deep.md
+
+build/deep/%.json: $(shell find spec reference fast oracle -name '*.py' -o -name '*.yaml') | $(VENV)/.core
+	mkdir -p $(@D)
+	$(BIN)/opgold check $(subst -, ,$*) --backend cpu --depth deep --require-all --json $(@D)/$*.last
+	mv $(@D)/$*.last $@
 
 torch: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py --depth standard --every-dtype

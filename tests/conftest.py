@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--family", action="append", default=[], help="Run tests/ops on this family or dialect only.")
     parser.addoption("--op", action="append", default=[], help="Run tests/ops on this op only.")
-    parser.addoption("--depth", default="quick", help="The depth at which tests/ops checks backends.")
+    parser.addoption("--depth", default="quick", help="How thoroughly backends are checked.")
     parser.addoption("--sample", action="store_true", help="Run only a share of the tests that are marked `one_in`.")
     parser.addoption("--every-dtype", action="store_true", help="Check backends in every dtype, not in a sample.")
 

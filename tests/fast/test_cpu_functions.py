@@ -11,13 +11,19 @@ EDGES = np.float32(
     [0, 1e-45, 0.5, 1 - 2**-24, 1, 1 + 2**-23, 2, 3, 88.72283, 88.72284, 89.4, 2**23 + 1, 3.4e38, np.inf]
 )
 EDGES = np.r_[EDGES, -EDGES, np.float32(np.nan)]
-SPREAD = np.r_[np.arange(0, 2**32, 21_011).astype(np.uint32).view(np.float32), EDGES]
-MOST_ULP = {"expm1": 1.7, "log1p": 1.5, "erf": 1, "fmod": 0}
+MOST_ULP = {"expm1": 1.7, "log1p": 1.5, "erf": 1, "log": 1, "fmod": 0}
 NEARLY_ROUNDED = 0.55
-UNARY = {name: getattr(np, name) for name in ("expm1", "log1p", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh")}
+UNARY = {name: getattr(np, name) for name in ("expm1", "log", "log1p", "log2", "log10")}
+UNARY |= {name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh")}
 UNARY |= {f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 UNARY |= {"erf": special.erf, "erfc": special.erfc, "erfinv": lambda x: np.copysign(special.erfinv(x), x)}
 BINARY = {"atan2": np.arctan2, "hypot": np.hypot, "pow": np.power, "fmod": np.fmod}
+
+
+@pytest.fixture(scope="module")
+def spread(pytestconfig):
+    step = 21_011 if pytestconfig.option.depth == "quick" else 997
+    return np.r_[np.arange(0, 2**32, step).astype(np.uint32).view(np.float32), EDGES]
 
 
 def assert_close(op, got, true):
@@ -31,16 +37,16 @@ def assert_close(op, got, true):
 
 @pytest.mark.parametrize("op", UNARY)
 @np.errstate(all="ignore")
-def test_a_unary_function(op):
-    assert_close(op, opgold.evaluate(op, SPREAD, backend="cpu"), UNARY[op](SPREAD.astype(np.float64)))
+def test_a_unary_function(op, spread):
+    assert_close(op, opgold.evaluate(op, spread, backend="cpu"), UNARY[op](spread.astype(np.float64)))
 
 
 @pytest.mark.parametrize("op", BINARY)
 @np.errstate(all="ignore")
-def test_a_binary_function(op):
+def test_a_binary_function(op, spread):
     random = np.random.default_rng(0)
     x, y = (
-        np.r_[random.permutation(SPREAD), 9 * random.standard_normal(50_000, np.float32), edges.ravel()]
+        np.r_[random.permutation(spread), 9 * random.standard_normal(50_000, np.float32), edges.ravel()]
         for edges in np.meshgrid(EDGES, EDGES)
     )
     assert_close(op, opgold.evaluate(op, x, y, backend="cpu"), BINARY[op](x.astype(np.float64), y.astype(np.float64)))

@@ -9,9 +9,11 @@ from opgold.reference.ball import B
 from opgold.reference.grouping import Grouping, Prefixes
 from opgold.reference.interval import INFINITIES, NAN, NEG_INF, POS_INF, flag
 from opgold.reference.real import NO_FLAGS, NO_RADIUS, NOWHERE, Real
-from opgold.spec.dtypes import F32, F64, Array, DType
+from opgold.spec.dtypes import F16, F32, F64, Array, DType
 
 TF32_ERROR = 2.0**-10  # TF32 keeps 11 bits, and hardware may truncate to them.
+
+TENSOR_CORE_BLOCK = 16  # The most 16-bit products that a tensor core aligns to one exponent.
 
 
 def _grid(magnitude: Array, accumulator: DType) -> Array:
@@ -118,17 +120,31 @@ def _as_factor(x: Real) -> Real:
     return x.widened(np.where(fits, 0, TF32_ERROR * x.reach))
 
 
+def _nominal_excess(a: Real, b: Real, magnitude: Array) -> Array | float:
+    """How much larger the products seem to a tensor core, which gives a subnormal f16 the least normal exponent."""
+    if a.model.ideal or a.model.data is not F16:
+        return 0.0
+    small = [(x.reach > 0) & (x.reach < F16.smallest_normal) for x in (a, b)]
+    if not any(own.any() for own in small):
+        return 0.0
+    left, right = (np.where(own, F16.smallest_normal, x.reach) for own, x in zip(small, (a, b), strict=True))
+    return np.fmax(left @ right - magnitude, 0)
+
+
 def _finite_product(a: Real, b: Real, running: bool) -> Real:
     model, accumulator = a.model, a.model.accumulator
     magnitude = a.reach @ b.reach
     terms = np.minimum((a.reach > 0).sum(-1, keepdims=True), (b.reach > 0).sum(-2, keepdims=True))
     radius = model.gamma(terms, accumulator) * magnitude + terms * (2 * model.underflow)
+    # The other terms of a block lose their bits below the last place of its seemingly largest.
+    excess = _nominal_excess(a, b, magnitude)
+    radius = radius + np.clip(terms - 1, 0, TENSOR_CORE_BLOCK) * F32.unit * excess
     if not a.exact:
         radius = radius + np.broadcast_to(a.radius, a.shape) @ b.reach
     if not b.exact:
         radius = radius + a.size @ np.broadcast_to(b.radius, b.shape)
     if not running and all(x.exact or x.radius.min(initial=1) == 0 for x in (a, b)):
-        radius = np.where(_grain(a, -1) * _grain(b, -2) >= _grid(magnitude, accumulator), 0, radius)
+        radius = np.where(_grain(a, -1) * _grain(b, -2) >= _grid(magnitude + excess, accumulator), 0, radius)
     return _allow_overflow(
         Real(model, model.numbers.combine(np.matmul, a.value, b.value), radius), magnitude, accumulator
     )

@@ -8,6 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
+from math import prod
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ from opgold.spec.binding import bind
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 ROWS = (32768, 4096)  # Several times any GPU's cache.
 ROUNDS, BURST = 5, 6
-HEAD_START = 10_000_000  # Cycles for which the GPU waits, while the host queues a burst.
+HEAD_START = 20_000_000  # Cycles for which the GPU waits, while the host queues a burst.
 
 
 def last_rows(_: str, x: Any) -> Any:
@@ -45,7 +46,8 @@ class Workload(NamedTuple):
     @property
     def label(self) -> str:
         words = [self.op, *(f"{name}={value}" for name, value in self.attributes.items() if name != "eps")]
-        return f"{' '.join(words)} | {'×'.join(map(str, self.shapes['x']))}"
+        shapes = dict.fromkeys(self.shapes.values()) if self.flops else [self.shapes["x"]]
+        return f"{' '.join(words)} | {', '.join('×'.join(map(str, shape)) for shape in shapes)}"
 
 
 def memory_bound() -> Iterator[Workload]:
@@ -64,34 +66,65 @@ def memory_bound() -> Iterator[Workload]:
     yield Workload("sum", x, lambda x: x.sum(0), {"dims": [0]}, lambda _, x: x[..., -8:])
     for op in ("sum", "mean", "var"):
         yield Workload(op, x, lambda x, op=op: getattr(x, op)(1), {"dims": [1]}, of_rows)
-    for shape in (ROWS, (1 << 20, 128), (1024, 131072), (2048, 50257)):
+    yield Workload("var", x, lambda x: x.var(0), {"dims": [0]}, lambda _, x: x[..., -8:])
+    swapped = {"dim0": 0, "dim1": 1}
+    yield Workload(
+        "transpose", x, lambda x: x.T.contiguous(), swapped, lambda name, x: x[-3:] if name == "x" else x[:, -3:]
+    )
+    for shape in (ROWS, (1 << 20, 128), (4096, 32000), (2048, 50257), (1024, 131072), (256, 1 << 19)):
         yield Workload("softmax", {"x": shape}, lambda x: x.softmax(-1))
     yield Workload("log_softmax", x, lambda x: x.log_softmax(-1))
-    weights = {"weight": vector, "bias": vector}
-    yield Workload("layer_norm", {**x, **weights}, lambda x, w, b: functional.layer_norm(x, vector, w, b))
+    for shape in (ROWS, (2048, 65536)):
+        shapes = {"x": shape, "weight": shape[1:], "bias": shape[1:]}
+        yield Workload("layer_norm", shapes, lambda x, w, b: functional.layer_norm(x, w.shape, w, b))
     yield Workload(
         "rms_norm", {**x, "weight": vector}, lambda x, w: functional.rms_norm(x, vector, w, 1e-5), {"eps": 1e-5}
     )
 
 
-def compute_bound() -> Iterator[Workload]:
-    n, heads = 4096, (4, 16, 2048, 64)
-    matrices = {"x": (n, n), "other": (n, n)}
-    yield Workload("matmul", matrices, torch.matmul, {}, lambda name, x: x if name == "other" else x[-2:], 2 * n**3)
-    yield Workload(
+def product(m: int, k: int, n: int) -> Workload:
+    shapes = {"x": (m, k), "other": (k, n)}
+    corners = {"x": np.s_[-2:], "other": np.s_[:, -64:], "y": np.s_[-2:, -64:]}
+    return Workload("matmul", shapes, torch.matmul, {}, lambda name, x: x[corners[name]], 2 * m * k * n)
+
+
+def attention(shape: tuple[int, ...], causal: bool) -> Workload:
+    def part(name: str, x: Any) -> Any:
+        return x[-1:, -1:, :300] if causal or name in ("x", "y") else x[-1:, -1:]
+
+    return Workload(
         "scaled_dot_product_attention",
-        dict.fromkeys(("x", "key", "value"), heads),
-        lambda *qkv: functional.scaled_dot_product_attention(*qkv, is_causal=True),
-        {"is_causal": True},
-        lambda _, x: x[-1:, -1:, :300],
-        2 * int(np.prod(heads)) * heads[2],
+        dict.fromkeys(("x", "key", "value"), shape),
+        lambda *qkv: functional.scaled_dot_product_attention(*qkv, is_causal=causal),
+        {"is_causal": causal},
+        part,
+        (2 if causal else 4) * prod(shape) * shape[2],
     )
+
+
+def convolution(batch: int, channels: int, side: int) -> Workload:
+    return Workload(
+        "conv2d",
+        {"x": (batch, channels, side, side), "weight": (channels, channels, 3, 3)},
+        lambda x, weight: functional.conv2d(x, weight, padding=1),
+        {"padding": 1},
+        lambda name, x: {"x": x[-1:], "weight": x[-2:], "y": x[-1:, -2:]}[name],
+        2 * batch * (3 * channels * side) ** 2,
+    )
+
+
+def compute_bound() -> Iterator[Workload]:
+    for sizes in ((4096,) * 3, (8192,) * 3, (1024,) * 3, (8192, 768, 3072), (3000, 5000, 1000), (16, 8192, 8192)):
+        yield product(*sizes)
+    for shape in ((4, 16, 2048, 64), (2, 32, 4096, 128)):
+        yield from (attention(shape, causal) for causal in (True, False))
+    yield from (convolution(*sizes) for sizes in ((32, 128, 56), (64, 256, 28)))
 
 
 def ours(workload: Workload, inputs: dict[str, Any]) -> Callable[[], Tensor]:
     """The op on PyTorch's own tensors. Arguments are bound once."""
     call, device = bind(workload.op, borrowed(workload.op, {**inputs, **workload.attributes})), open_device("cuda")
-    return lambda: results_on(device, call)[0]
+    return lambda: device.contiguous(results_on(device, call)[0])
 
 
 def judge(workload: Workload, inputs: dict[str, Any]) -> None:
@@ -144,6 +177,7 @@ def host() -> str:
 
 def benchmark() -> Iterator[str]:
     torch.manual_seed(0)
+    torch.backends.cudnn.conv.fp32_precision = "ieee"
     bandwidth = copy_bandwidth()
     yield "# CUDA benchmark\n"
     yield host()
@@ -157,7 +191,7 @@ def benchmark() -> Iterator[str]:
         results = (measure(workload, dtype) for dtype in DTYPES.values())
         cells = (f"{own * 1e6:.0f} | {size / own / bandwidth:.0%} | {peer / own:.2f}" for own, peer, size in results)
         yield f"| {workload.label} | {' | '.join(cells)} |"
-    yield "\n## Products\n\nPyTorch has its default settings, so its f32 matmul does not use TF32.\n"
+    yield "\n## Products\n\nPyTorch chooses its own kernels, and does not use TF32.\n"
     yield "| Op | Shape | " + " | ".join(f"{name} µs | TFLOP/s | × PyTorch" for name in DTYPES) + " |"
     yield "|---|---|" + "--:|" * 3 * len(DTYPES)
     for workload in compute_bound():

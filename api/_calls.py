@@ -79,20 +79,24 @@ def _require_writable(call: Call, name: str, original: Any) -> None:
 _built_in_backend = cache(load_backend)
 
 
-def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", **kwargs: Any) -> Any:
-    """Run an op in this process, and return an array or a tuple of arrays."""
+def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", on_device: bool = False, **kwargs: Any) -> Any:
+    """Run an op in this process, and return an array or a tuple of arrays. `on_device` gives tensors on the GPU."""
+    if on_device and (backend != "cuda" or callable(op)):
+        raise UsageError("on_device needs an op's name and backend='cuda'")
     if callable(op):
         from opgold._fused import evaluate_function
 
         return evaluate_function(op, args, kwargs, backend)
     repeat = Repeat(op, args, kwargs) if backend == "cpu" else None
     if backend == "cuda":
-        from opgold.fast.cuda.borrowing import borrowed
+        from opgold._on_gpu import in_place_on_gpu, results_on_gpu
 
-        args, kwargs = (), borrowed(op, by_name(op, args, kwargs))
+        args, kwargs = (), in_place_on_gpu(op, by_name(op, args, kwargs))
     elif repeat and (result := repeat.result()) is not None:
         return result
     call = _bound(op, args, kwargs)
+    if on_device:
+        return _one_or_tuple(call, results_on_gpu(call))
     for name in call.targets.values():
         _require_writable(call, name, by_name(op, args, kwargs)[name])
     loaded = _built_in_backend(backend) if isinstance(backend, str) and backend in BUILT_IN else load_backend(backend)

@@ -9,7 +9,6 @@ from opgold._tensor.places import CPU, CUDA, device_at, machine_at
 from opgold._tensor.storage import Status, Step, Storage, View, dense_layout, record, value_at, view_over
 from opgold.fast.tensor import Tensor as Strided
 from opgold.oracle.programs.instructions import items_of, replaced
-from opgold.oracle.programs.machines import Resident
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.programs.tracing import recorded
 from opgold.spec.call import UNKNOWN, Call
@@ -90,11 +89,11 @@ def _common_place(name: str, views: list[tuple[str, View]]) -> str:
     return CUDA
 
 
-def _owning(place: str, value: Any, operands: list[Any]) -> View:
+def owning(place: str, value: Any, operands: list[Any]) -> View:
     """A result in memory of its own."""
     if place == CPU:
         return view_over(value, CPU, Status.EVALUATED)
-    shares = any(isinstance(x, Resident) and x.held.owner is value.held.owner for x in operands)
+    shares = any(isinstance(x, Value) and x.held.owner is value.held.owner for x in operands)
     memory = device_at(CUDA).copy(value.held) if shares or not value.held.is_contiguous else value.held
     return View(Storage.over(CUDA, memory, Status.EVALUATED))
 
@@ -124,7 +123,7 @@ def _results(call: Call, given: Mapping[str, Any], place: str) -> list[View]:
             raise ArgumentError(call.name, next(iter(call.targets.values())), rule)
     values = replaced(given, View, lambda view: value_at(place, view.value()))
     operands = list(items_of(values))
-    return [_owning(place, value, operands) for value in machine_at(place).run(call.name, values)[1]]
+    return [owning(place, value, operands) for value in machine_at(place).run(call.name, values)[1]]
 
 
 def apply(name: str, given: Mapping[str, Any], place: str | None = None) -> tuple[Call, list[View]]:

@@ -14,6 +14,8 @@ from opgold.spec.registry import find_op
 
 
 def _tensor_of(value: Any) -> Tensor | None:
+    if isinstance(value, Tensor):
+        return value
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):  # Its own interface has no word for bf16 or fp8.
         if not value.is_cuda or value.layout != torch.strided:
@@ -31,16 +33,14 @@ def _tensor_of(value: Any) -> Tensor | None:
 
 
 def borrowed(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    """The arguments, with CUDA arrays as values on the device, or on the host where binding reads their elements.
-
-    Those that the call writes to stay as they are.
-    """
+    """The arguments, with CUDA arrays as values on the device, or on the host where binding reads their elements."""
     op = find_op(name)
-    written = {output.into for output in op.outputs.values()}
+    tensors = [key for key, param in op.params.items() if param.takes_tensors]
+    written = {output.into for output in op.outputs.values()} | set(tensors[: name == op.in_place])
     device: Any = open_device("cuda")
 
     def taken(key: str, value: Any) -> Any:
-        if isinstance(value, list | tuple) and op.params[key].type == "tensors":
+        if type(value) in (list, tuple) and op.params[key].type == "tensors":
             return [taken(key, item) for item in value]
         try:
             x = _tensor_of(value)
@@ -48,9 +48,11 @@ def borrowed(name: str, given: dict[str, Any]) -> dict[str, Any]:
                 device.runtime.await_foreign(x.address)
         except ValueError as error:
             raise ArgumentError(name, key, str(error)) from None
-        if x is None or key in written or name == op.in_place:
+        if x is None:
             return value
-        is_read = op.params[key].indexes or op.data_constraints or not op.outputs
+        if key in written:
+            raise ArgumentError(name, key, "is written in place, so it must be a writable array in host memory")
+        is_read = op.params[key].indexes or op.data_constraints or not op.outputs or name == op.in_place
         return device.download(x) if is_read or op.params[key].type == "tensors" else Value(x.shape, x.dtype.dtype, x)
 
-    return {key: taken(key, value) if op.params[key].takes_tensors else value for key, value in given.items()}
+    return {key: taken(key, value) if key in tensors else value for key, value in given.items()}

@@ -38,6 +38,27 @@ def handles_work():
             wrong()
 
 
+def results_can_stay_on_the_device():
+    from opgold.fast.cuda.skeletons import Cuda
+
+    x = Tensor([[1, 2], [3, 4]], "bf16").to("cuda")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Cuda, "download", None)
+        doubled = opgold.evaluate("add", x, x, backend="cuda", on_device=True)
+        turned = opgold.evaluate("transpose", doubled, 0, 1, backend="cuda", on_device=True)
+        values, places = opgold.evaluate("topk", turned, 1, backend="cuda", on_device=True)
+    assert turned.device == values.device == "cuda" and not turned.is_alias_of(doubled)
+    assert (turned.tolist(), values.tolist(), places.tolist()) == ([[2, 6], [4, 8]], [[6], [8]], [[1], [1]])
+    assert opgold.evaluate("concat", [x, turned], 0, backend="cuda").tolist() == [[1, 2], [3, 4], [2, 6], [4, 8]]
+    for target in (x, np.ones(2)):
+        with pytest.raises(opgold.ArgumentError, match=r"in place|writable"):
+            opgold.evaluate("add_", target, 1, backend="cuda", on_device=True)
+    with pytest.raises(opgold.ArgumentError, match="writable"):
+        opgold.evaluate("add_", x, 1, backend="cuda")
+    with pytest.raises(opgold.UsageError, match="on_device needs"):
+        opgold.evaluate("exp", np.ones(2), on_device=True)
+
+
 def programs_read_back_only_indices_and_outputs():
     from opgold.fast.cuda.skeletons import Cuda
 
@@ -69,4 +90,5 @@ def test_without_a_gpu_the_error_says_what_is_missing():
 
 if __name__ == "__main__":
     handles_work()
+    results_can_stay_on_the_device()
     programs_read_back_only_indices_and_outputs()

@@ -31,18 +31,27 @@ def register_type(dtype: DType) -> DType:
     return _REGISTERS[dtype.name]
 
 
+def sum_type(dtype: DType) -> DType:
+    """The type in which a convolution's sums wait for its bias and activation."""
+    return dtype.compute if dtype.inexact else dtype
+
+
 class Pass(NamedTuple):
     """One sweep along a row, which leaves a statistic for the next.
 
     Each element becomes `step(element, statistic)` for this and all later passes. `term(element)` is then folded over
     the row, and the new statistic is `close(total, statistic, count, parameter)`. The first pass has no statistic to go
     by. A function that is None changes nothing. A maximum is NaN if any term is, and −inf for an empty row.
+
+    The second of two passes may have `rebase(total, own, statistic, count)`. It takes the total of some elements under
+    their own first statistic, and gives what it would be under another. A device can then run both in one sweep.
     """
 
     fold: Literal["sum", "max"]
     step: Scalar | None = None
     term: Scalar | None = None
     close: Scalar | None = None
+    rebase: Scalar | None = None
 
 
 class RowProgram(NamedTuple):
@@ -136,6 +145,11 @@ class Device(ABC):
         are matrices, whose lines the rows take in turn. Each element of a line weighs an equal run of the row.
         """
 
+    def statistics_into(self, out: Tensor, passes: tuple[Pass, ...], x: Tensor, parameter: float) -> None:
+        """As `rows_into`, but `out` is [outer, passes, inner], and takes the statistic of every pass."""
+        for place in range(len(passes)):
+            self.rows_into(out.narrow(1, place, 1), RowProgram(passes[: place + 1]), x, (), parameter)
+
     @abstractmethod
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
         """[batch..., m, k] times [batch..., k, n], with any strides; k may be 0.
@@ -216,19 +230,35 @@ class Device(ABC):
         """A convolution: filters [groups, rows, depth] times a view [batch, channels, *taps, *windows].
 
         The windows take `rank` axes. `out` is a contiguous [batch, groups · rows, windows], and `bias` a vector along
-        its channels. The others have out's dtype, which is a compute type. The depth is not 0.
+        its channels. The factors have one dtype, which is a compute type or one that `multiplies_narrow`. `out` has
+        that dtype or its compute type. The depth is not 0.
         """
+        if bias is None:
+            self.filter_into(out, filters, taps, rank)
+        else:
+            sums = self.produce(out.shape, sum_type(out.dtype), self.filter_into, filters, taps, rank)
+            self.map_into(out, add, [sums, bias.unsqueeze(1).broadcast_to(out.shape)])
+
+    def filter_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int) -> None:
+        """`correlate_into` without a bias."""
         del rank  # A copy needs only the order of the elements.
         (groups, rows, depth), (batch, _, windows) = filters.shape, out.shape
-        sums = out if bias is None else self.empty(out.shape, out.dtype)
         images = max(COLUMN_ELEMENTS // (groups * depth * windows), 1)
         for start in range(0, batch, images):
             count = min(images, batch - start)
             columns = self.reshape(taps.narrow(0, start, count), (count, groups, depth, windows))
-            part = self.reshape(sums.narrow(0, start, count), (count, groups, rows, windows))
+            part = self.reshape(out.narrow(0, start, count), (count, groups, rows, windows))
             self.matmul_into(part, filters.broadcast_to((count, *filters.shape)), columns)
-        if bias is not None:
-            self.map_into(out, add, [sums, bias.unsqueeze(1).broadcast_to(out.shape)])
+
+    def multiplies_narrow(self, dtype: DType) -> bool:
+        """Whether products take factors of this 16-bit dtype as they are, faster than in its compute type."""
+        del dtype
+        return False
+
+    def gathers_channels(self, dtype: DType, channels: int) -> bool:
+        """Whether a convolution with so many channels in a group is faster where they lie side by side."""
+        del dtype, channels
+        return False
 
     def pad_into(self, out: Tensor, x: Tensor, value: Tensor) -> None:
         """x goes in the middle of the contiguous `out`, and a constant around it. All three have one dtype."""

@@ -23,6 +23,12 @@ def _squared_share(x: Any, scale: Any) -> Any:
 
 
 @scalar
+def _under_other_scale(total: Any, own: Any, scale: Any, _: Any) -> Any:
+    # Zeros have a scale of 1, which may be far above the other.
+    return select(total == like(total, 0), total, total * _squared_share(own, scale))
+
+
+@scalar
 def _scaled_root(total: Any, scale: Any, *_: Any) -> Any:
     return sqrt(total) * scale
 
@@ -38,7 +44,10 @@ def _scaled_power(total: Any, top: Any, p: Any) -> Any:
 
 
 _LARGEST = Pass("max", term=absolute)
-_EUCLIDEAN = (_LARGEST._replace(close=_scale), Pass("sum", step=_squared_share, close=_scaled_root))
+_EUCLIDEAN = (
+    _LARGEST._replace(close=_scale),
+    Pass("sum", step=_squared_share, close=_scaled_root, rebase=_under_other_scale),
+)
 
 
 def p_norm(device: Device, x: Tensor, p: float, dims: Shape) -> Tensor:

@@ -63,3 +63,14 @@ def reduce(
     return device.produce(
         (rows.shape[0], 1, rows.shape[2]), dtype, device.rows_into, RowProgram(passes), rows, (), parameter
     )
+
+
+def statistics(
+    device: Device, passes: tuple[Pass, ...], x: Tensor, axes: Shape, dtype: DType, parameter: float = 0
+) -> list[Tensor]:
+    """Those of every pass, with the other axes flattened."""
+    rows = as_rows(device, x, axes)
+    out = device.empty((len(passes), rows.shape[0], rows.shape[2]), dtype)
+    if out.size:
+        device.statistics_into(out.swapaxes(0, 1), passes, rows, parameter)
+    return [out.select(0, place) for place in range(len(passes))]

@@ -34,15 +34,29 @@ def _borders(canvas: Tensor, slides: Sequence[Slide], mode: str) -> Iterator[tup
                 yield from ((side.narrow(axis, i, 1), side.narrow(axis, margin, 1)) for i in range(margin))
 
 
-def windows_of(device: Device, x: Tensor, slides: Sequence[Slide], mode: str = "constant", value: Any = 0) -> Tensor:
-    """A view [..., *taps, *windows]."""
-    rank, first = len(slides), x.ndim - len(slides)
-    if any(slide.padding for slide in slides):
-        shape = (*x.shape[:first], *(slide.length + 2 * slide.padding for slide in slides))
-        canvas = device.produce(shape, x.dtype, device.pad_into, x, device.constant(value, x.dtype))
-        for border, source in _borders(canvas, slides, mode) if mode != "constant" else ():
-            device.assign(border, source)
-        x = canvas
+def _padded(device: Device, x: Tensor, margins: Sequence[int], value: Any) -> Tensor:
+    shape = [n + 2 * margin for n, margin in zip(x.shape, margins, strict=True)]
+    return device.produce(shape, x.dtype, device.pad_into, x, device.constant(value, x.dtype))
+
+
+def windows_of(
+    device: Device,
+    x: Tensor,
+    slides: Sequence[Slide],
+    mode: str = "constant",
+    value: Any = 0,
+    channels_last: bool = False,
+) -> Tensor:
+    """A view [..., *taps, *windows]. With `channels_last`, it is dense along the axis before the taps."""
+    rank, first, margins = len(slides), x.ndim - len(slides), [slide.padding for slide in slides]
+    if channels_last:
+        x = x.moveaxis(first - 1, -1)
+        x = _padded(device, x, [0] * (first - 1) + margins + [0], value) if any(margins) else device.contiguous(x)
+        x = x.moveaxis(-1, first - 1)
+    elif any(margins):
+        x = _padded(device, x, [0] * first + margins, value)
+    for border, source in _borders(x, slides, mode) if mode != "constant" else ():
+        device.assign(border, source)
     for axis, slide in enumerate(slides, first):
         x = x.windows(axis, slide.size, slide.stride, slide.dilation)
     return x.permute([*range(first), *range(first + rank, x.ndim), *range(first, first + rank)])

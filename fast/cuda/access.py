@@ -107,7 +107,7 @@ def reader(access: Access) -> Any:
 
 
 @cache
-def _encoder(register: DType, dtype: DType) -> Any:
+def encoder(register: DType, dtype: DType) -> Any:
     encode = (register is F32 and ENCODERS.get(dtype)) or formats.encoder(register, dtype)
     held, stored = register.dtype.type(0), formats.storage_type(dtype).type(0)
     return scalar(lambda x: like(stored, encode(like(held, x))))
@@ -117,7 +117,7 @@ def _encoder(register: DType, dtype: DType) -> Any:
 def writer(access: Access, register: DType) -> Any:
     """`write(addresses, code, vectors, live)` rounds from this register type."""
     dtype, *others = access.dtypes
-    encode, own = _encoder(register, dtype), CODES[dtype]
+    encode, own = encoder(register, dtype), CODES[dtype]
     if not others:
         return helper(lambda addresses, _, vectors, live: store(addresses, each(encode, vectors), live))
     write_other = writer(Access(tuple(others), access.width), register)

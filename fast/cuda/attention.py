@@ -46,12 +46,12 @@ VALUE_TILE: Any = None
 
 
 @scalar
-def _masked(score: Any, key: Any, end: Any) -> Any:
+def masked(score: Any, key: Any, end: Any) -> Any:
     return select(key < end, score, -math.inf)
 
 
 @scalar
-def _causal_end(query: Any, length: Any) -> Any:
+def causal_end(query: Any, length: Any) -> Any:
     return select(query < length, query + 1, length)
 
 
@@ -62,12 +62,20 @@ def _weight(score: Any, top: Any) -> Any:
 
 
 @scalar
-def _inverse(total: Any) -> Any:
+def inverse(total: Any) -> Any:
     return select(total == like(total, 0), total, like(total, 1) / total)
 
 
+def layouts_of(*tensors: Tensor | None) -> list[tuple[int, ...]]:
+    """For `start_of`: each one's address and strides, in bytes. The stride of a single element counts as 0."""
+    return [
+        (x.address, *(n * x.itemsize for n in x.broadcast_to(x.shape).strides)) if x and x.size else (0,) * 5
+        for x in tensors
+    ]
+
+
 @helper
-def _start(tensor: Any, batch: int, head: int, row: int) -> int:
+def start_of(tensor: Any, batch: int, head: int, row: int) -> int:
     return tensor[0] + batch * tensor[1] + head * tensor[2] + row * tensor[3]
 
 
@@ -90,25 +98,25 @@ def _attend(items: int, sizes: Any, out: Any, q: Any, k: Any, v: Any, bias: Any,
         key_head, part = divided(head, group)[0], part * VALUE_TILE
         first = ((query_count - 1) // TILE - turn) * TILE  # Late queries see the most keys, so they start first.
         queries = each(stepped, first + row * QUAD, OWN, 1)
-        ends = each(_causal_end, each(stepped, queries, 1 - causal, length), length)
+        ends = each(causal_end, each(stepped, queries, 1 - causal, length), length)
         top, total, results = LOWEST, ZEROS, NOTHING
         key, visible = 0, min(length, first + TILE) if causal else length
         while key < visible:
-            query_tile = _start(q, batch, head, first), 0, q[3], q[4], query_count - first
-            scores = SCORES(query_tile, (_start(k, batch, key_head, key), 0, k[3], k[4], length - key), width, scale)
+            query_tile = start_of(q, batch, head, first), 0, q[3], q[4], query_count - first
+            scores = SCORES(query_tile, (start_of(k, batch, key_head, key), 0, k[3], k[4], length - key), width, scale)
             keys = each(stepped, key + column * QUAD, OWN, 1)
             if bias[0]:
                 inside = each(clamped, queries, query_count), each(clamped, keys, length)
-                scores = _biased(scores, _start(bias, batch, head, 0), bias, inside[0], inside[1])
-            scores = each(_masked, scores, (keys,), ends)
+                scores = _biased(scores, start_of(bias, batch, head, 0), bias, inside[0], inside[1])
+            scores = each(masked, scores, (keys,), ends)
             new_top = each(larger, top, fold_team(larger, fold(larger, transposed(scores)), 0, SIDE_BITS))
             weights, factors, top = transposed(each(_weight, scores, new_top)), each(_weight, top, new_top), new_top
             total = each(multiply_add, total, factors, fold(add, weights))
-            values = _start(v, batch, key_head, key) + part * v[4], 0, v[4], v[3], value_width - part
+            values = start_of(v, batch, key_head, key) + part * v[4], 0, v[4], v[3], value_width - part
             results = ADD_VALUES(each(multiply, results, factors), weights, values, min(TILE, visible - key))
             key += TILE
-        results = each(multiply, results, each(_inverse, fold_team(add, total, 0, SIDE_BITS)))
-        target = _start(out, batch, head, first) + part * out[4]
+        results = each(multiply, results, each(inverse, fold_team(add, total, 0, SIDE_BITS)))
+        target = start_of(out, batch, head, first) + part * out[4]
         WRITE(results, target, 0, out[3], out[4], query_count - first, value_width - part)
         item += block_count()
 
@@ -162,10 +170,5 @@ def run_attention(
     compiled, shared = _kernel(q.dtype, value_span)
     items = batch * heads * -(-queries // TILE) * -(-value_width // (value_span * SIDE))
     sizes = batch * heads, heads, heads // k.shape[1], queries, k.shape[2], width, value_width
-    tensors = [
-        (0,) * 5 if x is None else (x.address, *(stride * x.itemsize for stride in x.strides))
-        for x in (out, q, k, v, bias)
-    ]
-    runtime.launch(
-        compiled, items, BLOCK, shared, items, sizes, *tensors, int(causal), q.dtype.compute.dtype.type(scale)
-    )
+    tensors, factor = layouts_of(out, q, k, v, bias), q.dtype.compute.dtype.type(scale)
+    runtime.launch(compiled, items, BLOCK, shared, items, sizes, *tensors, int(causal), factor)

@@ -23,8 +23,9 @@ def compile_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[in
 
     register_f32_functions()
     signature = numba.void(*compiled_type(kind_of(arguments)))
+    target = (*capability, "a") if kernel.architecture_specific else capability
     with event.trigger_event("numba:compile", data={"dispatcher": kernel.function, "args": signature.args}):
-        return str(cuda.compile_ptx(kernel.function, signature, cc=capability, launch_bounds=kernel.bounds)[0])
+        return str(cuda.compile_ptx(kernel.function, signature, cc=target, launch_bounds=kernel.bounds)[0])
 
 
 @cache

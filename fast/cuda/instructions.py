@@ -11,6 +11,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from opgold.fast.cuda.assembly import (
+    LONG,
+    WORD,
+    global_pointer,
+    inline_ptx,
+    nvvm_call,
+    ptx_statement,
+    shared_pointer,
+    shared_word,
+)
 from opgold.fast.cuda.bundles import each, flattened, fold, transposed
 from opgold.fast.scalar import arithmetic
 from opgold.fast.scalar.primitives import by_type, scalar, unravel
@@ -24,25 +34,12 @@ MOST_BLOCKS = 2**31 - 1
 # Smaller tensors do not repay a kernel of their own dtype.
 VECTORS_FROM = 2048
 
-_GLOBAL, _SHARED = 1, 3
-_WORD, _LONG = ir.IntType(32), ir.IntType(64)
-
-
-def _assembly(builder: Any, result: Any, text: str, constraints: str, *values: Any, pure: bool = True) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(ir.InlineAsm(kind, text, constraints, side_effect=not pure), values)
-
-
-def _nvvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.nvvm.{name}"), values)
-
 
 def _special_register(name: str) -> Any:
     @intrinsic
     def read(_: Any) -> Any:
         return types.int64(), lambda _, builder, *__: builder.zext(
-            _nvvm(builder, f"read.ptx.sreg.{name}", _WORD), _LONG
+            nvvm_call(builder, f"read.ptx.sreg.{name}", WORD), LONG
         )
 
     return read
@@ -54,10 +51,47 @@ thread_index, block_index, block_count = map(_special_register, ("tid.x", "ctaid
 @intrinsic
 def barrier(_: Any) -> Any:
     def emit(context: Any, builder: Any, *_: Any) -> Any:
-        _nvvm(builder, "barrier0", ir.VoidType())
+        nvvm_call(builder, "barrier0", ir.VoidType())
         return context.get_dummy_value()
 
     return types.void(), emit
+
+
+def statement(text: str) -> Any:
+    """PTX without operands, as a function."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        ptx_statement(builder, text)
+        return context.get_dummy_value()
+
+    def typed(_: Any) -> Any:
+        return types.void(), emit
+
+    return intrinsic(typed)
+
+
+# From compute capability 9.0, the blocks of a cluster run at once, and can write to each other's shared memory.
+cluster_barrier = statement("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;")
+# This one does not wait for earlier writes to land.
+relaxed_cluster_barrier = statement("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;")
+
+
+def _suffix_and_constraint(register: Any) -> tuple[str, str]:
+    return {"float32": ("f32", "f"), "float64": ("f64", "d")}.get(register.name, ("u64", "l"))
+
+
+@intrinsic
+def store_in_cluster(_: Any, _rank: Any, _offset: Any, value: Any) -> Any:
+    """A real number goes to the shared memory of the cluster's block of this rank."""
+    suffix, constraint = _suffix_and_constraint(value)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        own, rank = shared_word(builder, values[1]), builder.trunc(values[0], WORD)
+        remote = inline_ptx(builder, WORD, "mapa.shared::cluster.u32 $0, $1, $2;", "=r,r,r", own, rank)
+        ptx_statement(builder, f"st.shared::cluster.{suffix} [$0], $1;", f"r,{constraint}", remote, values[2])
+        return context.get_dummy_value()
+
+    return types.void(types.int64, types.int64, value), emit
 
 
 def _bits(vector: Any) -> int:
@@ -84,10 +118,10 @@ def _as_words(context: Any, builder: Any, vector: Any, value: Any) -> Any:
     lanes, kind = [builder.extract_value(value, path) for path in _paths(vector)], _lanes(context, vector)
     if _is_in_pairs(vector):
         pairs, kind = zip(lanes[::2], lanes[1::2], strict=True), _words(vector)
-        lanes = [_assembly(builder, _WORD, "mov.b32 $0, {$1, $2};", "=r,h,h", *pair) for pair in pairs]
+        lanes = [inline_ptx(builder, WORD, "mov.b32 $0, {$1, $2};", "=r,h,h", *pair) for pair in pairs]
     packed = ir.Constant(kind, ir.Undefined)
     for place, lane in enumerate(lanes):
-        packed = builder.insert_element(packed, lane, _WORD(place))
+        packed = builder.insert_element(packed, lane, WORD(place))
     return builder.bitcast(packed, _words(vector))
 
 
@@ -95,33 +129,20 @@ def _of_words(context: Any, builder: Any, vector: Any, words: Any) -> Any:
     value = context.get_constant_undef(vector)
     for place, path in enumerate(_paths(vector)):
         if _is_in_pairs(vector):
-            pair = builder.extract_element(words, _WORD(place // 2))
-            lane = builder.trunc(builder.lshr(pair, _WORD(place % 2 * 16)), ir.IntType(16))
+            pair = builder.extract_element(words, WORD(place // 2))
+            lane = builder.trunc(builder.lshr(pair, WORD(place % 2 * 16)), ir.IntType(16))
         else:
-            lane = builder.extract_element(builder.bitcast(words, _lanes(context, vector)), _WORD(place))
+            lane = builder.extract_element(builder.bitcast(words, _lanes(context, vector)), WORD(place))
         value = builder.insert_value(value, lane, path)
     return value
 
 
 def _words(vector: Any) -> Any:
-    return ir.VectorType(_WORD, _bits(vector) // 32) if _bits(vector) > 32 else ir.IntType(_bits(vector))
+    return ir.VectorType(WORD, _bits(vector) // 32) if _bits(vector) > 32 else ir.IntType(_bits(vector))
 
 
 def _alignment(vector: Any) -> int:
     return min(_bits(vector) // 8, 16)
-
-
-def _global_pointer(builder: Any, address: Any, kind: Any) -> Any:
-    return builder.inttoptr(address, kind.as_pointer(_GLOBAL))
-
-
-def _shared_pointer(builder: Any, offset: Any, kind: Any) -> Any:
-    memory = builder.module.globals.get("block_memory")
-    if memory is None:
-        memory = ir.GlobalVariable(builder.module, ir.ArrayType(ir.IntType(8), 0), "block_memory", _SHARED)
-        memory.linkage, memory.align = "external", 16
-    start = builder.bitcast(memory, ir.IntType(8).as_pointer(_SHARED))
-    return builder.bitcast(builder.gep(start, [builder.trunc(offset, _WORD)]), kind.as_pointer(_SHARED))
 
 
 def _loader(pointer: Callable[..., Any]) -> Any:
@@ -159,14 +180,14 @@ def _storer(pointer: Callable[..., Any]) -> Any:
     return store
 
 
-load, load_shared = _loader(_global_pointer), _loader(_shared_pointer)
-store, store_shared = _storer(_global_pointer), _storer(_shared_pointer)
+load, load_shared = _loader(global_pointer), _loader(shared_pointer)
+store, store_shared = _storer(global_pointer), _storer(shared_pointer)
 
 
 @intrinsic
 def size_of(_: Any, vector: Any) -> Any:
     """In bytes."""
-    return types.int64(vector), lambda *_: _LONG(_bits(vector) // 8)
+    return types.int64(vector), lambda *_: LONG(_bits(vector) // 8)
 
 
 @intrinsic
@@ -174,11 +195,11 @@ def shuffled(_: Any, vector: Any, _distance: Any) -> Any:
     """The vector of the thread in this warp whose index differs by this bit."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        count, bit = _bits(vector) // 32, builder.trunc(values[1], _WORD)
-        words = builder.bitcast(_as_words(context, builder, vector, values[0]), ir.VectorType(_WORD, count))
-        for place in map(_WORD, range(count)):
+        count, bit = _bits(vector) // 32, builder.trunc(values[1], WORD)
+        words = builder.bitcast(_as_words(context, builder, vector, values[0]), ir.VectorType(WORD, count))
+        for place in map(WORD, range(count)):
             own = builder.extract_element(words, place)
-            other = _assembly(builder, _WORD, "shfl.sync.bfly.b32 $0, $1, $2, 31, -1;", "=r,r,r", own, bit, pure=False)
+            other = inline_ptx(builder, WORD, "shfl.sync.bfly.b32 $0, $1, $2, 31, -1;", "=r,r,r", own, bit, pure=False)
             words = builder.insert_element(words, other, place)
         return _of_words(context, builder, vector, words)
 
@@ -187,10 +208,10 @@ def shuffled(_: Any, vector: Any, _distance: Any) -> Any:
 
 @intrinsic
 def add_atomically(_: Any, _address: Any, value: Any) -> Any:
-    suffix, constraint = {"float32": ("f32", "f"), "float64": ("f64", "d")}.get(value.name, ("u64", "l"))
+    suffix, constraint = _suffix_and_constraint(value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        _assembly(builder, ir.VoidType(), f"red.global.add.{suffix} [$0], $1;", f"l,{constraint}", *values, pure=False)
+        ptx_statement(builder, f"red.global.add.{suffix} [$0], $1;", f"l,{constraint}", *values)
         return context.get_dummy_value()
 
     return types.void(types.int64, value), emit
@@ -221,7 +242,7 @@ def instruction(name: str, result: Any, *operands: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         arguments = cgutils.unpack_tuple(builder, values[0])
-        return _assembly(builder, context.get_value_type(result), text, constraints, *arguments)
+        return inline_ptx(builder, context.get_value_type(result), text, constraints, *arguments)
 
     def typed(_: Any, arguments: Any) -> Any:
         return result(arguments), emit

@@ -21,7 +21,8 @@ each, fold, transposed, flattened = _set.each, _set.fold, _set.transposed, _set.
 thread_index, block_index, block_count = _set.thread_index, _set.block_index, _set.block_count
 load, store, load_shared, store_shared = _set.load, _set.store, _set.load_shared, _set.store_shared
 barrier, shuffled, add_atomically, size_of = _set.barrier, _set.shuffled, _set.add_atomically, _set.size_of
-visit = _set.visit
+cluster_barrier, relaxed_cluster_barrier = _set.cluster_barrier, _set.relaxed_cluster_barrier
+store_in_cluster, visit = _set.store_in_cluster, _set.visit
 
 helper = scalar
 ALL = (True,)  # As the flags of a store.

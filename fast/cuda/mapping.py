@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from opgold.fast.cuda import access
-from opgold.fast.cuda.access import CODES, Access, below, clamped, stepped
+from opgold.fast.cuda.access import CODES, Access, below, clamped, first_of, stepped
 from opgold.fast.cuda.machine import BLOCK, block_count, block_index, each, helper, thread_index
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
 from opgold.fast.cuda.walking import collapsed, locate, walk_of
@@ -43,9 +43,18 @@ def _turns(out: Access) -> int:
     return 2 if out.width > 1 else 4
 
 
+def _repeating(write: Any, vector: Any) -> Any:
+    """Where every operand is broadcast, one result fills a vector."""
+    return helper(
+        lambda addresses, code, results, live: write(addresses, code, each(first_of, results, (vector,)), live)
+    )
+
+
 @cache
 def _kernel(function: Scalar, register: DType, out: Access, *operands: Access) -> Kernel:
     read, write = operand_reader(operands), access.writer(out, register)
+    if all(operand.width < out.width for operand in operands):
+        write = _repeating(write, access.zeros(register, out.width))
     return kernel(_map, BLOCK, FUNCTION=function, READ=read, WRITE=write, TURNS=tuple(range(_turns(out))))
 
 
@@ -59,7 +68,7 @@ def _in_vectors(tensors: list[Tensor]) -> int:
     """The width in which the last axis can be moved, or 1."""
     out, last = tensors[0], tensors[0].ndim - 1
     dense = [x for x in tensors if x.strides[last]]
-    if len(dense) < 2 or not access.repays_vectors((x.dtype for x in tensors), out.size):
+    if not out.strides[last] or not access.repays_vectors((x.dtype for x in tensors), out.size):
         return 1
     width = access.vector_width(*(x.dtype for x in dense))
     return width if out.shape[last] >= width and all(access.has_vectors(x, last, width) for x in dense) else 1

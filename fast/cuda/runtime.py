@@ -12,6 +12,8 @@ class Kernel(NamedTuple):
     function: Callable[..., None]
     # The most threads in a block, and the blocks that must fit on a processor. They limit a thread's registers.
     bounds: tuple[int, int]
+    # Whether it has instructions that later architectures lack.
+    architecture_specific: bool = False
 
 
 def kernel(template: Callable[..., None], threads: int, resident: int = 1, **names: Any) -> Kernel:
@@ -23,6 +25,7 @@ class Runtime(ABC):
     name: str
     cache_note: str
     processors: int
+    capability: tuple[int, int]
     lost = False
 
     @abstractmethod
@@ -54,5 +57,8 @@ class Runtime(ABC):
         """Wait for another library's work on its memory. A ValueError means that kernels cannot reach it."""
 
     @abstractmethod
-    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
-        """Arguments are numbers, buffers, None and tuples of them. The grid may be smaller than `blocks`."""
+    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any, cluster: int = 1) -> None:
+        """Arguments are numbers, buffers, None and tuples of them. The grid may be smaller than `blocks`.
+
+        Each run of `cluster` blocks runs at once. More than 1 needs compute capability 9.0.
+        """

@@ -8,7 +8,7 @@ import itertools
 import operator
 import threading
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -40,8 +40,13 @@ FUNCTION: Any = None  # Bound by `specialise`.
 _SLOT_BITS = 40  # Addresses are made up. Their high bits number the allocation.
 _allocations: WeakValueDictionary[int, Array] = WeakValueDictionary()
 _launching, _adding = threading.Lock(), threading.Lock()
-_launch: dict[str, Any] = {}
-_offered: dict[int, Any] = {}
+
+
+class _Block:
+    def __init__(self, threads: int, shared: int) -> None:
+        self.meeting, self.memory = threading.Barrier(threads, timeout=_PATIENCE), np.full(shared, 0xFF, np.uint8)
+        self.offered: dict[int, Any] = {}
+        self.results: dict[int, Any] = {}
 
 
 def _thread() -> Any:
@@ -49,28 +54,44 @@ def _thread() -> Any:
 
 
 def thread_index() -> int:
-    return int(_thread().threadIdx.x)
+    return int(_thread().index)
 
 
 def block_index() -> int:
-    return int(_thread().blockIdx.x)
+    return int(_thread().block_index)
 
 
 def block_count() -> int:
-    return int(_launch["blocks"])
+    return int(_thread().block_count)
 
 
 def barrier() -> None:
-    _launch["meeting"].wait()
+    _thread().block.meeting.wait()
+
+
+def cluster_barrier() -> None:
+    _thread().cluster_meeting.wait()
+
+
+relaxed_cluster_barrier = cluster_barrier
+
+
+def together(value: Any, count: int, operation: Callable[[list[Any]], Any]) -> Any:
+    """Each run of `count` threads pools its values, and `operation` makes of them a result for each thread.
+
+    The whole block takes part, where a GPU would need only the run.
+    """
+    block, (run, place) = _thread().block, divmod(thread_index(), count)
+    block.offered[thread_index()] = value
+    barrier()
+    if not place:
+        block.results[run] = operation([block.offered[run * count + other] for other in range(count)])
+    barrier()
+    return block.results[run][place]
 
 
 def shuffled(vector: Any, distance: int) -> Any:
-    """The whole block takes part, where a GPU would need only the warp."""
-    _offered[thread_index()] = vector
-    barrier()
-    other = _offered[thread_index() ^ distance]
-    barrier()
-    return other
+    return together(vector, 2 * distance, lambda vectors: vectors[distance:] + vectors[:distance])
 
 
 def _apply(arguments: Any) -> Any:
@@ -88,7 +109,7 @@ def _visitor(function: Any, kind: Any) -> Any:
 
 
 def visit(function: Any, item: int, grid: Any, arguments: Any) -> None:
-    arrays = with_arrays(arguments, lambda x: _global_bytes(x.address, x.size * x.itemsize))
+    arrays = with_arrays(arguments, lambda x: global_bytes(x.address, x.size * x.itemsize))
     _visitor(function, kind_of((item, grid, arguments)))(item, grid, arrays)
 
 
@@ -129,7 +150,7 @@ def size_of(vector: Any) -> int:
     return int(len(vector) * vector[0].itemsize)
 
 
-def _global_bytes(address: int, size: int) -> Array:
+def global_bytes(address: int, size: int) -> Array:
     if not size:
         return np.empty(0, np.uint8)
     memory, offset = _allocations.get(address >> _SLOT_BITS), address & (1 << _SLOT_BITS) - 1
@@ -138,10 +159,11 @@ def _global_bytes(address: int, size: int) -> Array:
     return memory[offset : offset + size]
 
 
-def _shared_bytes(offset: int, size: int) -> Array:
-    if not 0 <= offset <= len(_launch["shared"]) - size:
+def shared_bytes(offset: int, size: int, block: _Block | None = None) -> Array:
+    memory = (block or _thread().block).memory
+    if not 0 <= offset <= len(memory) - size:
         raise IndexError(f"{size} bytes at {offset} are outside shared memory")
-    return _launch["shared"][offset : offset + size]
+    return memory[offset : offset + size]
 
 
 def _vector_at(memory: Callable[[int, int], Array], address: int, vector: Any) -> Array:
@@ -163,19 +185,23 @@ def _storer(memory: Callable[[int, int], Array]) -> Any:
     return store
 
 
-load, load_shared = _loader(_global_bytes), _loader(_shared_bytes)
-store, store_shared = _storer(_global_bytes), _storer(_shared_bytes)
+load, load_shared = _loader(global_bytes), _loader(shared_bytes)
+store, store_shared = _storer(global_bytes), _storer(shared_bytes)
+
+
+def store_in_cluster(rank: int, offset: int, value: Any) -> None:
+    _vector_at(partial(shared_bytes, block=_thread().cluster[rank]), offset, (value,))[:] = value
 
 
 def add_atomically(address: int, value: Any) -> None:
     with _adding, np.errstate(all="ignore"):
-        _vector_at(_global_bytes, address, (value,))[:] += value
+        _vector_at(global_bytes, address, (value,))[:] += value
 
 
 class Simulator(Runtime):
     name = "numba's CUDA simulator"
     cache_note = "they are cached on disk for later runs"
-    processors = 1
+    processors, capability = 1, (9, 0)
 
     def __init__(self) -> None:
         numba.config.BOUNDSCHECK = 1  # For the arrays of `Device.each`. As an option, it would not reach callees.
@@ -188,10 +214,10 @@ class Simulator(Runtime):
         return memory, slot << _SLOT_BITS
 
     def write(self, address: int, data: Array) -> None:
-        _global_bytes(address, len(data))[:] = data
+        global_bytes(address, len(data))[:] = data
 
     def read(self, data: Array, address: int) -> None:
-        data[:] = _global_bytes(address, len(data))
+        data[:] = global_bytes(address, len(data))
 
     def wait(self) -> None:
         """A launch ends before it returns."""
@@ -206,24 +232,29 @@ class Simulator(Runtime):
         if address >> _SLOT_BITS not in _allocations:
             raise ValueError("is not in the simulator's memory")
 
-    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any) -> None:
-        meeting = threading.Barrier(threads, timeout=_PATIENCE)
+    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *arguments: Any, cluster: int = 1) -> None:
+        """numba runs one block at a time, so each of its blocks stands for a cluster."""
+        clusters, members = min(blocks // cluster, MOST_BLOCKS), [_Block(threads, shared) for _ in range(cluster)]
+        meeting = threading.Barrier(cluster * threads, timeout=_PATIENCE)
 
         def run_thread() -> None:
             thread = _thread()
             # The simulator polls this without a pause, which takes the GIL from the threads that it is waiting for.
             thread.is_alive = lambda: thread.join() or False
+            rank, thread.index = divmod(thread.threadIdx.x, threads)
+            thread.block_index, thread.block_count = thread.blockIdx.x * cluster + rank, clusters * cluster
+            thread.block, thread.cluster, thread.cluster_meeting = members[rank], members, meeting
             try:
                 kernel.function(*arguments)
             except threading.BrokenBarrierError:
                 faults.append(RuntimeError("some threads of a block never reached a barrier"))
             except Exception as error:
                 faults.insert(0, error)
-                meeting.abort()
+                for each_meeting in (meeting, *(block.meeting for block in members)):
+                    each_meeting.abort()
 
         faults: list[Exception] = []
         with _launching:
-            _launch.update(blocks=min(blocks, MOST_BLOCKS), shared=np.full(shared, 0xFF, np.uint8), meeting=meeting)
-            cuda.jit(run_thread)[_launch["blocks"], threads]()
+            cuda.jit(run_thread)[clusters, cluster * threads]()
         if faults:
             raise faults[0]

@@ -1,5 +1,6 @@
 """The device interface, over a runtime."""
 
+import os
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -8,16 +9,28 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-from opgold.fast.cuda import attention, indexing, mapping, positions, products, sweeping
-from opgold.fast.cuda.access import VECTOR_BYTES, as_words, first_of
+from opgold.fast.cuda import attention, indexing, mapping, positions, products, sweeping, transposing
+from opgold.fast.cuda.access import VECTOR_BYTES, as_words, first_of, has_vectors
 from opgold.fast.cuda.machine import SIDE, SIMULATED
 from opgold.fast.cuda.runtime import Runtime
-from opgold.fast.device import Device, RowProgram, Scalar, register_type
+from opgold.fast.cuda.tensor_cores import attention as narrow_attention
+from opgold.fast.cuda.tensor_cores import convolution
+from opgold.fast.cuda.tensor_cores import products as narrow_products
+from opgold.fast.cuda.tensor_cores.staging import CHUNK
+from opgold.fast.device import Device, Pass, RowProgram, Scalar, register_type
 from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64, Array, DType, Shape, dtype_of
+from opgold.spec.errors import UsageError
 
 _inverted = scalar(lambda key: ~key)
+
+
+def _wants_tensor_cores() -> bool:
+    setting = os.environ.get("OPGOLD_TENSOR_CORES") or "1"
+    if setting not in ("0", "1"):
+        raise UsageError(f"OPGOLD_TENSOR_CORES must be 0 or 1, but is {setting!r}")
+    return setting == "1"
 
 
 class Cuda(Device):
@@ -26,6 +39,7 @@ class Cuda(Device):
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self.cache_note = runtime, runtime.cache_note
+        self.tensor_cores = _wants_tensor_cores()
         # A copy from the host would stall the launches around it.
         self._constant = lru_cache(256)(self._upload_constant)
 
@@ -61,9 +75,16 @@ class Cuda(Device):
     def _upload_constant(self, data: bytes, dtype: DType) -> Tensor:
         return self.upload(np.frombuffer(data, dtype).reshape(()))
 
+    def constant(self, value: complex, dtype: DType) -> Tensor:
+        number = np.array(value)
+        return self.copy(self._constant(number.tobytes(), dtype_of(number.dtype)), dtype)
+
     def copy_into(self, out: Tensor, x: Tensor) -> None:
         if out.dtype is x.dtype:
             out, x = as_words(out), as_words(x)
+            if transposing.suits(out, x):
+                transposing.run_transpose(self.runtime, out, x)
+                return
         mapping.run_map(self.runtime, first_of, register_type(x.dtype), out, [x])
 
     def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
@@ -79,13 +100,34 @@ class Cuda(Device):
     ) -> None:
         sweeping.run_rows(self.runtime, out, program, x, weights, parameter)
 
+    def statistics_into(self, out: Tensor, passes: tuple[Pass, ...], x: Tensor, parameter: float) -> None:
+        sweeping.run_rows(self.runtime, out, RowProgram(passes), x, (), parameter)
+
+    def multiplies_narrow(self, dtype: DType) -> bool:
+        return self.tensor_cores and dtype.is_half
+
+    def gathers_channels(self, dtype: DType, channels: int) -> bool:
+        return self.multiplies_narrow(dtype) and channels % CHUNK == 0
+
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
-        products.run_matmul(self.runtime, out, a, self.cast(b, a.dtype))
+        if self.multiplies_narrow(a.dtype):
+            narrow_products.run_matmul(self, self.runtime, out, a, b)
+        else:
+            products.run_matmul(self.runtime, out, a, self.cast(b, a.dtype))
+
+    def filter_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int) -> None:
+        if self.gathers_channels(taps.dtype, taps.shape[1] // filters.shape[0]) and has_vectors(taps, 1, CHUNK):
+            convolution.run_convolution(self, self.runtime, out, filters, taps, rank)
+        else:
+            super().filter_into(out, filters, taps, rank)
 
     def attention_into(
         self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float
     ) -> None:
-        attention.run_attention(self.runtime, out, q, k, v, bias, causal, scale)
+        if self.multiplies_narrow(q.dtype) and q.shape[3] <= narrow_attention.WIDEST:
+            narrow_attention.run_attention(self, self.runtime, out, [q, k, v], bias, causal, scale)
+        else:
+            attention.run_attention(self.runtime, out, q, k, v, bias, causal, scale)
 
     def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
         indexing.gather(self.runtime, out, x, index)

@@ -11,6 +11,7 @@ from opgold.fast.cuda.machine import (
     ALL,
     WARP,
     barrier,
+    cluster_barrier,
     each,
     fold,
     helper,
@@ -18,6 +19,7 @@ from opgold.fast.cuda.machine import (
     load_shared,
     shuffled,
     size_of,
+    store_in_cluster,
     store_shared,
     thread_index,
     transposed,
@@ -31,28 +33,50 @@ _WARP_BITS = WARP.bit_length() - 1
 
 
 @helper
+def _fold_warp(function: Any, vector: Any, low: int, high: int) -> Any:
+    for bit in range(_WARP_BITS):
+        if low <= bit < high:
+            vector = each(function, vector, shuffled(vector, 1 << bit))
+    return vector
+
+
+@helper
 def fold_team(function: Any, vector: Any, low: int, high: int) -> Any:
     """Fold over the threads whose indices differ only in the bits from `low` up to `high`.
 
     The whole block must call it, with room for a vector for each thread at the start of shared memory. All members get
     the same bits.
     """
-    for bit in range(_WARP_BITS):
-        if low <= bit < high:
-            vector = each(function, vector, shuffled(vector, 1 << bit))
-    low = max(low, _WARP_BITS)
-    if low < high:
-        size, spacing, span = size_of(vector), 1 << low, 1 << high
+    vector = _fold_warp(function, vector, low, high)
+    if max(low, _WARP_BITS) < high:
+        # The members in a warp share out the other warps' totals, and then fold what each has gathered.
+        sharing = max(min(_WARP_BITS - low, high - _WARP_BITS), 0)
+        size, spacing, span = size_of(vector), 1 << max(low, _WARP_BITS), 1 << high
         store_shared((thread_index() * size,), (vector,), ALL)
         barrier()
         first = thread_index() & ~(span - spacing)
-        vector = load_shared((first * size,), vector)[0]
-        other = first + spacing
+        other = first + (thread_index() >> low & ((1 << sharing) - 1)) * spacing
+        vector = load_shared((other * size,), vector)[0]
+        other += spacing << sharing
         while other < first + span:
             vector = each(function, vector, load_shared((other * size,), vector)[0])
-            other += spacing
+            other += spacing << sharing
         barrier()
+        vector = _fold_warp(function, vector, low, low + sharing)
     return vector
+
+
+@helper
+def fold_cluster(function: Any, total: Any, slots: int, rank: int, blocks: int) -> Any:
+    """Fold the blocks' totals, of one number each, in order. Shared memory has room for one from each at `slots`."""
+    size = size_of(total)
+    if thread_index() < blocks:
+        store_in_cluster(thread_index(), slots + rank * size, total[0])
+    cluster_barrier()
+    total = load_shared((slots,), total)[0]
+    for other in range(1, blocks):
+        total = each(function, total, load_shared((slots + other * size,), total)[0])
+    return total
 
 
 @helper

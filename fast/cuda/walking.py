@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.cuda.access import stepped
-from opgold.fast.cuda.machine import each, helper, quotient
+from opgold.fast.cuda.machine import divided, each, helper, quotient
+from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor, collapse
 
 AXES = 4  # The most that one launch walks.
@@ -41,13 +42,43 @@ def walk_of(tensors: Sequence[Tensor], kept: int = 0) -> tuple[Any, ...]:
     )
 
 
+def _peeler(divide: Any, count: int) -> Any:
+    """It takes up to so many inner axes off the indices. A loop would be compiled with checks that can fail."""
+    if not count:
+        return helper(lambda addresses, indices, _: (addresses, indices))
+    peel_earlier, axis = _peeler(divide, count - 1), count - 1
+
+    @helper
+    def peel(addresses: Any, indices: Any, walk: Any) -> Any:
+        (addresses, indices), (_, _, inner_axes, extents, strides) = peel_earlier(addresses, indices, walk), walk
+        if inner_axes <= axis:
+            return addresses, indices
+        rest = each(divide, indices, extents[axis])
+        return each(stepped, addresses, (each(stepped, indices, rest, -extents[axis]),), strides[axis]), rest
+
+    return peel
+
+
+def _locator(divide: Any) -> Any:
+    peel = _peeler(divide, AXES - 1)
+
+    @helper
+    def locate(indices: Any, walk: Any) -> Any:
+        """For each tensor, the address of each index."""
+        addresses, indices = peel(each(stepped, walk[0], (indices,), 0), indices, walk)
+        return each(stepped, addresses, (indices,), walk[1])
+
+    return locate
+
+
+locate = _locator(quotient)
+# For indices under 2³². A longer division is a call, across which a warpgroup's products cannot run.
+locate_small = _locator(scalar(lambda a, b: quotient(a & 0xFFFF_FFFF, b & 0xFFFF_FFFF)))
+
+
 @helper
-def locate(indices: Any, walk: Any) -> Any:
-    """For each tensor, the address of each index."""
-    starts, outermost, inner_axes, extents, strides = walk
-    addresses = each(stepped, starts, (indices,), 0)
-    for axis in range(inner_axes):
-        rest = each(quotient, indices, extents[axis])
-        addresses = each(stepped, addresses, (each(stepped, indices, rest, -extents[axis]),), strides[axis])
-        indices = rest
-    return each(stepped, addresses, (indices,), outermost)
+def in_bands(item: int, rows: int, columns: int, height: int) -> Any:
+    """The row and the column of an item, where a grid is walked in bands of this many rows, a column at a time."""
+    band, rest = divided(item, height * columns)
+    column, row = divided(rest, min(height, rows - band * height))
+    return band * height + row, column

@@ -4,6 +4,7 @@ from typing import Any
 
 from opgold.fast import rows
 from opgold.fast.device import Device, Pass, RowProgram, Scalar
+from opgold.fast.ops.reduction import below_other_top
 from opgold.fast.scalar import activations, elementary
 from opgold.fast.scalar.arithmetic import clamp, multiply, negate, subtract
 from opgold.fast.scalar.exponential import exp_of_negative
@@ -43,11 +44,12 @@ _ACTIVATIONS = {
     "sigmoid": elementary.sigmoid,
     "tanh": elementary.tanh,
 }
-_SOFTMAX = RowProgram((Pass("max"), Pass("sum", step=_shifted_exp, close=_reciprocal)), multiply)
-_SOFTMIN = RowProgram(
-    (Pass("max", term=negate), Pass("sum", step=_shifted_exp_of_negated, close=_reciprocal)), multiply
+_EXPONENTIALS = Pass("sum", step=_shifted_exp, close=_reciprocal, rebase=below_other_top)
+_SOFTMAX = RowProgram((Pass("max"), _EXPONENTIALS), multiply)
+_SOFTMIN = RowProgram((Pass("max", term=negate), _EXPONENTIALS._replace(step=_shifted_exp_of_negated)), multiply)
+_LOG_SOFTMAX = RowProgram(
+    (Pass("max"), _EXPONENTIALS._replace(step=subtract, term=exp_of_negative, close=_log)), subtract
 )
-_LOG_SOFTMAX = RowProgram((Pass("max"), Pass("sum", step=subtract, term=exp_of_negative, close=_log)), subtract)
 
 
 def activate(device: Device, x: Tensor, activation: str | None, dtype: DType | None = None) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.device import Device
+from opgold.fast.device import Device, sum_type
 from opgold.fast.ops.activation import activate
 from opgold.fast.resampling import LINEAR, sample
 from opgold.fast.scalar.arithmetic import add, multiply
@@ -13,7 +13,7 @@ from opgold.fast.scalar.primitives import scalar
 from opgold.fast.tensor import Tensor
 from opgold.fast.windows import overlap_add, windows_of
 from opgold.spec.call import Call, first_output
-from opgold.spec.dtypes import BOOL, F32
+from opgold.spec.dtypes import BOOL, F32, DType
 from opgold.spec.windows import counts, kernel_slides, sliding, spreading
 
 
@@ -22,27 +22,39 @@ def _unless_bare(total: Any, covered: Any, value: Any) -> Any:
     return total if covered else value
 
 
-def _operand(device: Device, x: Tensor, rank: int) -> Tensor:
-    """In the compute type, with a batch axis."""
-    return device.cast(x if x.ndim == rank else x.unsqueeze(0), x.dtype.compute if x.dtype.inexact else x.dtype)
+def _factor_type(device: Device, x: Tensor, weight: Tensor) -> DType:
+    return x.dtype if x.dtype is weight.dtype and device.multiplies_narrow(x.dtype) else sum_type(x.dtype)
 
 
-def _filtered(device: Device, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None = None) -> Tensor:
+def _operand(device: Device, x: Tensor, rank: int, dtype: DType) -> Tensor:
+    """With a batch axis."""
+    return device.cast(x if x.ndim == rank else x.unsqueeze(0), dtype)
+
+
+def _filtered(
+    device: Device, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None = None, rounded: bool = False
+) -> Tensor:
+    """If nothing follows, the sums may be `rounded` to the factors' type at once."""
     shape = (taps.shape[0], prod(filters.shape[:2]), prod(taps.shape[-rank:]))
-    return device.produce(shape, taps.dtype, device.correlate_into, filters, taps, rank, bias)
+    dtype = taps.dtype if rounded else sum_type(taps.dtype)
+    return device.produce(shape, dtype, device.correlate_into, filters, taps, rank, bias)
 
 
-def _filters(device: Device, weight: Tensor, groups: int) -> Tensor:
+def _filters(device: Device, weight: Tensor, groups: int, dtype: DType) -> Tensor:
     shape = (groups, weight.shape[0] // groups, prod(weight.shape[1:]))
-    return device.reshape(_operand(device, weight, weight.ndim), shape)
+    return device.reshape(device.cast(weight, dtype), shape)
 
 
 def conv(
     device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, value: Any = 0
 ) -> Tensor:
     slides = sliding(call, x.shape[2 - weight.ndim :], weight.shape[2:])
-    taps = windows_of(device, _operand(device, x, weight.ndim), slides, call.args.get("mode", "constant"), value)
-    y = _filtered(device, _filters(device, weight, call["groups"]), taps, len(slides), bias)
+    dtype, mode = _factor_type(device, x, weight), call.args.get("mode", "constant")
+    # With one tap, the image is already the right factor of a matrix product.
+    channels_last = prod(weight.shape[2:]) > 1 and device.gathers_channels(dtype, weight.shape[1])
+    taps = windows_of(device, _operand(device, x, weight.ndim, dtype), slides, mode, value, channels_last)
+    filters = _filters(device, weight, call["groups"], dtype)
+    y = _filtered(device, filters, taps, len(slides), bias, rounded=not activation)
     return activate(device, y, activation, call.dtype)
 
 
@@ -56,8 +68,9 @@ def conv_transpose(
     device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None
 ) -> Tensor:
     slides = spreading(call, x.shape[2 - weight.ndim :], weight.shape[2:])
-    x, channels, windows = _operand(device, x, weight.ndim), weight.shape[1] * call["groups"], prod(counts(slides))
-    columns = _filtered(device, _filters(device, weight, call["groups"]).swapaxes(1, 2), x, len(slides))
+    x = _operand(device, x, weight.ndim, _factor_type(device, x, weight))
+    channels, windows = weight.shape[1] * call["groups"], prod(counts(slides))
+    columns = _filtered(device, _filters(device, weight, call["groups"], x.dtype).swapaxes(1, 2), x, len(slides))
     y = overlap_add(device, device.reshape(columns, (x.shape[0] * channels, prod(weight.shape[2:]), windows)), slides)
     y = device.reshape(y, (x.shape[0], channels, prod(y.shape[1:])))
     return activate(device, y if bias is None else device.map(add, y, bias.unsqueeze(1)), activation, call.dtype)
@@ -78,7 +91,7 @@ def deform_conv(
     offset_groups: int,
     activation: str | None,
 ) -> Tensor:
-    x, sizes = _operand(device, x, weight.ndim), weight.shape[2:]
+    x, sizes = _operand(device, x, weight.ndim, sum_type(x.dtype)), weight.shape[2:]
     slides, rank = sliding(call, x.shape[2:], sizes), len(sizes)
     (batch, channels), windows = x.shape[:2], prod(counts(slides))
     images, points = batch * offset_groups, prod(sizes) * windows
@@ -92,7 +105,7 @@ def deform_conv(
     if mask is not None:
         taps = device.map(multiply, taps, device.reshape(mask, (images, 1, points)))
     taps = device.reshape(taps, (batch, channels, prod(sizes), windows))
-    y = _filtered(device, _filters(device, weight, call["groups"]), taps, 1, bias)
+    y = _filtered(device, _filters(device, weight, call["groups"], x.dtype), taps, 1, bias)
     return activate(device, y, activation, call.dtype)
 
 

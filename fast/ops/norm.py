@@ -5,7 +5,7 @@ from opgold.fast import rows
 from opgold.fast.device import Device, Pass, RowProgram
 from opgold.fast.norms import p_norm
 from opgold.fast.ops.activation import activate, gating
-from opgold.fast.ops.reduction import MEAN, average
+from opgold.fast.ops.reduction import MEAN, about_other_mean, average
 from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
 from opgold.fast.scalar.elementary import rsqrt, sqrt
 from opgold.fast.scalar.primitives import like, scalar, select
@@ -72,7 +72,7 @@ def _limited(x: Any, norm: Any, maxnorm: Any, eps: Any) -> Any:
 
 _SUMS = {2: add, 3: _sum_of_three, 4: _sum_of_four}
 _SCALE = Pass("sum", term=_square, close=_inverse_root_mean)
-_RMS, _LAYER = (_SCALE,), (MEAN, _SCALE._replace(step=subtract))
+_RMS, _LAYER = (_SCALE,), (MEAN, _SCALE._replace(step=subtract, rebase=about_other_mean))
 _FINISHES = {(False, False): multiply, (True, False): _weighted, (False, True): _biased, (True, True): _affine}
 
 
@@ -239,7 +239,7 @@ def _over_channels(axes: Shape) -> Callable[..., Tensor]:
             y = rows.transform_groups(device, program, x, [w for w in (weight, bias) if w is not None], eps)
             return activate(device, y, call["activation"])
         if running_mean is None or running_var is None:
-            mean, scale = (rows.reduce(device, passes, x, axes, compute, eps) for passes in ((MEAN,), _LAYER))
+            mean, scale = rows.statistics(device, _LAYER, x, axes, compute, eps)
             each = 1 if 0 in axes else shape[0], shape[1], 1, 1
         else:
             mean, scale = running_mean, device.map(_inverse_deviation, running_var, eps, dtype=compute)

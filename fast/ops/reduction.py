@@ -1,3 +1,4 @@
+from math import inf
 from typing import Any
 
 from opgold.fast import rows, scans
@@ -27,6 +28,18 @@ def average(total: Any, _: Any, count: Any, __: Any) -> Any:
 def _below_top(x: Any, top: Any) -> Any:
     # An infinite maximum must not cancel itself to NaN.
     return select(x == top, like(x, 0), x - top)
+
+
+@scalar
+def below_other_top(total: Any, own: Any, top: Any, _: Any) -> Any:
+    """A sum of exponentials, shifted by another maximum. Elements that are all −inf add nothing."""
+    return select(own == like(own, -inf), like(total, 0), total * exp_of_negative(_below_top(own, top)))
+
+
+@scalar
+def about_other_mean(total: Any, own: Any, mean: Any, count: Any) -> Any:
+    """A sum of squared deviations, taken about another point than the elements' own mean."""
+    return total + like(total, count) * squared_modulus(own - mean)
 
 
 @scalar
@@ -86,8 +99,8 @@ def _last_smallest(a: Any, b: Any) -> Any:
 
 _times = by_type("_times", float=scalar(lambda a, b: multiply_in_any_order(a, b)), integer=multiply, complex=multiply)
 MEAN = Pass("sum", close=average)
-_VARIANCE = Pass("sum", step=subtract, term=squared_modulus, close=_per_degree_of_freedom)
-_SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative, close=_log_plus)
+_VARIANCE = Pass("sum", step=subtract, term=squared_modulus, close=_per_degree_of_freedom, rebase=about_other_mean)
+_SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative, close=_log_plus, rebase=below_other_top)
 
 
 def sum(device: Device, x: Tensor, dims: Shape) -> Tensor:

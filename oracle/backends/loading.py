@@ -1,6 +1,5 @@
 """Find a backend by its name, path, entry point or module."""
 
-import ctypes
 import importlib.util
 import inspect
 import sys
@@ -100,12 +99,12 @@ def load_backend(backend: BackendLike, notify: Notify | None = None) -> Backend:
 
 
 def _has_gpu() -> bool:
-    count = ctypes.c_int(0)
+    from cuda.bindings import driver
+
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
+        return not driver.cuInit(0)[0] and bool(driver.cuDeviceGetCount()[1])
+    except RuntimeError:  # There is no driver.
         return False
-    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
 
 
 def default_backends() -> list[str]:

@@ -1,13 +1,6 @@
-"""The `cuda` backend: on the simulator, and on a GPU if there is one.
+"""The `cuda` backend: on the simulator, and on a GPU if there is one."""
 
-numba chooses the simulator as it is imported, so those tests run in another process.
-"""
-
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -16,20 +9,11 @@ import numpy as np
 import pytest
 
 import opgold
+from cuda_runs import ATTENTION, assert_conforms_on_cuda, launches, needs_extra, needs_gpu, normal, random, simulate
 from opgold.fast.run import open_device
-from opgold.oracle.backends.loading import default_backends
-from opgold.spec.dtypes import dtype_of
 
-pytestmark = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the cuda extra")
-needs_gpu = pytest.mark.skipif("cuda" not in default_backends(), reason="needs a GPU")
-
-ATTENTION = "scaled_dot_product_attention"
-KERNELS = "map", "hold", "sweep", "matmul", "attend", "gather", "scatter_atomically", "scatter_in_order", "merge"
-random = np.random.default_rng(0)
-
-
-def normal(dtype: str, *shape: int) -> Any:
-    return (4 * random.standard_normal(shape)).astype(dtype_of(dtype))
+pytestmark = needs_extra
+KERNELS = "map transpose hold sweep matmul attend gather scatter_atomically scatter_in_order merge"
 
 
 def sample(scale: int) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -40,6 +24,8 @@ def sample(scale: int) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "add", {"x": normal("f32", 2, 3, 2, 3, 2, scale).T[::-1], "other": 0.5}
     yield "exp", {"x": normal("f32", 9 * n + 1)[1:]}
     yield "cast", {"x": normal("f32", 5, n)[:, ::-1], "target": "i8"}
+    yield "transpose", {"x": normal("bf16", 3, 9 * side + 1, 11 * side)[:, ::-1], "dim0": 1, "dim1": 2}
+    yield "full", {"shape": [9 * n + 1], "value": 3, "dtype": "f16"}
     yield "softmax", {"x": normal("f32", 7, 5 * n)}
     yield "softmax", {"x": normal("f32", 1, 80 * n + 1)}
     yield "softmax", {"x": normal("f32", 5, 3 * n + 1)}
@@ -60,18 +46,10 @@ def sample(scale: int) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def run_sample(scale: int) -> None:
-    runtime, spread = open_device("cuda").runtime, set()
-    launch = runtime.launch
-
-    def recording(kernel: Any, blocks: int, *arguments: Any) -> None:
-        spread.update([kernel.function.__code__.co_name[1:]] * (blocks > 1))
-        launch(kernel, blocks, *arguments)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runtime, "launch", recording)
+    with launches() as seen:
         for op, arguments in sample(scale):
-            opgold.assert_conforms(op, opgold.evaluate(op, backend="cuda", **arguments), **arguments)
-    assert spread >= set(KERNELS)
+            assert_conforms_on_cuda(op, **arguments)
+    assert {each.name for each in seen if each.blocks > 1} >= set(KERNELS.split())
 
 
 def check_borrowing() -> None:
@@ -96,12 +74,6 @@ def check_borrowing() -> None:
         opgold.evaluate("exp", lent, backend="cuda")
 
 
-def simulate(*words):
-    settings = {**os.environ, "NUMBA_ENABLE_CUDASIM": "1"}
-    done = subprocess.run([sys.executable, "-P", *words], env=settings, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 def test_every_tuned_kernel_conforms_on_several_simulated_blocks() -> None:
     simulate(__file__)
 
@@ -124,6 +96,7 @@ def test_a_gpu_borrows_foreign_memory() -> None:
     with torch.cuda.stream(torch.cuda.Stream()):
         x = torch.arange(6, device="cuda", dtype=torch.bfloat16).reshape(2, 3).T
         assert opgold.evaluate("add", x, 1, backend="cuda").tolist() == [[1, 4], [2, 5], [3, 6]]
+        assert torch.equal(torch.from_dlpack(opgold.evaluate("add", x, 1, backend="cuda", on_device=True)), x + 1)
 
 
 @needs_gpu

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 from functools import cache
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from cuda_runs import ATTENTION, needs_extra
 from opgold.fast import scans
 from opgold.fast.run import results_on
 from opgold.fast.scalar.arithmetic import add
@@ -23,10 +23,10 @@ from opgold.oracle.cases.plan import plan
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.trial import Trial
 from opgold.spec.binding import bind
-from opgold.spec.dtypes import BF16, F32
+from opgold.spec.dtypes import BF16, F16, F32
 from opgold.spec.registry import all_names
 
-pytestmark = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the cuda extra")
+pytestmark = needs_extra
 
 CAPABILITIES = (8, 0), (9, 0)
 # Small tensors share a kernel for each register type, so these reach every op's arithmetic.
@@ -38,7 +38,8 @@ class Recorder:
 
     cache_note, processors = "", 2
 
-    def __init__(self):
+    def __init__(self, capability):
+        self.capability, self.shared = capability, {}
         self.launches, self._written, self._addresses, self.guessed = {}, {}, count(256, 1 << 32), False
 
     def allocate(self, _):
@@ -52,15 +53,16 @@ class Recorder:
         data[:] = self._written[address][: len(data)] if known else 0
         self.guessed |= not known
 
-    def launch(self, kernel, _blocks, _threads, _shared, *arguments):
+    def launch(self, kernel, _blocks, _threads, shared, *arguments, **_):
+        self.shared[kernel] = shared
         self.launches.setdefault(kernel, arguments)
 
 
-@pytest.fixture
-def device():
+@pytest.fixture(params=CAPABILITIES, ids=["sm_80", "sm_90"])
+def device(request):
     from opgold.fast.cuda.skeletons import Cuda
 
-    return Cuda(Recorder())
+    return Cuda(Recorder(request.param))
 
 
 @cache  # Many ops share their copies and casts.
@@ -69,7 +71,7 @@ def spills(ptx: str, architecture: str, folder: Path) -> list[str]:
     if ptxas := shutil.which("ptxas"):
         (folder / "kernel.ptx").write_text(ptx)
         done = subprocess.run([ptxas, "-v", architecture, "kernel.ptx"], cwd=folder, capture_output=True, text=True)
-        assert done.returncode == 0 and "spill" in done.stderr, done.stderr
+        assert done.returncode == 0 and "spill" in done.stderr and "Performance Loss" not in done.stderr, done.stderr
         return re.findall(r"\b[1-9]\d* bytes (?:stack frame|spill)", done.stderr)
     from cuda.bindings import nvjitlink
 
@@ -82,25 +84,24 @@ def spills(ptx: str, architecture: str, folder: Path) -> list[str]:
 
 @pytest.fixture
 def assemble(device, tmp_path_factory, monkeypatch):
-    """Gives the PTX and the spills of all that the device has launched, for each architecture."""
+    """Gives the PTX and the spills of all that the device has launched."""
     from numba.cuda import dispatcher
 
     from opgold.fast.cuda.compiling import cached_ptx
     from opgold.fast.cuda.driver import parameter_layout
 
     def assemble_launches():
-        results = []
-        for capability in CAPABILITIES:
-            card = SimpleNamespace(compute_capability=capability)
-            monkeypatch.setattr(dispatcher, "get_current_device", lambda card=card: card)
-            for kernel, arguments in device.runtime.launches.items():
-                ptx = cached_ptx(kernel, arguments, capability, 0)
-                declared = re.findall(r"\.param \.([a-z])(\d+)", ptx.partition(".entry")[2].partition(")")[0])
-                packed = [np.dtype(code) for code in parameter_layout(arguments).format]
-                assert [(kind == "f", int(bits)) for kind, bits in declared] == [
-                    (dtype.kind == "f", 8 * dtype.itemsize) for dtype in packed
-                ]
-                results.append((ptx, spills(ptx, "-arch=sm_{}{}".format(*capability), tmp_path_factory.getbasetemp())))
+        results, capability = [], device.runtime.capability
+        monkeypatch.setattr(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=capability))
+        for kernel, arguments in device.runtime.launches.items():
+            ptx = cached_ptx(kernel, arguments, capability, 0)
+            declared = re.findall(r"\.param \.([a-z])(\d+)", ptx.partition(".entry")[2].partition(")")[0])
+            packed = [np.dtype(code) for code in parameter_layout(arguments).format]
+            assert [(kind == "f", int(bits)) for kind, bits in declared] == [
+                (dtype.kind == "f", 8 * dtype.itemsize) for dtype in packed
+            ]
+            architecture = "-arch=sm_{}{}".format(*capability) + "a" * kernel.architecture_specific
+            results.append((ptx, spills(ptx, architecture, tmp_path_factory.getbasetemp())))
         return results
 
     return assemble_launches
@@ -133,6 +134,53 @@ HOT = {
 @pytest.mark.parametrize("op", HOT)
 def test_hot_kernels_have_no_spills_and_no_f64(op, device, assemble):
     results_on(device, bind(op, HOT[op]))
+    assert_lean(assemble())
+
+
+def half(*shape, dtype=BF16):
+    return np.zeros(shape, dtype)
+
+
+def heads(width, dtype=BF16):
+    return dict.fromkeys(("x", "key", "value"), half(2, 256, width, dtype=dtype))
+
+
+ON_TENSOR_CORES = {
+    "large product": ("matmul", {"x": half(256, 64), "other": half(64, 256)}),
+    "transposed product": ("matmul", {"x": half(64, 256, dtype=F16).T, "other": half(128, 64, dtype=F16).T}),
+    "small product": ("linear", {"x": half(8, 64), "weight": half(8, 64), "bias": half(8)}),
+    "convolution": ("conv2d", {"x": half(2, 8, 16, 16), "weight": half(128, 8, 3, 3), "padding": 1}),
+    "narrow attention": (ATTENTION, heads(64, F16)),
+    "attention": (ATTENTION, heads(128)),
+    "wide attention": (ATTENTION, heads(256)),
+    **{f"masked attention {n}": (ATTENTION, {**heads(n), "attn_mask": ROWS}) for n in (64, 128, 256)},
+}
+
+
+@pytest.mark.parametrize("name", ON_TENSOR_CORES)
+def test_tensor_core_kernels_have_no_spills_and_fit_shared_memory(name, device, assemble):
+    results_on(device, bind(*ON_TENSOR_CORES[name]))
+    results = assemble()
+    assert_lean(results)
+    is_hopper = device.runtime.capability == (9, 0)
+    instruction = "wgmma.mma_async" if is_hopper and name != "small product" else "mma.sync"
+    assert any(instruction in ptx for ptx, _ in results)
+    assert max(device.runtime.shared.values()) <= (227 if is_hopper else 99) << 10
+
+
+LONG_ROWS = {
+    "held": ("softmax", {"x": half(2, 1 << 17)}),
+    "ragged": ("log_softmax", {"x": half(2, 50257)}),
+    "weighted": ("layer_norm", {"x": half(2, 1 << 16), "weight": half(1 << 16), "bias": half(1 << 16)}),
+    "split": ("layer_norm", {"x": half(1, 1 << 20), "weight": half(1 << 20), "bias": half(1 << 20)}),
+    "columns": ("softmax", {"x": half(1 << 16, 8), "dim": 0}),
+    "statistics": ("group_norm", {"x": half(1, 4, 1 << 16), "num_groups": 2}),
+}
+
+
+@pytest.mark.parametrize("name", LONG_ROWS)
+def test_kernels_for_long_rows_have_no_spills(name, device, assemble):
+    results_on(device, bind(*LONG_ROWS[name]))
     assert_lean(assemble())
 
 
@@ -177,4 +225,4 @@ def test_the_kernels_of_an_op_assemble(op, dtype, device, assemble):
         except Exception:
             if not device.runtime.guessed:  # An op whose shapes depend on the data may stumble over the zeros.
                 raise
-    assert calls and len(assemble()) == len(CAPABILITIES) * len(device.runtime.launches)
+    assert calls and len(assemble()) == len(device.runtime.launches)

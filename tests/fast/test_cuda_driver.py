@@ -1,7 +1,5 @@
 """The `cuda` backend against a faulty driver, and its cache of PTX."""
 
-import ctypes
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -10,8 +8,9 @@ import numpy as np
 import pytest
 
 import opgold
+from cuda_runs import needs_extra
 
-pytestmark = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs the cuda extra")
+pytestmark = needs_extra
 
 
 def nothing():
@@ -41,26 +40,30 @@ def test_the_disk_cache_spares_a_compilation_and_survives_damage(
 class FakeDriver:
     """Every call succeeds, apart from those that are given an error code."""
 
-    def __init__(self, **codes: int) -> None:
-        self.codes = codes
+    def __init__(self, attribute: int = 9, **codes: int) -> None:
+        self.codes, self.results = (
+            codes,
+            {"DeviceGetAttribute": attribute, "DeviceGetName": b"card\0", "GetErrorString": b"bad"},
+        )
 
-    def cuDeviceGetAttribute(self, value: Any, *_: Any) -> int:
-        value._obj.value = self.codes.get("attribute", 9)
-        return 0
+    def function(self, name: str) -> Any:
+        def call(*_: Any) -> Any:
+            code = self.codes.get(name, 0)
+            return (code,) if name == "cuInit" else (code, self.results.get(name[2:], 256))
 
-    def __getattr__(self, name: str) -> Any:
-        return lambda *_: self.codes.get(name, 0)
+        return call
 
 
 def open_with(library: Any, patch: pytest.MonkeyPatch) -> Any:
     from opgold.fast.cuda import device, driver
 
-    def load(_: str) -> Any:
-        if library is None:
-            raise OSError
-        return library
+    def missing(*_: Any) -> Any:
+        raise RuntimeError
 
-    patch.setattr(driver, "ctypes", SimpleNamespace(**{**vars(ctypes), "CDLL": load}))
+    functions = {
+        name: library.function(name) if library else missing for name in dir(driver.driver) if name[:2] == "cu"
+    }
+    patch.setattr(driver, "driver", SimpleNamespace(**{**vars(driver.driver), **functions}))
     return device.open_device()
 
 
@@ -82,7 +85,7 @@ def test_opening_names_the_missing_extra(monkeypatch: pytest.MonkeyPatch) -> Non
 
 @pytest.mark.parametrize("sticky", [False, True])
 def test_only_a_sticky_error_loses_the_device(sticky: bool, monkeypatch: pytest.MonkeyPatch) -> None:
-    device = open_with(FakeDriver(cuMemcpyDtoH_v2=700, cuCtxSynchronize=700 * sticky), monkeypatch)
+    device = open_with(FakeDriver(cuMemcpyDtoH=700, cuCtxSynchronize=700 * sticky), monkeypatch)
     with pytest.raises(RuntimeError, match="CUDA error 700"):
         device.download(device.upload(np.ones(3)))
     assert device.lost == sticky

@@ -36,7 +36,9 @@ def borrowed(name: str, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments, with CUDA arrays as values on the device, or on the host where binding reads their elements."""
     op = find_op(name)
     tensors = [key for key, param in op.params.items() if param.takes_tensors]
-    written = {output.into for output in op.outputs.values()} | set(tensors[: name == op.in_place])
+    written = {output.into for output in op.outputs.values()}
+    if name == op.in_place:
+        written |= {output.in_place for output in op.outputs.values() if output.in_place} or {tensors[0]}
     device: Any = open_device("cuda")
 
     def taken(key: str, value: Any) -> Any:

@@ -133,6 +133,14 @@ def test_f16_subnormals_may_not_be_flushed_but_bf16s_may():
         assert verdict("mul", np.array([0, 1], dtype), x, 1) == wanted
 
 
+def test_a_product_with_a_subnormal_f16_may_cost_its_neighbours_their_low_bits():
+    # The first two products seem to be 2, so the third, 0.75·2⁻²⁴, lies below a tensor core's last place.
+    least, other = np.float16([2.0**-24] * 3), np.float16([2.0**15, -(2.0**15), 0.75])
+    found = [verdict("dot", np.float16(steps * 2.0**-24), least, other) for steps in (0, 1, 16)]
+    assert found[2] == "fail" and "fail" not in found[:2]
+    assert verdict("dot", np.float16(0), least[:1], other[:1]) == "fail"
+
+
 def test_a_maximum_may_flush_as_the_instruction_does_but_a_move_may_not():
     x, flushed = np.array([-1, 1e-40], np.float32), np.array([-1, 0], np.float32)
     for profile, wanted in (("standard", "pass"), ("strict", "fail")):

@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SOURCES = "api", "spec", "reference", "fast", "oracle", "benchmarks", "examples", "tests"
 OPGOLD, PYTEST = (sys.executable, "-m", "opgold"), (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
 PEER_DTYPES = "f32", "f16", "bf16", "f64", "i32", "i64", "u8", "bool", "complex64"
+ON_TENSOR_CORES = "env", "OPGOLD_TENSOR_CORES=1"
 NAMES_IN_STEP = 6
 NOTHING_JUDGED = 3  # As for a step whose ops have no kernel on `cuda`.
 
@@ -59,6 +60,10 @@ def script(name: str, report: str) -> list[Step]:
     return [Step(report, (sys.executable, f"benchmarks/{name}.py"))]
 
 
+def on_tensor_cores(steps: Iterable[Step]) -> list[Step]:
+    return [Step(file, (*ON_TENSOR_CORES, *command)) for file, command in steps]
+
+
 def parts() -> dict[str, Part]:
     """The most valuable come first."""
     merge = *OPGOLD, "report", "--markdown"
@@ -68,10 +73,10 @@ def parts() -> dict[str, Part]:
     return {
         "conformance-cuda": Part(list(checks("cuda", list(all_names()), "quick")), merge),
         "tests": Part(list(tests(*own_tests, "tests/handles/test_on_cuda.py", "examples/triton"))),
-        "conformance-tensor-cores": Part(list(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge),
+        "conformance-tensor-cores": Part(on_tensor_cores(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge),
         "vendor-kernels": Part(script("vendor_kernels", "vendor-kernels.md")),
         "conformance-torch-cuda": Part(list(checks("torch:cuda", in_torch, "quick", PEER_DTYPES)), merge),
-        "benchmark-cuda": Part(script("on_gpu", "benchmark-cuda.md"), alone=True),
+        "benchmark-cuda": Part(on_tensor_cores(script("on_gpu", "benchmark-cuda.md")), alone=True),
     }
 
 

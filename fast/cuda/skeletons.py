@@ -27,7 +27,7 @@ _inverted = scalar(lambda key: ~key)
 
 
 def _wants_tensor_cores() -> bool:
-    setting = os.environ.get("OPGOLD_TENSOR_CORES") or "1"
+    setting = os.environ.get("OPGOLD_TENSOR_CORES") or "0"
     if setting not in ("0", "1"):
         raise UsageError(f"OPGOLD_TENSOR_CORES must be 0 or 1, but is {setting!r}")
     return setting == "1"

@@ -159,6 +159,7 @@ ON_TENSOR_CORES = {
 
 @pytest.mark.parametrize("name", ON_TENSOR_CORES)
 def test_tensor_core_kernels_have_no_spills_and_fit_shared_memory(name, device, assemble):
+    device.tensor_cores = True
     results_on(device, bind(*ON_TENSOR_CORES[name]))
     results = assemble()
     assert_lean(results)

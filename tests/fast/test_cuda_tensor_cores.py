@@ -57,7 +57,8 @@ SAMPLES = {"products": products, "convolutions": convolutions, "attentions": att
 
 
 def run_sample(sample, generation, scale):
-    with launches(CAPABILITIES[generation]) as seen:
+    with pytest.MonkeyPatch.context() as patch, launches(CAPABILITIES[generation]) as seen:
+        patch.setattr(open_device("cuda"), "tensor_cores", True)
         for op, arguments in SAMPLES[sample](scale):
             assert_conforms_on_cuda(op, **arguments)
     own = [each.kernel for each in seen if "tensor_cores" in each.kernel.function.__code__.co_filename]
@@ -83,12 +84,12 @@ def test_they_conform_on_a_gpu(sample, generation, scale, monkeypatch):
     run_sample(sample, generation, scale)
 
 
-def test_a_setting_turns_them_off(monkeypatch):
+def test_a_setting_selects_them(monkeypatch):
     from types import SimpleNamespace
 
     from opgold.fast.cuda.skeletons import Cuda
 
-    for setting, is_on in {"": True, "1": True, "0": False}.items():
+    for setting, is_on in {"": False, "1": True, "0": False}.items():
         monkeypatch.setenv("OPGOLD_TENSOR_CORES", setting)
         assert Cuda(SimpleNamespace(cache_note="")).multiplies_narrow(dtype_of("f16")) == is_on
     monkeypatch.setenv("OPGOLD_TENSOR_CORES", "no")

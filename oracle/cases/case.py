@@ -74,8 +74,10 @@ def filled(draws: Draws, pattern: str, dtype: DType, shape: Shape, role: int, mi
     return values.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
 
-def _indices(draws: Draws, pattern: str, limit: int, shape: Shape, wraps: bool) -> Array:
-    last, first = max(limit - 1, 0), -limit * wraps
+def _indices(draws: Draws, pattern: str, limit: int, slot: Slot, wraps: bool) -> Array:
+    last, first, shape = max(limit - 1, 0), -limit * wraps, slot.shape
+    if slot.bounds:
+        first, last = np.clip([first, last], *slot.bounds).tolist()
     indices = draws.integers(last if pattern == "collisions" else first, last, shape).reshape(-1)
     if wraps and pattern != "collisions":
         indices[0] = first
@@ -103,7 +105,7 @@ def _values(recipe: Recipe, outline: Call | None, slot: Slot, earlier: list[Arra
         return _made(Wanted(draws, outline, slot.param, slot.shape, dtype, recipe.data, invalid, before), str(name))
     if param.indexes:
         limit = index_limit(outline, slot.param) if outline else 1
-        return _indices(draws, pattern, limit, slot.shape, param.wraps).astype(dtype)
+        return _indices(draws, pattern, limit, slot, param.wraps).astype(dtype)
     if invalid or pattern in makers():
         return np.full(slot.shape, -(pattern == INVALID_NEGATIVE)).astype(dtype)
     role = sum(not (params[other.param].data or params[other.param].indexes) for other in recipe.slots[:position])
@@ -118,6 +120,12 @@ def _made_finite(values: Array) -> Array:
     return np.asarray(np.nan_to_num(wide, nan=0.75, posinf=dtype.real.largest, neginf=-dtype.real.largest)).astype(
         dtype
     )
+
+
+def _bounded(values: Array, least: int, most: int) -> Array:
+    """What is too high starts again from the least, so that the values stay spread."""
+    wide = np.maximum(values.astype(np.int64), least)
+    return np.asarray(np.where(wide > most, least + (wide - least) % min(most - least + 1, 2**62), wide), values.dtype)
 
 
 def _laid_out(recipe: Recipe, values: list[Array]) -> Case:
@@ -148,6 +156,7 @@ def build(recipe: Recipe) -> Case:
     outline, values = recipe.outline(), list[Array]()
     for slot in recipe.slots:
         own = _values(recipe, outline, slot, values)
+        own = _bounded(own, *slot.bounds) if slot.bounds and slot.data not in INVALIDS else own
         values.append(_made_finite(own) if recipe.finite else own)
     case = _laid_out(recipe, values)
     return _repaired(case, outline, values) if outline else case

@@ -1,49 +1,28 @@
-"""What a kernel says that it supports, and how to bring a recipe inside that."""
+"""What a kernel says that it supports, and whether a case lies inside that."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
-from zlib import crc32
 
 from opgold.oracle.cases.layouts import CONTIGUOUS, changes_anything
-from opgold.oracle.cases.recipe import Recipe, Slot, resized
+from opgold.oracle.cases.limits import Axis, IndexRange, LastAxis, Limit
+from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import last_letter, shape_in
 from opgold.spec.arguments import checked
 from opgold.spec.dtypes import DTYPES, Shape
 from opgold.spec.errors import OpError
 from opgold.spec.registry import find_op
-from opgold.spec.schema import Op, Strict
+from opgold.spec.schema import Op
 
 # In a list of a parameter's values, a tensor.
 TENSOR = "tensor"
-NOT_FINITE = ("nan", "inf", "neginf", "infs")  # Data that is there only for such values.
-KEYS = ("dtypes", "layouts", "rank", "attrs", "last_axis", "finite", "empty", "broadcast", "mixed_dtypes")
-
-
-class LastAxis(Strict):
-    multiple_of: int = 1
-    power_of_two: bool = False
-    min: int = 1
-    max: int | None = None
-    of: list[str] | str | None = None
-
-    def _around(self, length: int) -> tuple[int, int]:
-        """The allowed lengths at or below and at or above, if there were no bounds."""
-        if self.power_of_two:
-            below, above = 1 << max(length, 1).bit_length() - 1, 1 << max(length - 1, 0).bit_length()
-            return below * (below >= self.multiple_of), max(above, self.multiple_of)
-        return length - length % self.multiple_of, length + -length % self.multiple_of
-
-    @property
-    def ends(self) -> tuple[int, int | None]:
-        return self._around(self.min)[1], None if self.max is None else self._around(self.max)[0]
-
-    def nearest(self, length: int) -> int:
-        """A length just short of an allowed one goes down, and one just past it goes up, so both sides stay covered."""
-        (below, above), (least, most) = self._around(length), self.ends
-        chosen = max(below if length - below > above - length and not self.power_of_two else above, least)
-        return chosen if most is None else min(chosen, most)
+# At the start of a shape, any number of axes.
+LEADING_AXES = "..."
+KEYS = (
+    "dtypes", "layouts", "rank", "attrs", "last_axis", "shapes", "axes", "indices", "finite", "empty", "broadcast",
+    "mixed_dtypes",
+)  # fmt: skip
 
 
 def rank_pairs(op: Op, name: str) -> list[tuple[int, int]]:
@@ -75,10 +54,14 @@ class Claim:
     rank: dict[str | None, list[int]] | None = None  # By tensor. None stands for the output of an op that takes none.
     attrs: dict[str, list[Any] | None] | None = None
     last_axis: LastAxis | None = None
+    shapes: dict[str, list[str | int]] | None = None
+    axes: dict[str, Limit] | None = None
+    indices: dict[str, IndexRange] | None = None
     finite: bool = False
     empty: bool = True
     broadcast: bool = True
     mixed_dtypes: bool = True
+    lacks: frozenset[str] = frozenset()  # The parameters that the kernel's function does not take.
     text: str = field(default="", compare=False)
 
     @cached_property
@@ -86,17 +69,41 @@ class Claim:
         return operands_of(find_op(self.op))
 
     @cached_property
-    def sized(self) -> list[str]:
-        """The tensors that `last_axis` speaks of. A convolution's weight is not one."""
+    def ranks(self) -> dict[str | None, list[int]]:
+        whole = {name: [len(shape)] for name, shape in (self.shapes or {}).items() if LEADING_AXES not in shape}
+        return {**(self.rank or {}), **whole}
+
+    @cached_property
+    def named_axes(self) -> dict[str | int, list[Axis]]:
+        """The axes that each name or number of `shapes` stands for."""
+        found: dict[str | int, list[Axis]] = {}
+        for tensor, shape in (self.shapes or {}).items():
+            for place, name in enumerate(shape, -len(shape)):
+                if name != LEADING_AXES:
+                    found.setdefault(name, []).append(Axis(tensor, place))
+        return found
+
+    def _last_axes(self, limit: LastAxis) -> list[Axis]:
+        """A convolution's weight is not among them."""
         op = find_op(self.op)
-        if not self.last_axis:
-            return []
-        if named := self.last_axis.of:
-            return [named] if isinstance(named, str) else named
-        return self.operands[:1] + [name for name in self.operands[1:] if last_letter(op, op.templates[0], name)]
+        further = [name for name in self.operands[1:] if last_letter(op, op.templates[0], name)]
+        named = [limit.of] if isinstance(limit.of, str) else limit.of
+        return [Axis(name, -1) for name in named or self.operands[:1] + further] or [Axis(None, -1)]
+
+    @cached_property
+    def limits(self) -> list[tuple[Axis, Limit]]:
+        found: list[tuple[Axis, Limit]] = []
+        if self.last_axis:
+            found += [(axis, self.last_axis) for axis in self._last_axes(self.last_axis)]
+        for name, axes in self.named_axes.items():
+            limit = Limit(among=[name]) if isinstance(name, int) else (self.axes or {}).get(name)
+            found += [(axis, limit) for axis in axes if limit]
+        return found
 
     def values_of(self, op: Op, name: str) -> list[Any] | None:
         """Where a claim lists attributes, the optional ones that it leaves out keep their defaults."""
+        if name in self.lacks:
+            return [None]
         if self.attrs is None or name in self.attrs:
             return (self.attrs or {}).get(name)
         return None if op.params[name].required or op.params[name].type in ("tensor", "tensors") else [None]
@@ -120,31 +127,32 @@ class Claim:
             return []
         return [value for value in values if value != TENSOR and meaning(value) == own]
 
-    def _with_attributes(self, recipe: Recipe) -> Recipe | None:
-        for name in recipe.op.params:
-            values = self.values_of(recipe.op, name)
-            if values is None or (recipe.op.params[name].type == "dtype" and not recipe.slots):
+    def _has_attributes(self, recipe: Recipe) -> bool:
+        """Axes must be written as they are claimed: a kernel that takes -1 may not take 1."""
+        for name, param in recipe.op.params.items():
+            if self.values_of(recipe.op, name) is None or (param.type == "dtype" and not recipe.slots):
                 continue
-            if not (options := self.spelling(recipe, name) or [value for value in values if value != TENSOR]):
-                return None
-            if (value := options[crc32(str(recipe).encode()) % len(options)]) != TENSOR:
-                recipe = recipe.with_attr(name, value)
-        return recipe
+            spellings = self.spelling(recipe, name)
+            written = (checked(self.op, name, param, each) for each in [recipe.attrs.get(name), *spellings])
+            if not spellings or (param.of and next(written) not in written):
+                return False
+        return True
 
-    def _laid_out(self, slot: Slot) -> Slot:
-        if self.layouts is None or slot.layout in self.layouts:
-            return slot
-        others = [] if CONTIGUOUS in self.layouts else self.layouts
-        return replace(slot, layout=next((name for name in others if changes_anything(name, slot.shape)), CONTIGUOUS))
+    def layout_for(self, slot: Slot) -> str:
+        """Its own if that is claimed and makes a difference, or else the plainest that is."""
+        claimed = self.layouts or [slot.layout, CONTIGUOUS]
+        wanted = [slot.layout] * (slot.layout in claimed) + ([] if CONTIGUOUS in claimed else claimed)
+        return next((name for name in wanted if changes_anything(name, slot.shape)), CONTIGUOUS)
 
     def _shapes(self, recipe: Recipe) -> list[tuple[str | None, Shape]]:
         if not self.operands and (self.rank or self.last_axis) and (outline := recipe.outline()):
             return [(None, outline.outputs[0].shape)]
         return [(slot.param, slot.shape) for slot in recipe.slots]
 
-    def _last_lengths(self, recipe: Recipe) -> list[int]:
-        shapes = (shape for name, shape in self._shapes(recipe) if name is None or name in self.sized)
-        return [shape[-1] if shape else -1 for shape in shapes] if self.last_axis else []
+    def lengths(self, recipe: Recipe, axis: Axis) -> Iterator[int]:
+        """One for each tensor of that parameter, which is -1 if it has no such axis."""
+        shapes = (shape for name, shape in self._shapes(recipe) if name == axis.tensor)
+        return (shape[axis.place] if len(shape) >= -axis.place else -1 for shape in shapes)
 
     def _broadcasts(self, recipe: Recipe) -> bool:
         """Operands of unlike shapes, such as a product's, end in matrices, and can only broadcast before those."""
@@ -156,32 +164,42 @@ class Claim:
         batches = {shape if alike else shape[:-2] for shape in shapes}
         return len(batches) > 1
 
-    def _admits(self, recipe: Recipe) -> bool:
-        ranks, lengths = self.rank or {}, self._last_lengths(recipe)
-        retyped = [slot for slot in recipe.slots if slot.dtype]
-        foreign = [s.dtype for s in retyped if recipe.op.params[s.param].promoted or DTYPES[str(s.dtype)].inexact]
+    def _has_shapes(self, recipe: Recipe) -> bool:
+        alike = ({n for axis in axes for n in self.lengths(recipe, axis)} for axes in self.named_axes.values())
         return (
-            (self.dtypes is None or {recipe.dtype, *foreign} <= set(self.dtypes))
-            and (self.mixed_dtypes or set(foreign) <= {recipe.dtype})
-            and all(len(shape) in ranks[name] for name, shape in self._shapes(recipe) if name in ranks)
-            and (self.last_axis is None or all(self.last_axis.nearest(n) == n for n in lengths))
+            all(len(shape) in self.ranks[name] for name, shape in self._shapes(recipe) if name in self.ranks)
+            and all(limit.nearest(n) == n for axis, limit in self.limits for n in self.lengths(recipe, axis))
+            and all(len(lengths) < 2 and -1 not in lengths for lengths in alike)
             and (self.empty or all(all(slot.shape) for slot in recipe.slots))
             and (self.broadcast or not self._broadcasts(recipe))
         )
 
-    def fitted(self, recipe: Recipe) -> Recipe | None:
-        """The nearest recipe inside the claim, if there is one. It may be an invalid call."""
-        for position in range(len(self._last_lengths(recipe))):
-            if self.last_axis and (length := self._last_lengths(recipe)[position : position + 1]) > [1]:
-                recipe = resized(recipe, length[0], self.last_axis.nearest(length[0]))
-        inside = self._with_attributes(replace(recipe, slots=tuple(map(self._laid_out, recipe.slots))))
-        return replace(inside, finite=self.finite) if inside and self._admits(inside) else None
-
     def covers(self, recipe: Recipe) -> bool:
-        """Whether a user's own case is claimed as it stands."""
-        fitted = self.fitted(recipe)
-        claimed = (name for name in recipe.op.params if self.values_of(recipe.op, name) is not None)
-        return bool(fitted and fitted.slots == recipe.slots and all(self.spelling(recipe, name) for name in claimed))
+        """All but its data, which `with_claimed_data` sees to."""
+        retyped = [slot for slot in recipe.slots if slot.dtype]
+        foreign = [s.dtype for s in retyped if recipe.op.params[s.param].promoted or DTYPES[str(s.dtype)].inexact]
+        layouts = self.layouts or ()
+        return (
+            (self.dtypes is None or {recipe.dtype, *foreign} <= set(self.dtypes))
+            and (self.mixed_dtypes or set(foreign) <= {recipe.dtype})
+            and (not layouts or all(s.layout in (*layouts, self.layout_for(s)) for s in recipe.slots))
+            and self._has_shapes(recipe)
+            and self._has_attributes(recipe)
+        )
+
+    def with_claimed_data(self, recipe: Recipe) -> Recipe:
+        for position, slot in enumerate(recipe.slots if self.indices else ()):
+            if (allowed := (self.indices or {}).get(slot.param)) and not DTYPES[recipe.dtype_in(slot)].inexact:
+                least, most = DTYPES[recipe.dtype_in(slot)].bounds
+                recipe = recipe.with_slot(position, bounds=(max(allowed.min, least), min(allowed.max, most)))
+        return replace(recipe, finite=True) if self.finite else recipe
+
+    def respelled(self, recipe: Recipe) -> Recipe:
+        """A user's own call, with its attributes written as they are claimed."""
+        for name in recipe.op.params:
+            if (spellings := self.spelling(recipe, name)) and spellings[0] != TENSOR:
+                recipe = recipe.with_attr(name, spellings[0])
+        return recipe
 
     def without_each_key(self) -> dict[str, "Claim"]:
         """Looser claims, to find which key is in the way."""

@@ -45,8 +45,9 @@ def _parse_slots(op: Op, text: str, attrs: dict[str, Any]) -> Iterator[Slot]:
         slot = Slot(name, () if shape == "0d" else tuple(int(n) for n in shape.split("x")))
         for extra in extras:
             fields = {**dict.fromkeys(LAYOUTS + OVERLAPS, "layout"), **dict.fromkeys(DTYPES, "dtype")}
+            least, between, most = extra.partition("..")
             changes: dict[str, Any] = {fields.get(extra) or "data": extra}
-            slot = replace(slot, **changes)
+            slot = replace(slot, bounds=(int(least), int(most))) if between else replace(slot, **changes)
         if not op.params[name].takes_tensors or min(slot.shape, default=0) < 0:
             raise ValueError(item)
         yield slot

@@ -39,6 +39,7 @@ class Slot:
     layout: str = CONTIGUOUS
     dtype: str | None = None
     data: str | None = None
+    bounds: tuple[int, int] | None = None  # The least and the greatest that its integers may be.
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,7 @@ def unnamed_params(op: Op, attrs: dict[str, Any]) -> list[str]:
 
 def _slot_text(slot: Slot, named: bool) -> str:
     extras = [slot.dtype, slot.layout != CONTIGUOUS and slot.layout, slot.data]
+    extras.append(slot.bounds and "..".join(map(str, slot.bounds)))
     text = ":".join(["x".join(map(str, slot.shape)) or "0d", *(extra for extra in extras if extra)])
     return f"{slot.param}={text}" if named else text
 

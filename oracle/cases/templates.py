@@ -1,13 +1,19 @@
-"""Give lengths to the letters in a template. A length is a number, or arithmetic on letters such as `(N-1)*s+k`."""
+"""Give lengths to the letters in a template.
+
+A length is a number, or arithmetic on letters and integer parameters, such as `(N-1)*s+k` or `N//block_size`.
+"""
 
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain
+from string import ascii_uppercase
 from typing import Any
 
 from opgold.oracle.cases.recipe import INDEX_WORDS, Place, Slot
+from opgold.spec.errors import UsageError
 from opgold.spec.schema import Op, Param, Template
 
 _SYMBOLIC = ("tensor", "tensors", "scalar_or_tensor", "index", "shape", "int", "ints", "value")
@@ -15,10 +21,11 @@ _OPERATORS: dict[type, Callable[..., int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
+    ast.FloorDiv: lambda length, part: length // max(part, 1),  # The op itself refuses a part of 0.
     ast.USub: operator.neg,
 }
-_ARITHMETIC = re.compile(r"(\b[A-Za-z]\b|[-+*/()\d ])+")
+_ARITHMETIC = re.compile(r"[-+*/()\w ]+")
+LONG_LETTER = "N"
 
 
 def symbols(op: Op, template: Template, letters: str = "A-Z") -> list[str]:
@@ -41,12 +48,47 @@ def letters_in(lengths: list[Any]) -> list[str]:
 def last_letter(op: Op, template: Template, name: str) -> str | None:
     """The letter that sets the length of a tensor's last axis."""
     letters = re.findall(r"\b[A-Z]\b", str((shape_in(op, template, name) or [""])[-1]))
-    return "N" if "N" in letters else next(iter(letters), None)
+    return LONG_LETTER if LONG_LETTER in letters else next(iter(letters), None)
+
+
+def substituted(op: Op, template: Template, replacements: Mapping[str, Any]) -> Template:
+    """With other letters, or arithmetic, in the place of some letters."""
+
+    def replacement(match: re.Match[str]) -> str:
+        text = str(replacements.get(match[0], match[0]))
+        return text if text.isalnum() else f"({text})"
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: changed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(changed, value))
+        return re.sub(r"\b[A-Za-z]\b", replacement, value) if isinstance(value, str) else value
+
+    return {name: changed(value) if op.params[name].type in _SYMBOLIC else value for name, value in template.items()}
+
+
+def lettered(shapes: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
+    """A user's shapes with a capital for each name, such as `batch`. The first tensor's last name is the long one."""
+    names = [re.findall(r"[A-Za-z_]\w*", " ".join(map(str, shape))) for shape in shapes.values()]
+    every = list(dict.fromkeys(chain(*names)))
+    long = LONG_LETTER if LONG_LETTER in every else next((own[-1] for own in names if own), LONG_LETTER)
+    spare = [letter for letter in ascii_uppercase if letter != LONG_LETTER]
+    if len(others := [name for name in every if name != long]) > len(spare):
+        raise UsageError(f"shapes may name at most {len(ascii_uppercase)} axes, but name {len(every)}")
+    letters = {long: LONG_LETTER, **dict(zip(others, spare, strict=False))}
+    return {
+        tensor: [re.sub(r"[A-Za-z_]\w*", lambda name: letters[name[0]], n) if isinstance(n, str) else n for n in shape]
+        for tensor, shape in shapes.items()
+    }
 
 
 @cache
-def _parsed(text: str) -> ast.expr:
-    return ast.parse(text.strip(), mode="eval").body
+def _parsed(text: str) -> tuple[ast.expr, set[str]] | None:
+    """With the names in it."""
+    if not _ARITHMETIC.fullmatch(text):
+        return None
+    return ast.parse(text.strip(), mode="eval").body, set(re.findall(r"[A-Za-z_]\w*", text))
 
 
 def _number(node: Any, extents: dict[str, int]) -> int:
@@ -57,12 +99,13 @@ def _number(node: Any, extents: dict[str, int]) -> int:
     return extents[node.id] if isinstance(node, ast.Name) else node.value
 
 
-def _evaluated(value: Any, extents: dict[str, int], sequence: type = tuple) -> Any:
+def evaluated(value: Any, extents: dict[str, int], sequence: type = tuple) -> Any:
     if isinstance(value, list):
-        return sequence(_evaluated(item, extents, sequence) for item in value)
+        return sequence(evaluated(item, extents, sequence) for item in value)
     if isinstance(value, dict):
-        return {key: _evaluated(item, extents, sequence) for key, item in value.items()}
-    return _number(_parsed(value), extents) if isinstance(value, str) and _ARITHMETIC.fullmatch(value) else value
+        return {key: evaluated(item, extents, sequence) for key, item in value.items()}
+    parsed = _parsed(value) if isinstance(value, str) else None
+    return _number(parsed[0], extents) if parsed and parsed[1] <= extents.keys() else value
 
 
 def _slot(name: str, tensor: Any) -> Slot:
@@ -76,7 +119,7 @@ def _entries(entries: tuple[Any, ...], extents: dict[str, int]) -> Iterator[Any]
         if isinstance(entry, tuple | dict):
             yield Place.TENSOR
         elif isinstance(entry, str) and ":" in entry:
-            yield slice(*(_evaluated(end, extents) if end else None for end in entry.split(":")))
+            yield slice(*(evaluated(end, extents) if end else None for end in entry.split(":")))
         else:
             yield INDEX_WORDS[entry] if isinstance(entry, str) else entry
 
@@ -94,7 +137,7 @@ def instantiate(op: Op, template: Template, extents: dict[str, int]) -> tuple[tu
             continue
         value = template[name]
         if param.type in _SYMBOLIC:
-            value = _evaluated(value, extents, list if param.type == "value" else tuple)
+            value = evaluated(value, extents, list if param.type == "value" else tuple)
         if param.type == "index":
             slots += [_slot(name, entry) for entry in value if isinstance(entry, tuple | dict)]
             attrs[name] = tuple(_entries(value, extents))

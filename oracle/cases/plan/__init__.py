@@ -1,0 +1,1 @@
+"""Choose the cases of an op, from its spec entry. docs/adding-an-op.md describes the factors."""

@@ -1,0 +1,125 @@
+"""What varies from case to case. A factor is a length, a parameter or the data, and a level is one of its values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, NamedTuple
+
+from opgold.oracle.cases.claims import TENSOR, Claim
+from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
+from opgold.oracle.cases.makers import makers
+from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
+from opgold.oracle.cases.plan.form import Symbolic
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.templates import attribute, symbols
+from opgold.spec.dtypes import DTYPES, DType, Kind
+from opgold.spec.schema import Op
+
+# The partners that a dtype meets at every depth. NumPy and PyTorch agree on these.
+PARTNERS = {
+    "f16": ["i8", "bool", "f32"], "bf16": ["f32"], "f32": ["f16", "i16", "bool", "f64"], "f64": ["f32", "i64"],
+    "i8": ["u8"], "u8": ["i8"], "i16": ["u8"], "i32": ["i8", "i64"], "i64": ["i32", "bool", "f64"], "bool": ["i8"],
+    "complex64": ["f32"], "complex128": ["f64", "complex64"],
+}  # fmt: skip
+SCALARS: dict[Kind, list[complex]] = {
+    Kind.BOOL: [True],
+    Kind.INTEGER: [3, -7],
+    Kind.FLOAT: [3, -0.1],
+    Kind.COMPLEX: [-0.1, 1.5 - 2j],
+}
+# In f16 and in bf16, this rounds towards zero where -0.1 rounds away, or the other way about.
+_OTHER_ROUNDING = 0.7
+_NOT_FINITE = ("nan", "inf", "neginf", "infs")  # Data that is there only for such values.
+# A template's value for a parameter of these types is tried in the other templates too.
+_LENT = ("int", "ints", "float", "floats", "bool", "enum", "dtype", "scalar", "scalar_or_tensor")
+
+
+class Role(Enum):
+    FORM = "form"
+    LENGTH = "length"
+    ALIGNMENT = "alignment"
+    PARAMETER = "parameter"
+    DTYPE = "dtype of"
+    PARTNER = "mixed dtypes"
+    DATA = "data"
+
+
+# The factors that can make a call invalid, and that a backend may lack.
+OPTIONS = (Role.PARAMETER, Role.DTYPE, Role.PARTNER)
+
+
+class Given(NamedTuple):
+    """A tensor parameter's level."""
+
+    layout: str
+
+    def __str__(self) -> str:
+        return self.layout
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    role: Role
+    name: str  # Of the letter or parameter. For data and partners, an empty one leaves the tensor to be drawn.
+    value: Any
+
+    @property
+    def factor(self) -> str:
+        return self.role.value if self.role in (Role.DATA, Role.PARTNER) else f"{self.role.value} {self.name}".strip()
+
+    @property
+    def is_strided(self) -> bool:
+        return isinstance(self.value, Given) and self.value.layout != CONTIGUOUS
+
+    def __str__(self) -> str:
+        return "none" if self.value is None else str(self.value)
+
+
+def patterns_of(op: Op, dtype: DType, claim: Claim) -> list[str]:
+    """Ordinary data, and then the op's patterns. The first two of those still tell on long axes."""
+    suiting = (name for name in op.cases.data if dtype.inexact or name in FOR_INTEGERS or name in makers())
+    return ["normal", *(name for name in suiting if not (claim.finite and name in _NOT_FINITE))]
+
+
+def with_data(recipe: Recipe, pattern: str) -> Iterator[tuple[str, Recipe]]:
+    """A special value is planted in one tensor at a time, whose name comes with the recipe."""
+    if pattern not in PLANTED or len(recipe.slots) == 1:
+        yield "", replace(recipe, data=pattern)
+        return
+    if pattern == "neginf":
+        recipe = replace(recipe, data="sparse")
+    for index, slot in enumerate(recipe.slots):
+        param = recipe.op.params[slot.param]
+        if not (param.indexes or param.data or slot.data):
+            yield slot.param, recipe.with_slot(index, data=pattern)
+
+
+def _listed_values(op: Op, dtype: DType, name: str) -> list[Any]:
+    param = op.params[name]
+    if param.type == "bool":
+        return [True, False]
+    if param.type in ("scalar", "scalar_or_tensor"):
+        return (param.tries or SCALARS[dtype.kind]) + [_OTHER_ROUNDING] * (dtype.is_half and not param.inert)
+    # An optional dtype only casts, so the other kinds wait for `deep`.
+    is_cast = param.type == "dtype" and not param.required
+    among = [each for each in param.among if not is_cast or DTYPES[each].kind is dtype.kind]
+    return [attribute(param, value) for value in among + param.tries]
+
+
+def _lent_values(op: Op, name: str) -> Iterator[Any]:
+    param = op.params[name]
+    for template in op.templates if param.type in _LENT and not param.required else ():
+        value = template.get(name)
+        if value is not None and not (param.takes_tensors and isinstance(value, list | dict)):
+            yield Symbolic(value) if symbols(op, {name: value}, "A-Za-z") else attribute(param, value)
+
+
+def values_of(op: Op, dtype: DType, claim: Claim, name: str) -> list[Any]:
+    """A parameter's levels. None leaves it out."""
+    param, claimed = op.params[name], claim.values_of(op, name)
+    layouts = [Given(layout) for layout in claim.layouts or (CONTIGUOUS, *LAYOUTS)]
+    if claimed is not None:
+        return [each for value in claimed for each in (layouts if value == TENSOR else [value])]
+    values = [*_listed_values(op, dtype, name), *_lent_values(op, name)]
+    values = layouts * param.takes_tensors + [value for value in values if param.required or value != param.default]
+    return list({repr(value): value for value in [None] * (bool(values) and not param.required) + values}.values())

@@ -1,0 +1,158 @@
+"""A form is one way to call an op: a template, whose letters and parameters a case then sets."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from opgold.oracle.cases.claims import Claim
+from opgold.oracle.cases.limits import Axis, Limit
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.templates import LONG_LETTER, evaluated, instantiate, letters_in, shape_in, symbols
+from opgold.spec.caching import cached_property
+from opgold.spec.call import first_output
+from opgold.spec.schema import Op, Template
+
+_PROBE = 960  # A whole number of every block that a template rounds to.
+_SHORTEST_AIMED = 8
+
+
+class Symbolic(NamedTuple):
+    """A parameter's value as a template writes it. Any other value is as a recipe holds it, and None leaves it out."""
+
+    value: Any
+
+    def __str__(self) -> str:
+        return str(self.value).replace("'", "")
+
+
+Settings = Mapping[str, Any]
+
+
+@dataclass(eq=False)
+class Form:
+    blank: Recipe  # The name, dtype and seed.
+    template: Template
+    claim: Claim
+    settings: Settings = field(default_factory=dict)  # What it always has in place of the template's own.
+
+    @cached_property
+    def op(self) -> Op:
+        return self.blank.op
+
+    @cached_property
+    def capitals(self) -> list[str]:
+        return symbols(self.op, self.template)
+
+    @cached_property
+    def letters(self) -> list[str]:
+        return symbols(self.op, self.template, "A-Za-z")
+
+    @cached_property
+    def _shapes(self) -> dict[str, list[Any]]:
+        return {name: shape for name in self.template if (shape := shape_in(self.op, self.template, name)) is not None}
+
+    @cached_property
+    def inner_letters(self) -> list[str]:
+        """The three capitals that lie nearest the end of a shape, which are those that a kernel tiles."""
+        shapes = self._shapes.values()
+        ends = (shape[-depth] for depth in range(1, 6) for shape in shapes if len(shape) >= depth)
+        ordered = dict.fromkeys([LONG_LETTER, *letters_in(list(ends)), *self.capitals])
+        return [letter for letter in ordered if letter in self.capitals][:3]
+
+    @cached_property
+    def usual_lengths(self) -> dict[str, int]:
+        """They are small and differ, so that a call which is valid with them is not so by chance."""
+        return dict(zip(self.letters, cycle((5, 3, 7, 4, 6, 2)), strict=False)) | {
+            letter: 2 for letter in self.letters if letter.islower()
+        }
+
+    def _length(self, axis: Axis, extents: dict[str, int]) -> int:
+        if axis.tensor is None:
+            outline = self._instantiated(self.template, extents, self.settings).outline()
+            return first_output(outline)[-1] if outline and first_output(outline) else 0
+        shape = self._shapes.get(axis.tensor, [])
+        return evaluated(shape[axis.place], extents) if len(shape) >= -axis.place else 0
+
+    def growth(self, axis: Axis, letter: str, extents: dict[str, int] | None = None) -> float:
+        """By how much an axis grows with a letter."""
+        extents = extents or self.usual_lengths | self.pinned
+        return (self._length(axis, extents | {letter: extents[letter] + _PROBE}) - self._length(axis, extents)) / _PROBE
+
+    def _letter_of(self, axis: Axis) -> str | None:
+        free = (letter for letter in self.letters if letter not in self.pinned)
+        by_preference = sorted(free, key=lambda letter: (letter != LONG_LETTER, letter.islower()))
+        return next((letter for letter in by_preference if self.growth(axis, letter) > 0), None)
+
+    def _padded_axes(self) -> Iterator[tuple[str, Axis]]:
+        """An axis such as N+2 must itself have the length asked for, or it would miss every multiple of a vector."""
+        lengths = {Axis(name, i): n for name, shape in self._shapes.items() for i, n in enumerate(shape, -len(shape))}
+        for letter in set(self.capitals) - set(map(str, lengths.values())):
+            own = (axis for axis, n in lengths.items() if list(filter(str.isupper, letters_in([n]))) == [letter])
+            if (axis := next(own, None)) and self.growth(axis, letter) == 1:
+                yield letter, axis
+
+    @cached_property
+    def aims(self) -> dict[str, tuple[Axis, list[Limit]]]:
+        """For these letters, the length that a case asks for is that of an axis, within the claim's limits on it."""
+        limited: dict[str, tuple[Axis, list[Limit]]] = {}
+        for axis, limit in self.claim.limits:
+            if letter := self._letter_of(axis):
+                limited.setdefault(letter, (axis, []))[1].append(limit)
+        padded = {letter: (axis, []) for letter, axis in sorted(self._padded_axes()) if letter not in limited}
+        return {**padded, **limited}
+
+    def allowed_length(self, letter: str, length: int) -> int:
+        for limit in self.aims[letter][1] if letter in self.aims else ():
+            length = limit.nearest(length)
+        return length
+
+    def _pinned(self, settings: Settings) -> dict[str, int]:
+        """Setting `groups` also sets the letter that the template writes for it, and so the channels."""
+        found = {}
+        for name, param in self.op.params.items():
+            if param.type not in ("int", "ints"):
+                continue
+            own = self.template.get(name)
+            value = settings.get(name, own)
+            value = value.value if isinstance(value, Symbolic) else param.default if value is None else value
+            if isinstance(value, int) and len(name) > 1:
+                found[name] = value
+            if name in settings and own is not None:
+                numbers = cycle(value if isinstance(value, tuple | list) else [value])
+                for letter, number in zip(own if isinstance(own, list) else [own], numbers, strict=False):
+                    if letter in self.letters and letter != LONG_LETTER and isinstance(number, int) and number > 0:
+                        found[letter] = number
+        return found
+
+    @cached_property
+    def pinned(self) -> dict[str, int]:
+        return self._pinned(self.settings)
+
+    def _instantiated(self, template: Template, extents: dict[str, int], settings: Settings) -> Recipe:
+        written = {name: value.value for name, value in settings.items() if isinstance(value, Symbolic)}
+        kept = {name: value for name, value in template.items() if name not in settings}
+        slots, attrs = instantiate(self.op, kept | written, extents)
+        attrs |= {name: value for name, value in settings.items() if value is not None and name not in written}
+        return Recipe(self.blank.name, self.blank.dtype, "normal", slots, attrs, self.blank.seed)
+
+    def recipe(self, lengths: Mapping[str, int], settings: Settings) -> tuple[Recipe, set[str]]:
+        """With the letters whose lengths the settings overruled."""
+        pinned = self._pinned({**self.settings, **settings}) if settings else self.pinned
+        settings = {**self.settings, **settings}
+        extents = {**self.usual_lengths, **lengths, **pinned}
+        for letter, (axis, limits) in self.aims.items():
+            wanted = self.allowed_length(letter, extents[letter])
+            if letter not in pinned and (limits or wanted >= _SHORTEST_AIMED):
+                growth = (self.growth(axis, letter, extents) if limits else 0) or 1
+                solved = extents[letter] + round((wanted - self._length(axis, extents)) / growth)
+                extents[letter] = solved if solved > 0 or not wanted else extents[letter]
+        return self._instantiated(self.template, extents, settings), set(pinned)
+
+    def __str__(self) -> str:
+        shown = {**self.template, **self.settings}
+        return ", ".join(f"{name}: {Symbolic(_plain(value))}" for name, value in shown.items() if value is not None)
+
+
+def _plain(value: Any) -> Any:
+    return value.value if isinstance(value, Symbolic) else value

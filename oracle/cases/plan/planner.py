@@ -1,0 +1,114 @@
+"""The cases of one name and dtype, for one kernel."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from opgold.oracle.cases.claims import Claim
+from opgold.oracle.cases.plan.factors import Role
+from opgold.oracle.cases.plan.invalid import invalid_recipes
+from opgold.oracle.cases.plan.singles import each_option
+from opgold.oracle.cases.plan.space import Space
+from opgold.oracle.cases.plan.stage import DEPTHS, Effort
+from opgold.oracle.cases.plan.steps import by_step, stage_for
+from opgold.oracle.cases.recipe import Recipe
+from opgold.spec.call import Call
+from opgold.spec.errors import UsageError
+from opgold.spec.registry import find_op
+
+_SELDOM_OWN = ("i16", "u16", "u32", "u64", "complex128")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What is known of the code that the cases are for."""
+
+    claim: Claim | None = None
+    lacks: frozenset[str] = frozenset()  # The parameters that its function does not take.
+    is_own: bool | None = None  # Whether an alias, in-place name or dialect's name has code of its own, if known.
+
+
+_UNKNOWN = Kernel()
+
+
+def distinct(recipes: Iterable[Recipe]) -> list[Recipe]:
+    return list({str(recipe): recipe for recipe in recipes}.values())
+
+
+def outlines(space: Space) -> Iterator[Call]:
+    """A small call of each form."""
+    return filter(None, (recipe.outline() for recipe in space.plain.values()))
+
+
+def _only_converts(space: Space) -> bool:
+    """Whether the op turns these integers into floats, whatever it is told."""
+    if space.dtype.inexact or not all(call.dtype.inexact for call in outlines(space)):
+        return False
+    form = space.forms[0]
+    levels = (level for level in space.levels if level.role is Role.PARAMETER and space.allows(form, level))
+    calls = (form.recipe({}, space.settings_of(form, level))[0].outline() for level in levels)
+    return all(call.dtype.inexact for call in calls if call)
+
+
+def _shares_a_kernel(space: Space, kernel: Kernel) -> bool:
+    is_further_name = space.name != space.op.name
+    if kernel.is_own is False and (is_further_name or space.op.dialect):
+        return True
+    if kernel.is_own is None and is_further_name:
+        return not space.is_usual_dtype
+    return space.dtype.name in _SELDOM_OWN or _only_converts(space)
+
+
+def effort_for(space: Space, depth: str, kernel: Kernel) -> Effort:
+    is_brief = DEPTHS[depth] is Effort.STANDARD and not kernel.claim and _shares_a_kernel(space, kernel)
+    return Effort.BRIEF if is_brief else DEPTHS[depth]
+
+
+def space_for(name: str, dtype: str, seed: int, kernel: Kernel) -> Space:
+    """A signature narrows the factors as a claim does, unless no call is left."""
+    claim = kernel.claim or Claim(find_op(name).name)
+    narrowed = Space(name, dtype, seed, replace(claim, lacks=kernel.lacks))
+    return narrowed if not kernel.lacks or narrowed.forms else Space(name, dtype, seed, claim)
+
+
+def _beyond_the_signature(name: str, dtype: str, seed: int, kernel: Kernel) -> Iterator[Recipe]:
+    """A case for each parameter that the function lacks, so that the report says what went untested."""
+    space = Space(name, dtype, seed, kernel.claim)
+    recipes = [*space.plain.values(), *each_option(stage_for(space, each_option, Effort.QUICK))]
+    for lacking in sorted(kernel.lacks):
+        using = (recipe for recipe in recipes if (call := recipe.outline()) and lacking in call.chosen)
+        yield from [space.claim.with_claimed_data(space.in_claimed_layouts(recipe)) for recipe in using][:1]
+
+
+def _refuse_unmet(name: str, dtype: str, claim: Claim) -> None:
+    """A claim that lists no dtypes may rule some out, as a fractional attribute does integers."""
+    if claim.dtypes or not any(Space(name, other, 0, claim).forms for other in checked_dtypes(name)):
+        keys = [key for key, looser in claim.without_each_key().items() if Space(name, dtype, 0, looser).forms]
+        cause = f"; some would without {' or '.join(keys)}" * bool(keys)
+        raise UsageError(f"no {dtype} case of {name} meets its claim, {claim.text}{cause}")
+
+
+def plan(name: str, dtype: str, depth: str, seed: int, kernel: Kernel = _UNKNOWN) -> list[Recipe]:
+    if kernel.claim and dtype not in (kernel.claim.dtypes or [dtype]):
+        return []
+    space = space_for(name, dtype, seed, kernel)
+    if not space.forms:
+        if kernel.claim:
+            _refuse_unmet(name, dtype, kernel.claim)
+        return []
+    recipes = [recipe for _, own in by_step(space, effort_for(space, depth, kernel)) for recipe in own]
+    return distinct([*recipes, *(_beyond_the_signature(name, dtype, seed, kernel) if space.claim.lacks else ())])
+
+
+def plan_invalid(name: str, dtype: str, seed: int, kernel: Kernel = _UNKNOWN) -> list[Recipe]:
+    """Candidates for calls that must be refused."""
+    return distinct(invalid_recipes(space_for(name, dtype, seed, kernel)))
+
+
+def typical_call(name: str) -> Call:
+    return next(outlines(Space(name, find_op(name).cases.dtypes[0])))
+
+
+def checked_dtypes(name: str) -> list[str]:
+    """Those in which a name has valid cases. An in-place op that gives floats has none in an integer type."""
+    op = find_op(name)
+    return [dtype for dtype in op.cases.dtypes if name != op.in_place or Space(name, dtype).forms]

@@ -1,0 +1,188 @@
+"""Steps that vary one thing at a time. A backend that lacks one option can still answer the other cases."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle, product
+
+from opgold.oracle.cases.plan.factors import PARTNERS, Level, Role, with_data
+from opgold.oracle.cases.plan.form import Form
+from opgold.oracle.cases.plan.lengths import (
+    CLASSES,
+    RAGGED,
+    TILES,
+    VERY_LONG,
+    VOCABULARY,
+    WHOLE,
+    Length,
+    around,
+)
+from opgold.oracle.cases.plan.stage import Stage, aligned, data
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.templates import LONG_LETTER
+from opgold.spec.dtypes import DTYPES
+from opgold.spec.rules.mixing import mixing_of
+
+_PAST_A_VECTOR, _PAST_A_TILE = Length(TILES[0]), Length(TILES[1])
+_BRIEF_EDGES = (3, 8, 16, 33, 64, 100, 1024, 65537)
+_EDGES = (1, 2, 4, 5, 24, 96, 768, 1000, 2049, 8193, 17 * 1024, VOCABULARY, *around(3, 4, 5, 6, 7, 8, 9, 10, 12))
+_DEEP_EDGES = (*range(6, 70), *around(11, 13, 14, 15, 16, 17, 18), 128256, 151936)
+_DEEP_WIDTHS = (96, *around(3, 4, 5, 6, 7, 8, 10))
+_DEEP_DATA_LENGTHS = (1, 2, 9, 32, 400, 1024, 1025, 4099, 32771)
+_MOST_FOR_CLAIMS = 1 << 24
+_USUAL = (Role.PARAMETER, Role.DTYPE)
+
+
+def each_form(stage: Stage) -> Iterator[Recipe]:
+    for form in stage.space.forms:
+        yield from stage.case(form, N=stage.draws.pick((6, 19, 37, 70)))
+        yield from stage.case(form, **dict.fromkeys(form.capitals, 1))
+
+
+def square_forms(stage: Stage) -> Iterator[Recipe]:
+    """Where axes are equal, no check of shapes catches mixing them up."""
+    for form in stage.space.forms:
+        yield from stage.case(form, **dict.fromkeys(form.capitals, 3))
+
+
+def each_length(stage: Stage) -> Iterator[Recipe]:
+    space = stage.space
+    for level in (level for level in space.levels if level.role is Role.LENGTH and level.value != CLASSES[1]):
+        for pattern in space.telling if level.name == LONG_LETTER else ["normal"]:
+            yield from stage.in_first(space.sized + space.forms, level, data(pattern))
+    for form in space.sized[:2]:
+        yield from stage.case(form, aligned(WHOLE), N=_PAST_A_VECTOR)
+
+
+def _options(stage: Stage, form: Form) -> list[Level]:
+    """The levels of parameters that would change this form."""
+    space = stage.space
+    levels = (level for level in space.levels if level.role in _USUAL and space.allows(form, level))
+    return [level for level in levels if level.is_strided or not space.is_plain(form, level)]
+
+
+def each_option(stage: Stage) -> Iterator[Recipe]:
+    """Each layout of each tensor, each value of each parameter, and each dtype of a mask, weight or index."""
+    space, seen = stage.space, set[Level]()
+    for form in dict.fromkeys(space.sized + space.forms):
+        for level in _options(stage, form):
+            length = _PAST_A_TILE if level.is_strided and space.op.params[level.name].required else _PAST_A_VECTOR
+            if level not in seen and (found := stage.case(form, level, N=length) or stage.case(form, level)):
+                seen.add(level)
+                yield from found
+
+
+def _with_partners(stage: Stage, forms: Sequence[Form], partners: Sequence[str]) -> Iterator[Recipe]:
+    for form, partner in product(forms, partners):
+        for name in dict.fromkeys(slot.param for slot in stage.space.plain[form].slots[1:]):
+            if stage.space.op.params[name].promoted and partner != stage.space.dtype:
+                yield from stage.case(form, Level(Role.PARTNER, name, (partner,)), N=21)
+
+
+def each_partner(stage: Stage) -> Iterator[Recipe]:
+    return _with_partners(stage, stage.space.sized[:1], PARTNERS.get(stage.space.dtype.name, []))
+
+
+def every_cast(stage: Stage) -> Iterator[Recipe]:
+    """Libraries promote some of these in different ways."""
+    space = stage.space
+    scalar = [form for form in space.forms if not all(slot.shape for slot in space.plain[form].slots)]
+    yield from _with_partners(stage, space.sized[:3] + scalar, list(DTYPES))
+    for name, param in space.op.params.items():
+        for dtype in param.among if param.type == "dtype" and name != space.typed_by else ():
+            yield from stage.in_first(space.sized, Level(Role.PARAMETER, name, dtype), N=21)
+
+
+def _every_pattern(stage: Stage, form: Form, **lengths: int) -> Iterator[Recipe]:
+    for pattern in stage.space.patterns:
+        for recipe in stage.case(form, most_work=None, **lengths):
+            yield from (planted for _, planted in with_data(recipe, pattern))
+
+
+def each_pattern(stage: Stage) -> Iterator[Recipe]:
+    return _every_pattern(stage, stage.space.sized[0], N=19)
+
+
+def patterns_on_few(stage: Stage) -> Iterator[Recipe]:
+    """Small enough for mpmath."""
+    form = stage.space.sized[0]
+    return _every_pattern(stage, form, **dict(zip(form.capitals, (5, 3, 2, 2, 2, 2), strict=False)) | {"N": 4})
+
+
+def patterns_on_many(stage: Stage) -> Iterator[Recipe]:
+    """Long enough for every pair of special values."""
+    return _every_pattern(stage, stage.space.sized[0], N=400)
+
+
+def patterns_on_one_row(stage: Stage) -> Iterator[Recipe]:
+    """Kernels that combine elements split a very long row among threads, by code of its own."""
+    form = stage.space.sized[0]
+    for recipe in stage.case(form, **dict.fromkeys(form.capitals, 1) | {"N": VERY_LONG}):
+        if (outline := recipe.outline()) and mixing_of(outline).axes:
+            patterns = (name for name in stage.space.patterns[3:] if name not in ("inf", "neginf", "infs", "zeros"))
+            yield from (planted for name in patterns for _, planted in list(with_data(recipe, name))[:1])
+
+
+def patterns_at_every_length(stage: Stage) -> Iterator[Recipe]:
+    for form, length in product(stage.space.sized[:2], _DEEP_DATA_LENGTHS):
+        yield from _every_pattern(stage, form, N=length)
+
+
+def _edges(stage: Stage, lengths: Sequence[int], count: int) -> Iterator[Recipe]:
+    """The commonest form gets each telling pattern, and `count` other forms get one."""
+    space = stage.space
+    others = cycle(space.sized[1:2] * 3 + space.sized[2:] or space.sized)
+    for length in lengths:
+        for pattern in space.telling if count else [stage.draws.pick(space.telling)]:
+            yield from stage.case(space.sized[0], data(pattern), N=length)
+        # Ordinary data says least on long axes.
+        patterns = space.telling + ["normal"] * 4 * (length < 250)
+        for _ in range(count * (length != VOCABULARY)):
+            yield from stage.case(next(others), stage.any_data(patterns), N=length)
+
+
+def a_few_edges(stage: Stage) -> Iterator[Recipe]:
+    return _edges(stage, _BRIEF_EDGES, 0)
+
+
+def edges(stage: Stage) -> Iterator[Recipe]:
+    """The long axis on both sides of each power of two."""
+    return _edges(stage, _EDGES, 1)
+
+
+def every_edge(stage: Stage) -> Iterator[Recipe]:
+    yield from _edges(stage, _DEEP_EDGES, 2)
+    for form in stage.space.sized[:2]:
+        for letter, width in product(form.capitals, _DEEP_WIDTHS):
+            yield from stage.case(form, most_work=None, **{"N": 9, letter: width})
+
+
+def options_on_tiles(stage: Stage) -> Iterator[Recipe]:
+    """Tuned code runs where every axis is past a tile, and must honour each layout and parameter there."""
+    space, seen = stage.space, set[Level]()
+    most = stage.budget.most(1 << 14, 1 << 18)
+    for form in space.sized:
+        options = [[level] for level in _options(stage, form) if level not in seen]
+        seen.update(level for (level,) in options)
+        for levels in [[], *options]:
+            for alignment in (WHOLE, RAGGED) if stage.budget.is_tiled else [stage.draws.pick((WHOLE, RAGGED))]:
+                own = *levels, aligned(alignment), stage.any_data(["normal", space.telling[0]])
+                tiles = (dict.fromkeys(form.inner_letters, tile) for tile in (_PAST_A_TILE, _PAST_A_VECTOR))
+                yield from next(filter(None, (stage.case(form, *own, most_work=most, **n) for n in tiles)), [])
+
+
+def _claimed_ends(stage: Stage, patterns: Sequence[str], forms: int) -> Iterator[Recipe]:
+    for form in stage.space.sized[:forms]:
+        for letter, limit in ((letter, limit) for letter, (_, limits) in form.aims.items() for limit in limits):
+            least, most = limit.ends
+            lengths = limit.among or [least, least + 1, *([most // 2 + 1, most - 1, most] if most else [])]
+            for length in dict.fromkeys(map(limit.nearest, lengths)):
+                for pattern in patterns if length in (least, most) else stage.space.telling:
+                    yield from stage.case(form, data(pattern), most_work=_MOST_FOR_CLAIMS, **{letter: length})
+
+
+def claimed_ends(stage: Stage) -> Iterator[Recipe]:
+    """The shortest and longest claimed axes, and their neighbours."""
+    return _claimed_ends(stage, stage.space.patterns[:3], 2)
+
+
+def patterns_at_claimed_ends(stage: Stage) -> Iterator[Recipe]:
+    return _claimed_ends(stage, stage.space.patterns[3:], 1)

@@ -1,0 +1,253 @@
+"""Every case that one op has in one dtype, as levels of factors, and the recipe that a choice of levels gives."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from opgold.oracle.cases.claims import Claim
+from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.layouts import CONTIGUOUS, changes_anything
+from opgold.oracle.cases.plan.factors import OPTIONS, PARTNERS, Given, Level, Role, patterns_of, values_of, with_data
+from opgold.oracle.cases.plan.form import Form
+from opgold.oracle.cases.plan.forms import forms_in, tensor_for
+from opgold.oracle.cases.plan.lengths import ALIGNMENTS, CLASSES, MINOR, Length, class_of
+from opgold.oracle.cases.recipe import Recipe, work, writes_to_repeats
+from opgold.oracle.cases.templates import LONG_LETTER
+from opgold.spec.caching import cached_property
+from opgold.spec.dtypes import DTYPES
+from opgold.spec.registry import find_op
+
+# The letters that no leading form tiles are crossed with other factors up to this class.
+_LONGEST_OUTER = 1024
+# What a letter gets where no level sets it: the first of these that gives a valid call.
+_FLOORS = (1, 2, 5, 8)
+
+
+class Made(NamedTuple):
+    recipe: Recipe
+    work: int
+    levels: list[Level]  # Those that took effect. No layout does on one element.
+
+
+class Least(NamedTuple):
+    """The smallest call of a form with lengths of some classes."""
+
+    lengths: dict[str, int]
+    work: int
+
+
+def typed_by(name: str) -> str | None:
+    """The parameter through which an op without tensors gets the case's dtype."""
+    op = find_op(name)
+    if any(op.params[key].takes_tensors and isinstance(value, list | dict) for key, value in op.templates[0].items()):
+        return None
+    return next((key for key, param in op.params.items() if param.type == "dtype"), None)
+
+
+class Space:
+    def __init__(self, name: str, dtype: str, seed: int = 0, claim: Claim | None = None) -> None:
+        self.name, self.op, self.dtype, self.seed = name, find_op(name), DTYPES[dtype], seed
+        self.claim, self.typed_by = claim or Claim(self.op.name), typed_by(name)
+        self.blank = Recipe(name, dtype, "normal", (), {}, seed)
+        self.patterns = patterns_of(self.op, self.dtype, self.claim)
+        self.telling = self.patterns[1:3] or self.patterns
+        self._allowed: dict[tuple[Form, Level], dict[str, Any] | None] = {}
+        self._least: dict[tuple[Any, ...], Least | None] = {}
+
+    def work_of(self, recipe: Recipe) -> int | None:
+        """None for a call that is invalid, or outside the claim."""
+        if not (outline := recipe.outline()) or writes_to_repeats(recipe, outline):
+            return None
+        if self.typed_by and outline.outputs[0].dtype != self.dtype.dtype:
+            return None
+        return work(outline) if not self._is_narrowed or self.claim.covers(recipe) else None
+
+    @cached_property
+    def _is_narrowed(self) -> bool:
+        return self.claim != Claim(self.claim.op)
+
+    @property
+    def is_usual_dtype(self) -> bool:
+        """The one in which the costliest cases are tried."""
+        dtypes = self.claim.dtypes or self.op.cases.dtypes
+        return self.dtype == next((name for name in ("f32", "f64", "i64") if name in dtypes), dtypes[0])
+
+    def is_valid(self, recipe: Recipe) -> bool:
+        return self.work_of(self.in_claimed_layouts(recipe)) is not None
+
+    @cached_property
+    def _open_values(self) -> dict[str, list[Any]]:
+        """For the required parameters that some template leaves to the cases."""
+        params = self.op.params
+        names = (n for n in params if params[n].required and not all(n in each for each in self.op.templates))
+        values = {name: values_of(self.op, self.dtype, self.claim, name) for name in names if name != self.typed_by}
+        return {name: [each for each in own if not isinstance(each, Given)] or [None] for name, own in values.items()}
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        fixed = {self.typed_by: self.dtype.name} if self.typed_by else {}
+        return forms_in(self.blank, self.claim, fixed, self._open_values, self.is_valid)
+
+    @cached_property
+    def sized(self) -> list[Form]:
+        """The forms that have a long axis. The commonest is first."""
+        return [form for form in self.forms if LONG_LETTER in form.capitals] or self.forms
+
+    @cached_property
+    def plain(self) -> dict[Form, Recipe]:
+        return {form: form.recipe({}, {})[0] for form in self.forms}
+
+    @cached_property
+    def form_levels(self) -> dict[Form, Level]:
+        return {form: Level(Role.FORM, "", form) for form in self.forms}
+
+    def _length_levels(self) -> Iterator[Level]:
+        inner = {letter for form in self.sized[:2] for letter in form.inner_letters}
+        for letter in dict.fromkeys(letter for form in self.forms for letter in form.letters):
+            classes = [each for each in CLASSES if letter in inner or each.least <= _LONGEST_OUTER]
+            yield from (Level(Role.LENGTH, letter, each) for each in (MINOR if letter.islower() else classes))
+
+    def _parameter_levels(self) -> Iterator[Level]:
+        for name, param in self.op.params.items():
+            if name == self.typed_by:
+                values = [self.dtype.name, None][: 2 - param.required]
+            else:
+                values = values_of(self.op, self.dtype, self.claim, name)
+            yield from (Level(Role.PARAMETER, name, value) for value in values)
+            if param.type in ("tensor", "index") and not param.promoted and len(param.dtypes) > 1:
+                yield from (Level(Role.DTYPE, name, dtype) for dtype in param.dtypes)
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        """Of every factor. Some form allows each."""
+        partners = tuple(PARTNERS.get(self.dtype.name, ()))
+        levels = [
+            *self.form_levels.values(),
+            *self._length_levels(),
+            *(Level(Role.ALIGNMENT, "", alignment) for alignment in ALIGNMENTS),
+            *self._parameter_levels(),
+            *(Level(Role.PARTNER, "", dtypes) for dtypes in (None, partners)),
+            *(Level(Role.DATA, "", pattern) for pattern in self.patterns),
+        ]
+        return [level for level in levels if any(self.allows(form, level) for form in self.forms)]
+
+    def is_plain(self, form: Form, level: Level) -> bool:
+        """Whether the form has a parameter so already, whatever its layout."""
+        recipe, name = self.plain[form], level.name
+        dtypes = [recipe.dtype_in(slot) for slot in recipe.slots if slot.param == name]
+        if level.role is Role.DTYPE:
+            return level.value in dtypes
+        if isinstance(level.value, Given):
+            return bool(dtypes)
+        return level.value is None if level.role is Role.PARTNER else form.recipe({}, {name: level.value})[0] == recipe
+
+    def _has_length(self, form: Form, letter: str, length: Length) -> bool:
+        if letter not in form.letters or letter in form.pinned:
+            return False
+        nearest = form.allowed_length(letter, length.least)
+        return length.least <= 2 * nearest <= 4 * length.least if length.is_exact else class_of(nearest) == length
+
+    def _settings_for(self, form: Form, level: Level) -> dict[str, Any] | None:
+        """None if the form cannot have the level."""
+        if level.role is Role.FORM:
+            return {} if level.value is form else None
+        if level.role is Role.LENGTH:
+            return {} if self._has_length(form, level.name, level.value) else None
+        if level.role in (Role.ALIGNMENT, Role.DATA):
+            return {}
+        options: list[dict[str, Any]] = [{}]
+        if level.role is Role.PARAMETER and not isinstance(level.value, Given):
+            options = [{level.name: level.value}]
+        elif level.name and all(slot.param != level.name for slot in self.plain[form].slots):
+            options = [{level.name: tensor} for tensor in tensor_for(form, level.name)]
+        draws = Draws(self.name, level.name)
+        made = ((settings, self._made(form, [level], {}, settings, draws)) for settings in options)
+        return next((settings for settings, case in made if case and level in case.levels), None)
+
+    def allows(self, form: Form, level: Level) -> bool:
+        if (form, level) not in self._allowed:
+            self._allowed[form, level] = self._settings_for(form, level)
+        return self._allowed[form, level] is not None
+
+    def settings_of(self, form: Form, level: Level) -> dict[str, Any]:
+        """For a level that the form allows."""
+        return self._allowed[form, level] or {}
+
+    def least(self, form: Form, classes: dict[str, Length]) -> Least | None:
+        key = form, *sorted(classes.items())
+        if key not in self._least:
+            self._least[key] = None
+            for floor in _FLOORS:
+                own = {name: n.least if n.is_exact else max(n.least, floor) for name, n in classes.items()}
+                lengths = {letter: floor if letter.isupper() else min(floor, 2) for letter in form.letters} | own
+                if (cost := self.work_of(self.in_claimed_layouts(form.recipe(lengths, {})[0]))) is not None:
+                    self._least[key] = Least(lengths, max(cost, 1))
+                    break
+        return self._least[key]
+
+    def _laid_out(self, recipe: Recipe, levels: list[Level], draws: Draws) -> tuple[Recipe, list[Level]]:
+        """With the levels that had no effect. Of a list of tensors, one or all get the layout."""
+        idle = []
+        for level in levels:
+            places = [i for i, slot in enumerate(recipe.slots) if slot.param == level.name]
+            if level.is_strided:
+                places = [i for i in places if changes_anything(level.value.layout, recipe.slots[i].shape)]
+                for place in draws.pick([places, [draws.pick(places)]]) if len(places) > 1 else places:
+                    recipe = recipe.with_slot(place, layout=level.value.layout)
+            idle += [level] * (not places)
+        return self.in_claimed_layouts(recipe), idle
+
+    def in_claimed_layouts(self, recipe: Recipe) -> Recipe:
+        for place, slot in enumerate(() if CONTIGUOUS in (self.claim.layouts or [CONTIGUOUS]) else recipe.slots):
+            recipe = recipe.with_slot(place, layout=self.claim.layout_for(slot))
+        return recipe
+
+    def _with_partner(self, recipe: Recipe, level: Level, draws: Draws) -> Recipe | None:
+        """Libraries promote a tensor of rank 0 in different ways, so that needs a level which names the tensor."""
+        operands = [(i, slot) for i, slot in enumerate(recipe.slots) if i and self.op.params[slot.param].promoted]
+        places = [place for place, slot in operands if level.name in ("", slot.param)]
+        if not places or not (level.name or all(slot.shape for slot in recipe.slots)):
+            return None
+        place = draws.pick(places)
+        retyped = (recipe.with_slot(place, dtype=dtype) for dtype in draws.shuffled(level.value))
+        return next(filter(self.is_valid, retyped), None)
+
+    def _retyped(self, recipe: Recipe, level: Level) -> Recipe | None:
+        places = [i for i, slot in enumerate(recipe.slots) if slot.param == level.name]
+        for place in places:
+            if recipe.dtype_in(recipe.slots[place]) != level.value:
+                recipe = recipe.with_slot(place, dtype=level.value)
+        return recipe if places else None
+
+    def _made(
+        self, form: Form, levels: Sequence[Level], lengths: dict[str, int], settings: dict[str, Any], draws: Draws
+    ) -> Made | None:
+        recipe, overruled = form.recipe(lengths, settings)
+        recipe, idle = self._laid_out(recipe, [level for level in levels if isinstance(level.value, Given)], draws)
+        for level in levels:
+            changed: Recipe | None = recipe
+            if level.role is Role.DTYPE:
+                changed = self._retyped(recipe, level)
+            elif level.role is Role.PARTNER and level.value is not None:
+                changed = self._with_partner(recipe, level, draws)
+            elif level.role is Role.DATA:
+                planted = [each for name, each in with_data(recipe, level.value) if level.name in ("", name)]
+                changed = draws.pick(planted) if planted else None
+            elif level.role is Role.LENGTH and level.name in overruled:
+                changed = None
+            recipe, idle = changed or recipe, idle + [level] * (changed is None)
+        cost = self.work_of(recipe)
+        return None if cost is None else Made(recipe, cost, [level for level in levels if level not in idle])
+
+    def made(self, form: Form, levels: Sequence[Level], lengths: dict[str, int], draws: Draws) -> Made | None:
+        """None if they give no valid call. A required parameter that nothing sets gets any of its values."""
+        settings: dict[str, Any] = {}
+        chosen = {level.name for level in levels if level.role is Role.PARAMETER}
+        for name in (name for name in self._open_values if name not in form.template and name not in chosen):
+            own = (level for level in self.levels if level.role is Role.PARAMETER and level.name == name)
+            values = [level.value for level in own if self.allows(form, level) and not isinstance(level.value, Given)]
+            settings |= {name: draws.pick(values)} if values else {}
+        for level in sorted((n for n in levels if n.role in OPTIONS), key=lambda n: n.role is Role.PARAMETER):
+            if not self.allows(form, level):
+                return None
+            settings |= self.settings_of(form, level)
+        return self._made(form, levels, lengths, settings, draws)

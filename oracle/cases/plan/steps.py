@@ -1,0 +1,38 @@
+"""The steps of a plan. Each has a stream of draws of its own, so that adding one changes no other's cases."""
+
+from collections.abc import Iterator
+
+from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.plan import crossing, large, singles, special
+from opgold.oracle.cases.plan.sizing import budget_of
+from opgold.oracle.cases.plan.space import Space
+from opgold.oracle.cases.plan.stage import MOST_WORK, Effort, Stage, Step
+from opgold.oracle.cases.recipe import Recipe
+
+STEPS: dict[Effort, list[Step]] = {
+    Effort.QUICK: [
+        singles.each_form, singles.each_length, singles.each_option, singles.each_partner, singles.each_pattern,
+        singles.claimed_ends, special.an_empty_axis, special.overlaps,
+    ],
+    Effort.BRIEF: [singles.a_few_edges, singles.patterns_on_many, special.corners],
+    Effort.STANDARD: [
+        crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,
+        singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes, large.large_tensors,
+        large.large_together, special.empty_axes, special.every_value, special.extremes_in_each_tensor,
+    ],
+    Effort.DEEP: [
+        crossing.crossed_further, singles.every_edge, singles.every_cast, singles.patterns_at_every_length,
+        special.every_empty_axis,
+    ],
+}  # fmt: skip
+
+
+def stage_for(space: Space, step: Step, effort: Effort) -> Stage:
+    budget, draws = budget_of(space), Draws(space.name, space.dtype.name, space.seed, step.__name__)
+    return Stage(space, budget, draws, max(MOST_WORK[effort], budget.floor))
+
+
+def by_step(space: Space, effort: Effort) -> Iterator[tuple[str, list[Recipe]]]:
+    for own, steps in STEPS.items() if space.forms else ():
+        for step in steps if own <= effort else ():
+            yield step.__name__, list(map(space.claim.with_claimed_data, step(stage_for(space, step, own))))

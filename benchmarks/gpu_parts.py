@@ -73,7 +73,9 @@ def parts() -> dict[str, Part]:
     return {
         "conformance-cuda": Part(list(checks("cuda", list(all_names()), "quick")), merge),
         "tests": Part(list(tests(*own_tests, "tests/handles/test_on_cuda.py", "examples/triton"))),
-        "conformance-tensor-cores": Part(on_tensor_cores(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge),
+        "conformance-tensor-cores": Part(
+            on_tensor_cores(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge
+        ),
         "vendor-kernels": Part(script("vendor_kernels", "vendor-kernels.md")),
         "conformance-torch-cuda": Part(list(checks("torch:cuda", in_torch, "quick", PEER_DTYPES)), merge),
         "benchmark-cuda": Part(on_tensor_cores(script("on_gpu", "benchmark-cuda.md")), alone=True),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold._overlap import overlapped_input
 from opgold._repeats import Repeat
 from opgold.oracle.answer import Answer, delivered, outputs_of
 from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
@@ -50,18 +51,23 @@ def _as_argument(param: Param, value: Any) -> Any:
     return to_numpy(value) if is_scalar or is_array(value) or isinstance(value, list | tuple) else value
 
 
-def _bound(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+def _bound_and_originals(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Call, dict[str, Any]]:
+    """The call, and the caller's own objects by parameter, which it may hold only copies of."""
     if callable(op):
         from opgold._fused import bound_function
 
         return bound_function(op, args, kwargs)
-    given, params = by_name(op, args, kwargs), find_op(op).params
-    for name, value in given.items():
+    originals, params, given = by_name(op, args, kwargs), find_op(op).params, {}
+    for name, value in originals.items():
         try:
             given[name] = _as_argument(params[name], value)
         except (ValueError, TypeError, BufferError) as error:
             raise ArgumentError(op, name, f"cannot be read as a tensor: {error}") from None
-    return bind(op, given)
+    return bind(op, given), originals
+
+
+def _bound(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+    return _bound_and_originals(op, args, kwargs)[0]
 
 
 def _one_or_tuple(call: Call, arrays: list[Array]) -> Any:
@@ -94,11 +100,11 @@ def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", on_devi
         args, kwargs = (), in_place_on_gpu(op, by_name(op, args, kwargs))
     elif repeat and (result := repeat.result()) is not None:
         return result
-    call = _bound(op, args, kwargs)
+    call, originals = _bound_and_originals(op, args, kwargs)
     if on_device:
         return _one_or_tuple(call, results_on_gpu(call))
     for name in call.targets.values():
-        _require_writable(call, name, by_name(op, args, kwargs)[name])
+        _require_writable(call, name, originals[name])
     loaded = _built_in_backend(backend) if isinstance(backend, str) and backend in BUILT_IN else load_backend(backend)
     library = loaded.traits.arrays
     given = call if library == "numpy" else map_tensors(call, lambda x: Memory(view_of(x), library).tensor)
@@ -115,10 +121,14 @@ def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", on_devi
     return _one_or_tuple(call, [call[call.targets[i]] if i in call.targets else y for i, y in enumerate(outputs)])
 
 
+def _is_nested_list(call: Call, got: Any) -> bool:
+    """Whether a list holds the elements of one output, and not several outputs."""
+    return isinstance(got, list) and len(call.outputs) == 1 and not call.returns_list
+
+
 def _assert(call: Call, profiles: Profiles, pieces: Iterable[Piece], got: Any) -> None:
     __tracebackhide__ = True
-    is_one = len(call.outputs) == 1 and not call.returns_list
-    outputs = outputs_of(np.asarray(got) if isinstance(got, list) and is_one else got)
+    outputs = outputs_of(np.asarray(got) if _is_nested_list(call, got) else got)
     assert_verdict(call, profiles, pieces, outputs)
 
 
@@ -174,5 +184,11 @@ def expect(op: OpLike, *args: Any, profile: ProfileLike = "standard", **kwargs: 
 def assert_conforms(op: OpLike, got: Any, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> None:
     """Raise ConformanceError unless `got` is a result that a correct kernel could give for this call."""
     __tracebackhide__ = True
-    call, profiles = _bound(op, args, kwargs), load_profile(profile)
+    (call, originals), profiles = _bound_and_originals(op, args, kwargs), load_profile(profile)
+    results = got if isinstance(got, list | tuple) and not _is_nested_list(call, got) else [got]
+    if name := overlapped_input(call, originals, results):
+        raise ConformanceError(
+            f"cannot judge {call.name}: the result shares memory with {name}, so the kernel may have overwritten it. "
+            "Call opgold.expect(...) before the kernel runs, and give the result to its assert_conforms"
+        )
     _assert(call, profiles, expected(call, profiles.of(call.op)), got)

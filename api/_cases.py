@@ -21,6 +21,8 @@ from opgold.oracle.profiles import Profiles, load_profile
 from opgold.oracle.trial import Trial
 from opgold.oracle.verdict import too_wide
 from opgold.spec.call import Call
+from opgold.spec.errors import UsageError
+from opgold.spec.registry import named
 
 
 class Case:
@@ -28,6 +30,7 @@ class Case:
 
     def __init__(self, trial: Trial, arrays: str, claim: Claim | None) -> None:
         self._recipe: Recipe = trial.case.recipe
+        self._op = self._recipe.op  # Another function may take its name later.
         self._arrays, self._claim, self._profiles = arrays, claim, trial.profiles
         self.op, self.dtype = self._recipe.name, self._recipe.dtype
         self.id = self.__name__ = trial.case.id  # pytest names a test after its parameter's __name__.
@@ -37,13 +40,14 @@ class Case:
 
     @cached_property
     def _made(self) -> tuple[Trial, list[Memory], Call]:
-        trial = Trial(build(self._recipe), self._profiles)
-        assert trial.call
-        memories = memories_of(trial.case, self._arrays)
-        return trial, memories, call_on(trial.case, trial.call, memories)
+        with named(self._op):
+            trial = Trial(build(self._recipe), self._profiles)
+            assert trial.call
+            memories = memories_of(trial.case, self._arrays)
+            return trial, memories, call_on(trial.case, trial.call, memories)
 
     def _leading(self) -> list[str]:
-        params = self._recipe.op.params
+        params = self._op.params
         count = next((i for i, p in enumerate(params.values()) if not (p.required and p.takes_tensors)), len(params))
         return list(params)[:count]
 
@@ -68,7 +72,8 @@ class Case:
         assert trial.call
         profiles = load_profile(profile) if profile else self._profiles
         pieces = expected(trial.call, profiles.of(call.op))
-        assert_verdict(trial.call, profiles, pieces, observed(trial.case, call, memories, got), self.id)
+        with named(self._op):
+            assert_verdict(trial.call, profiles, pieces, observed(trial.case, call, memories, got), self.id)
 
 
 def _can_pass(trial: Trial) -> bool:
@@ -96,7 +101,7 @@ def cases(
     """The cases that `check` would run, for `pytest.mark.parametrize`, less those that no result could pass.
 
     `supports` is one claim for these ops, or claims by op as in a backend's SUPPORTS, or a file of those. An op may
-    be a function over opgold.Tensor, whose tensors have `shapes`.
+    be a function over opgold.Tensor, whose tensors have `shapes`. An op that is left without a case is a UsageError.
     """
     settings = settings_of(profile, depth, seed, None, 1)
     require_arrays(arrays)
@@ -106,8 +111,13 @@ def cases(
 
         _, names = with_functions("reference", ops, shapes)
     scope, found = Scope(load_claims(supports, ops, names), None if cases is None else load_listed(cases)), []
-    for name, dtype in scope.narrowed(selection_of(names, listed(dtypes))):
+    pairs = scope.narrowed(selection_of(names, listed(dtypes)))
+    for name, dtype in pairs:
         claim = scope.claim(name)
         recipes = scope.recipes(name, dtype, settings.depth, settings.seed, claim)
         found += [Case(trial, arrays, claim) for trial in _trials(recipes, settings.profiles)]
+    # pytest would skip a test without parameters, and end with success.
+    if without := sorted({name for name, _ in pairs} - {case.op for case in found}):
+        cause = "on the data that is drawn, each call is invalid, or its intervals are too wide to tell"
+        raise UsageError(f"no case of {' or '.join(without)} can be judged: {cause}")
     return found

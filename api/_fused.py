@@ -47,8 +47,9 @@ def _call_of(function: Function, trace: Trace) -> Call:
     return call
 
 
-def bound_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-    return _call_of(function, Trace(function, args, kwargs))
+def bound_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Call, dict[str, Any]]:
+    trace = Trace(function, args, kwargs)
+    return _call_of(function, trace), trace.examples
 
 
 def evaluate_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], backend: BackendLike) -> Any:
@@ -84,7 +85,8 @@ def _is_extent(value: Any) -> bool:
     return value >= 0 if type(value) is int else bool(re.fullmatch(r"(\d+\*)?[A-Z]", str(value)))
 
 
-def _registered(function: Function, shapes: Any) -> Chain:
+def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
+    """The name seeds the cases, so only the other functions of the same call may change it."""
     template = _template(function, shapes)
 
     @lru_cache(256)
@@ -101,7 +103,7 @@ def _registered(function: Function, shapes: Any) -> Chain:
         name: Param(type="tensor", dtypes=[e["dtype"]] if "dtype" in e else numbers) for name, e in template.items()
     }
     names = (f"fused:{_name_of(function)}{f'-{number}' * (number > 1)}" for number in count(1))
-    op = chain_op(next(name for name in names if name not in MADE), params, code_for, example.returns_one)
+    op = chain_op(next(name for name in names if name not in taken), params, code_for, example.returns_one)
     typed_alike = [name for name, entry in template.items() if "dtype" not in entry]
     op.constraints = [{"same_dtype": typed_alike}] if typed_alike else []
     op.templates, op.cases.data = [template], expand(PATTERNS)
@@ -125,9 +127,9 @@ def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[
     else:
         namespace = backend if isinstance(backend, Mapping) else {} if callable(backend) else vars(backend)
     kernels = {"ARRAYS": namespace["ARRAYS"]} if "ARRAYS" in namespace else {}
-    names = []
+    names: list[str] = []
     for function in ops:
-        op = _registered(function, shapes)
+        op = _registered(function, shapes, names)
         if runs_ops:
             kernel: Any = partial(_op_by_op, op, machine_for(backend))
         else:

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -134,8 +135,19 @@ def _declared() -> dict[str, str]:
     return {name: family for family, line in lines for name in re.findall(r"\w+", line)}
 
 
-# Ops that are made at run time. They can be found by name, but are in no family.
+# Ops that are made at run time. They can be found by name, but are in no family. The latest of a name has it.
 MADE: dict[str, Op] = {}
+
+
+@contextmanager
+def named(op: Op) -> Iterator[None]:
+    """Within this block, an op that was made at run time has its name back."""
+    latest = {op.name: MADE[op.name]} if op.name in MADE else {}
+    MADE.update(dict.fromkeys(latest, op))
+    try:
+        yield
+    finally:
+        MADE.update(latest)
 
 
 def find_op(name: str) -> Op:

@@ -10,15 +10,18 @@ from opgold.oracle.cases.depths import BRIEF, DEPTHS, VOCABULARY
 from opgold.oracle.cases.draws import Draws, T
 from opgold.oracle.cases.further import further
 from opgold.oracle.cases.growth import growth
+from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.layouts import LAYOUTS, OVERLAPS, changes_anything
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
 from opgold.oracle.cases.recipe import INVALIDS, Recipe, Slot, mixed_length, work, writes_to_repeats
 from opgold.oracle.cases.templates import attribute, instantiate, symbols
 from opgold.spec.binding import with_defaults
+from opgold.spec.caching import cached_property
 from opgold.spec.call import Call, first_output
+from opgold.spec.composite import MadeOp
 from opgold.spec.dtypes import DTYPES, Kind
-from opgold.spec.errors import OpError
+from opgold.spec.errors import OpError, UsageError
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.schema import Template
@@ -317,10 +320,26 @@ class Planner:
                         layouts = OVERLAPS if slot.shape[-2:] == (length, length) else OVERLAPS[:2]
                         yield from (recipe.with_slot(index, layout=layout) for layout in layouts)
 
+    def _work_at(self, length: int) -> int:
+        """Of the first template, with this length for every letter."""
+        template = self.templates[0]
+        slots, attrs = self.instantiate(template, dict.fromkeys(symbols(self.op, template), length))
+        outline = Recipe(self.name, self.dtype.name, "normal", slots, attrs).outline()
+        return work(outline) if outline else 0
+
+    @cached_property
+    def _asked_work(self) -> int:
+        """The lengths that a user gives for a function are tried at every depth."""
+        works = list(filter(None, map(self._work_at, (1, *SMALL, 8)))) if isinstance(self.op, MadeOp) else []
+        if min(works, default=0) > MAX_ELEMENTS:
+            raise UsageError(f"with these shapes, {self.name} needs more than {MAX_ELEMENTS:,} elements")
+        return max((each for each in works if each <= MAX_ELEMENTS), default=0)
+
     def belongs(self, recipe: Recipe, most_work: int) -> bool:
         if not (outline := recipe.outline()) or writes_to_repeats(recipe, outline):
             return False
-        return (not self.typed_by or outline.outputs[0].dtype == self.dtype.dtype) and work(outline) <= most_work
+        is_typed = not self.typed_by or outline.outputs[0].dtype == self.dtype.dtype
+        return is_typed and work(outline) <= max(most_work, self._asked_work)
 
     def candidates(self) -> Iterator[Recipe]:
         steps = (self.forms, self.lengths, self.extents, self.empties, self.data, self.attributes, self.mixed_dtypes)

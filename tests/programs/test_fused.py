@@ -131,3 +131,51 @@ def test_check_keeps_to_a_fused_kernels_claim():
 def test_check_refuses_wrong_shapes(shapes, cause):
     with pytest.raises(ValueError, match=cause):
         opgold.check(fused_swiglu, [swiglu], shapes=shapes)
+
+
+@pytest.mark.parametrize("shape", [[32, 4096], ["A", 70_000]])
+def test_real_sizes_give_cases(shape):
+    cases = opgold.cases(swiglu, ["bf16"], shapes=[shape] * 2, depth="quick")
+    assert len(cases) > 10
+    cases[0].assert_conforms(fused_swiglu(*cases[0].args))
+    with pytest.raises(opgold.ConformanceError):
+        cases[0].assert_conforms(cases[0].args[0] * cases[0].args[1])
+
+
+@pytest.mark.parametrize(
+    ("op", "settings", "cause"),
+    [
+        (swiglu, {"shapes": [[2**15, 2**15]] * 2}, "more than 268,435,456 elements"),
+        (lambda a: a.index_select(0, (a.abs() + 9).cast("i64")), {"shapes": [[3]]}, "no case of fused:lambda"),
+    ],
+)
+def test_no_case_at_all_is_an_error(op, settings, cause):
+    with pytest.raises(opgold.UsageError, match=cause):
+        opgold.cases(op, "f32", depth="quick", **settings)
+
+
+def test_a_named_op_without_a_case_is_an_error_beside_others_too():
+    listed = [{"op": "exp", "shapes": [[3]]}, {"op": "gather", "shapes": [[0], [2]], "attrs": {"dim": 0}}]
+    with pytest.raises(opgold.UsageError, match="no case of gather"):
+        opgold.cases(["exp", "gather"], "f32", cases=listed)
+
+
+def test_cases_are_the_same_whatever_ran_before():
+    def cases_of(function):
+        return opgold.cases(function, "f32", shapes=[["A", "N"]], depth="quick")
+
+    first = cases_of(lambda a: a + a)
+    other = cases_of(lambda b: b.amax(-1))
+    assert opgold.check(lambda a: -a, [lambda a: -a], "f32", shapes=[["A", "N"]], depth="quick").ok
+    again = cases_of(lambda a: a + a)
+    assert {case.op for case in first + other + again} == {"fused:lambda"}
+    assert [(c.id, c.args[0].tobytes()) for c in first] == [(c.id, c.args[0].tobytes()) for c in again]
+    for doubling, largest in zip(first, other, strict=False):
+        (a,), (b,) = doubling.args, largest.args
+        doubling.assert_conforms(a + a)
+        largest.assert_conforms(b.max(-1))
+
+
+def test_functions_of_one_name_in_one_call_stay_apart():
+    for case in opgold.cases([lambda a: -a, lambda a: a.abs()], "f32", shapes=[[5]], depth="quick"):
+        case.assert_conforms({"fused:lambda": np.negative, "fused:lambda-2": np.abs}[case.op](*case.args))

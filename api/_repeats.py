@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from opgold.spec.binding import check_data
+from opgold.spec.binding import by_name, check_data
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType
 
@@ -62,7 +62,7 @@ class Repeat:
             return
         if len(_KNOWN) >= MOST_REMEMBERED:
             _KNOWN.clear()
-        given = dict(zip(call.op.params, args, strict=False)) | dict(kwargs)
+        given = by_name(call.name, args, kwargs)
         _KNOWN[self._key] = self._key not in _KNOWN or _planned(call, given) or False
 
 

@@ -7,6 +7,7 @@ from opgold.oracle.backends.loading import implementers
 from opgold.spec.registry import find_op
 from opgold.spec.rules.table import parts
 from opgold.spec.schema import Op, Output, Param, Rule
+from opgold.spec.spellings import spellings
 from opgold.spec.vocabulary import expand
 
 DTYPE_SETS = ("all", "numbers", "reals", "floats", "complexes", "integers", "narrow")
@@ -77,12 +78,18 @@ def other_names(op: Op) -> list[str]:
     return [f"{alias} is an alias" for alias in op.aliases] + [f"{op.in_place} works in place"] * bool(op.in_place)
 
 
+def _other_spellings(op: Op) -> list[str]:
+    words = {name: [word for word, own in spellings(op).items() if own == name] for name in op.params}
+    return _aligned({name: ", ".join(own) for name, own in words.items() if own})
+
+
 def indented(sections: dict[str, list[str]]) -> list[str]:
     return [line for title, own in sections.items() if own for line in ("", title, *(f"  {each}" for each in own))]
 
 
 def entry_text(name: str) -> str:
     op = find_op(name)
-    more = {"Assumes": op.assumes, "Other names": other_names(op), "Backends": [" ".join(implementers(name))]}
+    more = {"Assumes": op.assumes, "Other names": other_names(op), "Other spellings": _other_spellings(op)}
+    more["Backends"] = [" ".join(implementers(name))]
     head = [f"{signature(op)}  [{op.family}]", f"  {op.summary}", f"  {op.formula}"]
     return "\n".join([*head, *indented(details(op) | more)])

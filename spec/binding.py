@@ -16,6 +16,7 @@ from opgold.spec.quantization import unbundled
 from opgold.spec.registry import find_op
 from opgold.spec.room import require_room
 from opgold.spec.schema import Param
+from opgold.spec.spellings import own_name, respelled
 
 MAX_OUTPUT_ELEMENTS = 2**34
 MAX_RANK = 32
@@ -24,16 +25,18 @@ _BOUND: dict[tuple[Any, ...], Call] = {}
 
 
 def by_name(name: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
-    params = list(find_op(name).params)
+    """The arguments under the op's own names, however the caller spelled them."""
+    op = find_op(name)
+    params = list(op.params)
     if len(positional) > len(params):
         raise ArgumentError(name, f"argument {len(params) + 1}", f"is one too many: it takes {', '.join(params)}")
     given = dict(zip(params, positional, strict=False))
     for key in keywords:
-        if key not in params:
+        if (own := own_name(op, key)) not in params:
             raise ArgumentError(name, key, f"is an {unknown('parameter', key, params)}")
-        if key in given:
+        if own in given:
             raise ArgumentError(name, key, "is given twice")
-    return unbundled(name, find_op(name), {**given, **keywords})
+    return unbundled(name, op, given | respelled(op, keywords))
 
 
 def _count_axes_from_front(call: Call, name: str, param: Param) -> None:
@@ -167,11 +170,12 @@ def _outline(value: Any) -> Any:
 
 def infer(name: str, given: Mapping[str, Any]) -> Call:
     """Bind a call from its tensors' shapes and dtypes alone. Calls repeat, so the outcome is remembered."""
-    params = find_op(name).params
+    op = find_op(name)
+    params = op.params
     given = {key: _as_list(name, key, params[key], value) for key, value in given.items()}
     tensors = {key: value for key, value in given.items() if params[key].takes_tensors and _holds_tensors(value)}
-    # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do.
-    key = name, *((key, _outline(value) if key in tensors else repr(value)) for key, value in given.items())
+    # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do. Ops that are made at run time may share a name.
+    key = name, id(op), *((key, _outline(value) if key in tensors else repr(value)) for key, value in given.items())
     if (known := _BOUND.get(key)) is None:
         call = _infer(name, given)
         if len(_BOUND) > MOST_REMEMBERED:

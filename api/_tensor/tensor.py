@@ -13,7 +13,7 @@ from opgold._tensor.functions import call_op, function_of
 from opgold._tensor.handle import outline_view
 from opgold._tensor.places import place_of
 from opgold._tensor.storage import Status
-from opgold.spec.binding import infer
+from opgold.spec.binding import by_name, infer
 from opgold.spec.dtypes import BOOL, dtype_of
 from opgold.spec.errors import ArgumentError
 from opgold.spec.registry import families, names_in
@@ -58,20 +58,19 @@ class Tensor(Exchanging):
         """As `full`, for an integer, which keeps all its bits."""
         return call_op(Tensor, "full", (shape, index(value), dtype), {"device": where, "pinned_for": pinned_for})
 
-    def _extreme(self, name: str, dim: Any, keepdim: bool, dims: Any) -> Any:
-        if dims is None and dim is not None and not isinstance(dim, list | tuple):
-            return self._op(name, dim, keepdim)
-        if dim is not None and dims is not None:
-            raise ArgumentError(name, "dims", "cannot be given with dim")
-        return self._op(f"a{name}", dim if dims is None else dims, keepdim)
+    def _extreme(self, name: str, **keywords: Any) -> Any:
+        given = by_name(f"a{name}", (), {word: value for word, value in keywords.items() if value is not None})
+        axes = given.pop("dims", None)
+        is_one = axes is not None and keywords.get("dims") is None and not isinstance(axes, list | tuple)
+        return self._op(name if is_one else f"a{name}", axes, **given)
 
-    def max(self, dim: Any = None, keepdim: bool = False, *, dims: Any = None) -> Any:
+    def max(self, dim: Any = None, keepdim: bool | None = None, *, dims: Any = None, **spelled: Any) -> Any:
         """Along one axis, the values and their indices. Over a list of axes, or over all, only the values."""
-        return self._extreme("max", dim, keepdim, dims)
+        return self._extreme("max", dim=dim, keepdim=keepdim, dims=dims, **spelled)
 
-    def min(self, dim: Any = None, keepdim: bool = False, *, dims: Any = None) -> Any:
+    def min(self, dim: Any = None, keepdim: bool | None = None, *, dims: Any = None, **spelled: Any) -> Any:
         """Along one axis, the values and their indices. Over a list of axes, or over all, only the values."""
-        return self._extreme("min", dim, keepdim, dims)
+        return self._extreme("min", dim=dim, keepdim=keepdim, dims=dims, **spelled)
 
     def where(self, input: Any = None, other: Any = None) -> Any:
         """`input` where this is true, and else `other`. With neither, the positions of the true elements, by axis."""
@@ -80,24 +79,30 @@ class Tensor(Exchanging):
         positions = self._op("nonzero")
         return [positions.select(1, axis) for axis in range(self.ndim)]
 
-    def cast(self, target: Any, force_copy: bool = False) -> "Tensor":
-        """Convert the elements to a dtype. If they have it, this is the tensor itself, unless a copy is forced."""
-        return self.shallow_clone() if self.dtype == target and not force_copy else self._op("cast", target)
+    def cast(self, *positional: Any, **keywords: Any) -> "Tensor":
+        """cast(target, force_copy=False)
 
-    def _becomes(self, name: str, dim: Any) -> Self:
-        view = self._op(name, dim)._view
+        Convert the elements to a dtype. If they have it, this is the tensor itself, unless a copy is forced.
+        """
+        given = by_name("cast", (None, *positional), keywords)
+        target = given.get("target")
+        is_kept = target is not None and self.dtype == target and not given.get("force_copy")
+        return self.shallow_clone() if is_kept else self._op("cast", target)
+
+    def _becomes(self, name: str, dim: Any, spelled: dict[str, Any]) -> Self:
+        view = self._op(name, *[dim] * (dim is not None), **spelled)._view
         if view.storage is not self._view.storage:
             raise ArgumentError(f"{name}_", "x", "has a shape that depends on the data, so it cannot change in a trace")
         self._view.reshape(view.layout, view.steps)
         return self
 
-    def squeeze_(self, dim: Any = None) -> Self:
+    def squeeze_(self, dim: Any = None, **spelled: Any) -> Self:
         """Drop axes of length 1 from this tensor's own shape. No element moves."""
-        return self._becomes("squeeze", dim)
+        return self._becomes("squeeze", dim, spelled)
 
-    def unsqueeze_(self, dim: int) -> Self:
+    def unsqueeze_(self, dim: int | None = None, **spelled: Any) -> Self:
         """Insert an axis of length 1 into this tensor's own shape. No element moves."""
-        return self._becomes("unsqueeze", dim)
+        return self._becomes("unsqueeze", dim, spelled)
 
     def copy_(self, src: Any, target: Any = None) -> Self:
         """Overwrite the elements with those of `src`, which is converted, broadcast and moved here as needed."""

@@ -11,9 +11,13 @@ from opgold.oracle.cases.claimfile import parse_claims
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import dialects, find_op
+from opgold.spec.schema import Op
+from opgold.spec.spellings import own_name, spelled_value
 
 ARRAY_LIBRARIES = ("numpy", "torch", "torch:cuda")
 _Parameter = inspect.Parameter
+_POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
+_VARIADIC = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
 
 
 @cache
@@ -24,20 +28,36 @@ def _parameters(function: Callable[..., Any]) -> list[_Parameter]:
         return []
 
 
+def _words(op: Op, own: list[_Parameter]) -> dict[str, str]:
+    """What a function calls each of the op's parameters that it names. The op's own name comes first."""
+    named = [parameter.name for parameter in own if parameter.kind not in _VARIADIC]
+    spelled = {own_name(op, word): word for word in reversed(named)}
+    return {name: name if name in named else spelled[name] for name in op.params if name in spelled}
+
+
 def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[str, Any]]:
-    """Required tensors go by position, and every other parameter that the function names by keyword."""
-    params, own = call.op.params, _parameters(function)
-    tensors = [call.written[name] for name, param in params.items() if param.takes_tensors and param.required]
-    others = [name for name, param in params.items() if not (param.takes_tensors and param.required)]
+    """Required tensors go by position where they can, and every other parameter that the function names by keyword."""
+    own, words = _parameters(function), _words(call.op, _parameters(function))
     takes_any = any(parameter.kind is _Parameter.VAR_KEYWORD for parameter in own)
-    named = {parameter.name for parameter in own}
-    keywords = {name: call.written[name] for name in others if takes_any or name in named}
-    if missing := [name for name in others if name in call.chosen and name not in keywords]:
-        raise NotImplementedError(f"{call.name}() has no parameter `{missing[0]}`; add it to cover these")
+    keyword_only = {parameter.name for parameter in own if parameter.kind is _Parameter.KEYWORD_ONLY}
+    places = [parameter for parameter in own if parameter.kind in _POSITIONAL]
+    tensors, keywords = [], {}
+    for name, param in call.op.params.items():
+        word = words.get(name, name)
+        if param.takes_tensors and param.required and word not in keyword_only:
+            tensors.append(call.written[name])
+        elif takes_any or name in words:
+            keywords[word] = spelled_value(call.op, word, call.written[name])
+        elif name in call.chosen:
+            raise NotImplementedError(f"{call.name}() has no parameter `{name}`; add it to cover these")
     positional = []
-    for parameter in own:  # A signature in the spec's order, such as (x, dim, index), has attributes among its tensors.
-        if tensors and parameter.kind in (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD):
-            positional.append(keywords.pop(parameter.name) if parameter.name in keywords else tensors.pop(0))
+    for parameter in places:  # A signature in the spec's order, such as (x, dim, index), has attributes among tensors.
+        if parameter.name in keywords and (tensors or parameter.kind is _Parameter.POSITIONAL_ONLY):
+            positional.append(keywords.pop(parameter.name))
+        elif tensors:
+            positional.append(tensors.pop(0))
+        else:
+            break
     return positional + tensors, keywords
 
 
@@ -64,7 +84,7 @@ class FunctionBackend:
 
     def _parameters_named(self, name: str) -> list[str]:
         function = find_function(self._namespace, name)
-        return [parameter.name for parameter in _parameters(function)] if function else []
+        return list(_words(find_op(name), _parameters(function))) if function else []
 
     def run(self, call: Call) -> Any:
         function = find_function(self._namespace, call.name)

@@ -19,6 +19,7 @@ from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.errors import OpError, UsageError, unknown
 from opgold.spec.registry import MADE, all_names, find_op
 from opgold.spec.schema import Op, Strict
+from opgold.spec.spellings import own_name, own_value, words_by_parameter
 from opgold.spec.yamlfile import read_yaml
 
 Supports = Mapping[Any, Any] | str | PathLike[str]
@@ -70,10 +71,12 @@ def attribute_value(op: Op, name: str, value: Any) -> Any:
     return value.name if isinstance(value, DType) else tuple(value) if param.type == "index" else value
 
 
-def _values(op: Op, name: str, given: Any) -> list[Any] | None:
+def _values(op: Op, word: str, given: Any) -> list[Any] | None:
+    name = own_name(op, word)
     takes_tensors = op.params[_member("parameter", name, op.params)].takes_tensors
 
     def read(value: Any) -> Any:
+        value = None if value is None else own_value(op, word, value)
         return TENSOR if takes_tensors and str(value).lower() == TENSOR else attribute_value(op, name, value)
 
     return (
@@ -84,7 +87,7 @@ def _values(op: Op, name: str, given: Any) -> list[Any] | None:
 
 
 def _tensor(op: Op, name: str) -> str:
-    return _member("tensor", name, [each for each, param in op.params.items() if param.takes_tensors])
+    return _member("tensor", own_name(op, name), [each for each, param in op.params.items() if param.takes_tensors])
 
 
 def _ranks(op: Op, given: Any) -> dict[str | None, Any] | None:
@@ -100,7 +103,7 @@ def _ranks(op: Op, given: Any) -> dict[str | None, Any] | None:
 def _checked_axis(op: Op, axis: LastAxis | None) -> LastAxis | None:
     if axis is None:
         return None
-    _each("of", axis.of, partial(_tensor, op))
+    axis = msgspec.structs.replace(axis, of=_each("of", axis.of, partial(_tensor, op)))
     if axis.multiple_of < 1 or axis.min < 0 or (axis.power_of_two and axis.multiple_of.bit_count() != 1):
         raise UsageError("last_axis needs a min from 0 and a multiple_of from 1, which power_of_two must divide")
     least, most = axis.ends
@@ -112,7 +115,9 @@ def _checked_axis(op: Op, axis: LastAxis | None) -> LastAxis | None:
 def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
     written = msgspec.convert(given, _Written, strict=False)
     dtypes = _each("dtypes", written.dtypes, lambda name: _member("dtype", dtype_of(name).name, op.cases.dtypes))
-    attrs = written.attrs and {name: _values(op, name, values) for name, values in written.attrs.items()}
+    attrs = written.attrs and {
+        name: _values(op, word, written.attrs[word]) for name, word in words_by_parameter(op, written.attrs).items()
+    }
     return Claim(
         op.name,
         dtypes,

@@ -19,6 +19,7 @@ from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import OpError, UsageError, unknown
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Op, Strict
+from opgold.spec.spellings import respelled
 from opgold.spec.yamlfile import read_yaml
 
 Listing = Sequence[dict[str, Any]] | str | PathLike[str]
@@ -70,8 +71,10 @@ def _slots(op: Op, shapes: dict[str, Any]) -> Iterator[Slot]:
 
 def _recipes(given: Any) -> list[Recipe]:
     entry = msgspec.convert(given, _Entry)
-    entry = msgspec.structs.replace(entry, op=op_name(entry.op))
+    entry.op = op_name(entry.op)
     op, checked = find_op(entry.op), checked_dtypes(entry.op)
+    entry.attrs = respelled(op, entry.attrs or {})
+    entry.shapes = respelled(op, entry.shapes) if isinstance(entry.shapes, dict) else entry.shapes
     attrs = {name: attribute_value(op, name, value) for name, value in (entry.attrs or {}).items()}
     plain = Recipe(entry.op, "", "normal", tuple(_slots(op, _by_name(op, entry))))
     for name, value in attrs.items():

@@ -11,6 +11,7 @@ from opgold.spec.call import is_tensor
 from opgold.spec.errors import ArgumentError
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Op
+from opgold.spec.spellings import respelled
 
 
 class Read(NamedTuple):
@@ -79,9 +80,10 @@ def _attribute(op: Op, key: str, value: Any) -> Any:
 def parsed(written: Written, dialect: str | None) -> Instruction:
     name = f"{dialect}.{written.op}" if dialect and "." not in written.op else written.op
     op = find_op(name)
-    named = written.inputs if isinstance(written.inputs, dict) else _by_parameter(op, written.inputs, written.attrs)
-    by_name(name, (), {**written.attrs, **named})
-    arguments = {key: _attribute(op, key, value) for key, value in written.attrs.items()}
+    attrs, reading = respelled(op, written.attrs), written.inputs
+    named = respelled(op, reading) if isinstance(reading, dict) else _by_parameter(op, reading, attrs)
+    by_name(name, (), {**attrs, **named})
+    arguments = {key: _attribute(op, key, value) for key, value in attrs.items()}
     inputs: list[str] = []
     for key, slots in named.items():
         kind = op.params[key].type

@@ -5,12 +5,12 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test test-all lint pages conformance deep torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core
 	$(BIN)/opgold check op softmax
 
-# The C and Rust examples also need cc, cargo, and the Debian packages that .ci/run installs.
+# A test that needs a missing compiler or system package is skipped, and says how to install it. Under CI=true it runs.
 test: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) --sample
 
@@ -26,6 +26,18 @@ pages: $(VENV)/.dev
 # The targets from here to `benchmark` take too long for CI, or need more than it installs.
 test-all: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL)
+
+# A smoke test, with each package at the lowest version that pyproject.toml allows.
+OLDEST := $(VENV)/oldest
+oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/pytest -q tests/api/test_smoke.py \
+	    tests/fast/test_cuda_assembly.py -k "smoke or hot_kernels and sm_90"
+
+$(OLDEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(PYTHON) tests/support/lowest_versions.py >$(OLDEST)/lowest.txt
+	$(OLDEST)/bin/pip install -q -r $(OLDEST)/lowest.txt -e . hypothesis pytest
+	touch $@
 
 conformance: $(VENV)/.dev
 	$(BIN)/opgold check all --backend cpu --backend exact --backend reference --require-all

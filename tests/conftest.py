@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from opgold.spec.registry import all_names, find_op, names_in
+from system_packages import why_skipped
 
 # Started in the background, the suite would inherit an ignored SIGINT, and pass that on to the runs that it interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -37,6 +38,12 @@ def pytest_collection_modifyitems(config, items):
     if config.option.sample:
         config.hook.pytest_deselected(items=[item for item in items if not _is_sampled(item)])
         items[:] = filter(_is_sampled, items)
+
+
+def pytest_runtest_setup(item):
+    names = [name for mark in item.iter_markers("needs") for name in mark.args]
+    if os.environ.get("CI", "").lower() not in ("true", "1") and (reason := why_skipped(names)):
+        pytest.skip(reason)
 
 
 def pytest_generate_tests(metafunc):

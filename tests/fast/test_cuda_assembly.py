@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 from functools import cache
 from itertools import count
@@ -25,9 +24,11 @@ from opgold.oracle.trial import Trial
 from opgold.spec.binding import bind
 from opgold.spec.dtypes import BF16, F16, F32
 from opgold.spec.registry import all_names
+from system_packages import is_at_least
 
 pytestmark = needs_extra
 
+HAS_PTXAS = is_at_least("ptxas", "13.0")  # An older one rejects the PTX of the cuda extra.
 CAPABILITIES = (8, 0), (9, 0)
 # Small tensors share a kernel for each register type, so these reach every op's arithmetic.
 REGISTERS = "f32", "f64", "i64", "u64", "complex64"
@@ -68,9 +69,9 @@ def device(request):
 @cache  # Many ops share their copies and casts.
 def spills(ptx: str, architecture: str, folder: Path) -> list[str]:
     """Assemble a kernel. Without ptxas, nvJitLink does; but it keeps calls to division, so its spills say nothing."""
-    if ptxas := shutil.which("ptxas"):
+    if HAS_PTXAS:
         (folder / "kernel.ptx").write_text(ptx)
-        done = subprocess.run([ptxas, "-v", architecture, "kernel.ptx"], cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(["ptxas", "-v", architecture, "kernel.ptx"], cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0 and "spill" in done.stderr and "Performance Loss" not in done.stderr, done.stderr
         return re.findall(r"\b[1-9]\d* bytes (?:stack frame|spill)", done.stderr)
     from cuda.bindings import nvjitlink

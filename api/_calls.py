@@ -57,6 +57,8 @@ def _bound_and_originals(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, A
         from opgold._fused import bound_function
 
         return bound_function(op, args, kwargs)
+    if not isinstance(op, str):
+        raise UsageError(f"the first argument must be an op's name or a function, but is a {type(op).__name__}")
     originals, params, given = by_name(op, args, kwargs), find_op(op).params, {}
     for name, value in originals.items():
         try:

@@ -36,7 +36,9 @@ def only_written(call: Call) -> set[str]:
 
 
 def _may_be_view(call: Call) -> bool:
-    if call.args.get("force_copy") or any(call.op.params[name].type == "index" for name, _ in call.tensors()):
+    # PyTorch takes an index of rank 0 for a plain number.
+    gathers = any(call.op.params[name].type == "index" and x.shape for name, x in call.tensors())
+    if gathers or call.args.get("force_copy"):
         return False
     return bool(call.op.view) or _MAY_BE_VIEWS.get(call.op.name, lambda _: False)(call)
 

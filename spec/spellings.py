@@ -38,6 +38,9 @@ BY_OP = {
     "index_put": {"values": "value"},
     "index_add index_copy": {"index": "indices", "source": "src"},
     "index_fill": {"index": "indices"},
+    "scatter": {"value": "src"},
+    "unique": {"ar": "x"},
+    "broadcast_to pad": {"array": "x"},
     "one_hot": {"tensor": "x"},
     "cholesky qr lu svd eigh eig tile": {"A": "x"},
     "eigh": {"UPLO": "uplo"},
@@ -126,13 +129,21 @@ def respelled(op: Op, given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: own_value(op, word, given[word]) for name, word in words_by_parameter(op, given).items()}
 
 
+def _beyond_the_word(op: Op, word: str, value: Any) -> str | None:
+    """Describes a value that neither library takes under this name."""
+    if word == "scale" and is_tensor(value):
+        return "a tensor"
+    if word == "unbiased" and value not in (0, 1):
+        return str(value)
+    return "several axes" if op.name in ("argmax", "argmin") and word in _ONE_AXIS and len(value) > 1 else None
+
+
 def spelled_value(op: Op, word: str, value: Any) -> Any:
     """The op's value as a function with a parameter of this name expects it. NotImplementedError if there is none."""
     if word not in spellings(op):
         return value
     name = own_name(op, word)
-    if (word == "scale" and is_tensor(value)) or (word == "unbiased" and value not in (0, 1)):
-        kind = "a tensor" if is_tensor(value) else value
+    if kind := _beyond_the_word(op, word, value):
         raise NotImplementedError(f"{op.name}() has `{word}`, which cannot be {kind}; name it `{name}` to cover these")
     if word == "unbiased":
         return bool(value)

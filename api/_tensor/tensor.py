@@ -32,6 +32,11 @@ _QUANTIZING = ("quantize", "quantize_to_scheme", "quantize_inplace_to_quantized"
 _NUMBER = bool | int | float | complex | np.generic
 
 
+def _given(name: str, /, **keywords: Any) -> dict[str, Any]:
+    """A method's arguments that are not None, under the op's own names."""
+    return by_name(name, (), {word: value for word, value in keywords.items() if value is not None})
+
+
 class Tensor(Exchanging):
     """A handle on a tensor. Every op is a method, and one without a first tensor is a static method."""
 
@@ -59,7 +64,7 @@ class Tensor(Exchanging):
         return call_op(Tensor, "full", (shape, index(value), dtype), {"device": where, "pinned_for": pinned_for})
 
     def _extreme(self, name: str, **keywords: Any) -> Any:
-        given = by_name(f"a{name}", (), {word: value for word, value in keywords.items() if value is not None})
+        given = _given(f"a{name}", **keywords)
         axes = given.pop("dims", None)
         is_one = axes is not None and keywords.get("dims") is None and not isinstance(axes, list | tuple)
         return self._op(name if is_one else f"a{name}", axes, **given)
@@ -79,18 +84,14 @@ class Tensor(Exchanging):
         positions = self._op("nonzero")
         return [positions.select(1, axis) for axis in range(self.ndim)]
 
-    def cast(self, *positional: Any, **keywords: Any) -> "Tensor":
-        """cast(target, force_copy=False)
-
-        Convert the elements to a dtype. If they have it, this is the tensor itself, unless a copy is forced.
-        """
-        given = by_name("cast", (None, *positional), keywords)
-        target = given.get("target")
-        is_kept = target is not None and self.dtype == target and not given.get("force_copy")
+    def cast(self, target: Any = None, force_copy: bool = False, **spelled: Any) -> "Tensor":
+        """Convert the elements to a dtype. If they have it, this is the tensor itself, unless a copy is forced."""
+        target = _given("cast", target=target, **spelled).get("target")
+        is_kept = target is not None and self.dtype == target and not force_copy
         return self.shallow_clone() if is_kept else self._op("cast", target)
 
-    def _becomes(self, name: str, dim: Any, spelled: dict[str, Any]) -> Self:
-        view = self._op(name, *[dim] * (dim is not None), **spelled)._view
+    def _becomes(self, name: str, **keywords: Any) -> Self:
+        view = self._op(name, **_given(name, **keywords))._view
         if view.storage is not self._view.storage:
             raise ArgumentError(f"{name}_", "x", "has a shape that depends on the data, so it cannot change in a trace")
         self._view.reshape(view.layout, view.steps)
@@ -98,11 +99,11 @@ class Tensor(Exchanging):
 
     def squeeze_(self, dim: Any = None, **spelled: Any) -> Self:
         """Drop axes of length 1 from this tensor's own shape. No element moves."""
-        return self._becomes("squeeze", dim, spelled)
+        return self._becomes("squeeze", dim=dim, **spelled)
 
     def unsqueeze_(self, dim: int | None = None, **spelled: Any) -> Self:
         """Insert an axis of length 1 into this tensor's own shape. No element moves."""
-        return self._becomes("unsqueeze", dim, spelled)
+        return self._becomes("unsqueeze", dim=dim, **spelled)
 
     def copy_(self, src: Any, target: Any = None) -> Self:
         """Overwrite the elements with those of `src`, which is converted, broadcast and moved here as needed."""

@@ -37,14 +37,15 @@ def _words(op: Op, own: list[_Parameter]) -> dict[str, str]:
 
 def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[str, Any]]:
     """Required tensors go by position where they can, and every other parameter that the function names by keyword."""
-    own, words = _parameters(function), _words(call.op, _parameters(function))
+    own = _parameters(function)
+    words = _words(call.op, own)
     takes_any = any(parameter.kind is _Parameter.VAR_KEYWORD for parameter in own)
-    keyword_only = {parameter.name for parameter in own if parameter.kind is _Parameter.KEYWORD_ONLY}
+    demanded = {each.name for each in own if each.kind is _Parameter.KEYWORD_ONLY and each.default is each.empty}
     places = [parameter for parameter in own if parameter.kind in _POSITIONAL]
     tensors, keywords = [], {}
     for name, param in call.op.params.items():
         word = words.get(name, name)
-        if param.takes_tensors and param.required and word not in keyword_only:
+        if param.takes_tensors and param.required and word not in demanded:
             tensors.append(call.written[name])
         elif takes_any or name in words:
             keywords[word] = spelled_value(call.op, word, call.written[name])

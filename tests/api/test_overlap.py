@@ -61,6 +61,8 @@ def test_abs_in_place_does_not_pass_as_relu(of_input, of_result):
         lambda x: ("sort", (x, np.argsort(x)), x),
         lambda x: ("relu", list(x), x),
         lambda x: ("floor", x, x),
+        lambda x: ("index", x, x, [np.int64([0, 1])]),
+        lambda x: ("relu", (x.fill(0), x)[1], x),
         lambda x: ("contiguous", x, x, True),
         lambda x: ("cast", x.view(np.int32), x, "i32"),
         lambda x: ("einsum", x, "ij,ij->ij", [x, np.ones_like(x)]),
@@ -84,6 +86,7 @@ def test_every_kind_of_overlap_is_refused(call, x):
         lambda x: ("transpose", x.T, x, 0, 1),
         lambda x: ("chunk", np.split(x, 2), x, 2),
         lambda x: ("contiguous", x, x),
+        lambda x: ("index", torch.from_numpy(x)[torch.tensor(1)], x, [torch.tensor(1)]),
         lambda x: ("cast", x, x, "f32"),
         lambda x: ("flip", x[::-1], x, 0),
         lambda x: ("diag", np.diag(x), x),
@@ -131,3 +134,8 @@ def test_bf16_and_lazily_negated_tensors():
 def test_an_expectation_judges_a_kernel_that_works_in_place(x):
     expectation = opgold.expect("neg", x)
     expectation.assert_conforms(np.negative(x, out=x))
+
+
+def test_the_result_before_the_op_is_named_as_the_mistake(x):
+    with pytest.raises(opgold.UsageError, match="first argument must be an op's name"):
+        opgold.assert_conforms(x + 1, "relu", x)

@@ -33,6 +33,8 @@ def check(function, op, **settings):
         ("tile", np.tile, {"A": X, "reps": (2, 1)}),
         ("clamp", np.clip, {"a": X, "a_min": 1, "a_max": 3}),
         ("tril", np.tril, {"m": X, "k": 1}),
+        ("broadcast_to", np.broadcast_to, {"array": X, "shape": (2, *X.shape)}),
+        ("scatter", torch.scatter, {"input": T[0, 0], "dim": 0, "index": torch.tensor(INDEX), "value": 9.0}),
         ("bmm", torch.bmm, {"input": T, "mat2": T.mT}),
         ("where", torch.where, {"condition": T > 2, "input": T, "other": -T}),
         ("searchsorted", torch.searchsorted, {"sorted_sequence": T[0, 0], "input": T[1, 0]}),
@@ -113,6 +115,25 @@ def test_the_ops_own_name_comes_first():
         return x.sum(dims or None, keepdims=keepdim)
 
     assert check(sum, "sum").ok
+
+
+def test_a_functions_own_setting_does_not_receive_a_tensor():
+    def maximum(left, right, *, b="mine"):
+        assert b == "mine"
+        return opgold.evaluate("maximum", left, right)
+
+    assert check(maximum, "maximum").ok
+
+
+def test_argmax_is_given_one_axis_at_most():
+    seen = set()
+
+    def argmax(x, dim=None, keepdim=False):
+        seen.add(type(dim))
+        return opgold.evaluate("argmax", x, dim, keepdim)
+
+    assert check(argmax, "argmax").ok
+    assert seen == {type(None), int}
 
 
 def test_scale_is_only_ever_a_number():

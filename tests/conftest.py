@@ -40,12 +40,6 @@ def pytest_collection_modifyitems(config, items):
         items[:] = filter(_is_sampled, items)
 
 
-def pytest_runtest_setup(item):
-    names = [name for mark in item.iter_markers("needs") for name in mark.args]
-    if os.environ.get("CI", "").lower() not in ("true", "1") and (reason := why_skipped(names)):
-        pytest.skip(reason)
-
-
 def pytest_generate_tests(metafunc):
     """`op` is each spec entry, `op_name` each name that can be called, and `family` each file of entries."""
     if (
@@ -65,6 +59,17 @@ def pytest_generate_tests(metafunc):
     if "family" in wanted:
         families = {op.family: [name for name in names if names[name].family == op.family] for op in names.values()}
         metafunc.parametrize("family", families.values(), ids=families)
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skip the test without these of support/system_packages.py. Under CI=true, nothing is skipped."""
+
+    def skip_without(*names):
+        if os.environ.get("CI", "").lower() not in ("true", "1") and (reason := why_skipped(names)):
+            pytest.skip(reason)
+
+    return skip_without
 
 
 @pytest.fixture

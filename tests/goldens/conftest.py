@@ -14,18 +14,6 @@ from opgold.oracle.goldens.writing import write_goldens
 from opgold.oracle.shards import shard_of
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format1"
-# By the language of the example that a test builds, or by the test's name.
-NEEDS = {
-    "c": ("cc", "sanitizers", "make", "cjson"),
-    "rust": ("cc", "cargo", "crates"),
-    "test_the_header_is_also_cpp": ("g++", "cjson"),
-}
-
-
-def pytest_itemcollected(item):
-    params = item.callspec.params if hasattr(item, "callspec") else {}
-    if needs := NEEDS.get(params.get("example", item.name)):
-        item.add_marker(pytest.mark.needs(*needs))
 
 
 class Golden:

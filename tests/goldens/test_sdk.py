@@ -16,9 +16,9 @@ from opgold._commands.sdk import sdk
 from opgold.oracle.report import fingerprint
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UsageError
+from system_packages import DEBIAN_CRATES
 
 ROOT = Path(__file__).parents[2]
-DEBIAN_CRATES = Path("/usr/share/cargo/registry")
 C_FLAGS = "-std=c99 -Wall -Wextra -Wconversion -pedantic -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
 # The sum leaves out every element past the 32nd.
 PLANTED = {
@@ -67,7 +67,8 @@ class Example:
 
 
 @pytest.fixture(scope="module", params=["c", "rust"])
-def example(request, tmp_path_factory):
+def example(request, needs, tmp_path_factory):
+    needs("cc", *{"c": ("sanitizers", "make", "cjson"), "rust": ("cargo", "crates")}[request.param])
     return Example(request.param, tmp_path_factory.mktemp(request.param))
 
 
@@ -237,7 +238,8 @@ def test_damaged_files_never_crash_the_readers(example, golden, stored):
         assert ended.returncode in (0, 1, 2, 3) and ended.stderr.count("\n") == (ended.returncode == 2), ended.stderr
 
 
-def test_the_header_is_also_cpp():
+def test_the_header_is_also_cpp(needs):
+    needs("g++", "cjson")
     compiled = run(
         "g++",
         "-xc++",

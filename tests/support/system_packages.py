@@ -48,7 +48,9 @@ NEEDS = {
     "g++": Need("g++", "build-essential", lambda: _builds("g++", "c++", "cstdio")),
     "make": Need("make", "build-essential", lambda: output_of("make", "--version") is not None),
     "cjson": Need("cJSON", "libcjson-dev", lambda: _builds("cc", "c", "cjson/cJSON.h", "-lcjson")),
-    "cargo": Need(f"cargo {_RUST} or later, which rustup has too", "cargo", lambda: is_at_least("cargo", _RUST)),
+    "cargo": Need(
+        f"cargo {_RUST} (if apt's is older: rustup default stable)", "cargo", lambda: is_at_least("cargo", _RUST)
+    ),
     "crates": Need(
         "Debian's " + " and ".join(_CRATE["dependencies"]),
         " ".join(f"librust-{name.replace('_', '-')}-dev" for name in _CRATE["dependencies"]),

@@ -7,11 +7,11 @@ PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
-softmax: $(VENV)/.core
+softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
 
 # A test that needs a missing compiler or system package is skipped, and says how to install it. Under CI=true it runs.
-test: $(VENV)/.dev
+test: $(VENV)/.dev tree
 	$(PYTEST) $(PARALLEL) --sample
 
 lint: $(VENV)/.dev tree
@@ -27,7 +27,7 @@ pages: $(VENV)/.dev
 test-all: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL)
 
-# A smoke test, with each package at the lowest version that pyproject.toml allows.
+# A smoke test, with each package at the lowest version that pyproject.toml allows. Python 3.11 has wheels for them.
 OLDEST := $(VENV)/oldest
 oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/pytest -q tests/api/test_smoke.py \
@@ -108,8 +108,8 @@ benchmark: $(VENV)/.dev
 
 # mypy, import-linter and editors cannot follow pyproject.toml's package-dir, so they get the installed layout as links.
 tree:
-	rm -rf .tree && mkdir -p .tree/opgold
-	ln -s $(CURDIR)/api/[a-z_]* $(addprefix $(CURDIR)/,spec reference fast oracle) .tree/opgold/
+	@rm -rf .tree && mkdir -p .tree/opgold
+	@cd .tree/opgold && ln -s ../../api/[a-z_]* $(addprefix ../../,spec reference fast oracle) .
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

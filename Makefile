@@ -11,7 +11,7 @@ softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
 
 # A test that needs a missing compiler or system package is skipped, and says how to install it. Under CI=true it runs.
-test: $(VENV)/.dev tree
+test: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) --sample
 
 lint: $(VENV)/.dev tree

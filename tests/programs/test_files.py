@@ -33,7 +33,7 @@ NEG = call("neg", outputs=["a"])
         (call("neg", ["b"]), "slot b is empty: nothing has written it"),
         (call("matmul", ["x", "a"]), "other must have 3 rows"),
         (call("bitwise_not"), "x must have one of the dtypes"),
-        (call("softmax", attrs={"axis": 1}), "axis is an unknown parameter"),
+        (call("softmax", attrs={"axle": 1}), "axle is an unknown parameter"),
         (call("softmax", attrs={"dim": 2}), "dim must be in [-2, 1]"),
         (call("softmax", {"x": "x", "dim": "a"}), "dim belongs in `attrs`"),
         (call("add", {"x": "x", "other": "a"}, attrs={"other": 1}), "other is given twice"),

@@ -12,8 +12,8 @@ def test_a_file_changes_a_built_in_profile_for_all_ops_or_some(write):
     sloppy = np.exp(x) * np.float32(1 + 5e-6)
     opgold.assert_conforms("exp", sloppy, x, profile=path)
     opgold.assert_conforms("exp", np.exp(x).astype(float), x.astype(float), profile=path)
-    opgold.assert_conforms("maximum", x, x, np.float32([np.nan]), profile=path)
-    for op, got, inputs in (("exp", sloppy, [x]), ("maximum", x, [x, np.float32([np.nan])])):
+    opgold.assert_conforms("maximum", x.copy(), x, np.float32([np.nan]), profile=path)
+    for op, got, inputs in (("exp", sloppy, [x]), ("maximum", x.copy(), [x, np.float32([np.nan])])):
         with pytest.raises(opgold.ConformanceError):
             opgold.assert_conforms(op, got, *inputs)
 

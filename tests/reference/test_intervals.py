@@ -82,7 +82,8 @@ def test_an_overflow_either_way_survives_an_activation(activation, gots):
 @pytest.mark.parametrize("tiny", [1e-30, 5e-324])
 def test_an_undecided_choice_allows_both_however_unlike(tiny):
     x, other = np.array([complex(tiny, np.finfo(float).max), 1]), np.array([complex(-3, INF), 1])
-    assert [verdict("exec.Maximum", got, x, other) for got in (x, other, x + 1e-20)] == ["pass", "pass", "fail"]
+    gots = x.copy(), other.copy(), x + 1e-20
+    assert [verdict("exec.Maximum", got, x, other) for got in gots] == ["pass", "pass", "fail"]
 
 
 def test_a_masked_nan_allows_the_clean_result_or_nan():

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from opgold.spec.registry import all_names, find_op, names_in
+from system_packages import why_skipped
 
 # Started in the background, the suite would inherit an ignored SIGINT, and pass that on to the runs that it interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -58,6 +59,17 @@ def pytest_generate_tests(metafunc):
     if "family" in wanted:
         families = {op.family: [name for name in names if names[name].family == op.family] for op in names.values()}
         metafunc.parametrize("family", families.values(), ids=families)
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skip the test without these of support/system_packages.py. Under CI=true, nothing is skipped."""
+
+    def skip_without(*names):
+        if os.environ.get("CI", "").lower() not in ("true", "1") and (reason := why_skipped(names)):
+            pytest.skip(reason)
+
+    return skip_without
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from opgold._tensor.functions import call_op, function_of
 from opgold._tensor.handle import outline_view
 from opgold._tensor.places import place_of
 from opgold._tensor.storage import Status
-from opgold.spec.binding import infer
+from opgold.spec.binding import by_name, infer
 from opgold.spec.dtypes import BOOL, dtype_of
 from opgold.spec.errors import ArgumentError
 from opgold.spec.registry import families, names_in
@@ -30,6 +30,11 @@ _OF_METADATA = ("ndim", "numel", "shape_host_all", "shape_dim", "shape_range")
 # These give a QTensor, where the op gives only its codes.
 _QUANTIZING = ("quantize", "quantize_to_scheme", "quantize_inplace_to_quantized")
 _NUMBER = bool | int | float | complex | np.generic
+
+
+def _given(name: str, /, **keywords: Any) -> dict[str, Any]:
+    """A method's arguments that are not None, under the op's own names."""
+    return by_name(name, (), {word: value for word, value in keywords.items() if value is not None})
 
 
 class Tensor(Exchanging):
@@ -58,20 +63,19 @@ class Tensor(Exchanging):
         """As `full`, for an integer, which keeps all its bits."""
         return call_op(Tensor, "full", (shape, index(value), dtype), {"device": where, "pinned_for": pinned_for})
 
-    def _extreme(self, name: str, dim: Any, keepdim: bool, dims: Any) -> Any:
-        if dims is None and dim is not None and not isinstance(dim, list | tuple):
-            return self._op(name, dim, keepdim)
-        if dim is not None and dims is not None:
-            raise ArgumentError(name, "dims", "cannot be given with dim")
-        return self._op(f"a{name}", dim if dims is None else dims, keepdim)
+    def _extreme(self, name: str, **keywords: Any) -> Any:
+        given = _given(f"a{name}", **keywords)
+        axes = given.pop("dims", None)
+        is_one = axes is not None and keywords.get("dims") is None and not isinstance(axes, list | tuple)
+        return self._op(name if is_one else f"a{name}", axes, **given)
 
-    def max(self, dim: Any = None, keepdim: bool = False, *, dims: Any = None) -> Any:
+    def max(self, dim: Any = None, keepdim: bool | None = None, *, dims: Any = None, **spelled: Any) -> Any:
         """Along one axis, the values and their indices. Over a list of axes, or over all, only the values."""
-        return self._extreme("max", dim, keepdim, dims)
+        return self._extreme("max", dim=dim, keepdim=keepdim, dims=dims, **spelled)
 
-    def min(self, dim: Any = None, keepdim: bool = False, *, dims: Any = None) -> Any:
+    def min(self, dim: Any = None, keepdim: bool | None = None, *, dims: Any = None, **spelled: Any) -> Any:
         """Along one axis, the values and their indices. Over a list of axes, or over all, only the values."""
-        return self._extreme("min", dim, keepdim, dims)
+        return self._extreme("min", dim=dim, keepdim=keepdim, dims=dims, **spelled)
 
     def where(self, input: Any = None, other: Any = None) -> Any:
         """`input` where this is true, and else `other`. With neither, the positions of the true elements, by axis."""
@@ -80,24 +84,26 @@ class Tensor(Exchanging):
         positions = self._op("nonzero")
         return [positions.select(1, axis) for axis in range(self.ndim)]
 
-    def cast(self, target: Any, force_copy: bool = False) -> "Tensor":
+    def cast(self, target: Any = None, force_copy: bool = False, **spelled: Any) -> "Tensor":
         """Convert the elements to a dtype. If they have it, this is the tensor itself, unless a copy is forced."""
-        return self.shallow_clone() if self.dtype == target and not force_copy else self._op("cast", target)
+        target = _given("cast", target=target, **spelled).get("target")
+        is_kept = target is not None and self.dtype == target and not force_copy
+        return self.shallow_clone() if is_kept else self._op("cast", target)
 
-    def _becomes(self, name: str, dim: Any) -> Self:
-        view = self._op(name, dim)._view
+    def _becomes(self, name: str, **keywords: Any) -> Self:
+        view = self._op(name, **_given(name, **keywords))._view
         if view.storage is not self._view.storage:
             raise ArgumentError(f"{name}_", "x", "has a shape that depends on the data, so it cannot change in a trace")
         self._view.reshape(view.layout, view.steps)
         return self
 
-    def squeeze_(self, dim: Any = None) -> Self:
+    def squeeze_(self, dim: Any = None, **spelled: Any) -> Self:
         """Drop axes of length 1 from this tensor's own shape. No element moves."""
-        return self._becomes("squeeze", dim)
+        return self._becomes("squeeze", dim=dim, **spelled)
 
-    def unsqueeze_(self, dim: int) -> Self:
+    def unsqueeze_(self, dim: int | None = None, **spelled: Any) -> Self:
         """Insert an axis of length 1 into this tensor's own shape. No element moves."""
-        return self._becomes("unsqueeze", dim)
+        return self._becomes("unsqueeze", dim=dim, **spelled)
 
     def copy_(self, src: Any, target: Any = None) -> Self:
         """Overwrite the elements with those of `src`, which is converted, broadcast and moved here as needed."""

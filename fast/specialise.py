@@ -2,16 +2,21 @@
 
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import count, takewhile
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from xxhash import xxh3_128
 
 from opgold.fast.fingerprint import fingerprint
+
+SEAL_BYTES = 16
 
 
 @cache
@@ -38,6 +43,34 @@ def specialise(template: Callable[..., Any], variant: object, **names: Any) -> C
     return copy
 
 
+def _seal(path: Path, content: bytes) -> bytes:
+    return xxh3_128(path.name.encode() + content).digest()
+
+
+def _unsealed_files(stem: Path) -> Iterator[tuple[Path, bytes]]:
+    """Those of a kernel's index and code that do not end in their own checksum, which numba reads past."""
+    for path in takewhile(Path.exists, (Path(f"{stem}.{n}.nbc" if n else f"{stem}.nbi") for n in count())):
+        content = path.read_bytes()
+        if content[-SEAL_BYTES:] != _seal(path, content[:-SEAL_BYTES]):
+            yield path, content
+
+
+@contextmanager
+def _checked_cache(function: Callable[..., Any]) -> Iterator[None]:
+    """numba would raise on a cut file, and run the machine code in a damaged one."""
+    own = FunctionCache(function)
+    stem = Path(own.cache_path) / own._impl.filename_base
+    if any(_unsealed_files(stem)):
+        Path(f"{stem}.nbi").unlink(missing_ok=True)
+        for path in stem.parent.glob(f"{stem.name}.*.nbc"):
+            path.unlink(missing_ok=True)
+    yield
+    with suppress(OSError):
+        for path, content in _unsealed_files(stem):
+            with path.open("ab") as file:
+                file.write(_seal(path, content))
+
+
 def compile_for_host(
     decorator: Callable[..., Any], template: Callable[..., Any], signature: Any, names: dict[str, Any], **options: Any
 ) -> Any:
@@ -51,5 +84,6 @@ def compile_for_host(
             source = folder / "kernel.py"
             source.open("a").close()
             function.__code__ = function.__code__.replace(co_filename=str(source), co_firstlineno=1)
-            return decorator(signature, cache=True, **options)(function)
+            with _checked_cache(function):
+                return decorator(signature, cache=True, **options)(function)
     return decorator(signature, **options)(function)

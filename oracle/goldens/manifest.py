@@ -7,7 +7,7 @@ from hashlib import sha256
 from math import prod
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw, Struct
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 from msgspec.structs import replace
 
 from opgold.oracle.wire import Count, Input, Output, known_dtype
@@ -37,12 +37,20 @@ class StoredInput(Input):
             raise ValueError(f"{self.name} reaches outside its buffer")
 
 
+class Rounding(Struct):
+    """Where the marks of the test for truncation lie, and the number of each element's slab, if there are several."""
+
+    marks: Count
+    parts: Count | None
+
+
 class StoredOutput(Output):
     name: str
     value: Count
     lo: Count
     hi: Count
     flags: Count | None
+    rounding: Rounding | UnsetType | None = UNSET  # None if the test can find nothing, and absent if nothing is said.
 
     @property
     def components(self) -> int:
@@ -84,6 +92,9 @@ class Entry(Struct, omit_defaults=True):
             yield max(output.value, output.lo, output.hi) + output.bytes
             if output.flags is not None:
                 yield output.flags + output.components
+            if isinstance(rounding := output.rounding, Rounding):
+                yield rounding.marks + output.components
+                yield 0 if rounding.parts is None else rounding.parts + 2 * output.components
 
     def placed(self, file: str, position: Callable[[int], int]) -> "Entry":
         """With each position replaced."""
@@ -91,7 +102,10 @@ class Entry(Struct, omit_defaults=True):
         outputs = []
         for output in self.outputs:
             places = {field: getattr(output, field) for field in ("value", "lo", "hi", "flags")}
-            outputs.append(replace(output, **{field: position(at) for field, at in places.items() if at is not None}))
+            moved = replace(output, **{field: position(at) for field, at in places.items() if at is not None})
+            if isinstance(old := output.rounding, Rounding):
+                moved.rounding = Rounding(position(old.marks), None if old.parts is None else position(old.parts))
+            outputs.append(moved)
         return replace(self, inputs=inputs, outputs=outputs, file=file)
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from msgspec import Struct
 
 from opgold.oracle.cases.case import Case
-from opgold.oracle.cases.layouts import View
+from opgold.oracle.cases.layouts import CONTIGUOUS, OVERLAPS, View
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.goldens import manifest
-from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, SetId, StoredOutput
+from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, Rounding, SetId, StoredOutput
 from opgold.oracle.shards import Shard
 from opgold.oracle.wire import attribute_from_json, decoded
 from opgold.reference.interval import Interval
-from opgold.spec.dtypes import DTYPES, Kind
+from opgold.spec.dtypes import DTYPES, Array, Kind
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import find_op
 from opgold.spec.yamlfile import check_format, read_limited
@@ -117,7 +117,7 @@ class GoldenSet:
         return parts
 
     def case(self, entry: Entry) -> Case | None:
-        """None if this version lacks the op or one of its parameters. Inputs that shared a buffer have a copy each."""
+        """None if this version lacks the op or one of its parameters. Inputs that shared a buffer do so again."""
         try:
             params = find_op(entry.op).params
             attrs = {name: attribute_from_json(value, params[name].type) for name, value in entry.given.items()}
@@ -128,7 +128,10 @@ class GoldenSet:
         buffers = self._read(entry, [(x.at, x.bytes) for x in entry.inputs])
         pairs = zip(entry.inputs, buffers, strict=True)
         views = [View(buffer, DTYPES[x.dtype], x.shape, x.strides, x.offset) for x, buffer in pairs]
-        slots = tuple(Slot(x.name, x.shape, dtype=x.dtype) for x in entry.inputs)
+        slots = tuple(
+            Slot(x.name, x.shape, dtype=x.dtype, layout=x.layout if _overlaps(entry, position) else CONTIGUOUS)
+            for position, x in enumerate(entry.inputs)
+        )
         case = Case(Recipe(entry.op, entry.dtype, "stored", slots, attrs), views)
         case.id = entry.case
         return case
@@ -143,6 +146,19 @@ class GoldenSet:
             return Interval(value, lo, hi, np.zeros((), np.uint8))
         (flags,) = self._read(entry, [(output.flags, output.components)])
         return Interval(value, lo, hi, np.frombuffer(flags, np.uint8).reshape(shape))
+
+    def marks(self, entry: Entry, output: StoredOutput, rounding: Rounding) -> tuple[Array, Array]:
+        """Each element's marks, and the number of its slab."""
+        count = output.components
+        (marks,) = self._read(entry, [(rounding.marks, count)])
+        (parts,) = [bytes(2 * count)] if rounding.parts is None else self._read(entry, [(rounding.parts, 2 * count)])
+        return np.frombuffer(marks, np.uint8).reshape(output.shape), np.frombuffer(parts, "<u2").reshape(output.shape)
+
+
+def _overlaps(entry: Entry, position: int) -> bool:
+    """Whether an input is a view of the first one's buffer."""
+    first, x = entry.inputs[0], entry.inputs[position]
+    return position > 0 and x.layout in OVERLAPS and (x.at, x.bytes, x.dtype) == (first.at, first.bytes, first.dtype)
 
 
 def unknown_call(entry: Entry) -> str:

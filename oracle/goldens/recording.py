@@ -1,13 +1,15 @@
 """Turn a case into its manifest entry and its tensors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
 
+from opgold.oracle.directed import is_tested, marks_of
 from opgold.oracle.expectation import Piece, with_true_values
-from opgold.oracle.goldens.manifest import Entry, StoredInput, StoredOutput
+from opgold.oracle.goldens.manifest import Entry, Rounding, StoredInput, StoredOutput
 from opgold.oracle.trial import Trial
 from opgold.oracle.verdict import too_wide
 from opgold.oracle.wire import attributes_to_json, request_for
@@ -45,6 +47,19 @@ def _whole(call: Call, pieces: list[Piece], position: int, field: str) -> Array:
     return array
 
 
+def _rounding(pieces: list[Piece], position: int, shape: Shape, keep: Callable[[str, Tensor], int]) -> Rounding | None:
+    """An output whose bounds leave it no choice cannot lean."""
+    if not any((piece.intervals[position].lo < piece.intervals[position].hi).any() for piece in pieces):
+        return None
+    marks, parts = np.zeros(shape, np.uint8), np.zeros(shape, np.uint16)
+    for number, piece in enumerate(pieces):
+        marks[piece.regions[position]], parts[piece.regions[position]] = marks_of(piece, position), number
+    if not marks.any():
+        return None
+    at = keep(f"output{position}.marks", Tensor("u8", shape, marks.tobytes()))
+    return Rounding(at, keep(f"output{position}.parts", Tensor("u16", shape, parts.tobytes())) if parts.any() else None)
+
+
 @np.errstate(all="ignore")
 def record(trial: Trial) -> Record:
     case, call = trial.case, trial.call
@@ -75,6 +90,8 @@ def record(trial: Trial) -> Record:
         value, lo, hi = (keep(f"output{position}.{field}", Tensor(dtype.name, shape, data[field])) for field in data)
         allowed = keep(f"output{position}.flags", Tensor("u8", flags.shape, flags.tobytes())) if flags.any() else None
         outputs.append(StoredOutput(dtype.name, shape, len(data["value"]), name, value, lo, hi, allowed))
+        if is_tested(dtype, flags.size) and not call.op.judge:
+            outputs[-1].rounding = _rounding(pieces, position, shape, keep)
 
     entry = Entry(
         case=case.id,

@@ -16,6 +16,7 @@ from opgold.oracle.expectation import Piece
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.outputs import Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
+from opgold.oracle.goldens.rounding import by_rounding
 from opgold.oracle.plot import plot_of
 from opgold.oracle.profiles import BUILT_IN, Profiles
 from opgold.oracle.report import Report, Result, Smallest, fingerprint
@@ -25,6 +26,8 @@ from opgold.oracle.verdict import PASS, TOO_WIDE, Verdict, failure, judge, misfi
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import DTYPES, Array
 from opgold.spec.errors import UsageError
+
+REFUSES_ALL = Verdict("unsupported", detail="it refused an invalid call, but answered no valid one")
 
 
 def _piece(goldens: GoldenSet, entry: Entry) -> Piece | None:
@@ -43,7 +46,7 @@ def _by_intervals(goldens: GoldenSet, entry: Entry, arrays: list[Array]) -> Verd
     for output, got in zip(entry.outputs, arrays, strict=True):
         if wrong := outside(got, goldens.interval(entry, output), label=output.name if len(arrays) > 1 else ""):
             return wrong
-    return TOO_WIDE if entry.unjudged else PASS
+    return by_rounding(goldens, entry, arrays) or (TOO_WIDE if entry.unjudged else PASS)
 
 
 @np.errstate(all="ignore")
@@ -51,7 +54,7 @@ def _verdict(goldens: GoldenSet, entry: Entry, saved: Saved, arrays: list[Array]
     if saved.unsupported is not None:
         return Verdict("unsupported", detail=saved.unsupported[:300])
     if saved.error is not None:
-        is_refusal = entry.judge == "refusal" and saved.kind == "error"
+        is_refusal = (entry.judge == "refusal" or saved.overlap) and saved.kind == "error"
         return PASS if is_refusal else failure(saved.kind, saved.error[:2000])
     if entry.judge == "refusal":
         return failure("no-error", "accepted an invalid call")
@@ -85,9 +88,12 @@ def _smallest(goldens: GoldenSet, outputs: Outputs, number: int, result: Result,
 
 
 def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[int]) -> None:
-    passing, failing = [], []
+    passing: list[str] = []
+    failing: list[tuple[int, int]] = []
+    has_valid = False
     for number in numbers:
         entry = goldens.entry(number)
+        has_valid |= entry.judge != "refusal"
         if not isinstance(verdict := outputs.load(number, entry), Verdict):
             saved, arrays = verdict
             result.simulated |= saved.simulated
@@ -95,6 +101,8 @@ def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[in
                 result.withheld += 1
                 continue
             verdict = _verdict(goldens, entry, saved, arrays)
+        if entry.judge == "refusal" and verdict is PASS and has_valid and not (passing or failing):
+            verdict = REFUSES_ALL  # Invalid calls come last, and as in `check`, refusing everything is no pass.
         result.counts[verdict.status] += 1
         if verdict.status == "pass":
             passing.append(entry.case)

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from opgold.oracle.directed import described, direction_from
 from opgold.oracle.expectation import true_values
 from opgold.oracle.slabs import slabs
 from opgold.oracle.sweeps.findings import BINS, EDGES, Failure, Findings, Worst
 from opgold.oracle.verdict import allowed_elements, outside, show_number
 from opgold.reference.interval import UNJUDGED, Interval
-from opgold.reference.model import Profile
+from opgold.reference.model import Model, Profile
 from opgold.reference.multiprecision import Multiprecision
 from opgold.reference.numbers import FLOAT64
 from opgold.reference.real import Real
@@ -23,6 +24,8 @@ from opgold.spec.dtypes import Array, DType, dtype_of
 CLOSE = 2.0**-46
 # Halving a subnormal is a tie for every other input, and mpmath would take hours over them all.
 MOST_SETTLED = 1024
+# Most bit patterns are tiny or huge, and their results are too alike to show which way a kernel rounds.
+ORDINARY = 2.0**-4, 2.0**4
 
 
 def bits_of(x: Array) -> Array:
@@ -50,12 +53,29 @@ def _first_failure(x: Array, got: Array, interval: Interval, allowed: Array) -> 
     return Failure(int(bits_of(x)[at]), show_number(x[at]), verdict.kind, verdict.detail)
 
 
-def _judged(x: Array, outputs: list[Array], intervals: list[Interval]) -> Findings:
+def _misrounded(name: str, x: Array, got: Array, true: Array, value: Array) -> tuple[Array, Failure] | None:
+    """The results that miss the nearest value, if the output is truncated or rounded away from zero."""
+    size = np.abs(x.astype(np.float32))
+    for among in (np.ones(x.shape, bool), (size >= ORDINARY[0]) & (size < ORDINARY[1])):
+        if side := direction_from(got[among], true[among]):
+            wrong = among & (np.sign(np.abs(got.astype(np.float32)) - np.abs(value)) == side)
+            at = int(np.argmax(wrong))
+            detail = f"got {show_number(got[at])}, expected {show_number(value[at])}: {described(name, side)}"
+            return wrong, Failure(int(bits_of(x)[at]), show_number(x[at]), "value", f"{detail}, not to the nearest")
+    return None
+
+
+def _judged(
+    x: Array, outputs: list[Array], intervals: list[Interval], misrounded: list[tuple[Array, Failure]]
+) -> Findings:
     passed, unknown, failures = np.ones(x.shape, bool), np.zeros(x.shape, bool), []
     for got, interval in zip(outputs, intervals, strict=True):
         passed &= (allowed := allowed_elements(got, interval))
         unknown |= interval.flags & UNJUDGED != 0
         failures += [] if allowed.all() else [_first_failure(x, got, interval, allowed)]
+    for wrong, failure in misrounded:
+        passed &= ~wrong
+        failures.append(failure)
     right, unjudged = int(np.count_nonzero(passed)), int(np.count_nonzero(passed & unknown))
     verdicts = {"pass": right - unjudged, "fail": x.size - right, "unjudged": unjudged}
     return Findings(verdicts, first_failure=min(failures, default=None))
@@ -110,11 +130,17 @@ def measured(call: Call, x: Array, outputs: list[Array], profile: Profile) -> Fi
     """`x` and the outputs are flat. Errors have a size only where the one output is a float like the input."""
     dtypes = [dtype_of(y.dtype) for y in outputs]
     found, errors = Findings(), _Errors(dtypes[0])
+    must_round = not Model(FLOAT64, call.dtype, profile).compute.is_half
     for part, regions in slabs(_on(call, x)):
         own, got = part[call.receiver], [y[region] for y, region in zip(outputs, regions, strict=True)]
         balls = balls_of(part, profile, FLOAT64)
         intervals = [ball.interval(dtype) for ball, dtype in zip(balls, dtypes, strict=True)]
-        found += _judged(own, got, intervals)
+        misrounded = (
+            _misrounded(name, own, y, np.broadcast_to(ball.near, own.shape), interval.value)
+            for name, y, ball, interval in zip(call.output_names, got, balls, intervals, strict=True)
+            if must_round and isinstance(ball, Real) and dtype_of(y.dtype).is_half
+        )
+        found += _judged(own, got, intervals, list(filter(None, misrounded)))
         if dtypes == [dtype_of(x.dtype)] and isinstance(balls[0], Real):
             errors.add(own, got[0], np.broadcast_to(balls[0].near, own.shape), intervals[0].value)
     return found + errors.findings(call)

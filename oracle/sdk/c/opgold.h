@@ -21,6 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #ifndef cJSON__h /* Include your own copy first, if it lies elsewhere. */
 #include <cjson/cJSON.h>
@@ -384,6 +385,13 @@ static inline bool opgold_write_answer_(FILE *stream, cJSON *line, const opgold_
     return !fflush(stream) && !ferror(stream);
 }
 
+/* A process that the kernel forks must not come back here, where it would answer too. */
+static inline void opgold_put_(opgold_kernel kernel, const opgold_case *call, opgold_answer *answer) {
+    long parent = getpid();
+    kernel(call, answer);
+    if (getpid() != parent) _exit(0);
+}
+
 /* Answer `opgold check --backend exec:PROGRAM` until standard input ends. */
 static inline int opgold_serve(opgold_kernel kernel) {
     opgold_case call;
@@ -399,7 +407,7 @@ static inline int opgold_serve(opgold_kernel kernel) {
             input->data = (unsigned char *)opgold_held_(malloc(input->bytes + !input->bytes));
             is_sound = fread(input->data, 1, input->bytes, stdin) == input->bytes;
         }
-        if (is_sound) kernel(&call, &answer);
+        if (is_sound) opgold_put_(kernel, &call, &answer);
         is_sound = is_sound && opgold_write_answer_(stdout, cJSON_CreateObject(), &answer);
         opgold_clear_(&call, &answer);
         cJSON_Delete(request);
@@ -420,6 +428,8 @@ typedef struct {
     const cJSON *entry;
     unsigned char *data;
     size_t bytes, number, counts[OPGOLD_DEFERRED_ + 1];
+    size_t valid, refusals; /* Cases that are valid calls, and passes for refusing one that is not. */
+    bool is_in_doubt;
     opgold_case call;
     opgold_answer answer;
 } opgold_walk_;
@@ -598,6 +608,65 @@ static inline bool opgold_fails_(opgold_walk_ *walk, const opgold_interval_ *int
     return false;
 }
 
+/* Of one slab of a 16-bit output. Each pair is for the inner side, and then the outer. */
+typedef struct {
+    size_t misses[2], witnesses[2][3], agreeing[2][3];
+} opgold_tally_;
+
+static inline bool opgold_is_most_(size_t count, size_t total) { return (uint64_t)100 * count >= (uint64_t)95 * total; }
+
+static inline void opgold_tally_up_(opgold_tally_ *tally, int got, int value, int marks) {
+    for (int side = 0; side < 2; side++) {
+        int own = marks >> (1 + 3 * side), groups[3] = {marks & 1, own & 2, own & 4};
+        for (int group = 0; group < 3; group++) {
+            tally->witnesses[side][group] += groups[group] != 0;
+            tally->agreeing[side][group] += groups[group] && got == value + (own & 1) * (side ? 1 : -1);
+        }
+    }
+}
+
+/* The side to which it leans, and with marks to which it is plainly rounded; or -1. */
+static inline int opgold_side_(const opgold_tally_ *tally, bool has_marks) {
+    int side = tally->misses[1] > tally->misses[0];
+    if (tally->misses[side] < 128 || !opgold_is_most_(tally->misses[side], tally->misses[0] + tally->misses[1]))
+        return -1;
+    for (int group = 0; has_marks && group < 3; group++) {
+        size_t total = tally->witnesses[side][group];
+        if (total < 24 || !opgold_is_most_(tally->agreeing[side][group], total)) return -1;
+    }
+    return side;
+}
+
+static inline int opgold_u16_(const unsigned char *data, size_t i) { return data[2 * i] | data[2 * i + 1] << 8; }
+
+enum { OPGOLD_NEAREST_ = -1, OPGOLD_TOWARDS_, OPGOLD_AWAY_, OPGOLD_DOUBTFUL_, OPGOLD_BAD_MARKS_ };
+
+/* How an output that is inside its interval is rounded. */
+static inline int opgold_rounding_(const opgold_walk_ *walk, const cJSON *stored, const opgold_tensor *output) {
+    const cJSON *rounding = opgold_field_(stored, "rounding");
+    size_t count = opgold_count(output), slabs = 1;
+    if ((output->dtype != OPGOLD_F16 && output->dtype != OPGOLD_BF16) || count < 512 || cJSON_IsNull(rounding) ||
+        (!rounding && opgold_says_(opgold_field_(walk->manifest, "settings"), "profile", "relaxed")))
+        return OPGOLD_NEAREST_;
+    const unsigned char *values = opgold_stored_(walk, stored, "value", 2 * count);
+    const unsigned char *marks = opgold_stored_(walk, rounding, "marks", count);
+    const unsigned char *parts = opgold_stored_(walk, rounding, "parts", 2 * count);
+    if (rounding && !(marks && (parts || cJSON_IsNull(opgold_field_(rounding, "parts"))))) return OPGOLD_BAD_MARKS_;
+    for (size_t i = 0; parts && i < count; i++)
+        if ((size_t)opgold_u16_(parts, i) >= slabs) slabs = (size_t)opgold_u16_(parts, i) + 1;
+    opgold_tally_ *tallies = (opgold_tally_ *)opgold_held_(calloc(slabs, sizeof *tallies));
+    int infinity = (int)opgold_type_of_(output->dtype)->largest + 1, side = OPGOLD_NEAREST_;
+    for (size_t i = 0; i < count; i++) {
+        int got = opgold_u16_(opgold_place_(output, i), 0) & 0x7fff, value = opgold_u16_(values, i) & 0x7fff;
+        opgold_tally_ *tally = &tallies[parts ? opgold_u16_(parts, i) : 0];
+        if (got != value && got <= infinity && value <= infinity) tally->misses[got > value]++;
+        opgold_tally_up_(tally, got, value, marks ? marks[i] : 0);
+    }
+    for (size_t slab = 0; slab < slabs && side < 0; slab++) side = opgold_side_(&tallies[slab], marks != NULL);
+    free(tallies);
+    return side < 0 || marks ? side : (int)OPGOLD_DOUBTFUL_;
+}
+
 static inline bool opgold_judge_(opgold_walk_ *walk) {
     const opgold_answer *answer = &walk->answer;
     const cJSON *entry = walk->entry, *outputs = opgold_field_(entry, "outputs"), *output;
@@ -606,8 +675,10 @@ static inline bool opgold_judge_(opgold_walk_ *walk) {
     if (!(is_invalid || needs_python || opgold_says_(entry, "judge", "intervals")) || !cJSON_IsArray(outputs) ||
         !cJSON_IsBool(opgold_field_(entry, "unjudged")))
         return opgold_invalid_case_(walk);
+    walk->valid += !is_invalid;
     if (answer->refusal_ && !strcmp(answer->refusal_, "unsupported"))
         return opgold_verdict_(walk, OPGOLD_UNSUPPORTED_, "%s", answer->why_);
+    walk->refusals += answer->refusal_ && is_invalid;
     if (answer->refusal_)
         return opgold_verdict_(walk, is_invalid ? OPGOLD_PASS_ : OPGOLD_FAIL_, "error: %s", answer->why_);
     if (is_invalid) return opgold_verdict_(walk, OPGOLD_FAIL_, "no-error: accepted an invalid call");
@@ -620,6 +691,19 @@ static inline bool opgold_judge_(opgold_walk_ *walk) {
         if (!opgold_load_interval_(walk, output, &interval)) return opgold_invalid_case_(walk);
         if (opgold_fails_(walk, &interval, answer->outputs_[position++])) return true;
     }
+    bool is_doubtful = false;
+    position = 0;
+    cJSON_ArrayForEach(output, outputs) {
+        int how = opgold_rounding_(walk, output, answer->outputs_[position++]);
+        if (how == OPGOLD_BAD_MARKS_) return opgold_invalid_case_(walk);
+        if (how == OPGOLD_TOWARDS_ || how == OPGOLD_AWAY_)
+            return opgold_verdict_(walk, OPGOLD_FAIL_, "value: %s is rounded %s zero, not to the nearest",
+                                   opgold_text_(output, "name"), how == OPGOLD_AWAY_ ? "away from" : "towards");
+        is_doubtful |= how == OPGOLD_DOUBTFUL_;
+    }
+    walk->is_in_doubt |= is_doubtful;
+    if (is_doubtful)
+        return opgold_verdict_(walk, OPGOLD_DEFERRED_, "it may be truncated; only `opgold golden verify` can judge it");
     bool is_too_wide = cJSON_IsTrue(opgold_field_(entry, "unjudged"));
     return opgold_verdict_(walk, is_too_wide ? OPGOLD_UNJUDGED_ : OPGOLD_PASS_, "zeros would pass too");
 }
@@ -632,6 +716,19 @@ static inline bool opgold_output_path_(const opgold_walk_ *walk, char *path) {
     return opgold_join_(path, walk->outputs, name);
 }
 
+/* Whether a file is empty or an answer to any set, and so not the user's own. */
+static inline bool opgold_is_answer_(const char *path) {
+    struct stat found;
+    FILE *file = stat(path, &found) || !S_ISREG(found.st_mode) ? NULL : fopen(path, "rb");
+    if (!file) return false;
+    bool is_cut;
+    cJSON *line = opgold_read_line_(file, &is_cut);
+    bool is_answer = opgold_field_(line, "format") && opgold_field_(line, "set") && opgold_field_(line, "case");
+    cJSON_Delete(line);
+    fclose(file);
+    return is_answer || !found.st_size;
+}
+
 /* Remove old answers, so that an interrupted run cannot leave them to be judged as its own. */
 static inline bool opgold_prepare_(const char *outputs) {
     char path[OPGOLD_TEXT_];
@@ -642,9 +739,10 @@ static inline bool opgold_prepare_(const char *outputs) {
         for (struct dirent *found; !cause && (found = readdir(folder));) {
             size_t digits = strspn(found->d_name, "0123456789");
             if (found->d_name[0] == '.') continue;
-            if (digits < 6 || strcmp(found->d_name + digits, ".out"))
+            if (digits < 6 || strcmp(found->d_name + digits, ".out") || !opgold_join_(path, outputs, found->d_name) ||
+                !opgold_is_answer_(path))
                 cause = "it is not a folder of outputs";
-            else if (is_removing && (!opgold_join_(path, outputs, found->d_name) || remove(path)))
+            else if (is_removing && remove(path))
                 cause = strerror(errno);
         }
     }
@@ -655,8 +753,8 @@ static inline bool opgold_prepare_(const char *outputs) {
 static inline bool opgold_save_(opgold_walk_ *walk) {
     char draft[OPGOLD_TEXT_], path[OPGOLD_TEXT_];
     if (!walk->number && !opgold_prepare_(walk->outputs)) return false;
-    if (!opgold_join_(draft, walk->outputs, ".draft") || !opgold_output_path_(walk, path)) return false;
-    walk->kernel(&walk->call, &walk->answer);
+    if (!opgold_join_(draft, walk->outputs, ".opgold-draft") || !opgold_output_path_(walk, path)) return false;
+    opgold_put_(walk->kernel, &walk->call, &walk->answer);
     FILE *file = fopen(draft, "wb");
     if (!file) return opgold_cannot_("write", path, strerror(errno));
     cJSON *line = cJSON_CreateObject();
@@ -693,6 +791,7 @@ static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, con
     }
     if (left) return opgold_cannot_("read", path, "it is damaged: it has more bytes than its line states");
     if (error && kind && strcmp(kind, "error")) return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: %s", kind, error);
+    if (error && cJSON_IsTrue(opgold_field_(line, "overlap"))) return opgold_verdict_(walk, OPGOLD_PASS_, "refused");
     return opgold_judge_(walk);
 }
 
@@ -716,7 +815,7 @@ static inline bool opgold_judge_file_(opgold_walk_ *walk) {
 /* ---- Whole sets. Each function returns an exit code. ---- */
 
 static inline bool opgold_judge_kernel_(opgold_walk_ *walk) {
-    walk->kernel(&walk->call, &walk->answer);
+    opgold_put_(walk->kernel, &walk->call, &walk->answer);
     return opgold_judge_(walk);
 }
 
@@ -736,7 +835,8 @@ static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder,
     for (int status = 0; status <= OPGOLD_DEFERRED_; status++)
         printf("%zu %s%s", walk.counts[status], opgold_word_(status), status < OPGOLD_DEFERRED_ ? ", " : "\n");
     if (walk.counts[OPGOLD_FAIL_]) return OPGOLD_FAILED;
-    return walk.counts[OPGOLD_PASS_] ? OPGOLD_PASSED : OPGOLD_NOTHING_JUDGED;
+    bool has_passed = walk.counts[OPGOLD_PASS_] > (walk.valid ? walk.refusals : 0); /* Refusing everything is no pass. */
+    return has_passed && !walk.is_in_doubt ? OPGOLD_PASSED : OPGOLD_NOTHING_JUDGED;
 }
 
 /* Run a kernel on every case, and judge it. It prints what did not pass, and then the counts. */

@@ -89,7 +89,12 @@ impl Case {
 
     /// Call a kernel. An output whose bytes do not fill its shape would put the stream out of step, so it is an error.
     pub(crate) fn put_to(&self, kernel: impl FnOnce(&Case) -> Answer) -> Answer {
-        let outputs = kernel(self)?;
+        let parent = std::process::id();
+        let answer = kernel(self);
+        if std::process::id() != parent {
+            std::process::exit(0); // A process that the kernel forked would answer too.
+        }
+        let outputs = answer?;
         match outputs.iter().position(|output| !output.is_whole()) {
             Some(position) => Err(Refusal::Error(format!("the bytes of output {position} do not fit its shape"))),
             None => Ok(outputs),

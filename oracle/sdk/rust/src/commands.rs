@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use crate::goldens::cannot_read;
+use crate::goldens::{cannot_read, Judge};
 use crate::judge::failure;
 use crate::{answer, json, serve, Answer, Case, Golden, Goldens, Result, Verdict};
 
@@ -20,14 +20,18 @@ pub struct Summary {
     pub passed: usize,
     /// Every other verdict, with its case's id.
     pub others: Vec<(String, Verdict)>,
+    has_valid: bool,
+    refusals: usize,
+    is_in_doubt: bool,
 }
 
 impl Summary {
-    /// As opgold's: 0 if a case passed and none failed, 1 if one failed, and 3 if none did either.
+    /// As opgold's: 1 if a case failed, 3 if none passed or an output may be truncated, and otherwise 0.
     pub fn exit_code(&self) -> u8 {
+        let refusals = if self.has_valid { self.refusals } else { 0 }; // Refusing everything is no pass.
         match self.others.iter().any(|(_, verdict)| matches!(verdict, Verdict::Fail { .. })) {
             true => 1,
-            false if self.passed > 0 => 0,
+            false if self.passed > refusals && !self.is_in_doubt => 0,
             false => 3,
         }
     }
@@ -36,7 +40,11 @@ impl Summary {
         let mut summary = Summary::default();
         for (number, golden) in goldens.cases().enumerate() {
             let golden = golden?;
-            match judge(number, &golden)? {
+            let verdict = judge(number, &golden)?;
+            summary.has_valid |= golden.judge != Judge::Refusal;
+            summary.refusals += usize::from(golden.judge == Judge::Refusal && verdict == Verdict::Pass);
+            summary.is_in_doubt |= golden.judge == Judge::Intervals && verdict == Verdict::Deferred;
+            match verdict {
                 Verdict::Pass => summary.passed += 1,
                 verdict => summary.others.push((golden.case.id, verdict)),
             }
@@ -87,6 +95,17 @@ fn output_path(outputs: &Path, number: usize) -> PathBuf {
     outputs.join(format!("{number:06}.out"))
 }
 
+/// Whether a file is empty or an answer to any set, and so not the user's own.
+fn is_answer(path: &Path) -> bool {
+    let read = || -> Result<bool> {
+        let file = File::open(path)?;
+        let is_empty = file.metadata()?.len() == 0;
+        let line = json::read_line(&mut BufReader::new(file))?.unwrap_or_default();
+        Ok(is_empty || ["format", "set", "case"].iter().all(|key| line.get(key).is_some()))
+    };
+    path.is_file() && read().unwrap_or(false)
+}
+
 /// Remove old answers, so that an interrupted run cannot leave them to be judged as its own.
 fn prepare(outputs: &Path) -> io::Result<()> {
     fs::create_dir_all(outputs)?;
@@ -94,7 +113,8 @@ fn prepare(outputs: &Path) -> io::Result<()> {
     let mut names = names.collect::<io::Result<Vec<_>>>()?;
     names.retain(|name| !name.starts_with('.'));
     let is_number = |stem: &str| stem.len() >= 6 && stem.bytes().all(|byte| byte.is_ascii_digit());
-    if let Some(name) = names.iter().find(|name| !name.strip_suffix(".out").is_some_and(is_number)) {
+    let is_ours = |name: &str| name.strip_suffix(".out").is_some_and(is_number) && is_answer(&outputs.join(name));
+    if let Some(name) = names.iter().find(|name| !is_ours(name)) {
         return Err(io::Error::other(format!("it is not a folder of outputs: it holds {name:?}")));
     }
     names.iter().try_for_each(|name| fs::remove_file(outputs.join(name)))
@@ -107,7 +127,7 @@ pub fn run(goldens: &Goldens, outputs: &Path, backend: &str, mut kernel: impl Fn
     for (number, golden) in goldens.cases().enumerate() {
         let case = golden?.case;
         let line = json!({"format": 1, "set": goldens.id(), "case": case.id, "backend": backend});
-        let (mut bytes, draft) = (Vec::new(), outputs.join(".draft"));
+        let (mut bytes, draft) = (Vec::new(), outputs.join(".opgold-draft"));
         answer::write(&mut bytes, line, &case.put_to(&mut kernel))?;
         fs::write(&draft, bytes)
             .and_then(|_| fs::rename(&draft, output_path(outputs, number)))
@@ -133,6 +153,7 @@ fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
     }
     Ok(match (line["error"].as_str(), line["kind"].as_str()) {
         (Some(why), Some(kind)) if kind != "error" => failure(kind, why),
+        (Some(_), _) if line["overlap"] == true => Verdict::Pass,
         _ => golden.judge(&answer),
     })
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::judge::failure;
+use crate::rounding::{Finding, Rounding};
 use crate::{json, Answer, Case, Error, Interval, Refusal, Result, Tensor, Verdict};
 
 const MOST_MANIFEST_BYTES: u64 = 1 << 28;
@@ -20,7 +21,7 @@ fn size_of(path: &Path) -> Result<u64> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Judge {
+pub(crate) enum Judge {
     Intervals,
     Verify,
     Refusal,
@@ -31,7 +32,8 @@ enum Judge {
 pub struct Golden {
     pub case: Case,
     pub intervals: Vec<Interval>,
-    judge: Judge,
+    roundings: Vec<Rounding>,
+    pub(crate) judge: Judge,
     unjudged: bool,
 }
 
@@ -50,10 +52,28 @@ impl Golden {
             return failure(if got < wanted { "missing" } else { "shape" }, format!("got {got} outputs, not {wanted}"));
         }
         let fault = self.intervals.iter().zip(outputs).find_map(|(interval, output)| interval.fault_in(output));
+        let fault = fault.or_else(|| self.by_rounding(outputs));
         fault.unwrap_or(if self.unjudged { Verdict::Unjudged } else { Verdict::Pass })
     }
 
-    fn described(entry: &Value, data: &[u8]) -> Result<Golden> {
+    fn by_rounding(&self, outputs: &[Tensor]) -> Option<Verdict> {
+        let mut verdict = None;
+        for ((interval, rounding), output) in self.intervals.iter().zip(&self.roundings).zip(outputs) {
+            let how = match rounding.finding(output, &interval.value) {
+                Some(Finding::Towards) => "towards",
+                Some(Finding::Away) => "away from",
+                Some(Finding::Doubtful) => {
+                    verdict = Some(Verdict::Deferred);
+                    continue;
+                }
+                None => continue,
+            };
+            return Some(failure("value", format!("{} is rounded {how} zero, not to the nearest", interval.name)));
+        }
+        verdict
+    }
+
+    fn described(entry: &Value, data: &[u8], is_relaxed: bool) -> Result<Golden> {
         let bytes = |object: &Value, key: &str, count: usize| -> Result<Vec<u8>> {
             let rest = data.get(json::count(object, key)?..);
             Ok(rest.and_then(|rest| rest.get(..count)).ok_or("a tensor lies past the end of its file")?.to_vec())
@@ -67,9 +87,24 @@ impl Golden {
             let flags = if output["flags"].is_null() { vec![0; numbers] } else { bytes(output, "flags", numbers)? };
             Ok(Interval { name: json::text(output, "name")?.to_owned(), value, lo, hi, flags })
         };
+        let rounding = |output: &Value| {
+            let numbers = json::count(output, "bytes")? / 2;
+            Ok(match output.get("rounding") {
+                None if !is_relaxed => Rounding::Unstated,
+                None | Some(Value::Null) => Rounding::Untested,
+                Some(stored) => {
+                    let marks = bytes(stored, "marks", numbers)?;
+                    let is_whole = stored["parts"].is_null();
+                    let parts = if is_whole { vec![0; 2 * numbers] } else { bytes(stored, "parts", 2 * numbers)? };
+                    let parts = parts.chunks_exact(2).map(|pair| u16::from_le_bytes([pair[0], pair[1]])).collect();
+                    Rounding::Marked { marks, parts }
+                }
+            })
+        };
         Ok(Golden {
             case: Case::described(entry, |input| bytes(input, "at", json::count(input, "bytes")?))?,
             intervals: json::list(entry, "outputs")?.iter().map(interval).collect::<Result<_>>()?,
+            roundings: json::list(entry, "outputs")?.iter().map(rounding).collect::<Result<_>>()?,
             judge: match json::text(entry, "judge")? {
                 "intervals" => Judge::Intervals,
                 "verify" => Judge::Verify,
@@ -111,7 +146,8 @@ impl Goldens {
                 data = Goldens::read_data(&path, &self.manifest["files"][name]).map_err(cannot_read(&path))?;
                 held = Some(name);
             }
-            let described = Golden::described(entry, &data).map_err(|cause| format!("case {number}: {cause}").into());
+            let described = Golden::described(entry, &data, self.manifest["settings"]["profile"] == "relaxed");
+            let described = described.map_err(|cause| format!("case {number}: {cause}").into());
             described.map_err(cannot_read(&self.folder.join("manifest.json")))
         })
     }

@@ -18,7 +18,7 @@ pub enum Verdict {
     Unsupported(String),
     /// Nothing failed, but the intervals are so wide that zeros would pass too.
     Unjudged,
-    /// The op has several right answers, so only `opgold golden verify` can judge this one.
+    /// Only `opgold golden verify` can judge it: the op has several right answers, or the output may be truncated.
     Deferred,
 }
 

@@ -10,6 +10,7 @@ mod dtype;
 mod goldens;
 mod json;
 mod judge;
+mod rounding;
 mod tensor;
 
 pub use answer::{Answer, Refusal};

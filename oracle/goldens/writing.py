@@ -1,5 +1,6 @@
 """Write a golden folder. Replacing manifest.json is the one step that switches from the old set to the new."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -50,6 +51,38 @@ def _require_replaceable(folder: Path) -> None:
             raise UsageError(f"{folder} is not a golden set, so it is left alone: it holds {name} and no {MANIFEST}")
 
 
+def _listed(folder: Path) -> set[str]:
+    """The data files that a folder's manifest lists, if it has a whole one."""
+    try:
+        return set(filter(DATA_NAME.fullmatch, read_manifest(folder).files))
+    except UsageError:
+        return set()
+
+
+def _drafts(folder: Path) -> list[Path]:
+    def is_draft(path: Path) -> bool:
+        is_folder = path.is_dir() and not path.is_symlink()
+        return is_folder and all(name == MANIFEST or DATA_NAME.fullmatch(name) for name in os.listdir(path))
+
+    return list(filter(is_draft, folder.glob(f"{DRAFT}*")))
+
+
+def _switch(folder: Path, draft: Path) -> None:
+    """Only files that a manifest lists are replaced or removed: the old set's, or that of a write that was killed."""
+    killed = [each for each in _drafts(folder) if each.name != draft.name]
+    old = _listed(folder).union(*(_listed(each) - set(os.listdir(each)) for each in killed))
+    new = set(os.listdir(draft)) - {MANIFEST}
+    for name in sorted(new - old):
+        if os.path.lexists(folder / name) and not filecmp.cmp(folder / name, draft / name, shallow=False):
+            raise UsageError(f"{folder / name} is not part of the old set, and the new one needs its name")
+    for name in [*new, MANIFEST]:
+        (draft / name).replace(folder / name)
+    for name in old - new:
+        (folder / name).unlink(missing_ok=True)
+    for each in killed:
+        shutil.rmtree(each)
+
+
 @contextmanager
 def _drafting(folder: Path) -> Iterator[Path]:
     """A place for the new set's files, which replace the old set once the block ends."""
@@ -59,14 +92,7 @@ def _drafting(folder: Path) -> Iterator[Path]:
     draft = Path(mkdtemp(prefix=DRAFT, dir=folder))
     try:
         yield draft
-        names = sorted(os.listdir(draft), key=MANIFEST.__eq__)
-        for name in names:
-            (draft / name).replace(folder / name)
-        for name in set(os.listdir(folder)) - set(names):
-            if name.startswith(DRAFT):
-                shutil.rmtree(folder / name)
-            elif DATA_NAME.fullmatch(name):
-                (folder / name).unlink()
+        _switch(folder, draft)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if is_new:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opgold.oracle.arrays import Memory, is_array, to_numpy
+from opgold.oracle.backends.forks import ending_forks
 from opgold.oracle.backends.interface import Backend
 from opgold.oracle.backends.loading import describe_exception
 from opgold.oracle.cases.case import Case
@@ -81,7 +82,8 @@ def observed(case: Case, call: Call, memories: list[Memory], result: Any) -> Ans
 @np.errstate(all="ignore")
 def _run(backend: Backend, case: Case, call: Call, memories: list[Memory]) -> Answer:
     own = call_on(case, call, memories)
-    return observed(case, own, memories, backend.run(own))
+    with ending_forks():
+        return observed(case, own, memories, backend.run(own))
 
 
 def _prepared(case: Case, library: str, latest: list[Memory]) -> list[Memory]:

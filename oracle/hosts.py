@@ -6,21 +6,23 @@ script again, and neither kind can time out one case of a batch.
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
-import time
 from collections import Counter, deque
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
 from typing import IO, Any, Protocol
 
 from opgold.oracle.answer import Answer, answer
-from opgold.oracle.backends.command import PREFIX
+from opgold.oracle.backends.environment import PREFIX, public_name
 from opgold.oracle.backends.interface import Notify, Traits
 from opgold.oracle.backends.loading import BackendLike, load_backend
 from opgold.oracle.backends.pipes import GRACE_SECONDS
+from opgold.oracle.backends.sources import Sources, sources_of
 from opgold.oracle.cases.case import Case
 from opgold.oracle.verdict import Verdict, failure
 from opgold.spec.errors import UsageError
@@ -36,12 +38,15 @@ class Host(Protocol):
 
     def ask(self, cases: list[Case]) -> list[Answer]: ...
 
+    def sources(self) -> Sources | None:
+        """What its answers so far have come from. None if that was lost with its process."""
+
     def close(self) -> None: ...
 
 
 class InProcess:
     def __init__(self, backend: BackendLike) -> None:
-        self._backend = load_backend(backend)
+        self._given, self._backend = backend, load_backend(backend)
 
     def traits(self) -> Traits:
         return self._backend.traits
@@ -49,15 +54,18 @@ class InProcess:
     def ask(self, cases: list[Case]) -> list[Answer]:
         return list(map(partial(answer, self._backend, latest=[]), cases))
 
+    def sources(self) -> Sources:
+        return sources_of((self._given if isinstance(self._given, Mapping) else vars(self._given)).values())
+
     def close(self) -> None:
         """Nothing is held."""
 
 
 class _Process:
-    def __init__(self, backend: str) -> None:
+    def __init__(self, words: list[str]) -> None:
         self.connection, theirs = Pipe()
         self.child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "opgold.oracle.worker", str(theirs.fileno()), backend],
+            [sys.executable, "-P", "-m", "opgold.oracle.worker", str(theirs.fileno()), *words],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -72,26 +80,24 @@ class _Process:
         self._printed: deque[bytes] = deque(maxlen=40)
         self._drain = threading.Thread(target=self._keep_last_lines, args=(self.child.stdout,), daemon=True)
         self._drain.start()
+        end = socket.socket(fileno=os.dup(self.connection.fileno()))
+        threading.Thread(target=self._hang_up_after_exit, args=(end,), daemon=True).start()
+
+    def _hang_up_after_exit(self, end: socket.socket) -> None:
+        """A process that the backend forked may hold the socket open, and a read or a write would wait for ever."""
+        with end, suppress(OSError):
+            self.child.wait()
+            end.shutdown(socket.SHUT_RDWR)
 
     def _keep_last_lines(self, output: IO[bytes]) -> None:
         with output:
             self._printed.extend(iter(lambda: output.readline(300), b""))
 
-    def has_spoken(self, seconds: float) -> bool:
-        """Wait for a message. A process that the backend forked may hold the socket open, so watch the worker too."""
-        deadline = time.monotonic() + seconds
-        while not self.connection.poll(min(0.25, seconds)):
-            if self.child.poll() is not None and not self.connection.poll():
-                raise EOFError
-            if time.monotonic() > deadline:
-                return False
-        return True
-
     def dismiss(self) -> None:
         """Have an idle worker end its `exec:` process, which may have logs or coverage to flush."""
         with suppress(EOFError, OSError):
             self.connection.send([])
-            self.has_spoken(2 * GRACE_SECONDS)
+            self.connection.poll(2 * GRACE_SECONDS)
 
     def kill(self) -> None:
         if not self.killed:
@@ -114,19 +120,21 @@ class _Process:
 class Worker:
     """It starts at once, and again after a crash."""
 
-    def __init__(self, backend: str, timeout: float, notify: Notify) -> None:
+    def __init__(self, backend: str, timeout: float, notify: Notify, *, watched: bool = False) -> None:
+        """Only a backend that is `watched` has `sources`."""
         self._backend, self._timeout, self._notify = backend, timeout, notify
+        self._words = [backend, *["watch"] * watched]
         self._lock, self._closed = threading.Lock(), False
         self._traits: Traits | None = None
         self._refusal: UsageError | None = None
         self._timeouts: Counter[str] = Counter()  # For each op, how many came in a row.
-        self._process = _Process(backend)
+        self._process = _Process(self._words)
 
     def _receive(self, seconds: float) -> Any:
         """The next message, or the verdict on a worker that sent none."""
         process = self._process
         try:
-            while process.has_spoken(seconds):
+            while process.connection.poll(seconds):
                 message = process.connection.recv()
                 if isinstance(message, tuple):
                     message, backend_is_lost = message
@@ -146,7 +154,7 @@ class Worker:
             if self._closed:
                 raise InterruptedError("the run was stopped")
             if self._process.killed and not self._refusal:
-                self._process = _Process(self._backend)
+                self._process = _Process(self._words)
         if not (self._process.loaded or self._refusal):
             message = self._receive(max(self._timeout, SETUP_SECONDS))
             if isinstance(message, Traits):
@@ -154,7 +162,7 @@ class Worker:
             elif isinstance(message, UsageError):
                 self._refusal = message
             else:
-                self._refusal = UsageError(f"cannot load the backend {self._backend}: {message.detail}")
+                self._refusal = UsageError(f"cannot load the backend {public_name(self._backend)}: {message.detail}")
 
     def traits(self) -> Traits:
         if self._traits is None:
@@ -186,6 +194,15 @@ class Worker:
                 self._timeouts[name] = (self._timeouts[name] + 1) * (getattr(reply, "kind", None) == "timeout")
             self._process.busy = False
         return answers
+
+    def sources(self) -> Sources | None:
+        self.traits()
+        if self._process.killed or self._refusal:
+            return None
+        with suppress(OSError):
+            self._process.connection.send(None)
+        reply = self._receive(SETUP_SECONDS)
+        return None if isinstance(reply, Verdict) else dict(reply)
 
     def close(self) -> None:
         with self._lock:

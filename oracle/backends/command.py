@@ -1,13 +1,12 @@
 """The `exec:COMMAND` backend: a long-lived process in any language."""
 
-import re
-import shlex
 from itertools import takewhile
 from typing import Any
 
 import msgspec
 
 from opgold.oracle.arrays import view_of
+from opgold.oracle.backends.environment import ASSIGNMENT, PREFIX, Secrets, command_words
 from opgold.oracle.backends.interface import Traits
 from opgold.oracle.backends.pipes import GRACE_SECONDS, Child, ChildLostError
 from opgold.oracle.cases.case import Case
@@ -17,9 +16,9 @@ from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import OpError, UsageError
 
-PREFIX = "exec:"
 MOST_WORDS = 2000
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+# Bytecode that one run left could hide an edit from the next.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class CommandBackend:
@@ -27,14 +26,14 @@ class CommandBackend:
 
     _child: Child | None = None
 
-    def __init__(self, command: str) -> None:
+    def __init__(self, name: str) -> None:
         try:
-            words = shlex.split(command)
+            words = command_words(name)
         except ValueError as error:
             raise UsageError(str(error).lower()) from None
-        assignments = list(takewhile(_ASSIGNMENT.match, words))
+        assignments = list(takewhile(ASSIGNMENT.match, words))
         self._environment = dict(word.split("=", 1) for word in assignments)
-        self._words = words[len(assignments) :]
+        self._words, self._hidden = words[len(assignments) :], Secrets(name).hidden
         if not self._words:
             raise UsageError(f"there is no command after `{PREFIX}`")
         self.traits = Traits(validates=self._environment.get("VALIDATES") == "1")
@@ -45,9 +44,9 @@ class CommandBackend:
 
     def _start(self) -> Child:
         try:
-            return Child(self._words, self._environment)
+            return Child(self._words, {**NO_BYTECODE, **self._environment}, self._hidden)
         except OSError as error:
-            raise ChildLostError(f"cannot start: {self._words[0]}: {error.strerror}") from None
+            raise ChildLostError(f"cannot start: {self._hidden(self._words[0])}: {error.strerror}") from None
 
     def _exchange(self, request: Request, buffers: list[bytes]) -> tuple[Reply, list[Array]]:
         child = self._child = self._child or self._start()
@@ -56,7 +55,8 @@ class CommandBackend:
         try:
             reply = decoded(line, Reply)
         except ValueError as error:
-            raise ChildLostError(f"wrote {line[:100]!r}, which is not an answer: {error}") from None
+            cause = self._hidden(str(error))
+            raise ChildLostError(f"wrote {child.quoted(line, 100)}, which is not an answer: {cause}") from None
         data = child.take(reply.size)
         child.finish_sending()
         child.expect_silence("after its answer")
@@ -69,8 +69,8 @@ class CommandBackend:
             self.close(0)
             return failure("crash", f"the process {error}"[:MOST_WORDS])
         if reply.unsupported is not None:
-            return Verdict("unsupported", detail=reply.unsupported[:300] or "the process gave no reason")
-        return outputs if reply.error is None else failure("error", reply.error[:MOST_WORDS])
+            return Verdict("unsupported", detail=self._hidden(reply.unsupported)[:300] or "the process gave no reason")
+        return outputs if reply.error is None else failure("error", self._hidden(reply.error)[:MOST_WORDS])
 
     def answer(self, case: Case) -> list[Array] | Verdict:
         """In place of `answer.answer`, since the process gets the case's id and its whole buffers."""

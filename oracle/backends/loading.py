@@ -4,15 +4,19 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
+from importlib.machinery import SourceFileLoader
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from opgold.oracle.backends.command import PREFIX, CommandBackend
+from opgold.oracle.backends.command import CommandBackend
+from opgold.oracle.backends.environment import PREFIX, public_name
+from opgold.oracle.backends.forks import ending_forks
 from opgold.oracle.backends.functions import FunctionBackend, find_function
+from opgold.oracle.backends.importing import compiled, importing_from
 from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
 from opgold.oracle.backends.peers import PEERS, PeerBackend, PeerFunctions
@@ -29,18 +33,33 @@ BackendLike = str | Path | ModuleType | Mapping[str, Any]
 
 
 def backend_name(backend: BackendLike) -> str:
-    return str(backend) if isinstance(backend, str | Path) else getattr(backend, "__name__", "functions")
+    """As it may be shown or stored."""
+    return public_name(str(backend)) if isinstance(backend, str | Path) else getattr(backend, "__name__", "functions")
+
+
+def backend_names(backends: Sequence[BackendLike]) -> list[str]:
+    """For one run, in which two commands that differ only in their environment's values must be told apart."""
+    alike: dict[str, dict[str, int]] = {}
+    names = []
+    for backend in backends:
+        given = backend if isinstance(backend, str) else backend_name(backend)
+        numbers = alike.setdefault(public_name(given), {})
+        names.append(public_name(given, numbers.setdefault(given, len(numbers) + 1)))
+    return names
 
 
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise UsageError("there is no such file")
-    sys.path.insert(0, str(path.resolve().parent))
-    name = path.stem if path.stem not in sys.modules else f"{path.stem}_backend"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    folder = path.resolve().parent
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    with importing_from(folder):
+        name = path.stem if path.stem not in sys.modules else f"{path.stem}_backend"
+        loader = SourceFileLoader(name, str(path.absolute()))
+        spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
+        assert spec
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        exec(compiled(loader.path), vars(module))
     return module
 
 
@@ -58,11 +77,12 @@ def namespace_of(name: str) -> Mapping[str, Any]:
     if name.lower().endswith(".py"):
         return vars(_import_file(Path(name)))
     registered = entry_points(group=ENTRY_POINT)
-    if name not in registered.names:
-        return vars(_import_module(name, registered))
     if len(targets := sorted({point.value for point in registered.select(name=name)})) > 1:
         raise UsageError(f"several packages register that name, as {' and '.join(targets)}")
-    target = registered[name].load()
+    with importing_from(Path.cwd()):
+        if not targets:
+            return vars(_import_module(name, registered))
+        target = registered[name].load()
     return target if isinstance(target, Mapping) else dict(inspect.getmembers(target))
 
 
@@ -71,7 +91,7 @@ def _load(backend: BackendLike, notify: Notify | None) -> Backend:
         return FunctionBackend(backend if isinstance(backend, Mapping) else vars(backend))
     name = str(backend)
     if name.startswith(PREFIX):
-        return CommandBackend(name.removeprefix(PREFIX))
+        return CommandBackend(name)
     if name in ("reference", "exact"):
         return ReferenceBackend(exact=name == "exact")
     if name in ("cpu", "cuda"):
@@ -92,7 +112,8 @@ def describe_exception(error: BaseException) -> str:
 
 def load_backend(backend: BackendLike, notify: Notify | None = None) -> Backend:
     try:
-        return _load(backend, notify)
+        with ending_forks():
+            return _load(backend, notify)
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, UsageError) else describe_exception(error)
         raise UsageError(f"cannot load the backend {backend_name(backend)}: {cause}") from error

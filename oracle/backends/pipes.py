@@ -5,7 +5,7 @@ import select
 import signal
 import subprocess
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
@@ -22,8 +22,9 @@ class ChildLostError(Exception):
 class Child:
     """Its three pipes are served together, so that it never blocks on one while we wait on another."""
 
-    def __init__(self, words: list[str], environment: Mapping[str, str]) -> None:
-        pipe = subprocess.PIPE
+    def __init__(self, words: list[str], environment: Mapping[str, str], hidden: Callable[[str], str]) -> None:
+        """What it prints goes through `hidden` before it is cut to a length and quoted."""
+        self._hidden, pipe = hidden, subprocess.PIPE
         self._process = process = subprocess.Popen(
             words, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env={**os.environ, **environment}
         )
@@ -66,7 +67,7 @@ class Child:
             elif descriptor == self._stdout:
                 self._received += data
             else:
-                self._printed = (self._printed + data)[-LAST_WORDS:]
+                self._printed = (self._printed + data)[-CHUNK:]
         return is_open
 
     def _wait(self) -> None:
@@ -82,7 +83,7 @@ class Child:
         except subprocess.TimeoutExpired:
             cause = "closed its standard output"
         self._serve(0)
-        words = " ".join(self._printed.decode(errors="replace").split())
+        words = " ".join(self._hidden(os.fsdecode(self._printed))[-LAST_WORDS:].split())
         return cause + (f"; it last printed {words!r}" if words else "")
 
     def send(self, parts: Iterable[bytes]) -> None:
@@ -114,9 +115,12 @@ class Child:
         while self._unsent and not self._received:
             self._wait()
 
+    def quoted(self, written: bytes | bytearray, most: int) -> str:
+        return repr(os.fsencode(self._hidden(os.fsdecode(bytes(written[:CHUNK]))))[:most])
+
     def expect_silence(self, when: str) -> None:
         if self._received:
-            raise ChildLostError(f"wrote {bytes(self._received[:60])!r} {when}")
+            raise ChildLostError(f"wrote {self.quoted(self._received, 60)} {when}")
 
     def end(self, seconds: float) -> None:
         """End its input, and kill it if it has not gone by then."""

@@ -1,5 +1,6 @@
 """The OUTPUTS folder: for each case a file with the `exec:` answer, whose line also says what it answers."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal
 from msgspec.json import encode
 
 from opgold.oracle.atomic import replacing
+from opgold.oracle.backends.environment import Secrets, public_name
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.reading import GoldenSet, reading, size_of, versioned
 from opgold.oracle.verdict import Verdict, failure
@@ -15,6 +17,7 @@ from opgold.oracle.wire import MOST_LINE_BYTES, Reply
 from opgold.spec.dtypes import Array
 
 OUTPUT_NAME = re.compile(r"[0-9]{6,}\.out")
+_CUT_LINE = re.compile(rb'(\{\s*("(outputs|unsupported|error|format|set|case|backend)".*|"[a-z]*)?)?')
 
 
 class Saved(Reply, omit_defaults=True, kw_only=True):
@@ -26,6 +29,28 @@ class Saved(Reply, omit_defaults=True, kw_only=True):
     kind: Literal["error", "shape", "dtype", "overwrite", "no-error", "crash", "timeout", "missing"] = "error"
     simulated: bool = False
     withheld: bool = False
+    overlap: bool = False  # With `error`: it refused operands that shared memory, as it may.
+    sources: dict[str, str] | None = None  # What the answer came from, for `--resume`.
+    seal: str = ""  # Of the environment values that `backend` leaves out.
+
+    def make_public(self) -> None:
+        """Whatever wrote the line may have left a command's environment values in it."""
+        if (name := public_name(self.backend)) != self.backend:
+            hidden, self.backend = Secrets(self.backend).hidden, name
+            self.error, self.unsupported = (text and hidden(text) for text in (self.error, self.unsupported))
+
+
+def is_answer(path: Path) -> bool:
+    """Whether a file is an answer to any set, or the start of one, and so not the user's own."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        line = file.readline(MOST_LINE_BYTES + 1)
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        return bool(_CUT_LINE.fullmatch(line)) and not line.endswith(b"\n")
+    return isinstance(fields, dict) and fields.keys() >= {"format", "set", "case"}
 
 
 class Outputs:
@@ -55,6 +80,7 @@ class Outputs:
             saved = versioned(line, Saved)
             if saved.set != self._set:
                 raise ValueError(f"it was made from another golden set, {saved.set[:40]}, and this one is {self._set}")
+        saved.make_public()
         return saved, len(line)
 
     def load(self, number: int, entry: Entry) -> tuple[Saved, list[Array]] | Verdict:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from opgold.oracle.answer import Answer
+from opgold.oracle.backends.environment import public_name
+from opgold.oracle.backends.sources import Disk, Sources
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.claims import claim_on
 from opgold.oracle.cases.layouts import lay_out
@@ -20,7 +22,7 @@ from opgold.oracle.lanes import Tell
 from opgold.oracle.profiles import Profiles
 from opgold.oracle.sweeps.findings import Failure, Findings
 from opgold.oracle.sweeps.measuring import bits_of, measured
-from opgold.oracle.verdict import Verdict, show_number
+from opgold.oracle.verdict import Verdict, misfit, show_number
 from opgold.spec.binding import by_name, infer
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType, Kind
@@ -73,7 +75,7 @@ class Sweep:
 
 def _claimed_recipe(sweep: Sweep, host: Host, length: int) -> Recipe | None:
     if (traits := host.traits()).most_work is not None:
-        raise UsageError(f"the backend {sweep.backend} takes only small cases here, so it cannot be swept")
+        raise UsageError(f"the backend {public_name(sweep.backend)} takes only small cases here, so it cannot be swept")
     recipe = sweep.recipe(length)
     if (claim := claim_on(traits.claims, sweep.op)) is None:
         return recipe
@@ -88,7 +90,8 @@ def _answer(host: Host, recipe: Recipe, x: Array) -> Answer:
     (slot,) = recipe.slots
     cases = np.resize(x, (-(-x.size // prod(slot.shape)), *slot.shape))
     answers = host.ask([Case(recipe, [lay_out(values, slot.layout)]) for values in cases])
-    if verdict := next((answer for answer in answers if isinstance(answer, Verdict)), None):
+    call = infer(recipe.name, recipe.metas())
+    if verdict := next(filter(None, (y if isinstance(y, Verdict) else misfit(call, y) for y in answers)), None):
         return verdict
     return [np.concatenate(parts, axis=None)[: x.size] for parts in zip(*answers, strict=True)]
 
@@ -116,21 +119,32 @@ def _swept(sweep: Sweep, host: Host, x: Array) -> Findings:
     return found + Findings({"fail": x.size}, first_failure=failure)
 
 
+def _worker(sweep: Sweep, tell: Tell) -> Worker:
+    """Only a sweep of several blocks can be resumed."""
+    return Worker(sweep.backend, sweep.timeout, partial(tell, "notify"), watched=sweep.blocks > 1)
+
+
 @np.errstate(all="ignore")
 def lane(sweep: Sweep, blocks: Iterator[int], tell: Tell) -> None:
-    with closing(Worker(sweep.backend, sweep.timeout, partial(tell, "notify"))) as host:
+    with closing(_worker(sweep, tell)) as host:
+        sources = host.sources if sweep.blocks > 1 else Sources
+        sources()  # Files are read now, before anyone can edit what has been loaded.
         for block in blocks:
             x = sweep.values(range(block * BLOCK, min((block + 1) * BLOCK, sweep.inputs)))
-            tell("block", (block, _swept(sweep, host, x)))
+            tell("block", (block, _swept(sweep, host, x), sources() or {}))
 
 
 @np.errstate(all="ignore")
-def probe(sweep: Sweep, once: Iterator[int], tell: Tell) -> None:
-    """A lane that tells a hash of the backend's results on a spread of inputs, which shows that it has changed."""
+def probe(sweep: Sweep, earlier: Sources, once: Iterator[int], tell: Tell) -> None:
+    """A lane that tells a hash of the backend's results on a spread of inputs, and whether its sources are as `earlier`.
+
+    It runs where the backend does, which on a cluster is not here.
+    """
     x = sweep.values(range(0, sweep.inputs, sweep.inputs // PROBE + 1))
-    with closing(Worker(sweep.backend, sweep.timeout, partial(tell, "notify"))) as host:
+    with closing(_worker(sweep, tell)) as host:
         for _ in once:
+            is_unchanged = Disk(sweep.backend).holds(earlier, host.sources() or {})
             recipe = _claimed_recipe(sweep, host, x.size)
             answer = recipe and _answer(host, recipe, x[np.isfinite(x.astype(np.float32))])
             outputs = answer if isinstance(answer, list) else []
-            tell("probe", sha256(b"".join(y.tobytes() for y in outputs)).hexdigest())
+            tell("probe", (sha256(b"".join(y.tobytes() for y in outputs)).hexdigest(), is_unchanged))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -12,8 +11,11 @@ from pathlib import Path
 import msgspec
 
 from opgold.oracle.atomic import write_whole
-from opgold.oracle.lanes import shared_out
+from opgold.oracle.backends.environment import Secrets, public_name
+from opgold.oracle.backends.sources import Sources, merged
+from opgold.oracle.lanes import Listeners, shared_out
 from opgold.oracle.runner import Settings, once_each
+from opgold.oracle.shards import Shard
 from opgold.oracle.sweeps.blocks import Sweep, lane, probe
 from opgold.oracle.sweeps.findings import Findings
 from opgold.spec.errors import UsageError
@@ -24,50 +26,57 @@ class State(msgspec.Struct):
     backend: str
     done: list[int] = []
     findings: Findings = Findings()
+    sources: Sources = {}
 
 
-def _digest(content: bytes) -> str:
-    return sha256(content).hexdigest()[:12]
+def _identity(sweep: Sweep, shard: Shard) -> str:
+    backend = public_name(sweep.backend) + Secrets(sweep.backend).seal(sweep.op)
+    return sha256(repr((replace(sweep, backend=backend, timeout=0), shard, version("opgold"))).encode()).hexdigest()[
+        :12
+    ]
 
 
-def _backend_digest(sweep: Sweep, settings: Settings) -> str:
-    found: list[str] = []
-    shared_out(partial(probe, sweep), [0], 1, settings.scheduler, {"notify": settings.notify, "probe": found.append})
-    with suppress(OSError):  # Most backends are not a file.
-        found.append(_digest(Path(sweep.backend).read_bytes()))
-    return " ".join(found)
-
-
-def _resumed(path: Path, fresh: State, settings: Settings) -> State:
-    if not path.exists():
-        return fresh
+def _read(path: Path) -> State | None:
     try:
-        kept = msgspec.json.decode(path.read_bytes(), type=State)
+        return msgspec.json.decode(path.read_bytes(), type=State) if path.exists() else None
     except (OSError, msgspec.DecodeError) as error:
-        raise UsageError(f"cannot resume from {path}: {error}; delete it to start again") from None
+        raise UsageError(f"cannot resume from {path}: {error}; name another file with --state") from None
+
+
+def _resumed(path: Path, fresh: State, settings: Settings, *, is_edited: bool = False) -> State:
+    if not (kept := _read(path)):
+        return fresh
     if kept.sweep != fresh.sweep:
         raise UsageError(f"{path} is the state of another sweep; name another file with --state")
-    if kept.backend != fresh.backend:
+    if is_edited or kept.backend != fresh.backend:
         settings.notify(f"the backend has changed since {path} was written, so the sweep starts again")
         return fresh
     settings.notify(f"resuming from {path}, with {len(kept.done)} blocks done")
     return kept
 
 
+def _first_state(sweep: Sweep, identity: str, path: Path, settings: Settings) -> State:
+    kept, found = _read(path), list[tuple[str, bool]]()
+    listeners: Listeners = {"notify": settings.notify, "probe": found.append}
+    shared_out(partial(probe, sweep, kept.sources if kept else {}), [0], 1, settings.scheduler, listeners)
+    ((results, is_unchanged),) = found
+    return _resumed(path, State(identity, results), settings, is_edited=not is_unchanged)
+
+
 def run_sweep(sweep: Sweep, settings: Settings, path: Path | None, finish: Callable[[Findings], None]) -> Findings:
     """The state file goes only once `finish` has put the findings somewhere."""
     settings.notify = once_each(settings.notify)
     blocks = range(settings.shard.index - 1, sweep.blocks, settings.shard.count)
-    state = State(_digest(repr((replace(sweep, timeout=0), settings.shard, version("opgold"))).encode()), "")
+    state = State(_identity(sweep, settings.shard), "")
     path = (path or Path(f"sweep-{sweep.op}-{sweep.dtype}-{state.sweep}.json")) if len(blocks) > 1 else None
     if path:
-        state.backend = _backend_digest(sweep, settings)
-        state = _resumed(path, state, settings)
+        state = _first_state(sweep, state.sweep, path, settings)
         settings.progress(len(state.done) / len(blocks))
 
-    def record(result: tuple[int, Findings]) -> None:
+    def record(result: tuple[int, Findings, Sources]) -> None:
         state.done.append(result[0])
         state.findings += result[1]
+        state.sources = merged(state.sources, result[2])
         if path:
             write_whole(path, msgspec.json.encode(state))
         settings.progress(1 / len(blocks))

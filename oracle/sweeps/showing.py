@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import msgspec
 
+from opgold.oracle.backends.environment import public_name
 from opgold.oracle.shards import Shard
 from opgold.oracle.sweeps.blocks import Sweep
 from opgold.oracle.sweeps.findings import BINS, Findings, Worst
@@ -44,9 +45,8 @@ def as_text(sweep: Sweep, found: Findings) -> str:
     tried = sum(found.verdicts.values())
     extent = f"all {tried:,}" if tried == sweep.inputs else f"{tried:,} of the {sweep.inputs:,}"
     counts = ", ".join(f"{found.verdicts[each]:,} {each}" for each in STATUSES if each in found.verdicts)
-    title = (
-        f"{status.upper()} {sweep.op} {sweep.dtype}{attrs} on {sweep.backend} under the {sweep.profiles.name} profile"
-    )
+    backend = public_name(sweep.backend)
+    title = f"{status.upper()} {sweep.op} {sweep.dtype}{attrs} on {backend} under the {sweep.profiles.name} profile"
     return "\n".join([printable(title), *labelled([("inputs", f"{extent}: {counts}"), *_rows(sweep, found)])])
 
 
@@ -59,7 +59,7 @@ def as_json(sweep: Sweep, shard: Shard, found: Findings) -> bytes:
         "op": sweep.op,
         "dtype": sweep.dtype.name,
         "attrs": sweep.attrs,
-        "backend": sweep.backend,
+        "backend": public_name(sweep.backend),
         "profile": sweep.profiles.name,
         "shard": str(shard),
         "summary": {status: verdicts.get(status, 0) for status in STATUSES},

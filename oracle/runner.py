@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from opgold.oracle.answer import Answer
 from opgold.oracle.backends.interface import Notify
-from opgold.oracle.backends.loading import BUILT_IN, BackendLike, backend_name
+from opgold.oracle.backends.loading import BUILT_IN, BackendLike, backend_names
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.claims import Claim, Claims
 from opgold.oracle.cases.recipe import Recipe
@@ -185,7 +185,7 @@ def once_each(notify: Notify) -> Notify:
 
 
 def _blank_results(backends: Sequence[BackendLike], pair: Pair) -> list[Result]:
-    return [Result(backend_name(backend), *pair) for backend in backends]
+    return [Result(name, *pair) for name in backend_names(backends)]
 
 
 def _on_threads(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, jobs: int) -> list[Result]:
@@ -237,7 +237,7 @@ def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings:
     chosen |= {"repeat": settings.repeat} if settings.repeat > 1 else {}
     chosen |= {"supports": "given"} if settings.scope.claims else {}
     chosen |= {"cases": "listed"} if settings.scope.listed else {}
-    results = [found[backend_name(backend), *pair] for backend in backends for pair in selection]
+    results = [found[name, *pair] for name in backend_names(backends) for pair in selection]
     claims = dict.fromkeys(f"{r.backend} claims for {r.op}: {r.claim}" for r in results if r.claim)
     # A dtype outside a claim has no row.
     results = [r for r in results if r.counts.total() or r.withheld or not r.claim] or results

@@ -8,7 +8,7 @@ from opgold._checks import DEFAULT_TIMEOUT, settings_of
 from opgold._commands import _options as options
 from opgold._commands import app
 from opgold._commands._ending import exit_code, say
-from opgold.oracle.backends.loading import default_backends
+from opgold.oracle.backends.loading import backend_name, default_backends
 from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.runner import once_each, open_host
 from opgold.oracle.text import labelled, printable, verdict_rows
@@ -33,7 +33,7 @@ def replay(
             shown = trial.explained(ask(host, [trial], repeat)[0][1])
             simulated = " (simulated)" * host.traits().simulated
         counts[shown.verdict.status] = 1
-        print(printable(f"{shown.verdict.status.upper()} {shown.case} on {backend}{simulated}"))
+        print(printable(f"{shown.verdict.status.upper()} {shown.case} on {backend_name(backend)}{simulated}"))
         values = [
             (slot.param, " ".join(str(view.over(view.buffer).tolist()).split()))
             for slot, view in zip(trial.case.recipe.slots, trial.case.views, strict=True)

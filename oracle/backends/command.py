@@ -30,7 +30,7 @@ class CommandBackend:
         try:
             words = command_words(name)
         except ValueError as error:
-            raise UsageError(str(error).lower()) from None
+            raise UsageError(str(error).replace("No ", "no ", 1)) from None
         assignments = list(takewhile(ASSIGNMENT.match, words))
         self._environment = dict(word.split("=", 1) for word in assignments)
         self._words, self._hidden = words[len(assignments) :], Secrets(name).hidden

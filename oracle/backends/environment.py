@@ -67,7 +67,7 @@ def _hidden(name: str, suffix: str = "") -> tuple[str, list[tuple[str, str]]]:
     try:
         words = list(_changed(shlex.split(name.removeprefix(PREFIX)), hide, hide))
     except ValueError:  # A quotation is left open, so there is no telling where a value ends.
-        return re.sub(r"(?s)=.*", "=...", name), []
+        return re.sub(r"(?s)=.*", f"=...{suffix}", name), []
     return PREFIX + " ".join(map(_quoted, words)) if variables else name, variables
 
 
@@ -83,7 +83,11 @@ def command_words(name: str) -> list[str]:
     """The words to run. `KEY=$KEY` takes its value from our own environment, so that a public name runs too."""
 
     def filled(variable: str, value: str) -> str:
-        return os.environ.get(value[1:], "") if _is_placeholder(variable, value) else value
+        if not _is_placeholder(variable, value):
+            return value
+        if value[1:] not in os.environ:  # Without it, a replay could pass where the run failed.
+            raise ValueError(f"{value[1:]} is not set; export it, or put its value in place of {value}")
+        return os.environ[value[1:]]
 
     return list(_changed(shlex.split(name.removeprefix(PREFIX)), filled, lambda _, value: value))
 

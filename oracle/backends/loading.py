@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.metadata import EntryPoints, entry_points
+from itertools import count
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -39,13 +40,12 @@ def backend_name(backend: BackendLike) -> str:
 
 def backend_names(backends: Sequence[BackendLike]) -> list[str]:
     """For one run, in which two commands that differ only in their environment's values must be told apart."""
-    alike: dict[str, dict[str, int]] = {}
-    names = []
-    for backend in backends:
-        given = backend if isinstance(backend, str) else backend_name(backend)
-        numbers = alike.setdefault(public_name(given), {})
-        names.append(public_name(given, numbers.setdefault(given, len(numbers) + 1)))
-    return names
+    given = [backend if isinstance(backend, str) else backend_name(backend) for backend in backends]
+    names = {each: each for each in given if public_name(each) == each}
+    for each in given:
+        if each not in names:
+            names[each] = next(name for number in count(1) if (name := public_name(each, number)) not in names.values())
+    return [names[each] for each in given]
 
 
 def _import_file(path: Path) -> ModuleType:

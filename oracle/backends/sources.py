@@ -5,6 +5,7 @@ mapped and the words that it was started with, so all the code in the folders th
 """
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -25,8 +26,10 @@ from opgold.oracle.backends.importing import PACKAGE_FOLDERS, STANDARD_LIBRARY
 Sources = dict[str, str]
 
 MOST_ENTRIES = 100_000  # A folder with more is not read, and always counts as changed.
-CODE_SUFFIXES = frozenset(
-    [".py", ".pyx", ".pyc", ".pyz", ".so", ".dylib", ".a", ".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".cuh", ".ptx", ".cubin", ".fatbin", ".cl", ".hip", ".metal", ".wgsl", ".glsl", ".comp", ".spv", ".mlir", ".ll", ".wasm", ".rs", ".go", ".zig", ".swift", ".mojo", ".jl", ".js", ".mjs", ".cjs", ".ts", ".java", ".class", ".jar", ".dll", ".lua", ".rb", ".pl", ".r", ".sh", ".mk", ".cmake", ".toml"]
+_CODE_NAME = re.compile(
+    r"makefile|.*\.(so(\..*)?|a|dylib|dll|py[xcz]?|[ch]|cc|[ch]pp|cuh?|ptx|cubin|fatbin|cl|hip|metal|wgsl|glsl|comp|spv"
+    r"|mlir|ll|wasm|rs|go|zig|swift|mojo|jl|[mc]?js|ts|java|class|jar|lua|rb|pl|r|sh|mk|cmake|toml)",
+    re.IGNORECASE,
 )
 _SYSTEM = ("/usr/lib", "/usr/local/lib", "/usr/local/cuda", "/usr/bin/", "/usr/sbin/", "/usr/share/", "/lib", "/bin/")
 _PYTHON = tuple(f"{prefix}/{part}/" for prefix in (sys.prefix, sys.base_prefix) for part in ("bin", "lib"))
@@ -40,9 +43,7 @@ def _is_installed(path: str) -> bool:
 
 
 def _is_code(path: str) -> bool:
-    name = os.path.basename(path).lower()
-    has_suffix = os.path.splitext(name)[1] in CODE_SUFFIXES or ".so." in name or name == "makefile"
-    return os.path.isfile(path) and (has_suffix or os.access(path, os.X_OK))
+    return os.path.isfile(path) and bool(_CODE_NAME.fullmatch(os.path.basename(path)) or os.access(path, os.X_OK))
 
 
 def _stamp(path: str) -> str:

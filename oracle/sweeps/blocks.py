@@ -136,7 +136,7 @@ def lane(sweep: Sweep, blocks: Iterator[int], tell: Tell) -> None:
 
 @np.errstate(all="ignore")
 def probe(sweep: Sweep, earlier: Sources, once: Iterator[int], tell: Tell) -> None:
-    """A lane that tells a hash of the backend's results on a spread of inputs, and whether its sources are as `earlier`.
+    """A lane that tells a hash of the results on a spread of inputs, and whether the sources are as `earlier`.
 
     It runs where the backend does, which on a cluster is not here.
     """

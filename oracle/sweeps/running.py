@@ -31,9 +31,8 @@ class State(msgspec.Struct):
 
 def _identity(sweep: Sweep, shard: Shard) -> str:
     backend = public_name(sweep.backend) + Secrets(sweep.backend).seal(sweep.op)
-    return sha256(repr((replace(sweep, backend=backend, timeout=0), shard, version("opgold"))).encode()).hexdigest()[
-        :12
-    ]
+    described = repr((replace(sweep, backend=backend, timeout=0), shard, version("opgold")))
+    return sha256(described.encode()).hexdigest()[:12]
 
 
 def _read(path: Path) -> State | None:

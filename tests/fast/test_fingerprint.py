@@ -1,7 +1,6 @@
 """The disk cache's key changes with all that a kernel reaches, and with nothing else."""
 
 import os
-import shutil
 import subprocess
 import sys
 from types import ModuleType
@@ -77,17 +76,35 @@ def test_nothing_else_does():
     assert key() == key(path="there.py") == key("100", "101") == key("200", "201") == key("\ndef ", "\n\n\ndef ")
 
 
+PROGRAM = """
+import numba
+from opgold.fast.specialise import compile_for_host
+def template(x): return x + OFFSET
+compiled = compile_for_host(numba.njit, template, numba.int64(numba.int64), {'OFFSET': 2})
+print(compiled(1), sum(compiled.stats.cache_hits.values()))
+"""
+
+
+def is_cached(root, checkout="first"):
+    (root / checkout).mkdir(exist_ok=True)
+    (root / checkout / "main.py").write_text(PROGRAM)
+    settings = {**os.environ, "NUMBA_CACHE_DIR": str(root / "cache")}
+    result, hits = subprocess.check_output([sys.executable, root / checkout / "main.py"], env=settings).split()
+    assert int(result) == 3
+    return bool(int(hits))
+
+
 def test_checkouts_share_a_cache(tmp_path):
-    (tmp_path / "first").mkdir()
-    (tmp_path / "first" / "main.py").write_text(
-        "import numba\n"
-        "from opgold.fast.specialise import compile_for_host\n"
-        "def template(x): return x + OFFSET\n"
-        "compiled = compile_for_host(numba.njit, template, numba.int64(numba.int64), {'OFFSET': 2})\n"
-        "print(compiled(1), sum(compiled.stats.cache_hits.values()))\n"
-    )
-    shutil.copytree(tmp_path / "first", tmp_path / "second")
-    settings = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    for folder, printed in (("first", "3 0"), ("second", "3 1")):
-        output = subprocess.check_output([sys.executable, tmp_path / folder / "main.py"], env=settings, text=True)
-        assert output.strip() == printed
+    assert [is_cached(tmp_path, "first"), is_cached(tmp_path, "second")] == [False, True]
+
+
+def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path):
+    def flipped(data):
+        return data[:500] + bytes([data[500] ^ 1]) + data[501:]
+
+    is_cached(tmp_path)
+    for suffix, damaged in (("nbc", lambda data: data[:300]), ("nbi", lambda data: data[:40]), ("nbc", flipped)):
+        (path,) = tmp_path.rglob(f"*.{suffix}")
+        path.write_bytes(damaged(path.read_bytes()))
+        assert not is_cached(tmp_path)
+    assert is_cached(tmp_path)

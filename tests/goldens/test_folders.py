@@ -144,9 +144,22 @@ def test_a_tight_budget_reaches_every_op_or_says_which_it_lacks(golden, tmp_path
 
 
 def test_a_new_set_replaces_the_old_and_spares_other_files(golden, folder, stored):
-    (stored[0] / "README.md").write_text("ours")
+    ours = dict.fromkeys(["README.md", "weights-f32-0123456789ab.safetensors"], b"ours")
+    for name, content in ours.items():
+        (stored[0] / name).write_bytes(content)
     golden.write(stored[0], ["softmax"], ["f32"])
-    assert golden.contents(stored[0]) == {**golden.contents(folder), "README.md": b"ours"}
+    assert golden.contents(stored[0]) == {**golden.contents(folder), **ours}
+
+
+def test_a_file_that_only_has_one_of_our_names_is_not_replaced(golden, folder, stored):
+    (stored[0] / next(iter(golden.manifest(folder)["files"]))).write_text("ours")
+    (stored[1] / "000000.out").write_text("ours\n")
+    before = list(map(golden.contents, stored))
+    with pytest.raises(UsageError, match="not part of the old set"):
+        golden.write(stored[0], ["softmax"], ["f32"])
+    with pytest.raises(UsageError, match="not a folder of outputs"):
+        golden.run(stored[0], {"softmax": softmax}, stored[1])
+    assert list(map(golden.contents, stored)) == before
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "manifest.json", "model-0123456789ab.safetensors"])

@@ -121,6 +121,7 @@ class Settings(Struct, omit_defaults=True):
     depth: str
     seed: Annotated[str, Meta(pattern="^[0-9]{1,100}$")]  # It may be past 2^53.
     shard: str = "1/1"
+    named: list[str] = []  # A run that judges no case of one of these ops is no success.
 
 
 class Manifest(Struct):

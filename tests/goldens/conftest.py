@@ -3,10 +3,12 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from opgold._checks import selection_of, settings_of
+from opgold.oracle.goldens.manifest import SetId
 from opgold.oracle.goldens.reading import GoldenSet
 from opgold.oracle.goldens.running import run_goldens
 from opgold.oracle.goldens.verifying import verify_goldens
@@ -20,8 +22,8 @@ class Golden:
     """The three commands, without the cost of starting Python."""
 
     @staticmethod
-    def write(folder, ops, dtypes=None, *, seed=0, profile="standard", **options):
-        settings = settings_of(profile, "quick", seed, None, 60)
+    def write(folder, ops, dtypes=None, *, seed=0, profile="standard", cases=None, **options):
+        settings = settings_of(profile, "quick", seed, None, 60, cases=cases)
         return write_goldens(folder, selection_of(ops, dtypes), settings, **options)
 
     @staticmethod
@@ -62,3 +64,18 @@ def format_1():
 def stored(tmp_path, format_1):
     """Copies of those, to damage."""
     return tuple(shutil.copytree(folder, tmp_path / folder.name) for folder in format_1)
+
+
+@pytest.fixture(scope="session")
+def norms(tmp_path_factory):
+    """A set of 16-bit `rms_norm` cases, some of several slabs, and the same without `rounding`, as 0.1.0 wrote it."""
+    shapes = [{"x": [rows, 512], "weight": [512]} for rows in (4, 140)]
+    cases = [{"op": "rms_norm", "dtype": "bf16", "shapes": each, "attrs": {"eps": 1e-6}} for each in shapes]
+    Golden.write(marked := tmp_path_factory.mktemp("marked"), ["rms_norm"], ["bf16"], cases=cases)
+    unmarked = shutil.copytree(marked, tmp_path_factory.mktemp("unmarked") / "set")
+    manifest, set_id = Golden.manifest(marked), SetId()
+    for case in manifest["cases"]:
+        case["outputs"][0].pop("rounding", None)
+        set_id.add(json.dumps(case).encode())
+    (unmarked / "manifest.json").write_text(json.dumps({**manifest, "id": str(set_id)}))
+    return SimpleNamespace(cases=cases, marked=marked, unmarked=unmarked)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import opgold
+from directed_norm import rounding_to
 from opgold._commands.sdk import sdk
 from opgold.oracle.report import fingerprint
 from opgold.spec.dtypes import DTYPES
@@ -25,6 +26,14 @@ PLANTED = {
     "c": ("backend.c", "i < length; i++) total", "i < length && i < 32; i++) total"),
     "rust": ("src/main.rs", "total: f64 = places.clone()", "total: f64 = places.clone().take(32)"),
 }
+# The child runs the kernel to its end while the parent waits.
+FORKING = {
+    "c": ("opgold_answer *answer) {", "int wait(int *); if (fork()) wait(NULL);"),
+    "rust": (
+        "-> Answer {",
+        'extern "C" { fn fork() -> i32; fn wait(status: *mut i32) -> i32; } unsafe { if fork() != 0 { wait(&mut 0); } }',
+    ),
+}
 
 
 def run(*command, cwd=None, **environment):
@@ -36,7 +45,7 @@ def run(*command, cwd=None, **environment):
 
 
 class Example:
-    """A copy of an example beside a copy of its library, with a sound program and a faulty one."""
+    """A copy of an example beside a copy of its library, with a sound program, one that forks, and a faulty one."""
 
     def __init__(self, language, root):
         self.language, self.folder = language, root / "examples" / language
@@ -51,6 +60,10 @@ class Example:
         source = (self.folder / name).read_text()
         assert right in source
         self.program, self.own_test = self._build("sound"), self.test()
+        start, fork = FORKING[language]
+        assert start in source
+        (self.folder / name).write_text(source.replace(start, start + fork))
+        self.forking = self._build("forking")
         (self.folder / name).write_text(source.replace(right, wrong))
         self.faulty = self._build("faulty")
 
@@ -191,6 +204,46 @@ def test_verdicts_equal_pythons_on_every_case(example, golden, forged):
     assert_same_verdicts(verified.stdout, report, cases)
 
 
+@pytest.mark.parametrize("side", [-1, 0, 1])
+def test_directed_rounding_gets_pythons_verdict_or_is_deferred(example, golden, norms, tmp_path, side):
+    golden.run(norms.marked, {"rms_norm": rounding_to(side)}, tmp_path / "marked")
+    verified = run(example.program, "verify", norms.marked, tmp_path / "marked")
+    report = golden.verify(norms.marked, tmp_path / "marked")
+    assert verified.returncode == abs(side) == (not report.ok)
+    assert_same_verdicts(verified.stdout, report, golden.manifest(norms.marked)["cases"])
+
+    golden.run(norms.unmarked, {"rms_norm": rounding_to(side)}, tmp_path / "unmarked")
+    unsure = run(example.program, "verify", norms.unmarked, tmp_path / "unmarked")
+    assert unsure.returncode == 3 * abs(side)
+    assert all(f"deferred {case} " in unsure.stdout for result in report.results for case in result.failures)
+
+
+def test_refusing_every_call_is_no_pass(example, golden, tmp_path):
+    def refusing(x, dim):
+        raise (NotImplementedError if -max(x.ndim, 1) <= dim < max(x.ndim, 1) else ValueError)("no")
+
+    golden.write(tmp_path / "set", ["softmax"], ["f32"], invalid=True)
+    golden.run(tmp_path / "set", {"softmax": refusing, "VALIDATES": True}, tmp_path / "outputs")
+    verified = run(example.program, "verify", tmp_path / "set", tmp_path / "outputs")
+    report = golden.verify(tmp_path / "set", tmp_path / "outputs")
+    assert verified.returncode == 3 and not report.summary["pass"]
+    assert any("answered no valid one" in reason for reason in report.results[0].unsupported)
+    assert_same_verdicts(verified.stdout, report, golden.manifest(tmp_path / "set")["cases"])
+
+
+@pytest.mark.parametrize(("named", "code"), [(["softmax", "exp"], 0), (["softmax", "concat"], 3), (["topk"], 3)])
+def test_an_op_that_was_named_must_be_judged(example, golden, stored, named, code):
+    manifest = golden.manifest(stored[0])
+    manifest["settings"]["named"] = named
+    (stored[0] / "manifest.json").write_text(json.dumps(manifest))
+    checked = run(example.program, "check", stored[0])
+    assert checked.returncode == code and (f"no case was judged of {named[-1]}" in checked.stdout) == bool(code)
+
+
+def test_a_forked_child_does_not_answer(example):
+    assert opgold.check(f"exec:{example.forking}", ["softmax"], ["f32"], depth="quick", timeout=20).ok
+
+
 def test_format_1_is_read(example, golden, format_1):
     verified = run(example.program, "verify", *format_1)
     assert verified.returncode == 0
@@ -223,6 +276,10 @@ def test_other_folders_are_refused(example, golden, folder, stored):
     before = golden.contents(stored[0])
     assert "not a folder of outputs" in run(example.program, "run", folder, stored[0]).stderr
     assert golden.contents(stored[0]) == before
+    (stored[1] / "000001.out").write_text("ours\n")
+    before = golden.contents(stored[1])
+    assert "not a folder of outputs" in run(example.program, "run", *stored).stderr
+    assert golden.contents(stored[1]) == before
 
 
 def test_damaged_files_never_crash_the_readers(example, golden, stored):

@@ -3,18 +3,12 @@ import pytest
 from ml_dtypes import bfloat16
 
 import opgold
+from directed_norm import stored
 from opgold.oracle.directed import _is_directed
 from opgold.spec.dtypes import dtype_of
 
 RNG = np.random.default_rng(0)
 HALVES = [np.float16, bfloat16]
-
-
-def stored(exact, dtype, side):
-    """Rounded to the nearest for 0, towards zero for -1, and away from it for 1."""
-    nearest = exact.astype(np.float32).astype(dtype)
-    on_the_other_side = np.sign(np.abs(exact) - np.abs(nearest.astype(np.float64))) == side
-    return (nearest.view(np.int16) + on_the_other_side * np.int16(side)).view(dtype)
 
 
 def attention(dtype):

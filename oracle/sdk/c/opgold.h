@@ -428,8 +428,8 @@ typedef struct {
     const cJSON *entry;
     unsigned char *data;
     size_t bytes, number, counts[OPGOLD_DEFERRED_ + 1];
-    size_t valid, refusals; /* Cases that are valid calls, and passes for refusing one that is not. */
-    bool is_in_doubt;
+    bool has_valid, has_answered; /* Of this op in this dtype, so far. */
+    bool is_op_judged, is_in_doubt;
     opgold_case call;
     opgold_answer answer;
 } opgold_walk_;
@@ -541,6 +541,8 @@ static inline bool opgold_verdict_(opgold_walk_ *walk, opgold_status_ status, co
     char why[OPGOLD_TEXT_];
     va_list values;
     walk->counts[status]++;
+    walk->is_op_judged |= status == OPGOLD_PASS_ || status == OPGOLD_FAIL_;
+    walk->has_answered |= status != OPGOLD_UNSUPPORTED_ && status != OPGOLD_UNJUDGED_;
     if (status == OPGOLD_PASS_ || (status == OPGOLD_UNSUPPORTED_ && walk->counts[status] > 1)) return true;
     va_start(values, format);
     vsnprintf(why, sizeof why, format, values);
@@ -675,10 +677,11 @@ static inline bool opgold_judge_(opgold_walk_ *walk) {
     if (!(is_invalid || needs_python || opgold_says_(entry, "judge", "intervals")) || !cJSON_IsArray(outputs) ||
         !cJSON_IsBool(opgold_field_(entry, "unjudged")))
         return opgold_invalid_case_(walk);
-    walk->valid += !is_invalid;
+    walk->has_valid |= !is_invalid;
     if (answer->refusal_ && !strcmp(answer->refusal_, "unsupported"))
         return opgold_verdict_(walk, OPGOLD_UNSUPPORTED_, "%s", answer->why_);
-    walk->refusals += answer->refusal_ && is_invalid;
+    if (answer->refusal_ && is_invalid && walk->has_valid && !walk->has_answered) /* Refusing everything is no pass. */
+        return opgold_verdict_(walk, OPGOLD_UNSUPPORTED_, "it refused an invalid call, but answered no valid one");
     if (answer->refusal_)
         return opgold_verdict_(walk, is_invalid ? OPGOLD_PASS_ : OPGOLD_FAIL_, "error: %s", answer->why_);
     if (is_invalid) return opgold_verdict_(walk, OPGOLD_FAIL_, "no-error: accepted an invalid call");
@@ -819,6 +822,26 @@ static inline bool opgold_judge_kernel_(opgold_walk_ *walk) {
     return opgold_judge_(walk);
 }
 
+static inline bool opgold_is_last_of_(const cJSON *entry, const char *key) {
+    return !cJSON_Compare(opgold_field_(entry, key), opgold_field_(entry->next, key), true);
+}
+
+/* After the last case of an op in a dtype, and of an op. */
+static inline void opgold_close_group_(opgold_walk_ *walk) {
+    const cJSON *name, *named = opgold_field_(opgold_field_(walk->manifest, "settings"), "named");
+    bool ends_op = opgold_is_last_of_(walk->entry, "op");
+    if (ends_op || opgold_is_last_of_(walk->entry, "dtype")) walk->has_valid = walk->has_answered = false;
+    if (!ends_op) return;
+    cJSON_ArrayForEach(name, named) {
+        if (walk->is_op_judged || !cJSON_Compare(name, opgold_field_(walk->entry, "op"), true)) continue;
+        walk->is_in_doubt = true;
+        fputs("no case was judged of ", stdout);
+        opgold_print_(stdout, walk->call.op);
+        putchar('\n');
+    }
+    walk->is_op_judged = false;
+}
+
 static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder, const char *outputs,
                                const char *backend, opgold_kernel kernel) {
     opgold_walk_ walk;
@@ -827,6 +850,7 @@ static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder,
     bool is_sound = opgold_open_(&walk);
     for (; is_sound && walk.entry; walk.entry = walk.entry->next, walk.number++) {
         is_sound = opgold_load_case_(&walk) && step(&walk);
+        if (is_sound && !backend) opgold_close_group_(&walk);
         opgold_clear_(&walk.call, &walk.answer);
     }
     free(walk.data);
@@ -835,8 +859,7 @@ static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder,
     for (int status = 0; status <= OPGOLD_DEFERRED_; status++)
         printf("%zu %s%s", walk.counts[status], opgold_word_(status), status < OPGOLD_DEFERRED_ ? ", " : "\n");
     if (walk.counts[OPGOLD_FAIL_]) return OPGOLD_FAILED;
-    bool has_passed = walk.counts[OPGOLD_PASS_] > (walk.valid ? walk.refusals : 0); /* Refusing everything is no pass. */
-    return has_passed && !walk.is_in_doubt ? OPGOLD_PASSED : OPGOLD_NOTHING_JUDGED;
+    return walk.counts[OPGOLD_PASS_] && !walk.is_in_doubt ? OPGOLD_PASSED : OPGOLD_NOTHING_JUDGED;
 }
 
 /* Run a kernel on every case, and judge it. It prints what did not pass, and then the counts. */

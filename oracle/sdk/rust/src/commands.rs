@@ -1,5 +1,6 @@
 //! Go through a whole golden set.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
@@ -20,29 +21,38 @@ pub struct Summary {
     pub passed: usize,
     /// Every other verdict, with its case's id.
     pub others: Vec<(String, Verdict)>,
-    has_valid: bool,
-    refusals: usize,
+    /// The ops that the set names, of which no case passed or failed.
+    pub untested: Vec<String>,
     is_in_doubt: bool,
 }
 
 impl Summary {
-    /// As opgold's: 1 if a case failed, 3 if none passed or an output may be truncated, and otherwise 0.
+    /// As opgold's: 1 if a case failed; 3 if none passed, an op is untested or an output may be truncated; or 0.
     pub fn exit_code(&self) -> u8 {
-        let refusals = if self.has_valid { self.refusals } else { 0 }; // Refusing everything is no pass.
         match self.others.iter().any(|(_, verdict)| matches!(verdict, Verdict::Fail { .. })) {
             true => 1,
-            false if self.passed > refusals && !self.is_in_doubt => 0,
+            false if self.passed > 0 && self.untested.is_empty() && !self.is_in_doubt => 0,
             false => 3,
         }
     }
 
     fn of(goldens: &Goldens, mut judge: impl FnMut(usize, &Golden) -> Result<Verdict>) -> Result<Summary> {
-        let mut summary = Summary::default();
+        let mut summary = Summary { untested: goldens.named(), ..Summary::default() };
+        let (mut with_valid, mut answered) = (HashSet::new(), HashSet::new());
         for (number, golden) in goldens.cases().enumerate() {
             let golden = golden?;
-            let verdict = judge(number, &golden)?;
-            summary.has_valid |= golden.judge != Judge::Refusal;
-            summary.refusals += usize::from(golden.judge == Judge::Refusal && verdict == Verdict::Pass);
+            let (mut verdict, row) = (judge(number, &golden)?, (golden.case.op.clone(), golden.dtype));
+            if golden.judge != Judge::Refusal {
+                with_valid.insert(row.clone());
+            } else if verdict == Verdict::Pass && with_valid.contains(&row) && !answered.contains(&row) {
+                verdict = Verdict::Unsupported("it refused an invalid call, but answered no valid one".to_owned());
+            }
+            if matches!(verdict, Verdict::Pass | Verdict::Fail { .. }) {
+                summary.untested.retain(|op| *op != row.0);
+            }
+            if !matches!(verdict, Verdict::Unsupported(_) | Verdict::Unjudged) {
+                answered.insert(row);
+            }
             summary.is_in_doubt |= golden.judge == Judge::Intervals && verdict == Verdict::Deferred;
             match verdict {
                 Verdict::Pass => summary.passed += 1,
@@ -73,6 +83,9 @@ impl fmt::Display for Summary {
                 writeln!(out, "{} {} {}", counts[row].0, printable(id), printable(&why))?;
             }
         }
+        for op in &self.untested {
+            writeln!(out, "no case was judged of {}", printable(op))?;
+        }
         write!(out, "{}", counts.map(|(word, count)| format!("{count} {word}")).join(", "))
     }
 }
@@ -82,7 +95,7 @@ pub fn check(goldens: &Goldens, mut kernel: impl FnMut(&Case) -> Answer) -> Resu
     Summary::of(goldens, |_, golden| Ok(golden.judge(&golden.case.put_to(&mut kernel))))
 }
 
-/// For a test: panic unless the folder can be read, a case passes, and none fails.
+/// For a test: panic unless the folder can be read, and the summary's exit code is 0.
 #[track_caller]
 pub fn assert_conforms(folder: impl AsRef<Path>, kernel: impl FnMut(&Case) -> Answer) {
     match Goldens::open(folder).and_then(|goldens| check(&goldens, kernel)) {

@@ -33,6 +33,7 @@ pub struct Golden {
     pub case: Case,
     pub intervals: Vec<Interval>,
     roundings: Vec<Rounding>,
+    pub(crate) dtype: String,
     pub(crate) judge: Judge,
     unjudged: bool,
 }
@@ -105,6 +106,7 @@ impl Golden {
             case: Case::described(entry, |input| bytes(input, "at", json::count(input, "bytes")?))?,
             intervals: json::list(entry, "outputs")?.iter().map(interval).collect::<Result<_>>()?,
             roundings: json::list(entry, "outputs")?.iter().map(rounding).collect::<Result<_>>()?,
+            dtype: entry["dtype"].as_str().unwrap_or_default().to_owned(),
             judge: match json::text(entry, "judge")? {
                 "intervals" => Judge::Intervals,
                 "verify" => Judge::Verify,
@@ -133,6 +135,13 @@ impl Goldens {
     /// It ties an OUTPUTS folder to this set.
     pub fn id(&self) -> &str {
         self.manifest["id"].as_str().unwrap_or_default()
+    }
+
+    /// The ops that were asked for by name, and have cases here.
+    pub(crate) fn named(&self) -> Vec<String> {
+        let entries = self.manifest["cases"].as_array().into_iter().flatten();
+        let names = self.manifest["settings"]["named"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        names.filter(|name| entries.clone().any(|entry| entry["op"] == *name)).map(str::to_owned).collect()
     }
 
     /// The cases in order. One data file is held at a time, and each is checked as it is read.

@@ -67,7 +67,7 @@ def _is_stale(name: str, path: str, folder: str) -> bool:
 def importing_from(folder: Path) -> Iterator[None]:
     """Load a backend that lies in `folder`. From here on, only installed libraries are taken from bytecode."""
     # A finder would miss editable installs, and files that a backend loads by their path.
-    SourceFileLoader.get_code = _current_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = _current_code  # type: ignore[method-assign,assignment]
     importlib.invalidate_caches()
     _folders.add(str(folder))
     theirs = {

@@ -74,7 +74,7 @@ def _digest(path: str) -> str:
         if not os.path.isfile(path):
             return "absent"
         with open(path, "rb") as file:
-            return file_digest(file, xxh3_64).hexdigest()  # type: ignore[arg-type]
+            return file_digest(file, xxh3_64).hexdigest()
     except OSError:
         return _unknown()
 

@@ -15,6 +15,7 @@ from opgold.oracle.goldens.reading import GoldenSet, reading, size_of, versioned
 from opgold.oracle.verdict import Verdict, failure
 from opgold.oracle.wire import MOST_LINE_BYTES, Reply
 from opgold.spec.dtypes import Array
+from opgold.spec.errors import UsageError
 
 OUTPUT_NAME = re.compile(r"[0-9]{6,}\.out")
 _CUT_LINE = re.compile(rb'(\{\s*("(outputs|unsupported|error|format|set|case|backend)".*|"[a-z]*)?)?')
@@ -99,9 +100,15 @@ class Outputs:
                 file.seek(start)
                 return saved, saved.arrays(file.read())
 
-    def backend(self) -> str:
-        """As the first whole line names it. Reading that also finds another set whose positions we do not share."""
+    def backend(self, numbers: range) -> str:
+        """The one that answered these cases. Reading every line also finds a set whose positions we do not share."""
         with reading(self.folder):
             names = sorted(filter(OUTPUT_NAME.fullmatch, os.listdir(self.folder)))
-        headings = filter(None, (self.heading(self.folder / name) for name in names))
-        return next((saved.backend for saved, _ in headings), "")
+        headings = ((int(Path(name).stem), self.heading(self.folder / name)) for name in names)
+        backends = sorted({found[0].backend for number, found in headings if found and number in numbers} - {""})
+        if len(backends) > 1:
+            raise UsageError(
+                f"{self.folder} holds answers of both {backends[0][:200]} and {backends[1][:200]}; "
+                "run every shard on one backend, or verify each with --shard"
+            )
+        return "".join(backends)

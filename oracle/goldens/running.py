@@ -1,6 +1,6 @@
 """Put a golden set's cases to a backend, and keep its answers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.json import encode
 
-from opgold.oracle.backends.environment import PREFIX, Secrets
+from opgold.oracle.backends.environment import Secrets
 from opgold.oracle.backends.loading import BackendLike, backend_name
 from opgold.oracle.backends.sources import Disk, Sources
 from opgold.oracle.cases.case import Case
@@ -16,7 +16,7 @@ from opgold.oracle.goldens.manifest import FORMAT, Entry
 from opgold.oracle.goldens.outputs import OUTPUT_NAME, Outputs, Saved, is_answer
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.hosts import Host, InProcess, Worker
-from opgold.oracle.runner import Settings
+from opgold.oracle.runner import Settings, once_each
 from opgold.oracle.trial import Trial
 from opgold.oracle.verdict import Verdict
 from opgold.oracle.wire import MOST_LINE_BYTES, Reply, output_of
@@ -87,7 +87,7 @@ class _Run:
 
     def finished(self, numbers: range, loaded: Sources) -> set[int] | None:
         """The cases whose answers can be kept, or None if the backend has changed since one of them was given."""
-        kept, samples = set(), {}
+        kept, samples = set(), defaultdict(list)
         for number in numbers:
             entry = self.goldens.entry(number)
             old = self.outputs.load(number, entry)
@@ -97,9 +97,9 @@ class _Run:
                 return None
             kept.add(number)
             if old[1] and entry.judge == "intervals":
-                samples[entry.op, entry.dtype] = number
-        # A program may take its code from where we cannot see, such as a container or another machine.
-        return None if self.name.startswith(PREFIX) and not all(map(self._repeats, samples.values())) else kept
+                samples[entry.op, entry.dtype].append((old[0].size, number))
+        # A backend may depend on what we cannot see, such as a container, a driver or an inherited variable.
+        return kept if all(self._repeats(max(each)[1]) for each in samples.values()) else None
 
     def prepare(self, numbers: range, resume: bool) -> set[int]:
         """Remove old answers first, so that an interrupted run cannot leave them to be judged as its own."""
@@ -124,7 +124,8 @@ def run_goldens(
     """How many cases had `outputs`, were `unsupported`, gave an `error`, or were `kept` from an earlier run."""
     outputs, numbers = Outputs(folder, goldens), goldens.numbers(settings.shard)
     given = str(backend) if isinstance(backend, str | Path) else ""
-    host: Host = Worker(given, settings.timeout, settings.notify, watched=True) if given else InProcess(backend)
+    notify = once_each(settings.notify)
+    host: Host = Worker(given, settings.timeout, notify, watched=True) if given else InProcess(backend)
     counts: Counter[str] = Counter()
     with closing(host):
         seal = Secrets(given).seal(goldens.manifest.id)

@@ -118,13 +118,13 @@ def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[in
 
 def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Callable[[float], None]) -> Report:
     outputs, stored = Outputs(folder, goldens), goldens.manifest.settings
-    backend, results = outputs.backend(), []
+    own = goldens.numbers(shard)
+    backend, results = outputs.backend(own), []
 
     def pair_of(number: int) -> tuple[str, str]:
         entry = goldens.entry(number)
         return entry.op, entry.dtype
 
-    own = goldens.numbers(shard)
     for pair, group in groupby(own, pair_of):
         numbers = list(group)
         results.append(result := Result(backend or str(folder), *pair))

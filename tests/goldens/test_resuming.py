@@ -46,7 +46,7 @@ def folder(golden, tmp_path_factory):
 
 @pytest.fixture
 def backend(write):
-    return [write(name, text) for name, text in FILES.items()][0]
+    return {name: write(name, text) for name, text in FILES.items()}["kernels.py"]
 
 
 def edit(path):
@@ -84,6 +84,13 @@ def test_a_command_starts_again_after_an_edit_or_with_other_values(golden, folde
     assert resumed(2) == {"unsupported"}
 
 
+def test_a_change_in_no_file_shows_in_a_repeated_answer(golden, folder, write, tmp_path, monkeypatch):
+    backend = write("kernels.py", "import os\ndef neg(x): return x if 'BROKEN' in os.environ else -x")
+    total = golden.run(folder, backend, tmp_path / "outputs").total()
+    monkeypatch.setenv("BROKEN", "1")
+    assert golden.run(folder, backend, tmp_path / "outputs", resume=True) == {"outputs": total}
+
+
 def test_answers_that_do_not_say_where_they_came_from_are_not_kept(golden, stored):
     assert "kept" not in golden.run(stored[0], "reference", stored[1], resume=True)
 
@@ -97,6 +104,14 @@ def test_a_shard_drops_the_other_shards_answers_from_before_an_edit(golden, fold
     golden.run(folder, backend, outputs, shard="1/2")
     (other,) = golden.verify(folder, outputs, "2/2").results
     assert [verdict.kind for verdict in other.failures.values()] == ["missing"] * (total // 2)
+
+
+def test_one_backends_answers_do_not_fill_in_for_anothers(golden, folder, backend, tmp_path):
+    golden.run(folder, "numpy", tmp_path / "outputs")
+    golden.run(folder, backend, tmp_path / "outputs", shard="1/2")
+    with pytest.raises(UsageError, match=r"answers of both .*kernels\.py and numpy"):
+        golden.verify(folder, tmp_path / "outputs")
+    assert golden.verify(folder, tmp_path / "outputs", "2/2").results[0].backend == "numpy"
 
 
 def test_a_backend_that_cannot_load_costs_no_answers(golden, folder, backend, tmp_path):

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
+import directed_norm
 import numpy as np
 import pytest
-
-import directed_norm
-import opgold
 from directed_norm import rounding_to
+
+import opgold
 from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.outputs import Saved

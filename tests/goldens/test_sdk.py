@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from directed_norm import rounding_to
 
 import opgold
-from directed_norm import rounding_to
 from opgold._commands.sdk import sdk
 from opgold.oracle.report import fingerprint
 from opgold.spec.dtypes import DTYPES
@@ -31,7 +31,7 @@ FORKING = {
     "c": ("opgold_answer *answer) {", "int wait(int *); if (fork()) wait(NULL);"),
     "rust": (
         "-> Answer {",
-        'extern "C" { fn fork() -> i32; fn wait(status: *mut i32) -> i32; } unsafe { if fork() != 0 { wait(&mut 0); } }',
+        'extern "C" { fn fork() -> i32; fn wait(code: *mut i32) -> i32; } unsafe { if fork() != 0 { wait(&mut 0); } }',
     ),
 }
 

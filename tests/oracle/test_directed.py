@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from directed_norm import stored
 from ml_dtypes import bfloat16
 
 import opgold
-from directed_norm import stored
 from opgold.oracle.directed import _is_directed
 from opgold.spec.dtypes import dtype_of
 

@@ -13,14 +13,13 @@ from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.outputs import Saved
 
+# Its interval is wide, since a kernel may round the quotient.
 SWEPT = """
 import numpy as np
 from directed_norm import stored
-def silu(x):
+def logit(x):
     wide = x.astype(float)
-    exact = wide / (1 + np.exp(-wide))
-    is_ordinary = (abs(wide) > 2**-10) & (abs(wide) < 8)
-    return np.where(is_ordinary, stored(exact, x.dtype, {side}), stored(exact, x.dtype, 0))
+    return stored(np.log(wide / (1 - wide)), x.dtype, {side})
 """
 
 
@@ -56,9 +55,9 @@ def test_a_relaxed_set_lets_a_kernel_truncate(golden, norms, tmp_path):
 def test_a_sweep_judges_rounding_as_check_does(cli, write, side):
     write("directed_norm.py", Path(directed_norm.__file__).read_text())
     write("kernels.py", SWEPT.format(side=side))
-    write("cases.yaml", "- {op: silu, shapes: [[4096]]}")
-    checked = cli("check", "op", "silu", "--dtype", "bf16", "--cases", "cases.yaml", "--backend", "kernels.py")
-    swept = cli("sweep", "silu", "--dtype", "bf16", "--backend", "kernels.py")
+    write("cases.yaml", "- {op: logit, shapes: [[4096]]}")
+    checked = cli("check", "op", "logit", "--dtype", "f16", "--cases", "cases.yaml", "--backend", "kernels.py")
+    swept = cli("sweep", "logit", "--dtype", "f16", "--backend", "kernels.py")
     assert checked.returncode == swept.returncode == abs(side)
 
 

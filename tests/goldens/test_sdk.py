@@ -26,12 +26,16 @@ PLANTED = {
     "c": ("backend.c", "i < length; i++) total", "i < length && i < 32; i++) total"),
     "rust": ("src/main.rs", "total: f64 = places.clone()", "total: f64 = places.clone().take(32)"),
 }
-# The child runs the kernel to its end while the parent waits.
+# The child returns an error while the parent waits.
 FORKING = {
-    "c": ("opgold_answer *answer) {", "int wait(int *); if (fork()) wait(NULL);"),
+    "c": (
+        "opgold_answer *answer) {",
+        'int fork(void), wait(int *); if (!fork()) { opgold_error(answer, "child"); return; } wait(NULL);',
+    ),
     "rust": (
-        "-> Answer {",
-        'extern "C" { fn fork() -> i32; fn wait(code: *mut i32) -> i32; } unsafe { if fork() != 0 { wait(&mut 0); } }',
+        "(case: &Case) -> Answer {",
+        'extern "C" { fn fork() -> i32; fn wait(status: *mut i32) -> i32; }'
+        'unsafe { if fork() == 0 { return Err(opgold::Refusal::Error("child".into())); } wait(&mut 0); }',
     ),
 }
 
@@ -238,6 +242,16 @@ def test_an_op_that_was_named_must_be_judged(example, golden, stored, named, cod
     (stored[0] / "manifest.json").write_text(json.dumps(manifest))
     checked = run(example.program, "check", stored[0])
     assert checked.returncode == code and (f"no case was judged of {named[-1]}" in checked.stdout) == bool(code)
+
+
+def test_so_must_one_that_the_backend_defines(example, golden, stored):
+    manifest = golden.manifest(stored[0])
+    for number, case in enumerate(manifest["cases"]):
+        if case["op"] == "cast":
+            line = {"format": 1, "set": manifest["id"], "case": case["case"], "unsupported": "no", "defined": True}
+            (stored[1] / f"{number:06}.out").write_text(json.dumps(line) + "\n")
+    verified = run(example.program, "verify", *stored)
+    assert verified.returncode == 3 and "no case was judged of cast" in verified.stdout
 
 
 def test_a_forked_child_does_not_answer(example):

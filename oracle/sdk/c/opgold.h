@@ -429,7 +429,7 @@ typedef struct {
     unsigned char *data;
     size_t bytes, number, counts[OPGOLD_DEFERRED_ + 1];
     bool has_valid, has_answered; /* Of this op in this dtype, so far. */
-    bool is_op_judged, is_in_doubt;
+    bool is_op_required, is_op_judged, is_in_doubt;
     opgold_case call;
     opgold_answer answer;
 } opgold_walk_;
@@ -781,6 +781,7 @@ static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, con
     if (!opgold_has_format_(line, path)) return false;
     if (!opgold_says_(line, "set", opgold_text_(walk->manifest, "id")) || !opgold_says_(line, "case", walk->call.id))
         return opgold_cannot_("read", path, "it was made from another golden set, or answers another case");
+    if (cJSON_IsTrue(opgold_field_(line, "defined"))) walk->is_op_required = true;
     if (opgold_text_(line, "unsupported")) opgold_unsupported(&walk->answer, opgold_text_(line, "unsupported"));
     else if (error) opgold_error(&walk->answer, error);
     else if (!cJSON_IsArray(outputs)) return opgold_cannot_("read", path, "it holds no answer");
@@ -833,13 +834,15 @@ static inline void opgold_close_group_(opgold_walk_ *walk) {
     if (ends_op || opgold_is_last_of_(walk->entry, "dtype")) walk->has_valid = walk->has_answered = false;
     if (!ends_op) return;
     cJSON_ArrayForEach(name, named) {
-        if (walk->is_op_judged || !cJSON_Compare(name, opgold_field_(walk->entry, "op"), true)) continue;
+        if (cJSON_Compare(name, opgold_field_(walk->entry, "op"), true)) walk->is_op_required = true;
+    }
+    if (walk->is_op_required && !walk->is_op_judged) {
         walk->is_in_doubt = true;
         fputs("no case was judged of ", stdout);
         opgold_print_(stdout, walk->call.op);
         putchar('\n');
     }
-    walk->is_op_judged = false;
+    walk->is_op_required = walk->is_op_judged = false;
 }
 
 static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder, const char *outputs,

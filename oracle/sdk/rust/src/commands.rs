@@ -1,6 +1,6 @@
 //! Go through a whole golden set.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
@@ -21,7 +21,7 @@ pub struct Summary {
     pub passed: usize,
     /// Every other verdict, with its case's id.
     pub others: Vec<(String, Verdict)>,
-    /// The ops that the set names, of which no case passed or failed.
+    /// The ops that the set names or the backend defines, of which no case passed or failed.
     pub untested: Vec<String>,
     is_in_doubt: bool,
 }
@@ -36,19 +36,24 @@ impl Summary {
         }
     }
 
-    fn of(goldens: &Goldens, mut judge: impl FnMut(usize, &Golden) -> Result<Verdict>) -> Result<Summary> {
-        let mut summary = Summary { untested: goldens.named(), ..Summary::default() };
-        let (mut with_valid, mut answered) = (HashSet::new(), HashSet::new());
+    /// `judge` may add to the ops that must be judged.
+    fn of(
+        goldens: &Goldens,
+        mut judge: impl FnMut(usize, &Golden, &mut BTreeSet<String>) -> Result<Verdict>,
+    ) -> Result<Summary> {
+        let mut summary = Summary::default();
+        let (mut required, mut judged) = (goldens.named(), BTreeSet::new());
+        let (mut with_valid, mut answered) = (BTreeSet::new(), BTreeSet::new());
         for (number, golden) in goldens.cases().enumerate() {
             let golden = golden?;
-            let (mut verdict, row) = (judge(number, &golden)?, (golden.case.op.clone(), golden.dtype));
+            let (mut verdict, row) = (judge(number, &golden, &mut required)?, (golden.case.op.clone(), golden.dtype));
             if golden.judge != Judge::Refusal {
                 with_valid.insert(row.clone());
             } else if verdict == Verdict::Pass && with_valid.contains(&row) && !answered.contains(&row) {
                 verdict = Verdict::Unsupported("it refused an invalid call, but answered no valid one".to_owned());
             }
             if matches!(verdict, Verdict::Pass | Verdict::Fail { .. }) {
-                summary.untested.retain(|op| *op != row.0);
+                judged.insert(row.0.clone());
             }
             if !matches!(verdict, Verdict::Unsupported(_) | Verdict::Unjudged) {
                 answered.insert(row);
@@ -59,6 +64,7 @@ impl Summary {
                 verdict => summary.others.push((golden.case.id, verdict)),
             }
         }
+        summary.untested = required.difference(&judged).cloned().collect();
         Ok(summary)
     }
 }
@@ -92,7 +98,7 @@ impl fmt::Display for Summary {
 
 /// Run a kernel on every case, and judge it.
 pub fn check(goldens: &Goldens, mut kernel: impl FnMut(&Case) -> Answer) -> Result<Summary> {
-    Summary::of(goldens, |_, golden| Ok(golden.judge(&golden.case.put_to(&mut kernel))))
+    Summary::of(goldens, |_, golden, _| Ok(golden.judge(&golden.case.put_to(&mut kernel))))
 }
 
 /// For a test: panic unless the folder can be read, and the summary's exit code is 0.
@@ -149,7 +155,7 @@ pub fn run(goldens: &Goldens, outputs: &Path, backend: &str, mut kernel: impl Fn
     Ok(())
 }
 
-fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
+fn judge_file(path: &Path, set: &str, golden: &Golden, required: &mut BTreeSet<String>) -> Result<Verdict> {
     let missing = || Ok(failure("missing", format!("{} is absent or cut short", path.display())));
     if !path.is_file() {
         return missing();
@@ -164,6 +170,9 @@ fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
     if json::read_bytes(&mut file, 1)?.is_some() {
         return Err("it is damaged: it has more bytes than its line states".into());
     }
+    if line["defined"] == true {
+        required.insert(golden.case.op.clone());
+    }
     Ok(match (line["error"].as_str(), line["kind"].as_str()) {
         (Some(why), Some(kind)) if kind != "error" => failure(kind, why),
         (Some(_), _) if line["overlap"] == true => Verdict::Pass,
@@ -174,9 +183,9 @@ fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
 /// Judge an OUTPUTS folder, whatever wrote it.
 pub fn verify(goldens: &Goldens, outputs: &Path) -> Result<Summary> {
     fs::read_dir(outputs).map_err(|cause| cannot_read(outputs)(cause.into()))?;
-    Summary::of(goldens, |number, golden| {
+    Summary::of(goldens, |number, golden, required| {
         let path = output_path(outputs, number);
-        judge_file(&path, goldens.id(), golden).map_err(cannot_read(&path))
+        judge_file(&path, goldens.id(), golden, required).map_err(cannot_read(&path))
     })
 }
 

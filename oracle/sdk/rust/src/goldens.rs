@@ -1,5 +1,6 @@
 //! Read a golden folder.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -138,7 +139,7 @@ impl Goldens {
     }
 
     /// The ops that were asked for by name, and have cases here.
-    pub(crate) fn named(&self) -> Vec<String> {
+    pub(crate) fn named(&self) -> BTreeSet<String> {
         let entries = self.manifest["cases"].as_array().into_iter().flatten();
         let names = self.manifest["settings"]["named"].as_array().into_iter().flatten().filter_map(Value::as_str);
         names.filter(|name| entries.clone().any(|entry| entry["op"] == *name)).map(str::to_owned).collect()

@@ -13,13 +13,12 @@ from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.outputs import Saved
 
-# Its interval is wide, since a kernel may round the quotient.
 SWEPT = """
 import numpy as np
 from directed_norm import stored
-def logit(x):
-    wide = x.astype(float)
-    return stored(np.log(wide / (1 - wide)), x.dtype, {side})
+def exp(x):
+    exact = np.exp(x.astype(float))
+    return np.where(abs(x) < 64, stored(exact, x.dtype, {side}), stored(exact, x.dtype, 0))
 """
 
 
@@ -55,9 +54,11 @@ def test_a_relaxed_set_lets_a_kernel_truncate(golden, norms, tmp_path):
 def test_a_sweep_judges_rounding_as_check_does(cli, write, side):
     write("directed_norm.py", Path(directed_norm.__file__).read_text())
     write("kernels.py", SWEPT.format(side=side))
-    write("cases.yaml", "- {op: logit, shapes: [[4096]]}")
-    checked = cli("check", "op", "logit", "--dtype", "f16", "--cases", "cases.yaml", "--backend", "kernels.py")
-    swept = cli("sweep", "logit", "--dtype", "f16", "--backend", "kernels.py")
+    write("cases.yaml", "- {op: exp, shapes: [[16384]]}")
+    write("loose.yaml", "{format: 1, base: standard, ulps: {exp: 100000}}")  # More than one ULP of bf16.
+    flags = "--dtype", "bf16", "--profile", "loose.yaml", "--backend", "kernels.py"
+    checked, swept = cli("check", "op", "exp", "--cases", "cases.yaml", *flags), cli("sweep", "exp", *flags)
+    assert ("rounded towards zero" in swept.stdout) == bool(side)
     assert checked.returncode == swept.returncode == abs(side)
 
 

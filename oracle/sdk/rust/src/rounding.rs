@@ -38,7 +38,8 @@ fn is_most(count: usize, total: usize) -> bool {
 
 fn lean(elements: &[Element], infinity: i32) -> Option<i32> {
     let numbers = elements.iter().filter(|(got, value, _)| *got.max(value) <= infinity);
-    let [inner, outer] = [-1, 1].map(|side| numbers.clone().filter(|(y, value, _)| (y - value).signum() == side).count());
+    let misses = |side| numbers.clone().filter(|(got, value, _)| (got - value).signum() == side).count();
+    let [inner, outer] = [-1, 1].map(misses);
     let most = inner.max(outer);
     (most >= FEWEST_ELEMENTS / 4 && is_most(most, inner + outer)).then_some(if inner > outer { -1 } else { 1 })
 }

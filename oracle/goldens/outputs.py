@@ -1,5 +1,6 @@
 """The OUTPUTS folder: for each case a file with the `exec:` answer, whose line also says what it answers."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -8,13 +9,16 @@ from typing import Literal
 from msgspec.json import encode
 
 from opgold.oracle.atomic import replacing
+from opgold.oracle.backends.environment import Secrets, public_name
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.reading import GoldenSet, reading, size_of, versioned
 from opgold.oracle.verdict import Verdict, failure
 from opgold.oracle.wire import MOST_LINE_BYTES, Reply
 from opgold.spec.dtypes import Array
+from opgold.spec.errors import UsageError
 
 OUTPUT_NAME = re.compile(r"[0-9]{6,}\.out")
+_CUT_LINE = re.compile(rb'(\{\s*("(outputs|unsupported|error|format|set|case|backend)".*|"[a-z]*)?)?')
 
 
 class Saved(Reply, omit_defaults=True, kw_only=True):
@@ -26,6 +30,28 @@ class Saved(Reply, omit_defaults=True, kw_only=True):
     kind: Literal["error", "shape", "dtype", "overwrite", "no-error", "crash", "timeout", "missing"] = "error"
     simulated: bool = False
     withheld: bool = False
+    overlap: bool = False  # With `error`: it refused operands that shared memory, as it may.
+    sources: dict[str, str] | None = None  # What the answer came from, for `--resume`.
+    seal: str = ""  # Of the environment values that `backend` leaves out.
+
+    def make_public(self) -> None:
+        """Whatever wrote the line may have left a command's environment values in it."""
+        if (name := public_name(self.backend)) != self.backend:
+            hidden, self.backend = Secrets(self.backend).hidden, name
+            self.error, self.unsupported = (text and hidden(text) for text in (self.error, self.unsupported))
+
+
+def is_answer(path: Path) -> bool:
+    """Whether a file is an answer to any set, or the start of one, and so not the user's own."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        line = file.readline(MOST_LINE_BYTES + 1)
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        return bool(_CUT_LINE.fullmatch(line)) and not line.endswith(b"\n")
+    return isinstance(fields, dict) and fields.keys() >= {"format", "set", "case"}
 
 
 class Outputs:
@@ -55,6 +81,7 @@ class Outputs:
             saved = versioned(line, Saved)
             if saved.set != self._set:
                 raise ValueError(f"it was made from another golden set, {saved.set[:40]}, and this one is {self._set}")
+        saved.make_public()
         return saved, len(line)
 
     def load(self, number: int, entry: Entry) -> tuple[Saved, list[Array]] | Verdict:
@@ -73,9 +100,15 @@ class Outputs:
                 file.seek(start)
                 return saved, saved.arrays(file.read())
 
-    def backend(self) -> str:
-        """As the first whole line names it. Reading that also finds another set whose positions we do not share."""
+    def backend(self, numbers: range) -> str:
+        """The one that answered these cases. Reading every line also finds a set whose positions we do not share."""
         with reading(self.folder):
             names = sorted(filter(OUTPUT_NAME.fullmatch, os.listdir(self.folder)))
-        headings = filter(None, (self.heading(self.folder / name) for name in names))
-        return next((saved.backend for saved, _ in headings), "")
+        headings = ((int(Path(name).stem), self.heading(self.folder / name)) for name in names)
+        backends = sorted({found[0].backend for number, found in headings if found and number in numbers} - {""})
+        if len(backends) > 1:
+            raise UsageError(
+                f"{self.folder} holds answers of both {backends[0][:200]} and {backends[1][:200]}; "
+                "run every shard on one backend, or verify each with --shard"
+            )
+        return "".join(backends)

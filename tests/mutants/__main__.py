@@ -1,20 +1,53 @@
 """Measure the mutation score."""
 
 import argparse
+import pickle
 import warnings
 from pathlib import Path
 
-from .report import page
+from .conjunctions import conjunction_scores, drawn_conjunctions
+from .report import conjunction_section, page, single_fault_section
 from .score import drawn, ops, scores
 
 parser = argparse.ArgumentParser("mutants", description=__doc__)
 parser.add_argument("page", type=Path, help="Write the report here.")
-parser.add_argument("--count", type=int, default=1200)
-parser.add_argument("--seed", type=int, default=11)
+parser.add_argument("--only", choices=["conjunctions", "single-faults"])
+parser.add_argument("--count", type=int, help="By default 500 conjunctions and 1,200 single faults.")
+parser.add_argument("--seed", type=int, help="By default 1801 for conjunctions and 11 for single faults.")
+parser.add_argument("--no-opinfo", action="store_true", help="Leave out the slow comparison with PyTorch's samples.")
+parser.add_argument(
+    "--draw",
+    type=Path,
+    help="Keep the conjunctions in this file, or take them from it if it exists, whatever --count says. "
+    "Two versions of opgold then meet the same ones, even if their templates differ.",
+)
 options = parser.parse_args()
 
+
+def _count_and_seed(count, seed):
+    return options.count or count, seed if options.seed is None else options.seed
+
+
+def _conjunctions(count, seed):
+    if options.draw and options.draw.exists():
+        mutants = pickle.loads(options.draw.read_bytes())
+    else:
+        mutants = list(drawn_conjunctions([op for op in ops() if not op.dialect], count, seed))
+        if options.draw:
+            options.draw.write_bytes(pickle.dumps(mutants))
+    return conjunction_section(conjunction_scores(mutants, seed), seed)
+
+
+def _single_faults(count, seed):
+    kept, dropped = drawn(ops(), count, seed)
+    return single_fault_section(list(scores(kept, seed, not options.no_opinfo)), dropped, seed)
+
+
 warnings.simplefilter("ignore")
-kept, dropped = drawn(ops(), options.count, options.seed)
-text = page(list(scores(kept, options.seed)), dropped, options.seed)
-options.page.write_text(text, encoding="utf-8")
+sections = []
+if options.only != "single-faults":
+    sections.append(_conjunctions(*_count_and_seed(500, 1801)))
+if options.only != "conjunctions":
+    sections.append(_single_faults(*_count_and_seed(1200, 11)))
+options.page.write_text(text := page(sections), encoding="utf-8")
 print(text)

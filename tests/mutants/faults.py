@@ -9,12 +9,12 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-from opgold.oracle.cases.plan import Planner
 from opgold.spec.call import is_tensor
 from opgold.spec.dtypes import DTYPES, Kind, dtype_of
 from opgold.spec.errors import OpError
 from small_cases import main_dtype
 
+from .sketches import small_sketches
 from .wrapping import DormantError, reading, rebound, setting, writing
 
 BLOCKS = (4, 8, 16, 32, 64, 128)
@@ -42,7 +42,7 @@ class Subject:
 
     def __init__(self, op, dtype):
         self.op, self.dtype = op, DTYPES[dtype]
-        calls = list(Planner(op.name, dtype, "quick", 0).outlines())
+        calls = [sketch.outline for sketch in small_sketches(op, dtype)]
         given = [(name, x) for call in calls for name, x in call.tensors()]
         self.inputs = sorted({name for name, x in given if x.shape})
         self.matrices = sorted({name for name, x in given if len(x.shape) > 1})

@@ -1,25 +1,51 @@
 """The page of a mutation score."""
 
 from collections import Counter
+from hashlib import sha256
 
 from .equivalents import why_equivalent
 from .faults import KINDS
+from .witnesses import MOST_WORK
 
-INTRODUCTION = """\
-# Mutation score
+# How many conjunctions the standard cases of 2fd1e07 catch, by the name of the draw, which the page gives.
+CAUGHT_AT_2FD1E07 = {}
 
-Of {count:,} wrong kernels across {ops} ops, **the standard cases catch {caught}**. On the {shared:,} whose op and dtype
-PyTorch's OpInfo also has, they catch {ours}, and its samples with `assert_close` catch {theirs}.
+CONJUNCTIONS = """\
+## Faults that need several conditions at once
 
-`make mutants` writes this page, here with seed {seed}, which draws both the mutants and the cases. Each mutant is
+Of {count:,} wrong kernels across {ops} core ops, **the standard cases catch {caught}**. {earlier}
+
+A tiled kernel chooses its code path from several things at once. So each of these mutants is right unless two or three
+conditions all hold, such as "axis -1 of x is over 256, and bias is given, and other has a stride of 0". It then damages
+the reference's outputs in a plain way, such as leaving the last row 0. It is caught when a case fails the damaged
+outputs and does not fail the undamaged ones.
+
+- Ops are drawn uniformly, in their main dtype or, one time in five where they have them, in f16 or bf16. Seed {seed} draws
+  both the mutants and the cases, and this draw is named `{draw}`.
+- Conditions come from the op's signature, with thresholds of their own. They share no table with the planner.
+- None is equivalent to a right kernel. A mutant is kept only if a separate search finds a valid call that catches it,
+  in which the reference computes at most {most_work:,} elements. That search starts from the op's templates, so a fault
+  that needs a shape outside them, or a larger call, is never drawn.
+"""
+
+SINGLE_FAULTS = """\
+## Faults that need one condition
+
+Of {count:,} wrong kernels across {ops} ops, **the standard cases catch {caught}**.
+
+Seed {seed} draws both the mutants and the cases. Each mutant is
 `cpu` with one change to what it reads, writes or is told, listed from the op's signature alone. As many are drawn of
 each kind. So these are faults at a kernel's edges: `tests/faults` has faults in a kernel's source, written one by one.
 The cases were improved against this same list of changes, though before this draw, so this is no score on unseen kinds.
 
-- A mutant is caught when a case fails that `cpu` passes. {refusals} of them fail only by refusing a valid call, as when
-  one ignores a parameter that another needs. That counts on both sides.
-- OpInfo gives its reference inputs, each also as a copy that is not contiguous. The mutant's result is compared with
-  `cpu`'s, at the default tolerances. PyTorch's other tests are not counted.
+A mutant is caught when a case fails that `cpu` passes. {refusals} of them fail only by refusing a valid call, as when
+one ignores a parameter that another needs.
+"""
+
+OPINFO = """\
+On the {shared} whose op and dtype PyTorch's OpInfo also has, the standard cases catch {ours}, and its samples with
+`assert_close` catch {theirs}. OpInfo gives its reference inputs, each also as a copy that is not contiguous. The mutant's
+result is compared with `cpu`'s, at the default tolerances, and a refusal counts too. PyTorch's other tests are not counted.
 """
 
 
@@ -38,23 +64,57 @@ def _table(heading, rows):
     return ["", f"| {' | '.join(heading)} |", "|---" * len(heading) + "|", *(f"| {' | '.join(row)} |" for row in rows)]
 
 
-def page(scores, dropped, seed):
-    _, _, caught, _, ours, theirs = total = _row("all", scores)
-    introduction = INTRODUCTION.format(
-        count=len(scores), ops=len({each.mutant.op for each in scores}), caught=caught, ours=ours, theirs=theirs,
-        shared=sum(each.by_opinfo is not None for each in scores), seed=seed,
+def single_fault_section(scores, dropped, seed):
+    _, _, caught, shared, ours, theirs = total = _row("all", scores)
+    introduction = SINGLE_FAULTS.format(
+        count=len(scores), ops=len({each.mutant.op for each in scores}), caught=caught, seed=seed,
         refusals=sum(each.by_cases == "refusal" for each in scores),
     )  # fmt: skip
+    heading = ["Kind", "Mutants", "Caught"]
+    if any(each.by_opinfo is not None for each in scores):
+        introduction += "\n" + OPINFO.format(shared=shared, ours=ours, theirs=theirs)
+        heading += ["Also in OpInfo", "Caught by opgold", "By OpInfo"]
     kinds = [_row(kind, [each for each in scores if each.mutant.kind == kind]) for kind in KINDS]
     survivors = [each.mutant for each in scores if not each.by_cases]
     reasons = Counter(map(why_equivalent, dropped)).most_common()
     lines = [
         introduction.rstrip(),
-        *_table(["Kind", "Mutants", "Caught", "Also in OpInfo", "Caught by opgold", "By OpInfo"], [*kinds, total]),
-        "\n## Not caught",
+        *_table(heading, [row[: len(heading)] for row in [*kinds, total]]),
+        "\n### Not caught",
         *_table(["Op", "Dtype", "Fault"], [(f"`{each.op}`", each.dtype, each.fault) for each in survivors]),
-        f"\n## Equivalent\n\n{len(dropped)} more were drawn, which no valid call with operands of their dtype "
+        f"\n### Equivalent\n\n{len(dropped)} more were drawn, which no valid call with operands of their dtype "
         "can tell from a right kernel. The reasons are argued, and rest on each op's definition.",
         *_table(["Reason", "Mutants"], [(reason, str(count)) for reason, count in reasons]),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _groups_of(mutant):
+    topics = {f"With a condition on {condition.topic}" for condition in mutant.conditions}
+    return {f"Of {len(mutant.conditions)} conditions", *topics}
+
+
+def conjunction_section(scores, seed):
+    """`scores` pairs each mutant with whether it is caught."""
+    draw = sha256(repr([seed, *sorted(str(mutant) for mutant, _ in scores)]).encode()).hexdigest()[:8]
+    earlier = "Those of 2fd1e07 have not been measured on this draw."
+    if (count := CAUGHT_AT_2FD1E07.get(draw)) is not None:
+        earlier = f"Those of 2fd1e07 catch {count:,} ({count / len(scores):.1%})."
+    introduction = CONJUNCTIONS.format(
+        count=len(scores), ops=len({mutant.op for mutant, _ in scores}), caught=_share(caught for _, caught in scores),
+        earlier=earlier, seed=seed, draw=draw, most_work=MOST_WORK,
+    )  # fmt: skip
+    names = sorted({name for mutant, _ in scores for name in _groups_of(mutant)})
+    groups = {name: [caught for mutant, caught in scores if name in _groups_of(mutant)] for name in names}
+    survivors = [(f"`{each.op}`", each.dtype, each.switch, each.damage) for each, caught in scores if not caught]
+    lines = [
+        introduction.rstrip(),
+        *_table(["Group", "Mutants", "Caught"], [(name, f"{len(own):,}", _share(own)) for name, own in groups.items()]),
+        "\n### Not caught",
+        *_table(["Op", "Dtype", "Wrong where", "Damage"], survivors),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def page(sections):
+    return "\n".join(["# Mutation score\n\n`make mutants` writes this page.\n", *sections])

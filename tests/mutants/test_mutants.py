@@ -4,7 +4,7 @@ from opgold.spec.registry import find_op
 
 from .equivalents import why_equivalent
 from .faults import KINDS, Mutant, mutants_of
-from .report import page
+from .report import single_fault_section
 from .score import drawn, scores
 from .trials import failures_on_cases
 
@@ -17,7 +17,7 @@ def test_every_kind_is_caught_in_a_product_and_opinfo_misses_some(pytestconfig):
     assert {each.mutant.kind for each in found} == set(KINDS)
     assert [str(each.mutant) for each in found if not each.by_cases] == []
     assert {each.by_opinfo for each in found} >= {True, False}
-    assert f"catch {len(kept)} (100.0%)" in page(found, dropped, 0)
+    assert f"catch {len(kept)} (100.0%)" in single_fault_section(found, dropped, 0)
 
 
 def test_a_right_kernel_is_not_caught():

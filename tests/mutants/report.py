@@ -8,7 +8,7 @@ from .faults import KINDS
 from .witnesses import MOST_WORK
 
 # How many conjunctions the standard cases of 2fd1e07 catch, by the name of the draw, which the page gives.
-CAUGHT_AT_2FD1E07 = {}
+CAUGHT_AT_2FD1E07 = {"9910eabb": 305}
 
 CONJUNCTIONS = """\
 ## Faults that need several conditions at once
@@ -20,8 +20,8 @@ conditions all hold, such as "axis -1 of x is over 256, and bias is given, and o
 the reference's outputs in a plain way, such as leaving the last row 0. It is caught when a case fails the damaged
 outputs and does not fail the undamaged ones.
 
-- Ops are drawn uniformly, in their main dtype or, one time in five where they have them, in f16 or bf16. Seed {seed} draws
-  both the mutants and the cases, and this draw is named `{draw}`.
+- Ops are drawn uniformly, in their main dtype or, one time in five where they have them, in f16 or bf16.
+  Seed {seed} draws both the mutants and the cases, and this draw is named `{draw}`.
 - Conditions come from the op's signature, with thresholds of their own. They share no table with the planner.
 - None is equivalent to a right kernel. A mutant is kept only if a separate search finds a valid call that catches it,
   in which the reference computes at most {most_work:,} elements. That search starts from the op's templates, so a fault
@@ -33,9 +33,9 @@ SINGLE_FAULTS = """\
 
 Of {count:,} wrong kernels across {ops} ops, **the standard cases catch {caught}**.
 
-Seed {seed} draws both the mutants and the cases. Each mutant is
-`cpu` with one change to what it reads, writes or is told, listed from the op's signature alone. As many are drawn of
-each kind. So these are faults at a kernel's edges: `tests/faults` has faults in a kernel's source, written one by one.
+Seed {seed} draws both the mutants and the cases. Each mutant is `cpu` with one change to what it reads, writes or is
+told, listed from the op's signature alone. As many are drawn of each kind. So these are faults at a kernel's edges:
+`tests/faults` has faults in a kernel's source, written one by one.
 The cases were improved against this same list of changes, though before this draw, so this is no score on unseen kinds.
 
 A mutant is caught when a case fails that `cpu` passes. {refusals} of them fail only by refusing a valid call, as when
@@ -44,8 +44,9 @@ one ignores a parameter that another needs.
 
 OPINFO = """\
 On the {shared} whose op and dtype PyTorch's OpInfo also has, the standard cases catch {ours}, and its samples with
-`assert_close` catch {theirs}. OpInfo gives its reference inputs, each also as a copy that is not contiguous. The mutant's
-result is compared with `cpu`'s, at the default tolerances, and a refusal counts too. PyTorch's other tests are not counted.
+`assert_close` catch {theirs}. OpInfo gives its reference inputs, each also as a copy that is not contiguous.
+The mutant's result is compared with `cpu`'s, at the default tolerances, and a refusal counts too. PyTorch's other tests
+are not counted.
 """
 
 

@@ -70,15 +70,16 @@ class Sketch:
         return replace(self, layouts=others | rng.choice([{}, *({name: layout} for layout in LAYOUTS)]))
 
 
-def _drawn(op, dtype, template, rng):
+def _drawn(op, dtype, template, turn, rng):
+    """A required attribute that the template leaves out takes each of its values in turn."""
     letters = dict.fromkeys(letter for each in op.templates for letter in symbols(op, each, "A-Za-z"))
     lengths = {letter: rng.choice(SHORT[1:] if letter.isupper() else SHORT[:3]) for letter in letters}
-    missing = [name for name, param in op.params.items() if param.required and name not in template]
-    return Sketch(op, dtype, template | {name: rng.choice(_values_of(op, name) or [None]) for name in missing}, lengths)
+    missing = {name: _values_of(op, name) for name, p in op.params.items() if p.required and name not in template}
+    return Sketch(op, dtype, template | {name: values[turn % len(values)] for name, values in missing.items()}, lengths)
 
 
 def small_sketches(op, dtype):
     """A valid one of each template that has any in this dtype."""
     rng = random.Random(op.name)
-    tries = ((_drawn(op, dtype, template, rng) for _ in range(8)) for template in op.templates)
+    tries = ((_drawn(op, dtype, each, i + turn, rng) for turn in range(8)) for i, each in enumerate(op.templates))
     return list(filter(None, (next((sketch for sketch in each if sketch.outline), None) for each in tries)))

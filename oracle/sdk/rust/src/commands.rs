@@ -1,5 +1,6 @@
 //! Go through a whole golden set.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufReader};
@@ -8,7 +9,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use crate::goldens::cannot_read;
+use crate::goldens::{cannot_read, Judge};
 use crate::judge::failure;
 use crate::{answer, json, serve, Answer, Case, Golden, Goldens, Result, Verdict};
 
@@ -20,27 +21,50 @@ pub struct Summary {
     pub passed: usize,
     /// Every other verdict, with its case's id.
     pub others: Vec<(String, Verdict)>,
+    /// The ops that the set names or the backend defines, of which no case passed or failed.
+    pub untested: Vec<String>,
+    is_in_doubt: bool,
 }
 
 impl Summary {
-    /// As opgold's: 0 if a case passed and none failed, 1 if one failed, and 3 if none did either.
+    /// As opgold's: 1 if a case failed; 3 if none passed, an op is untested or an output may be truncated; or 0.
     pub fn exit_code(&self) -> u8 {
         match self.others.iter().any(|(_, verdict)| matches!(verdict, Verdict::Fail { .. })) {
             true => 1,
-            false if self.passed > 0 => 0,
+            false if self.passed > 0 && self.untested.is_empty() && !self.is_in_doubt => 0,
             false => 3,
         }
     }
 
-    fn of(goldens: &Goldens, mut judge: impl FnMut(usize, &Golden) -> Result<Verdict>) -> Result<Summary> {
+    /// `judge` may add to the ops that must be judged.
+    fn of(
+        goldens: &Goldens,
+        mut judge: impl FnMut(usize, &Golden, &mut BTreeSet<String>) -> Result<Verdict>,
+    ) -> Result<Summary> {
         let mut summary = Summary::default();
+        let (mut required, mut judged) = (goldens.named(), BTreeSet::new());
+        let (mut with_valid, mut answered) = (BTreeSet::new(), BTreeSet::new());
         for (number, golden) in goldens.cases().enumerate() {
             let golden = golden?;
-            match judge(number, &golden)? {
+            let (mut verdict, row) = (judge(number, &golden, &mut required)?, (golden.case.op.clone(), golden.dtype));
+            if golden.judge != Judge::Refusal {
+                with_valid.insert(row.clone());
+            } else if verdict == Verdict::Pass && with_valid.contains(&row) && !answered.contains(&row) {
+                verdict = Verdict::Unsupported("it refused an invalid call, but answered no valid one".to_owned());
+            }
+            if matches!(verdict, Verdict::Pass | Verdict::Fail { .. }) {
+                judged.insert(row.0.clone());
+            }
+            if !matches!(verdict, Verdict::Unsupported(_) | Verdict::Unjudged) {
+                answered.insert(row);
+            }
+            summary.is_in_doubt |= golden.judge == Judge::Intervals && verdict == Verdict::Deferred;
+            match verdict {
                 Verdict::Pass => summary.passed += 1,
                 verdict => summary.others.push((golden.case.id, verdict)),
             }
         }
+        summary.untested = required.difference(&judged).cloned().collect();
         Ok(summary)
     }
 }
@@ -65,16 +89,19 @@ impl fmt::Display for Summary {
                 writeln!(out, "{} {} {}", counts[row].0, printable(id), printable(&why))?;
             }
         }
+        for op in &self.untested {
+            writeln!(out, "no case was judged of {}", printable(op))?;
+        }
         write!(out, "{}", counts.map(|(word, count)| format!("{count} {word}")).join(", "))
     }
 }
 
 /// Run a kernel on every case, and judge it.
 pub fn check(goldens: &Goldens, mut kernel: impl FnMut(&Case) -> Answer) -> Result<Summary> {
-    Summary::of(goldens, |_, golden| Ok(golden.judge(&golden.case.put_to(&mut kernel))))
+    Summary::of(goldens, |_, golden, _| Ok(golden.judge(&golden.case.put_to(&mut kernel))))
 }
 
-/// For a test: panic unless the folder can be read, a case passes, and none fails.
+/// For a test: panic unless the folder can be read, and the summary's exit code is 0.
 #[track_caller]
 pub fn assert_conforms(folder: impl AsRef<Path>, kernel: impl FnMut(&Case) -> Answer) {
     match Goldens::open(folder).and_then(|goldens| check(&goldens, kernel)) {
@@ -87,6 +114,17 @@ fn output_path(outputs: &Path, number: usize) -> PathBuf {
     outputs.join(format!("{number:06}.out"))
 }
 
+/// Whether a file is empty or an answer to any set, and so not the user's own.
+fn is_answer(path: &Path) -> bool {
+    let read = || -> Result<bool> {
+        let file = File::open(path)?;
+        let is_empty = file.metadata()?.len() == 0;
+        let line = json::read_line(&mut BufReader::new(file))?.unwrap_or_default();
+        Ok(is_empty || ["format", "set", "case"].iter().all(|key| line.get(key).is_some()))
+    };
+    path.is_file() && read().unwrap_or(false)
+}
+
 /// Remove old answers, so that an interrupted run cannot leave them to be judged as its own.
 fn prepare(outputs: &Path) -> io::Result<()> {
     fs::create_dir_all(outputs)?;
@@ -94,7 +132,8 @@ fn prepare(outputs: &Path) -> io::Result<()> {
     let mut names = names.collect::<io::Result<Vec<_>>>()?;
     names.retain(|name| !name.starts_with('.'));
     let is_number = |stem: &str| stem.len() >= 6 && stem.bytes().all(|byte| byte.is_ascii_digit());
-    if let Some(name) = names.iter().find(|name| !name.strip_suffix(".out").is_some_and(is_number)) {
+    let is_ours = |name: &str| name.strip_suffix(".out").is_some_and(is_number) && is_answer(&outputs.join(name));
+    if let Some(name) = names.iter().find(|name| !is_ours(name)) {
         return Err(io::Error::other(format!("it is not a folder of outputs: it holds {name:?}")));
     }
     names.iter().try_for_each(|name| fs::remove_file(outputs.join(name)))
@@ -107,7 +146,7 @@ pub fn run(goldens: &Goldens, outputs: &Path, backend: &str, mut kernel: impl Fn
     for (number, golden) in goldens.cases().enumerate() {
         let case = golden?.case;
         let line = json!({"format": 1, "set": goldens.id(), "case": case.id, "backend": backend});
-        let (mut bytes, draft) = (Vec::new(), outputs.join(".draft"));
+        let (mut bytes, draft) = (Vec::new(), outputs.join(".opgold-draft"));
         answer::write(&mut bytes, line, &case.put_to(&mut kernel))?;
         fs::write(&draft, bytes)
             .and_then(|_| fs::rename(&draft, output_path(outputs, number)))
@@ -116,7 +155,7 @@ pub fn run(goldens: &Goldens, outputs: &Path, backend: &str, mut kernel: impl Fn
     Ok(())
 }
 
-fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
+fn judge_file(path: &Path, set: &str, golden: &Golden, required: &mut BTreeSet<String>) -> Result<Verdict> {
     let missing = || Ok(failure("missing", format!("{} is absent or cut short", path.display())));
     if !path.is_file() {
         return missing();
@@ -131,8 +170,12 @@ fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
     if json::read_bytes(&mut file, 1)?.is_some() {
         return Err("it is damaged: it has more bytes than its line states".into());
     }
+    if line["defined"] == true {
+        required.insert(golden.case.op.clone());
+    }
     Ok(match (line["error"].as_str(), line["kind"].as_str()) {
         (Some(why), Some(kind)) if kind != "error" => failure(kind, why),
+        (Some(_), _) if line["overlap"] == true => Verdict::Pass,
         _ => golden.judge(&answer),
     })
 }
@@ -140,9 +183,9 @@ fn judge_file(path: &Path, set: &str, golden: &Golden) -> Result<Verdict> {
 /// Judge an OUTPUTS folder, whatever wrote it.
 pub fn verify(goldens: &Goldens, outputs: &Path) -> Result<Summary> {
     fs::read_dir(outputs).map_err(|cause| cannot_read(outputs)(cause.into()))?;
-    Summary::of(goldens, |number, golden| {
+    Summary::of(goldens, |number, golden, required| {
         let path = output_path(outputs, number);
-        judge_file(&path, goldens.id(), golden).map_err(cannot_read(&path))
+        judge_file(&path, goldens.id(), golden, required).map_err(cannot_read(&path))
     })
 }
 

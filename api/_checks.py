@@ -8,9 +8,9 @@ from typing import Any
 from opgold._calls import OpLike, ProfileLike
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.cases.claimfile import Supports, load_claims
-from opgold.oracle.cases.depths import DEPTHS
+from opgold.oracle.cases.plan.stage import DEPTHS
 from opgold.oracle.cases.listed import Listing, load_listed
-from opgold.oracle.cases.plan import checked_dtypes
+from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.report import PathName, Report

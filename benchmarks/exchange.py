@@ -67,7 +67,7 @@ def rates(cases, contenders):
 def speed():
     import opgold
     from opgold.oracle.cases.case import build
-    from opgold.oracle.cases.plan import plan
+    from opgold.oracle.cases.plan.planner import plan
     from opgold.oracle.hosts import Worker
 
     def check(backend):

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opgold.oracle.backends.loading import implementers
-from opgold.oracle.cases.plan import checked_dtypes
+from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.spec.registry import all_names, names_in
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from opgold.oracle.cases.claims import Claim
@@ -46,9 +47,8 @@ class _Search:
         self.best, self._fails, self._tries, self._claim = recipe, fails, tries, claim
         self._seen = {str(recipe)}
 
-    def attempt(self, smaller: Recipe) -> bool:
-        candidate = self._claim.fitted(smaller) if self._claim else smaller
-        if not candidate or candidate.elements > self.best.elements:
+    def attempt(self, candidate: Recipe) -> bool:
+        if candidate.elements > self.best.elements or (self._claim and not self._claim.covers(candidate)):
             return False
         if len(self._seen) > self._tries or str(candidate) in self._seen or not candidate.outline():
             return False
@@ -57,21 +57,28 @@ class _Search:
             self.best = candidate
         return failed
 
+    def _attempt_length(self, length: int, at_length: Callable[[int], Recipe]) -> bool:
+        """Or the next length that the claim allows."""
+        if not self._claim:
+            return self.attempt(at_length(length))
+        lengths = sorted({length, *(limit.rounded_up(length) for _, limit in self._claim.limits)})
+        return any(map(self.attempt, islice(filter(self._claim.covers, map(at_length, lengths)), 1)))
+
     def shorten(self, length: int, at_length: Callable[[int], Recipe]) -> None:
         """Faults switch on just past powers of two, so try those first, and then bisect."""
         passing = 0
         for candidate in (1, 2, *((1 << k) + 1 for k in range(1, length.bit_length()))):
             if candidate >= length:
                 break
-            if self.attempt(at_length(candidate)):
+            if self._attempt_length(candidate, at_length):
                 length = candidate
                 break
             passing = candidate
-        if length - passing > 1 and self.attempt(at_length(length - 1)):
+        if length - passing > 1 and self._attempt_length(length - 1, at_length):
             length -= 1
             while length - passing > 1:
                 middle = (length + passing) // 2
-                passing, length = (passing, middle) if self.attempt(at_length(middle)) else (middle, length)
+                passing, length = (passing, middle) if self._attempt_length(middle, at_length) else (middle, length)
 
 
 def shrink(recipe: Recipe, fails: Callable[[Recipe], bool], tries: int, claim: Claim | None = None) -> Recipe:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from opgold._commands import app
-from opgold.oracle.cases.plan import checked_dtypes
+from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import find_op
 

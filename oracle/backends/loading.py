@@ -21,7 +21,7 @@ from opgold.oracle.backends.importing import compiled, importing_from
 from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
 from opgold.oracle.backends.peers import PEERS, PeerBackend, PeerFunctions
-from opgold.oracle.cases.plan import typical_call
+from opgold.oracle.cases.plan.planner import typical_call
 from opgold.spec.composite import ops_called
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import find_op

@@ -1,18 +1,20 @@
 """Read claims, from a backend's SUPPORTS or from a file."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from opgold.oracle.cases.claims import KEYS, TENSOR, Claim, LastAxis, operands_of
+from opgold.oracle.cases.claims import KEYS, LEADING_AXES, TENSOR, Claim, operands_of
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
+from opgold.oracle.cases.limits import IndexRange, LastAxis, Limit
 from opgold.spec.arguments import checked
 from opgold.spec.binding import MAX_RANK
 from opgold.spec.dtypes import DType, dtype_of
@@ -24,6 +26,9 @@ from opgold.spec.yamlfile import read_yaml
 
 Supports = Mapping[Any, Any] | str | PathLike[str]
 _NUMBERS = ("int", "ints", "axis", "axes", "float", "scalar")
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_UNLIMITED = {"multiple_of": 1, "power_of_two": False, "min": 1, "max": None}
+_Limit = TypeVar("_Limit", bound=Limit)
 
 
 class _Written(Strict):
@@ -32,6 +37,9 @@ class _Written(Strict):
     rank: list[int] | int | dict[str, list[int] | int] | None = None
     attrs: dict[str, Any] | None = None
     last_axis: LastAxis | None = None
+    shapes: dict[str, list[int | str]] | None = None
+    axes: dict[str, Limit | list[int] | int] | None = None
+    indices: dict[str, IndexRange] | None = None
     finite: bool = False
     empty: bool = True
     broadcast: bool = True
@@ -100,16 +108,45 @@ def _ranks(op: Op, given: Any) -> dict[str | None, Any] | None:
     return {name: _each("rank", ranks, read) for name, ranks in by_tensor.items()} or None
 
 
-def _checked_axis(op: Op, axis: LastAxis | None) -> LastAxis | None:
-    if axis is None:
-        return None
-    axis = msgspec.structs.replace(axis, of=_each("of", axis.of, partial(_tensor, op)))
-    if axis.multiple_of < 1 or axis.min < 0 or (axis.power_of_two and axis.multiple_of.bit_count() != 1):
-        raise UsageError("last_axis needs a min from 0 and a multiple_of from 1, which power_of_two must divide")
-    least, most = axis.ends
+def _checked_limit(key: str, limit: _Limit) -> _Limit:
+    if limit.multiple_of < 1 or limit.min < 0 or (limit.power_of_two and limit.multiple_of.bit_count() != 1):
+        raise UsageError(f"{key} needs a min from 0 and a multiple_of from 1, which power_of_two must divide")
+    if limit.among and (min(limit.among) < 1 or limit != msgspec.structs.replace(limit, **_UNLIMITED)):
+        raise UsageError(f"{key} lists its lengths, so they must be from 1, and it can have no other limit")
+    least, most = limit.ends
     if least > MAX_ELEMENTS or (most is not None and most < least):
-        raise UsageError(f"no length up to {MAX_ELEMENTS:,} meets last_axis")
-    return axis
+        raise UsageError(f"no length up to {MAX_ELEMENTS:,} meets {key}")
+    return limit
+
+
+def _last_axis(op: Op, axis: LastAxis) -> LastAxis:
+    return _checked_limit("last_axis", msgspec.structs.replace(axis, of=_each("of", axis.of, partial(_tensor, op))))
+
+
+def _shape(tensor: str, given: list[int | str]) -> list[int | str]:
+    shape = [int(n) if isinstance(n, str) and n.isdecimal() else n for n in given]
+    lengths = shape[shape[:1] == [LEADING_AXES] :]
+    if len(lengths) > MAX_RANK or not all(n > 0 if isinstance(n, int) else _NAME.fullmatch(n) for n in lengths):
+        raise UsageError(f"the shape of {tensor} must list names and lengths from 1, after any `...`, but is {given!r:.80}")
+    return shape
+
+
+def _named_limits(written: _Written) -> dict[str, Limit] | None:
+    names = [name for shape in (written.shapes or {}).values() for name in shape if isinstance(name, str)]
+    limits = {}
+    for name, given in (written.axes or {}).items():
+        limit = given if isinstance(given, Limit) else Limit(among=_each(name, given, int) or [])
+        limits[_member("axis of `shapes`", name, names)] = _checked_limit(f"the axis {name}", limit)
+    return limits or None
+
+
+def _index_ranges(op: Op, given: dict[str, IndexRange]) -> dict[str, IndexRange]:
+    for name, allowed in given.items():
+        if all(dtype_of(dtype).inexact for dtype in op.params[_tensor(op, name)].dtypes):
+            raise UsageError(f"indices names {name}, which holds no integers")
+        if not -(2**62) <= allowed.min <= allowed.max <= 2**62:
+            raise UsageError(f"the indices of {name} need a min up to their max, both within ±2⁶²")
+    return {_tensor(op, name): allowed for name, allowed in given.items()}
 
 
 def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
@@ -124,12 +161,15 @@ def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
         _each("layouts", written.layouts, lambda name: _member("layout", name.lower(), (CONTIGUOUS, *LAYOUTS))),
         _ranks(op, written.rank),
         None if attrs is None else dict.fromkeys(set(free) & set(op.params)) | attrs,
-        _checked_axis(op, written.last_axis),
+        written.last_axis and _last_axis(op, written.last_axis),
+        {_tensor(op, name): _shape(name, shape) for name, shape in (written.shapes or {}).items()} or None,
+        _named_limits(written),
+        _index_ranges(op, written.indices or {}) or None,
         written.finite,
         written.empty,
         written.broadcast,
         dtypes is None if written.mixed_dtypes is None else written.mixed_dtypes,
-        json.dumps(given, default=str, ensure_ascii=False).replace('"', "")[1:-1],
+        text=json.dumps(given, default=str, ensure_ascii=False).replace('"', "")[1:-1],
     )
 
 

@@ -9,10 +9,12 @@ from typing import Any
 import msgspec
 
 from opgold.oracle.cases.claimfile import attribute_value, op_name
-from opgold.oracle.cases.claims import NOT_FINITE
+from opgold.oracle.cases.claims import Claim
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
-from opgold.oracle.cases.plan import Planner, checked_dtypes
+from opgold.oracle.cases.plan.factors import patterns_of, with_data
+from opgold.oracle.cases.plan.planner import checked_dtypes
+from opgold.oracle.cases.plan.space import typed_by
 from opgold.oracle.cases.recipe import Recipe, Slot, work, writes_to_repeats
 from opgold.spec.binding import infer
 from opgold.spec.dtypes import dtype_of
@@ -84,8 +86,8 @@ def _recipes(given: Any) -> list[Recipe]:
     for dtype in [dtype_of(name).name for name in named] or checked:
         if dtype not in checked:
             raise UsageError(f"{entry.op} is checked in {', '.join(checked)}, but not in {dtype}")
-        typed_by = Planner(entry.op, dtype, "quick", 0).typed_by
-        recipes.append(replace(plain.with_attr(typed_by, dtype) if typed_by else plain, dtype=dtype))
+        setting = typed_by(entry.op)
+        recipes.append(replace(plain.with_attr(setting, dtype) if setting else plain, dtype=dtype))
     recipes = recipes if named else [recipe for recipe in recipes if recipe.outline()] or recipes[:1]
     for recipe in recipes:
         if writes_to_repeats(recipe, outline := infer(recipe.name, recipe.metas())):
@@ -111,7 +113,7 @@ def load_listed(listing: Listing) -> list[Recipe]:
 
 
 def with_every_pattern(recipe: Recipe, depth: str, seed: int) -> Iterator[Recipe]:
-    planner = Planner(recipe.name, recipe.dtype, depth, seed)
-    for pattern in ["normal", *(planner.patterns if planner.level else planner.telling)]:
-        if not (recipe.finite and pattern in NOT_FINITE):
-            yield from planner.with_data(replace(recipe, seed=seed), pattern)
+    """Its lengths, layouts and parameters are given, so the data is the one factor left."""
+    patterns = patterns_of(recipe.op, dtype_of(recipe.dtype), Claim(recipe.op.name, finite=recipe.finite))
+    for pattern in patterns[:3] if depth == "quick" else patterns:
+        yield from (planted for _, planted in with_data(replace(recipe, seed=seed), pattern))

@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass, field
 
-from opgold.oracle.cases.claimed import plan_inside
 from opgold.oracle.cases.claims import Claim, Claims, claim_on
 from opgold.oracle.cases.listed import with_every_pattern
-from opgold.oracle.cases.plan import distinct, plan, plan_invalid
+from opgold.oracle.cases.plan.planner import Kernel, distinct, plan, plan_invalid
 from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.errors import UsageError
 
 
 def _claimed(recipe: Recipe, claim: Claim) -> Recipe:
     """Left out in silence, a production shape would seem to have passed."""
-    if not claim.covers(recipe):
-        keys = [key for key, looser in claim.without_each_key().items() if looser.covers(recipe)]
+    if not claim.covers(claim.respelled(recipe)):
+        keys = [key for key, looser in claim.without_each_key().items() if looser.covers(looser.respelled(recipe))]
         cause = f"; it would be inside without {' or '.join(keys)}" * bool(keys)
         raise UsageError(f"the listed case {recipe} is outside the claim, {claim.text}{cause}")
-    return claim.fitted(recipe) or recipe
+    return claim.with_claimed_data(claim.respelled(recipe))
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,13 @@ class Scope:
             raise UsageError("no chosen dtype is claimed")
         return claimed
 
-    def recipes(self, name: str, dtype: str, depth: str, seed: int, claim: Claim | None) -> list[Recipe]:
+    def recipes(self, name: str, dtype: str, depth: str, seed: int, kernel: Kernel) -> list[Recipe]:
         if self.listed is None:
-            return plan_inside(claim, name, dtype, depth, seed) if claim else plan(name, dtype, depth, seed)
+            return plan(name, dtype, depth, seed, kernel)
         own = [recipe for recipe in self.listed if (recipe.name, recipe.dtype) == (name, dtype)]
-        if claim:
+        if claim := kernel.claim:
             own = [_claimed(recipe, claim) for recipe in own if claim.dtypes is None or dtype in claim.dtypes]
         return distinct(each for recipe in own for each in with_every_pattern(recipe, depth, seed))
 
-    def invalid_recipes(self, name: str, dtype: str, seed: int, claim: Claim | None) -> list[Recipe]:
-        recipes = plan_invalid(name, dtype, seed) if self.listed is None else []
-        return list(filter(None, map(claim.fitted, recipes))) if claim else recipes
+    def invalid_recipes(self, name: str, dtype: str, seed: int, kernel: Kernel) -> list[Recipe]:
+        return plan_invalid(name, dtype, seed, kernel) if self.listed is None else []

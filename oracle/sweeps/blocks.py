@@ -79,10 +79,13 @@ def _claimed_recipe(sweep: Sweep, host: Host, length: int) -> Recipe | None:
     recipe = sweep.recipe(length)
     if (claim := claim_on(traits.claims, sweep.op)) is None:
         return recipe
-    rank = min(filter(None, (claim.rank or {}).get(recipe.slots[0].param, [])), default=1)
-    fitted = claim.fitted(recipe.with_slot(0, shape=(*[1] * (rank - 1), length)))
-    fitted = fitted and replace(fitted, attrs=recipe.attrs)
-    return fitted if fitted and claim.covers(fitted) else None
+    rank = min(filter(None, claim.ranks.get(recipe.slots[0].param, [])), default=1)
+    shape = [*[1] * (rank - 1), length]
+    for axis, limit in claim.limits:
+        shape[max(axis.place, -rank)] = limit.nearest(shape[max(axis.place, -rank)])
+    recipe = recipe.with_slot(0, shape=tuple(shape))
+    recipe = recipe.with_slot(0, layout=claim.layout_for(recipe.slots[0]))
+    return claim.with_claimed_data(recipe) if claim.covers(claim.respelled(recipe)) else None
 
 
 def _answer(host: Host, recipe: Recipe, x: Array) -> Answer:

@@ -9,7 +9,7 @@ from onnx_nodes import run_node
 from seeded import assert_matches, normal
 
 import opgold
-from opgold.oracle.cases.plan import plan
+from opgold.oracle.cases.plan.planner import plan
 
 close = partial(np.testing.assert_allclose, rtol=1e-11, atol=1e-12)
 OFFSETS = np.array([0, 5, 5, 6, 25])

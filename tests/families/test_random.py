@@ -6,7 +6,7 @@ from scipy import stats
 import opgold
 from opgold.fast.scalar.philox import random_bits
 from opgold.oracle.cases.case import build, case_from_id
-from opgold.oracle.cases.plan import plan
+from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.judges import uniformity
 from opgold.oracle.validity import InvalidAnswerError
 

@@ -18,7 +18,7 @@ from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.oracle.backends.loading import implementers
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import plan
+from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.trial import Trial
 from opgold.spec.binding import bind

@@ -16,7 +16,7 @@ import opgold
 from opgold.oracle.answer import answer
 from opgold.oracle.backends.functions import FunctionBackend
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import plan
+from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.trial import Trial
 

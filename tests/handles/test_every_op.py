@@ -10,7 +10,7 @@ import pytest
 import opgold
 from opgold import Program, Tensor
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import Planner, plan_invalid
+from opgold.oracle.cases.plan.planner import Planner, plan_invalid
 from opgold.oracle.hosts import InProcess
 from opgold.oracle.programs.diverging import diverge_on
 from opgold.oracle.programs.instructions import replaced

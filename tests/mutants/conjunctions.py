@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import plan
+from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.expectation import assembled
 from opgold.oracle.trial import Trial
 from small_cases import STANDARD, main_dtype

@@ -11,7 +11,7 @@ from opgold._calls import _bound
 from opgold.oracle.answer import call_on, memories_of
 from opgold.oracle.arrays import Memory, torch_dtype, view_of
 from opgold.oracle.backends.own import FastBackend
-from opgold.oracle.cases.plan import plan
+from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.verdict import misfit
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import OpError

@@ -14,7 +14,7 @@ from opgold.oracle.cases.case import build, case_from_id
 from opgold.oracle.cases.further import corners
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import PATTERNS
-from opgold.oracle.cases.plan import Planner, plan, plan_invalid
+from opgold.oracle.cases.plan.planner import Planner, plan, plan_invalid
 from opgold.oracle.validity import judges
 from opgold.spec.call import Call
 from opgold.spec.dtypes import dtype_of

@@ -4,7 +4,7 @@ import pytest
 from opgold import UsageError
 from opgold.oracle.cases.case import build, case_from_id
 from opgold.oracle.cases.layouts import LAYOUTS, lay_out
-from opgold.oracle.cases.plan import plan
+from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.cases.recipe import Recipe, Slot
 
 

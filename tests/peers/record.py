@@ -6,7 +6,7 @@ import numpy as np
 
 import opgold
 from opgold.oracle.cases.case import case_from_id
-from opgold.oracle.cases.plan import checked_dtypes
+from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.runner import Settings, run_checks
 from opgold.oracle.shards import shard_of

@@ -3,7 +3,7 @@
 from zlib import crc32
 
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan import checked_dtypes, plan
+from opgold.oracle.cases.plan.planner import checked_dtypes, plan
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.trial import Trial

@@ -60,7 +60,13 @@ class FunctionBackend:
         arrays = namespace.get("ARRAYS", "numpy")
         require_arrays(arrays)
         claims = parse_claims(namespace.get("SUPPORTS") or {}, self._dialect, self._parameters_named)
-        self.traits = Traits(arrays=arrays, validates=bool(namespace.get("VALIDATES")), claims=claims)
+        validates = bool(namespace.get("VALIDATES"))
+        self.traits = Traits(arrays=arrays, validates=validates, claims=claims, functions=self._defined())
+
+    def _defined(self) -> frozenset[str]:
+        prefix = f"{self._dialect}." if self._dialect else ""
+        names = (name for name, value in self._namespace.items() if isinstance(name, str) and callable(value))
+        return frozenset(prefix + name.removeprefix(prefix) for name in names)
 
     def _parameters_named(self, name: str) -> list[str]:
         function = find_function(self._namespace, name)

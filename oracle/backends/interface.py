@@ -18,6 +18,8 @@ class Traits:
     # A slow backend is given only the cases up to this much work.
     most_work: int | None = None
     claims: Claims = field(default_factory=dict)
+    # The functions of a user's own backend, each under the name of the op that it would serve.
+    functions: frozenset[str] = frozenset()
 
 
 class Backend(Protocol):

@@ -57,6 +57,9 @@ class PeerBackend(FunctionBackend):
         super().__init__(PeerFunctions(peer))
         self._running = getattr(import_module(PEERS[library]), "running", nullcontext)
 
+    def _defined(self) -> frozenset[str]:
+        return frozenset()  # These functions are not the user's.
+
     def run(self, call: Call) -> Any:
         with self._running():
             return super().run(call)

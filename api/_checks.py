@@ -1,17 +1,23 @@
 """Check backends on the cases that the spec gives."""
 
 import secrets
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from opgold._calls import OpLike, ProfileLike
-from opgold.oracle.backends.loading import BackendLike
+from opgold.oracle.atomic import require_apart
+from opgold.oracle.backends.command import PREFIX
+from opgold.oracle.backends.loading import BUILT_IN, BackendLike
 from opgold.oracle.cases.claimfile import Supports, load_claims
 from opgold.oracle.cases.depths import DEPTHS
 from opgold.oracle.cases.listed import Listing, load_listed
 from opgold.oracle.cases.plan import checked_dtypes
 from opgold.oracle.cases.scope import Scope
+from opgold.oracle.profiles import BUILT_IN as PROFILES
 from opgold.oracle.profiles import load_profile
 from opgold.oracle.report import PathName, Report
 from opgold.oracle.reports.baseline import load_baseline
@@ -67,6 +73,20 @@ def settings_of(
     )
 
 
+def files_among(*arguments: object) -> list[Path]:
+    """The files that these arguments may stand for: a path, a module's source, or the words of an `exec:` command."""
+    paths: list[Any] = []
+    for argument in arguments:
+        if isinstance(argument, str) and argument.startswith(PREFIX):
+            with suppress(ValueError):  # Loading the backend says what is wrong with its quotes.
+                paths += shlex.split(argument.removeprefix(PREFIX))
+        elif isinstance(argument, str | PathLike):
+            paths += [argument] * (argument not in (*BUILT_IN, *PROFILES))
+        else:
+            paths.append(getattr(argument, "__file__", None))
+    return [Path(path).absolute() for path in paths if path]
+
+
 def listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple | set) else [value]
 
@@ -105,6 +125,8 @@ def check(
     whose tensors have `shapes`; the backend may then be the kernel itself.
     """
     settings = settings_of(profile, depth, seed, jobs, timeout, shard, repeat=repeat)
+    inputs = files_among(backend, profile, supports, cases)
+    require_apart(files_among(baseline) * update_baseline, inputs)
     known = load_baseline(None if baseline is None else Path(baseline), update_baseline)
     tested: Any = backend
     chosen = names = list(listed(ops)) if ops is not None else _ops_of(tested)
@@ -113,8 +135,9 @@ def check(
 
         tested, names = with_functions(backend, names, shapes)
     settings.scope = scope_of(supports, cases, chosen, names)
+    settings.named = frozenset(names if ops is not None or isinstance(backend, Mapping) else ())
     report = run_checks([tested], selection_of(names, listed(dtypes)), settings)
-    report.require_all = require_all
+    report.require_all, report.inputs = require_all, inputs + files_among(baseline)
     if known:
         known.apply(report)
     return report

@@ -1,16 +1,28 @@
 """The command line's entry point."""
 
+import io
+import os
 import pkgutil
 import sys
 from importlib import import_module
 
 from opgold import _commands
-from opgold._commands._ending import BAD_USAGE, say
+from opgold._commands._ending import say
 from opgold.oracle.memory import tune_memory
+from opgold.oracle.report import BAD_USAGE
 from opgold.spec.errors import OpError, UsageError
 
 
+def _speak_utf8() -> None:
+    """In the C locale, Python could neither print a name such as "ë" nor open a file that has it."""
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], {**os.environ, "PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _speak_utf8()
     for module in pkgutil.iter_modules(_commands.__path__, f"{_commands.__name__}."):
         import_module(module.name)
     tune_memory()

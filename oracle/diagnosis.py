@@ -14,15 +14,15 @@ MOST_CLAUSES = 3
 _NON_FINITE = {*PLANTED, "specials", "bits", "every", "masked"} - {"zeros"}
 
 
-class _Features(NamedTuple):
+class Features(NamedTuple):
     sizes: dict[str, int]
     facts: frozenset[str]
 
 
-def _features(recipe: Recipe) -> _Features:
+def features_of(recipe: Recipe) -> Features:
     call = recipe.outline()
     if call is None:
-        return _Features({}, frozenset({"the call is invalid"}))
+        return Features({}, frozenset({"the call is invalid"}))
     patterns = {slot.data for slot in recipe.slots if slot.data} or {recipe.data}
     facts = {f"the data is `{pattern}`" for pattern in patterns}
     if patterns & _NON_FINITE and not recipe.finite:
@@ -52,16 +52,16 @@ def _features(recipe: Recipe) -> _Features:
         "the number of elements": max(map(prod, shapes)),
         "the number of rows": abs(prod(first_output(call)[:-1])),
     }
-    return _Features(sizes, frozenset(facts))
+    return Features(sizes, frozenset(facts))
 
 
-def _shared(failing: list[_Features]) -> Iterator[tuple[str, Callable[[_Features], bool]]]:
+def _shared(failing: list[Features]) -> Iterator[tuple[str, Callable[[Features], bool]]]:
     """Every clause that holds for all the failures."""
 
-    def on_size(name: str, test: Callable[[int], bool]) -> Callable[[_Features], bool]:
+    def on_size(name: str, test: Callable[[int], bool]) -> Callable[[Features], bool]:
         return lambda features: name in features.sizes and test(features.sizes[name])
 
-    def on_fact(fact: str) -> Callable[[_Features], bool]:
+    def on_fact(fact: str) -> Callable[[Features], bool]:
         return lambda features: fact in features.facts
 
     for fact in sorted(frozenset.intersection(*(features.facts for features in failing))):
@@ -83,8 +83,8 @@ def shared_pattern(failing: list[Recipe], passing: list[Recipe]) -> str:
     """Pick the clauses that rule out the most passing cases."""
     if not passing:
         return "fails in every case"
-    clauses = dict(_shared([_features(recipe) for recipe in failing]))
-    remaining = [_features(recipe) for recipe in passing]
+    clauses = dict(_shared([features_of(recipe) for recipe in failing]))
+    remaining = [features_of(recipe) for recipe in passing]
     chosen: list[str] = []
     while clauses and remaining and len(chosen) < MOST_CLAUSES:
         best = min(clauses, key=lambda clause: sum(map(clauses[clause], remaining)))

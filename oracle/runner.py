@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import partial
 from importlib.metadata import version
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,11 +24,12 @@ from opgold.oracle.cases.scope import Scope
 from opgold.oracle.hosts import Host, InProcess, Worker
 from opgold.oracle.lanes import Tell, shared_out
 from opgold.oracle.profiles import Profiles
-from opgold.oracle.report import Report, Result
+from opgold.oracle.report import Report, Result, digest
 from opgold.oracle.shards import Shard
 from opgold.oracle.tally import Tally
 from opgold.oracle.trial import Trial, ask, smallest_failure
 from opgold.spec.caching import cached_property
+from opgold.spec.registry import all_names
 
 BATCH_CASES = 128
 BATCH_ELEMENTS = 1 << 20
@@ -37,6 +39,15 @@ PAIRS_FOR_PROCESSES = 24
 
 T = TypeVar("T")
 Pair = tuple[str, str]
+Done = Callable[[Result], None]
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with a report of the ops and dtypes that were finished by then."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
 
 
 def _ignore(_: object) -> None:
@@ -56,6 +67,16 @@ class Settings:
     notify: Notify = _ignore
     progress: Callable[[float], None] = _ignore  # Called with each share of the run that is done.
     scheduler: str | None = None  # The address of a Dask cluster that does the work.
+    named: frozenset[str] = frozenset()  # Ops that the user asked for by name, of a backend that the user chose.
+
+    def digests(self, selection: list[Pair]) -> dict[str, str]:
+        """What the shards of a run must have in common, besides what a report shows as its settings."""
+        return {
+            "selection": digest(selection),
+            "profile": digest([self.profiles.default, *self.profiles.by_op.items()]),
+            "claims": digest((name, claim.text) for name, claim in self.scope.claims.items()),
+            "cases": digest(self.scope.listed or ()),
+        }
 
     def recipes(self, pair: Pair, claim: Claim | None) -> list[Recipe]:
         return self.shard.select(self.scope.recipes(*pair, self.depth, self.seed, claim))
@@ -113,17 +134,27 @@ def _refuse_invalid(tally: Tally, settings: Settings, host: Host) -> None:
         tally.record(trial, answer)
 
 
-def _conclude(seat: _Seat, tally: Tally, settings: Settings) -> None:
+def similar_function(op: str, functions: frozenset[str]) -> str:
+    """The function that was probably meant to serve an op which has none."""
+    spare = {name.lower(): name for name in sorted(functions) if name not in all_names()}
+    return next((spare[name] for name in get_close_matches(op.lower(), spare, 1, 0.7) if op not in functions), "")
+
+
+def _conclude(seat: _Seat, tally: Tally, settings: Settings, done: Done) -> None:
     if has_no_case := settings.shard.count > 1 and not tally.result.counts:
         tally.traits = seat.start(lambda host: host.traits())()
     if tally.traits.validates and (tally.passing or tally.failing or has_no_case):  # Refusing everything is no pass.
         seat.start(partial(_refuse_invalid, tally, settings))()
-    tally.result.simulated = tally.traits.simulated
+    result = tally.result
+    result.simulated = tally.traits.simulated
+    result.required = result.op in settings.named or result.op in tally.traits.functions
     if tally.least:
         seen = *tally.least, tally.failing, tally.passing
-        tally.result.smallest = seat.start(
-            partial(smallest_failure, *seen, claim=tally.claim, repeat=settings.repeat)
-        )()
+        result.passing = list(map(str, tally.passing))
+        result.smallest = seat.start(partial(smallest_failure, *seen, claim=tally.claim, repeat=settings.repeat))()
+    elif result.required and not tally.passing:
+        result.similar = similar_function(result.op, tally.traits.functions)
+    done(result)
 
 
 def _collect(tally: Tally, answers: Callable[[], list[tuple[Trial, Answer]]]) -> None:
@@ -144,7 +175,7 @@ def _by_claim(seats: list[_Seat], results: list[Result], settings: Settings) -> 
         left = [pair for pair in left if pair[1].claim != claim]
 
 
-def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Settings, share: float) -> None:
+def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Settings, share: float, done: Done) -> None:
     """Fill in results. Cases and intervals are made some way ahead, while workers start and answer."""
     waiting: deque[tuple[int, list[Callable[[], None]]]] = deque()
 
@@ -155,7 +186,12 @@ def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Sett
 
     for pairs in chain.from_iterable(_by_claim(seats, results, settings) for results in groups):
         first = pairs[0][1]
-        recipes = settings.recipes((first.result.op, first.result.dtype), first.claim)
+        planned = settings.scope.recipes(
+            first.result.op, first.result.dtype, settings.depth, settings.seed, first.claim
+        )
+        recipes, plan = settings.shard.select(planned), digest(planned)
+        for _, tally in pairs:
+            tally.result.plan = plan
         for batch in _batches(recipes):
             trials = [trial for recipe in batch if (trial := Trial(build(recipe), settings.profiles)).call]
             steps = [
@@ -168,7 +204,7 @@ def _run_lane(seats: list[_Seat], groups: Iterable[list[Result]], settings: Sett
             progress = partial(settings.progress, share * len(pairs) / len(seats) * len(batch) / len(recipes))
             waiting.append((max(sum(recipe.elements for recipe in batch), BATCH_ELEMENTS // 4), [*steps, progress]))
             catch_up(ELEMENTS_AHEAD)
-        waiting.append((0, [partial(_conclude, seat, tally, settings) for seat, tally in pairs]))
+        waiting.append((0, [partial(_conclude, seat, tally, settings, done) for seat, tally in pairs]))
     catch_up(0)
 
 
@@ -188,38 +224,37 @@ def _blank_results(backends: Sequence[BackendLike], pair: Pair) -> list[Result]:
     return [Result(backend_name(backend), *pair) for backend in backends]
 
 
-def _on_threads(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, jobs: int) -> list[Result]:
+def _on_threads(
+    backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, jobs: int, done: Done
+) -> None:
     groups = [_blank_results(backends, pair) for pair in selection]
     unclaimed = iter(groups)
     with ThreadPoolExecutor(jobs) as pool, ExitStack() as stack:
         all_seats = [[_Seat(backend, settings, stack) for backend in backends] for _ in range(jobs)]
-        lanes = [partial(_run_lane, seats, unclaimed, settings, 1 / len(groups)) for seats in all_seats]
+        lanes = [partial(_run_lane, seats, unclaimed, settings, 1 / len(groups), done) for seats in all_seats]
         if jobs == 1:
             lanes[0]()
         else:
             for future in as_completed([pool.submit(lane) for lane in lanes]):
                 future.result()  # The first error ends the run.
-    return list(chain.from_iterable(groups))
 
 
 def _own_process(
     backends: Sequence[BackendLike], settings: Settings, share: float, pairs: Iterator[Pair], tell: Tell
 ) -> None:
     settings.notify, settings.progress = partial(tell, "notify"), partial(tell, "progress")
-    groups, done = tee(_blank_results(backends, pair) for pair in pairs)
+    groups = (_blank_results(backends, pair) for pair in pairs)
     with ExitStack() as stack:
-        _run_lane([_Seat(backend, settings, stack) for backend in backends], groups, settings, share)
-    tell("results", list(chain.from_iterable(done)))
+        seats = [_Seat(backend, settings, stack) for backend in backends]
+        _run_lane(seats, groups, settings, share, partial(tell, "result"))
 
 
 def _on_processes(
-    backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, jobs: int
-) -> list[Result]:
-    results: list[Result] = []
+    backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, jobs: int, done: Done
+) -> None:
     lane = partial(_own_process, backends, replace(settings, notify=_ignore, progress=_ignore), 1 / len(selection))
     listeners: dict[str, Callable[[Any], None]] = {"notify": settings.notify, "progress": settings.progress}
-    shared_out(lane, selection, jobs, settings.scheduler, {**listeners, "results": results.extend})
-    return results
+    shared_out(lane, selection, jobs, settings.scheduler, {**listeners, "result": done})
 
 
 def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings) -> Report:
@@ -231,14 +266,28 @@ def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings:
         jobs = 1  # Functions in the caller's process run on the caller's thread.
     is_large = jobs > 1 and len(selection) >= PAIRS_FOR_PROCESSES
     run = _on_processes if is_large or settings.scheduler else _on_threads
-    found = {(r.backend, r.op, r.dtype): r for r in run(backends, selection, settings, jobs)}
+    finished: list[Result] = []
+    try:
+        run(backends, selection, settings, jobs, finished.append)
+    except KeyboardInterrupt:
+        raise Interrupted(replace(_report(backends, selection, settings, finished), interrupted=True)) from None
+    return _report(backends, selection, settings, finished)
+
+
+def _report(
+    backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, finished: list[Result]
+) -> Report:
+    found = {(r.backend, r.op, r.dtype): r for r in finished}
     chosen = {"profile": settings.profiles.name, "depth": settings.depth, "seed": settings.seed}
     chosen |= {"shard": str(settings.shard)} if settings.shard.count > 1 else {}
     chosen |= {"repeat": settings.repeat} if settings.repeat > 1 else {}
     chosen |= {"supports": "given"} if settings.scope.claims else {}
     chosen |= {"cases": "listed"} if settings.scope.listed else {}
-    results = [found[backend_name(backend), *pair] for backend in backends for pair in selection]
+    keys = ((backend_name(backend), *pair) for backend in backends for pair in selection)
+    results = [found.get(key) or Result(*key) for key in keys]
     claims = dict.fromkeys(f"{r.backend} claims for {r.op}: {r.claim}" for r in results if r.claim)
     # A dtype outside a claim has no row.
     results = [r for r in results if r.counts.total() or r.withheld or not r.claim] or results
-    return Report({"opgold": version("opgold"), **chosen}, results, notes=list(claims))
+    return Report(
+        {"opgold": version("opgold"), **chosen}, results, notes=list(claims), digests=settings.digests(selection)
+    )

@@ -1,7 +1,7 @@
 """Compare a backend's outputs with their intervals."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -11,9 +11,10 @@ from opgold.oracle import validity
 from opgold.oracle.directed import directed_rounding
 from opgold.oracle.expectation import Piece, settled_outputs
 from opgold.oracle.slabs import Region
+from opgold.oracle.symptom import Symptom, symptom_of
 from opgold.reference.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, Interval
 from opgold.spec.call import Call, Meta
-from opgold.spec.dtypes import Array, DType, dtype_of
+from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 
 Status = Literal["pass", "fail", "unsupported", "unjudged"]
 STATUSES: tuple[Status, ...] = ("pass", "fail", "unsupported", "unjudged")
@@ -28,6 +29,7 @@ class Verdict:
     kind: str | None = None
     detail: str = ""
     where: str = ""
+    symptom: Symptom | None = field(default=None, compare=False)
 
 
 PASS = Verdict("pass")
@@ -96,12 +98,17 @@ def _explain(got: Array, interval: Interval, allowed: Array, region: Region, lab
     return failure(kind, detail, f"{label}{position}{component}")
 
 
-def outside(got: Array, interval: Interval, region: Region = (), label: str = "") -> Verdict | None:
-    """The failure of one output, if it has an element that its interval does not allow."""
-    is_complex = got.dtype.kind == "c"
+def outside(
+    got: Array, interval: Interval, region: Region = (), label: str = "", shape: Shape | None = None
+) -> Verdict | None:
+    """The failure of one output, if it has an element that its interval does not allow. `shape` is the whole one's."""
+    is_complex, shape = got.dtype.kind == "c", shape or got.shape
     got = np.stack([got.real, got.imag], -1) if is_complex else got
     allowed = allowed_elements(got, interval)
-    return None if allowed.all() else _explain(got, interval, allowed, region, label, is_complex)
+    if allowed.all():
+        return None
+    verdict = _explain(got, interval, allowed, region, label, is_complex)
+    return replace(verdict, symptom=symptom_of(got, interval, allowed, region, shape))
 
 
 def _input_scale(call: Call) -> float:
@@ -148,7 +155,8 @@ def _judge_piece(piece: Piece, outputs: Sequence[Array]) -> Verdict | None:
     if verdict := misfit_of(call.output_names, settled_outputs(call, piece), parts):
         return verdict
     labels = call.output_names if len(outputs) > 1 else [""]
-    if verdict := next(filter(None, map(outside, parts, piece.intervals, piece.regions, labels)), None):
+    shapes = [output.shape if region else None for output, region in zip(outputs, piece.regions, strict=True)]
+    if verdict := next(filter(None, map(outside, parts, piece.intervals, piece.regions, labels, shapes)), None):
         return verdict
     if how := directed_rounding(piece, parts):
         return failure("value", f"every element is inside its interval, but {how}, not to the nearest")

@@ -1,19 +1,21 @@
 """How a run ends: its baseline, its text, its report files and its exit code."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
-from opgold.oracle.report import Report
+from opgold.oracle.atomic import require_apart
+from opgold.oracle.report import FAILED, NOT_JUDGED, PASSED, Report
 from opgold.oracle.reports.baseline import load_baseline
+from opgold.oracle.reports.files import reserve_reports, write_each
+from opgold.oracle.runner import Interrupted
 from opgold.oracle.text import printable
 from opgold.spec.errors import UsageError
-
-PASSED, FAILED, BAD_USAGE, NOTHING_JUDGED = range(4)
 
 
 def say(message: str) -> None:
@@ -23,12 +25,22 @@ def say(message: str) -> None:
 def exit_code(counts: dict[str, int], require_all: bool = False) -> int:
     if counts.get("fail") or (require_all and counts.get("unsupported")):
         return FAILED
-    return PASSED if counts.get("pass") else NOTHING_JUDGED
+    return PASSED if counts.get("pass") else NOT_JUDGED
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For a command that judges, and has nothing to show for part of its work."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("the run was interrupted")
+        raise typer.Exit(NOT_JUDGED) from None
 
 
 @dataclass
 class Ending:
-    """Make it before the run, so that a bad path or baseline is refused before any work is done."""
+    """Make it first: a bad path or baseline is refused before any work, and older reports no longer claim success."""
 
     json: Path | None = None
     junit: Path | None = None
@@ -37,24 +49,34 @@ class Ending:
     baseline: Path | None = None
     update_baseline: bool = False
     require_all: bool = False
+    inputs: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
+        self._paths = {"json": self.json, "junit": self.junit, "html": self.html, "markdown": self.markdown}
+        reserve_reports(self._paths, [*self.inputs, self.baseline])
+        require_apart([self.baseline] * self.update_baseline, self.inputs)
         self._baseline = load_baseline(self.baseline, self.update_baseline)
-        paths = [path for path in (self.json, self.junit, self.html, self.markdown, self.baseline) if path]
-        for position, path in enumerate(paths):
-            if not path.parent.is_dir():
-                raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
-            if path.resolve() in map(Path.resolve, paths[:position]):
-                raise UsageError(f"{path} is named by two flags, and one would overwrite the other")
+        if self.baseline and not self.baseline.parent.is_dir():
+            raise UsageError(f"cannot write {self.baseline}: there is no folder {self.baseline.parent}")
 
-    def finish(self, report: Report, preface: Callable[[Report], str] = lambda _: "") -> NoReturn:
-        report.require_all |= self.require_all
+    def finish(self, run: Callable[[], Report], preface: Callable[[Report], str] = lambda _: "") -> NoReturn:
+        with interruptible():
+            try:
+                report = run()
+            except Interrupted as interrupt:
+                report = interrupt.report
+            report.require_all |= self.require_all
+            try:
+                self._apply_baseline(report)
+                print(f"{preface(report)}{report}", flush=True)
+            finally:  # Neither a closed pipe nor a baseline that cannot be written may cost a long run its results.
+                write_each(report, self._paths)
+        raise typer.Exit(report.exit_code)
+
+    def _apply_baseline(self, report: Report) -> None:
         try:
             if self._baseline:
                 self._baseline.apply(report)
-            print(f"{preface(report)}{report}", flush=True)
-        finally:  # Neither a closed pipe nor a baseline that cannot be written may cost a long run its results.
-            report.write(json=self.json, junit=self.junit, html=self.html, markdown=self.markdown)
-        if report.ok or report.missing:
-            raise typer.Exit(PASSED if report.ok else FAILED)
-        raise typer.Exit(exit_code(report.summary, report.require_all))
+        except BaseException:
+            report.interrupted = True  # The command will not exit with 0, so its reports must not say that it did.
+            raise

@@ -75,6 +75,11 @@ def selected(words: list[str], dtypes: list[str] | None) -> list[tuple[str, str]
     return selection_of(_chosen_names(words), dtypes)
 
 
+def named(words: list[str]) -> frozenset[str]:
+    """The ops that `Words` name one by one."""
+    return frozenset(words[1:] if words[0] == "op" else ())
+
+
 def scheduler_of(address: str | None, jobs: int | None) -> str | None:
     if address is not None and not address.strip():
         raise UsageError("--scheduler needs an address, such as tcp://HOST:8786")

@@ -2,12 +2,13 @@
 
 from contextlib import closing
 
-from opgold._checks import DEFAULT_TIMEOUT, settings_of
+from opgold._checks import DEFAULT_TIMEOUT, files_among, settings_of
 from opgold._commands import _options as options
 from opgold._commands import app
 from opgold._commands._ending import Ending, say
 from opgold._progress import ProgressBar
 from opgold.oracle.backends.loading import default_backends
+from opgold.oracle.report import Report
 from opgold.oracle.runner import run_checks
 
 
@@ -35,11 +36,16 @@ def check(
     update_baseline: options.UpdateBaseline = False,
 ) -> None:
     """Run ops on backends, and judge every result."""
-    selection = options.selected(words, dtypes)
-    settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
-    settings.scheduler = options.scheduler_of(scheduler, jobs)
-    ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all)
-    with closing(ProgressBar()) as bar:
-        settings.notify, settings.progress = say, bar.advance
-        report = run_checks(list(dict.fromkeys(backends or default_backends())), selection, settings)
-    ending.finish(report)
+    inputs = files_among(*backends or (), profile, supports, cases)
+    ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, inputs)
+
+    def run() -> Report:
+        selection = options.selected(words, dtypes)
+        settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
+        settings.scheduler = options.scheduler_of(scheduler, jobs)
+        settings.named = options.named(words) if backends else frozenset()
+        with closing(ProgressBar()) as bar:
+            settings.notify, settings.progress = say, bar.advance
+            return run_checks(list(dict.fromkeys(backends or default_backends())), selection, settings)
+
+    ending.finish(run)

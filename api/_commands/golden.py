@@ -11,6 +11,7 @@ from opgold._commands import _options as options
 from opgold._commands import app
 from opgold._commands._ending import Ending, say
 from opgold._progress import ProgressBar
+from opgold.oracle.report import Report
 from opgold.oracle.shards import shard_of
 from opgold.oracle.text import printable
 
@@ -61,6 +62,7 @@ def write(
 
     selection = options.selected(words, dtypes)
     settings = settings_of(profile, depth, seed, None, DEFAULT_TIMEOUT, shard, supports, cases)
+    settings.named = options.named(words)
     with closing(ProgressBar()) as bar:
         settings.progress = bar.advance
         written = write_goldens(out, selection, settings, max_bytes=max_bytes, invalid=invalid)
@@ -105,10 +107,16 @@ def verify(
     update_baseline: options.UpdateBaseline = False,
 ) -> None:
     """Judge saved answers against a golden set."""
+    from opgold.oracle.goldens.manifest import MANIFEST
     from opgold.oracle.goldens.reading import GoldenSet
     from opgold.oracle.goldens.verifying import verify_goldens
 
-    part, ending = shard_of(shard), Ending(json, junit, html, markdown, baseline, update_baseline, require_all)
-    with closing(ProgressBar()) as bar:
-        report = verify_goldens(GoldenSet(folder), outputs, part, bar.advance)
-    ending.finish(report)
+    inputs = [folder / MANIFEST, *folder.glob("*.safetensors"), *outputs.glob("*.out")]
+    ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, inputs)
+
+    def judged() -> Report:
+        part = shard_of(shard)
+        with closing(ProgressBar()) as bar:
+            return verify_goldens(GoldenSet(folder), outputs, part, bar.advance)
+
+    ending.finish(judged)

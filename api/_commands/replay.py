@@ -7,9 +7,10 @@ import typer
 from opgold._checks import DEFAULT_TIMEOUT, settings_of
 from opgold._commands import _options as options
 from opgold._commands import app
-from opgold._commands._ending import exit_code, say
-from opgold.oracle.backends.loading import default_backends
+from opgold._commands._ending import exit_code, interruptible, say
+from opgold.oracle.backends.loading import backend_name, default_backends
 from opgold.oracle.cases.case import case_from_id
+from opgold.oracle.report import NOT_JUDGED, PASSED
 from opgold.oracle.runner import once_each, open_host
 from opgold.oracle.text import labelled, printable, verdict_rows
 from opgold.oracle.trial import Trial, ask
@@ -29,15 +30,16 @@ def replay(
     trial = Trial(case_from_id(case_id), settings.profiles)
     counts: dict[str, int] = {}
     for backend in backends or default_backends():
-        with closing(open_host(backend, settings)) as host:
+        with interruptible(), closing(open_host(backend, settings)) as host:
             shown = trial.explained(ask(host, [trial], repeat)[0][1])
             simulated = " (simulated)" * host.traits().simulated
         counts[shown.verdict.status] = 1
-        print(printable(f"{shown.verdict.status.upper()} {shown.case} on {backend}{simulated}"))
+        print(printable(f"{shown.verdict.status.upper()} {shown.case} on {backend_name(backend)}{simulated}"))
         values = [
             (slot.param, " ".join(str(view.over(view.buffer).tolist()).split()))
             for slot, view in zip(trial.case.recipe.slots, trial.case.views, strict=True)
             if trial.case.recipe.elements <= 64
         ]
         print(*labelled([("inputs", shown.inputs), *values, *verdict_rows(shown.verdict, shown.accepted_by)]), sep="\n")
-    raise typer.Exit(exit_code(counts))
+    code, is_untested = exit_code(counts), backends and counts.keys() != {"pass"}
+    raise typer.Exit(NOT_JUDGED if code == PASSED and is_untested else code)

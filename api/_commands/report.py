@@ -1,5 +1,6 @@
 """`opgold report`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -27,12 +28,9 @@ def report(
     from opgold.oracle.reports.merging import combine
     from opgold.oracle.reports.terminal import comparison_text
 
-    ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all)
-    sources = [path.resolve() for path in paths]
+    ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, paths)
+    sources = [os.path.realpath(path) for path in paths]
     for position, path in enumerate(paths):
         if sources[position] in sources[:position]:
             raise UsageError(f"{path} is given twice")
-        if sources[position] in {other.resolve() for other in (junit, html, markdown) if other}:
-            raise UsageError(f"{path} is one of the reports to read, and would be overwritten")
-    combined = combine({str(path): read_report(path) for path in paths})
-    ending.finish(combined, preface=comparison_text)
+    ending.finish(lambda: combine({str(path): read_report(path) for path in paths}), preface=comparison_text)

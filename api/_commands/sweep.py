@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from opgold._checks import DEFAULT_TIMEOUT, settings_of
+from opgold._checks import DEFAULT_TIMEOUT, files_among, settings_of
 from opgold._commands import _options as options
 from opgold._commands import app
-from opgold._commands._ending import exit_code, say
+from opgold._commands._ending import exit_code, interruptible, say
 from opgold._progress import ProgressBar
-from opgold.oracle.atomic import write_whole
+from opgold.oracle.atomic import remove, require_apart, write_whole
+from opgold.oracle.reports.files import holds_report
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError
 
@@ -56,16 +57,17 @@ def sweep(
     """Try every input of a unary op, and find the worst error."""
     from opgold.oracle.sweeps import blocks, findings, running, showing  # mpmath is slow to import.
 
+    inputs = files_among(backend, profile)
+    require_apart([state, json_file], inputs)
+    if json_file and holds_report(json_file, "sweep"):
+        remove(json_file)  # If this run ends early, an older success must not stand in for it.
     settings = settings_of(profile, "standard", 0, jobs, timeout, shard)
     settings.scheduler = options.scheduler_of(scheduler, jobs)
     chosen = blocks.Sweep(op, dtype_of(dtype), dict(map(_attribute, attrs or ())), backend, settings.profiles, timeout)
     if settings.shard.count > chosen.blocks:
         raise UsageError(f"the count of shards must be at most {chosen.blocks} for {chosen.dtype}")
-    for path in filter(None, (state, json_file)):
-        if not path.parent.is_dir():
-            raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
-    if state and json_file and state.resolve() == json_file.resolve():
-        raise UsageError(f"{state} is named by two flags, and one would overwrite the other")
+    if state and not state.parent.is_dir():
+        raise UsageError(f"cannot write {state}: there is no folder {state.parent}")
 
     def finish(found: findings.Findings) -> None:
         bar.close()
@@ -73,7 +75,7 @@ def sweep(
             write_whole(json_file, showing.as_json(chosen, settings.shard, found))
         print(showing.as_text(chosen, found), flush=True)
 
-    with closing(ProgressBar()) as bar:
+    with interruptible(), closing(ProgressBar()) as bar:
         settings.notify, settings.progress = say, bar.advance
         found = running.run_sweep(chosen, settings, state, finish)
     raise typer.Exit(exit_code(found.verdicts, require_all))

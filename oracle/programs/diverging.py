@@ -77,6 +77,7 @@ class Divergence:
     ops: list[str]
     verdicts: list[Verdict] = field(default_factory=list)
     culprit: Culprit | None = None
+    unjudged: list[int] = field(default_factory=list)  # Instructions whose result is in the dump, and was not judged.
 
     @property
     def instruction(self) -> int | None:
@@ -91,6 +92,10 @@ class Divergence:
         doubts = [(n, each) for n, each in enumerate(self.verdicts) if each.status in ("unsupported", "unjudged")]
         lines = [printable(f"{v.status.upper()} {label(n, self.ops[n])}: {v.detail}") for n, v in doubts[:MOST_SHOWN]]
         counts = ", ".join(f"{count} {status}" for status, count in self.summary.items() if count)
+        if self.culprit is None and self.unjudged:
+            first = label(self.unjudged[0], self.ops[self.unjudged[0]])
+            more = f" and {len(self.unjudged) - 1} more" * (len(self.unjudged) > 1)
+            return "\n".join([*lines, f"INCOMPLETE: the dumped result of {first}{more} was not judged: {counts}"])
         if self.culprit is None:
             return "\n".join([*lines, f"No instruction of {len(self.ops)} diverges: {counts or 'none was judged'}"])
         number, culprit = len(self.verdicts) - 1, self.culprit
@@ -145,6 +150,9 @@ class Dump:
                     outputs[position] = as_declared(array, call.outputs[position]) if call else array
         return outputs
 
+    def holds_result(self, number: int, instruction: Instruction, call: Call | None) -> bool:
+        return any(y is not None for y in self.found(number, instruction, call))
+
 
 class _Search:
     def __init__(self, code: Code, profiles: Profiles) -> None:
@@ -189,11 +197,16 @@ def diverge_in(code: Code, inputs: Mapping[str, Array], dump: Dump, profiles: Pr
         complete = sum(isinstance(item, np.ndarray) for item in values) == len(instruction.inputs)
         call = bind(instruction.op, given) if complete else _outline(instruction, given, values)
         outputs = dump.found(number, instruction, call)
-        if call and complete and not any(y is None for y in outputs):
+        is_whole = complete and not any(y is None for y in outputs)
+        if call and is_whole:
             search.record(Attempt(instruction, given, call), outputs)
+        else:
+            lacking = "a result" if complete else "an input"
+            search.result.verdicts.append(Verdict("unjudged", detail=f"the dump lacks {lacking} of it"))
+        if search.result.verdicts[-1].status != "pass" and dump.holds_result(number, instruction, call):
+            search.result.unjudged.append(number)
+        if is_whole:
             return call, outputs
-        lacking = "a result" if complete else "an input"
-        search.result.verdicts.append(Verdict("unjudged", detail=f"the dump lacks {lacking} of it"))
         metas = call.outputs if call else [None] * len(outputs)
         return call, [
             _if_it_fits(y, meta, label(number, instruction.op)) for y, meta in zip(outputs, metas, strict=True)

@@ -1,6 +1,6 @@
 """Named tensors in safetensors and `.npy` files. Neither can name every dtype, so a reader says which it expects."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,13 +61,24 @@ def read_tensors(path: Path) -> dict[str, Array]:
     """A safetensors file, a `.npy` file that is named after its tensor, or a folder of either."""
     with _reading(path):
         if path.is_dir():
-            return merged({file: read_tensors(file) for file in sorted(path.iterdir()) if _holds_tensors(file)})
+            return merged({file: read_tensors(file) for file in files_read(path)})
         if path.suffix.lower() == NPY:
             # A map checks the header against the file's size, and cannot hold pickled objects.
             return {path.stem: to_numpy(np.lib.format.open_memmap(path, "r").copy())}
         if path.suffix.lower() != SAFETENSORS and path.exists():
             raise ValueError(f"it is not a folder, and its name ends in neither {SAFETENSORS} nor {NPY}")
         return _read_safetensors(path)
+
+
+def files_read(path: Path) -> list[Path]:
+    """Those that `read_tensors` opens."""
+    with _reading(path):
+        return sorted(filter(_holds_tensors, path.iterdir())) if path.is_dir() else [path]
+
+
+def files_written(path: Path, names: Iterable[str]) -> list[Path]:
+    """Those that `write_tensors` replaces."""
+    return [path] if path.suffix.lower() in (SAFETENSORS, NPY) else [path / f"{name}{NPY}" for name in names]
 
 
 def _holds_tensors(path: Path) -> bool:
@@ -125,6 +136,6 @@ def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
         return
     if path.suffix.lower() != NPY:
         make_folder(path)
-    for name, array in tensors.items():
-        with replacing(path if path.suffix.lower() == NPY else path / f"{name}{NPY}") as file:
+    for target, array in zip(files_written(path, tensors), tensors.values(), strict=True):
+        with replacing(target) as file:
             np.save(file, array, allow_pickle=False)

@@ -1,119 +1,184 @@
 """Known failures, each with a reason, in a file that lives with the backend.
 
-An entry covers one kind of failure of one op. For a dtype, depth and seed that it has recorded, it covers just the
-listed cases, so that a further fault of the same kind still shows. For any other it covers the whole kind.
+A recorded entry excuses the failures that are like those it recorded (faults.py). In a run of the very cases that it
+recorded, they must also be the ones that it lists.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
-import msgspec
-
-from opgold.oracle.atomic import write_whole
+from opgold.oracle.atomic import is_same_file
 from opgold.oracle.report import Report, Result, fingerprint
+from opgold.oracle.reports.baselinefile import Entry, locked, read_entries, write_entries
+from opgold.oracle.reports.faults import Failures, fault_of, is_measured, kind_of
 from opgold.oracle.text import printable
-from opgold.spec.dtypes import dtype_of
-from opgold.spec.errors import UsageError, unknown
-from opgold.spec.registry import find_op
-from opgold.spec.schema import Strict
-from opgold.spec.yamlfile import read_yaml, yaml_text
+from opgold.spec.errors import UsageError
 
-FORMAT = 1
-MAX_BYTES = 32 << 20
-KINDS = (
-    *("value", "nan", "inf", "zero-sign", "shape", "dtype"),
-    *("overwrite", "error", "no-error", "crash", "timeout", "missing"),
-)
-_HEADER = "# Known failures, for `opgold check --baseline`. Edit each `reason`: an update keeps it, but not comments.\n"
-
-
-class Entry(Strict, kw_only=True, omit_defaults=True):
-    op: str
-    kind: str | None = None
-    dtypes: list[str] | None = None
-    backend: str | None = None
-    example: str | None = None
-    cases: dict[str, str] | None = None  # Fingerprints, under "dtype depth seed".
-    reason: str  # It comes last, so that an entry that is cut short is refused, not taken to cover more.
-
-    def covers(self, result: Result) -> bool:
-        return self.backend in (None, result.backend) and (not self.dtypes or result.dtype in self.dtypes)
-
-    def listed(self, key: str) -> set[str] | None:
-        return set(self.cases[key].split()) if self.cases and key in self.cases else None
-
-
-class _File(Strict):
-    format: int = FORMAT
-    known: list[Entry] | None = None
-
-
-def _op_name(name: str) -> str:
-    with suppress(UsageError):
-        find_op(name)
-        return name
-    find_op(name.lower())
-    return name.lower()
-
-
-def _cleaned(entry: Entry) -> Entry:
-    entry.op, entry.kind = _op_name(entry.op.strip()), entry.kind and entry.kind.strip().lower()
-    if entry.kind not in (None, *KINDS):
-        raise UsageError(unknown("kind", entry.kind, KINDS))
-    if not entry.reason.strip():
-        raise UsageError(f"the entry for {entry.op} needs a reason")
-    entry.dtypes = entry.dtypes and [dtype_of(dtype).name for dtype in entry.dtypes]
-    cases = {}
-    for key, marks in (entry.cases or {}).items():
-        if len(words := key.lower().split()) != 3 or not re.fullmatch(r"(\s*[0-9a-f]{6}\b)*\s*", marks.lower()):
-            raise UsageError(f"the cases of {entry.op} under {key!r} are damaged; delete that line, and update")
-        cases[" ".join([dtype_of(words[0]).name, *words[1:]])] = marks.lower()
-    entry.cases = cases or None
-    return entry
-
-
-def _key(report: Report, result: Result) -> str:
-    return f"{result.dtype} {report.settings.get('depth')} {report.settings.get('seed')}"
+UNEXPLAINED = "not yet explained"
 
 
 def _mark(case: str) -> str:
     return f"{fingerprint(case.rpartition('/')[0]):06x}"
 
 
-def _matched(entry: Entry, key: str, result: Result) -> Iterator[str]:
-    listed = entry.listed(key)
-    for case, verdict in result.failures.items():
-        if entry.kind in (None, verdict.kind) and (listed is None or _mark(case) in listed):
-            yield case
+def _is_same_backend(name: str | None, other: str) -> bool:
+    if name is None or not name.lower().endswith(".py"):
+        return name == other
+    return name == other or is_same_file(Path(name), Path(other))
 
 
-def _is_narrowed(report: Report) -> bool:
-    return not report.settings.keys().isdisjoint(("shard", "cases", "supports"))
+def _of_kind(entry: Entry, result: Result) -> Failures:
+    return {case: each for case, each in result.failures.items() if entry.kind in (None, each.kind, kind_of(each))}
 
 
-def _now_passing(listed: set[str], report: Report, result: Result) -> set[str]:
-    """A report file does not say which cases passed. They can be told only if every case was run and judged."""
-    quiet = listed - set(map(_mark, result.failures))
-    if result.passed:
-        return quiet & {f"{mark:06x}" for mark in result.passed}
-    partial = _is_narrowed(report) or report.missing or result.withheld
-    return set() if partial or result.counts["pass"] + result.counts["fail"] < max(result.counts.total(), 1) else quiet
+class _Run:
+    """A report beside a baseline's entries."""
+
+    def __init__(self, report: Report, entries: list[Entry]) -> None:
+        self.report, self.entries = report, entries
+        self.backends = {result.backend for result in report.results}
+        self.is_narrowed = not report.settings.keys().isdisjoint(("shard", "cases", "supports"))
+        owners = {entry.owner for entry in entries if entry.is_recorded}
+        self._owned = {(one, other) for one in owners for other in self.backends if _is_same_backend(one, other)}
+        self.by_op: dict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            self.by_op[entry.op].append(entry)
+
+    def keys(self, result: Result) -> tuple[str, str]:
+        """What the result's cases are listed under: as in format 1, and with the digest of its plan."""
+        key = f"{result.dtype} {self.report.settings.get('depth')} {self.report.settings.get('seed')}"
+        return key, f"{key} {result.plan}".strip()
+
+    def _covers(self, entry: Entry, result: Result) -> bool:
+        if entry.dtypes and result.dtype not in entry.dtypes:
+            return False
+        if entry.owner is None or _is_same_backend(entry.owner, result.backend):
+            return True
+        # A backend that has no entries of its own may be the same one, under another name or by another route.
+        return not entry.backend and not any(own == result.backend or one == entry.owner for one, own in self._owned)
+
+    def covering(self, result: Result) -> list[Entry]:
+        return [entry for entry in self.by_op[result.op] if self._covers(entry, result)]
+
+    def excused(self, entry: Entry, result: Result) -> list[str]:
+        failures, lists = _of_kind(entry, result), entry.lists(result.dtype)
+        if not entry.is_recorded:
+            return list(failures)
+        fault, exact = (entry.faults or {}).get(result.dtype), lists.get(self.keys(result)[1])
+        listed = {mark for marks in lists.values() for mark in marks}
+        if fault is None:
+            return [case for case in failures if _mark(case) in listed]
+        candidates = {case: each for case, each in failures.items() if exact is None or _mark(case) in exact}
+        alike = fault.excused(candidates, result, exact is None and "cases" not in self.report.settings)
+        # Where the entry or the report is of format 1, there is only the list to go by.
+        old = {mark for key, marks in lists.items() if len(key.split()) == 3 for mark in marks}
+        return [
+            case
+            for case, verdict in failures.items()
+            if case in alike or _mark(case) in (old if is_measured(verdict) else listed)
+        ]
+
+    def now_passing(self, entry: Entry, result: Result) -> set[str]:
+        """A report file does not say which cases passed. They can be told only if every case was run and judged."""
+        lists, failing = entry.lists(result.dtype), set(map(_mark, result.failures))
+        if result.passed:
+            return ({mark for marks in lists.values() for mark in marks} - failing) & {
+                f"{n:06x}" for n in result.passed
+            }
+        judged = result.counts["pass"] + result.counts["fail"]
+        if self.is_narrowed or self.report.missing or result.withheld or judged < max(result.counts.total(), 1):
+            return set()
+        return {mark for key in self.keys(result) for mark in lists.get(key, ())} - failing
 
 
-def _prune(entry: Entry) -> bool:
-    """Drop each dtype whose recorded cases are all gone, and say whether any of the entry is left."""
-    if not entry.cases or not entry.dtypes:
-        return True
-    failing = {key.split()[0] for key, marks in entry.cases.items() if marks.strip()}
-    gone = {key.split()[0] for key in entry.cases} - failing
-    entry.dtypes = [dtype for dtype in entry.dtypes if dtype not in gone]
-    entry.cases = {key: marks for key, marks in entry.cases.items() if key.split()[0] in failing} or None
-    return bool(entry.dtypes)
+class _Update(_Run):
+    """It changes only the entries of the run's own backends."""
+
+    added = removed = 0
+
+    def _own(self, result: Result) -> list[Entry]:
+        recorded = (entry for entry in self.by_op[result.op] if entry.is_recorded)
+        return [entry for entry in recorded if _is_same_backend(entry.owner, result.backend)]
+
+    def _adopt(self) -> None:
+        """Format 1 did not say whose its entries are. They are this backend's if it still fails as one of them says."""
+        pairs = [(entry, result) for result in self.report.results for entry in self.covering(result)]
+        unowned = [(entry, result) for entry, result in pairs if entry.is_recorded and not entry.owner]
+        if len(self.backends) == 1 and any(_of_kind(entry, result) for entry, result in unowned):
+            for entry, result in unowned:
+                entry.recorded_on = result.backend
+
+    def _forget(self, entry: Entry, result: Result) -> None:
+        """A listed case stays unless it passed, or failed in another way."""
+        same = (case for case, verdict in result.failures.items() if entry.kind in (None, kind_of(verdict)))
+        gone = self.now_passing(entry, result) | (set(map(_mark, result.failures)) - set(map(_mark, same)))
+        for key, marks in entry.lists(result.dtype).items():
+            if marks & gone:
+                self.removed += len(marks & gone)
+                entry.cases = {**(entry.cases or {}), key: " ".join(sorted(marks - gone))}
+
+    def _entry_for(self, result: Result, kind: str | None, failures: Failures) -> Entry:
+        if own := [entry for entry in self._own(result) if entry.kind in (None, kind)]:
+            return max(own, key=lambda entry: result.dtype in (entry.dtypes or [result.dtype]))
+        example = min(failures, key=lambda case: (len(case), case))
+        alike = (each for each in self.covering(result) if failures.keys() & self._explained_by(each, result))
+        reason = next((each.reason for each in alike), printable(f"{UNEXPLAINED}: {failures[example].detail}"[:200]))
+        entry = Entry(op=result.op, kind=kind, dtypes=[result.dtype], example=example, reason=reason)
+        entry.backend, entry.recorded_on = (result.backend, None) if len(self.backends) > 1 else (None, result.backend)
+        self.entries.append(entry)
+        self.by_op[result.op].append(entry)
+        return entry
+
+    def _explained_by(self, entry: Entry, result: Result) -> list[str]:
+        return self.excused(entry, result) if entry.faults else list(_of_kind(entry, result))
+
+    def _record(self, entry: Entry, result: Result, failures: Failures) -> None:
+        (old_key, key), lists, marks = self.keys(result), entry.lists(result.dtype), set(map(_mark, failures))
+        listed = {mark for each in lists.values() for mark in each}
+        self.added += len(marks - listed)
+        if entry.dtypes and result.dtype not in entry.dtypes:
+            entry.dtypes = [*entry.dtypes, result.dtype]
+        if measured := {case: verdict for case, verdict in failures.items() if is_measured(verdict)}:
+            fault = (entry.faults or {}).get(result.dtype)
+            if fault is None or listed <= marks:  # This run shows all that is known of it.
+                fault = fault_of(measured, result)
+            elif len(fault.excused(measured, result, True)) < len(measured):
+                fault = fault.widened(measured, result)
+            entry.faults = {**(entry.faults or {}), result.dtype: fault}
+        changed = {old_key: lists[old_key] - marks} if old_key in lists else {}
+        changed[key] = lists.get(key, set()) | marks
+        entry.cases = (entry.cases or {}) | {name: " ".join(sorted(own)) for name, own in changed.items()}
+
+    def entries_after(self) -> Iterator[Entry | None]:
+        self._adopt()
+        for result in self.report.results:
+            by_hand = {
+                case for each in self.covering(result) if not each.is_recorded for case in _of_kind(each, result)
+            }
+            by_kind: dict[str | None, Failures] = defaultdict(dict)
+            for case, verdict in result.failures.items():
+                if case not in by_hand:
+                    by_kind[kind_of(verdict)][case] = verdict
+            for entry in self._own(result):
+                self._forget(entry, result)
+            for kind, failures in by_kind.items():
+                self._record(self._entry_for(result, kind, failures), result, failures)
+        return map(_pruned, self.entries)
+
+
+def _pruned(entry: Entry) -> Entry | None:
+    """Without each dtype whose recorded cases are all gone."""
+    if not entry.cases:
+        return entry
+    cases = {key: marks for key, marks in entry.cases.items() if marks.strip()}
+    gone = {key.split()[0] for key in entry.cases} - {key.split()[0] for key in cases}
+    entry.dtypes = entry.dtypes and [dtype for dtype in entry.dtypes if dtype not in gone]
+    entry.faults = {dtype: fault for dtype, fault in (entry.faults or {}).items() if dtype not in gone} or None
+    entry.cases = cases or None
+    return entry if entry.cases or entry.faults else None
 
 
 @dataclass
@@ -122,66 +187,16 @@ class Baseline:
     entries: list[Entry]
     update: bool
 
-    def _scopes(self, report: Report) -> Iterator[tuple[Entry, list[Result]]]:
-        by_op = defaultdict(list)
-        for result in report.results:
-            by_op[result.op].append(result)
-        return ((entry, list(filter(entry.covers, by_op[entry.op]))) for entry in self.entries)
-
-    def _forget_what_is_settled(self, report: Report) -> int:
-        """A listed case stays unless it passed, or failed in another way, on every backend that the entry covers."""
-        forgotten = 0
-        for entry, results in self._scopes(report):
-            for key in {_key(report, result) for result in results} & set(entry.cases or ()):
-                listed, settled = entry.listed(key) or set(), []
-                for result in (result for result in results if _key(report, result) == key):
-                    changed = set(map(_mark, result.failures.keys() - _matched(entry, key, result)))
-                    settled.append(_now_passing(listed, report, result) | (listed & changed))
-                forgotten += len(gone := set.intersection(*settled))
-                entry.cases = {**(entry.cases or {}), key: " ".join(sorted(listed - gone))}
-        return forgotten
-
-    def _record(self, report: Report) -> int:
-        several, recorded = len({result.backend for result in report.results}) > 1, 0
-        by_op = defaultdict(list)
-        for entry in self.entries:
-            by_op[entry.op].append(entry)
-        for result in report.results:
-            key, entries = _key(report, result), by_op[result.op]
-            # An entry with no cases was written by hand to cover them all, and is left as it is.
-            held = (e for e in entries if e.covers(result) and (not e.cases or key in e.cases))
-            known = {case for entry in held for case in _matched(entry, key, result)}
-            by_kind = defaultdict(list)
-            for case in sorted(result.failures.keys() - known):
-                by_kind[result.failures[case].kind].append(case)
-            for kind, cases in by_kind.items():
-                fitting = [e for e in entries if e.cases and e.kind == kind and e.backend in (None, result.backend)]
-                if not fitting:
-                    example = min(cases, key=len)
-                    reason = printable(f"not yet explained: {result.failures[example].detail}"[:200])
-                    backend = result.backend if several else None
-                    fresh = Entry(op=result.op, kind=kind, dtypes=[result.dtype], backend=backend, reason=reason)
-                    fresh.example = example
-                    for holder in (fitting, entries, self.entries):
-                        holder.append(fresh)
-                entry = max(fitting, key=lambda each: each.covers(result))
-                if not entry.covers(result):
-                    entry.dtypes = [*(entry.dtypes or ()), result.dtype]
-                marks = (entry.listed(key) or set()) | set(map(_mark, cases))
-                entry.cases = {**(entry.cases or {}), key: " ".join(sorted(marks))}
-                recorded += len(cases)
-        return recorded
-
     def _rewrite(self, report: Report) -> None:
-        forgotten, recorded = self._forget_what_is_settled(report), self._record(report)
-        self.entries = sorted(filter(_prune, self.entries), key=lambda entry: entry.op)
-        if forgotten or recorded or not self.path.exists():
-            document = {"format": FORMAT, "known": msgspec.to_builtins(self.entries)}
-            write_whole(self.path, _HEADER + yaml_text(document))
-        advice = (
-            " Give each new entry its reason." if any("not yet explained" in e.reason for e in self.entries) else ""
-        )
-        report.notes.append(f"The baseline is updated: {recorded} cases added, {forgotten} removed.{advice}")
+        with locked(self.path):
+            old = read_entries(self.path) if self.path.exists() else []  # Another update may have ended meanwhile.
+            update = _Update(report, deepcopy(old))
+            new = list(update.entries_after())
+            if new != old or not self.path.exists():
+                write_entries(self.path, old, new)
+        self.entries = list(filter(None, new))
+        advice = " Give each new entry its reason." * any(UNEXPLAINED in entry.reason for entry in self.entries)
+        report.notes.append(f"The baseline is updated: {update.added} cases added, {update.removed} removed.{advice}")
 
     def apply(self, report: Report) -> None:
         """Mark the report's known failures, and count those that now pass. If asked, update the file first."""
@@ -189,29 +204,29 @@ class Baseline:
             raise UsageError("a baseline applies to one run, but these reports are of several")
         report.baseline = str(self.path)
         report.notes = [note for note in report.notes if not note.startswith("The baseline")]
+        if self.update and not report.interrupted:
+            self._rewrite(report)
+        run, tried, matched, outdated = _Run(report, self.entries), {}, set(), {}
         for result in report.results:
             result.known, result.fixed = {}, 0
-        if self.update:
-            self._rewrite(report)
-        by_kind_alone, idle = 0, []
-        for entry, results in self._scopes(report):
-            for result in results:
-                key = _key(report, result)
-                matched, listed = list(_matched(entry, key, result)), entry.listed(key)
-                result.known = dict.fromkeys(matched, entry.reason) | result.known
-                result.fixed += len(_now_passing(listed, report, result)) if listed else 0
-                by_kind_alone += len(matched) if entry.cases and listed is None else 0
-            unlisted = all(entry.listed(_key(report, result)) is None for result in results)
-            quiet = not any(any(_matched(entry, _key(report, result), result)) for result in results)
-            if unlisted and quiet and not _is_narrowed(report) and any(r.counts["pass"] for r in results):
-                idle.append(entry.op)
-        if by_kind_alone:
+            for entry in run.covering(result):
+                result.known = dict.fromkeys(run.excused(entry, result), entry.reason) | result.known
+                fixed = len(run.now_passing(entry, result)) * _is_same_backend(entry.owner, result.backend)
+                result.fixed += fixed
+                if fixed or _of_kind(entry, result):
+                    matched.add(id(entry))
+                elif result.counts["pass"] and not run.is_narrowed:
+                    tried[id(entry)] = entry.op
+            unmeasured = (each for each in run.covering(result) if each.is_recorded and not each.faults)
+            if any(_of_kind(entry, result).keys() - result.known.keys() for entry in unmeasured):
+                outdated[result.op] = None
+        if outdated:
+            names = ", ".join(outdated)
+            report.notes.append(f"The baseline's entry for {names} knows only its listed cases, until it is updated.")
+        if idle := dict.fromkeys(op for number, op in tried.items() if number not in matched):
             report.notes.append(
-                f"The baseline has no cases for this depth and seed, so {by_kind_alone} failures matched by kind alone."
+                f"The baseline's entry for {', '.join(idle)} matched no failure here, and may now pass."
             )
-        if idle:
-            names = ", ".join(dict.fromkeys(idle))
-            report.notes.append(f"The baseline's entry for {names} matched no failure here, and may now pass.")
 
 
 def load_baseline(path: Path | None, update: bool) -> Baseline | None:
@@ -223,8 +238,4 @@ def load_baseline(path: Path | None, update: bool) -> Baseline | None:
         if not update:
             raise UsageError(f"cannot read {path}: there is no such file; --update-baseline makes it")
         return Baseline(path, [], update)
-    file = read_yaml(path, cast(type[_File], _File | None), FORMAT, MAX_BYTES) or _File()  # It may be empty.
-    try:
-        return Baseline(path, [_cleaned(entry) for entry in file.known or ()], update)
-    except UsageError as error:
-        raise UsageError(f"cannot use {path}: {error}") from None
+    return Baseline(path, read_entries(path), update)

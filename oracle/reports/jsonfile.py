@@ -8,10 +8,12 @@ from typing import Annotated, Any
 
 import msgspec
 
+from opgold.oracle.backends.loading import backend_name
 from opgold.oracle.plot import Plot
 from opgold.oracle.report import Report, Result, Smallest
 from opgold.oracle.reports.machine import machines_of
-from opgold.oracle.verdict import STATUSES, Verdict, failure
+from opgold.oracle.symptom import Symptom
+from opgold.oracle.verdict import STATUSES, Verdict
 from opgold.spec.errors import UsageError
 from opgold.spec.yamlfile import MAX_DEPTH, check_format, read_limited
 
@@ -19,6 +21,9 @@ FORMAT = 1
 MAX_BYTES = 256 << 20
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 53)]
+# The fields that a file holds just as a Result or a Report does.
+_OF_RESULT = "simulated", "withheld", "fixed", "required", "similar", "plan", "passing"
+_OF_REPORT = "require_all", "baseline", "notes", "missing", "interrupted", "digests", "runs"
 
 
 class _Key(msgspec.Struct, kw_only=True):
@@ -41,6 +46,10 @@ class _Row(_Key, kw_only=True):
     withheld: _Count = 0
     reasons: dict[str, _Count] = msgspec.field(default_factory=dict)
     fixed: _Count = 0
+    required: bool = False
+    similar: str = ""
+    plan: str = ""
+    passing: list[str] = msgspec.field(default_factory=list)
 
 
 class _Failure(_Key, kw_only=True):
@@ -49,10 +58,11 @@ class _Failure(_Key, kw_only=True):
     where: str = ""
     detail: str = ""
     known: str | None = None
+    symptom: Symptom | None = None
 
     @property
     def verdict(self) -> Verdict:
-        return failure(self.kind, self.detail, self.where)
+        return Verdict("fail", self.kind, self.detail, self.where, self.symptom)
 
 
 class _Smallest(_Failure, kw_only=True):
@@ -76,10 +86,13 @@ class _Document(msgspec.Struct):
     baseline: str | None = None
     notes: list[str] = msgspec.field(default_factory=list)
     missing: list[str] = msgspec.field(default_factory=list)
+    interrupted: bool = False
+    digests: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 def _failure_fields(verdict: Verdict) -> dict[str, Any]:
-    return {"kind": verdict.kind, "where": verdict.where, "detail": verdict.detail}
+    symptom = verdict.symptom and {**asdict(verdict.symptom), "leans": list(verdict.symptom.leans)}
+    return {"kind": verdict.kind, "where": verdict.where, "detail": verdict.detail, "symptom": symptom}
 
 
 def document_of(report: Report) -> dict[str, Any]:
@@ -88,8 +101,8 @@ def document_of(report: Report) -> dict[str, Any]:
         key = {"backend": result.backend, "op": result.op, "dtype": result.dtype}
         key |= {"run": result.run} if result.run else {}
         counts: dict[str, int] = {status: result.counts[status] for status in STATUSES}
-        extras = {"simulated": result.simulated, "withheld": result.withheld, "reasons": dict(result.unsupported)}
-        rows.append({**key, **counts, **extras, "known": len(result.known), "fixed": result.fixed})
+        extras = {name: getattr(result, name) for name in _OF_RESULT}
+        rows.append({**key, **counts, **extras, "reasons": dict(result.unsupported), "known": len(result.known)})
         for case, verdict in result.failures.items():
             failures.append({**key, "case": case, **_failure_fields(verdict), "known": result.known.get(case)})
         if result.smallest:
@@ -100,7 +113,7 @@ def document_of(report: Report) -> dict[str, Any]:
         "ok": report.ok,
         "settings": report.settings,
         "machines": machines_of(report),
-        **{name: getattr(report, name) for name in ("require_all", "baseline", "notes", "missing", "runs", "summary")},
+        **{name: getattr(report, name) for name in (*_OF_REPORT, "summary")},
         "results": rows,
         "failures": failures,
         "smallest": smallest,
@@ -117,8 +130,9 @@ def _results(document: _Document) -> list[Result]:
         counts = +Counter[str](dict(zip(STATUSES, (row.passes, row.fail, row.unsupported, row.unjudged), strict=True)))
         if row.key in results:
             raise ValueError(f"it lists {row.op} {row.dtype} on {row.backend} twice")
-        results[row.key] = result = Result(row.backend, row.op, row.dtype, row.simulated, counts, row.withheld)
-        result.unsupported, result.fixed, result.run = Counter(row.reasons), row.fixed, row.run
+        own = {name: getattr(row, name) for name in _OF_RESULT}
+        own |= {"counts": counts, "unsupported": Counter(row.reasons), "run": row.run}
+        results[row.key] = Result(backend_name(row.backend), row.op, row.dtype, **own)
     for each in (*document.failures, *document.smallest):
         if each.key not in results:
             raise ValueError(f"the failure {each.case} belongs to none of its results")
@@ -153,7 +167,7 @@ def read_report(path: Path) -> Report:
         check_format(raw, FORMAT)
         document = msgspec.convert(raw, _Document)
         _check_depth([document.settings, document.runs], MAX_DEPTH)
-        names = ("require_all", "baseline", "notes", "missing", "runs", "machines")
+        names = (*_OF_REPORT, "machines")
         report = Report(document.settings, _results(document), **{name: getattr(document, name) for name in names})
         if any(document.summary.get(status) != count for status, count in report.summary.items()):
             raise ValueError("its summary is not the sum of its results")

@@ -45,9 +45,14 @@ def render(report: Report) -> str:
         for result in results:
             name = printable(f"{result.op}[{result.dtype}]")
             _fill(SubElement(suite, "testcase", classname=heading, name=name), report, result)
-    if report.missing:
-        test = SubElement(SubElement(root, "testsuite", name="opgold"), "testcase", classname="opgold", name="shards")
-        SubElement(test, "error", message=printable("; ".join(report.missing)))
+    if gaps := outline.gaps(report):
+        test = SubElement(
+            SubElement(root, "testsuite", name="opgold"),
+            "testcase",
+            classname="opgold",
+            name="shards" if report.missing else "completeness",
+        )
+        SubElement(test, "error", message="; ".join(gaps))
     for element in (root, *root):
         _count(element)
     indent(root)

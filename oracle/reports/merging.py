@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
-from opgold.oracle.report import Report, Result, Smallest
+from opgold.oracle.report import Report, Result, Smallest, digest
 from opgold.oracle.shards import Shard, shard_of
 from opgold.spec.errors import UsageError
 
 Named = dict[str, Report]
+_OF_SHARDS = {"selection": "ops or dtypes", "claims": "claims", "cases": "listed cases"}
 
 
 def _shard(name: str, report: Report) -> Shard:
@@ -28,6 +30,41 @@ def _disagreement(reports: Named) -> str | None:
         for key in {**first, **own}:
             if first.get(key) != own.get(key):
                 return f"{first_name} has {key} {first.get(key)}, and {name} has {own.get(key)}"
+    profiles = {report.digests["profile"]: name for name, report in reports.items() if "profile" in report.digests}
+    return "the profile changed between {} and {}".format(*profiles.values()) if len(profiles) > 1 else None
+
+
+def _chosen(report: Report) -> dict[str, str]:
+    """A report that has no digests shows its selection only by its rows."""
+    rows = {word for result in report.results for word in (result.op, result.dtype)}
+    return {key: report.digests.get(key, "") for key in _OF_SHARDS} if report.digests else {"selection": digest(rows)}
+
+
+def _mixed_selections(reports: Named) -> str | None:
+    """Several sharded runs of a backend can be added up, but the shards of one cannot complete another."""
+    groups: dict[str, dict[str, Named]] = defaultdict(lambda: defaultdict(dict))
+    for name, report in reports.items():
+        if (count := _shard(name, report).count) > 1:
+            for backend in dict.fromkeys(result.backend for result in report.results):
+                groups[backend][f"{count} {_chosen(report)}"][name] = report
+    for runs in groups.values():
+        for run, other in permutations(runs.values(), 2):
+            name, other_name = next(iter(run)), next(iter(other))
+            own, theirs = _chosen(reports[name]), _chosen(reports[other_name])
+            differing = [what for key, what in _OF_SHARDS.items() if own.get(key) != theirs.get(key)]
+            if differing and len(run) < _shard(name, reports[name]).count:
+                return f"{name} and {other_name} have different {differing[-1]}"
+    return None
+
+
+def _mixed_plans(reports: Named) -> str | None:
+    """The claims in a backend's own file may have changed, too."""
+    first: dict[tuple[str, str, str], tuple[str, str]] = {}
+    for name, report in reports.items():
+        for result in filter(lambda result: result.plan, report.results):
+            other_name, plan = first.setdefault((result.backend, result.op, result.dtype), (name, result.plan))
+            if plan != result.plan:
+                return f"{other_name} and {name} have different cases or claims for {result.op} {result.dtype}"
     return None
 
 
@@ -48,9 +85,9 @@ def _overlap(reports: Named) -> str | None:
 def _missing(reports: Named) -> list[str]:
     present: dict[tuple[str, str, int], set[int]] = defaultdict(set)
     for name, report in reports.items():
-        shard = _shard(name, report)
+        shard, chosen = _shard(name, report), str(_chosen(report))
         for result in report.results:
-            present[result.backend, result.op, shard.count].add(shard.index)
+            present[result.backend, chosen, shard.count].add(shard.index)
     gaps = (
         (backend, count, [str(index) for index in range(1, count + 1) if index not in indices])
         for (backend, _, count), indices in present.items()
@@ -73,6 +110,10 @@ def _sum(parts: list[Result]) -> Result:
         total.unsupported += part.unsupported
         total.known |= part.known
         total.fixed += part.fixed
+        total.required |= part.required
+        total.similar = total.similar or part.similar
+        total.plan = total.plan or part.plan
+        total.passing += part.passing
     total.smallest = min((part.smallest for part in parts if part.smallest), key=_size, default=None)
     return total
 
@@ -88,6 +129,8 @@ def _joined(reports: Named, settings: dict[str, Any], results: list[Result]) -> 
         notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         missing=_missing(reports),
         machines=list(machines.values()),
+        interrupted=any(part.interrupted for part in parts),
+        digests=dict(sorted(set.intersection(*(set(part.digests.items()) for part in parts)))),
     )
 
 
@@ -119,7 +162,10 @@ def combine(reports: Named) -> Report:
             if len(reports) > 1:
                 raise UsageError(f"cannot combine {name} with others: it is already a comparison")
             return report
-    conflict = _disagreement(reports) or _overlap(reports)
+    started = {name: report for name, report in reports.items() if report.results or not report.interrupted}
+    if 0 < len(started) < len(reports):
+        return replace(combine(started), interrupted=True)
+    conflict = _disagreement(reports) or _mixed_selections(reports) or _overlap(reports) or _mixed_plans(reports)
     if not conflict:
         return _merged(reports)
     if any(_shard(name, report).count > 1 for name, report in reports.items()):

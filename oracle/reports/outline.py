@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from opgold.oracle.report import Report, Result
+from opgold.oracle.report import FAILED, Report, Result
 from opgold.oracle.reports.machine import machines_of
 from opgold.oracle.text import printable, verdict_rows
 from opgold.spec.dtypes import DTYPES
@@ -62,13 +62,32 @@ def provenance(report: Report) -> list[tuple[str, str]]:
     return [(name, text) for name, text in rows if text]
 
 
+def gaps(report: Report) -> list[str]:
+    """Sentences on what was asked for and not tested."""
+    lines = [*report.missing, *["the run was interrupted, or ended with an error"] * report.interrupted]
+    if cut := [result for result in report.results if result.not_run]:
+        count, where = sum(result.not_run for result in cut), some_of(result.op for result in cut)
+        lines.append(f"the run was cut short, and {count} cases of {where} were never run")
+    untested = defaultdict(list)
+    for result in report.untested:
+        untested[result.backend + f" in {result.run}" * bool(result.run)].append(result)
+    for name, results in untested.items():
+        lines.append(f"no case of {some_of(result.op for result in results)} was judged on {name}")
+        lines += [f"{name} defines {each.similar}; did you mean {each.op}?" for each in results if each.similar]
+    return list(map(printable, lines))
+
+
 def outcome(report: Report) -> str:
-    if report.missing:
-        return "Incomplete"
-    summary = report.summary
+    summary, code = report.summary, report.exit_code
     if report.ok:
         return "Passed, with known failures" if summary["fail"] else "Passed"
-    return "Failed" if summary["fail"] or (report.require_all and summary["unsupported"]) else "Nothing was judged"
+    if code == FAILED and not report.missing:
+        return "Failed"
+    return (
+        "Incomplete"
+        if report.missing or report.interrupted or summary["pass"] + summary["fail"]
+        else "Nothing was judged"
+    )
 
 
 def counts_text(report: Report) -> str:
@@ -157,4 +176,4 @@ def notes(report: Report) -> list[str]:
         lines.append("No case passed, so the run fails whatever the baseline knows.")
     if report.require_all and summary["unsupported"]:
         lines.append("Unsupported cases fail this run, since all are required.")
-    return list(map(printable, lines + [f"INCOMPLETE: {gap}." for gap in report.missing]))
+    return list(map(printable, lines + [f"INCOMPLETE: {gap}{'.' * (gap[-1:] != '?')}" for gap in gaps(report)]))

@@ -64,7 +64,7 @@ def render(report: Report) -> str:
         counts=outline.counts_text(report),
         settings=outline.settings_text(report.settings, ("profile", "depth", "seed", "shard")),
         simulated=any(result.simulated for result in report.results),
-        missing=list(map(printable, report.missing)),
+        missing=outline.gaps(report),
         totals={heading: outline.total(results) for heading, results in columns.items()},
         statuses=STATUSES,
         notes=outline.notes(report),

@@ -7,7 +7,8 @@ from pathlib import Path
 from torch.backends.cpu import get_cpu_capability
 
 from opgold.oracle.backends.loading import implementers
-from opgold.oracle.reports.baseline import FORMAT, load_baseline
+from opgold.oracle.reports.baseline import load_baseline
+from opgold.oracle.reports.baselinefile import FORMAT
 from opgold.spec.registry import all_names
 from opgold.spec.yamlfile import yaml_text
 

@@ -1,0 +1,99 @@
+"""The conditions under which a fault shows, learnt so that they hold for cases which were not seen.
+
+A condition is kept only if chance is no explanation for it. Where the cases cannot tell several apart, as with a long
+axis and many elements, any one of them will do.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from math import prod
+
+from opgold.oracle.cases.ids import parse_id
+from opgold.oracle.diagnosis import features_of
+from opgold.oracle.verdict import Verdict
+from opgold.spec.errors import UsageError
+
+Facts = frozenset[str]
+
+CHANCE = 1e-4
+NEARLY_AS_GOOD = 0.6  # Of the passing cases that the best condition rules out.
+FEWEST_LEANING = 16
+POWERS = [1 << power for power in range(29)]
+_ELEMENTS = "only the {} {} elements of a row are wrong"
+
+
+def _of_size(name: str, size: int) -> Iterator[str]:
+    yield from (f"{name} is above {bound}" if size > bound else f"{name} is at most {bound}" for bound in (0, *POWERS))
+    if "rank" not in name:
+        yield from (f"{name} is {'not ' * bool(size % block)}a multiple of {block}" for block in POWERS[1:11])
+
+
+@lru_cache(1 << 12)
+def case_facts(recipe: str) -> Facts:
+    """A pattern of data is none: another seed's `wide` may hold what only `huge` did. A case of another version has none."""
+    try:
+        sizes, facts = features_of(parse_id(f"{recipe}/")[0])
+    except UsageError:
+        return frozenset()
+    of_sizes = (fact for name, size in sizes.items() for fact in _of_size(name, size))
+    return frozenset([*of_sizes, *(fact for fact in facts if not fact.startswith("the data is"))])
+
+
+def failure_facts(case: str, verdict: Verdict) -> Facts:
+    facts = set(case_facts(case.rpartition("/")[0]))
+    if symptom := verdict.symptom:
+        facts |= {f"every wrong element is {lean}" for lean in symptom.leans}
+        for end, reach in (("first", symptom.first), ("last", symptom.last)):
+            facts |= {_ELEMENTS.format(end, bound) for bound in POWERS if reach <= bound}
+    return frozenset(facts)
+
+
+def holds(condition: str, facts: Facts) -> bool:
+    return condition in facts or not facts.isdisjoint(condition.split("; or "))
+
+
+def _weakest(facts: list[str]) -> list[str]:
+    """Of those that differ only in a bound, the one that the others imply."""
+    families: dict[str, list[tuple[int, str]]] = {}
+    for fact in facts:
+        bound = re.fullmatch(r"(.* (above|at most|multiple of)) (\d+)", fact)
+        is_upper = bound and (bound[2] == "at most" or " not a " in fact)
+        families.setdefault(bound[1] if bound else fact, []).append(
+            (int(bound[3]) * (-1 if is_upper else 1) if bound else 0, fact)
+        )
+    return sorted(min(family)[1] for family in families.values())
+
+
+def _of_cases(failing: Sequence[Facts], passing: Sequence[Facts]) -> Iterator[str]:
+    shared = frozenset.intersection(*failing)
+    while shared and passing:
+        ruled_out = {fact: sum(fact not in facts for facts in passing) for fact in shared}
+        best = max(ruled_out.values())
+        condition = "; or ".join(_weakest([fact for fact in shared if ruled_out[fact] >= NEARLY_AS_GOOD * best]))
+        left = len(passing) - best
+        # That as many cases, drawn at random, would all have the best fact.
+        if prod((left + count) / (len(passing) + count) for count in range(1, len(failing) + 1)) > CHANCE:
+            return
+        yield condition
+        passing = [facts for facts in passing if min(shared, key=lambda fact: (-ruled_out[fact], fact)) in facts]
+
+
+def _of_elements(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    symptoms = [verdict.symptom for verdict in verdicts if verdict.symptom]
+    if len(symptoms) < len(verdicts):
+        return
+    for end in ("first", "last"):
+        reach = max(getattr(symptom, end) for symptom in symptoms)
+        bound = next((power for power in POWERS if power >= 2 * reach), POWERS[-1])
+        if prod(min(bound / max(symptom.row, 1), 1) for symptom in symptoms) < CHANCE:
+            yield _ELEMENTS.format(end, bound)
+    leans = set.intersection(*(set(symptom.leans) for symptom in symptoms))
+    if leans and len(symptoms) >= FEWEST_LEANING:
+        yield "; or ".join(f"every wrong element is {lean}" for lean in sorted(leans))
+
+
+def conditions_of(failures: dict[str, Verdict], passing: Sequence[str]) -> list[str]:
+    failing = [case_facts(case.rpartition("/")[0]) for case in failures]
+    of_cases = _of_cases(failing, list(map(case_facts, passing)))
+    return list(dict.fromkeys([*of_cases, *_of_elements(list(failures.values()))]))

@@ -1,6 +1,7 @@
 """How large the errors of a failing output are, and where they lie. A baseline tells faults apart by this."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from opgold.reference.interval import Interval
 from opgold.spec.dtypes import Array, Shape, dtype_of
 
 # An error over the true value, over the largest true value, over what the interval allows, and as it is.
-MEASURES = ("relative", "normwise", "intervals", "absolute")
+Measure = Literal["relative", "normwise", "intervals", "absolute"]
+MEASURES: tuple[Measure, ...] = get_args(Measure)
 LARGEST = 1e300  # JSON has no infinity.
 
 
@@ -22,6 +24,8 @@ class Symptom:
     row: int
     first: int  # The wrong elements lie among this many at the start of their rows,
     last: int  # and among this many at the end.
+    sign: str = ""  # Of the true values of the wrong elements, if they have just one.
+    sign_share: float = 1.0  # How much of the output has that sign.
 
 
 def _errors(got: Array, true: Array, lo: Array, hi: Array, scale: float, tiny: float, unit: float) -> dict[str, float]:
@@ -36,6 +40,11 @@ def _leans(got: Array, true: Array) -> tuple[str, ...]:
     sides = {"too high": got > true, "too low": got < true}
     sides |= {"too far from zero": np.abs(got) > np.abs(true), "too near zero": np.abs(got) < np.abs(true)}
     return tuple(name for name, holds in sides.items() if holds.all())
+
+
+def _sign(true: Array, wrong: Array) -> tuple[str, float]:
+    sides = {"negative": true < 0, "positive": true > 0}
+    return next(((name, round(float(side.mean()), 3)) for name, side in sides.items() if side[wrong].all()), ("", 1.0))
 
 
 @np.errstate(all="ignore")
@@ -56,4 +65,4 @@ def symptom_of(got: Array, interval: Interval, allowed: Array, region: Region, s
     # An infinity counts as the largest number, so that a small error which happens to overflow stays small.
     found, true, lo, hi = (np.clip(array[wrong], -largest, largest) for array in arrays)
     leans = _leans(arrays[0][wrong], arrays[1][wrong])
-    return Symptom(_errors(found, true, lo, hi, scale, tiny, unit or 1 / LARGEST), leans, *place)
+    return Symptom(_errors(found, true, lo, hi, scale, tiny, unit or 1 / LARGEST), leans, *place, *_sign(arrays[1], wrong))

@@ -21,6 +21,7 @@ NEARLY_AS_GOOD = 0.6  # Of the passing cases that the best condition rules out.
 FEWEST_LEANING = 16
 POWERS = [1 << power for power in range(29)]
 _ELEMENTS = "only the {} {} elements of a row are wrong"
+_SIGN = "only {} results are wrong"
 
 
 def _of_size(name: str, size: int) -> Iterator[str]:
@@ -43,7 +44,7 @@ def case_facts(recipe: str) -> Facts:
 def failure_facts(case: str, verdict: Verdict) -> Facts:
     facts = set(case_facts(case.rpartition("/")[0]))
     if symptom := verdict.symptom:
-        facts |= {f"every wrong element is {lean}" for lean in symptom.leans}
+        facts |= {f"every wrong element is {lean}" for lean in symptom.leans} | {_SIGN.format(symptom.sign)}
         for end, reach in (("first", symptom.first), ("last", symptom.last)):
             facts |= {_ELEMENTS.format(end, bound) for bound in POWERS if reach <= bound}
     return frozenset(facts)
@@ -88,6 +89,8 @@ def _of_elements(verdicts: Sequence[Verdict]) -> Iterator[str]:
         bound = next((power for power in POWERS if power >= 2 * reach), POWERS[-1])
         if prod(min(bound / max(symptom.row, 1), 1) for symptom in symptoms) < CHANCE:
             yield _ELEMENTS.format(end, bound)
+    if len({symptom.sign for symptom in symptoms}) == 1 and prod(symptom.sign_share for symptom in symptoms) < CHANCE:
+        yield _SIGN.format(symptoms[0].sign)
     leans = set.intersection(*(set(symptom.leans) for symptom in symptoms))
     if leans and len(symptoms) >= FEWEST_LEANING:
         yield "; or ".join(f"every wrong element is {lean}" for lean in sorted(leans))

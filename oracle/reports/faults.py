@@ -4,19 +4,20 @@ import re
 from collections import Counter
 from math import inf, sqrt
 from statistics import mean, median
-from typing import Literal, get_args
 
 from opgold.oracle.report import Result
 from opgold.oracle.reports.conditions import case_facts, conditions_of, failure_facts, holds
+from opgold.oracle.symptom import MEASURES, Measure
 from opgold.oracle.verdict import Verdict
 from opgold.spec.schema import Strict
 
 Failures = dict[str, Verdict]
-Measure = Literal["relative", "normwise", "intervals", "absolute"]
 
 # About the square root of ten, and so as far from the same error as from a tenfold one.
 ROOM = 3.0
 WIDEST_TAIL = 100  # Where the largest errors are further apart than this, another seed's may be any size.
+# How much steadier a measure must be to be chosen. The intervals may change with the profile and the version.
+HANDICAPS = {"relative": 1.0, "normwise": 1.05, "absolute": 1.1, "intervals": 2.0}
 FEWEST_FOR_MEDIAN = 6
 MOST_WORDS = 16
 SLIGHT_OVERFLOW = 0.1
@@ -58,28 +59,37 @@ def _rounded(number: float) -> float:
     return float(f"{number:.2g}")
 
 
+def _spread(errors: list[float]) -> float:
+    """Between the quartiles."""
+    return errors[-1 - len(errors) // 4] / errors[len(errors) // 4]
+
+
+def _steadiest(limits: dict[Measure, tuple[float, float]]) -> dict[Measure, float]:
+    """Of each measure's variation and limit. A factor has a steady relative error, and an offset an absolute one."""
+    ranked = sorted(limits, key=lambda measure: limits[measure][0] * HANDICAPS[measure])
+    return {measure: _rounded(limits[measure][1]) for measure in ranked[:1] if limits[measure][1] < inf}
+
+
 def _largest(failures: Failures) -> dict[Measure, float]:
-    """A limit in the measure that varies least: a factor has a steady relative error, and an offset an absolute one."""
-    limits: list[tuple[float, Measure, float]] = []
-    for preference, measure in enumerate(get_args(Measure)):
+    """A limit on any one error. It has more room where the largest errors are few, or far apart."""
+    limits = {}
+    for measure in MEASURES:
         if errors := _errors(failures, measure):
             tail = errors[-1] / errors[-min(max(len(errors) // 4, 4), len(errors))]
-            doubt = max(1.0, 4 / len(errors))
+            room = ROOM * max(min(tail, WIDEST_TAIL) / 1.5, 1) ** 2 * max(4 / len(errors), 1)
             if tail <= WIDEST_TAIL:
-                limits.append((tail * 1.5**preference, measure, errors[-1] * ROOM * max(tail / 1.5, 1) ** 2 * doubt))
-    return {measure: _rounded(limit) for _, measure, limit in sorted(limits)[:1] if limit < inf}
+                limits[measure] = tail * sqrt(_spread(errors)), errors[-1] * room
+    return _steadiest(limits)
 
 
 def _typical(failures: Failures) -> dict[Measure, float]:
     """A limit on the median, which stays steady where extreme data makes a few errors huge."""
-    limits: list[tuple[float, Measure, float]] = []
-    for preference, measure in enumerate(get_args(Measure)):
-        if len(errors := _errors(failures, measure)) >= FEWEST_FOR_MEDIAN:
-            spread = errors[-1 - len(errors) // 4] / errors[len(errors) // 4]
-            if spread <= WIDEST_TAIL:
-                limit = median(errors) * ROOM * spread ** (1 / sqrt(len(errors)))
-                limits.append((spread * 1.5**preference, measure, limit))
-    return {measure: _rounded(limit) for _, measure, limit in sorted(limits)[:1] if limit < inf}
+    limits = {}
+    for measure in MEASURES:
+        errors = _errors(failures, measure)
+        if len(errors) >= FEWEST_FOR_MEDIAN and (spread := _spread(errors)) <= WIDEST_TAIL:
+            limits[measure] = spread, median(errors) * ROOM * spread ** (1 / sqrt(len(errors)))
+    return _steadiest(limits)
 
 
 class Fault(Strict, kw_only=True, omit_defaults=True):

@@ -27,7 +27,7 @@ def require_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     written, read = [path for path in outputs if path and not path.is_char_device()], list(filter(None, inputs))
     for position, path in enumerate(written):
         if source := next((source for source in read if is_same_file(path, source)), None):
-            raise UsageError(f"cannot write {path}: it would overwrite {source}, which is an input of this command")
+            raise UsageError(f"cannot write {path}: {source} is an input of this command, and would be overwritten")
         if any(is_same_file(path, other) for other in written[:position]):
             raise UsageError(f"{path} is named by two flags, and one would overwrite the other")
 

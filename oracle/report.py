@@ -15,6 +15,7 @@ from opgold.oracle.verdict import STATUSES, Verdict
 
 PathName = str | PathLike[str]
 PASSED, FAILED, BAD_USAGE, NOT_JUDGED = range(4)
+GOLDEN_PLAN = "set-"  # How the plan of a golden set begins. It may hold only some of the cases that `check` plans.
 
 # How a host excuses the cases that it no longer sends, and how `golden verify` speaks of an answer that is not there.
 _NOT_RUN = re.compile(r"not run(, after|: on a restart)")

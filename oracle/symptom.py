@@ -65,4 +65,6 @@ def symptom_of(got: Array, interval: Interval, allowed: Array, region: Region, s
     # An infinity counts as the largest number, so that a small error which happens to overflow stays small.
     found, true, lo, hi = (np.clip(array[wrong], -largest, largest) for array in arrays)
     leans = _leans(arrays[0][wrong], arrays[1][wrong])
-    return Symptom(_errors(found, true, lo, hi, scale, tiny, unit or 1 / LARGEST), leans, *place, *_sign(arrays[1], wrong))
+    return Symptom(
+        _errors(found, true, lo, hi, scale, tiny, unit or 1 / LARGEST), leans, *place, *_sign(arrays[1], wrong)
+    )

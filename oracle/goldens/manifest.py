@@ -107,6 +107,8 @@ class Settings(Struct, omit_defaults=True):
     depth: str
     seed: Annotated[str, Meta(pattern="^[0-9]{1,100}$")]  # It may be past 2^53.
     shard: str = "1/1"
+    named: list[str] = []  # Ops that were asked for by name, and so must be judged.
+    digests: dict[str, str] = {}  # What sets that are shards of one another have in common.
 
 
 class Manifest(Struct):

@@ -24,6 +24,8 @@ class Saved(Reply, omit_defaults=True, kw_only=True):
     backend: str = ""
     # What only the runner can see. It goes with `error`.
     kind: Literal["error", "shape", "dtype", "overwrite", "no-error", "crash", "timeout", "missing"] = "error"
+    defined: bool = False  # The user's own file has a function for the op.
+    similar: str = ""  # Or else a function whose name may be a misspelling of it.
     simulated: bool = False
     withheld: bool = False
 

@@ -12,7 +12,7 @@ from opgold.oracle.goldens.manifest import FORMAT, Entry
 from opgold.oracle.goldens.outputs import OUTPUT_NAME, Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.hosts import Host
-from opgold.oracle.runner import Settings, open_host
+from opgold.oracle.runner import Settings, open_host, similar_function
 from opgold.oracle.trial import Trial
 from opgold.oracle.verdict import Verdict
 from opgold.oracle.wire import output_of
@@ -44,6 +44,10 @@ def _is_ours(outputs: Outputs, path: Path) -> bool:
         return outputs.heading(path) is not None
     except UsageError:
         return False
+
+
+def _definition(op: str, functions: frozenset[str]) -> dict[str, Any]:
+    return {"defined": op in functions, "similar": similar_function(op, functions)}
 
 
 def _asked(host: Host, entry: Entry, case: Case | None, settings: Settings) -> tuple[dict[str, Any], list[Array]]:
@@ -79,6 +83,7 @@ def run_goldens(
                 counts["kept"] += 1
             else:
                 fields, arrays = _asked(host, entry, goldens.case(entry), settings)
+                fields |= _definition(entry.op, host.traits().functions)
                 saved = Saved(
                     format=FORMAT, set=goldens.manifest.id, case=entry.case, backend=name, simulated=simulated, **fields
                 )

@@ -18,7 +18,7 @@ from opgold.oracle.goldens.outputs import Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.plot import plot_of
 from opgold.oracle.profiles import BUILT_IN, Profiles
-from opgold.oracle.report import Report, Result, Smallest, fingerprint
+from opgold.oracle.report import GOLDEN_PLAN, Report, Result, Smallest, digest, fingerprint
 from opgold.oracle.shards import Shard
 from opgold.oracle.trial import accepting_profile
 from opgold.oracle.verdict import PASS, TOO_WIDE, Verdict, failure, judge, misfit_of, outside
@@ -91,6 +91,8 @@ def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[in
         if not isinstance(verdict := outputs.load(number, entry), Verdict):
             saved, arrays = verdict
             result.simulated |= saved.simulated
+            result.required |= saved.defined
+            result.similar = result.similar or saved.similar
             if saved.withheld and saved.unsupported is not None:
                 result.withheld += 1
                 continue
@@ -105,12 +107,14 @@ def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[in
             result.failures[entry.case] = verdict
             failing.append((sum(prod(x.shape) for x in entry.inputs), number))
     if failing:
+        result.passing = [case.rpartition("/")[0] for case in passing]
         result.smallest = _smallest(goldens, outputs, min(failing)[1], result, passing)
 
 
 def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Callable[[float], None]) -> Report:
     outputs, stored = Outputs(folder, goldens), goldens.manifest.settings
     backend, results = outputs.backend(), []
+    plan = GOLDEN_PLAN + digest([goldens.manifest.id]) if stored.shard == str(Shard()) else ""
 
     def pair_of(number: int) -> tuple[str, str]:
         entry = goldens.entry(number)
@@ -119,7 +123,7 @@ def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Cal
     own = goldens.numbers(shard)
     for pair, group in groupby(own, pair_of):
         numbers = list(group)
-        results.append(result := Result(backend or str(folder), *pair))
+        results.append(result := Result(backend or str(folder), *pair, required=pair[0] in stored.named, plan=plan))
         _fill(result, goldens, outputs, numbers)
         if result.smallest and not backend:
             result.smallest.replay = ["opgold", "golden", "verify", str(goldens.folder), str(folder)]
@@ -127,7 +131,7 @@ def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Cal
     settings = {"opgold": version("opgold"), "profile": stored.profile, "depth": stored.depth, "seed": int(stored.seed)}
     if (part := str(shard) if shard.count > 1 else stored.shard) != str(Shard()):
         settings["shard"] = part
-    report = Report(settings, results)
+    report = Report(settings, results, digests=stored.digests or ({"selection": plan} if plan else {}))
     if left_out := goldens.manifest.left_out:
         report.notes.append(f"The golden set was cut to a size, and lacks {left_out} cases of its selection.")
     return report

@@ -141,6 +141,7 @@ def write_goldens(
     chosen = manifest.Settings(
         version("opgold"), settings.profiles.name, settings.depth, str(settings.seed), str(settings.shard)
     )
+    chosen.named, chosen.digests = sorted(settings.named), settings.digests(selection)
     opening = b'{"format":%d,"settings":%s,"cases":[\n' % (manifest.FORMAT, encode(chosen))
 
     def recorded(recipe: Recipe) -> Record:

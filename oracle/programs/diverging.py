@@ -77,7 +77,7 @@ class Divergence:
     ops: list[str]
     verdicts: list[Verdict] = field(default_factory=list)
     culprit: Culprit | None = None
-    unjudged: list[int] = field(default_factory=list)  # Instructions whose result is in the dump, and was not judged.
+    unjudged: list[int] = field(default_factory=list)  # Instructions that had to be judged, and were not.
 
     @property
     def instruction(self) -> int | None:
@@ -95,7 +95,7 @@ class Divergence:
         if self.culprit is None and self.unjudged:
             first = label(self.unjudged[0], self.ops[self.unjudged[0]])
             more = f" and {len(self.unjudged) - 1} more" * (len(self.unjudged) > 1)
-            return "\n".join([*lines, f"INCOMPLETE: the dumped result of {first}{more} was not judged: {counts}"])
+            return "\n".join([*lines, f"INCOMPLETE: the result of {first}{more} was not judged: {counts}"])
         if self.culprit is None:
             return "\n".join([*lines, f"No instruction of {len(self.ops)} diverges: {counts or 'none was judged'}"])
         number, culprit = len(self.verdicts) - 1, self.culprit
@@ -185,7 +185,11 @@ def diverge_on(code: Code, inputs: Mapping[str, Array], host: Host, profiles: Pr
         search.record(attempt, answer)
         return call, true_values(call, exact=False) if isinstance(answer, Verdict) else answer
 
-    return search.through(inputs, perform)
+    found = search.through(inputs, perform)
+    judged = {op for op, verdict in zip(found.ops, found.verdicts, strict=False) if verdict.status == "pass"}
+    if not found.culprit:
+        found.unjudged = [number for number, op in enumerate(found.ops) if op in host.traits().functions - judged]
+    return found
 
 
 def diverge_in(code: Code, inputs: Mapping[str, Array], dump: Dump, profiles: Profiles) -> Divergence:

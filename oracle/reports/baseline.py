@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opgold.oracle.atomic import is_same_file
-from opgold.oracle.report import Report, Result, fingerprint
+from opgold.oracle.report import GOLDEN_PLAN, Report, Result, fingerprint
 from opgold.oracle.reports.baselinefile import Entry, locked, read_entries, write_entries
 from opgold.oracle.reports.faults import Failures, fault_of, is_measured, kind_of
 from opgold.oracle.text import printable
 from opgold.spec.errors import UsageError
 
 UNEXPLAINED = "not yet explained"
+UNKNOWN_PLAN = "-"
 
 
 def _mark(case: str) -> str:
@@ -31,7 +32,11 @@ def _is_same_backend(name: str | None, other: str) -> bool:
 
 
 def _of_kind(entry: Entry, result: Result) -> Failures:
-    return {case: each for case, each in result.failures.items() if entry.kind in (None, each.kind, kind_of(each))}
+    return {
+        case: each
+        for case, each in result.failures.items()
+        if entry.kind in (None, each.kind) or (entry.is_recorded and entry.kind == kind_of(each))
+    }
 
 
 class _Run:
@@ -50,7 +55,7 @@ class _Run:
     def keys(self, result: Result) -> tuple[str, str]:
         """What the result's cases are listed under: as in format 1, and with the digest of its plan."""
         key = f"{result.dtype} {self.report.settings.get('depth')} {self.report.settings.get('seed')}"
-        return key, f"{key} {result.plan}".strip()
+        return key, f"{key} {result.plan or UNKNOWN_PLAN}"
 
     def _covers(self, entry: Entry, result: Result) -> bool:
         if entry.dtypes and result.dtype not in entry.dtypes:
@@ -67,7 +72,8 @@ class _Run:
         failures, lists = _of_kind(entry, result), entry.lists(result.dtype)
         if not entry.is_recorded:
             return list(failures)
-        fault, exact = (entry.faults or {}).get(result.dtype), lists.get(self.keys(result)[1])
+        fault = (entry.faults or {}).get(result.dtype)
+        exact = lists.get(self.keys(result)[1]) if result.plan else None
         listed = {mark for marks in lists.values() for mark in marks}
         if fault is None:
             return [case for case in failures if _mark(case) in listed]
@@ -104,18 +110,27 @@ class _Update(_Run):
         return [entry for entry in recorded if _is_same_backend(entry.owner, result.backend)]
 
     def _adopt(self) -> None:
-        """Format 1 did not say whose its entries are. They are this backend's if it still fails as one of them says."""
-        pairs = [(entry, result) for result in self.report.results for entry in self.covering(result)]
-        unowned = [(entry, result) for entry, result in pairs if entry.is_recorded and not entry.owner]
-        if len(self.backends) == 1 and any(_of_kind(entry, result) for entry, result in unowned):
-            for entry, result in unowned:
-                entry.recorded_on = result.backend
+        """Format 1 did not say whose its entries are. One is this backend's if it still fails in that way."""
+        for result in self.report.results if len(self.backends) == 1 else ():
+            for entry in self.covering(result):
+                if entry.is_recorded and not entry.owner and _of_kind(entry, result):
+                    entry.recorded_on = result.backend
+
+    def _is_superseded(self, key: str, entry: Entry, result: Result) -> bool:
+        """Whether the key is of an earlier plan for this dtype, depth and seed, whose cases will never be run again."""
+        old_key, own_key = self.keys(result)
+        if key == own_key or key.split()[:3] != old_key.split() or not result.plan or GOLDEN_PLAN in key + own_key:
+            return False
+        if self.is_narrowed or self.report.missing or result.withheld or result.not_run:
+            return False
+        return bool(_of_kind(entry, result) or (result.counts["pass"] and not result.counts["unsupported"]))
 
     def _forget(self, entry: Entry, result: Result) -> None:
-        """A listed case stays unless it passed, or failed in another way."""
-        same = (case for case, verdict in result.failures.items() if entry.kind in (None, kind_of(verdict)))
-        gone = self.now_passing(entry, result) | (set(map(_mark, result.failures)) - set(map(_mark, same)))
+        """A listed case stays unless it passed, failed in another way, or is no longer planned."""
+        same = {_mark(case) for case, verdict in result.failures.items() if entry.kind in (None, kind_of(verdict))}
+        settled = self.now_passing(entry, result) | (set(map(_mark, result.failures)) - same)
         for key, marks in entry.lists(result.dtype).items():
+            gone = marks - same if self._is_superseded(key, entry, result) else settled
             if marks & gone:
                 self.removed += len(marks & gone)
                 entry.cases = {**(entry.cases or {}), key: " ".join(sorted(marks - gone))}
@@ -148,7 +163,8 @@ class _Update(_Run):
             elif len(fault.excused(measured, result, True)) < len(measured):
                 fault = fault.widened(measured, result)
             entry.faults = {**(entry.faults or {}), result.dtype: fault}
-        changed = {old_key: lists[old_key] - marks} if old_key in lists else {}
+        earlier = (name for name in lists if name == old_key or self._is_superseded(name, entry, result))
+        changed = {name: lists[name] - marks for name in earlier}
         changed[key] = lists.get(key, set()) | marks
         entry.cases = (entry.cases or {}) | {name: " ".join(sorted(own)) for name, own in changed.items()}
 

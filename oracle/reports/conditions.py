@@ -32,10 +32,10 @@ def _of_size(name: str, size: int) -> Iterator[str]:
 
 @lru_cache(1 << 12)
 def case_facts(recipe: str) -> Facts:
-    """A pattern of data is none: another seed's `wide` may hold what only `huge` did. A case of another version has none."""
+    """The pattern of data is left out, since another seed's `wide` may hold what only `huge` did."""
     try:
         sizes, facts = features_of(parse_id(f"{recipe}/")[0])
-    except UsageError:
+    except UsageError:  # It is a case of another version.
         return frozenset()
     of_sizes = (fact for name, size in sizes.items() for fact in _of_size(name, size))
     return frozenset([*of_sizes, *(fact for fact in facts if not fact.startswith("the data is"))])

@@ -122,8 +122,9 @@ def test_the_saved_case_replays_the_fault(body, kind, command, write):
 
 def test_a_dump_is_judged_and_its_case_replays(command):
     assert command("run", BLOCK, "--dump", "steps")[0] == 0
-    Path("steps/9.safetensors").unlink()
     assert command("diverge", BLOCK, "--dump", "steps")[0] == 0
+    Path("steps/9.safetensors").unlink()
+    assert command("diverge", BLOCK, "--dump", "steps")[0] == 3
     assert command("diverge", BLOCK, "--dump", "steps", "--require-all")[0] == 1
     np.save("steps/residual.npy", np.zeros((8, 16), np.float32))
     code, text = command("diverge", BLOCK, "--dump", "steps", "--out", "case")

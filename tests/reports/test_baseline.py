@@ -1,11 +1,14 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
 
 import opgold
-from opgold.oracle.reports.baseline import Entry, load_baseline
+from opgold.oracle.reports.baseline import load_baseline
+from opgold.oracle.reports.baselinefile import Entry
 from opgold.oracle.reports.jsonfile import read_report
 from opgold.spec.yamlfile import read_yaml, yaml_text
 
@@ -42,10 +45,8 @@ def test_another_dtype_is_new(check_tanh, known):
     assert not check_tanh(37, "f64", baseline=known).ok
 
 
-def test_another_seed_is_matched_by_kind(check_tanh, known):
-    report = check_tanh(37, baseline=known, seed=5)
-    assert report.ok
-    assert "by kind alone" in str(report)
+def test_on_another_seed_another_kind_of_failure_is_new(check_tanh, known):
+    assert check_tanh(37, baseline=known, seed=5).ok
     wrong_otherwise = {"tanh": lambda x: np.tanh(x) if x.size < 9 else 1 / 0}
     assert not opgold.check(wrong_otherwise, dtypes="f32", depth="quick", seed=5, baseline=known).ok
 
@@ -119,7 +120,7 @@ def test_written_text_reads_back_as_text(write, text):
         ("known: [{op: tanhh, reason: r}]", "did you mean tanh"),
         ("known: [{op: tanh, kind: valeu, reason: r}]", "did you mean value"),
         ("known: [{op: tanh, reason: r, cases: {f32 quick 0: abcdef abc}}]", "damaged"),
-        ("format: 2\nother: 1", "format 2"),
+        ("format: 3\nother: 1", "format 3"),
         ("known: " + "[" * 100, "nests deeper"),
     ],
 )
@@ -140,3 +141,112 @@ def test_a_cut_entry_is_refused(known):
 
 def test_an_empty_file_knows_no_failure(check_tanh, write):
     assert not check_tanh(37, baseline=write("known.yaml", "")).ok
+
+
+def test_an_update_keeps_every_comment(check_tanh, known):
+    text = known.read_text().replace("- op: tanh", "# Above tanh.\n- op: tanh  # Beside its name.")
+    known.write_text(f"{text}\n# Above exp.\n- {{op: exp, reason: 'mine: #1'}}  # Beside exp.\n# The end.\n")
+    comments = re.findall(r"# .*", known.read_text())
+    for past, options in ((37, {"dtypes": "f64"}), (3, {"seed": 1}), (NEVER, {"dtypes": ["f32", "f64"]})):
+        check_tanh(past, baseline=known, update_baseline=True, **options)
+        assert re.findall(r"# .*", known.read_text()) == comments
+    check_tanh(NEVER, baseline=known, update_baseline=True, seed=1)
+    assert sorted(re.findall(r"# .*", known.read_text())) == sorted(comments)
+    assert entries(known) == [{"op": "exp", "reason": "mine: #1"}]
+
+
+def test_an_update_with_another_backend_keeps_the_first_ones_entries(check_tanh, known, write):
+    (before,) = entries(known)
+    for body in ("np.tanh(x)", "np.tanh(x) * np.float32(0.5 if x.size > 99 else 1)"):
+        other = write("other.py", f"import numpy as np\ndef tanh(x): return {body}")
+        assert opgold.check(other, "tanh", "f32", depth="quick", baseline=known, update_baseline=True).ok
+        assert entries(known)[0] == before
+    assert len(entries(known)) == 2
+    assert check_tanh(37, baseline=known).ok
+    halved = {"tanh": lambda x: np.tanh(x) * np.float32(0.5 if x.size > 99 else 1)}
+    assert not opgold.check(halved, dtypes="f32", depth="quick", baseline=known).ok
+
+
+def test_an_update_keeps_what_was_written_while_it_ran(check_tanh, tmp_path):
+    path = tmp_path / "known.yaml"
+
+    def exp(x):
+        if not path.exists():
+            check_tanh(37, baseline=path, update_baseline=True)
+        return np.exp(x) * np.float32(2)
+
+    opgold.check({"exp": exp}, dtypes="f32", depth="quick", baseline=path, update_baseline=True)
+    assert {entry["op"] for entry in entries(path)} == {"tanh", "exp"}
+
+
+def test_updates_at_the_same_moment_all_count(failing, tmp_path):
+    names, path = ["sin", "cos", "tan", "exp", "log", "abs"], tmp_path / "known.yaml"
+    reports = [replace(failing, results=[replace(failing.results[0], op=name)]) for name in names]
+    baselines = [load_baseline(path, update=True) for _ in names]
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda baseline, report: baseline.apply(report), baselines, reports))
+    assert {entry["op"] for entry in entries(path)} == set(names)
+
+
+@pytest.mark.parametrize(
+    ("scope", "is_known"),
+    [("kind: value", True), ("kind: nan", False), ("dtypes: [f64]", False), ("backend: other.py", False)],
+)
+def test_an_entry_by_hand_keeps_its_scope(check_tanh, write, scope, is_known):
+    path = write("known.yaml", f"known:\n- {{op: tanh, {scope}, reason: mine}}\n")
+    (before,) = entries(path)
+    assert [check_tanh(past, baseline=path, seed=past).ok for past in (3, 37)] == [is_known] * 2
+    check_tanh(37, baseline=path, update_baseline=True)
+    assert entries(path)[0] == before
+    assert len(entries(path)) == 2 - is_known
+
+
+def _as_if_of_other_cases(path):
+    """As another version would have recorded it: no listed case is planned any more."""
+    text = re.sub(
+        r"(f32 quick 0)( \w+)?: .*", lambda found: f"{found[1]}{' 0ld' * bool(found[2])}: abcdef", path.read_text()
+    )
+    path.write_text(text)
+
+
+def test_an_entry_holds_for_another_version_of_the_cases(check_tanh, known):
+    _as_if_of_other_cases(known)
+    assert check_tanh(37, baseline=known).ok
+    assert not check_tanh(0, baseline=known).ok
+    check_tanh(NEVER, baseline=known, update_baseline=True)
+    assert entries(known) == []
+
+
+def test_one_update_carries_over_the_reason_of_format_1(check_tanh, format1, write):
+    path = write("known.yaml", (format1 / "baseline.yaml").read_text())
+    _as_if_of_other_cases(path)
+    softmax, _ = entries(path)
+    report = check_tanh(37, baseline=path)
+    assert not report.ok
+    assert "knows only its listed cases, until it is updated" in str(report)
+    check_tanh(37, baseline=path, update_baseline=True)
+    assert entries(path)[0] == softmax
+    assert "abcdef" not in str(entries(path)[1:])
+    report = check_tanh(37, baseline=path, seed=3)
+    assert report.ok
+    assert set(report.results[0].known.values()) == {"the tail loop scales its result"}
+
+
+def test_shards_record_a_fault_between_them(check_tanh, tmp_path):
+    for shard in ("1/2", "2/2"):
+        check_tanh(37, baseline=tmp_path / "known.yaml", update_baseline=True, shard=shard)
+    assert all(check_tanh(37, baseline=tmp_path / "known.yaml", seed=seed).ok for seed in (0, 1))
+    assert not check_tanh(0, baseline=tmp_path / "known.yaml", seed=1).ok
+
+
+def test_a_baseline_of_golden_answers_knows_the_size_of_their_error(cli, write):
+    def verified(error, *flags):
+        write(
+            "k.py", f"import numpy as np\ndef sin(x): return np.sin(x) * np.float32({1 + error} if x.size > 9 else 1)"
+        )
+        assert cli("golden", "run", "set", "--backend", "k.py", "--out", f"{error}").returncode == 0
+        return cli("golden", "verify", "set", error, "--baseline", "known.yaml", *flags).returncode
+
+    cli("golden", "write", "op", "sin", "--dtype", "f32", "--depth", "quick", "--out", "set")
+    assert verified(0.001, "--update-baseline") == 0
+    assert verified(0.01) == 1

@@ -20,6 +20,7 @@ CHANCE = 1e-4
 NEARLY_AS_GOOD = 0.6  # Of the passing cases that the best condition rules out.
 FEWEST_LEANING = 16
 POWERS = [1 << power for power in range(29)]
+UNUSUAL = "the data is not `normal`"
 _ELEMENTS = "only the {} {} elements of a row are wrong"
 _SIGN = "only {} results are wrong"
 
@@ -32,13 +33,14 @@ def _of_size(name: str, size: int) -> Iterator[str]:
 
 @lru_cache(1 << 12)
 def case_facts(recipe: str) -> Facts:
-    """The pattern of data is left out, since another seed's `wide` may hold what only `huge` did."""
+    """Which pattern the data has is left out, since another seed's `wide` may hold what only `huge` did."""
     try:
         sizes, facts = features_of(parse_id(f"{recipe}/")[0])
     except UsageError:  # It is a case of another version.
         return frozenset()
     of_sizes = (fact for name, size in sizes.items() for fact in _of_size(name, size))
-    return frozenset([*of_sizes, *(fact for fact in facts if not fact.startswith("the data is"))])
+    of_data = {fact for fact in facts if fact.startswith("the data is")}
+    return frozenset([*of_sizes, *(facts - of_data), *[UNUSUAL] * (of_data != {"the data is `normal`"})])
 
 
 def failure_facts(case: str, verdict: Verdict) -> Facts:
@@ -98,5 +100,7 @@ def _of_elements(verdicts: Sequence[Verdict]) -> Iterator[str]:
 
 def conditions_of(failures: dict[str, Verdict], passing: Sequence[str]) -> list[str]:
     failing = [case_facts(case.rpartition("/")[0]) for case in failures]
+    if any(verdict.kind not in ("nan", "inf") for verdict in failures.values()):
+        failing = [facts - {UNUSUAL} for facts in failing]  # An error that is too small to show there may yet do so.
     of_cases = _of_cases(failing, list(map(case_facts, passing)))
     return list(dict.fromkeys([*of_cases, *_of_elements(list(failures.values()))]))

@@ -4,6 +4,9 @@ import re
 from collections import Counter
 from math import inf, sqrt
 from statistics import mean, median
+from typing import Annotated
+
+from msgspec import Meta
 
 from opgold.oracle.report import Result
 from opgold.oracle.reports.conditions import case_facts, conditions_of, failure_facts, holds
@@ -97,7 +100,7 @@ class Fault(Strict, kw_only=True, omit_defaults=True):
     where: list[str] = []  # noqa: RUF012
     largest_error: dict[Measure, float] = {}  # noqa: RUF012
     median_error: dict[Measure, float] = {}  # noqa: RUF012
-    share: float = 1.0  # Of the judged cases in which `where` holds, how many failed.
+    share: Annotated[float, Meta(ge=0, le=1)] = 1.0  # Of the judged cases in which `where` holds, how many failed.
 
     def _says(self, verdict: Verdict) -> bool:
         return not {message := _message(verdict), message.partition(" ")[0]}.isdisjoint(self.messages)
@@ -121,8 +124,12 @@ class Fault(Strict, kw_only=True, omit_defaults=True):
             # The fewer they are, the more of them must be past the limit.
             if sum(error > limit for error in errors) > len(errors) / 2 + sqrt(len(errors)):
                 return {}
-        expected = self.share * (len(alike) + self._passing(result))
-        return {} if compare_shares and len(alike) > 2 * expected + 3 * sqrt(expected) + 3 else alike
+        return {} if compare_shares and self._is_too_often(len(alike), self._passing(result)) else alike
+
+    def _is_too_often(self, failing: int, passing: float) -> bool:
+        """Another depth has another mix of cases, so the odds may grow by ROOM. Three deviations allow for chance."""
+        share, cases = min(ROOM * self.share / (1 + (ROOM - 1) * self.share), 2 * self.share), failing + passing
+        return failing > share * cases + 3 * sqrt(share * (1 - share) * cases) + 2
 
     def widened(self, failures: Failures, result: Result) -> "Fault":
         """So that it covers these failures too."""

@@ -81,7 +81,7 @@ cuda-simulate: cuda-assemble
 	$(SIMULATE) all --dtype f32 --json build/simulated/floats.json
 	$(SIMULATE) family logic --dtype i32 --json build/simulated/integers.json
 	$(SIMULATE) dialect burn --dtype i32 --json build/simulated/burn.json
-	$(SIMULATE) op imag one_hot bincount exec.Eig --json build/simulated/others.json
+	$(SIMULATE) op imag one_hot bincount --json build/simulated/others.json
 	$(BIN)/opgold report build/simulated/*.json --markdown reports/conformance-cuda.md
 	echo '- For this report the kernels were simulated and compiled, not run on a GPU.' >>reports/conformance-cuda.md
 

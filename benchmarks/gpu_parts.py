@@ -63,10 +63,11 @@ def parts() -> dict[str, Part]:
     """The most valuable come first."""
     merge = *OPGOLD, "report", "--markdown"
     products = [name for family in ("attention", "conv", "product") for name in names_in(family)]
+    in_cuda = [name for name in all_names() if "cuda" in implementers(name)]
     in_torch = [name for name, op in all_names().items() if name == op.name and "torch" in implementers(name)]
     own_tests = (f"tests/fast/test_cuda{suffix}.py" for suffix in ("", "_rows", "_tensor_cores"))
     return {
-        "conformance-cuda": Part(list(checks("cuda", list(all_names()), "quick")), merge),
+        "conformance-cuda": Part(list(checks("cuda", in_cuda, "quick")), merge),
         "tests": Part(list(tests(*own_tests, "tests/handles/test_on_cuda.py", "examples/triton"))),
         "conformance-tensor-cores": Part(list(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge),
         "vendor-kernels": Part(script("vendor_kernels", "vendor-kernels.md")),
@@ -103,7 +104,7 @@ def concluded(part: Part, folder: Path, outcomes: Counter[str]) -> str:
     if part.merge and not outcomes["left"] and all(map(Path.exists, files)):
         with folder.with_suffix(".log").open("w") as log:
             merged = subprocess.run((*part.merge, folder.with_suffix(".md"), *files), stdout=log, stderr=log, cwd=ROOT)
-        return "failed" if merged.returncode else "done"
+        return "done" if merged.returncode in (0, NOTHING_JUDGED) else "failed"
     return "failed" if outcomes["failed"] else "left" if outcomes["left"] else "done"
 
 

@@ -222,7 +222,7 @@ class Baseline:
         report.notes = [note for note in report.notes if not note.startswith("The baseline")]
         if self.update and not report.interrupted:
             self._rewrite(report)
-        run, tried, matched, outdated = _Run(report, self.entries), {}, set(), {}
+        run, tried, matched, outdated = _Run(report, self.entries), {}, set(), []
         for result in report.results:
             result.known, result.fixed = {}, 0
             for entry in run.covering(result):
@@ -233,11 +233,13 @@ class Baseline:
                     matched.add(id(entry))
                 elif result.counts["pass"] and not run.is_narrowed:
                     tried[id(entry)] = entry.op
-            unmeasured = (each for each in run.covering(result) if each.is_recorded and not each.faults)
+            unmeasured = (
+                each for each in run.covering(result) if each.is_recorded and result.dtype not in (each.faults or {})
+            )
             if any(_of_kind(entry, result).keys() - result.known.keys() for entry in unmeasured):
-                outdated[result.op] = None
+                outdated.append(result.op)
         if outdated:
-            names = ", ".join(outdated)
+            names = ", ".join(dict.fromkeys(outdated))
             report.notes.append(f"The baseline's entry for {names} knows only its listed cases, until it is updated.")
         if idle := dict.fromkeys(op for number, op in tried.items() if number not in matched):
             report.notes.append(

@@ -116,11 +116,15 @@ def _node(value: Any) -> Any:
     """Lists of short words, and limits, go on one line."""
     from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-    if not isinstance(value, dict | list):
+    node: CommentedMap | CommentedSeq
+    if isinstance(value, dict):
+        node = CommentedMap({key: _node(item) for key, item in value.items()})
+        is_short = all(isinstance(item, float) for item in value.values())
+    elif isinstance(value, list):
+        node, is_short = CommentedSeq(value), len(str(value)) < 80
+    else:
         return value
-    is_map = isinstance(value, dict)
-    node = CommentedMap({key: _node(item) for key, item in value.items()}) if is_map else CommentedSeq(value)
-    if all(isinstance(item, float) for item in value.values()) if is_map else len(str(value)) < 80:
+    if is_short:
         node.fa.set_flow_style()
     return node
 
@@ -140,7 +144,8 @@ def _edit(node: Any, old: dict[str, Any], new: dict[str, Any]) -> None:
 def _comments(text: str) -> list[tuple[int, str]]:
     """With their lines. A comment is whatever the scanner passes over."""
     found = []
-    for before, after in pairwise(yaml.scan(text, yaml.SafeLoader)):
+    tokens: Iterator[Any] = yaml.scan(text, yaml.SafeLoader)
+    for before, after in pairwise(tokens):
         gap = text[before.end_mark.index : after.start_mark.index].split("\n")
         found += [(before.end_mark.line + n, line.strip()) for n, line in enumerate(gap) if "#" in line]
     return found
@@ -152,7 +157,8 @@ def _with_comments(text: str, original: str, starts: list[int]) -> str:
     `starts` has the line in `original` of each entry that is left.
     """
     present, lines = Counter(comment for _, comment in _comments(text)), text.split("\n")[:-1]
-    known = next(value for key, value in yaml.compose(text, yaml.SafeLoader).value if key.value == "known")
+    root: Any = yaml.compose(text, yaml.SafeLoader)
+    known = next(value for key, value in root.value if key.value == "known")
     places = [(start, entry.start_mark.line) for start, entry in zip(starts, known.value, strict=False)]
     lost = Counter(comment for _, comment in _comments(original)) - present
     for line, comment in reversed(_comments(original)):

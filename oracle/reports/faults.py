@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from math import inf, sqrt
 from statistics import mean, median
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -134,7 +134,7 @@ class Fault(Strict, kw_only=True, omit_defaults=True):
     def widened(self, failures: Failures, result: Result) -> "Fault":
         """So that it covers these failures too."""
         own, facts = fault_of(failures, result), [failure_facts(*each) for each in failures.items()]
-        limits = {}
+        limits: dict[str, Any] = {}
         for name, summary in (("largest_error", max), ("median_error", median)):
             limits[name] = {
                 measure: max(limit, _rounded(ROOM * summary(errors)) if errors and summary(errors) > limit else 0)

@@ -37,7 +37,7 @@ def test_a_named_op_that_is_misspelt_is_not_tested(cli, write, tmp_path):
     assert (tmp_path / "run.md").read_text().startswith("# opgold: Incomplete")
 
 
-@pytest.mark.parametrize(("source", "code"), [(EXP, 0), (DECLINING, 3)])
+@pytest.mark.parametrize(("source", "code"), [(EXP, 0), (DECLINING, 3)], ids=["absent", "declined"])
 def test_of_a_family_only_the_ops_that_the_file_defines_must_be_tested(cli, write, source, code):
     write(
         "k.py",

@@ -151,20 +151,29 @@ def _comments(text: str) -> list[tuple[int, str]]:
     return found
 
 
-def _with_comments(text: str, original: str, starts: list[int]) -> str:
-    """A comment goes with the value before it, even if it heads the next entry. Put back those that went that way.
+def _key_lines(text: str) -> list[dict[str, int]]:
+    """Of each entry."""
+    root: Any = yaml.compose(text, yaml.SafeLoader)
+    entries = [entry for key, known in (root.value if root else ()) if key.value == "known" for entry in known.value]
+    return [{key.value: key.start_mark.line for key, _ in entry.value} for entry in entries]
 
-    `starts` has the line in `original` of each entry that is left.
+
+def _with_comments(text: str, original: str, kept: list[int]) -> str:
+    """The editor drops a comment with the value before it. Put each back, above the next key that is still there.
+
+    `kept` has the positions in `original` of the entries that are left.
     """
     present, lines = Counter(comment for _, comment in _comments(text)), text.split("\n")[:-1]
-    root: Any = yaml.compose(text, yaml.SafeLoader)
-    known = next(value for key, value in root.value if key.value == "known")
-    places = [(start, entry.start_mark.line) for start, entry in zip(starts, known.value, strict=False)]
+    before = _key_lines(original) if kept else []
+    pairs = zip((before[position] for position in kept), _key_lines(text), strict=False)
+    places = [(old[key], new[key]) for old, new in pairs for key in old if key in new]
     lost = Counter(comment for _, comment in _comments(original)) - present
     for line, comment in reversed(_comments(original)):
         if lost[comment] > 0:
             lost[comment] -= 1
-            lines.insert(next((place for start, place in places if start >= line), text.count("\n")), comment)
+            place = next((place for start, place in places if start >= line), text.count("\n"))
+            below = lines[place] if place < len(lines) else ""
+            lines.insert(place, below.removesuffix(below.lstrip()) + comment)
     return "\n".join(lines) + "\n"
 
 
@@ -189,7 +198,9 @@ def write_entries(path: Path, old: list[Entry], new: list[Entry | None]) -> None
     if not old:
         document["known"] = []
     known = document["known"]
-    starts = [known.lc.item(position)[0] for position in range(len(old)) if new[position]]
+    if old and not known.fa.flow_style():  # Comments keep their columns, so the entries must too.
+        column = max(known.lc.item(0)[1], 2)
+        editor.indent(sequence=column, offset=column - 2)
     for position in reversed(range(len(old))):
         if new[position] is None:
             del known[position]
@@ -199,4 +210,5 @@ def write_entries(path: Path, old: list[Entry], new: list[Entry | None]) -> None
     if not known:
         document["known"] = _node([])
     editor.dump(document, text)
-    write_whole(path, _with_comments(text.getvalue(), original, starts))
+    kept = [position for position in range(len(old)) if new[position]]
+    write_whole(path, _with_comments(text.getvalue(), original, kept))

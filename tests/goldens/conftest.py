@@ -22,6 +22,7 @@ class Golden:
     @staticmethod
     def write(folder, ops, dtypes=None, *, seed=0, profile="standard", **options):
         settings = settings_of(profile, "quick", seed, None, 60)
+        settings.named = frozenset(ops)
         return write_goldens(folder, selection_of(ops, dtypes), settings, **options)
 
     @staticmethod

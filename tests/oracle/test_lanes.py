@@ -60,7 +60,7 @@ def test_no_process_outlives_the_run(write, tmp_path, sent):
         finally:
             os.killpg(run.pid, sent)
         assert run.communicate(timeout=120)[1].strip() == ""
-    assert run.returncode in (128 + sent, -sent)  # A shell shows both alike.
+    assert run.returncode in ((3,) if sent == signal.SIGINT else (128 + sent, -sent))
     workers_and_lanes = {int(pid) for path in tmp_path.glob("*.pids") for pid in path.stem.split("-")}
     assert len(workers_and_lanes) == 4
     wait_until(lambda: not any(map(is_running, workers_and_lanes)))

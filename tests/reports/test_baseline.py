@@ -250,3 +250,27 @@ def test_a_baseline_of_golden_answers_knows_the_size_of_their_error(cli, write):
     cli("golden", "write", "op", "sin", "--dtype", "f32", "--depth", "quick", "--out", "set")
     assert verified(0.001, "--update-baseline") == 0
     assert verified(0.01) == 1
+
+
+def test_an_update_leaves_comments_beside_what_they_explain(check_tanh, write):
+    path = write(
+        "known.yaml",
+        """
+        known:
+            - op: exp
+              reason: |
+                Two lines,
+                # and no comment.
+
+            # Above tanh.
+            - op: tanh
+              cases:
+                f32 quick 0: abcdef
+              # Above its reason.
+              reason: the tail loop
+        """,
+    )
+    before = entries(path)
+    check_tanh(37, baseline=path, update_baseline=True)
+    assert [entry["reason"] for entry in entries(path)] == [entry["reason"] for entry in before]
+    assert re.search(r"# Above tanh.\s+- op: tanh.*# Above its reason.\s+reason", path.read_text(), re.DOTALL)

@@ -24,6 +24,7 @@ class Golden:
     @staticmethod
     def write(folder, ops, dtypes=None, *, seed=0, profile="standard", cases=None, **options):
         settings = settings_of(profile, "quick", seed, None, 60, cases=cases)
+        settings.named = frozenset(ops)
         return write_goldens(folder, selection_of(ops, dtypes), settings, **options)
 
     @staticmethod

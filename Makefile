@@ -86,7 +86,7 @@ cuda-simulate: cuda-assemble
 	echo '- For this report the kernels were simulated and compiled, not run on a GPU.' >>reports/conformance-cuda.md
 
 cuda-assemble: $(VENV)/.dev
-	OPGOLD_TEST_DEPTH=standard $(PYTEST) $(PARALLEL) tests/fast/test_cuda_assembly.py
+	OPGOLD_TEST_DEPTH=standard $(PYTEST) $(PARALLEL) tests/fast/cuda/test_assembly.py
 
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md

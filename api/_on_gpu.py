@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from opgold.fast.cuda.borrowing import borrowed
+from opgold.fast.cuda.foreign_tensors import borrowed
 from opgold.fast.run import open_device, results_on
 from opgold.oracle.programs.instructions import replaced
 from opgold.spec.call import Call

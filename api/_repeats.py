@@ -10,7 +10,7 @@ from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType
 
 if TYPE_CHECKING:
-    from opgold.fast.cpu.plans import Plan
+    from opgold.fast.cpu.launch_plans import Plan
 
 MOST_REMEMBERED = 512
 _PLAIN = frozenset({bool, int, float, complex, str, type(None), DType})
@@ -67,7 +67,7 @@ class Repeat:
 
 
 def _planned(call: Call, given: Mapping[str, Any]) -> _Known | None:
-    from opgold.fast.cpu.plans import plan_of
+    from opgold.fast.cpu.launch_plans import plan_of
 
     names = [name for name, value in given.items() if type(value) is np.ndarray]
     # Binding may have read an array as a setting, made one from a list, or changed its byte order.

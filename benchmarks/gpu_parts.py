@@ -69,11 +69,13 @@ def parts() -> dict[str, Part]:
     merge = *OPGOLD, "report", "--markdown"
     products = [name for family in ("attention", "conv", "product") for name in names_in(family)]
     in_torch = [name for name, op in all_names().items() if name == op.name and "torch" in implementers(name)]
-    own_tests = (f"tests/fast/test_cuda{suffix}.py" for suffix in ("", "_rows", "_tensor_cores"))
+    own_tests = (f"tests/fast/cuda/test_{name}.py" for name in ("device", "rows", "tensor_cores"))
     return {
         "conformance-cuda": Part(list(checks("cuda", list(all_names()), "quick")), merge),
         "tests": Part(list(tests(*own_tests, "tests/handles/test_on_cuda.py", "examples/triton"))),
-        "conformance-tensor-cores": Part(on_tensor_cores(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge),
+        "conformance-tensor-cores": Part(
+            on_tensor_cores(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge
+        ),
         "vendor-kernels": Part(script("vendor_kernels", "vendor-kernels.md")),
         "conformance-torch-cuda": Part(list(checks("torch:cuda", in_torch, "quick", PEER_DTYPES)), merge),
         "benchmark-cuda": Part(on_tensor_cores(script("on_gpu", "benchmark-cuda.md")), alone=True),

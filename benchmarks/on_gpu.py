@@ -18,9 +18,9 @@ import torch
 from torch.nn import functional
 
 import opgold
-from opgold.fast.cuda.borrowing import borrowed
+from opgold.fast.core.tensor import Tensor
+from opgold.fast.cuda.foreign_tensors import borrowed
 from opgold.fast.run import open_device, results_on
-from opgold.fast.tensor import Tensor
 from opgold.oracle.arrays import to_numpy
 from opgold.spec.binding import bind
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from opgold.fast.device import Device
-from opgold.fast.tensor import Tensor
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.spec.call import UNKNOWN, Call, Meta
 from opgold.spec.composite import Value, interpret
 from opgold.spec.dtypes import Array, dtype_of

@@ -7,10 +7,10 @@ binade, and it cannot land on the same side's neighbour at both ends of one.
 import numpy as np
 
 from opgold.oracle.expectation import Piece
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
-from opgold.reference.real import Real
-from opgold.reference.rounding import spacing
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rounding import spacing
 from opgold.reference.run import balls_of
 from opgold.spec.dtypes import Array, DType, dtype_of
 

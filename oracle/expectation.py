@@ -7,9 +7,9 @@ import numpy as np
 
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.slabs import Region, slabs
-from opgold.reference.interval import Interval
-from opgold.reference.model import Profile
-from opgold.reference.numbers import FLOAT64
+from opgold.reference.arithmetic.interval import Interval
+from opgold.reference.arithmetic.model import Profile
+from opgold.reference.arithmetic.numbers import FLOAT64
 from opgold.reference.run import PRECISIONS, exact_intervals, intervals, output_array
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.dtypes import F64, Array, dtype_of
@@ -39,7 +39,7 @@ def _needs_mpmath(call: Call) -> bool:
 def expected(call: Call, profile: Profile) -> Iterator[Piece]:
     numbers = FLOAT64
     if _needs_mpmath(call):
-        from opgold.reference.multiprecision import Multiprecision  # mpmath is slow to import.
+        from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
 
         numbers = Multiprecision(PRECISIONS[0])
     return (Piece(part, regions, intervals(part, profile, numbers), profile) for part, regions in slabs(call))

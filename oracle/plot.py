@@ -10,7 +10,7 @@ import numpy as np
 from opgold.oracle import validity
 from opgold.oracle.expectation import Piece
 from opgold.oracle.verdict import allowed_elements, show_number
-from opgold.reference.interval import Interval
+from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, Kind, dtype_of
 

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from opgold.reference.functions import FUNCTIONS
-from opgold.reference.model import Profile
+from opgold.reference.arithmetic.functions import FUNCTIONS
+from opgold.reference.arithmetic.model import Profile
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import all_names, find_op

@@ -11,7 +11,7 @@ from opgold.oracle import validity
 from opgold.oracle.directed import directed_rounding
 from opgold.oracle.expectation import Piece, settled_outputs
 from opgold.oracle.slabs import Region
-from opgold.reference.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, Interval
+from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, Interval
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array, DType, dtype_of
 

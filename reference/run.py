@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from opgold.reference.ball import Ball
-from opgold.reference.interval import NAN, UNJUDGED, Interval
-from opgold.reference.lifting import UndecidedError, ball_of, lifted
-from opgold.reference.model import Model, Profile
-from opgold.reference.numbers import FLOAT64, Numbers
+from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.interval import NAN, UNJUDGED, Interval
+from opgold.reference.arithmetic.model import Model, Profile
+from opgold.reference.arithmetic.numbers import FLOAT64, Numbers
+from opgold.reference.operands import UndecidedError, ball_of, lifted
 from opgold.spec.call import Call
 from opgold.spec.composite import Value, interpret
 from opgold.spec.dtypes import Array, DType, dtype_of
-from opgold.spec.room import require_room
+from opgold.spec.memory import require_room
 
 PRECISIONS = (128, 384, 1024)
 
@@ -65,7 +65,7 @@ def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -
 
 def exact_intervals(call: Call) -> list[Interval]:
     """Raise mpmath's precision until every rounding is decided. At the last precision, only a tie can be left."""
-    from opgold.reference.multiprecision import Multiprecision  # mpmath is slow to import.
+    from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
 
     for bits in PRECISIONS:
         found = intervals(call, None, Multiprecision(bits))

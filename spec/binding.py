@@ -12,9 +12,9 @@ from opgold.spec.call import Call, Meta, describe, is_tensor
 from opgold.spec.composite import Value, traced_outputs
 from opgold.spec.dtypes import Kind, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError, unknown
+from opgold.spec.memory import require_room
 from opgold.spec.quantization import unbundled
 from opgold.spec.registry import find_op
-from opgold.spec.room import require_room
 from opgold.spec.schema import Param
 
 MAX_OUTPUT_ELEMENTS = 2**34

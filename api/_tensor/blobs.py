@@ -11,8 +11,8 @@ import numpy as np
 
 from opgold._tensor.places import CPU, device_at
 from opgold._tensor.storage import Status, Storage, View
-from opgold.fast.tensor import Tensor as Strided
-from opgold.fast.tensor import dense_strides
+from opgold.fast.core.tensor import Tensor as Strided
+from opgold.fast.core.tensor import dense_strides
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import ArgumentError, ShapeError
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from opgold._tensor.places import CPU, CUDA, device_at, machine_at
 from opgold._tensor.storage import Status, Step, Storage, View, dense_layout, record, value_at, view_over
-from opgold.fast.tensor import Tensor as Strided
+from opgold.fast.core.tensor import Tensor as Strided
 from opgold.oracle.programs.instructions import items_of, replaced
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.programs.tracing import recorded

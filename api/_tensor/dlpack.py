@@ -11,7 +11,7 @@ import numpy as np
 
 from opgold._tensor.places import CPU, CUDA, device_at
 from opgold._tensor.storage import Status, Storage, View
-from opgold.fast.tensor import Tensor as Strided
+from opgold.fast.core.tensor import Tensor as Strided
 from opgold.spec.dtypes import DTYPES, DType, dtype_of
 
 DEVICE_CODES = {CPU: 1, CUDA: 2}

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opgold._tensor.places import CPU, CUDA, device_at, machine_at
-from opgold.fast.tensor import Tensor as Strided
-from opgold.fast.tensor import dense_strides
+from opgold.fast.core.tensor import Tensor as Strided
+from opgold.fast.core.tensor import dense_strides
 from opgold.oracle.programs.instructions import replaced
 from opgold.oracle.programs.machines import Resident
 from opgold.oracle.programs.outlines import outlined

@@ -11,6 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import at
 from opgold.fast.cpu.mapping import scratch
@@ -19,7 +20,6 @@ from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import PANEL_BYTES, ROWS
 from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType
 
 KEYS = 16 * ROWS  # In one tile.

@@ -8,9 +8,9 @@ import numba
 import numpy as np
 from numba import types
 
-from opgold.fast.cpu.entries import codes_of, entry_for
+from opgold.fast.core.specialise import compile_for_host
+from opgold.fast.cpu.calling_convention import codes_of, entry_for
 from opgold.fast.cpu.team import FRAME
-from opgold.fast.specialise import compile_for_host
 
 # Code stays loaded for good, since other code holds its address.
 _LOADED: list[Any] = []

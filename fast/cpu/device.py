@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
+from opgold.fast.core.device import Device, RowProgram, Scalar, register_type
+from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.cpu import (
     attention,
-    columns,
-    decoding,
+    bf16_products,
+    cached_rows,
+    decode_attention,
+    each_position,
     indexing,
+    interleaved_rows,
     mapping,
     padding,
-    pairs,
     panels,
-    positions,
+    pipelined_rows,
     products,
-    segments,
+    segmented_rows,
     sorting,
-    staggering,
-    sweeping,
-    thin,
+    thin_products,
     transposing,
 )
 from opgold.fast.cpu.vectors import PANEL_BYTES
-from opgold.fast.device import Device, RowProgram, Scalar, register_type
 from opgold.fast.scalar.arithmetic import add
-from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.dtypes import Array, Kind, Shape, dtype_of
 
 # Smaller products do not repay the tables that the tuned kernels need.
@@ -100,16 +100,16 @@ class Cpu(Device):
         self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], parameter: float
     ) -> None:
         numbers = np.array([x.shape[1], parameter], np.float64)
-        if segments.suits(program, x):
-            program, x = segments.fold_segments(self, program, x)
-        if columns.suits(x):
-            columns.run(out, program, x, numbers)
-        elif columns.suits_transposed(program, x) and not weights:
-            columns.run(out.swapaxes(0, 2), program, x.swapaxes(0, 2), numbers)
-        elif staggering.suits(out, program, x) and all(w.ndim == 1 for w in weights):
-            staggering.run(out, program, x, weights, numbers)
+        if segmented_rows.suits(program, x):
+            program, x = segmented_rows.fold_segments(self, program, x)
+        if interleaved_rows.suits(x):
+            interleaved_rows.run(out, program, x, numbers)
+        elif interleaved_rows.suits_transposed(program, x) and not weights:
+            interleaved_rows.run(out.swapaxes(0, 2), program, x.swapaxes(0, 2), numbers)
+        elif pipelined_rows.suits(out, program, x) and all(w.ndim == 1 for w in weights):
+            pipelined_rows.run(out, program, x, weights, numbers)
         else:
-            sweeping.run(out, program, x, weights, numbers)
+            cached_rows.run(out, program, x, weights, numbers)
 
     def _rewritten(self, x: Tensor) -> Tensor:
         """A dense copy in the compute type, without spelling out the axes along which it repeats."""
@@ -129,12 +129,12 @@ class Cpu(Device):
         tuned = out.dtype.kind is Kind.FLOAT and out.size * depth >= FEWEST_PRODUCTS
         if out.dtype is not out.dtype.compute:
             self.copy_into(out, self.produce(out.shape, out.dtype.compute, self.matmul_into, a, b))
-        elif tuned and thin.suits(rows, b):
-            thin.multiply(out, self.contiguous(a, out.dtype), b)
-        elif tuned and columns == 1 and thin.suits(1, a):
-            thin.multiply(out, self.contiguous(b.swapaxes(-1, -2), out.dtype), a.swapaxes(-1, -2))
-        elif tuned and rows > thin.MOST_ROWS and pairs.suits(self, out, a, b):
-            pairs.multiply(self, out, a, b)
+        elif tuned and thin_products.suits(rows, b):
+            thin_products.multiply(out, self.contiguous(a, out.dtype), b)
+        elif tuned and columns == 1 and thin_products.suits(1, a):
+            thin_products.multiply(out, self.contiguous(b.swapaxes(-1, -2), out.dtype), a.swapaxes(-1, -2))
+        elif tuned and rows > thin_products.MOST_ROWS and bf16_products.suits(self, out, a, b):
+            bf16_products.multiply(self, out, a, b)
         elif tuned and 2 * columns * out.itemsize > PANEL_BYTES:
             panels.multiply(out, self._as_factors(a, columns), self._in_compute_type(b), 1)
         else:
@@ -163,8 +163,8 @@ class Cpu(Device):
             self.copy_into(
                 out, self.produce(out.shape, out.dtype.compute, self.attention_into, q, k, v, bias, causal, scale)
             )
-        elif decoding.suits(q, k, v, causal):
-            decoding.attend(self, out, q, k, v, bias, scale)
+        elif decode_attention.suits(q, k, v, causal):
+            decode_attention.attend(self, out, q, k, v, bias, scale)
         else:
             q, k, v = map(self._in_compute_type, (q, k, v))
             attention.attend(out, q, k, v, bias, causal, scale)
@@ -183,7 +183,7 @@ class Cpu(Device):
         sorting.order(out, keys)
 
     def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
-        positions.run(function, grid, arguments, work)
+        each_position.run(function, grid, arguments, work)
 
 
 def open_device() -> Device:

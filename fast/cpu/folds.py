@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opgold.fast.core.device import Pass, Scalar
 from opgold.fast.cpu.machine import add_in_any_order
-from opgold.fast.device import Pass, Scalar
 from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import by_type, by_width, from_bits, like, scalar, select, to_bits
 from opgold.spec.dtypes import DType

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.arguments import Buffer, compiled_type, kind_of
+from opgold.fast.core.arguments import Buffer, compiled_type, kind_of
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.machine import at, prefetch
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.tensor import Tensor
 
 LONGEST_FETCH = 1 << 17  # Bytes, which stay in the second cache.
 

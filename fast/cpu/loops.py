@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from opgold.fast.core import formats
+from opgold.fast.core.device import Scalar, register_type
 from opgold.fast.cpu import machine
 from opgold.fast.cpu.compiling import loop, pointer_to
-from opgold.fast.device import Scalar, register_type
-from opgold.fast.scalar import formats
 from opgold.fast.scalar.arithmetic import unchanged
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.spec.dtypes import F16, F32, DType

@@ -8,13 +8,13 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
+from opgold.fast.core.device import Scalar, register_type
+from opgold.fast.core.tensor import Tensor, collapse
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import at, call, fence, stream_line, uncounted
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.device import Scalar, register_type
 from opgold.fast.scalar.arithmetic import unchanged
-from opgold.fast.tensor import Tensor, collapse
 from opgold.spec.dtypes import F32, DType
 
 TILE, RUN = 1024, 64

@@ -6,12 +6,12 @@ from typing import Any
 
 from numba import types
 
-from opgold.fast.arguments import storage_type
+from opgold.fast.core.arguments import storage_type
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel, kernel
+from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import at
-from opgold.fast.cpu.places import TABLE, offsets
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType
 
 ZERO: Any = None  # Bound by `specialise`.

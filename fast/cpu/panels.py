@@ -12,15 +12,15 @@ import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
+from opgold.fast.core.tensor import Tensor, collapse
 from opgold.fast.cpu.compiling import kernel
+from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import at, prefetch, prefetch_to_write
 from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.microkernel import multiply_panel, store_sums, weigh_taps, weigh_taps_with_room
 from opgold.fast.cpu.packing import copy_transposed, pack_lanes
-from opgold.fast.cpu.places import TABLE, offsets
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import PANEL_BYTES, ROWS, VECTOR_BYTES, VECTORS
-from opgold.fast.tensor import Tensor, collapse
 from opgold.spec.dtypes import DType
 
 DEEPEST = 1024  # A packed panel of this depth stays in the second cache.

@@ -8,11 +8,11 @@ import numba
 import numpy as np
 from numba import types
 
-from opgold.fast.arguments import Buffer
+from opgold.fast.core.arguments import Buffer
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.device import Device
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType
 
 

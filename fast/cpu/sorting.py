@@ -8,14 +8,14 @@ from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros
 from numba.extending import register_jitable
 
+from opgold.fast.core.device import Scalar, register_type
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import Kernel, kernel
+from opgold.fast.cpu.descriptors import CONVERTER, DESCRIPTION, STRIDE, as_source, place
 from opgold.fast.cpu.machine import at, call
 from opgold.fast.cpu.mapping import TILE, WIDEST, scratch
-from opgold.fast.cpu.places import CONVERTER, DESCRIPTION, STRIDE, as_source, place
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.device import Scalar, register_type
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64
 
 SHORT_ROW, LONG_ROW = 128, 2048

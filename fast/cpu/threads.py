@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from opgold.fast.arguments import flattened
+from opgold.fast.core.arguments import flattened
 from opgold.fast.cpu import team
 from opgold.fast.cpu.compiling import Kernel, function
 from opgold.spec.dtypes import Array

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from opgold.fast.core.tensor import Tensor, collapse
 from opgold.fast.cpu.compiling import Kernel, kernel
+from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import at, prefetch, prefetch_to_write
-from opgold.fast.cpu.places import TABLE, offsets
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.scalar.primitives import on_stack
-from opgold.fast.tensor import Tensor, collapse
 
 FEWEST_ELEMENTS = 1 << 16
 SIDE = 64

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
+from opgold.fast.core import formats
+from opgold.fast.core.device import register_type
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda.machine import DECODERS, ENCODERS, VECTORS_FROM, each, helper, load, store
-from opgold.fast.device import register_type
-from opgold.fast.scalar import formats
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DTYPES, F32, DType, Kind
 
 VECTOR_BYTES = 16

@@ -4,6 +4,7 @@ import math
 from functools import cache
 from typing import Any
 
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda import access, tiles
 from opgold.fast.cuda.access import Access, clamped, stepped
 from opgold.fast.cuda.machine import (
@@ -29,7 +30,6 @@ from opgold.fast.cuda.tiles import QUAD, SIDE_BITS, Panel, multiply_add, place_i
 from opgold.fast.scalar.arithmetic import add, multiply
 from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType
 
 TILE = QUAD * SIDE  # Of queries, and of keys.

@@ -10,11 +10,11 @@ import numba
 import numpy as np
 from numba.core import event
 
-from opgold.fast.arguments import compiled_type, kind_of
+from opgold.fast.core.arguments import compiled_type, kind_of
+from opgold.fast.core.fingerprint import fingerprint
+from opgold.fast.core.specialise import cache_folder
 from opgold.fast.cuda.runtime import Kernel
 from opgold.fast.cuda.special_units import register_f32_functions
-from opgold.fast.fingerprint import fingerprint
-from opgold.fast.specialise import cache_folder
 
 
 def compile_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[int, int]) -> str:

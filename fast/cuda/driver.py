@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver
 
-from opgold.fast.arguments import flattened
+from opgold.fast.core.arguments import flattened
+from opgold.fast.core.specialise import cache_folder
 from opgold.fast.cuda.compiling import cached_ptx
 from opgold.fast.cuda.instructions import MOST_BLOCKS
 from opgold.fast.cuda.runtime import Kernel, Runtime
-from opgold.fast.specialise import cache_folder
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda import access
 from opgold.fast.cuda.machine import (
     ALL,
@@ -23,7 +24,6 @@ from opgold.fast.cuda.machine import (
 )
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
 from opgold.fast.scalar.arithmetic import add
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType, Kind
 
 INDEX = (np.int64(0),)

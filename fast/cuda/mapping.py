@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from opgold.fast.core.device import Scalar
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda import access
 from opgold.fast.cuda.access import CODES, Access, below, clamped, first_of, stepped
 from opgold.fast.cuda.machine import BLOCK, block_count, block_index, each, helper, thread_index
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
-from opgold.fast.cuda.walking import collapsed, locate, walk_of
-from opgold.fast.device import Scalar
-from opgold.fast.tensor import Tensor
+from opgold.fast.cuda.strided_offsets import collapsed, locate, walk_of
 from opgold.spec.dtypes import DType
 
 # Bound by `specialise`.

@@ -4,12 +4,12 @@ from functools import cache
 from math import prod
 from typing import Any
 
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda import tiles
 from opgold.fast.cuda.access import CODES, Access, first_of
 from opgold.fast.cuda.machine import BLOCK, SIDE, block_count, block_index, divided
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
-from opgold.fast.cuda.walking import collapsed, locate, walk_of
-from opgold.fast.tensor import Tensor
+from opgold.fast.cuda.strided_offsets import collapsed, locate, walk_of
 from opgold.spec.dtypes import F32
 
 # Bound by `specialise`.

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from opgold.fast.specialise import specialise
+from opgold.fast.core.specialise import specialise
 from opgold.spec.dtypes import Array
 
 

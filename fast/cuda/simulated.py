@@ -17,11 +17,11 @@ import numpy as np
 from numba import cuda
 from numba.np.numpy_support import as_dtype
 
-from opgold.fast.arguments import compiled_type, kind_of, with_arrays
+from opgold.fast.core.arguments import compiled_type, kind_of, with_arrays
+from opgold.fast.core.specialise import compile_for_host
 from opgold.fast.cuda.runtime import Kernel, Runtime
 from opgold.fast.scalar.arithmetic import maximum
 from opgold.fast.scalar.primitives import unravel
-from opgold.fast.specialise import compile_for_host
 from opgold.spec.dtypes import Array, DType
 
 # Threads are slow here, so warps, blocks and grids are small.

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-from opgold.fast.cuda import attention, indexing, mapping, positions, products, sweeping, transposing
+from opgold.fast.core.device import Device, Pass, RowProgram, Scalar, register_type
+from opgold.fast.core.tensor import Tensor
+from opgold.fast.cuda import attention, each_position, indexing, mapping, products, streamed_rows, transposing
 from opgold.fast.cuda.access import VECTOR_BYTES, as_words, first_of, has_vectors
 from opgold.fast.cuda.machine import SIDE, SIMULATED
 from opgold.fast.cuda.runtime import Runtime
@@ -17,9 +19,7 @@ from opgold.fast.cuda.tensor_cores import attention as narrow_attention
 from opgold.fast.cuda.tensor_cores import convolution
 from opgold.fast.cuda.tensor_cores import products as narrow_products
 from opgold.fast.cuda.tensor_cores.staging import CHUNK
-from opgold.fast.device import Device, Pass, RowProgram, Scalar, register_type
 from opgold.fast.scalar.primitives import scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64, Array, DType, Shape, dtype_of
 from opgold.spec.errors import UsageError
 
@@ -98,10 +98,10 @@ class Cuda(Device):
     def rows_into(
         self, out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], parameter: float
     ) -> None:
-        sweeping.run_rows(self.runtime, out, program, x, weights, parameter)
+        streamed_rows.run_rows(self.runtime, out, program, x, weights, parameter)
 
     def statistics_into(self, out: Tensor, passes: tuple[Pass, ...], x: Tensor, parameter: float) -> None:
-        sweeping.run_rows(self.runtime, out, RowProgram(passes), x, (), parameter)
+        streamed_rows.run_rows(self.runtime, out, RowProgram(passes), x, (), parameter)
 
     def multiplies_narrow(self, dtype: DType) -> bool:
         return self.tensor_cores and dtype.is_half
@@ -143,4 +143,4 @@ class Cuda(Device):
 
     def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
         del work  # Every position has a thread, however little it does.
-        positions.run_each(self.runtime, function, grid, arguments)
+        each_position.run_each(self.runtime, function, grid, arguments)

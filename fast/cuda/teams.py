@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.fast.core.device import Pass
 from opgold.fast.cuda import access
 from opgold.fast.cuda.access import Access, stepped
 from opgold.fast.cuda.machine import (
@@ -24,7 +25,6 @@ from opgold.fast.cuda.machine import (
     thread_index,
     transposed,
 )
-from opgold.fast.device import Pass
 from opgold.fast.scalar.arithmetic import add
 from opgold.spec.dtypes import F32, DType, Kind
 

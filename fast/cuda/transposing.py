@@ -7,6 +7,7 @@ from functools import cache
 from math import prod
 from typing import Any
 
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda import access
 from opgold.fast.cuda.access import below, clamped, stepped
 from opgold.fast.cuda.machine import (
@@ -27,8 +28,7 @@ from opgold.fast.cuda.machine import (
     thread_index,
 )
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
-from opgold.fast.cuda.walking import collapsed, locate, walk_of
-from opgold.fast.tensor import Tensor
+from opgold.fast.cuda.strided_offsets import collapsed, locate, walk_of
 from opgold.spec.dtypes import I64, DType, Kind
 
 TILE = min(4 * SIDE, BLOCK)

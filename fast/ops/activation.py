@@ -2,14 +2,14 @@ import math
 from functools import cache
 from typing import Any
 
-from opgold.fast import rows
-from opgold.fast.device import Device, Pass, RowProgram, Scalar
+from opgold.fast.algorithms import rows
+from opgold.fast.core.device import Device, Pass, RowProgram, Scalar
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.reduction import below_other_top
 from opgold.fast.scalar import activations, elementary
 from opgold.fast.scalar.arithmetic import clamp, multiply, negate, subtract
 from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType
 from opgold.spec.rules.ops.activation import along_channels, gate_and_value
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.attending import Scale, attend
-from opgold.fast.device import Device
+from opgold.fast.algorithms.attention import Scale, attend
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.norm import rms_norm
 from opgold.fast.ops.rotary import looked_up, rotate
 from opgold.fast.run import uploaded
 from opgold.fast.scalar.arithmetic import clamp, divide, floor, multiply, round_to_even
 from opgold.fast.scalar.primitives import like, scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, sequences_of

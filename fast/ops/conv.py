@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.device import Device, sum_type
+from opgold.fast.algorithms.resampling import LINEAR, sample
+from opgold.fast.algorithms.windows import overlap_add, windows_of
+from opgold.fast.core.device import Device, sum_type
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate
-from opgold.fast.resampling import LINEAR, sample
 from opgold.fast.scalar.arithmetic import add, multiply
 from opgold.fast.scalar.primitives import scalar
-from opgold.fast.tensor import Tensor
-from opgold.fast.windows import overlap_add, windows_of
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import BOOL, F32, DType
 from opgold.spec.windows import counts, kernel_slides, sliding, spreading

@@ -1,9 +1,9 @@
 from typing import Any
 
-from opgold.fast.device import Device
-from opgold.fast.ops.picking import as_tensor
+from opgold.fast.algorithms.gathering import as_tensor
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.primitives import scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64
 

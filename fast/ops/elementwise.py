@@ -2,10 +2,10 @@ import builtins
 import math
 from collections.abc import Callable
 
-from opgold.fast.device import Device, Scalar
+from opgold.fast.core.device import Device, Scalar
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate
 from opgold.fast.scalar import arithmetic, elementary, error_function, parts, special, trigonometric
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, F32, F64, I64, DType, dtype_of
 

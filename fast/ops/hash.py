@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from opgold.fast import scans
-from opgold.fast.device import Device
-from opgold.fast.hosted import Hosted
+from opgold.fast.algorithms import scans
+from opgold.fast.core.device import Device
+from opgold.fast.core.hosted import Hosted
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.primitives import scalar, to_bits
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import F64, I64, Array, Shape
 
 

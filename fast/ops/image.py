@@ -3,13 +3,13 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast import resampling, scans
-from opgold.fast.device import Device
-from opgold.fast.ops.picking import picked
+from opgold.fast.algorithms import resampling, scans
+from opgold.fast.algorithms.gathering import picked
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.pool import adaptive_avg_pool
 from opgold.fast.scalar.arithmetic import add, order_key
 from opgold.fast.scalar.primitives import fma, like, scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import I64, Array
 from opgold.spec.resizing import Resize, resizes

@@ -2,15 +2,15 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast import scans
-from opgold.fast.device import Device, Scalar, register_type
+from opgold.fast.algorithms import scans
+from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, repeated_positions, replaced_where
+from opgold.fast.algorithms.rows import around
+from opgold.fast.algorithms.subscripts import Addressed, addressed, from_front
+from opgold.fast.core.device import Device, Scalar, register_type
+from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.ops.activation import activate
-from opgold.fast.ops.addressing import Addressed, addressed, from_front
-from opgold.fast.ops.picking import as_tensor, flattened, picked, repeated_positions, replaced_where
-from opgold.fast.rows import around
 from opgold.fast.scalar.arithmetic import add, divide, floor_divide, maximum, minimum, multiply
 from opgold.fast.scalar.primitives import by_type, like, scalar
-from opgold.fast.tensor import Tensor, dense_strides
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, I64, DType, Shape
 from opgold.spec.rules.shapes import with_extent

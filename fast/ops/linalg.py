@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from opgold.fast.hosted import Hosted
+from opgold.fast.core.hosted import Hosted
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import DataError

@@ -1,10 +1,10 @@
 import math
 
-from opgold.fast import scans
-from opgold.fast.device import Device
+from opgold.fast.algorithms import scans
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.elementwise import Operand, binary, unary
 from opgold.fast.scalar import logic
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, F64, I64
 

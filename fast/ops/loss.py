@@ -1,8 +1,9 @@
 from math import prod
 from typing import Any
 
-from opgold.fast import rows
-from opgold.fast.device import Device, Pass, Scalar
+from opgold.fast.algorithms import rows
+from opgold.fast.core.device import Device, Pass, Scalar
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import log_softmax
 from opgold.fast.scalar.activations import log_one_plus_exp
 from opgold.fast.scalar.arithmetic import divide
@@ -10,7 +11,6 @@ from opgold.fast.scalar.elementary import exp, log, log1p
 from opgold.fast.scalar.exponential import at_least
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.scalar.special import xlogy
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import Shape
 from opgold.spec.rules.ops.loss import class_axis
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.arguments import Stored
-from opgold.fast.device import Device, Scalar
+from opgold.fast.algorithms.gathering import picked
+from opgold.fast.core.arguments import Stored
+from opgold.fast.core.device import Device, Scalar
+from opgold.fast.core.formats import decoder
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate, softmax
-from opgold.fast.ops.picking import picked
 from opgold.fast.scalar.activations import swiglu
 from opgold.fast.scalar.arithmetic import add, multiply, order_key
 from opgold.fast.scalar.elementary import exp, sigmoid
-from opgold.fast.scalar.formats import decoder
 from opgold.fast.scalar.primitives import add_product, like, scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, DType
 

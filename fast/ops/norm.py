@@ -1,15 +1,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from opgold.fast import rows
-from opgold.fast.device import Device, Pass, RowProgram
-from opgold.fast.norms import p_norm
+from opgold.fast.algorithms import rows
+from opgold.fast.algorithms.norms import p_norm
+from opgold.fast.core.device import Device, Pass, RowProgram
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate, gating
 from opgold.fast.ops.reduction import MEAN, about_other_mean, average
 from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
 from opgold.fast.scalar.elementary import rsqrt, sqrt
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
 from opgold.spec.rules.ops.norm import in_groups, in_heads, other_axes

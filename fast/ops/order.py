@@ -1,12 +1,21 @@
 from typing import Any
 
-from opgold.fast import scans
-from opgold.fast.device import Device
+from opgold.fast.algorithms import scans
+from opgold.fast.algorithms.ordering import (
+    as_matrix,
+    column_order,
+    count_below,
+    from_matrix,
+    keys,
+    reversed_key,
+    search,
+    taken,
+)
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.reduction import amax, amin, count_numbers, sum
-from opgold.fast.ordering import as_matrix, column_order, count_below, from_matrix, keys, reversed_key, search, taken
 from opgold.fast.scalar.arithmetic import add, ceil, floor, order_key, round_to_even, subtract
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import I64
 
 _INTERPOLATIONS = ("linear", "midpoint", "lower", "higher", "nearest")

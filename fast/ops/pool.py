@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.device import Device, Scalar, register_type
+from opgold.fast.algorithms.rows import around
+from opgold.fast.algorithms.windows import as_volume
+from opgold.fast.core.device import Device, Scalar, register_type
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.reduction import mean
-from opgold.fast.rows import around
 from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
 from opgold.fast.scalar.primitives import like, scalar
-from opgold.fast.tensor import Tensor
-from opgold.fast.windows import as_volume
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, DType, Shape
 from opgold.spec.windows import MOST_AXES, Slide, counts, kernel_slides

@@ -3,15 +3,15 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast import rows
-from opgold.fast.contraction import contract
-from opgold.fast.device import Device, Pass
-from opgold.fast.norms import p_norm
+from opgold.fast.algorithms import rows
+from opgold.fast.algorithms.contraction import contract
+from opgold.fast.algorithms.norms import p_norm
+from opgold.fast.core.device import Device, Pass
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate
 from opgold.fast.scalar.arithmetic import add, maximum, multiply
 from opgold.fast.scalar.elementary import sigmoid, tanh
 from opgold.fast.scalar.primitives import scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec import equations
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DType, Shape

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from opgold.fast import coded_products, scans, schemes
-from opgold.fast.device import Device
+from opgold.fast.algorithms import gguf_blocks, quantized_products, scans
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops import conv, moe, product
 from opgold.fast.ops.activation import activate
 from opgold.fast.scalar.arithmetic import add, clamp, divide, maximum, minimum, multiply, round_to_even
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.quantization import part_name, spread_of
@@ -72,7 +72,7 @@ def _codes(device: Device, x: Tensor, scale: Tensor, zero_point: Tensor, dtype: 
 def quantize_to_scheme(device: Device, call: Call, x: Tensor, scale: Scale) -> Tensor:
     if scale is not None:
         x = device.map(divide, x, _spread(device, call, "x", "scale", scale), dtype=x.dtype.compute)
-    return schemes.pack(device, call["scheme"], x)
+    return gguf_blocks.pack(device, call["scheme"], x)
 
 
 def quantize(device: Device, call: Call, x: Tensor, scale: Scale, zero_point: Tensor | None) -> Tensor:
@@ -91,7 +91,7 @@ def dequantized(
     compute = call.dtype.compute
     if not call["scheme"]:
         return device.map(_dequantize, codes, *_parts(device, call, name, scale, zero_point), dtype=compute)
-    values = schemes.unpack(device, call["scheme"], codes, compute)
+    values = gguf_blocks.unpack(device, call["scheme"], codes, compute)
     return values if scale is None else device.map(multiply, values, _spread(device, call, name, "scale", scale))
 
 
@@ -115,7 +115,7 @@ def dynamic_quantize(device: Device, call: Call, x: Tensor) -> list[Tensor]:
 
 def _as_computed(device: Device, call: Call, x: Tensor, axis: int) -> Tensor:
     if call.args.get("compute_mode") == "int8":
-        return schemes.through_8_bits(device, x, axis)
+        return gguf_blocks.through_8_bits(device, x, axis)
     return device.cast(x, x.dtype.compute)
 
 
@@ -124,23 +124,23 @@ def _is_by_block(call: Call, name: str, part: str, given: Scale) -> bool:
     if not isinstance(given, Tensor):
         return True
     shape, axis, repeats = spread_of(call, name, part_name(name, part))
-    return (axis == 1 and repeats % coded_products.BLOCK == 0) or (repeats == 1 and shape[-1:] in ((), (1,)))
+    return (axis == 1 and repeats % quantized_products.BLOCK == 0) or (repeats == 1 and shape[-1:] in ((), (1,)))
 
 
 def _decoding_product(
     device: Device, call: Call, x: Tensor, name: str, codes: Tensor, scale: Scale, zero_point: Tensor | None
 ) -> Tensor | None:
     """x times the transposed weights, if they need not be dequantized first."""
-    if not coded_products.suits(x, codes):
+    if not quantized_products.suits(x, codes):
         return None
     if scheme := call["scheme"]:
-        known = scheme in coded_products.READERS and scale is None
-        return coded_products.by_scheme(device, x, scheme, codes) if known else None
+        known = scheme in quantized_products.READERS and scale is None
+        return quantized_products.by_scheme(device, x, scheme, codes) if known else None
     parts = ("scale", scale), ("zero_point", zero_point)
     if not all(_is_by_block(call, name, *part) for part in parts):
         return None
-    spread = (_spread(device, call, name, *part, coded_products.BLOCK) for part in parts)
-    return coded_products.by_blocks(device, x, codes, *spread)
+    spread = (_spread(device, call, name, *part, quantized_products.BLOCK) for part in parts)
+    return quantized_products.by_blocks(device, x, codes, *spread)
 
 
 def _times(

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast import rows, scans
-from opgold.fast.device import Device, Pass, Scalar
-from opgold.fast.ops.picking import flattened
+from opgold.fast.algorithms import rows, scans
+from opgold.fast.algorithms.gathering import flattened
+from opgold.fast.core.device import Device, Pass, Scalar
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.arithmetic import add, add_scaled, divide, order_key
 from opgold.fast.scalar.philox import random_bits, random_fractions
 from opgold.fast.scalar.primitives import scalar, trunc
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, F64, I64, DType
 from opgold.spec.rules.ops.random import uniform_support, whole_support

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from opgold.fast.device import Device
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate
 from opgold.fast.scalar.activations import log_one_plus_exp
 from opgold.fast.scalar.elementary import exp, sigmoid
 from opgold.fast.scalar.primitives import like, scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64
 

@@ -1,15 +1,15 @@
 from math import inf
 from typing import Any
 
-from opgold.fast import rows, scans
-from opgold.fast.device import Device, Pass, Scalar
-from opgold.fast.norms import p_norm
+from opgold.fast.algorithms import rows, scans
+from opgold.fast.algorithms.norms import p_norm
+from opgold.fast.core.device import Device, Pass, Scalar
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.shape import concat
 from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, negate, squared_modulus, subtract
 from opgold.fast.scalar.elementary import log, sqrt
 from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import by_type, like, multiply_in_any_order, scalar, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import BOOL, I64, DType, Shape
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.device import Device
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar import elementary
 from opgold.fast.scalar.arithmetic import divide
 from opgold.fast.scalar.primitives import scalar
-from opgold.fast.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, Array
 from opgold.spec.rules.ops.rotary import token_axis

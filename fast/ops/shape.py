@@ -3,9 +3,9 @@ from math import prod
 
 import numpy as np
 
-from opgold.fast.device import Device
-from opgold.fast.ops.picking import as_tensor, flattened, picked, repeated_positions, replaced_where
-from opgold.fast.tensor import Tensor
+from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, repeated_positions, replaced_where
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, Shape
 from opgold.spec.rules.ops.padding import pad_pairs

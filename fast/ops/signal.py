@@ -2,12 +2,12 @@ from math import prod
 
 import numpy as np
 
-from opgold.fast import fourier
-from opgold.fast.device import Device
-from opgold.fast.resampling import filter_axis
+from opgold.fast.algorithms import fourier
+from opgold.fast.algorithms.resampling import filter_axis
+from opgold.fast.algorithms.windows import windows_of
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.arithmetic import multiply
-from opgold.fast.tensor import Tensor
-from opgold.fast.windows import windows_of
 from opgold.spec.call import Call, first_output
 from opgold.spec.resizing import rates
 from opgold.spec.windows import frames_of

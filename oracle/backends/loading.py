@@ -119,7 +119,7 @@ def _core_ops(name: str) -> list[Op]:
 
 def implementers(name: str) -> list[str]:
     """The built-in backends that implement an op, whether or not they can run here."""
-    from opgold.fast.hosted import Hosted
+    from opgold.fast.core.hosted import Hosted
     from opgold.fast.run import kernel_for
 
     kernels = [kernel_for(op) for op in _core_ops(name)]

@@ -14,8 +14,8 @@ from opgold.oracle.cases.layouts import OVERLAPS, View, lay_out, overlapping
 from opgold.oracle.cases.makers import Wanted, makers, repair
 from opgold.oracle.cases.patterns import FOR_INTEGERS, PATTERNS, Rows
 from opgold.oracle.cases.recipe import INVALID, INVALID_NEGATIVE, INVALIDS, Recipe, Slot
-from opgold.reference.numbers import to_complex
-from opgold.reference.rounding import nearest
+from opgold.reference.arithmetic.numbers import to_complex
+from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.binding import bind, index_limit, infer
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, DTYPES, Array, DType, Kind, Shape, dtype_of

@@ -11,7 +11,7 @@ from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
 from opgold.oracle.wire import Count, Input, Output, known_dtype
-from opgold.reference.model import Profile
+from opgold.reference.arithmetic.model import Profile
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -17,7 +17,7 @@ from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, SetId, StoredOutput
 from opgold.oracle.shards import Shard
 from opgold.oracle.wire import attribute_from_json, decoded
-from opgold.reference.interval import Interval
+from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.dtypes import DTYPES, Kind
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import find_op

@@ -11,7 +11,7 @@ from opgold.oracle.goldens.manifest import Entry, StoredInput, StoredOutput
 from opgold.oracle.trial import Trial
 from opgold.oracle.verdict import too_wide
 from opgold.oracle.wire import attributes_to_json, request_for
-from opgold.reference.interval import ZERO
+from opgold.reference.arithmetic.interval import ZERO
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, Array, Kind, Shape, dtype_of
 

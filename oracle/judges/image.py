@@ -3,9 +3,9 @@
 import numpy as np
 
 from opgold.oracle.validity import InvalidAnswerError, Judging, judge
-from opgold.reference.boxes import Suppression, contests
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.ops.image.suppression import Suppression, contests
 from opgold.spec.dtypes import Array
 
 

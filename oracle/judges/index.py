@@ -3,7 +3,7 @@
 import numpy as np
 
 from opgold.oracle.validity import Judging, judge
-from opgold.reference.placing import (
+from opgold.reference.ops.index.flat_positions import (
     bracket_positions,
     element_positions,
     leading_corner,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from opgold.oracle.validity import InvalidAnswerError, Judging, UndecidableError, judge
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.ops.linalg import adjoint, as_hermitian, batch_first, reads_upper
 

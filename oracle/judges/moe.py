@@ -4,11 +4,11 @@ import numpy as np
 
 from opgold.oracle.validity import InvalidAnswerError, Judging, judge
 from opgold.oracle.verdict import outside
-from opgold.reference.lifting import lifted
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.operands import lifted
 from opgold.reference.ops.moe import Routed, by_token
-from opgold.reference.routing import routes
+from opgold.reference.ops.moe.routing import routes
 from opgold.reference.run import balls_of
 from opgold.spec.dtypes import Array, dtype_of
 

@@ -5,10 +5,10 @@ from math import prod
 import numpy as np
 
 from opgold.oracle.validity import InvalidAnswerError, Judging, judge
-from opgold.reference.extremes import slice_keys
-from opgold.reference.lifting import ball_of
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
+from opgold.reference.algorithms.extremes import slice_keys
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.operands import ball_of
 from opgold.spec.dtypes import Array, dtype_of
 
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from opgold.oracle.validity import InvalidAnswerError, Judging, UndecidableError, judge
 from opgold.oracle.verdict import outside
-from opgold.reference.codes import to_codes
-from opgold.reference.lifting import lifted
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.operands import lifted
 from opgold.reference.ops.quant import U8, groups_of, range_of
-from opgold.reference.real import Real
-from opgold.reference.schemes import Choice, unpack
+from opgold.reference.ops.quant.codes import to_codes
+from opgold.reference.ops.quant.gguf_blocks import Choice, unpack
 from opgold.spec.dtypes import Array
 from opgold.spec.quantization import SCHEMES
 

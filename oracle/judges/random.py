@@ -10,7 +10,7 @@ import numpy as np
 from opgold.oracle.cases.draws import Draws
 from opgold.oracle.judges.uniformity import require_uniform
 from opgold.oracle.validity import InvalidAnswerError, Judging, judge
-from opgold.reference.rounding import nearest, spacing
+from opgold.reference.arithmetic.rounding import nearest, spacing
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 from opgold.spec.rules.ops.random import uniform_support, whole_support
 

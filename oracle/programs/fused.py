@@ -9,7 +9,7 @@ from opgold.oracle.programs.instructions import Instruction
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.validity import Judging, UndecidableError, judge
-from opgold.reference.interval import UNJUDGED
+from opgold.reference.arithmetic.interval import UNJUDGED
 from opgold.spec import rules
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value, interpret

@@ -13,7 +13,7 @@ from opgold.oracle.programs.tensorfiles import NPY, as_declared, merged, read_te
 from opgold.spec.call import describe
 from opgold.spec.dtypes import Array, Kind, dtype_of
 from opgold.spec.errors import UsageError
-from opgold.spec.room import MEMORY_BYTES
+from opgold.spec.memory import MEMORY_BYTES
 
 
 def _drawn(slot: str, declared: Input, seed: int) -> Array:

@@ -21,8 +21,8 @@ from opgold.spec.dtypes import Array
 from opgold.spec.errors import OpError, UsageError
 
 if TYPE_CHECKING:
-    from opgold.fast.device import Device
-    from opgold.fast.tensor import Tensor
+    from opgold.fast.core.device import Device
+    from opgold.fast.core.tensor import Tensor
 
 
 # Sees each instruction's number, call and results.

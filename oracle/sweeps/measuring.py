@@ -9,12 +9,12 @@ from opgold.oracle.expectation import true_values
 from opgold.oracle.slabs import slabs
 from opgold.oracle.sweeps.findings import BINS, EDGES, Failure, Findings, Worst
 from opgold.oracle.verdict import allowed_elements, outside, show_number
-from opgold.reference.interval import UNJUDGED, Interval
-from opgold.reference.model import Profile
-from opgold.reference.multiprecision import Multiprecision
-from opgold.reference.numbers import FLOAT64
-from opgold.reference.real import Real
-from opgold.reference.rounding import spacing
+from opgold.reference.arithmetic.interval import UNJUDGED, Interval
+from opgold.reference.arithmetic.model import Profile
+from opgold.reference.arithmetic.multiprecision import Multiprecision
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rounding import spacing
 from opgold.reference.run import PRECISIONS, balls_of
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array, DType, dtype_of

@@ -3,15 +3,15 @@ from typing import Any, cast
 
 import numpy as np
 
-from opgold.reference import functions
-from opgold.reference.ball import B, Ball, where
-from opgold.reference.comparison import choose, less, less_equal
-from opgold.reference.extremes import either_zero
-from opgold.reference.functions import absolute, erfc, exp, expm1, log, log1p, sin, tanh, with_absolute_tail
-from opgold.reference.interval import NEG_INF, POS_INF, ZERO
-from opgold.reference.numbers import Primitive
-from opgold.reference.real import Real
-from opgold.reference.selection import clamp, maximum, minimum, shift
+from opgold.reference.algorithms.extremes import either_zero
+from opgold.reference.arithmetic import functions
+from opgold.reference.arithmetic.ball import B, Ball, where
+from opgold.reference.arithmetic.comparison import choose, less, less_equal
+from opgold.reference.arithmetic.functions import absolute, erfc, exp, expm1, log, log1p, sin, tanh, with_absolute_tail
+from opgold.reference.arithmetic.interval import NEG_INF, POS_INF, ZERO
+from opgold.reference.arithmetic.numbers import Primitive
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.selection import clamp, maximum, minimum, shift
 from opgold.spec.rules.ops.activation import along_channels, gate_and_value
 
 ROOT_HALF = Primitive(lambda: np.sqrt(0.5), lambda context: context.sqrt(0.5))

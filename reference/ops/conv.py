@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from opgold.reference.ball import Ball, where
-from opgold.reference.grouping import IntoBins
+from opgold.reference.algorithms.resampling import LINEAR, sampled, whole_numbers
+from opgold.reference.algorithms.windows import OUTSIDE, inverse_table, joined, over_windows, positions_of, tables_of
+from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.grouping import IntoBins
+from opgold.reference.arithmetic.real import NOWHERE, Real
+from opgold.reference.arithmetic.sums import matrix_product
 from opgold.reference.ops.activation import activate
-from opgold.reference.real import NOWHERE, Real
-from opgold.reference.resampling import LINEAR, sampled, whole_numbers
-from opgold.reference.sums import matrix_product
-from opgold.reference.windows import OUTSIDE, inverse_table, joined, over_windows, positions_of, tables_of
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Array
 from opgold.spec.windows import counts, kernel_slides, sliding, spreading

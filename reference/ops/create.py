@@ -3,11 +3,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from opgold.reference.ball import Ball, where
-from opgold.reference.integer import Integer
-from opgold.reference.lifting import ball_of
-from opgold.reference.model import Model
-from opgold.reference.real import Real
+from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.operands import ball_of
 from opgold.spec.call import Call
 from opgold.spec.dtypes import F64
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from opgold.reference import division, functions, selection, whole
-from opgold.reference.ball import Ball, where
-from opgold.reference.comparison import choose, ends, equal, hull, is_nan, less, may_be_nan
-from opgold.reference.complex import Complex
-from opgold.reference.integer import Integer
-from opgold.reference.interval import NAN
-from opgold.reference.lifting import UndecidedError
-from opgold.reference.numbers import Primitive
+from opgold.reference.arithmetic import division, functions, selection, to_integer
+from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.comparison import choose, ends, equal, hull, is_nan, less, may_be_nan
+from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.interval import NAN
+from opgold.reference.arithmetic.numbers import Primitive
+from opgold.reference.arithmetic.real import NO_FLAGS, Real
+from opgold.reference.operands import UndecidedError
 from opgold.reference.ops.activation import activate
-from opgold.reference.real import NO_FLAGS, Real
 from opgold.spec.call import Call
 
 PI = Primitive(lambda: np.pi, lambda context: +context.pi)
@@ -31,7 +31,7 @@ sinh, cosh, tanh = functions.sinh, functions.cosh, functions.tanh
 asinh, acosh, atanh = functions.asinh, functions.acosh, functions.atanh
 erf, erfc, erfinv = functions.erf, functions.erfc, functions.erfinv
 remainder, fmod = division.remainder, division.fmod
-floor, ceil, trunc = whole.floor, whole.ceil, whole.trunc
+floor, ceil, trunc = to_integer.floor, to_integer.ceil, to_integer.trunc
 
 
 def _scaled(x: Ball, alpha: Ball) -> Ball:
@@ -172,10 +172,10 @@ def frexp(x: Real) -> tuple[Real, Integer]:
 
 def round(x: Ball, decimals: int) -> Ball:
     if not decimals:
-        return whole.round_to_even(x)
+        return to_integer.round_to_even(x)
     places = max(decimals, -decimals)
     scale = Primitive(lambda: float(10**places), lambda context: context.mpf(10**places))
-    return whole.round_to_even(x * scale) / scale if decimals > 0 else whole.round_to_even(x / scale) * scale
+    return to_integer.round_to_even(x * scale) / scale if decimals > 0 else to_integer.round_to_even(x / scale) * scale
 
 
 def frac(x: Real) -> Real:

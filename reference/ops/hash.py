@@ -5,10 +5,10 @@ from hashlib import blake2s
 import numpy as np
 import xxhash
 
-from opgold.reference.ball import Ball
-from opgold.reference.integer import Integer
-from opgold.reference.lifting import UndecidedError
-from opgold.reference.model import Model
+from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.operands import UndecidedError
 from opgold.reference.run import output_array
 from opgold.spec.call import Call
 from opgold.spec.composite import Value

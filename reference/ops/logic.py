@@ -3,13 +3,13 @@ from typing import Any
 
 import numpy as np
 
-from opgold.reference.ball import Ball
-from opgold.reference.comparison import Truth, choose, equal, is_nan, less, less_equal
-from opgold.reference.complex import Complex
-from opgold.reference.functions import absolute
-from opgold.reference.integer import Integer
-from opgold.reference.lifting import ball_of
-from opgold.reference.real import Real
+from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.comparison import Truth, choose, equal, is_nan, less, less_equal
+from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.functions import absolute
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.operands import ball_of
 from opgold.spec.dtypes import Array
 
 

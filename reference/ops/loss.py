@@ -2,16 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgold.reference.ball import Ball, where
-from opgold.reference.comparison import choose, less
-from opgold.reference.extremes import either_zero
-from opgold.reference.functions import absolute, exp, log, log1p, with_absolute_tail
-from opgold.reference.integer import Integer
-from opgold.reference.interval import NAN, ZERO
+from opgold.reference.algorithms.extremes import either_zero
+from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.comparison import choose, less
+from opgold.reference.arithmetic.functions import absolute, exp, log, log1p, with_absolute_tail
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.interval import NAN, ZERO
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rows import as_rows, taken
+from opgold.reference.arithmetic.selection import maximum, shift
 from opgold.reference.ops.activation import log_one_plus_exp, log_softmax
-from opgold.reference.real import Real
-from opgold.reference.rows import as_rows, taken
-from opgold.reference.selection import maximum, shift
 from opgold.spec.rules.ops.loss import class_axis
 
 LEAST_LOGARITHM = -100

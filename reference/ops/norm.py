@@ -3,15 +3,15 @@ from typing import cast
 
 import numpy as np
 
-from opgold.reference.ball import B, Ball
-from opgold.reference.comparison import choose, less
-from opgold.reference.functions import sqrt
-from opgold.reference.interval import NAN
-from opgold.reference.norms import p_norm
+from opgold.reference.algorithms.norms import p_norm
+from opgold.reference.arithmetic.ball import B, Ball
+from opgold.reference.arithmetic.comparison import choose, less
+from opgold.reference.arithmetic.functions import sqrt
+from opgold.reference.arithmetic.interval import NAN
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.selection import maximum
 from opgold.reference.ops.activation import activate, silu
 from opgold.reference.ops.reduction import centred
-from opgold.reference.real import Real
-from opgold.reference.selection import maximum
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
 from opgold.spec.rules.ops.norm import in_groups, in_heads, other_axes

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from opgold.reference.ball import Ball
-from opgold.reference.extremes import first_extreme, largest
-from opgold.reference.integer import Integer
-from opgold.reference.real import Real
-from opgold.reference.resampling import whole_numbers
-from opgold.reference.windows import OUTSIDE, over_windows, positions_of, tables_of
+from opgold.reference.algorithms.extremes import first_extreme, largest
+from opgold.reference.algorithms.resampling import whole_numbers
+from opgold.reference.algorithms.windows import OUTSIDE, over_windows, positions_of, tables_of
+from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.real import Real
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, Shape
 from opgold.spec.windows import kernel_slides

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from opgold.reference.integer import Integer
-from opgold.reference.model import Model
-from opgold.reference.real import Real
-from opgold.reference.rounding import nearest
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, Shape
 from opgold.spec.rules.ops.random import uniform_support, whole_support

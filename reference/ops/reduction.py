@@ -3,18 +3,18 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from opgold.reference.ball import Axes, Ball, concatenate, where
-from opgold.reference.comparison import Truth, equal
-from opgold.reference.complex import Complex
-from opgold.reference.extremes import either_zero, extreme_keys, first_extreme, largest, smallest
-from opgold.reference.functions import exp, log
-from opgold.reference.integer import Integer
-from opgold.reference.norms import p_norm, root
-from opgold.reference.products import cumulative_product, product
-from opgold.reference.real import Real
-from opgold.reference.rows import as_rows, from_rows, taken
-from opgold.reference.selection import shift
-from opgold.reference.sums import cumulative_sum
+from opgold.reference.algorithms.extremes import either_zero, extreme_keys, first_extreme, largest, smallest
+from opgold.reference.algorithms.norms import p_norm, root
+from opgold.reference.arithmetic.ball import Axes, Ball, concatenate, where
+from opgold.reference.arithmetic.comparison import Truth, equal
+from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.functions import exp, log
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.products import cumulative_product, product
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rows import as_rows, from_rows, taken
+from opgold.reference.arithmetic.selection import shift
+from opgold.reference.arithmetic.sums import cumulative_sum
 from opgold.spec.call import Call
 
 Inexact = TypeVar("Inexact", Real, Complex)

@@ -1,8 +1,8 @@
 import numpy as np
 
-from opgold.reference.integer import Integer
-from opgold.reference.real import Real
-from opgold.reference.rotation import computed_tables, rotated
+from opgold.reference.algorithms.rotation import computed_tables, rotated
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.real import Real
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.ops.rotary import token_axis

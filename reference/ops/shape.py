@@ -3,10 +3,10 @@ from math import prod
 
 import numpy as np
 
-from opgold.reference.ball import Ball, concatenate, where
-from opgold.reference.integer import Integer
-from opgold.reference.lifting import ball_of
-from opgold.reference.model import Model
+from opgold.reference.arithmetic.ball import Ball, concatenate, where
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.operands import ball_of
 from opgold.spec.call import Call, is_tensor
 from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, Shape

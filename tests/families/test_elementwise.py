@@ -9,11 +9,11 @@ import pytest
 
 import opgold
 from opgold.oracle.verdict import allowed_elements
-from opgold.reference import comparison, division, functions, selection, whole
-from opgold.reference.complex import Complex
-from opgold.reference.model import Model, Profile
-from opgold.reference.numbers import FLOAT64
-from opgold.reference.real import Real
+from opgold.reference.arithmetic import comparison, division, functions, selection, to_integer
+from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.model import Model, Profile
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import BOOL, COMPLEX64, F32
 
 MODEL = Model(FLOAT64, F32, Profile())
@@ -65,8 +65,8 @@ def test_a_function_of_a_ball_holds_that_of_its_points(name):
         (functions.hypot, np.hypot),
         (division.fmod, np.fmod),
         (selection.minimum, np.minimum),
-        (lambda x, _: whole.floor(x), lambda x, _: np.floor(x)),
-        (lambda x, _: whole.round_to_even(x), lambda x, _: np.rint(x)),
+        (lambda x, _: to_integer.floor(x), lambda x, _: np.floor(x)),
+        (lambda x, _: to_integer.round_to_even(x), lambda x, _: np.rint(x)),
         (lambda x, y: comparison.choose(comparison.less(x, y), x * 4, y), lambda x, y: np.where(x < y, x * 4, y)),
     ],
 )

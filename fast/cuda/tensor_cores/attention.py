@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda.access import clamped, stepped
 from opgold.fast.cuda.attention import causal_end, inverse, layouts_of, masked, start_of
 from opgold.fast.cuda.machine import (
@@ -23,7 +25,8 @@ from opgold.fast.cuda.machine import (
     transposed,
 )
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
-from opgold.fast.cuda.tensor_cores import writing
+from opgold.fast.cuda.strided_offsets import in_bands
+from opgold.fast.cuda.tensor_cores import epilogue
 from opgold.fast.cuda.tensor_cores.machine import commit_copies, copy_waiter, fragment_packer, power_of_two
 from opgold.fast.cuda.tensor_cores.multiplying import (
     STEP,
@@ -37,12 +40,9 @@ from opgold.fast.cuda.tensor_cores.multiplying import (
 )
 from opgold.fast.cuda.tensor_cores.staging import ITEMSIZE, Tile, in_chunks, tile_copier
 from opgold.fast.cuda.tiles import multiply_add
-from opgold.fast.cuda.walking import in_bands
-from opgold.fast.device import Device
 from opgold.fast.scalar.arithmetic import add, multiply
 from opgold.fast.scalar.exponential import LOG2_E
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import F32, DType
 
 WIDEST, WIDEST_VALUES = 256, 128  # Wider values take a block for each part.
@@ -208,7 +208,7 @@ def _kernel(dtype: DType, plan: Plan, width: int, has_bias: bool) -> tuple[Kerne
         "ADD_VALUES": helper(
             lambda results, weights, stage: settle(average(results, pack(weights), stage + keys_size))
         ),
-        "WRITE": writing.patch_writer(averaging, dtype),
+        "WRITE": epilogue.patch_writer(averaging, dtype),
         "CORNER": patch_finder(scoring),
         "OWN_QUERIES": rows,
         "OWN_KEYS": own_keys,

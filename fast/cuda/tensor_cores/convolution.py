@@ -3,16 +3,16 @@
 from functools import cache
 from typing import Any
 
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda.access import VECTOR_BYTES, below, chosen, clamped, stepped
 from opgold.fast.cuda.machine import each, helper
 from opgold.fast.cuda.runtime import Runtime
+from opgold.fast.cuda.strided_offsets import locate, locate_small, walk_of
 from opgold.fast.cuda.tensor_cores import products
 from opgold.fast.cuda.tensor_cores.machine import copy_async
 from opgold.fast.cuda.tensor_cores.products import DEPTH, Source
 from opgold.fast.cuda.tensor_cores.staging import CHUNK, ROW_BYTES, Tile, own_chunk, own_rows, swizzled
-from opgold.fast.cuda.walking import locate, locate_small, walk_of
-from opgold.fast.device import Device
-from opgold.fast.tensor import Tensor
 
 
 @cache

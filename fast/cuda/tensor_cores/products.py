@@ -4,16 +4,16 @@ from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda.access import has_vectors
 from opgold.fast.cuda.machine import barrier, block_count, block_index, divided, helper
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
-from opgold.fast.cuda.tensor_cores import writing
+from opgold.fast.cuda.strided_offsets import collapsed, in_bands, locate, walk_of
+from opgold.fast.cuda.tensor_cores import epilogue
 from opgold.fast.cuda.tensor_cores.machine import commit_copies, copy_waiter
 from opgold.fast.cuda.tensor_cores.multiplying import Tiling, by_groups, has_groups, multiplier, settler
 from opgold.fast.cuda.tensor_cores.staging import CHUNK, ITEMSIZE, ROW, Tile, in_chunks, tile_copier
-from opgold.fast.cuda.walking import collapsed, in_bands, locate, walk_of
-from opgold.fast.device import Device
-from opgold.fast.tensor import Tensor
 from opgold.spec.dtypes import DType
 
 DEPTH = ROW  # Of a stage.
@@ -120,9 +120,9 @@ def _pipeline(dtype: DType, plan: Plan, left: Source, right: Source) -> Any:
 def _kernel(out: DType, dtype: DType, plan: Plan, left: Source, right: Source) -> tuple[Kernel, int]:
     tiling = plan.tiling
     names = {"OPEN_LEFT": left.open, "OPEN_RIGHT": right.open, "TILE": (tiling.rows, tiling.columns)}
-    names |= {"PRODUCT": _pipeline(dtype, plan, left, right), "WRITE": writing.patch_writer(tiling, out)}
+    names |= {"PRODUCT": _pipeline(dtype, plan, left, right), "WRITE": epilogue.patch_writer(tiling, out)}
     compiled = kernel(_multiply, tiling.threads, plan.resident, **names)
-    shared = max(plan.stages * (left.tile.size + right.tile.size), writing.staged_size(tiling, out))
+    shared = max(plan.stages * (left.tile.size + right.tile.size), epilogue.staged_size(tiling, out))
     return compiled._replace(architecture_specific=tiling.in_groups), shared
 
 

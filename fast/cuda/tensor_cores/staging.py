@@ -6,12 +6,12 @@ This swizzle spreads each column over the banks, and is a layout that warpgroups
 
 from typing import Any, NamedTuple
 
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda.access import VECTOR_BYTES, below, chosen, has_vectors, stepped
 from opgold.fast.cuda.machine import each, flattened, helper, thread_index
 from opgold.fast.cuda.tensor_cores.machine import copy_async
-from opgold.fast.device import Device
 from opgold.fast.scalar.primitives import scalar
-from opgold.fast.tensor import Tensor
 
 ITEMSIZE, ROW_BYTES = 2, 128
 CHUNK, ROW = VECTOR_BYTES // ITEMSIZE, ROW_BYTES // ITEMSIZE  # In elements.

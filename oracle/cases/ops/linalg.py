@@ -12,7 +12,7 @@ import numpy as np
 
 from opgold.oracle.cases.draws import Draws
 from opgold.oracle.cases.makers import Maker, Wanted, maker
-from opgold.reference.numbers import to_complex
+from opgold.reference.arithmetic.numbers import to_complex
 from opgold.spec.dtypes import Array, Kind
 from opgold.spec.rules.ops.linalg import reads_upper
 

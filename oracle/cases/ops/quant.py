@@ -3,8 +3,8 @@
 import numpy as np
 
 from opgold.oracle.cases.makers import Wanted, maker
-from opgold.reference.codes import code_range
-from opgold.reference.schemes import pack, unpack
+from opgold.reference.ops.quant.codes import code_range
+from opgold.reference.ops.quant.gguf_blocks import pack, unpack
 from opgold.spec.dtypes import Array, DType, dtype_of
 from opgold.spec.quantization import SCHEMES, quantized_params, unpacked_shape
 from opgold.spec.rules.ops.quant import code_type

@@ -7,7 +7,7 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call
 from opgold.spec.dtypes import BOOL, Kind, Shape
 from opgold.spec.errors import DataError, DTypeError, ShapeError
-from opgold.spec.room import require_room_for
+from opgold.spec.memory import require_room_for
 from opgold.spec.rules import constraints, shapes
 from opgold.spec.rules.ops.create import storable
 from opgold.spec.rules.shapes import broadcast_with, require_rank, with_extent

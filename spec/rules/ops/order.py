@@ -5,7 +5,7 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call
 from opgold.spec.dtypes import F32, F64, I64, Array, DType, Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
-from opgold.spec.room import require_room
+from opgold.spec.memory import require_room
 from opgold.spec.rules import constraints, shapes, types
 from opgold.spec.rules.ops.reduction import of_rank
 

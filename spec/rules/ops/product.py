@@ -7,7 +7,7 @@ from opgold.spec import equations
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DTypeError, ShapeError
-from opgold.spec.room import require_room
+from opgold.spec.memory import require_room
 from opgold.spec.rules import mixing, shapes
 from opgold.spec.rules.mixing import Mixing
 from opgold.spec.rules.ops.reduction import of_rank, require_real_order

@@ -8,7 +8,7 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call, is_tensor
 from opgold.spec.dtypes import Shape
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
-from opgold.spec.room import require_room_for
+from opgold.spec.memory import require_room_for
 from opgold.spec.rules import constraints, shapes
 from opgold.spec.rules.shapes import joint_shape, require_rank, with_extent
 

@@ -1,0 +1,1 @@
+"""Algorithms that ops are made of, written once over the device interface."""

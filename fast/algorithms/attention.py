@@ -1,0 +1,110 @@
+"""The attention that every variant shares. The tiled skeleton takes the plain forms, and matrix products the rest."""
+
+from math import inf, prod
+from typing import Any
+
+from opgold.fast.core.device import Device
+from opgold.fast.core.tensor import Tensor
+from opgold.fast.scalar.activations import softcap
+from opgold.fast.scalar.arithmetic import add, maximum, multiply
+from opgold.fast.scalar.exponential import exp_of_negative
+from opgold.fast.scalar.primitives import like, scalar
+from opgold.spec.call import Call
+from opgold.spec.dtypes import BOOL, Shape
+from opgold.spec.rules.ops.attention import starts_together
+
+Scale = Tensor | float
+# Queries are taken in blocks with about this many scores.
+BLOCK_SCORES = 1 << 22
+
+
+@scalar
+def _additive(keep: Any) -> Any:
+    return 0.0 if keep else -inf
+
+
+@scalar
+def _weigh(at: Any, scores: Any, sinks: Any, first: int, behind: int, ahead: int) -> None:
+    """One query's scores become its weights. It is at `first` plus its row, and sees so many keys on either side."""
+    batch, head, row = at
+    low, high = max(first + row - behind, 0), min(first + row + ahead + 1, scores.shape[3])
+    top = sinks[head]
+    for j in range(low, high):
+        top = maximum(top, scores[batch, head, row, j])
+    shift = like(top, 0) if top == -inf else top
+    total = exp_of_negative(sinks[head] - shift)
+    for j in range(scores.shape[3]):
+        weight = exp_of_negative(scores[batch, head, row, j] - shift) if low <= j < high else like(top, 0)
+        scores[batch, head, row, j] = weight
+        total += weight
+    for j in range(low, high if total != 0 else low):
+        scores[batch, head, row, j] /= total
+
+
+def _by_head(device: Device, x: Tensor, batch: Shape, own: Shape) -> Tensor:
+    """As [batch, heads, rows, columns], given the last three extents, or two where there are no heads."""
+    return device.reshape(x.broadcast_to(batch + own), (prod(batch), *(1, *own)[-3:]))
+
+
+def _grouped_product(device: Device, rows: Tensor, matrices: Tensor) -> Tensor:
+    """The heads that share a matrix are multiplied as one."""
+    (batch, heads, count, inner), groups = rows.shape, matrices.shape[1]
+    tall = device.reshape(rows, (batch, groups, heads // groups * count, inner))
+    product = device.produce((*tall.shape[:3], matrices.shape[3]), rows.dtype, device.matmul_into, tall, matrices)
+    return device.reshape(product, (batch, heads, count, matrices.shape[3]))
+
+
+def _in_blocks(
+    out: Tensor,
+    device: Device,
+    call: Call,
+    tensors: list[Tensor],
+    bias: Tensor | None,
+    scale: float,
+    sink: Tensor | None,
+) -> None:
+    q, k, v = (device.cast(each, out.dtype.compute) for each in tensors)
+    (batch, heads, queries, _), keys, window = q.shape, k.shape[2], call.args.get("sliding_window")
+    sinks = sink or device.full((heads,), 0 if call.args.get("smooth_softmax") else -inf, q.dtype)
+    offset, everything = 0 if starts_together(call) else keys - queries, queries + keys
+    behind = everything if window is None else min(window - call["window_counts_query"], everything)
+    ahead = 0 if call.args.get("is_causal", True) else everything
+    step = max(BLOCK_SCORES // max(batch * heads * keys, 1), 1)
+    for first in range(0, queries, step):
+        scaled = device.map(multiply, q.sliced(2, first, first + step), scale)
+        scores = _grouped_product(device, scaled, k.swapaxes(2, 3))
+        if cap := call.args.get("softcap"):
+            scores = device.map(softcap, scores, cap)
+        if bias is not None:
+            scores = device.map(add, scores, bias.sliced(2, first, first + step))
+        device.each(_weigh, scores.shape[:3], [scores], sinks, first + offset, behind, ahead, work=8 * keys)
+        device.assign(out.sliced(2, first, first + step), _grouped_product(device, scores, v))
+
+
+def attend(
+    device: Device,
+    call: Call,
+    batch: Shape,
+    tensors: tuple[Tensor, Tensor, Tensor],
+    mask: Tensor | None,
+    scales: tuple[Scale, Scale | None, Scale | None],
+    sink: Tensor | None,
+) -> Tensor:
+    """From [batch..., heads, length, width] to [batch, heads, length, width]. Other settings come from the call."""
+    (x, key, value), (q_scale, k_scale, v_scale), compute = tensors, scales, call.dtype.compute
+    if isinstance(q_scale, Tensor):
+        x, q_scale = device.map(multiply, x, q_scale, dtype=compute), 1.0
+    if not x.dtype is key.dtype is value.dtype:
+        x, key, value = (device.cast(each, compute) for each in (x, key, value))
+    key = key if k_scale is None else device.map(multiply, key, k_scale)
+    value = value if v_scale is None else device.map(multiply, value, v_scale)
+    bias = mask
+    if bias is not None:
+        bias = device.map(_additive, bias, dtype=compute) if bias.dtype is BOOL else device.cast(bias, compute)
+        bias = _by_head(device, bias, batch, (*x.shape[-3:-1], key.shape[-2]))
+    q, k, v = (_by_head(device, each, batch, each.shape[-3:]) for each in (x, key, value))
+    shape, aligned = (*q.shape[:3], v.shape[3]), starts_together(call) or q.shape[2] == k.shape[2]
+    causal = call.args.get("is_causal", True) and (aligned or q.shape[2] > 1)  # One last query sees every key.
+    if sink or any(map(call.args.get, ("softcap", "sliding_window", "smooth_softmax"))) or (causal and not aligned):
+        return device.produce(shape, x.dtype, _in_blocks, device, call, [q, k, v], bias, q_scale, sink)
+    return device.produce(shape, x.dtype, device.attention_into, q, k, v, bias, causal, q_scale)

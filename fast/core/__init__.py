@@ -1,0 +1,1 @@
+"""What every kernel builds on: tensors, the device interface, and the cache of compiled code."""

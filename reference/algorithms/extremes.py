@@ -1,0 +1,74 @@
+"""The largest and smallest elements along axes, and the order of a row."""
+
+from dataclasses import replace
+from math import prod
+from typing import cast
+
+import numpy as np
+
+from opgold.reference.arithmetic.ball import Axes, B, Ball, concatenate
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rows import as_rows, taken
+from opgold.reference.arithmetic.selection import maximum, minimum
+from opgold.spec.dtypes import Array
+
+
+def keys(x: Ball, descending: bool = False) -> Array:
+    """Integers that are ordered as the values are. NaN is above +inf, and the two zeros are equal."""
+    if isinstance(x, Integer):
+        return np.invert(x.value) if descending else x.value
+    near = cast(Real, x).near
+    magnitude = np.where(np.isnan(near), np.iinfo(np.int64).max, np.asarray(np.abs(near)).view(np.int64))
+    return np.where((near < 0) != descending, -magnitude, magnitude)
+
+
+def slice_keys(x: Ball) -> Array:
+    """A key for each slice along the first axis, in lexicographic order. No slice may be empty."""
+    found = keys(x).reshape(x.shape[0], prod(x.shape[1:]))
+    if found.shape[1] == 1:
+        return found[:, 0]
+    # Strings of bytes compare as the big-endian unsigned numbers that they spell.
+    unsigned = found.astype(np.uint64) + np.uint64(2**63 * (found.dtype.kind == "i"))
+    return np.ascontiguousarray(unsigned, ">u8").view(f"V{8 * found.shape[1]}")[:, 0]
+
+
+def extreme_keys(x: Ball, largest: bool) -> Array:
+    """Keys that are greatest at a maximum or a minimum. NaN is both, unless the profile ignores it."""
+    found = keys(x, descending=not largest)
+    if not isinstance(x, Real):
+        return found
+    limits = np.iinfo(np.int64)
+    return np.where(np.isnan(x.near), limits.min if x.model.profile.nan_in_max == "ignore" else limits.max, found)
+
+
+def either_zero(x: B) -> B:
+    """For a result whose zero may have either sign: one picked among equals, or one with several formulas."""
+    return cast(B, replace(x, signed_zero=False)) if isinstance(x, Real) else x
+
+
+def first_extreme(rows: B, largest: bool) -> tuple[B, Array]:
+    """The first maximum or minimum of each row, and its position."""
+    position = extreme_keys(rows, largest).argmax(-1, keepdims=True)
+    return either_zero(taken(rows, position)[..., 0]), position[..., 0]
+
+
+def _extreme(rows: B, largest: bool) -> B:
+    if not isinstance(rows, Real) or (rows.untouched and rows.model.profile.nan_in_max != "either"):
+        found = first_extreme(rows, largest)[0]
+        return cast(B, replace(found, untouched=False)) if isinstance(found, Real) else found  # As in `maximum`.
+    left: B = rows
+    while left.shape[-1] > 1:
+        half = left.shape[-1] // 2
+        winners = (maximum if largest else minimum)(left[..., :half], left[..., half : 2 * half])
+        left = concatenate([winners, left[..., 2 * half :]], -1)
+    return left[..., 0]
+
+
+def largest(x: B, dims: Axes | None, keepdim: bool = False) -> B:
+    """With the radii of all that may be the maximum, and the profile's convention for NaN. No axis may be empty."""
+    return _extreme(as_rows(x, dims, keepdim), True)
+
+
+def smallest(x: B, dims: Axes | None, keepdim: bool = False) -> B:
+    return _extreme(as_rows(x, dims, keepdim), False)

@@ -1,0 +1,99 @@
+"""Turn a real ball into the interval of an output: RN(value − radius) ≤ got ≤ RN(value + radius)."""
+
+import numpy as np
+
+from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, ZERO, Interval, flag
+from opgold.reference.arithmetic.real import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Real
+from opgold.reference.arithmetic.rounding import nearest
+from opgold.spec.dtypes import BOOL, F4E2M1, F8E4M3, F32, F64, Array, DType, Kind
+
+# A radius was itself rounded many times. That shows in f64 where a choice, such as of a code, puts a result at its end.
+RADIUS_ROUNDING = 1 + 2.0**-40
+
+
+def real_interval(x: Real, dtype: DType) -> Interval:
+    if not dtype.inexact:
+        return _whole_interval(x, dtype)
+    if dtype.kind is Kind.COMPLEX:
+        return components(real_interval(x, dtype.real), real_interval(Real.of(x.model, np.zeros(x.shape)), dtype.real))
+    model, numbers = x.model, x.model.numbers
+    radius = _final_radius(x)
+    if dtype is F64 and radius is not NO_RADIUS:
+        radius = radius * RADIUS_ROUNDING
+    if dtype is F32 and x.value.dtype == np.float64:
+        value, lo, hi = (np.asarray(v).astype(np.float32) for v in (x.value, x.value - radius, x.value + radius))
+    else:
+        value, lo, hi = (numbers.round(x.value, dtype, offset) for offset in (None, -radius, radius))
+    if x.limits and not model.ideal:
+        lo, hi = (
+            np.maximum(lo, nearest(np.asarray(x.limits[0]), dtype)),
+            np.minimum(hi, nearest(np.asarray(x.limits[1]), dtype)),
+        )
+    if not (x.untouched or model.ideal) and x.sharp.any():
+        # A single operation may round to the compute type first, and may flush its result.
+        twice = nearest(numbers.round(x.value, model.compute), dtype)
+        twice = np.where(x.size < model.flush_limit, 0, twice)
+        lo, hi = np.where(x.sharp, np.minimum(lo, twice), lo), np.where(x.sharp, np.maximum(hi, twice), hi)
+
+    flags = x.flags
+    if x.signed_zero and (radius is NO_RADIUS or radius.min(initial=1) == 0):
+        flags = flags | flag((value == 0) & (radius == 0), SIGNED_ZERO)
+    if x.flags is not NO_FLAGS:
+        zero = x.flags & ZERO != 0
+        lo, hi = np.where(zero, np.fmin(lo, 0), lo), np.where(zero, np.fmax(hi, 0), hi)
+    if not np.isfinite(radius.max(initial=0) + np.abs(x.near.sum())):
+        lost = radius == np.inf
+        lo, hi = np.where(lost, -np.inf, lo), np.where(lost, np.inf, hi)
+        flags = np.where(lost, UNJUDGED | NAN, flags | flag(np.isnan(x.near), NAN))
+    if dtype.dtype.itemsize == 1:
+        value, lo, hi, flags = _saturated(Interval(value, lo, hi, flags), dtype)
+    value, lo, hi = (np.asarray(v).astype(dtype.compute, copy=False) for v in (value, lo, hi))
+    return Interval(value, lo, hi, np.asarray(flags, np.uint8))
+
+
+def _final_radius(x: Real) -> Array:
+    if x.sharp is NOWHERE:
+        return x.radius
+    return NO_RADIUS if x.sharp is EVERYWHERE else np.where(x.sharp, 0, x.radius)
+
+
+def _saturated(interval: Interval, dtype: DType) -> Interval:
+    """The 8-bit and 4-bit floats, where conversions may saturate."""
+    value, lo, hi, flags = interval
+    largest = dtype.largest
+    if dtype.has_infinity:
+        return Interval(value, np.minimum(lo, largest), np.maximum(hi, -largest), flags)
+    flags = flags & ~(POS_INF | NEG_INF)
+    if dtype is F8E4M3:
+        flags = flags | flag(np.isinf(lo) | np.isinf(hi), NAN)
+    if dtype is F4E2M1:  # It has no NaN.
+        nan = np.isnan(value)
+        value, lo, hi = np.where(nan, 0, value), np.where(nan, -largest, lo), np.where(nan, largest, hi)
+        flags = np.where(nan, UNJUDGED, flags)
+    value, lo, hi = (np.clip(v, -largest, largest) for v in (value, lo, hi))
+    return Interval(value, lo, hi, flags)
+
+
+def _whole_interval(x: Real, dtype: DType) -> Interval:
+    radius = _final_radius(x)
+    if dtype is BOOL:
+        # The test for zero is a comparison, which may see a subnormal flushed.
+        unsure = (x.size <= radius) & (radius > 0) | (x.size < x.model.flush_limit)
+        value = np.asarray(x.near != 0)
+        return Interval(value, value & ~unsure, value | (radius > 0), NO_FLAGS)
+    least, most = dtype.bounds
+    ends = [np.trunc(v) for v in (x.near, x.near - radius, x.near + radius)]
+    undefined = ~((ends[1] >= least) & (ends[2] < most + 1))
+
+    def whole(v: Array) -> Array:
+        inside = np.where((v >= least) & (v < most + 1), v, 0).astype(dtype)
+        return np.where(v < least, np.asarray(least, dtype), np.where(v >= most + 1, np.asarray(most, dtype), inside))
+
+    lo, hi = np.where(undefined, -np.inf, ends[1]), np.where(undefined, np.inf, ends[2])
+    return Interval(whole(ends[0]), whole(lo), whole(hi), flag(undefined, UNJUDGED))
+
+
+def components(real: Interval, imaginary: Interval) -> Interval:
+    shape = real.value.shape
+    pairs = zip(real, imaginary, strict=True)
+    return Interval(*(np.stack([np.broadcast_to(a, shape), np.broadcast_to(b, shape)], -1) for a, b in pairs))

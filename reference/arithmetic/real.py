@@ -1,0 +1,285 @@
+"""Balls of real numbers, and how a primitive passes on its operands' radii and adds its own."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.grouping import Grouping
+from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF, ZERO, Interval, flag
+from opgold.reference.arithmetic.model import CORRECTLY_ROUNDED, Charge, Model
+from opgold.reference.arithmetic.numbers import Primitive
+from opgold.reference.arithmetic.rounding import nearest, spacing
+from opgold.spec.caching import cached_property
+from opgold.spec.dtypes import F64, Array, DType, Shape
+
+NO_RADIUS = np.zeros(())
+NO_FLAGS = np.zeros((), np.uint8)
+NOWHERE, EVERYWHERE = np.zeros((), bool), np.ones((), bool)
+
+ADD = Primitive(operator.add, lambda _, a, b: a + b)
+NEGATE = Primitive(operator.neg, lambda _, a: -a)
+MULTIPLY = Primitive(operator.mul, lambda _, a, b: a * b)
+DIVIDE = Primitive(operator.truediv, lambda _, a, b: a / b)
+DIVISION = Charge(units=4)
+
+
+@dataclass(eq=False)
+class Real(Ball):
+    """A kernel's intermediate is within `radius` of `value`, or is one of the outcomes in `flags`.
+
+    An exact infinity or NaN has radius 0. An infinite radius means that the element may be anything. The arrays after
+    `value` broadcast to its shape.
+    """
+
+    model: Model
+    value: Array
+    radius: Array = field(default_factory=lambda: NO_RADIUS)
+    flags: Array = field(default_factory=lambda: NO_FLAGS)
+    # Where this is an output, its radius is only the final rounding, which must not be charged twice.
+    sharp: Array = field(default_factory=lambda: NOWHERE)
+    # No arithmetic has touched it, so it cannot have been flushed.
+    untouched: bool = False
+    signed_zero: bool = False
+    # Bounds that are tighter than the radius on one side. Only an output uses them.
+    limits: tuple[Array, Array] | None = None
+
+    @classmethod
+    def of(cls, model: Model, floats: Array, slack: Array = NO_RADIUS) -> Real:
+        """Stored data. Arithmetic may read it `slack` away, in the compute type, or with subnormals flushed."""
+        radius = slack
+        if not model.ideal:
+            if model.compute.precision < model.data.compute.precision:
+                radius = radius + distance(floats, nearest(floats, model.compute))
+            size = np.abs(floats)
+            if not size.min(initial=np.inf) >= model.flush_limit:
+                radius = radius + np.where(size < model.flush_limit, size, 0)
+        radius = radius if radius.any() else NO_RADIUS
+        return cls(model, model.numbers.lift(floats), radius, sharp=EVERYWHERE, untouched=True, signed_zero=True)
+
+    def constant(self, number: Any) -> Real:
+        """A number in a formula, which a kernel holds in its compute type. A `Primitive` of no operands gives one."""
+        if isinstance(number, Real):
+            return number
+        numbers = self.model.numbers
+        value = numbers.constant(number) if isinstance(number, Primitive) else numbers.lift(np.asarray(float(number)))
+        near = numbers.approximate(value)
+        radius = NO_RADIUS if self.model.ideal else distance(near, nearest(near, self.model.compute))
+        if isinstance(number, Primitive):
+            # `near` has already been rounded to float64, as a kernel's constant has.
+            radius = radius + (4 * numbers.unit + (0 if self.model.ideal else F64.unit)) * np.abs(near)
+        return Real(self.model, value, radius if radius else NO_RADIUS, sharp=EVERYWHERE, signed_zero=True)
+
+    @property
+    def shape(self) -> Shape:
+        return self.value.shape
+
+    @cached_property
+    def near(self) -> Array:
+        """The value as float64."""
+        return self.model.numbers.approximate(self.value)
+
+    @cached_property
+    def size(self) -> Array:
+        return np.abs(self.near)
+
+    @property
+    def exact(self) -> bool:
+        return self.radius is NO_RADIUS
+
+    @cached_property
+    def reach(self) -> Array:
+        """The largest magnitude that a kernel may hold."""
+        return self.size if self.exact else self.size + self.radius
+
+    def lost(self, tolerating: np.uint8 | int = 0) -> Array:
+        """Where arithmetic on this ball may give anything. An intermediate that can overflow is not judged."""
+        return (self.radius == np.inf) | (self.flags & ~np.uint8(NAN | tolerating) != 0)
+
+    def surely_nan(self) -> Array:
+        return np.isnan(self.near) & ~self.lost()
+
+    def straddles_zero(self) -> Array:
+        return (self.size <= self.radius) & (self.radius > 0)
+
+    def is_one(self) -> bool:
+        return self.shape == () and bool(self.near == 1)
+
+    def widened(self, extra: Array | float) -> Real:
+        """Add to the radius of the finite elements."""
+        radius = self.radius + np.where(np.isfinite(self.near), extra, 0)
+        return replace(self, radius=radius, sharp=NOWHERE, untouched=False, limits=None)
+
+    def allowing(self, outcome: np.uint8, mask: Array | bool = True) -> Real:
+        return replace(self, flags=self.flags | flag(mask, outcome)) if np.any(mask) else self
+
+    def unjudged_where(self, mask: Array) -> Real:
+        if not mask.any():
+            return self
+        return replace(self, radius=np.where(mask, np.inf, self.radius), sharp=self.sharp & ~mask)
+
+    @classmethod
+    def merge(cls, move: Callable[..., Array], balls: Sequence[Real]) -> Real:
+        def moved(name: str, *uniform: Array) -> Array:
+            arrays = [getattr(ball, name) for ball in balls]
+            for same in uniform:
+                if all(array is same for array in arrays):
+                    return same
+            result = move(*(np.broadcast_to(array, ball.shape) for array, ball in zip(arrays, balls, strict=True)))
+            return np.asarray(result, arrays[0].dtype)
+
+        return cls(
+            balls[0].model,
+            moved("value"),
+            moved("radius", NO_RADIUS),
+            moved("flags", NO_FLAGS),
+            moved("sharp", NOWHERE, EVERYWHERE),
+            untouched=all(ball.untouched for ball in balls),
+            signed_zero=all(ball.signed_zero for ball in balls),
+        )
+
+    def narrowed(self) -> Real:
+        return self.rounded_to(self.model.data) if self.model.data.is_half else self
+
+    def rounded_to(self, dtype: DType) -> Real:
+        """A kernel may keep this intermediate in another type."""
+        if self.model.ideal:
+            return self
+        reach = self.reach
+        overflows = np.isfinite(reach) & (reach > self.model.largest_of(dtype))
+        widened = self.widened(np.where(reach > 0, np.maximum(reach * dtype.unit, dtype.smallest / 2), 0))
+        up, down = overflows & (self.near + self.radius > 0), overflows & (self.near - self.radius < 0)
+        return widened.allowing(POS_INF, up).allowing(NEG_INF, down)
+
+    def __neg__(self) -> Real:
+        flags = self.flags
+        if flags is not NO_FLAGS:
+            flags = flags & ~INFINITIES | flag(flags & POS_INF != 0, NEG_INF) | flag(flags & NEG_INF != 0, POS_INF)
+        return replace(self, value=self.model.numbers.apply(NEGATE, self.value), flags=flags, limits=None)
+
+    def __add__(self, other: Any) -> Real:
+        a, b = self, self.constant(other)
+        spread = b.radius if a.exact else a.radius if b.exact else a.radius + b.radius
+        result = derive(ADD, (a, b), spread, CORRECTLY_ROUNDED, tolerating=INFINITIES)
+        if a.flags is NO_FLAGS and b.flags is NO_FLAGS:
+            return result
+        # An overflow in one operand stays an overflow, so a huge negative mask does not blind its row.
+        signs = [
+            ball.flags | flag(ball.near == np.inf, POS_INF) | flag(ball.near == -np.inf, NEG_INF) for ball in (a, b)
+        ]
+        overflowed = reduce(operator.or_, (np.isinf(ball.near) & (ball.flags & INFINITIES != 0) for ball in (a, b)))
+        result = replace(result, flags=result.flags | (a.flags | b.flags) & INFINITIES)
+        cancels = overflowed & (np.signbit(a.near) != np.signbit(b.near))
+        return result.allowing(NAN, (signs[0] | signs[1]) & INFINITIES == INFINITIES).unjudged_where(cancels)
+
+    def __mul__(self, other: Any) -> Real:
+        a, b = self, self.constant(other)
+        spread = NO_RADIUS
+        if not a.exact:
+            spread = a.radius * b.reach
+        if not b.exact:
+            spread = spread + a.size * b.radius
+        return derive(MULTIPLY, (a, b), spread, CORRECTLY_ROUNDED, lambda: a.straddles_zero() | b.straddles_zero())
+
+    def __truediv__(self, other: Any) -> Real:
+        a, b = self, self.constant(other)
+        spread = NO_RADIUS
+        if not (a.exact and b.exact):
+            spread = (a.radius + a.size * (b.radius / b.size)) / np.maximum(b.size - b.radius, 0)
+        charge = self.model.charge("div", DIVISION)
+        return derive(DIVIDE, (a, b), spread, charge, lambda: b.straddles_zero() | a.straddles_zero() & (b.size == 0))
+
+    def __rtruediv__(self, other: Any) -> Real:
+        return self.constant(other) / self
+
+    def total(self, grouping: Grouping, *, running: bool = False, in_data_type: bool = False) -> Real:
+        from opgold.reference.arithmetic.sums import total
+
+        return total(self, grouping, running, self.model.data if in_data_type else self.model.accumulator)
+
+    def dot(self, other: Real, *, running: bool = False) -> Real:
+        from opgold.reference.arithmetic.sums import matrix_product
+
+        return matrix_product(self, other, running=running)
+
+    def carried_through(self, additions: int) -> Real:
+        return self.widened(self.model.gamma(additions, self.model.accumulator) * self.reach)
+
+    def interval(self, dtype: DType) -> Interval:
+        from opgold.reference.arithmetic.outputs import real_interval
+
+        return real_interval(self, dtype)
+
+
+def distance(a: Array, b: Array) -> Array:
+    """|a − b|, which is 0 between equal infinities or NaNs."""
+    return np.where(np.isfinite(a), np.abs(a - b), 0)
+
+
+def derive(
+    primitive: Primitive,
+    operands: Sequence[Real],
+    spread: Array,
+    charge: Charge,
+    unsure: Callable[[], Array] = lambda: NOWHERE,
+    tolerating: np.uint8 | int = 0,
+) -> Real:
+    """Apply a primitive, whose result moves by `spread` as its operands move within their radii.
+
+    `unsure` says where an infinite or NaN result would be different for other operands within their radii.
+    """
+    model = operands[0].model
+    result = Real(model, model.numbers.apply(primitive, *(operand.value for operand in operands)))
+    reach = result.size if spread is NO_RADIUS else result.size + spread
+    if charge.ulps and not model.ideal:
+        radius = spacing(reach, model.compute) * charge.ulps + reach * (2 * charge.ulps * model.numbers.unit)
+    else:
+        radius = reach * ((charge.units + 2 * charge.ulps) * model.unit)
+    radius += model.underflow
+    if spread is not NO_RADIUS:
+        radius += spread
+    result.radius = np.asarray(radius)
+    result.signed_zero = all(operand.signed_zero for operand in operands)
+    if charge is CORRECTLY_ROUNDED:
+        result.sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0
+    if not reach.max(initial=0) < model.largest / 2 or any(operand.flags is not NO_FLAGS for operand in operands):
+        _settle_special_values(result, operands, np.asarray(spread), unsure(), tolerating)
+    elif reach.min(initial=1) == 0:
+        # A sum is zero only when it is exactly zero, but a product may have underflowed.
+        np.copyto(result.radius, 0, where=reach == 0 if primitive is ADD else (reach == 0) & _tabled(operands))
+    return result
+
+
+def _tabled(operands: Sequence[Real]) -> Array:
+    """Where C99 fixes a zero or an infinity, because it comes from one or from ±1: exp(−inf), x/0, log(1)."""
+    return reduce(operator.or_, (np.isinf(x.near) | (x.reach == 0) | (x.size == 1) & (x.radius == 0) for x in operands))
+
+
+def _settle_special_values(
+    result: Real, operands: Sequence[Real], spread: Array, unsure: Array, tolerating: np.uint8 | int
+) -> None:
+    def any_operand(test: Callable[[Real], Array]) -> Array:
+        return reduce(operator.or_, map(test, operands))
+
+    near, largest = result.near, result.model.largest
+    finite = np.isfinite(near)
+    tabled = _tabled(operands)
+    lost = any_operand(lambda x: x.lost(tolerating)) | ~finite & unsure | finite & ~np.isfinite(result.radius)
+    lost &= ~any_operand(Real.surely_nan)
+    radius = np.where(~finite | tabled & (near == 0) & (spread == 0), 0, result.radius)
+    result.radius = np.where(lost, np.inf, radius)
+    result.sharp = result.sharp & ~lost
+
+    can_overflow = ~lost & (finite | ~tabled)
+    flags = reduce(operator.or_, (operand.flags & NAN for operand in operands))
+    flags = flags | flag(can_overflow & (near + radius > largest), POS_INF)
+    flags = flags | flag(can_overflow & (near - radius < -largest), NEG_INF)
+    # The radius of a sharp result is its own rounding, which cannot overflow from within the range.
+    flags = np.where(result.sharp & (result.size <= largest), flags & (NAN | ZERO), flags)
+    result.flags = flags if flags.any() else NO_FLAGS

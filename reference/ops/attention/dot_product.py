@@ -1,0 +1,108 @@
+"""The attention that every variant shares."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from opgold.reference.arithmetic.ball import Ball, concatenate, where
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.interval import NAN, ZERO
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.sums import matrix_product
+from opgold.reference.ops.activation import softcap_logits, softmax
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array
+from opgold.spec.rules.ops.attention import starts_together
+
+
+def _per_query_head(x: Real, scale: Real | None, query: Real) -> Real:
+    x = x if scale is None else (x * scale).narrowed()
+    if x.ndim < 3 or x.shape[-3] == query.shape[-3]:
+        return x
+    return x.move(lambda array: np.repeat(array, query.shape[-3] // x.shape[-3], axis=-3))
+
+
+def _narrowed_weights_error(weights: Real, value: Real) -> Array | float:
+    """16-bit kernels round the weights before the second product.
+
+    The worst case, u·Σ|pv|, would hide real faults on long rows. Roundings are taken to share one bias, plus three
+    standard deviations of noise; this is a heuristic.
+    """
+    data = weights.model.data
+    if weights.model.ideal or not data.is_half:
+        return 0.0
+    p, v = (np.where(np.isfinite(x.near), x.near, 0) for x in (weights, value))
+    likely = np.abs(p @ v) + 3 * np.sqrt(p**2 @ v**2)
+    return data.unit * np.minimum(p @ np.abs(v), likely) + data.smallest / 2 * ((p > 0) @ np.abs(v))
+
+
+def _averaged(scores: Real, keep: Array, value: Real) -> Real:
+    """The softmax-weighted average over the keys that each query keeps."""
+    keep = np.broadcast_to(keep, np.broadcast_shapes(keep.shape, scores.shape))
+    # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
+    tainted = (~keep & (scores.lost() | ~(scores.near < np.inf))).any(-1, keepdims=True)
+    scores = where(keep, scores, -np.inf)
+    no_key = np.asarray(~keep.any(-1, keepdims=True))
+    no_score = (scores.near == -np.inf).all(-1, keepdims=True)
+    weights = where(no_key, 0, softmax(scores, -1))
+    y = matrix_product(weights, value, skipped=~keep).widened(_narrowed_weights_error(weights, value))
+    if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
+        vanishes = keep & (weights.near - weights.radius <= y.model.data.smallest)  # Once narrowed, it makes 0·inf.
+        y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)
+    convention = y.model.profile.masked_row
+    if convention == "nan":
+        y = where(no_key, np.nan, y)
+    y = y.allowing(NAN, tainted | no_key & (convention == "either")).allowing(ZERO, no_score & ~no_key)
+    return replace(y, signed_zero=False)
+
+
+def _visible(call: Call, queries: int, keys: int) -> Array:
+    """What the causal limit and the window leave."""
+    causal, window = call.args.get("is_causal", True), call.args.get("sliding_window")
+    if not causal and window is None:
+        return np.ones((), bool)
+    behind = np.arange(queries)[:, None] + (0 if starts_together(call) else keys - queries) - np.arange(keys)
+    keep = (behind >= 0) | (not causal)
+    return keep if window is None else keep & (behind - (not call["window_counts_query"]) < window)
+
+
+def _with_sink(scores: Real, keep: Array, value: Real, sink: Real) -> tuple[Real, Array, Real]:
+    """A sink is one more key, which every query sees, and whose value is zero."""
+    shape = np.broadcast_shapes(keep.shape, scores.shape)
+    sink = sink.move(lambda array: np.broadcast_to(array, (*shape[:-1], 1)))
+    nothing = Real.of(value.model, np.zeros((*value.shape[:-2], 1, value.shape[-1])))
+    return (
+        concatenate([scores.move(lambda array: np.broadcast_to(array, shape)), sink], -1),
+        np.concatenate([np.broadcast_to(keep, shape), sink.near != -np.inf], -1),
+        concatenate([value, nothing], -2),
+    )
+
+
+def attend(
+    call: Call,
+    x: Real,
+    key: Real,
+    value: Real,
+    mask: Ball | None,
+    scales: tuple[Real, Real | None, Real | None],
+    sink: Real | None = None,
+) -> Real:
+    """Tensors are [..., heads, length, width], and `sink` is [heads]. The other settings come from the call."""
+    q_scale, k_scale, v_scale = scales
+    key, value = _per_query_head(key, k_scale, x), _per_query_head(value, v_scale, x)
+    # A kernel may divide by the scale's inverse, split the scale over both factors, or fold log2(e) into it.
+    scores = (x * q_scale.widened(4 * x.model.unit * q_scale.size)) @ key.swapaxes(-1, -2)
+    if softcap := call.args.get("softcap"):
+        scores = softcap_logits(scores, scores.constant(softcap))
+    keep = _visible(call, x.shape[-2], key.shape[-2])
+    if isinstance(mask, Integer):
+        keep = keep & mask.value
+    elif isinstance(mask, Real):
+        finite = mask.near != -np.inf
+        bias = where(finite, mask, 0)
+        keep, scores = keep & finite, scores + bias.carried_through(x.shape[-1])
+    if sink is not None:
+        return _averaged(*_with_sink(scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink))
+    if call.args.get("smooth_softmax"):
+        return _averaged(*_with_sink(scores, keep, value, x.constant(0)))
+    return _averaged(scores, keep, value)

@@ -1,0 +1,151 @@
+from dataclasses import replace
+from fractions import Fraction
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from opgold.reference.algorithms import resampling
+from opgold.reference.algorithms.resampling import CUBIC, LANCZOS, LINEAR, Taps, clamped, taps_around, whole_numbers
+from opgold.reference.algorithms.windows import bounded
+from opgold.reference.arithmetic.ball import B, Ball, where
+from opgold.reference.arithmetic.comparison import hull
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.to_integer import round_to_even
+from opgold.reference.ops.image.suppression import contests
+from opgold.reference.ops.pool import adaptive_avg_pool
+from opgold.spec.call import Call, first_output
+from opgold.spec.resizing import Resize, resizes
+
+# Antialiasing takes Pillow's cubic.
+_SMOOTHING = {"bicubic": resampling.keys_cubic(-0.5), "lanczos": LANCZOS}
+
+
+def _times(x: Real, ratio: Fraction) -> Real:
+    return x * ratio.numerator / ratio.denominator
+
+
+def _nearest(x: B, resize: Resize, half: bool) -> B:
+    halves = np.arange(resize.count, dtype=object) * 2 + half
+    sources = halves * resize.step.numerator // (2 * resize.step.denominator)
+    return x.move(lambda a: a.take(sources.astype(np.int64), resize.axis, mode="clip"))
+
+
+def _taps(model: Model, resize: Resize, mode: str, align_corners: bool, antialias: bool) -> Taps:
+    half = 0 if align_corners and not antialias else 0.5
+    coordinate = _times(whole_numbers(model, np.arange(resize.count) + half), resize.step) - half
+    if antialias:
+        stretch = _times(whole_numbers(model, 1), max(resize.step, Fraction(1)))
+        positions, weights = taps_around(coordinate, _SMOOTHING.get(mode, LINEAR), resize.length, stretch=stretch)
+        return Taps(positions, weights / weights.sum(1, keepdim=True))
+    if mode == "bicubic":
+        return taps_around(coordinate, CUBIC, resize.length, "replicate")
+    return taps_around(clamped(coordinate, 0, resize.length - 1), LINEAR, resize.length, "replicate")
+
+
+def interpolate(call: Call, x: Real, mode: str, align_corners: bool, antialias: bool) -> Ball:
+    if mode == "area":
+        return adaptive_avg_pool(x, first_output(call)[2:])
+    for passes, resize in enumerate(reversed(resizes(call, mode))):
+        if mode.startswith("nearest"):
+            x = _nearest(x, resize, half=mode == "nearest_exact")
+        else:
+            taps = _taps(x.model, resize, mode, align_corners, antialias)
+            x = resampling.filtered(x.narrowed() if passes else x, resize.axis, taps)
+    return x
+
+
+def upsample_nearest1d(call: Call, x: Real) -> Ball:
+    return interpolate(call, x, "nearest", align_corners=False, antialias=False)
+
+
+def upsample_linear1d(call: Call, x: Real, align_corners: bool) -> Ball:
+    return interpolate(call, x, "linear", align_corners, antialias=False)
+
+
+def upsample_bicubic2d(call: Call, x: Real, align_corners: bool) -> Ball:
+    return interpolate(call, x, "bicubic", align_corners, antialias=False)
+
+
+upsample_nearest2d = upsample_nearest3d = upsample_nearest1d
+upsample_bilinear2d = upsample_trilinear3d = upsample_linear1d
+
+
+def _in_elements(normalized: Real, length: int, align_corners: bool) -> Real:
+    """A kernel may scale before it shifts. On a coarse binary grid every form is exact, so that a tie is a tie."""
+    half = (length - align_corners) / 2
+    coordinate, extent = normalized * half + (length - 1) / 2, (normalized.size + 1) * length
+    coordinate = coordinate.widened(normalized.model.unit * extent)
+    coarse = (normalized.near * 2**8 % 1 == 0) & (extent < 2 ** (normalized.model.compute.precision - 11))
+    return replace(coordinate, radius=np.where(coarse & (normalized.radius == 0), 0, coordinate.radius))
+
+
+def _mirrored(coordinate: Real, length: int, align_corners: bool) -> Real:
+    low, span = (0, length - 1) if align_corners else (-0.5, length)
+    if not span:
+        return where(np.isfinite(coordinate.near), 0, coordinate)
+    turns = np.floor((coordinate.near - low) / span)
+    rest = coordinate - whole_numbers(coordinate.model, (turns + turns % 2) * span)
+    folded = where(turns % 2 == 1, 2 * low - rest, rest)
+    return replace(folded, radius=np.where(coordinate.radius == 0, 0, folded.radius + coordinate.radius))
+
+
+def _nearest_points(x: Real, coordinates: list[Real]) -> Real:
+    lengths = x.shape[2:]
+    coordinates, unknown = resampling.settled(
+        [clamped(c, -2, n + 1) for c, n in zip(coordinates, lengths, strict=True)]
+    )
+
+    def read(positions: tuple[np.ndarray, ...]) -> Real:
+        return resampling.picked(x, [bounded(p.astype(np.int64), n) for p, n in zip(positions, lengths, strict=True)])
+
+    own = tuple(round_to_even(c).near for c in coordinates)
+    y = read(own)
+    for rival in product(*([np.rint(c.near - c.radius), np.rint(c.near + c.radius)] for c in coordinates)):
+        if (differs := np.asarray(np.not_equal(rival, own).any(0))).any():
+            y = hull(y, read(rival), differs[:, None])
+    return resampling.undefined_at(y, unknown)
+
+
+def grid_sample(call: Call, x: Real, grid: Real, mode: str, padding_mode: str, align_corners: bool) -> Ball:
+    lengths = x.shape[2:]
+    points = grid.reshape((grid.shape[0], prod(grid.shape[1:-1]), len(lengths)))
+    coordinates = [_in_elements(points[..., -1 - axis], n, align_corners) for axis, n in enumerate(lengths)]
+    if mode == "bicubic":
+        reflection = "reflect" if align_corners else "symmetric"
+        edges = {"zeros": "constant", "border": "replicate", "reflection": reflection}[padding_mode]
+        return resampling.sampled(x, coordinates, CUBIC, edges).reshape(first_output(call))
+    if padding_mode == "reflection":
+        coordinates = [_mirrored(c, n, align_corners) for c, n in zip(coordinates, lengths, strict=True)]
+    if padding_mode != "zeros":
+        coordinates = [clamped(c, 0, n - 1) for c, n in zip(coordinates, lengths, strict=True)]
+    y = _nearest_points(x, coordinates) if mode == "nearest" else resampling.sampled(x, coordinates, LINEAR)
+    return y.reshape(first_output(call))
+
+
+def pixel_shuffle(call: Call, x: Ball, upscale_factor: int, mode: str) -> Ball:
+    shape, r = first_output(call), upscale_factor
+    channel, row, column = np.indices(shape[-3:], sparse=True)
+    within = row % r * r + column % r
+    source = channel * r * r + within if mode == "crd" else within * shape[-3] + channel
+    return x[..., source, row // r, column // r]
+
+
+def pixel_unshuffle(call: Call, x: Ball, downscale_factor: int, mode: str) -> Ball:
+    r = downscale_factor
+    channel, row, column = np.indices(first_output(call)[-3:], sparse=True)
+    source, within = np.divmod(channel, r * r) if mode == "crd" else np.divmod(channel, x.shape[-3])[::-1]
+    return x[..., source, row * r + within // r, column * r + within % r]
+
+
+def nms(call: Call, model: Model, max_output_boxes_per_class: int) -> Ball:
+    rows: list[tuple[int, int, int]] = []
+    for image, label, candidates, overlaps in contests(call, model):
+        stop = len(rows) + max_output_boxes_per_class
+        while len(candidates) and len(rows) < stop:
+            best, rest = int(candidates[0]), candidates[1:]
+            rows.append((image, label, best))
+            candidates = rest[~overlaps(best).value[rest]]
+    return Integer(model, np.array(rows, np.int64).reshape(-1, 3))

@@ -1,0 +1,84 @@
+"""Sums of products of several tensors, contracted in any order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from opgold.reference.arithmetic.ball import B, Ball
+from opgold.reference.arithmetic.complex import COMPLEX_UNITS, Complex
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.interval import INFINITIES, NAN
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.sums import TF32_ERROR
+from opgold.spec.dtypes import F32, F64, Array
+from opgold.spec.equations import Contraction, Labels, Operand
+
+
+def _prepared(x: B, operand: Operand, plan: Contraction) -> B:
+    labels = operand.kept + operand.summed
+    axes, order = [labels.index(label) for label in operand.axes], list(range(len(labels)))
+    x = x.reshape(plan.shape_of(operand.axes))
+    x = x.move(lambda array: np.einsum(array, axes, order)) if axes else x
+    return x.sum(tuple(order[len(operand.kept) :])) if operand.summed else x
+
+
+def _arranged(x: B, own: Labels, plan: Contraction, *groups: Labels) -> B:
+    """With one axis for each group of labels."""
+    order = [own.index(label) for group in groups for label in group]
+    return x.move(lambda array: array.transpose(order).reshape([plan.size(group) for group in groups]))
+
+
+def _in_planned_order(tensors: Sequence[B], plan: Contraction) -> B:
+    held = [(_prepared(x, operand, plan), operand.kept) for x, operand in zip(tensors, plan.operands, strict=True)]
+    for step in plan.steps:
+        a = _arranged(*held[step.first], plan, step.batch, step.left, step.inner)
+        b = _arranged(*held[step.second], plan, step.batch, step.inner, step.right)
+        held.append(((a @ b).reshape(plan.shape_of(step.labels)), step.labels))
+    return _arranged(*held[-1], plan, plan.output).reshape(plan.shape)
+
+
+def _of_sizes(sizes: Sequence[Array], plan: Contraction) -> Array:
+    plain = Model(FLOAT64, F64, None)
+    return _in_planned_order([Real(plain, np.asarray(size, np.float64)) for size in sizes], plan).near
+
+
+def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction, stages: int) -> Real:
+    """Widen one component of a result that went through so many intermediates."""
+    model, count = y.model, len(tensors)
+    finite = [np.isfinite(x.size) & (x.radius < np.inf) for x in tensors]
+    reaches = [np.where(mask, x.size + x.radius, 0) for x, mask in zip(tensors, finite, strict=True)]
+    magnitude = _of_sizes(reaches, plan)
+    # No intermediate exceeds this, and no error in one grows by more.
+    ceiling = _of_sizes([np.maximum(reach, 1) for reach in reaches], plan)
+    carrier = model.data if model.data.is_half else model.compute
+    stage_error = max(carrier.unit, 2 * TF32_ERROR * (model.profile.tf32 and model.data is F32))
+    terms = plan.size(label for label in plan.extents if label not in plan.output)
+    roundings = 2 * terms + COMPLEX_UNITS * count if isinstance(tensors[0], Complex) else terms + count
+    relative = (1 + model.gamma(roundings, model.accumulator)) * (1 + stage_error) ** (stages + 1) - 1
+    extra = relative * magnitude + 4 * count * max(model.underflow, carrier.smallest) * ceiling
+    if all((x.radius == 0).all() and (x.near == np.rint(x.near)).all() for x in tensors):
+        extra = np.where(magnitude * stage_error <= 1, 0, extra)  # Small whole numbers are exact in every order.
+    y = y.widened(extra)
+    if model.overflows:
+        y = y.allowing(NAN | INFINITIES, (ceiling * (1 + relative) > carrier.largest) & np.isfinite(y.near))
+    # inf·(a + b) and inf·a + inf·b can differ. Only a NaN among the factors settles the result.
+    unsettled = ~np.isfinite(y.near) & (_of_sizes([np.where(np.isnan(x.size), np.nan, 0) for x in tensors], plan) == 0)
+    return replace(y.allowing(NAN, unsettled).allowing(INFINITIES, unsettled & np.isnan(y.near)), signed_zero=False)
+
+
+def contract(tensors: Sequence[Ball], plan: Contraction) -> Ball:
+    y = _in_planned_order(tensors, plan)
+    stages = len(tensors) - 2 + sum(bool(operand.summed) for operand in plan.operands)
+    if isinstance(y, Integer) or stages < 1 or cast(Real, y).model.ideal:
+        return y
+    inexact = cast(list[Real | Complex], tensors)
+    if isinstance(y, Real):
+        return _in_any_order(y, inexact, plan, stages)
+    z = Complex(
+        *(_in_any_order(part, inexact, plan, stages) for part in (cast(Complex, y).real, cast(Complex, y).imag))
+    )
+    return z.unjudged_where(z.lost())

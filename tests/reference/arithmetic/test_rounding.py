@@ -1,0 +1,76 @@
+"""Rounding, against a search through every value of the target type."""
+
+from bisect import bisect_left
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import opgold
+from opgold.reference.arithmetic.multiprecision import Multiprecision
+from opgold.reference.arithmetic.rounding import nearest
+from opgold.spec.dtypes import DTYPES, F32, F64
+
+NARROW = [DTYPES[name] for name in ("f16", "bf16", "f8e4m3", "f8e5m2", "f4e2m1")]
+
+
+@cache
+def values_of(dtype):
+    """The finite values from zero up. A value's place is its code, so even places have even mantissas."""
+    codes = np.arange(8 if dtype == "f4e2m1" else 1 << (8 * dtype.dtype.itemsize - 1), dtype=f"u{dtype.dtype.itemsize}")
+    with np.errstate(invalid="ignore"):
+        values = codes.view(dtype).astype(np.float64)
+    return values[np.isfinite(values)]
+
+
+def by_search(number, dtype):
+    table = values_of(dtype).tolist()
+    above = bisect_left(table, number)
+    return table[min({above, max(above - 1, 0)}, key=lambda i: (abs(Fraction(table[i]) - number), i % 2))]
+
+
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+def test_every_tie_and_its_neighbours(dtype, backend):
+    table = values_of(dtype)
+    below, above = table[:-1], table[1:]
+    ties = (below + above) / 2
+    x = np.concatenate([np.nextafter(ties, 0), ties, np.nextafter(ties, np.inf)])
+    wanted = np.concatenate([below, np.where(np.arange(len(ties)) % 2, above, below), above])
+    for sign in (1, -1):
+        got = opgold.evaluate("cast", sign * x, dtype, backend=backend)
+        np.testing.assert_array_equal(got.astype(np.float64), sign * wanted)
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@given(st.integers(2**8, 2**9 - 1), st.integers(0, 54), st.integers(-1, 1))
+def test_integers_round_once(backend, digits, shift, step):
+    number = (digits << shift) + step
+    got = opgold.evaluate("cast", np.array([number, -number]), "bf16", backend=backend)
+    assert got.astype(np.float64).tolist() == [sign * by_search(number, DTYPES["bf16"]) for sign in (1, -1)]
+
+
+def test_overflow_begins_at_the_tie_above_the_largest_value():
+    assert nearest(np.array([65519.999, 65520, -1e300]), DTYPES["f16"]).tolist() == [65504, np.inf, -np.inf]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "terms", "wanted"),
+    [
+        (F32, [(1, 0), (1, -24), (1, -100)], 1 + 2.0**-23),
+        (F32, [(1, 0), (1, -24)], 1.0),
+        (F64, [(1, 0), (1, -53), (1, -100)], 1 + 2.0**-52),
+        (F64, [(1, -1075), (1, -1140)], 5e-324),
+        (F64, [(1, -1075)], 0.0),
+        (F64, [(1, 1024), (-1, 970)], np.inf),
+        (F64, [(1, 1024), (-1, 970), (-1, 900)], np.finfo(float).max),
+    ],
+)
+@np.errstate(over="ignore")
+def test_mpmath_values_round_once(dtype, terms, wanted):
+    numbers = Multiprecision(200)
+    value = sum(numbers.context.ldexp(sign, exponent) for sign, exponent in terms)
+    assert numbers.round(np.array([value], object), dtype).tolist() == [wanted]

@@ -17,8 +17,8 @@ from opgold.oracle.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import Chain, chain_op, chain_runs, first_ambiguous
 from opgold.oracle.programs.machines import machine_for, run_code
+from opgold.spec.binding import traced_outputs
 from opgold.spec.call import Call, Meta
-from opgold.spec.composite import traced_outputs
 from opgold.spec.dtypes import DTYPES, dtype_of
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import MADE

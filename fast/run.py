@@ -7,15 +7,16 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 from numba.core import event
 
 from opgold.fast.core.device import Device
+from opgold.fast.core.operands import uploaded
 from opgold.fast.core.tensor import Tensor
 from opgold.spec.call import UNKNOWN, Call, Meta
-from opgold.spec.composite import Value, interpret
+from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, dtype_of
-from opgold.spec.schema import Op, Param
+from opgold.spec.interpreter import interpret
+from opgold.spec.schema import Op
 
 
 @cache
@@ -45,16 +46,6 @@ def _kernel(family: str, name: str) -> tuple[Callable[..., Any], list[str]] | No
 
 def kernel_for(op: Op) -> tuple[Callable[..., Any], list[str]] | None:
     return _kernel(op.family, op.name)
-
-
-def uploaded(device: Device, call: Call, param: Param, value: Any) -> Any:
-    if isinstance(value, list):
-        return [uploaded(device, call, param, item) for item in value]
-    held = value.held if isinstance(value, Value) else value
-    if not isinstance(held, np.ndarray | Tensor):
-        return value
-    tensor = held if isinstance(held, Tensor) else device.upload(held)
-    return device.cast(tensor, call.dtype) if param.promoted else tensor
 
 
 def _shaped(device: Device, y: Tensor, output: Meta) -> Tensor:

@@ -7,10 +7,10 @@ import numpy as np
 
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.slabs import Region, slabs
-from opgold.reference.arithmetic.interval import Interval
+from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.numbers import FLOAT64
-from opgold.reference.run import PRECISIONS, exact_intervals, intervals, output_array
+from opgold.reference.run import PRECISIONS, exact_intervals, intervals
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.dtypes import F64, Array, dtype_of
 from opgold.spec.rules.mixing import mixing_of

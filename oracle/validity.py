@@ -8,9 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 from opgold.oracle.expectation import Piece
-from opgold.reference.arithmetic.interval import Interval
+from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
-from opgold.reference.run import output_array
 from opgold.spec.call import Call
 from opgold.spec.discovery import import_all
 from opgold.spec.dtypes import Array

@@ -8,10 +8,11 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.comparison import Truth
 from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.enclosure import NO_RADIUS, NOWHERE, distance
 from opgold.reference.arithmetic.integer import Integer, wrapped
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.real import NO_RADIUS, NOWHERE, Real, distance
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest, nearest_to_integers
 from opgold.spec.call import Call, is_tensor
 from opgold.spec.composite import Value

@@ -14,9 +14,10 @@ from opgold.reference.arithmetic.model import Model, Profile
 from opgold.reference.arithmetic.numbers import FLOAT64, Numbers
 from opgold.reference.operands import UndecidedError, ball_of, lifted
 from opgold.spec.call import Call
-from opgold.spec.composite import Value, interpret
+from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, DType, dtype_of
-from opgold.spec.memory import require_room
+from opgold.spec.interpreter import interpret
+from opgold.spec.memory import require_memory
 
 PRECISIONS = (128, 384, 1024)
 
@@ -55,7 +56,7 @@ def _anything(known: Interval, dtype: DType) -> Interval:
 @np.errstate(all="ignore")
 def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -> list[Interval]:
     """What a kernel may return for each output. With no profile, the intervals hold only the reference's own error."""
-    require_room(call, sum(output.size for output in call.outputs))
+    require_memory(call, sum(output.size for output in call.outputs))
     dtypes = [dtype_of(output.dtype) for output in call.outputs]
     try:
         return [ball.interval(dtype) for ball, dtype in zip(balls_of(call, profile, numbers), dtypes, strict=True)]
@@ -74,8 +75,3 @@ def exact_intervals(call: Call) -> list[Interval]:
         if all(((each.lo == each.hi) | (each.lo != each.lo) | (each.flags & hopeless != 0)).all() for each in found):
             break
     return found
-
-
-def output_array(components: Array, dtype: np.dtype[Any]) -> Array:
-    """One of an interval's arrays in the output's own shape, with complex components joined."""
-    return np.ascontiguousarray(components).view(dtype)[..., 0] if dtype.kind == "c" else components

@@ -8,11 +8,11 @@ import numpy as np
 
 from opgold.spec import rules
 from opgold.spec.arguments import checked
-from opgold.spec.call import Call, Meta, describe, is_tensor
-from opgold.spec.composite import Value, traced_outputs
+from opgold.spec.call import Call, Meta, describe, is_tensor, map_tensors
+from opgold.spec.composite import Value, expand
 from opgold.spec.dtypes import Kind, dtype_of
-from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError, unknown
-from opgold.spec.memory import require_room
+from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, unknown
+from opgold.spec.memory import require_memory
 from opgold.spec.quantization import unbundled
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Param
@@ -99,6 +99,23 @@ def _outputs_by_rule(call: Call) -> None:
             if (target := output.into or (call.in_place and own)) and call[target] is not None:
                 _aim_output(call, target)
     _round_scalars(call)
+
+
+def infer_within(outer: Call, name: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -> Call:
+    """Bind a core op that a composite calls. An error names the composite, and its own argument if that is to blame."""
+    given = by_name(name, positional, keywords)
+    try:
+        return infer(name, given)
+    except OpError as error:
+        culprit = given.get(error.argument)
+        own = (key for key, value in outer.args.items() if value is culprit and value is not None)
+        raise type(error)(outer.name, next(own, error.argument), error.rule) from None
+
+
+def traced_outputs(call: Call) -> list[Meta]:
+    outline = map_tensors(call, lambda tensor: Meta(tensor.shape, tensor.dtype))
+    values = expand(outline, infer_within, lambda inner: [Value(*output) for output in inner.outputs], lambda _: None)
+    return [Meta(value.shape, value.dtype) for value in values]
 
 
 def _outputs_by_mapping(call: Call) -> None:
@@ -206,7 +223,7 @@ def bind(name: str, given: Mapping[str, Any]) -> Call:
     """Bind a call on NumPy arrays, and check their values too."""
     call = infer(name, given)
     for name_of_output, output in zip(call.output_names, call.outputs, strict=True):
-        require_room(call, output.size, name_of_output, output.dtype.itemsize)
+        require_memory(call, output.size, name_of_output, output.dtype.itemsize)
     check_data(call)
     return call
 

@@ -12,12 +12,12 @@ MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 BYTES_PER_ELEMENT = 48
 
 
-def require_room(call: Call, elements: int, name: str | None = None, each: int = BYTES_PER_ELEMENT) -> None:
+def require_memory(call: Call, elements: int, name: str | None = None, each: int = BYTES_PER_ELEMENT) -> None:
     """`name` is the argument to blame, if not the result itself."""
     if elements * each > MEMORY_BYTES:
         raise ShapeError(call.name, name or call.output_names[0], f"needs {elements:,} elements, too large to allocate")
 
 
-def require_room_for(call: Call, shape: Shape) -> None:
+def require_memory_for(call: Call, shape: Shape) -> None:
     """For a result whose shape depends on the data."""
-    require_room(call, prod(n or 1 for n in shape))
+    require_memory(call, prod(n or 1 for n in shape))

@@ -6,10 +6,10 @@ import numpy as np
 
 from opgold.fast.algorithms.attention import Scale, attend
 from opgold.fast.core.device import Device
+from opgold.fast.core.operands import uploaded
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.norm import rms_norm
 from opgold.fast.ops.rotary import looked_up, rotate
-from opgold.fast.run import uploaded
 from opgold.fast.scalar.arithmetic import clamp, divide, floor, multiply, round_to_even
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.spec.call import Call

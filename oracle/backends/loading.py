@@ -17,8 +17,8 @@ from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
 from opgold.oracle.backends.peers import PEERS, PeerBackend, PeerFunctions
 from opgold.oracle.cases.plan import typical_call
-from opgold.spec.composite import ops_called
 from opgold.spec.errors import UsageError, unknown
+from opgold.spec.interpreter import ops_called
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Op
 

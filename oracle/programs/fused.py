@@ -12,8 +12,9 @@ from opgold.oracle.validity import Judging, UndecidableError, judge
 from opgold.reference.arithmetic.interval import UNJUDGED
 from opgold.spec import rules
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
-from opgold.spec.composite import MadeOp, Step, Value, interpret
+from opgold.spec.composite import MadeOp, Step, Value
 from opgold.spec.dtypes import Array
+from opgold.spec.interpreter import interpret
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Cases, Param
 

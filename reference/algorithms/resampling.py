@@ -15,8 +15,8 @@ from opgold.reference.arithmetic.ball import where
 from opgold.reference.arithmetic.functions import sin
 from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import PI
 from opgold.reference.arithmetic.real import Real
-from opgold.reference.ops.elementwise import PI
 from opgold.spec.dtypes import Array
 
 

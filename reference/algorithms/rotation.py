@@ -7,9 +7,10 @@ import numpy as np
 from opgold.reference.algorithms.state_update import overwritten
 from opgold.reference.arithmetic import functions
 from opgold.reference.arithmetic.ball import concatenate
+from opgold.reference.arithmetic.enclosure import NO_RADIUS, distance
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import Primitive
-from opgold.reference.arithmetic.real import NO_RADIUS, Real, distance
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.selection import clamp
 from opgold.spec.call import Call

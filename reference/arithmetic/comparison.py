@@ -12,10 +12,11 @@ import numpy as np
 
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.enclosure import NO_FLAGS
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, ZERO, Interval, flag
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.real import NO_FLAGS, Real
+from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import Array, DType, Shape
 
 

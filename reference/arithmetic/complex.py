@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from opgold.reference.arithmetic.ball import Ball, concatenate
+from opgold.reference.arithmetic.enclosure import NO_FLAGS
 from opgold.reference.arithmetic.grouping import Grouping
 from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import Primitive, to_complex
 from opgold.reference.arithmetic.outputs import components
-from opgold.reference.arithmetic.real import DIVIDE, MULTIPLY, NO_FLAGS, Real
+from opgold.reference.arithmetic.real import DIVIDE, MULTIPLY, Real
 from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import BOOL, Array, DType, Kind, Shape
 

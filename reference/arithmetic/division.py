@@ -9,12 +9,13 @@ import numpy as np
 
 from opgold.reference.arithmetic.ball import B, where
 from opgold.reference.arithmetic.comparison import hull
+from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.functions import absolute
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.model import CORRECTLY_ROUNDED
 from opgold.reference.arithmetic.numbers import Primitive
-from opgold.reference.arithmetic.real import NO_RADIUS, Real, derive
+from opgold.reference.arithmetic.real import Real, derive
 
 
 def _exact_remainder(context: Any, a: Any, b: Any) -> Any:

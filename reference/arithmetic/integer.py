@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.enclosure import NO_FLAGS
 from opgold.reference.arithmetic.grouping import Grouping
 from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.real import NO_FLAGS, Real
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest_to_integers
 from opgold.spec.dtypes import Array, DType, Shape
 

@@ -1,6 +1,6 @@
 """The outcomes that are allowed for each element of an output."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,3 +29,8 @@ class Interval(NamedTuple):
 
 def flag(mask: Array | bool, bits: np.uint8) -> Array:
     return np.asarray(mask) * bits
+
+
+def output_array(components: Array, dtype: np.dtype[Any]) -> Array:
+    """One of an interval's arrays in the output's own shape, with complex components joined."""
+    return np.ascontiguousarray(components).view(dtype)[..., 0] if dtype.kind == "c" else components

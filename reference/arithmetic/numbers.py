@@ -18,6 +18,9 @@ class Primitive:
     on_mpmath: Callable[..., Any]  # Takes an mpmath context, then finite operands.
 
 
+PI = Primitive(lambda: np.pi, lambda context: +context.pi)
+
+
 class Numbers:
     """float64."""
 

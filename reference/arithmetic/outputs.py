@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from opgold.reference.arithmetic.enclosure import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Enclosure
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, ZERO, Interval, flag
-from opgold.reference.arithmetic.real import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.dtypes import BOOL, F4E2M1, F8E4M3, F32, F64, Array, DType, Kind
 
@@ -11,11 +11,13 @@ from opgold.spec.dtypes import BOOL, F4E2M1, F8E4M3, F32, F64, Array, DType, Kin
 RADIUS_ROUNDING = 1 + 2.0**-40
 
 
-def real_interval(x: Real, dtype: DType) -> Interval:
+def real_interval(x: Enclosure, dtype: DType) -> Interval:
     if not dtype.inexact:
         return _whole_interval(x, dtype)
     if dtype.kind is Kind.COMPLEX:
-        return components(real_interval(x, dtype.real), real_interval(Real.of(x.model, np.zeros(x.shape)), dtype.real))
+        return components(
+            real_interval(x, dtype.real), real_interval(Enclosure.of(x.model, np.zeros(x.shape)), dtype.real)
+        )
     model, numbers = x.model, x.model.numbers
     radius = _final_radius(x)
     if dtype is F64 and radius is not NO_RADIUS:
@@ -51,7 +53,7 @@ def real_interval(x: Real, dtype: DType) -> Interval:
     return Interval(value, lo, hi, np.asarray(flags, np.uint8))
 
 
-def _final_radius(x: Real) -> Array:
+def _final_radius(x: Enclosure) -> Array:
     if x.sharp is NOWHERE:
         return x.radius
     return NO_RADIUS if x.sharp is EVERYWHERE else np.where(x.sharp, 0, x.radius)
@@ -74,7 +76,7 @@ def _saturated(interval: Interval, dtype: DType) -> Interval:
     return Interval(value, lo, hi, flags)
 
 
-def _whole_interval(x: Real, dtype: DType) -> Interval:
+def _whole_interval(x: Enclosure, dtype: DType) -> Interval:
     radius = _final_radius(x)
     if dtype is BOOL:
         # The test for zero is a comparison, which may see a subnormal flushed.

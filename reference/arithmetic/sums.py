@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from opgold.reference.arithmetic.ball import B
+from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS, NOWHERE, Enclosure
 from opgold.reference.arithmetic.grouping import Grouping, Prefixes
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF, flag
-from opgold.reference.arithmetic.real import NO_FLAGS, NO_RADIUS, NOWHERE, Real
 from opgold.spec.dtypes import F16, F32, F64, Array, DType
+
+E = TypeVar("E", bound=Enclosure)
 
 TF32_ERROR = 2.0**-10  # TF32 keeps 11 bits, and hardware may truncate to them.
 
@@ -25,7 +28,7 @@ def _grid(magnitude: Array, accumulator: DType) -> Array:
     return np.maximum(finest, accumulator.compute.smallest_normal)
 
 
-def _grain(x: Real, axis: int) -> Array:
+def _grain(x: Enclosure, axis: int) -> Array:
     """The coarsest power of two that divides every element along an axis, and 0 where one is inexact."""
     fraction, exponent = np.frexp(x.near)
     digits = np.ldexp(fraction, 53).astype(np.int64)
@@ -33,17 +36,17 @@ def _grain(x: Real, axis: int) -> Array:
     return np.where(x.radius > 0, 0, grain).min(axis, keepdims=True, initial=np.inf)
 
 
-def _is_ordinary(x: Real) -> bool:
+def _is_ordinary(x: Enclosure) -> bool:
     return x.flags is NO_FLAGS and bool(np.isfinite(x.reach.max(initial=0)))
 
 
-def stored(total: Real, accumulator: DType) -> Real:
+def stored(total: E, accumulator: DType) -> E:
     """An accumulator that is wider than the compute type is rounded to it."""
     compute = total.model.compute
     return total.rounded_to(compute) if compute.precision < accumulator.precision else total
 
 
-def _allow_overflow(total: Real, magnitude: Array, accumulator: DType) -> Real:
+def _allow_overflow(total: Enclosure, magnitude: Array, accumulator: DType) -> Enclosure:
     """Allow whatever overflow some order reaches: that of the positive terms alone, or of the negative ones."""
     largest = total.model.largest_of(accumulator)
     if (magnitude + total.radius).max(initial=0) < largest:
@@ -54,7 +57,9 @@ def _allow_overflow(total: Real, magnitude: Array, accumulator: DType) -> Real:
     return total.allowing(INFINITIES, beyond).unjudged_where(beyond)
 
 
-def _with_special_terms(total: Real, nan: Array, up: Array, down: Array, lost: Array, maybe_nan: Array) -> Real:
+def _with_special_terms(
+    total: Enclosure, nan: Array, up: Array, down: Array, lost: Array, maybe_nan: Array
+) -> Enclosure:
     """Correct the total of the finite terms, given where the others are."""
     nan = nan | up & down
     special = nan | up | down
@@ -63,10 +68,10 @@ def _with_special_terms(total: Real, nan: Array, up: Array, down: Array, lost: A
     value = np.where(special, np.select([nan, up], [np.nan, np.inf], -np.inf), total.value)
     flags = np.where(special, NO_FLAGS, total.flags) | flag(opposed | maybe_nan, NAN)
     radius = np.where(lost, np.inf, np.where(special, 0, total.radius))
-    return Real(total.model, value, radius, flags if flags.any() else NO_FLAGS)
+    return Enclosure(total.model, value, radius, flags if flags.any() else NO_FLAGS)
 
 
-def _finite_total(x: Real, grouping: Grouping, running: bool, accumulator: DType) -> Real:
+def _finite_total(x: Enclosure, grouping: Grouping, running: bool, accumulator: DType) -> Enclosure:
     model, reach = x.model, np.asarray(x.reach)
     magnitude = grouping.add(reach)
     terms = grouping.sizes
@@ -79,10 +84,12 @@ def _finite_total(x: Real, grouping: Grouping, running: bool, accumulator: DType
         steps = x.near / grouping.to_members(_grid(magnitude, accumulator))
         off_grid = (steps != np.rint(steps)) | (x.radius > 0) | (steps == 0) & (x.near != 0)
         radius = np.where(grouping.add(off_grid), radius, 0)
-    return _allow_overflow(Real(model, model.numbers.combine(grouping.add, x.value), radius), magnitude, accumulator)
+    return _allow_overflow(
+        Enclosure(model, model.numbers.combine(grouping.add, x.value), radius), magnitude, accumulator
+    )
 
 
-def total(x: Real, grouping: Grouping, running: bool, accumulator: DType) -> Real:
+def total(x: Enclosure, grouping: Grouping, running: bool, accumulator: DType) -> Enclosure:
     if _is_ordinary(x):
         return stored(_finite_total(x, grouping, running, accumulator), accumulator)
 
@@ -104,14 +111,14 @@ def cumulative_sum(x: B, axis: int) -> B:
     return x.total(Prefixes(axis % x.ndim, x.shape)) if x.shape else x
 
 
-def _known_part(x: Real) -> Real:
+def _known_part(x: Enclosure) -> Enclosure:
     """Zero in place of infinities and NaN. An element that may be anything keeps its value, for the total's value."""
     finite = x.model.numbers.is_finite(x.value)
     radius = NO_RADIUS if x.exact else np.where(finite & ~x.lost(), x.radius, 0)
-    return Real(x.model, np.where(finite, x.value, 0.0), radius)
+    return Enclosure(x.model, np.where(finite, x.value, 0.0), radius)
 
 
-def _as_factor(x: Real) -> Real:
+def _as_factor(x: Enclosure) -> Enclosure:
     model = x.model
     if model.ideal or not model.profile.tf32 or model.data is not F32:
         return x
@@ -120,7 +127,7 @@ def _as_factor(x: Real) -> Real:
     return x.widened(np.where(fits, 0, TF32_ERROR * x.reach))
 
 
-def _nominal_excess(a: Real, b: Real, magnitude: Array) -> Array | float:
+def _nominal_excess(a: Enclosure, b: Enclosure, magnitude: Array) -> Array | float:
     """How much larger the products seem to a tensor core, which gives a subnormal f16 the least normal exponent."""
     if a.model.ideal or a.model.data is not F16:
         return 0.0
@@ -131,7 +138,7 @@ def _nominal_excess(a: Real, b: Real, magnitude: Array) -> Array | float:
     return np.fmax(left @ right - magnitude, 0)
 
 
-def _finite_product(a: Real, b: Real, running: bool) -> Real:
+def _finite_product(a: Enclosure, b: Enclosure, running: bool) -> Enclosure:
     model, accumulator = a.model, a.model.accumulator
     magnitude = a.reach @ b.reach
     terms = np.minimum((a.reach > 0).sum(-1, keepdims=True), (b.reach > 0).sum(-2, keepdims=True))
@@ -146,12 +153,11 @@ def _finite_product(a: Real, b: Real, running: bool) -> Real:
     if not running and all(x.exact or x.radius.min(initial=1) == 0 for x in (a, b)):
         radius = np.where(_grain(a, -1) * _grain(b, -2) >= _grid(magnitude + excess, accumulator), 0, radius)
     return _allow_overflow(
-        Real(model, model.numbers.combine(np.matmul, a.value, b.value), radius), magnitude, accumulator
+        Enclosure(model, model.numbers.combine(np.matmul, a.value, b.value), radius), magnitude, accumulator
     )
 
 
-def matrix_product(a: Real, b: Real, skipped: Array = NOWHERE, running: bool = False) -> Real:
-    """`skipped` marks zeros of `a` that a kernel may leave out, so that 0·inf there may or may not give NaN."""
+def matrix_product(a: Enclosure, b: Enclosure, skipped: Array, running: bool) -> Enclosure:
     a, b = _as_factor(a), _as_factor(b)
     if _is_ordinary(a) and _is_ordinary(b):
         return stored(_finite_product(a, b, running), a.model.accumulator)
@@ -161,23 +167,23 @@ def matrix_product(a: Real, b: Real, skipped: Array = NOWHERE, running: bool = F
             np.broadcast_to(left, a.shape).astype(np.float32) @ np.broadcast_to(right, b.shape).astype(np.float32) > 0
         )
 
-    def either(test: Callable[[Real], Array], partner: Callable[[Real], Array] = lambda _: ~NOWHERE) -> Array:
+    def either(test: Callable[[Enclosure], Array], partner: Callable[[Enclosure], Array] = lambda _: ~NOWHERE) -> Array:
         """Where some product has one factor that passes `test`, and another that passes `partner`."""
         return meet(test(a) & ~skipped, partner(b)) | meet(partner(a) & ~skipped, test(b))
 
-    def infinite(sign: int) -> Callable[[Real], Array]:
+    def infinite(sign: int) -> Callable[[Enclosure], Array]:
         return lambda x: (x.near == sign * np.inf) & ~x.lost()
 
-    def signed(sign: int) -> Callable[[Real], Array]:
+    def signed(sign: int) -> Callable[[Enclosure], Array]:
         return lambda x: (sign * x.near > x.radius) & ~x.lost()
 
-    def any_infinity(x: Real) -> Array:
+    def any_infinity(x: Enclosure) -> Array:
         return np.isinf(x.near) & ~x.lost()
 
     up = either(infinite(1), signed(1)) | either(infinite(-1), signed(-1))
     down = either(infinite(1), signed(-1)) | either(infinite(-1), signed(1))
-    nan = either(Real.surely_nan) | either(any_infinity, lambda x: x.reach == 0)
-    lost = either(Real.lost) | either(any_infinity, Real.straddles_zero)
+    nan = either(Enclosure.surely_nan) | either(any_infinity, lambda x: x.reach == 0)
+    lost = either(Enclosure.lost) | either(any_infinity, Enclosure.straddles_zero)
     maybe_nan = either(lambda x: x.flags & NAN != 0) | meet(skipped, ~np.isfinite(b.near) | b.lost())
     finite = _finite_product(_known_part(a), _known_part(b), running)
     result = _with_special_terms(finite, nan, up, down, lost, maybe_nan)

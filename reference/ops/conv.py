@@ -8,9 +8,9 @@ import numpy as np
 from opgold.reference.algorithms.resampling import LINEAR, sampled, whole_numbers
 from opgold.reference.algorithms.windows import OUTSIDE, inverse_table, joined, over_windows, positions_of, tables_of
 from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.enclosure import NOWHERE
 from opgold.reference.arithmetic.grouping import IntoBins
-from opgold.reference.arithmetic.real import NOWHERE, Real
-from opgold.reference.arithmetic.sums import matrix_product
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import activate
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Array
@@ -30,7 +30,7 @@ def _contracted(taps: Ball, filters: Ball, bias: Ball | None, skipped: Array = N
     rows = taps.reshape((batch, groups, inputs, windows, size)).swapaxes(2, 3)
     rows, columns = rows.reshape((batch, groups, windows, inputs * size)), filters.reshape((groups, -1, outputs))
     if isinstance(rows, Real) and isinstance(columns, Real) and skipped.any():
-        y: Ball = matrix_product(rows, columns, np.tile(skipped, inputs), running=bias is not None)
+        y: Ball = rows.dot(columns, running=bias is not None, skipped=np.tile(skipped, inputs))
     else:
         y = rows.dot(columns, running=bias is not None)
     y = y.swapaxes(2, 3).reshape((batch, groups * outputs, windows))

@@ -8,15 +8,15 @@ from opgold.reference.arithmetic import division, functions, selection, to_integ
 from opgold.reference.arithmetic.ball import Ball, where
 from opgold.reference.arithmetic.comparison import choose, ends, equal, hull, is_nan, less, may_be_nan
 from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.enclosure import NO_FLAGS
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN
-from opgold.reference.arithmetic.numbers import Primitive
-from opgold.reference.arithmetic.real import NO_FLAGS, Real
+from opgold.reference.arithmetic.numbers import PI, Primitive
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.operands import UndecidedError
 from opgold.reference.ops.activation import activate
 from opgold.spec.call import Call
 
-PI = Primitive(lambda: np.pi, lambda context: +context.pi)
 DEGREE = Primitive(lambda: np.pi / 180, lambda context: context.pi / 180)
 RADIAN = Primitive(lambda: 180 / np.pi, lambda context: 180 / context.pi)
 LN2 = Primitive(lambda: np.log(2), lambda context: +context.ln2)

@@ -7,9 +7,9 @@ import xxhash
 
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.interval import output_array
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.operands import UndecidedError
-from opgold.reference.run import output_array
 from opgold.spec.call import Call
 from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, Shape, dtype_of

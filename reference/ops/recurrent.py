@@ -6,9 +6,10 @@ import numpy as np
 
 from opgold.reference.algorithms.state_update import overwritten
 from opgold.reference.arithmetic.ball import concatenate, where
+from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.functions import exp, sigmoid, with_absolute_tail
 from opgold.reference.arithmetic.integer import Integer
-from opgold.reference.arithmetic.real import NO_RADIUS, Real
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import activate, log_one_plus_exp
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of

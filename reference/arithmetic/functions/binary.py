@@ -7,12 +7,13 @@ import numpy as np
 
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.complex import COMPLEX_UNITS, Complex, derive_complex
+from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS
 from opgold.reference.arithmetic.functions.function import FUNCTIONS, clear_of_the_cut, nearest_to_zero
 from opgold.reference.arithmetic.integer import Integer, wrapped
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, flag
 from opgold.reference.arithmetic.model import Charge
 from opgold.reference.arithmetic.numbers import Primitive
-from opgold.reference.arithmetic.real import NO_FLAGS, NO_RADIUS, Real, derive
+from opgold.reference.arithmetic.real import Real, derive
 from opgold.spec.dtypes import Array, dtype_of
 
 FUNCTIONS.update(pow=Charge(ulps=16), hypot=Charge(ulps=4), atan2=Charge(ulps=6))

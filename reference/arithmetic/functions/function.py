@@ -8,10 +8,11 @@ import numpy as np
 
 from opgold.reference.arithmetic.ball import B
 from opgold.reference.arithmetic.complex import Complex, derive_complex
+from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF
 from opgold.reference.arithmetic.model import Charge
 from opgold.reference.arithmetic.numbers import Primitive
-from opgold.reference.arithmetic.real import NO_FLAGS, NO_RADIUS, Real, derive
+from opgold.reference.arithmetic.real import Real, derive
 from opgold.spec.dtypes import Array
 
 # The charge of every function, by the name that a profile's `ulps` uses.

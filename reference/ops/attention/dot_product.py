@@ -8,7 +8,6 @@ from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.real import Real
-from opgold.reference.arithmetic.sums import matrix_product
 from opgold.reference.ops.activation import softcap_logits, softmax
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
@@ -45,7 +44,7 @@ def _averaged(scores: Real, keep: Array, value: Real) -> Real:
     no_key = np.asarray(~keep.any(-1, keepdims=True))
     no_score = (scores.near == -np.inf).all(-1, keepdims=True)
     weights = where(no_key, 0, softmax(scores, -1))
-    y = matrix_product(weights, value, skipped=~keep).widened(_narrowed_weights_error(weights, value))
+    y = weights.dot(value, skipped=~keep).widened(_narrowed_weights_error(weights, value))
     if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
         vanishes = keep & (weights.near - weights.radius <= y.model.data.smallest)  # Once narrowed, it makes 0·inf.
         y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)

@@ -9,9 +9,9 @@ from opgold.reference.arithmetic.selection import maximum
 from opgold.reference.ops.activation import activate
 from opgold.reference.ops.product.contraction import contract
 from opgold.spec import equations
-from opgold.spec.binding import require_room
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
+from opgold.spec.memory import require_memory
 
 # What a difference between two rows takes for each element, with all that its norm computes.
 _BYTES_PER_DIFFERENCE = 120
@@ -109,7 +109,7 @@ def cosine_similarity(x: Real, x2: Real, dim: int, eps: float) -> Real:
 
 
 def pdist(x: Real, call: Call) -> Real:
-    require_room(call, _BYTES_PER_DIFFERENCE * call.outputs[0].size * x.shape[1])
+    require_memory(call, _BYTES_PER_DIFFERENCE * call.outputs[0].size * x.shape[1])
     first, second = np.triu_indices(x.shape[0], 1)
     differences = x[first] - x[second]
     # Where p is 0, a NaN may be counted as a difference or passed on.

@@ -4,9 +4,10 @@ from math import prod
 import numpy as np
 
 from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.enclosure import distance
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.real import Real, distance
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops import conv, moe, product
 from opgold.reference.ops.quant.codes import Codes, quotient, to_codes
 from opgold.reference.ops.quant.gguf_blocks import Groups, pack

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.real import NO_RADIUS, Real
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.operands import lifted
 from opgold.reference.ops.quant.codes import is_power_of_two

@@ -6,9 +6,8 @@ from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.functions import cos, sqrt
 from opgold.reference.arithmetic.interval import NAN
-from opgold.reference.arithmetic.numbers import Primitive
+from opgold.reference.arithmetic.numbers import PI, Primitive
 from opgold.reference.arithmetic.real import Real
-from opgold.reference.ops.elementwise import PI
 from opgold.reference.ops.signal.fourier import transform
 from opgold.spec.call import Call, first_output
 from opgold.spec.resizing import rates

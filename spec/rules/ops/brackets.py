@@ -7,7 +7,7 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call, is_tensor
 from opgold.spec.dtypes import BOOL, Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
-from opgold.spec.memory import require_room_for
+from opgold.spec.memory import require_memory_for
 from opgold.spec.rules import constraints, shapes
 from opgold.spec.rules.shapes import broadcast_with
 
@@ -110,4 +110,4 @@ def entries_fit(call: Call, x: str, indices: str, value: str | None = None) -> N
     selection = _selection(call, x, indices, with_data=True)
     if value:
         _require_filling(call, value, selection)
-    require_room_for(call, selection)
+    require_memory_for(call, selection)

@@ -7,7 +7,7 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call
 from opgold.spec.dtypes import BOOL, Kind, Shape
 from opgold.spec.errors import DataError, DTypeError, ShapeError
-from opgold.spec.memory import require_room_for
+from opgold.spec.memory import require_memory_for
 from opgold.spec.rules import constraints, shapes
 from opgold.spec.rules.ops.create import storable
 from opgold.spec.rules.shapes import broadcast_with, require_rank, with_extent
@@ -113,7 +113,7 @@ def as_many_as_masked(call: Call, x: str, mask: str) -> Shape:
 
 @constraints.rule
 def room_for_masked(call: Call, x: str, mask: str) -> None:
-    require_room_for(call, (_masked_count(call[mask], shapes.broadcast(call, x, mask)),))
+    require_memory_for(call, (_masked_count(call[mask], shapes.broadcast(call, x, mask)),))
 
 
 @shapes.rule
@@ -137,4 +137,4 @@ def classes_in_range(call: Call, x: str, classes: str) -> None:
     count = max(most + 1, 1) if call[classes] < 0 else call[classes]
     if least < 0 or most >= count:
         raise DataError(call.name, x, f"must be in [0, {count}), but holds {least if least < 0 else most}")
-    require_room_for(call, (*call.shape(x), count))
+    require_memory_for(call, (*call.shape(x), count))

@@ -5,7 +5,7 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call
 from opgold.spec.dtypes import F32, F64, I64, Array, DType, Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
-from opgold.spec.memory import require_room
+from opgold.spec.memory import require_memory
 from opgold.spec.rules import constraints, shapes, types
 from opgold.spec.rules.ops.reduction import of_rank
 
@@ -90,7 +90,7 @@ def bin_numbers(call: Call, x: str, minlength: str) -> None:
     if (least := numbers.min(initial=0)) < 0:
         raise DataError(call.name, x, f"must not be negative, but holds {least}")
     for name, length in ((x, int(numbers.max(initial=0)) + 1), (minlength, call[minlength])):
-        require_room(call, length, name)
+        require_memory(call, length, name)
 
 
 @shapes.rule

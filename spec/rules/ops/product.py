@@ -7,7 +7,7 @@ from opgold.spec import equations
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DTypeError, ShapeError
-from opgold.spec.memory import require_room
+from opgold.spec.memory import require_memory
 from opgold.spec.rules import mixing, shapes
 from opgold.spec.rules.mixing import Mixing
 from opgold.spec.rules.ops.reduction import of_rank, require_real_order
@@ -79,7 +79,7 @@ def einstein_sum(call: Call, equation: str, tensors: str) -> Shape:
         if (found := dtype_of(tensor.dtype)) is not call.dtype:
             raise DTypeError(call.name, tensors, f"must have one dtype, but have {call.dtype} and {found}")
     plan = _contraction(call, equation, tensors)
-    require_room(call, max((plan.size(step.labels) for step in plan.steps[:-1]), default=0), equation)
+    require_memory(call, max((plan.size(step.labels) for step in plan.steps[:-1]), default=0), equation)
     return plan.shape
 
 
@@ -123,7 +123,7 @@ def compared_along(call: Call, x: str, other: str, dim: str) -> Shape:
         raise ShapeError(
             call.name, dim, f"must be in [{-span}, {span - 1}] for shape {list(shape)}, but is {call[dim]}"
         )
-    require_room(call, prod(shape), other)
+    require_memory(call, prod(shape), other)
     return tuple(n for axis, n in enumerate(shape) if axis != call[dim] % span)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from opgold.spec.call import UNKNOWN, Call, is_tensor
 from opgold.spec.dtypes import Shape
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
-from opgold.spec.memory import require_room_for
+from opgold.spec.memory import require_memory_for
 from opgold.spec.rules import constraints, shapes
 from opgold.spec.rules.shapes import joint_shape, require_rank, with_extent
 
@@ -244,7 +244,7 @@ def repeats_add_up(call: Call, x: str, repeats: str, dim: str, output_size: str)
     shape, axis = _before_repeating(call, x, dim)
     total: Any = np.broadcast_to(counts, shape[axis]).sum(dtype=object)  # An i64 sum could wrap.
     _require_output_size(call, output_size, total)
-    require_room_for(call, with_extent(shape, axis, total))
+    require_memory_for(call, with_extent(shape, axis, total))
 
 
 def _diagonal_axes(call: Call, dim1: str, dim2: str) -> tuple[int, int]:

@@ -1,0 +1,24 @@
+"""Run a composite one core op at a time: on shapes alone, on balls or on a device's tensors."""
+
+from opgold.spec.binding import infer_within
+from opgold.spec.call import Call
+from opgold.spec.composite import Read, Step, Value, expand
+from opgold.spec.schema import Op
+
+
+def interpret(call: Call, step: Step, read: Read) -> list[Value]:
+    return expand(call, infer_within, step, read)
+
+
+def ops_called(call: Call) -> list[Op]:
+    """The core ops that a call comes down to."""
+    if call.op.outputs:
+        return [call.op]
+    called: list[Op] = []
+
+    def step(inner: Call) -> list[Value]:
+        called.extend(ops_called(inner))
+        return [Value(*output) for output in inner.outputs]
+
+    interpret(call, step, lambda _: None)
+    return called

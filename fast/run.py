@@ -62,7 +62,7 @@ def results_on(device: Device, call: Call) -> list[Tensor]:
     def read(value: Value) -> Array:
         return device.download(value.held) if value.data is None else value.data
 
-    if not call.op.outputs:
+    if call.op.is_composite:
         return [y.held if y.data is None else device.upload(y.data) for y in interpret(call, step, read)]
     kernel = kernel_for(call.op)
     if kernel is None:

@@ -38,7 +38,7 @@ def balls_of(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball
     def read(value: Value) -> Array:
         return value.held.interval(dtype_of(value.dtype)).value if value.data is None else value.data
 
-    if not call.op.outputs:
+    if call.op.is_composite:
         values = interpret(call, step, read)
         return [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
     function, names = _function(call.op.family, call.op.name)

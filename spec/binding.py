@@ -167,7 +167,7 @@ def _infer(name: str, given: Mapping[str, Any]) -> Call:
     for key, param in call.op.params.items():
         if param.of and call[key] is not None:
             _count_axes_from_front(call, key, param)
-    (_outputs_by_rule if call.op.outputs else _outputs_by_mapping)(call)
+    (_outputs_by_mapping if call.op.is_composite else _outputs_by_rule)(call)
     return call
 
 

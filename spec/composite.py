@@ -46,6 +46,10 @@ class MadeOp(Op, kw_only=True):
 
     body: Callable[[Call, Step], list[Value]]
 
+    @property
+    def is_composite(self) -> bool:
+        return True
+
 
 class Core:
     """Every core op as a method, which returns a value, or a list for an op with several outputs."""

@@ -12,7 +12,7 @@ def interpret(call: Call, step: Step, read: Read) -> list[Value]:
 
 def ops_called(call: Call) -> list[Op]:
     """The core ops that a call comes down to."""
-    if call.op.outputs:
+    if not call.op.is_composite:
         return [call.op]
     called: list[Op] = []
 

@@ -57,8 +57,12 @@ def _faults(op: Op) -> Iterator[str]:
         yield from (
             unknown("parameter", n, op.params) for n in (output.into, output.in_place) if n and n not in op.params
         )
-    if not (op.outputs or op.dialect):
+    if not (op.outputs or op.is_composite):
         yield "it needs `outputs`"
+    if op.maps and not op.is_composite:
+        yield "only a dialect's op has `maps`"
+    if op.outputs and op.is_composite:
+        yield "a dialect's op has no `outputs`: they follow from its mapping"
     yield from _rule_faults(op, rules.WORK, op.cases.work)
     for constraint in op.constraints + op.data_constraints:
         yield from _rule_faults(op, rules.CONSTRAINTS, constraint)
@@ -69,8 +73,9 @@ def _faults(op: Op) -> Iterator[str]:
             yield unknown("set of shapes", shapes, vocabulary().shapes)
     for key in [*chain(*op.templates), *(key for key in chain(*op.corners) if key != ONLY_IN)]:
         yield from () if key in op.params else [f"cases: {unknown('parameter', key, op.params)}"]
+    outputs = [name.rstrip("[]") for name in op.returns] if op.is_composite else op.outputs
     for example in op.examples:
-        keys = [*op.params, *(op.outputs or [name.rstrip("[]") for name in op.returns]), "as", "raises"]
+        keys = [*op.params, *outputs, "as", "raises"]
         yield from (f"examples: {unknown('key', key, keys)}" for key in example if key not in keys)
     if not op.examples:
         yield "it needs a worked example"

@@ -95,6 +95,11 @@ class Op(Strict):
     def dialect(self) -> str | None:
         return self.family if "." in self.name else None
 
+    @property
+    def is_composite(self) -> bool:
+        """Whether it is made of core ops, from which its outputs, intervals and kernels follow."""
+        return self.dialect is not None
+
 
 class Vocabulary(Strict):
     sets: dict[str, list[str]]

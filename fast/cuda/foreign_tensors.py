@@ -54,7 +54,7 @@ def borrowed(name: str, given: dict[str, Any]) -> dict[str, Any]:
             return value
         if key in written:
             raise ArgumentError(name, key, "is written in place, so it must be a writable array in host memory")
-        is_read = op.params[key].indexes or op.data_constraints or not op.outputs or name == op.in_place
+        is_read = op.params[key].indexes or op.data_constraints or op.is_composite or name == op.in_place
         return device.download(x) if is_read or op.params[key].type == "tensors" else Value(x.shape, x.dtype.dtype, x)
 
     return {key: taken(key, value) if key in tensors else value for key, value in given.items()}

@@ -41,7 +41,7 @@ VALUES = (
 def test_an_entry_has_all_that_it_names(op):
     assert {*op.cases.data, *(param.data for param in op.params.values() if param.data)} <= {*makers(), *PATTERNS}
     assert set(op.judge or ()) <= set(judges())
-    if not op.dialect:
+    if not op.is_composite:
         assert callable(getattr(import_module(f"opgold.reference.ops.{op.family}"), op.name))
         assert set(kernel_for(op)[1]) <= {"call", *op.params}
 

@@ -44,7 +44,7 @@ def arguments(op, example):
 def written_outputs(op, example, call, dtype):
     for name in call.output_names:
         key, _, position = name.rstrip("]").partition("[")
-        fixed = op.outputs[key].dtype.get("fixed") if op.outputs else None
+        fixed = None if op.is_composite else op.outputs[key].dtype.get("fixed")
         yield tensor(example[key][int(position)] if position else example[key], fixed or dtype)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 import pytest
 
 from opgold import UsageError
-from opgold.spec.registry import load_family
+from opgold.spec.registry import find_op, load_family
 from opgold.spec.yamlfile import read_yaml
 
 ENTRY = """
@@ -37,6 +37,8 @@ def test_a_good_entry_loads(write):
         ("[unary]", "[unery]", "did you mean unary"),
         ("[unary]", "[{z: [N]}]", "unknown parameter 'z'"),
         ("y: [-1]", "why: [-1]", "unknown key 'why'"),
+        ("  outputs:\n    y: {shape: {same_as: x}, dtype: {first_of: x}}\n", "", "needs `outputs`"),
+        ("  outputs:", "  maps: {neg: x}\n  outputs:", "only a dialect's op has `maps`"),
         ("  formula:", "  summary: Again.\n  formula:", "line 4: key 'summary' is repeated"),
     ],
 )
@@ -44,6 +46,15 @@ def test_a_bad_entry_is_named_with_its_cause(write, old, new, words):
     with pytest.raises(UsageError, match=r"signs\.yaml") as caught:
         load_family(write("signs.yaml", ENTRY.replace(old, new)))
     assert words in str(caught.value)
+
+
+def test_a_dialects_op_is_a_composite_and_declares_no_outputs(write, tmp_path, monkeypatch):
+    assert find_op("burn.int_add").is_composite
+    assert not find_op("add").is_composite
+    (tmp_path / "dialects").mkdir()
+    monkeypatch.setattr("opgold.spec.registry.ROOT", tmp_path)
+    with pytest.raises(UsageError, match="follow from its mapping"):
+        load_family(write("dialects/signs.yaml", ENTRY))
 
 
 def test_scalars_mean_what_their_writer_meant(write):

@@ -210,7 +210,8 @@ def test_every_kind_of_argument_is_packed_as_declared(device, assemble):
 def chosen_ops():
     if os.environ.get("OPGOLD_TEST_DEPTH", "quick") == "quick":
         return [("remainder", "f32"), ("tanh", "complex64"), ("scatter_add", "f64"), ("topk", "i64")]
-    ops = [op for name, op in all_names().items() if name == op.name and "cuda" in implementers(name) and op.outputs]
+    core = [op for name, op in all_names().items() if name == op.name and not op.is_composite]
+    ops = [op for op in core if "cuda" in implementers(op.name)]
     return [(op.name, d) for op in ops for d in [d for d in REGISTERS if d in op.cases.dtypes] or op.cases.dtypes[:1]]
 
 

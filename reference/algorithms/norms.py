@@ -5,6 +5,7 @@ from math import inf, isinf, log
 import numpy as np
 
 from opgold.reference.algorithms.extremes import largest, smallest
+from opgold.reference.arithmetic.allowances import allow_rounded_root_exponent, allow_unscaled_powers
 from opgold.reference.arithmetic.ball import Axes, Ball, concatenate
 from opgold.reference.arithmetic.comparison import choose, equal
 from opgold.reference.arithmetic.complex import Complex
@@ -34,13 +35,10 @@ def _of_powers(sizes: Real, p: float) -> Real:
     scale, log_scale = Real(model, model.numbers.lift(top)), p * np.log(top)
     ratios = sizes / scale[..., None]
     terms = ratios * ratios if p == 2 else power(ratios, p)
-    if model.overflows:
-        terms = terms.widened(np.where(sizes.reach > 0, np.exp(log(model.underflow) - log_scale)[..., None], 0))
-    total = terms.sum(-1)
+    total = allow_unscaled_powers(terms, sizes, log_scale).sum(-1)
     y = root(total, p) * scale
-    if p != 2:  # 1/p is rounded, and the total's logarithm multiplies that error.
-        logarithms = (np.abs(np.log(total.size)) + np.abs(log_scale)) / abs(p)
-        y = y.widened(np.where(y.size > 0, 4 * model.unit * logarithms * y.size, 0))
+    if p != 2:
+        y = allow_rounded_root_exponent(y, total, log_scale, p)
     overflows = model.overflows & (np.log(total.reach) + log_scale > log(model.largest))
     return y.allowing(POS_INF if p > 0 else ZERO, overflows)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from opgold.reference.algorithms.state_update import overwritten
 from opgold.reference.arithmetic import functions
+from opgold.reference.arithmetic.allowances import allow_power_for_exp_of_log
 from opgold.reference.arithmetic.ball import concatenate
 from opgold.reference.arithmetic.enclosure import NO_RADIUS, distance
 from opgold.reference.arithmetic.model import Model
@@ -18,7 +19,6 @@ from opgold.spec.dtypes import Array
 
 FULL_TURN = Primitive(lambda: 2 * np.pi, lambda context: 2 * context.pi)
 TENTH = Primitive(lambda: 0.1, lambda context: context.mpf("0.1"))
-POWER_UNITS = 32  # The 16 ULP of pow.
 
 
 def _counts(model: Model, integers: Array) -> Real:
@@ -41,8 +41,8 @@ def _yarn_ramp(call: Call, pair: Real) -> Real:
 def _frequencies(call: Call, model: Model) -> Real:
     pair = _counts(model, np.arange(call["rotary_dim"] // 2))
     plain = functions.exp(-(pair * 2 / call["rotary_dim"]) * functions.log(pair.constant(call["theta"])))
-    # A kernel may take a power instead. Either way the first frequency is exactly 1.
-    plain = plain.widened(POWER_UNITS * model.unit * plain.size)
+    plain = allow_power_for_exp_of_log(plain)
+    # In every form, the first frequency is exactly 1.
     plain = concatenate([_counts(model, np.ones(1))[: len(pair.value)], plain[1:]], 0)
     if call["scaling"] is None:
         return plain

@@ -98,10 +98,10 @@ class Complex(Ball):
     def __rtruediv__(self, other: Any) -> Complex:
         return self.constant(other) / self
 
-    def dot(self, other: Complex, **how: bool) -> Complex:
+    def dot(self, other: Complex, *, running: bool = False) -> Complex:
         right = concatenate([other.real, other.imag], -2)
-        real = concatenate([self.real, -self.imag], -1).dot(right, **how)
-        imag = concatenate([self.imag, self.real], -1).dot(right, **how)
+        real = concatenate([self.real, -self.imag], -1).dot(right, running=running)
+        imag = concatenate([self.imag, self.real], -1).dot(right, running=running)
         result = Complex(real, imag)
         return result.unjudged_where(result.lost())
 

@@ -93,6 +93,10 @@ class Enclosure(Ball):
         radius = self.radius + np.where(np.isfinite(self.near), extra, 0)
         return replace(self, radius=radius, sharp=NOWHERE, untouched=False, limits=None)
 
+    def widened_to(self, radius: Array) -> Self:
+        """Raise the radius of the finite elements to at least this."""
+        return self.widened(np.maximum(radius - self.radius, 0))
+
     def allowing(self, outcome: np.uint8, mask: Array | bool = True) -> Self:
         return replace(self, flags=self.flags | flag(mask, outcome)) if np.any(mask) else self
 

@@ -5,9 +5,14 @@ import numpy as np
 
 from opgold.reference.algorithms.extremes import either_zero
 from opgold.reference.arithmetic import functions
+from opgold.reference.arithmetic.allowances import (
+    allow_absolute_tail,
+    allow_dividing_before_adding,
+    allow_plain_softplus,
+)
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.comparison import choose, less, less_equal
-from opgold.reference.arithmetic.functions import absolute, erfc, exp, expm1, log, log1p, sin, tanh, with_absolute_tail
+from opgold.reference.arithmetic.functions import absolute, erfc, exp, expm1, log, log1p, sin, tanh
 from opgold.reference.arithmetic.interval import NEG_INF, POS_INF, ZERO
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real
@@ -24,7 +29,7 @@ QUICK = Primitive(lambda: 1.702, lambda context: context.mpf("1.702"))
 
 def _gated(x: B, gate: B) -> B:
     """x times a gate in [0, 1]. At −inf that is NaN, and the limit 0 is as good."""
-    y = either_zero(x * with_absolute_tail(gate))  # As x/2 + x/2·erf, or the same with tanh, −0 gives +0.
+    y = either_zero(x * allow_absolute_tail(gate))  # As x/2 + x/2·erf, or the same with tanh, −0 gives +0.
     return cast(B, y.allowing(ZERO, x.near == -np.inf)) if isinstance(y, Real) and isinstance(x, Real) else y
 
 
@@ -83,7 +88,7 @@ def prelu(x: Real, weight: Real) -> Real:
 
 def _exponential_unit(x: Real, exponent: Real, alpha: Any, scale: Any) -> Real:
     # Many kernels subtract 1 from exp, which is right only in absolute terms.
-    return either_zero(choose(less(0, x), x * scale, with_absolute_tail(expm1(exponent)) * alpha * scale))
+    return either_zero(choose(less(0, x), x * scale, allow_absolute_tail(expm1(exponent)) * alpha * scale))
 
 
 def elu(x: Real, alpha: float, scale: float, input_scale: float) -> Real:
@@ -99,9 +104,8 @@ def celu(x: Real, alpha: float) -> Real:
 
 
 def log_one_plus_exp(x: Real) -> Real:
-    y = relu(x) + with_absolute_tail(log1p(exp(-absolute(x))))
-    # A kernel may take the logarithm of the whole, and be charged for that and for exp's argument.
-    return y.widened(10 * x.model.unit * np.maximum(x.near, 0))
+    y = relu(x) + allow_absolute_tail(log1p(exp(-absolute(x))))
+    return allow_plain_softplus(y, x)
 
 
 def softplus(x: Real, beta: float, threshold: Real) -> Real:
@@ -128,8 +132,7 @@ def quick_gelu(x: Real) -> Real:
 
 
 def hardsigmoid(x: Real) -> Real:
-    # A kernel may divide first, as x/6 + 1/2, which cancels near −3.
-    return clamp((x + 3).widened(12 * x.model.unit), 0, 6) / 6
+    return clamp(allow_dividing_before_adding(x + 3), 0, 6) / 6
 
 
 def hardswish(x: Real) -> Real:
@@ -154,17 +157,17 @@ def snake(x: Real, alpha: Real, beta: Real | None, eps: float) -> Real:
     alpha, beta = (each.reshape(along_channels(each.shape, x.ndim)) for each in (alpha, beta or alpha))
     wave = sin(alpha * x)
     # The square may be (1 − cos 2αx) / 2.
-    return either_zero(x + with_absolute_tail(wave * wave) * (1 / (beta + eps)))
+    return either_zero(x + allow_absolute_tail(wave * wave) * (1 / (beta + eps)))
 
 
 def softcap_logits(x: Real, cap: Real) -> Real:
     # Triton has no tanh, so kernels write 2·sigmoid(2x) − 1.
-    return either_zero(cap * with_absolute_tail(tanh(x / cap)))
+    return either_zero(cap * allow_absolute_tail(tanh(x / cap)))
 
 
 def glu(x: Real, dim: int) -> Real:
     g, u = (x[(slice(None),) * dim + (part,)] for part in gate_and_value("second", x.shape[dim]))
-    return either_zero(with_absolute_tail(sigmoid(g)).narrowed() * u)
+    return either_zero(allow_absolute_tail(sigmoid(g)).narrowed() * u)
 
 
 def _split(x: Real, gate: str) -> tuple[Real, Real]:
@@ -194,7 +197,7 @@ _ACTIVATIONS: dict[str, Callable[[Any], Ball]] = {
     "gelu": gelu,
     "gelu_tanh": lambda x: gelu(x, "tanh"),
     "silu": silu,
-    "sigmoid": lambda x: with_absolute_tail(sigmoid(x)),
+    "sigmoid": lambda x: allow_absolute_tail(sigmoid(x)),
     "tanh": tanh,
 }
 

@@ -63,5 +63,5 @@ def linspace(model: Model, start: float, end: float, steps: int) -> Real:
     other_ways = np.maximum(blend.radius, np.where(2 * position >= steps - 2, backward.radius, 0))
     # Where the span overflows even float64, only the blend has a value.
     inner = forward if np.isfinite(end - start) else blend
-    inner = inner.widened(np.maximum(other_ways - inner.radius, 0))
+    inner = inner.widened_to(other_ways)
     return replace(where(position == 0, first, where(position == last, final, inner)), signed_zero=False)

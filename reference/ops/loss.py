@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 
 from opgold.reference.algorithms.extremes import either_zero
+from opgold.reference.arithmetic.allowances import allow_absolute_tail, allow_fused_logsumexp, allow_single_softplus
 from opgold.reference.arithmetic.ball import Ball, where
 from opgold.reference.arithmetic.comparison import choose, less
-from opgold.reference.arithmetic.functions import absolute, exp, log, log1p, with_absolute_tail
+from opgold.reference.arithmetic.functions import absolute, exp, log, log1p
 from opgold.reference.arithmetic.integer import Integer
-from opgold.reference.arithmetic.interval import NAN, ZERO
+from opgold.reference.arithmetic.interval import ZERO
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows, taken
 from opgold.reference.arithmetic.selection import maximum, shift
@@ -56,7 +57,7 @@ def huber_loss(x: Real, target: Real, reduction: str, delta: float) -> Real:
 
 def binary_cross_entropy(x: Real, target: Real, weight: Real | None, reduction: str) -> Real:
     # A kernel may round 1 − x before it takes the logarithm.
-    yes, no = (maximum(each, LEAST_LOGARITHM) for each in (log(x), with_absolute_tail(log1p(-x))))
+    yes, no = (maximum(each, LEAST_LOGARITHM) for each in (log(x), allow_absolute_tail(log1p(-x))))
     return _reduced(_weighted(-(target * yes + (1 - target) * no), weight), reduction)
 
 
@@ -65,11 +66,7 @@ def binary_cross_entropy_with_logits(
 ) -> Real:
     positive = target if pos_weight is None else target * pos_weight
     terms = positive * log_one_plus_exp(-x) + (1 - target) * log_one_plus_exp(x)
-    # The usual forms take one softplus and add a multiple of x, which cancels against it.
-    cancelled = (1 + x.size) * (1 + target.size + positive.size)
-    terms = terms.widened(4 * x.model.unit * cancelled).allowing(NAN, np.isinf(x.near))
-    overflows = x.model.overflows & np.isfinite(x.near) & (cancelled > x.model.largest)
-    return _reduced(_weighted(terms.unjudged_where(overflows), weight), reduction)
+    return _reduced(_weighted(allow_single_softplus(terms, x, target, positive), weight), reduction)
 
 
 def kl_div(x: Real, target: Real, reduction: str, log_target: bool) -> Real:
@@ -95,8 +92,7 @@ def nll_loss(x: Real, target: Integer, weight: Real | None, ignore_index: int, r
 
 def cross_entropy(x: Real, target: Real | Integer, weight: Real | None, ignore_index: int, reduction: str) -> Ball:
     axis = class_axis(x.shape)
-    # Fused kernels compute logsumexp(x) − x[target], and so round a number as large as the largest logit.
-    logs = log_softmax(x, axis).widened(2 * x.model.unit * shift(x, axis, finite=True).size).narrowed()
+    logs = allow_fused_logsumexp(log_softmax(x, axis), shift(x, axis, finite=True)).narrowed()
     if isinstance(target, Integer):
         return nll_loss(logs, target, weight, ignore_index, reduction)
     return _reduced(-_weighted(as_rows(logs * target, axis), weight).narrowed().sum(-1), reduction)

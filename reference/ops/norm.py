@@ -4,6 +4,11 @@ from typing import cast
 import numpy as np
 
 from opgold.reference.algorithms.norms import p_norm
+from opgold.reference.arithmetic.allowances import (
+    allow_adding_in_any_order,
+    allow_folded_bias,
+    allow_scaling_before_centring,
+)
 from opgold.reference.arithmetic.ball import B, Ball
 from opgold.reference.arithmetic.comparison import choose, less
 from opgold.reference.arithmetic.functions import sqrt
@@ -26,8 +31,7 @@ def _scaled(x: B, dims: Shape, eps: float) -> B:
 
 
 def _standardized(x: Real, dims: Shape, eps: float) -> Real:
-    # A kernel may scale before it subtracts, as x·rstd − mean·rstd, and round both products.
-    return _scaled(centred(x, dims).widened(2 * x.model.unit * x.size), dims, eps)
+    return _scaled(allow_scaling_before_centring(centred(x, dims), x), dims, eps)
 
 
 def _affine(y: Ball, weight: Ball | None, *addends: Ball | None) -> Ball:
@@ -51,12 +55,11 @@ def layer_norm(
 
 
 def _joined(x: Real, residual: Real, *others: Real | None) -> Real:
-    """A sum in any order."""
-    total, reach = x + residual, x.size + residual.size
+    total, terms = x + residual, [x, residual]
     for term in others:
         if term is not None:
-            reach = reach + term.size
-            total = (total.narrowed() + term).widened(x.model.unit * reach)
+            terms.append(term)
+            total = allow_adding_in_any_order(total.narrowed() + term, terms)
     return total
 
 
@@ -148,15 +151,14 @@ def _over_channels(dims: Shape) -> Callable[..., Ball]:
     def norm(
         call: Call, x: Real, weight: Real | None, bias: Real | None, running_mean: Real | None, running_var: Real | None
     ) -> Ball:
-        shape, unit = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.model.unit
+        shape = in_groups(x.shape, call.args.get("num_groups", x.shape[1]))
         grouped = x.reshape(shape)
         if running_mean is None or running_var is None:
             y = _standardized(grouped, dims, call["eps"])
         else:
             mean, var = running_mean[:, None, None], running_var[:, None, None]
-            y = (grouped - mean).widened(2 * unit * (grouped.size + mean.size)) / sqrt(var + call["eps"])
-        # A kernel may fold everything into x·a + b, and so round the bias once more.
-        bias = bias and bias.widened(unit * bias.size)
+            y = allow_scaling_before_centring(grouped - mean, grouped, mean) / sqrt(var + call["eps"])
+        bias = bias and allow_folded_bias(bias)
         weight, bias = (each and each.reshape((*shape[1:3], 1)) for each in (weight, bias))
         y = cast(Real, _affine(y, weight, bias))
         if weight is not None:  # An infinite a makes b infinite too.

@@ -5,9 +5,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from opgold.reference.algorithms.state_update import overwritten
+from opgold.reference.arithmetic.allowances import allow_absolute_tail, allow_softplus_threshold, delta_step_error
 from opgold.reference.arithmetic.ball import concatenate, where
 from opgold.reference.arithmetic.enclosure import NO_RADIUS
-from opgold.reference.arithmetic.functions import exp, sigmoid, with_absolute_tail
+from opgold.reference.arithmetic.functions import exp, sigmoid
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import activate, log_one_plus_exp
@@ -52,9 +53,7 @@ def _by_head(x: Real, heads: int) -> Real:
 
 
 def _softplus(x: Real) -> Real:
-    """A kernel may return x itself past 20."""
-    y = log_one_plus_exp(x)
-    return y if x.model.ideal else y.widened(np.where(x.near + x.radius > 20, np.exp(-x.size), 0))
+    return allow_softplus_threshold(log_one_plus_exp(x), x)
 
 
 def causal_conv_update(
@@ -86,7 +85,7 @@ def _log_decay(gate: Real, bias: Real | None, rate: Real | None, bound: float | 
         return gate
     bias, rate = (each[:, None] if each and each.ndim == 1 else each for each in (bias, rate))
     raw, growth = gate + bias if bias else gate, exp(rate) if rate else 1
-    return -(_softplus(raw) * growth) if bound is None else with_absolute_tail(sigmoid(raw * growth)) * bound
+    return -(_softplus(raw) * growth) if bound is None else allow_absolute_tail(sigmoid(raw * growth)) * bound
 
 
 def _length(radius: Array, axis: int) -> Array:
@@ -119,7 +118,7 @@ def gated_delta_update(
         _by_head(each, heads) for each in (x * scale, key, value, beta[..., None], decays)
     )
     # A step multiplies a column by (I − beta·k·kᵀ)·decay, and rounds it.
-    pull, rounding = rates.near * _length(keys.near, -1) ** 2, model.gamma(x.shape[-1] + 8, model.accumulator)
+    pull, rounding = rates.near * _length(keys.near, -1) ** 2, delta_step_error(model, x.shape[-1])
     stretch = np.maximum(np.abs(1 - pull), 1) + rounding * (1 + np.abs(pull))
     gains = stretch * decays.reach.max(-1, keepdims=True, initial=0)
     memory = final = batch.state[batch.slots]

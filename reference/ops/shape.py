@@ -117,7 +117,7 @@ def repeat(x: Ball, sizes: Shape) -> Ball:
 
 
 def repeat_interleave(call: Call, x: Ball, dim: int | None) -> Ball:
-    counts = call["repeats"]  # Lifted, a number would take the dtype of x.
+    counts = call["repeats"]  # As a ball, a number would take the dtype of x.
     if is_tensor(counts):
         held = counts.held if isinstance(counts, Value) else counts
         counts = held.value if isinstance(held, Integer) else held

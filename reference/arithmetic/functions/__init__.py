@@ -3,7 +3,7 @@
 from opgold.reference.arithmetic.functions.binary import absolute, atan2, conj, hypot, power
 from opgold.reference.arithmetic.functions.exponential import exp, exp2, expm1, log, log1p, log2, log10, rsqrt, sqrt
 from opgold.reference.arithmetic.functions.function import FUNCTIONS, Function
-from opgold.reference.arithmetic.functions.special import erf, erfc, erfinv, logistic, sigmoid, with_absolute_tail
+from opgold.reference.arithmetic.functions.special import erf, erfc, erfinv, logistic, sigmoid
 from opgold.reference.arithmetic.functions.trigonometric import (
     acos,
     acosh,
@@ -55,5 +55,4 @@ __all__ = [
     "sqrt",
     "tan",
     "tanh",
-    "with_absolute_tail",
 ]

@@ -10,7 +10,6 @@ from opgold.reference.arithmetic.functions.exponential import exp
 from opgold.reference.arithmetic.functions.function import THROUGH_EXP, Function, nearest_to_zero
 from opgold.reference.arithmetic.model import Charge
 from opgold.reference.arithmetic.numbers import Primitive
-from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import Array
 
 
@@ -79,11 +78,3 @@ logistic = Function(
 
 def sigmoid(x: B) -> B:
     return cast(B, 1 / (1 + exp(-x))) if isinstance(x, Complex) else logistic(x)
-
-
-def with_absolute_tail(x: B) -> B:
-    """Inside a composite, erf and sigmoid need only be right in absolute terms: common libraries give gelu(−6) = 0."""
-    if not isinstance(x, Real) or x.model.ideal or not x.model.profile.absolute_tails:
-        return x
-    floor = 16 * x.model.unit  # 2^-20 in f32.
-    return cast(B, x.widened(np.where(x.radius > 0, np.maximum(floor - x.radius, 0), 0)))

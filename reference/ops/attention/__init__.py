@@ -6,6 +6,7 @@ import numpy as np
 
 from opgold.reference.algorithms.rotation import rotated
 from opgold.reference.algorithms.state_update import overwritten
+from opgold.reference.arithmetic.allowances import allow_normalized_coordinates
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.comparison import ends
 from opgold.reference.arithmetic.functions import absolute
@@ -212,9 +213,8 @@ def _taps(location: Real, extent: Array) -> tuple[Array, Real]:
 
     Two would do for the true place, but rounding may move it across a pixel's centre.
     """
-    # A kernel may go through grid_sample's range of −1 to 1, and round there.
     place = location * Real.of(location.model, extent.astype(np.float64)) - 0.5
-    place = place.widened(4 * place.model.unit * (place.size + extent))[..., None]
+    place = allow_normalized_coordinates(place, extent)[..., None]
     nearest_pixel = np.rint(np.clip(np.nan_to_num(place.near), -3, extent[..., None] + 3))
     pixels = nearest_pixel + np.arange(-1, 2)
     inside = (pixels >= 0) & (pixels < extent[..., None])

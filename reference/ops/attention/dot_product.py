@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from opgold.reference.arithmetic.allowances import allow_16_bit_weights, allow_rewritten_scale
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, ZERO
@@ -21,20 +22,6 @@ def _per_query_head(x: Real, scale: Real | None, query: Real) -> Real:
     return x.move(lambda array: np.repeat(array, query.shape[-3] // x.shape[-3], axis=-3))
 
 
-def _narrowed_weights_error(weights: Real, value: Real) -> Array | float:
-    """16-bit kernels round the weights before the second product.
-
-    The worst case, u·Σ|pv|, would hide real faults on long rows. Roundings are taken to share one bias, plus three
-    standard deviations of noise; this is a heuristic.
-    """
-    data = weights.model.data
-    if weights.model.ideal or not data.is_half:
-        return 0.0
-    p, v = (np.where(np.isfinite(x.near), x.near, 0) for x in (weights, value))
-    likely = np.abs(p @ v) + 3 * np.sqrt(p**2 @ v**2)
-    return data.unit * np.minimum(p @ np.abs(v), likely) + data.smallest / 2 * ((p > 0) @ np.abs(v))
-
-
 def _averaged(scores: Real, keep: Array, value: Real) -> Real:
     """The softmax-weighted average over the keys that each query keeps."""
     keep = np.broadcast_to(keep, np.broadcast_shapes(keep.shape, scores.shape))
@@ -44,7 +31,7 @@ def _averaged(scores: Real, keep: Array, value: Real) -> Real:
     no_key = np.asarray(~keep.any(-1, keepdims=True))
     no_score = (scores.near == -np.inf).all(-1, keepdims=True)
     weights = where(no_key, 0, softmax(scores, -1))
-    y = weights.dot(value, skipped=~keep).widened(_narrowed_weights_error(weights, value))
+    y = allow_16_bit_weights(weights.dot(value, skipped=~keep), weights, value)
     if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
         vanishes = keep & (weights.near - weights.radius <= y.model.data.smallest)  # Once narrowed, it makes 0·inf.
         y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)
@@ -89,8 +76,7 @@ def attend(
     """Tensors are [..., heads, length, width], and `sink` is [heads]. The other settings come from the call."""
     q_scale, k_scale, v_scale = scales
     key, value = _per_query_head(key, k_scale, x), _per_query_head(value, v_scale, x)
-    # A kernel may divide by the scale's inverse, split the scale over both factors, or fold log2(e) into it.
-    scores = (x * q_scale.widened(4 * x.model.unit * q_scale.size)) @ key.swapaxes(-1, -2)
+    scores = (x * allow_rewritten_scale(q_scale)) @ key.swapaxes(-1, -2)
     if softcap := call.args.get("softcap"):
         scores = softcap_logits(scores, scores.constant(softcap))
     keep = _visible(call, x.shape[-2], key.shape[-2])

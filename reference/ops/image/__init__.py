@@ -8,6 +8,7 @@ import numpy as np
 from opgold.reference.algorithms import resampling
 from opgold.reference.algorithms.resampling import CUBIC, LANCZOS, LINEAR, Taps, clamped, taps_around, whole_numbers
 from opgold.reference.algorithms.windows import bounded
+from opgold.reference.arithmetic.allowances import allow_scaling_before_shifting
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.comparison import hull
 from opgold.reference.arithmetic.integer import Integer
@@ -74,12 +75,8 @@ upsample_bilinear2d = upsample_trilinear3d = upsample_linear1d
 
 
 def _in_elements(normalized: Real, length: int, align_corners: bool) -> Real:
-    """A kernel may scale before it shifts. On a coarse binary grid every form is exact, so that a tie is a tie."""
     half = (length - align_corners) / 2
-    coordinate, extent = normalized * half + (length - 1) / 2, (normalized.size + 1) * length
-    coordinate = coordinate.widened(normalized.model.unit * extent)
-    coarse = (normalized.near * 2**8 % 1 == 0) & (extent < 2 ** (normalized.model.compute.precision - 11))
-    return replace(coordinate, radius=np.where(coarse & (normalized.radius == 0), 0, coordinate.radius))
+    return allow_scaling_before_shifting(normalized * half + (length - 1) / 2, normalized, length)
 
 
 def _mirrored(coordinate: Real, length: int, align_corners: bool) -> Real:

@@ -5,8 +5,9 @@ from typing import cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.allowances import allow_absolute_tail
 from opgold.reference.arithmetic.ball import concatenate
-from opgold.reference.arithmetic.functions import sigmoid, with_absolute_tail
+from opgold.reference.arithmetic.functions import sigmoid
 from opgold.reference.arithmetic.grouping import AlongAxes
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.selection import clamp
@@ -53,7 +54,7 @@ def _activated(call: Call, gate: Real, up: Real | None) -> Real:
     if name == "swiglu" and up is not None:
         limit = call["swiglu_limit"]
         gate, up = clamp(gate.narrowed(), None, limit), clamp(up.narrowed(), limit and -limit, limit)
-        gate, up = gate * with_absolute_tail(sigmoid(gate * call["swiglu_alpha"])), up + call["swiglu_beta"]
+        gate, up = gate * allow_absolute_tail(sigmoid(gate * call["swiglu_alpha"])), up + call["swiglu_beta"]
     elif name != "identity":
         gate = cast(Real, activate(gate, name))
     return gate if up is None else gate.narrowed() * up.narrowed()
@@ -67,7 +68,7 @@ def _spanning(by_route: Real, found: Routes, shape: tuple[int, ...]) -> Real:
         reach = np.abs(others.near - y.near[token]) + others.radius
         spread = np.zeros(y.shape)
         np.maximum.at(spread, token, np.where(np.isfinite(reach) & (others.flags == 0), reach, np.inf))
-        y, unknown = y.widened(np.maximum(spread - y.radius, 0)), unknown | (spread == np.inf)
+        y, unknown = y.widened_to(spread), unknown | (spread == np.inf)
     y = replace(y, signed_zero=False).unjudged_where(unknown).reshape(shape)
     return Routed(y.model, y.value, y.radius, y.flags, by_route=replace(by_route, signed_zero=False))
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opgold.reference.arithmetic.allowances import allow_absolute_tail
 from opgold.reference.arithmetic.ball import where
 from opgold.reference.arithmetic.comparison import ends, hull, less
-from opgold.reference.arithmetic.functions import absolute, exp, sigmoid, with_absolute_tail
+from opgold.reference.arithmetic.functions import absolute, exp, sigmoid
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.selection import maximum
 from opgold.reference.ops.activation import softmax
@@ -28,7 +29,7 @@ class Routes(NamedTuple):
 
 
 def _affinity(call: Call, logits: Real) -> Real:
-    return softmax(logits, -1) if call["routing_mode"] == "softmax" else with_absolute_tail(sigmoid(logits))
+    return softmax(logits, -1) if call["routing_mode"] == "softmax" else allow_absolute_tail(sigmoid(logits))
 
 
 def _best(scores: Array, count: int) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opgold.reference.arithmetic.allowances import allow_edges_from_either_end
 from opgold.reference.arithmetic.ball import concatenate, where
 from opgold.reference.arithmetic.grouping import IntoBins
 from opgold.reference.arithmetic.real import Real
@@ -10,10 +11,8 @@ from opgold.spec.dtypes import Array
 
 
 def even_edges(low: Real, high: Real, bins: int) -> Real:
-    """A kernel may step from either end, or place an element by its distance from the first edge."""
-    model = low.model
-    inner = low + (high - low) / bins * Real.of(model, np.arange(1.0, bins))
-    return concatenate([low[None], inner.widened(8 * model.unit * (low.size + high.size)), high[None]], 0)
+    inner = low + (high - low) / bins * Real.of(low.model, np.arange(1.0, bins))
+    return concatenate([low[None], allow_edges_from_either_end(inner, low, high), high[None]], 0)
 
 
 def _are_exact(edges: Real) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opgold.reference.arithmetic.allowances import allow_stepping_across_gap
 from opgold.reference.arithmetic.ball import where
 from opgold.reference.arithmetic.comparison import hull
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF
@@ -20,9 +21,9 @@ def _at_rank(rows: Real, rank: Array, last: Array, interpolation: str) -> Real:
     share = rank - below if interpolation == "linear" else np.where(rank > below, 0.5, 0)
     low, high = taken(rows, below), taken(rows, np.minimum(below + 1, last))
     weight = Real(model, model.numbers.lift(share))
-    # A kernel may instead step from either end by a share of the gap, which can overflow, or be inf − inf.
     gap = np.abs(high.near - low.near)
-    between = (low * (1 - weight) + high * weight).widened(4 * model.unit * np.where(gap < np.inf, gap, 0))
+    between = allow_stepping_across_gap(low * (1 - weight) + high * weight, gap)
+    # In a kernel that steps across it, the gap can overflow, or be inf − inf.
     y, beyond = where(share > 0, between, low), ~(gap <= model.largest)
     if interpolation == "midpoint" and model.overflows:  # The textbook (low + high) / 2 halves last.
         doubled = 2 * (y.near + np.copysign(y.radius, y.near))

@@ -1,8 +1,9 @@
 import numpy as np
 
 from opgold.reference.algorithms.norms import p_norm
+from opgold.reference.arithmetic.allowances import allow_absolute_tail, allow_dividing_last
 from opgold.reference.arithmetic.ball import Ball
-from opgold.reference.arithmetic.functions import sigmoid, tanh, with_absolute_tail
+from opgold.reference.arithmetic.functions import sigmoid, tanh
 from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.selection import maximum
@@ -24,7 +25,7 @@ def _capped(x: Ball, cap: float | None) -> Ball:
 def _situ(y: Ball, beta: float, linear_beta: float | None) -> Ball:
     half = y.shape[-1] // 2
     gate, up = y[..., :half], y[..., half:]
-    return (_capped(gate, beta) * with_absolute_tail(sigmoid(gate))).narrowed() * _capped(up, linear_beta)
+    return (_capped(gate, beta) * allow_absolute_tail(sigmoid(gate))).narrowed() * _capped(up, linear_beta)
 
 
 def matmul(
@@ -102,10 +103,7 @@ def cosine_similarity(x: Real, x2: Real, dim: int, eps: float) -> Real:
     shape = np.broadcast_shapes(x.shape, x2.shape)
     a, b = (each.move(lambda array: np.broadcast_to(array, shape)) for each in (x, x2))
     first, second = (maximum(p_norm(each, 2, dim, keepdim=True), eps) for each in (a, b))
-    terms = (a / first) * (b / second)
-    # A kernel may divide last, so that products underflow before they are scaled up.
-    lost = x.model.underflow / first.size / second.size
-    return terms.widened(np.where((a.reach > 0) & (b.reach > 0), lost, 0)).sum(dim)
+    return allow_dividing_last((a / first) * (b / second), (a, b), (first, second)).sum(dim)
 
 
 def pdist(x: Real, call: Call) -> Real:

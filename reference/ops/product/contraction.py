@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.allowances import intermediate_underflow
 from opgold.reference.arithmetic.ball import B, Ball
 from opgold.reference.arithmetic.complex import COMPLEX_UNITS, Complex
 from opgold.reference.arithmetic.integer import Integer
@@ -59,7 +60,7 @@ def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction,
     terms = plan.size(label for label in plan.extents if label not in plan.output)
     roundings = 2 * terms + COMPLEX_UNITS * count if isinstance(tensors[0], Complex) else terms + count
     relative = (1 + model.gamma(roundings, model.accumulator)) * (1 + stage_error) ** (stages + 1) - 1
-    extra = relative * magnitude + 4 * count * max(model.underflow, carrier.smallest) * ceiling
+    extra = relative * magnitude + intermediate_underflow(model, carrier, count) * ceiling
     if all((x.radius == 0).all() and (x.near == np.rint(x.near)).all() for x in tensors):
         extra = np.where(magnitude * stage_error <= 1, 0, extra)  # Small whole numbers are exact in every order.
     y = y.widened(extra)

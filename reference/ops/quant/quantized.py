@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opgold.reference.arithmetic.allowances import late_zero_point_error
 from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.model import Model
@@ -63,10 +64,8 @@ class Quantized(NamedTuple):
         return replace(reduce(mul, self.scales, self.steps), signed_zero=False)
 
     def offset_error(self, roundings: int) -> Array:
-        """A kernel may scale the codes and the zero point apart, and subtract only after so many roundings."""
-        model = self.steps.model
         offset = np.abs(self.zero_point) * prod(scale.size for scale in self.scales)
-        return 2 * model.gamma(roundings, model.accumulator) * np.nan_to_num(offset, posinf=0)
+        return late_zero_point_error(self.steps.model, offset, roundings)
 
     def dequantized(self) -> Real:
         return self.product().widened(self.offset_error(1)) if self.zero_point.any() else self.product()

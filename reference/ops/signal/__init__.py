@@ -2,10 +2,10 @@ import numpy as np
 
 from opgold.reference.algorithms.resampling import Filter, Taps, filtered, sinc, taps_around, whole_numbers
 from opgold.reference.algorithms.windows import bounded, over_windows, tables_of, with_fill
+from opgold.reference.arithmetic.allowances import allow_approximate_bessel, allow_polyphase_filters
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.functions import cos, sqrt
-from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.numbers import PI, Primitive
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.signal.fourier import transform
@@ -57,7 +57,7 @@ def _taper(share: Real, beta: float | None) -> Real:
     peak, own = (
         Real(model, model.numbers.apply(_BESSEL_OF_ROOT, s.value)) for s in (square, square * (1 - share * share))
     )
-    return (Real(model, (own / peak).value)).widened(own.near / peak.near * (8 * beta + 32) * model.unit)
+    return allow_approximate_bessel(Real(model, (own / peak).value), own.near / peak.near, beta)
 
 
 def resample(call: Call, x: Real, lowpass_filter_width: int, rolloff: float, beta: float | None) -> Ball:
@@ -75,8 +75,6 @@ def resample(call: Call, x: Real, lowpass_filter_width: int, rolloff: float, bet
     positions = bounded(positions[phase] + period[:, None] * taken, x.shape[-1])
     y = filtered(x, x.ndim - 1, Taps(positions, (weights / stretch)[phase]))
 
-    # As a convolution with a filter for each phase, a kernel reads a whole period more, at weights that round near 0.
     span = min(2 * (reach + taken) + 1, 2 * x.shape[-1] + 1)
     nearby = maximum_filter1d(np.nan_to_num(x.reach, nan=np.inf, posinf=np.inf), span)[..., period * taken]
-    leak = 4 * model.unit * span * _taper(x.constant(1), beta).reach
-    return y if model.ideal else y.widened(leak * nearby).allowing(NAN, nearby == np.inf)
+    return allow_polyphase_filters(y, nearby, span, _taper(x.constant(1), beta))

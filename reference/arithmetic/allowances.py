@@ -1,0 +1,178 @@
+"""Choices that a kernel's author may make, each with the error that it adds to the textbook formula.
+
+An op's reference names the choices that it allows, and holds no error constant of its own. Each `allow_` function takes
+the ball that the formula gave, then what the error depends on, and returns a wider ball.
+"""
+
+import math
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from opgold.reference.arithmetic.ball import B
+from opgold.reference.arithmetic.interval import NAN
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.real import Real
+from opgold.spec.dtypes import Array, DType
+
+# Activations and losses
+
+
+def allow_absolute_tail(x: B) -> B:
+    """Inside a formula, erf and sigmoid need only be right in absolute terms: common libraries give gelu(−6) = 0."""
+    if not isinstance(x, Real) or x.model.ideal or not x.model.profile.absolute_tails:
+        return x
+    floor = 16 * x.model.unit  # 2^-20 in f32.
+    return cast(B, x.widened_to(np.where(x.radius > 0, floor, 0)))
+
+
+def allow_plain_softplus(y: Real, x: Real) -> Real:
+    """A kernel may take log(1 + exp(x)) as it is written, and be charged for that logarithm and for exp's argument."""
+    return y.widened(10 * x.model.unit * np.maximum(x.near, 0))
+
+
+def allow_softplus_threshold(y: Real, x: Real) -> Real:
+    """A kernel may return x itself past 20."""
+    return y if x.model.ideal else y.widened(np.where(x.near + x.radius > 20, np.exp(-x.size), 0))
+
+
+def allow_dividing_before_adding(x_plus_3: Real) -> Real:
+    """A kernel may take (x + 3)/6 as x/6 + 1/2, which cancels near −3."""
+    return x_plus_3.widened(12 * x_plus_3.model.unit)
+
+
+def allow_single_softplus(terms: Real, x: Real, target: Real, positive: Real) -> Real:
+    """The usual forms of binary cross-entropy take one softplus and add a multiple of x, which cancels against it."""
+    cancelled = (1 + x.size) * (1 + target.size + positive.size)
+    overflows = x.model.overflows & np.isfinite(x.near) & (cancelled > x.model.largest)
+    return terms.widened(4 * x.model.unit * cancelled).allowing(NAN, np.isinf(x.near)).unjudged_where(overflows)
+
+
+def allow_fused_logsumexp(logs: Real, largest_logit: Real) -> Real:
+    """Fused kernels compute logsumexp(x) − x[target], and so round a number as large as the largest logit."""
+    return logs.widened(2 * logs.model.unit * largest_logit.size)
+
+
+# Norms
+
+
+def allow_scaling_before_centring(deviations: Real, *subtracted: Real) -> Real:
+    """A kernel may scale before it subtracts, as x·rstd − mean·rstd, and round both products."""
+    return deviations.widened(2 * deviations.model.unit * sum(x.size for x in subtracted))
+
+
+def allow_folded_bias(bias: Real) -> Real:
+    """A kernel may fold a whole norm into x·a + b, and so round the bias once more."""
+    return bias.widened(bias.model.unit * bias.size)
+
+
+def allow_adding_in_any_order(total: Real, terms: list[Real]) -> Real:
+    """Another order has another partial sum to round, which is at most the sum of the terms' sizes."""
+    return total.widened(total.model.unit * sum(term.size for term in terms))
+
+
+def allow_unscaled_powers(powers: Real, sizes: Real, log_scale: Array) -> Real:
+    """We divide each row's powers by exp(log_scale). A kernel need not, and then its powers may underflow."""
+    if not powers.model.overflows:
+        return powers
+    lost = np.exp(math.log(powers.model.underflow) - log_scale)
+    return powers.widened(np.where(sizes.reach > 0, lost[..., None], 0))
+
+
+def allow_rounded_root_exponent(y: Real, total: Real, log_scale: Array, p: float) -> Real:
+    """A kernel may take a p-th root as a power. It rounds 1/p, and the total's logarithm multiplies that error."""
+    logarithms = (np.abs(np.log(total.size)) + np.abs(log_scale)) / abs(p)
+    return y.widened(np.where(y.size > 0, 4 * y.model.unit * logarithms * y.size, 0))
+
+
+# Products and attention
+
+
+def allow_dividing_last(terms: Real, factors: tuple[Real, Real], divisors: tuple[Real, Real]) -> Real:
+    """A kernel may multiply before it divides, so that products underflow before they are scaled up."""
+    lost = terms.model.underflow / divisors[0].size / divisors[1].size
+    return terms.widened(np.where((factors[0].reach > 0) & (factors[1].reach > 0), lost, 0))
+
+
+def intermediate_underflow(model: Model, carrier: DType, tensors: int) -> float:
+    """What a contraction of so many tensors may lose, if a kernel keeps the results between them in `carrier`."""
+    return 4 * tensors * max(model.underflow, carrier.smallest)
+
+
+def late_zero_point_error(model: Model, scaled_zero_point: Array, roundings: int) -> Array:
+    """A kernel may scale the codes and the zero point apart, and subtract only after so many roundings."""
+    return 2 * model.gamma(roundings, model.accumulator) * np.nan_to_num(scaled_zero_point, posinf=0)
+
+
+def allow_rewritten_scale(scale: Real) -> Real:
+    """A kernel may divide by the scale's inverse, split the scale over both factors, or fold log2(e) into it."""
+    return scale.widened(4 * scale.model.unit * scale.size)
+
+
+def allow_16_bit_weights(y: Real, weights: Real, value: Real) -> Real:
+    """A kernel on 16-bit data may round the softmax's weights to that type before they meet the values.
+
+    The worst case, u·Σ|pv|, would hide real faults on long rows. Roundings are taken to share one bias, plus three
+    standard deviations of noise; this is a heuristic.
+    """
+    data = weights.model.data
+    if weights.model.ideal or not data.is_half:
+        return y
+    p, v = (np.where(np.isfinite(x.near), x.near, 0) for x in (weights, value))
+    likely = np.abs(p @ v) + 3 * np.sqrt(p**2 @ v**2)
+    return y.widened(data.unit * np.minimum(p @ np.abs(v), likely) + data.smallest / 2 * ((p > 0) @ np.abs(v)))
+
+
+def allow_power_for_exp_of_log(y: Real) -> Real:
+    """A kernel may take exp(a·log b) as a power, whose 16 ULP are 32 unit roundoffs."""
+    return y.widened(32 * y.model.unit * y.size)
+
+
+def delta_step_error(model: Model, width: int) -> Array | float:
+    """The relative error of one step of the delta rule: a dot product of this width, and the arithmetic around it."""
+    return model.gamma(width + 8, model.accumulator)
+
+
+def allow_either_sign_of_zero(computed: Real) -> Real:
+    """A computed zero may have either sign, and the least of radii says so."""
+    return computed.widened(0 if computed.model.ideal else np.where(computed.reach == 0, math.ulp(0), 0))
+
+
+# Coordinates and interpolation
+
+
+def allow_scaling_before_shifting(coordinate: Real, normalized: Real, length: int) -> Real:
+    """A kernel may map [−1, 1] onto an axis in either order. On a coarse binary grid both are exact, so ties stay."""
+    model, extent = normalized.model, (normalized.size + 1) * length
+    coordinate = coordinate.widened(model.unit * extent)
+    coarse = (normalized.near * 2**8 % 1 == 0) & (extent < 2 ** (model.compute.precision - 11))
+    return replace(coordinate, radius=np.where(coarse & (normalized.radius == 0), 0, coordinate.radius))
+
+
+def allow_normalized_coordinates(place: Real, extent: Array) -> Real:
+    """A kernel may go through grid_sample's range of −1 to 1, and round there."""
+    return place.widened(4 * place.model.unit * (place.size + extent))
+
+
+def allow_edges_from_either_end(edges: Real, low: Real, high: Real) -> Real:
+    """A kernel may step from either end of a histogram, or place an element by its distance from the first edge."""
+    return edges.widened(8 * edges.model.unit * (low.size + high.size))
+
+
+def allow_stepping_across_gap(between: Real, gap: Array) -> Real:
+    """A kernel may interpolate by stepping from either end, by a share of the gap between them."""
+    return between.widened(4 * between.model.unit * np.where(gap < np.inf, gap, 0))
+
+
+def allow_approximate_bessel(window: Real, height: Array, beta: float) -> Real:
+    """A kernel takes Kaiser's window from a library's I₀, which multiplies its argument's error by up to beta."""
+    return window.widened(height * (8 * beta + 32) * window.model.unit)
+
+
+def allow_polyphase_filters(y: Real, largest_nearby: Array, taps: int, last_weight: Real) -> Real:
+    """As a convolution with a filter for each phase, a kernel reads a period more, at weights that round near 0."""
+    if y.model.ideal:
+        return y
+    leak = 4 * y.model.unit * taps * last_weight.reach
+    return y.widened(leak * largest_nearby).allowing(NAN, largest_nearby == np.inf)

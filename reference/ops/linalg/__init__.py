@@ -1,4 +1,4 @@
-"""Factorizations. Each gives one right answer with no radius, since oracle/judges/linalg.py judges by residual."""
+"""Factorizations. Each gives one right answer with no radius, since the oracle judges them by their residuals."""
 
 from collections.abc import Callable
 from typing import Any

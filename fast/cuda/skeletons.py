@@ -20,7 +20,7 @@ from opgold.fast.cuda.tensor_cores import convolution
 from opgold.fast.cuda.tensor_cores import products as narrow_products
 from opgold.fast.cuda.tensor_cores.staging import CHUNK
 from opgold.fast.scalar.primitives import scalar
-from opgold.spec.dtypes import I64, Array, DType, Shape, dtype_of
+from opgold.spec.dtypes import F32, I64, Array, DType, Shape, dtype_of
 from opgold.spec.errors import UsageError
 
 _inverted = scalar(lambda key: ~key)
@@ -76,7 +76,9 @@ class Cuda(Device):
         return self.upload(np.frombuffer(data, dtype).reshape(()))
 
     def constant(self, value: complex, dtype: DType) -> Tensor:
-        number = np.array(value)
+        # An i64 would be converted through f64. A small one, such as padding's 0, is exact in f32.
+        fits_f32 = dtype.compute is F32 and isinstance(value, int) and abs(value) <= 1 << F32.precision
+        number = np.array(value, np.float32 if fits_f32 else None)
         return self.copy(self._constant(number.tobytes(), dtype_of(number.dtype)), dtype)
 
     def copy_into(self, out: Tensor, x: Tensor) -> None:

@@ -70,7 +70,7 @@ def parts() -> dict[str, Part]:
     products = [name for family in ("attention", "conv", "product") for name in names_in(family)]
     in_cuda = [name for name in all_names() if "cuda" in implementers(name)]
     in_torch = [name for name, op in all_names().items() if name == op.name and "torch" in implementers(name)]
-    own_tests = (f"tests/fast/test_cuda{suffix}.py" for suffix in ("", "_rows", "_tensor_cores"))
+    own_tests = (f"tests/fast/cuda/test_{name}.py" for name in ("device", "rows", "tensor_cores"))
     return {
         "conformance-cuda": Part(list(checks("cuda", in_cuda, "quick")), merge),
         "tests": Part(list(tests(*own_tests, "tests/handles/test_on_cuda.py", "examples/triton"))),

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from opgold.oracle.slabs import Region
-from opgold.reference.interval import Interval
+from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.dtypes import Array, Shape, dtype_of
 
 # An error over the true value, over the largest true value, over what the interval allows, and as it is.

@@ -12,7 +12,7 @@ from opgold.oracle.directed import directed_rounding
 from opgold.oracle.expectation import Piece, settled_outputs
 from opgold.oracle.slabs import Region
 from opgold.oracle.symptom import Symptom, symptom_of
-from opgold.reference.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, Interval
+from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, Interval
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 

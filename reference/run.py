@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from opgold.reference.ball import Ball
-from opgold.reference.interval import NAN, UNJUDGED, Interval
-from opgold.reference.lifting import UndecidedError, ball_of, lifted
-from opgold.reference.model import Model, Profile
-from opgold.reference.numbers import FLOAT64, Numbers
+from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.interval import NAN, UNJUDGED, Interval
+from opgold.reference.arithmetic.model import Model, Profile
+from opgold.reference.arithmetic.numbers import FLOAT64, Numbers
+from opgold.reference.operands import UndecidedError, as_operand, ball_of
 from opgold.spec.call import Call
-from opgold.spec.composite import Value, interpret
+from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, DType, dtype_of
-from opgold.spec.room import require_room
+from opgold.spec.interpreter import interpret
+from opgold.spec.memory import require_memory
 
 PRECISIONS = (128, 384, 1024)
 
@@ -37,12 +38,12 @@ def balls_of(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball
     def read(value: Value) -> Array:
         return value.held.interval(dtype_of(value.dtype)).value if value.data is None else value.data
 
-    if not call.op.outputs:
+    if call.op.is_composite:
         values = interpret(call, step, read)
         return [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
     function, names = _function(call.op.family, call.op.name)
     context = {"call": call, "model": model}
-    results = function(**{n: lifted(model, call, params[n], call[n]) if n in params else context[n] for n in names})
+    results = function(**{n: as_operand(model, call, params[n], call[n]) if n in params else context[n] for n in names})
     return [ball for ball in results if ball is not None] if isinstance(results, tuple | list) else [results]
 
 
@@ -55,7 +56,7 @@ def _anything(known: Interval, dtype: DType) -> Interval:
 @np.errstate(all="ignore")
 def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -> list[Interval]:
     """What a kernel may return for each output. With no profile, the intervals hold only the reference's own error."""
-    require_room(call, sum(output.size for output in call.outputs))
+    require_memory(call, sum(output.size for output in call.outputs))
     dtypes = [dtype_of(output.dtype) for output in call.outputs]
     try:
         return [ball.interval(dtype) for ball, dtype in zip(balls_of(call, profile, numbers), dtypes, strict=True)]
@@ -65,7 +66,7 @@ def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -
 
 def exact_intervals(call: Call) -> list[Interval]:
     """Raise mpmath's precision until every rounding is decided. At the last precision, only a tie can be left."""
-    from opgold.reference.multiprecision import Multiprecision  # mpmath is slow to import.
+    from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
 
     for bits in PRECISIONS:
         found = intervals(call, None, Multiprecision(bits))
@@ -74,8 +75,3 @@ def exact_intervals(call: Call) -> list[Interval]:
         if all(((each.lo == each.hi) | (each.lo != each.lo) | (each.flags & hopeless != 0)).all() for each in found):
             break
     return found
-
-
-def output_array(components: Array, dtype: np.dtype[Any]) -> Array:
-    """One of an interval's arrays in the output's own shape, with complex components joined."""
-    return np.ascontiguousarray(components).view(dtype)[..., 0] if dtype.kind == "c" else components

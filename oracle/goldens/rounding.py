@@ -12,7 +12,7 @@ from opgold.oracle.goldens.reading import GoldenSet
 from opgold.oracle.profiles import BUILT_IN, load_profile
 from opgold.oracle.slabs import slabs
 from opgold.oracle.verdict import Verdict, failure
-from opgold.reference.model import Profile
+from opgold.reference.arithmetic.model import Profile
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, Array
 from opgold.spec.errors import UsageError

@@ -4,11 +4,11 @@ import numpy as np
 
 from opgold.oracle.validity import InvalidAnswerError, Judging, judge
 from opgold.oracle.verdict import outside
-from opgold.reference.lifting import lifted
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.operands import as_operand
 from opgold.reference.ops.moe import Routed, by_token
-from opgold.reference.routing import routes
+from opgold.reference.ops.moe.routing import routes
 from opgold.reference.run import balls_of
 from opgold.spec.dtypes import Array, dtype_of
 
@@ -20,7 +20,7 @@ def one_routing(answer: Judging) -> list[Array]:
     if not got.size or outside(got, answer.intervals[0]):
         return [got]
     model, names = Model(FLOAT64, call.dtype, answer.profile), ("router_logits", "e_score_correction_bias")
-    logits, correction = (lifted(model, call, call.op.params[name], call[name]) for name in names)
+    logits, correction = (as_operand(model, call, call.op.params[name], call[name]) for name in names)
     found = routes(call, by_token(logits), correction)
     tied = np.unique(found.token[len(found.unknown) :])
     if tied.size:

@@ -3,11 +3,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from opgold.reference.ball import Ball, where
-from opgold.reference.integer import Integer
-from opgold.reference.lifting import ball_of
-from opgold.reference.model import Model
-from opgold.reference.real import Real
+from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.operands import ball_of
 from opgold.spec.call import Call
 from opgold.spec.dtypes import F64
 
@@ -63,5 +63,5 @@ def linspace(model: Model, start: float, end: float, steps: int) -> Real:
     other_ways = np.maximum(blend.radius, np.where(2 * position >= steps - 2, backward.radius, 0))
     # Where the span overflows even float64, only the blend has a value.
     inner = forward if np.isfinite(end - start) else blend
-    inner = inner.widened(np.maximum(other_ways - inner.radius, 0))
+    inner = inner.widened_to(other_ways)
     return replace(where(position == 0, first, where(position == last, final, inner)), signed_zero=False)

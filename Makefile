@@ -31,7 +31,7 @@ test-all: $(VENV)/.dev
 OLDEST := $(VENV)/oldest
 oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/pytest -q tests/api/test_smoke.py \
-	    tests/fast/test_cuda_assembly.py -k "smoke or hot_kernels and sm_90"
+	    tests/fast/cuda/test_assembly.py -k "smoke or hot_kernels and sm_90"
 
 $(OLDEST)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(OLDEST)
@@ -93,12 +93,12 @@ cuda-simulate: cuda-assemble
 	$(SIMULATE) all --dtype f32 --json build/simulated/floats.json
 	$(SIMULATE) family logic --dtype i32 --json build/simulated/integers.json
 	$(SIMULATE) dialect burn --dtype i32 --json build/simulated/burn.json
-	$(SIMULATE) op imag one_hot bincount exec.Eig --json build/simulated/others.json
+	$(SIMULATE) op imag one_hot bincount --json build/simulated/others.json
 	$(BIN)/opgold report build/simulated/*.json --markdown reports/conformance-cuda.md
 	echo '- For this report the kernels were simulated and compiled, not run on a GPU.' >>reports/conformance-cuda.md
 
 cuda-assemble: $(VENV)/.dev
-	OPGOLD_TEST_DEPTH=standard $(PYTEST) $(PARALLEL) tests/fast/test_cuda_assembly.py
+	OPGOLD_TEST_DEPTH=standard $(PYTEST) $(PARALLEL) tests/fast/cuda/test_assembly.py
 
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md

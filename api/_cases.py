@@ -14,6 +14,7 @@ from opgold.oracle.cases.claimfile import Supports, load_claims
 from opgold.oracle.cases.claims import Claim
 from opgold.oracle.cases.layouts import OVERLAPS
 from opgold.oracle.cases.listed import Listing, load_listed
+from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.expectation import expected
@@ -114,7 +115,7 @@ def cases(
     pairs = scope.narrowed(selection_of(names, listed(dtypes)))
     for name, dtype in pairs:
         claim = scope.claim(name)
-        recipes = scope.recipes(name, dtype, settings.depth, settings.seed, claim)
+        recipes = scope.recipes(name, dtype, settings.depth, settings.seed, Kernel(claim))
         found += [Case(trial, arrays, claim) for trial in _trials(recipes, settings.profiles)]
     # pytest would skip a test without parameters, and end with success.
     if without := sorted({name for name, _ in pairs} - {case.op for case in found}):

@@ -12,10 +12,10 @@ from contextlib import suppress
 import numpy as np
 
 from opgold.oracle.expectation import Piece
-from opgold.reference.model import Model
-from opgold.reference.numbers import FLOAT64
-from opgold.reference.real import Real
-from opgold.reference.rounding import nearest, spacing
+from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rounding import nearest, spacing
 from opgold.reference.run import UndecidedError, balls_of
 from opgold.spec.dtypes import Array, DType, dtype_of
 

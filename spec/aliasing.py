@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from opgold.spec.call import Call, map_tensors
-from opgold.spec.composite import Value, interpret
+from opgold.spec.composite import Value
 from opgold.spec.dtypes import dtype_of
+from opgold.spec.interpreter import interpret
 
 
 def _keeps_dtype(call: Call) -> bool:

@@ -2,11 +2,11 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from typing import Any
 
-from opgold.oracle.backends.interface import Traits
+from opgold.oracle.backends.interface import Functions, Traits
 from opgold.oracle.cases.claimfile import parse_claims
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
@@ -24,8 +24,14 @@ _VARIADIC = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
 def _parameters(function: Callable[..., Any]) -> list[_Parameter]:
     try:
         return list(inspect.signature(function).parameters.values())
-    except ValueError:  # A builtin without a signature takes the tensors alone.
+    except (TypeError, ValueError):  # A builtin without a signature takes the tensors alone.
         return []
+
+
+def _keywords(function: Callable[..., Any]) -> tuple[str, ...] | None:
+    own = _parameters(function) if isinstance(function, Hashable) else []
+    takes_any = any(parameter.kind is _Parameter.VAR_KEYWORD for parameter in own)
+    return None if takes_any else tuple(parameter.name for parameter in own if parameter.kind not in _VARIADIC)
 
 
 def _words(op: Op, own: list[_Parameter]) -> dict[str, str]:
@@ -81,7 +87,13 @@ class FunctionBackend:
         arrays = namespace.get("ARRAYS", "numpy")
         require_arrays(arrays)
         claims = parse_claims(namespace.get("SUPPORTS") or {}, self._dialect, self._parameters_named)
-        self.traits = Traits(arrays=arrays, validates=bool(namespace.get("VALIDATES")), claims=claims)
+        validates = bool(namespace.get("VALIDATES"))
+        self.traits = Traits(arrays=arrays, validates=validates, claims=claims, functions=self._defined())
+
+    def _defined(self) -> Functions:
+        prefix = f"{self._dialect}." if self._dialect else ""
+        functions = ((name, each) for name, each in self._namespace.items() if isinstance(name, str) and callable(each))
+        return {prefix + name.removeprefix(prefix): _keywords(function) for name, function in functions}
 
     def _parameters_named(self, name: str) -> list[str]:
         function = find_function(self._namespace, name)

@@ -1,6 +1,6 @@
 """What every backend offers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -8,6 +8,8 @@ from opgold.oracle.cases.claims import Claims
 from opgold.spec.call import Call
 
 Notify = Callable[[str], None]
+# With the names of each function's parameters, or None if it takes any keyword.
+Functions = Mapping[str, tuple[str, ...] | None]
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Traits:
     # A slow backend is given only the cases up to this much work.
     most_work: int | None = None
     claims: Claims = field(default_factory=dict)
+    # The functions of a user's own backend, each under the name of the op that it would serve.
+    functions: Functions = field(default_factory=dict)
 
 
 class Backend(Protocol):

@@ -22,8 +22,8 @@ from opgold.oracle.backends.interface import Backend, Notify
 from opgold.oracle.backends.own import FastBackend, ReferenceBackend
 from opgold.oracle.backends.peers import PEERS, PeerBackend, PeerFunctions
 from opgold.oracle.cases.plan.planner import typical_call
-from opgold.spec.composite import ops_called
 from opgold.spec.errors import UsageError, unknown
+from opgold.spec.interpreter import ops_called
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Op
 
@@ -140,7 +140,7 @@ def _core_ops(name: str) -> list[Op]:
 
 def implementers(name: str) -> list[str]:
     """The built-in backends that implement an op, whether or not they can run here."""
-    from opgold.fast.hosted import Hosted
+    from opgold.fast.core.hosted import Hosted
     from opgold.fast.run import kernel_for
 
     kernels = [kernel_for(op) for op in _core_ops(name)]

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from opgold.oracle.backends.functions import FunctionBackend
+from opgold.oracle.backends.interface import Functions
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import all_names, find_op
@@ -56,6 +57,9 @@ class PeerBackend(FunctionBackend):
                 raise UsageError(f"{needed} is not installed; opgold's `peers` extra has it")
         super().__init__(PeerFunctions(peer))
         self._running = getattr(import_module(PEERS[library]), "running", nullcontext)
+
+    def _defined(self) -> Functions:
+        return {}  # These functions are not the user's.
 
     def run(self, call: Call) -> Any:
         with self._running():

@@ -127,7 +127,9 @@ def _shape(tensor: str, given: list[int | str]) -> list[int | str]:
     shape = [int(n) if isinstance(n, str) and n.isdecimal() else n for n in given]
     lengths = shape[shape[:1] == [LEADING_AXES] :]
     if len(lengths) > MAX_RANK or not all(n > 0 if isinstance(n, int) else _NAME.fullmatch(n) for n in lengths):
-        raise UsageError(f"the shape of {tensor} must list names and lengths from 1, after any `...`, but is {given!r:.80}")
+        raise UsageError(
+            f"the shape of {tensor} must list names and lengths from 1, after any `...`, but is {given!r:.80}"
+        )
     return shape
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.json import encode
 
 from opgold.oracle.backends.environment import Secrets
+from opgold.oracle.backends.interface import Functions
 from opgold.oracle.backends.loading import BackendLike, backend_name
 from opgold.oracle.backends.sources import Disk, Sources
 from opgold.oracle.cases.case import Case
@@ -16,7 +17,7 @@ from opgold.oracle.goldens.manifest import FORMAT, Entry
 from opgold.oracle.goldens.outputs import OUTPUT_NAME, Outputs, Saved, is_answer
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.hosts import Host, InProcess, Worker
-from opgold.oracle.runner import Settings, once_each
+from opgold.oracle.runner import Settings, once_each, similar_function
 from opgold.oracle.trial import Trial
 from opgold.oracle.verdict import Verdict
 from opgold.oracle.wire import MOST_LINE_BYTES, Reply, output_of
@@ -42,6 +43,10 @@ def _still_stands(outputs: Outputs, path: Path, disk: Disk) -> bool:
     except UsageError:
         return False
     return found is not None and not disk.contradicts(found[0].sources or {})
+
+
+def _definition(op: str, functions: Functions) -> dict[str, Any]:
+    return {"defined": op in functions, "similar": similar_function(op, functions)}
 
 
 def _asked(host: Host, entry: Entry, case: Case | None, settings: Settings) -> tuple[dict[str, Any], list[Array]]:
@@ -75,6 +80,7 @@ class _Run:
 
     def answer(self, entry: Entry) -> tuple[Saved, list[Array]]:
         fields, arrays = _asked(self.host, entry, self.goldens.case(entry), self.settings)
+        fields |= _definition(entry.op, self.host.traits().functions)
         sources = self.host.sources()
         fields |= {"sources": sources if len(encode(sources)) < MOST_LINE_BYTES // 2 else None, "seal": self.seal}
         fields |= {"backend": self.name, "simulated": self.host.traits().simulated}

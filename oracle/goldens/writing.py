@@ -14,6 +14,7 @@ from typing import BinaryIO
 from msgspec.json import encode
 
 from opgold.oracle.cases.case import build
+from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.budget import Omissions, Pair, fit
@@ -147,11 +148,11 @@ def _require_readable(size: int) -> None:
 
 def _planned(pair: Pair, settings: Settings, invalid: bool) -> list[Recipe]:
     """The cases that `check` runs. Data may make a planned case invalid, or a broken one valid, so they are built."""
-    claim = settings.scope.claim(pair[0])
-    recipes = settings.recipes(pair, claim)
+    kernel = Kernel(settings.scope.claim(pair[0]))
+    recipes = settings.recipes(pair, kernel)
     if not invalid:
         return recipes
-    broken = settings.invalid_recipes(pair, claim)
+    broken = settings.invalid_recipes(pair, kernel)
     valid = [recipe for recipe in recipes if _trial(recipe, settings).call]
     return valid + [recipe for recipe in broken if not _trial(recipe, settings).call]
 
@@ -167,6 +168,7 @@ def write_goldens(
     chosen = manifest.Settings(
         version("opgold"), settings.profiles.name, settings.depth, str(settings.seed), str(settings.shard)
     )
+    chosen.named, chosen.digests = sorted(settings.named), settings.digests(selection)
     opening = b'{"format":%d,"settings":%s,"cases":[\n' % (manifest.FORMAT, encode(chosen))
 
     def recorded(recipe: Recipe) -> Record:

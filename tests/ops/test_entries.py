@@ -11,10 +11,13 @@ from hypothesis import strategies as st
 import opgold
 from opgold.fast.run import kernel_for
 from opgold.oracle.cases.case import build, case_from_id
-from opgold.oracle.cases.further import corners
 from opgold.oracle.cases.makers import makers
 from opgold.oracle.cases.patterns import PATTERNS
-from opgold.oracle.cases.plan.planner import Planner, plan, plan_invalid
+from opgold.oracle.cases.plan.planner import plan, plan_invalid
+from opgold.oracle.cases.plan.space import Space
+from opgold.oracle.cases.plan.special import corners
+from opgold.oracle.cases.plan.stage import Effort
+from opgold.oracle.cases.plan.steps import stage_for
 from opgold.oracle.validity import judges
 from opgold.spec.call import Call
 from opgold.spec.dtypes import dtype_of
@@ -41,7 +44,7 @@ VALUES = (
 def test_an_entry_has_all_that_it_names(op):
     assert {*op.cases.data, *(param.data for param in op.params.values() if param.data)} <= {*makers(), *PATTERNS}
     assert set(op.judge or ()) <= set(judges())
-    if not op.dialect:
+    if not op.is_composite:
         assert callable(getattr(import_module(f"opgold.reference.ops.{op.family}"), op.name))
         assert set(kernel_for(op)[1]) <= {"call", *op.params}
 
@@ -64,8 +67,8 @@ def test_planned_cases_are_valid(op):
 def test_every_corner_is_tried_in_some_dtype(op, monkeypatch):
     for corner in op.corners:
         monkeypatch.setattr(op, "corners", [corner])
-        planners = (Planner(op.name, dtype, "standard", 0) for dtype in op.cases.dtypes)
-        tried = (each for own in planners for each in corners(own) if own.belongs(each, own.depth.most_work))
+        spaces = (Space(op.name, dtype) for dtype in op.cases.dtypes)
+        tried = (each for space in spaces if space.forms for each in corners(stage_for(space, corners, Effort.BRIEF)))
         assert any(isinstance(build(recipe).bound(), Call) for recipe in tried), corner
 
 

@@ -1,6 +1,6 @@
 """The cases of one name and dtype, for one kernel."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from opgold.oracle.cases.claims import Claim
@@ -14,6 +14,7 @@ from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import find_op
+from opgold.spec.spellings import own_name
 
 _SELDOM_OWN = ("i16", "u16", "u32", "u64", "complex128")
 
@@ -28,6 +29,19 @@ class Kernel:
 
 
 _UNKNOWN = Kernel()
+
+
+def kernel_among(functions: Mapping[str, Collection[str] | None], name: str, claim: Claim | None) -> Kernel:
+    """`functions` has the parameters that each of a backend's functions names, or None where it takes any."""
+    op = find_op(name)
+    served_by = next((each for each in (name, op.name)[: 1 + (name != op.in_place)] if each in functions), None)
+    if served_by is None:
+        return Kernel(claim)
+    if (words := functions[served_by]) is None:
+        return Kernel(claim, is_own=served_by == name)
+    named = {own_name(op, word) for word in words}
+    lacks = (key for key, param in op.params.items() if key not in named and not param.required)
+    return Kernel(claim, frozenset(lacks), served_by == name)
 
 
 def distinct(recipes: Iterable[Recipe]) -> list[Recipe]:

@@ -65,7 +65,9 @@ def exact_lengths(form: Form, levels: Sequence[Level], least: Least, room: int, 
         options = [shared[own]] if alignment == EQUAL and own in shared else []
         options += drawn(own, is_whole, draws) + [2] * (letter in free)
         now = max(form.allowed_length(letter, lengths[letter]), 1)
-        affordable = (n for n in options if n >= lengths[letter] and cost * form.allowed_length(letter, n) / now <= room)
+        affordable = (
+            n for n in options if n >= lengths[letter] and cost * form.allowed_length(letter, n) / now <= room
+        )
         lengths[letter] = next(affordable, lengths[letter] if own == FEW else options[-1])
         cost *= max(form.allowed_length(letter, lengths[letter]), 1) / now
         shared.setdefault(own, lengths[letter])

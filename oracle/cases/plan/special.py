@@ -74,7 +74,10 @@ def _takes_any_data(stage: Stage, recipe: Recipe, slot: Slot) -> bool:
     param = op.params[slot.param]
     if param.indexes or recipe.dtype_in(slot) != dtype:
         return False
-    return (dtype.inexact and param.promoted and not op.data_constraints) or (slot.data or param.data) in (None, "normal")
+    return (dtype.inexact and param.promoted and not op.data_constraints) or (slot.data or param.data) in (
+        None,
+        "normal",
+    )
 
 
 def extremes_in_each_tensor(stage: Stage) -> Iterator[Recipe]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from opgold._calls import ConformanceError, Expectation, UnjudgedError, assert_conforms, evaluate, expect
 from opgold._cases import Case, cases
 from opgold._checks import check
-from opgold.oracle.report import Report
+from opgold.oracle.reports.model import Report
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, UnknownOpError, UsageError
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ import numpy as np
 
 from opgold._overlap import overlapped_input
 from opgold._repeats import Repeat
-from opgold.oracle.answer import Answer, delivered, outputs_of
-from opgold.oracle.arrays import Memory, is_array, to_numpy, view_of
+from opgold.oracle.backends.arrays import Memory, is_array, to_numpy, view_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
-from opgold.oracle.expectation import Piece, assembled, expected, with_true_values
-from opgold.oracle.profiles import Profiles, load_profile
-from opgold.oracle.text import inputs_text, labelled, verdict_rows
-from opgold.oracle.trial import accepting_profile
-from opgold.oracle.verdict import Verdict, judge
+from opgold.oracle.judging.expectation import Piece, assembled, expected, with_true_values
+from opgold.oracle.judging.profiles import Profiles, load_profile
+from opgold.oracle.judging.verdict import Verdict, judge
+from opgold.oracle.reports.text import inputs_text, labelled, verdict_rows
+from opgold.oracle.running.answer import Answer, delivered, outputs_of
+from opgold.oracle.running.trial import accepting_profile
 from opgold.spec.binding import bind, by_name
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.dtypes import Array

@@ -6,21 +6,21 @@ from typing import Any
 
 from opgold._calls import OpLike, ProfileLike, assert_verdict
 from opgold._checks import listed, selection_of, settings_of
-from opgold.oracle.answer import call_on, memories_of, observed
-from opgold.oracle.arrays import Memory
+from opgold.oracle.backends.arrays import Memory
 from opgold.oracle.backends.functions import require_arrays
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.claimfile import Supports, load_claims
-from opgold.oracle.cases.claims import Claim
-from opgold.oracle.cases.layouts import OVERLAPS
+from opgold.oracle.cases.claims.claim import Claim
+from opgold.oracle.cases.claims.reading import Supports, load_claims
+from opgold.oracle.cases.data.layouts import OVERLAPS
 from opgold.oracle.cases.listed import Listing, load_listed
 from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
-from opgold.oracle.expectation import expected
-from opgold.oracle.profiles import Profiles, load_profile
-from opgold.oracle.trial import Trial
-from opgold.oracle.verdict import too_wide
+from opgold.oracle.judging.expectation import expected
+from opgold.oracle.judging.profiles import Profiles, load_profile
+from opgold.oracle.judging.verdict import too_wide
+from opgold.oracle.running.answer import call_on, memories_of, observed
+from opgold.oracle.running.trial import Trial
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import named

@@ -12,17 +12,17 @@ from opgold._calls import OpLike, ProfileLike
 from opgold.oracle.atomic import require_apart
 from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike
-from opgold.oracle.cases.claimfile import Supports, load_claims
+from opgold.oracle.cases.claims.reading import Supports, load_claims
 from opgold.oracle.cases.listed import Listing, load_listed
 from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.oracle.cases.plan.stage import DEPTHS
 from opgold.oracle.cases.scope import Scope
-from opgold.oracle.profiles import BUILT_IN as PROFILES
-from opgold.oracle.profiles import load_profile
-from opgold.oracle.report import PathName, Report
+from opgold.oracle.judging.profiles import BUILT_IN as PROFILES
+from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.reports.baseline import load_baseline
-from opgold.oracle.runner import Settings, run_checks
-from opgold.oracle.shards import shard_of
+from opgold.oracle.reports.model import PathName, Report
+from opgold.oracle.running.runner import Settings, run_checks
+from opgold.oracle.running.shards import shard_of
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import all_names

@@ -8,8 +8,8 @@ from importlib import import_module
 
 from opgold import _commands
 from opgold._commands._ending import say
-from opgold.oracle.memory import tune_memory
-from opgold.oracle.report import BAD_USAGE
+from opgold.oracle.reports.model import BAD_USAGE
+from opgold.oracle.running.allocator import tune_memory
 from opgold.spec.errors import OpError, UsageError
 
 

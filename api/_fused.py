@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from opgold._program import Trace
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, namespace_of
-from opgold.oracle.cases.claimfile import by_op_name
-from opgold.oracle.expectation import true_values
+from opgold.oracle.cases.claims.reading import by_op_name
+from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import Chain, chain_op, chain_runs, first_ambiguous
 from opgold.oracle.programs.machines import machine_for, run_code

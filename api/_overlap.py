@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgold.oracle.arrays import is_array, to_numpy
+from opgold.oracle.backends.arrays import is_array, to_numpy
 from opgold.spec.aliasing import only_written, viewed_params
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array

@@ -11,7 +11,7 @@ import numpy as np
 
 from opgold._calls import ProfileLike
 from opgold._checks import DEFAULT_TIMEOUT, settings_of
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.programs.code import Code, ProgramError
 from opgold.oracle.programs.diverging import Divergence, Dump, diverge_in, diverge_on
@@ -20,7 +20,7 @@ from opgold.oracle.programs.inputs import drawn_inputs, inputs_among
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.tensorfiles import read_tensors
 from opgold.oracle.programs.tracing import Symbol, document_of_trace
-from opgold.oracle.runner import open_host
+from opgold.oracle.running.runner import open_host
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import UsageError

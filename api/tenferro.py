@@ -15,7 +15,7 @@ import numpy as np
 from opgold._calls import evaluate
 from opgold._tensor.answers import ElementType, Extents
 from opgold._tensor.functions import function_of
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.spec.call import describe
 from opgold.spec.dtypes import COMPLEX64, COMPLEX128, F32, F64, Array, Kind, dtype_of
 from opgold.spec.errors import ArgumentError, DTypeError, ShapeError, UsageError

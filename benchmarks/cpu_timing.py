@@ -14,7 +14,7 @@ from cpu_workloads import random, workloads
 from onnx import helper, numpy_helper
 
 import opgold
-from opgold.oracle.arrays import torch_dtype
+from opgold.oracle.backends.arrays import torch_dtype
 from opgold.spec.dtypes import dtype_of
 
 THREADS = int(os.environ["OPGOLD_THREADS"])

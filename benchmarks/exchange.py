@@ -68,7 +68,7 @@ def speed():
     import opgold
     from opgold.oracle.cases.case import build
     from opgold.oracle.cases.plan.planner import plan
-    from opgold.oracle.hosts import Worker
+    from opgold.oracle.running.hosts import Worker
 
     def check(backend):
         report = opgold.check(backend, ["softmax"], list(DTYPES))

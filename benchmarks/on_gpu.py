@@ -21,7 +21,7 @@ import opgold
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cuda.foreign_tensors import borrowed
 from opgold.fast.run import open_device, results_on
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.spec.binding import bind
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}

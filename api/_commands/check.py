@@ -8,8 +8,8 @@ from opgold._commands import app
 from opgold._commands._ending import Ending, say
 from opgold._progress import ProgressBar
 from opgold.oracle.backends.loading import default_backends
-from opgold.oracle.report import Report
-from opgold.oracle.runner import run_checks
+from opgold.oracle.reports.model import Report
+from opgold.oracle.running.runner import run_checks
 
 
 @app.command()

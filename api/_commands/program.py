@@ -13,8 +13,8 @@ from opgold._commands import app
 from opgold._commands._ending import exit_code, interruptible, say
 from opgold.oracle.atomic import require_apart
 from opgold.oracle.backends.loading import backend_name
-from opgold.oracle.report import FAILED, NOT_JUDGED, PASSED
-from opgold.oracle.text import labelled, printable
+from opgold.oracle.reports.model import FAILED, NOT_JUDGED, PASSED
+from opgold.oracle.reports.text import labelled, printable
 from opgold.spec.call import describe
 from opgold.spec.errors import UsageError
 

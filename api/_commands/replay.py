@@ -10,10 +10,10 @@ from opgold._commands import app
 from opgold._commands._ending import exit_code, interruptible, say
 from opgold.oracle.backends.loading import backend_name, default_backends
 from opgold.oracle.cases.case import case_from_id
-from opgold.oracle.report import NOT_JUDGED, PASSED
-from opgold.oracle.runner import once_each, open_host
-from opgold.oracle.text import labelled, printable, verdict_rows
-from opgold.oracle.trial import Trial, ask
+from opgold.oracle.reports.model import NOT_JUDGED, PASSED
+from opgold.oracle.reports.text import labelled, printable, verdict_rows
+from opgold.oracle.running.runner import once_each, open_host
+from opgold.oracle.running.trial import Trial, ask
 
 
 @app.command()

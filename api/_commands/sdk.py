@@ -8,7 +8,7 @@ import typer
 from opgold import oracle
 from opgold._commands import app
 from opgold.oracle.atomic import write_whole
-from opgold.oracle.text import printable
+from opgold.oracle.reports.text import printable
 from opgold.spec.errors import UsageError, unknown
 
 FILES = {"c": ["opgold.h"], "rust": ["Cargo.toml", "src/*.rs"]}

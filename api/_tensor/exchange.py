@@ -12,7 +12,7 @@ from opgold._tensor.dispatch import moved
 from opgold._tensor.handle import Handle
 from opgold._tensor.places import CPU, CUDA, is_place, page_locked, place_of
 from opgold._tensor.storage import Status, Storage, View, view_over
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.spec.call import describe
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import ArgumentError, DTypeError, ShapeError

@@ -12,7 +12,7 @@ from opgold._tensor.exchange import Exchanging
 from opgold._tensor.handle import Handle
 from opgold._tensor.places import CPU, is_place, place_of
 from opgold._tensor.storage import View, view_over
-from opgold.oracle.arrays import is_array, to_numpy
+from opgold.oracle.backends.arrays import is_array, to_numpy
 from opgold.spec.binding import by_name
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import ArgumentError

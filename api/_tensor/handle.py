@@ -11,7 +11,7 @@ from opgold._tensor.answers import Count, ElementType, Extents, Word
 from opgold._tensor.places import CPU, CUDA, Stream, device_at, place_of
 from opgold._tensor.storage import Status, View, view_over
 from opgold.fast.core.tensor import Tensor as Strided
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.spec.call import UNKNOWN, describe
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import OpError, UsageError

@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from opgold.oracle.arrays import view_of
+from opgold.oracle.backends.arrays import view_of
 from opgold.oracle.backends.environment import ASSIGNMENT, PREFIX, Secrets, command_words
 from opgold.oracle.backends.interface import Traits
 from opgold.oracle.backends.pipes import GRACE_SECONDS, Child, ChildLostError
+from opgold.oracle.backends.wire import MOST_LINE_BYTES, Reply, Request, decoded, request_for, request_of
 from opgold.oracle.cases.case import Case
-from opgold.oracle.verdict import PASS, Verdict, failure, misfit
-from opgold.oracle.wire import MOST_LINE_BYTES, Reply, Request, decoded, request_for, request_of
+from opgold.oracle.judging.verdict import PASS, Verdict, failure, misfit
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import OpError, UsageError

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from opgold.oracle.backends.interface import Functions, Traits
-from opgold.oracle.cases.claimfile import parse_claims
+from opgold.oracle.cases.claims.reading import parse_claims
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import dialects, find_op

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from opgold.oracle.cases.claims import Claims
+from opgold.oracle.cases.claims.claim import Claims
 from opgold.spec.call import Call
 
 Notify = Callable[[str], None]

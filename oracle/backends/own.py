@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opgold.oracle.backends.interface import Notify, Traits
-from opgold.oracle.expectation import true_values
+from opgold.oracle.judging.expectation import true_values
 from opgold.spec.call import Call
 
 EXACT_WORK = 24

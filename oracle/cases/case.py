@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.data.draws import Draws
+from opgold.oracle.cases.data.layouts import OVERLAPS, View, lay_out, overlapping
+from opgold.oracle.cases.data.makers import INVALID, INVALID_NEGATIVE, INVALIDS, Wanted, makers, repair
+from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PATTERNS, Rows
 from opgold.oracle.cases.ids import parse_id
-from opgold.oracle.cases.layouts import OVERLAPS, View, lay_out, overlapping
-from opgold.oracle.cases.makers import Wanted, makers, repair
-from opgold.oracle.cases.patterns import FOR_INTEGERS, PATTERNS, Rows
-from opgold.oracle.cases.recipe import INVALID, INVALID_NEGATIVE, INVALIDS, Recipe, Slot
+from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.reference.arithmetic.numbers import to_complex
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.binding import bind, index_limit, infer

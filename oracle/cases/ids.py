@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
-from opgold.oracle.cases.layouts import LAYOUTS, OVERLAPS
-from opgold.oracle.cases.makers import makers
-from opgold.oracle.cases.patterns import PATTERNS
-from opgold.oracle.cases.recipe import INDEX_WORDS, INVALIDS, Recipe, Slot, seed_key, unnamed_params, work
+from opgold.oracle.cases.data.layouts import LAYOUTS, OVERLAPS
+from opgold.oracle.cases.data.makers import INVALIDS, makers
+from opgold.oracle.cases.data.patterns import PATTERNS
+from opgold.oracle.cases.recipe import INDEX_WORDS, Recipe, Slot, seed_key, unnamed_params, work
 from opgold.spec.dtypes import DTYPES, dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import find_op

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from opgold.oracle.cases.claimfile import attribute_value, op_name
-from opgold.oracle.cases.claims import Claim
+from opgold.oracle.cases.claims.claim import Claim
+from opgold.oracle.cases.claims.reading import attribute_value, op_name
+from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.ids import MAX_ELEMENTS
-from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.plan.factors import patterns_of, with_data
 from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.oracle.cases.plan.space import typed_by

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 from urllib.parse import quote
 
-from opgold.oracle.cases.layouts import CONTIGUOUS, changes_anything
+from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
 from opgold.spec import rules
 from opgold.spec.binding import infer
 from opgold.spec.call import Call, Meta, first_output
@@ -16,9 +16,6 @@ from opgold.spec.errors import OpError
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.schema import Op, Param
-
-# In place of a pattern: values that the op may have to refuse, which are too high or zero, or else negative.
-INVALIDS = INVALID, INVALID_NEGATIVE = "invalid", "invalid_negative"
 
 
 class Place(Enum):

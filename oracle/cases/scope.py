@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from opgold.oracle.cases.claims import Claim, Claims, claim_on
+from opgold.oracle.cases.claims.claim import Claim, Claims, claim_on
 from opgold.oracle.cases.listed import with_every_pattern
 from opgold.oracle.cases.plan.planner import Kernel, distinct, plan, plan_invalid
 from opgold.oracle.cases.recipe import Recipe

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
-from opgold.oracle.cases.layouts import CONTIGUOUS
-from opgold.oracle.cases.recipe import INVALIDS, Recipe, mixed_length
+from opgold.oracle.cases.data.layouts import CONTIGUOUS
+from opgold.oracle.cases.data.makers import INVALIDS
+from opgold.oracle.cases.recipe import Recipe, mixed_length
 from opgold.oracle.goldens.packing import most_bytes, most_overhead
 from opgold.oracle.goldens.recording import Record
 from opgold.spec.call import Call

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 from msgspec.structs import replace
 
-from opgold.oracle.wire import Count, Input, Output, known_dtype
+from opgold.oracle.backends.wire import Count, Input, Output, known_dtype
 from opgold.reference.arithmetic.model import Profile
 
 FORMAT = 1

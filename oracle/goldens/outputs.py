@@ -10,10 +10,10 @@ from msgspec.json import encode
 
 from opgold.oracle.atomic import replacing
 from opgold.oracle.backends.environment import Secrets, public_name
+from opgold.oracle.backends.wire import MOST_LINE_BYTES, Reply
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.reading import GoldenSet, reading, size_of, versioned
-from opgold.oracle.verdict import Verdict, failure
-from opgold.oracle.wire import MOST_LINE_BYTES, Reply
+from opgold.oracle.judging.verdict import Verdict, failure
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 

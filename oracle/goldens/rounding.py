@@ -5,13 +5,13 @@ from contextlib import suppress
 import numpy as np
 from msgspec import UNSET
 
-from opgold.oracle.directed import described, directed_rounding, direction, is_tested, lean
-from opgold.oracle.expectation import Piece, assembled, expected
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.reading import GoldenSet
-from opgold.oracle.profiles import BUILT_IN, load_profile
-from opgold.oracle.slabs import slabs
-from opgold.oracle.verdict import Verdict, failure
+from opgold.oracle.judging.expectation import Piece, assembled, expected
+from opgold.oracle.judging.profiles import BUILT_IN, load_profile
+from opgold.oracle.judging.slabs import slabs
+from opgold.oracle.judging.truncation import described, directed_rounding, direction, is_tested, lean
+from opgold.oracle.judging.verdict import Verdict, failure
 from opgold.reference.arithmetic.model import Profile
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, Array

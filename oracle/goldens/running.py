@@ -12,15 +12,15 @@ from opgold.oracle.backends.environment import Secrets
 from opgold.oracle.backends.interface import Functions
 from opgold.oracle.backends.loading import BackendLike, backend_name
 from opgold.oracle.backends.sources import Disk, Sources
+from opgold.oracle.backends.wire import MOST_LINE_BYTES, Reply, output_of
 from opgold.oracle.cases.case import Case
 from opgold.oracle.goldens.manifest import FORMAT, Entry
 from opgold.oracle.goldens.outputs import OUTPUT_NAME, Outputs, Saved, is_answer
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
-from opgold.oracle.hosts import Host, InProcess, Worker
-from opgold.oracle.runner import Settings, once_each, similar_function
-from opgold.oracle.trial import Trial
-from opgold.oracle.verdict import Verdict
-from opgold.oracle.wire import MOST_LINE_BYTES, Reply, output_of
+from opgold.oracle.judging.verdict import Verdict
+from opgold.oracle.running.hosts import Host, InProcess, Worker
+from opgold.oracle.running.runner import Settings, once_each, similar_function
+from opgold.oracle.running.trial import Trial
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 

@@ -9,20 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
+from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.cases.ids import parse_id
-from opgold.oracle.cases.layouts import CONTIGUOUS
-from opgold.oracle.diagnosis import shared_pattern
-from opgold.oracle.expectation import Piece
+from opgold.oracle.failures.diagnosis import shared_pattern
+from opgold.oracle.failures.plot import plot_of
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.outputs import Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.goldens.rounding import by_rounding
-from opgold.oracle.plot import plot_of
-from opgold.oracle.profiles import BUILT_IN, Profiles
-from opgold.oracle.report import GOLDEN_PLAN, Report, Result, Smallest, digest, fingerprint
-from opgold.oracle.shards import Shard
-from opgold.oracle.trial import accepting_profile
-from opgold.oracle.verdict import PASS, TOO_WIDE, Verdict, failure, judge, misfit_of, outside
+from opgold.oracle.judging.expectation import Piece
+from opgold.oracle.judging.profiles import BUILT_IN, Profiles
+from opgold.oracle.judging.verdict import PASS, TOO_WIDE, Verdict, failure, judge, misfit_of, outside
+from opgold.oracle.reports.model import GOLDEN_PLAN, Report, Result, Smallest, digest, fingerprint
+from opgold.oracle.running.shards import Shard
+from opgold.oracle.running.trial import accepting_profile
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import DTYPES, Array
 from opgold.spec.errors import UsageError

@@ -22,8 +22,8 @@ from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, DataFile, SetId
 from opgold.oracle.goldens.packing import pack
 from opgold.oracle.goldens.reading import read_manifest
 from opgold.oracle.goldens.recording import Record, record
-from opgold.oracle.runner import Settings
-from opgold.oracle.trial import Trial
+from opgold.oracle.running.runner import Settings
+from opgold.oracle.running.trial import Trial
 from opgold.spec.errors import UsageError
 
 FILE_BYTES = 32 << 20  # A file is closed once it holds this much.

@@ -13,21 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.answer import Answer
-from opgold.oracle.arrays import view_of
+from opgold.oracle.backends.arrays import view_of
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.recipe import Place, Recipe, Slot
-from opgold.oracle.expectation import expected, true_values
-from opgold.oracle.hosts import Host
-from opgold.oracle.profiles import Profiles
+from opgold.oracle.judging.expectation import expected, true_values
+from opgold.oracle.judging.profiles import Profiles
+from opgold.oracle.judging.verdict import STATUSES, Verdict, judge
 from opgold.oracle.programs.code import Code, Perform, label, written_slots
 from opgold.oracle.programs.document import FORMAT, Document, Input, write_document
 from opgold.oracle.programs.instructions import Instruction, items_of, replaced, written
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.programs.tensorfiles import as_declared, make_folder, write_safetensors
-from opgold.oracle.text import inputs_text, labelled, printable, verdict_rows
-from opgold.oracle.trial import accepting_profile
-from opgold.oracle.verdict import STATUSES, Verdict, judge
+from opgold.oracle.reports.text import inputs_text, labelled, printable, verdict_rows
+from opgold.oracle.running.answer import Answer
+from opgold.oracle.running.hosts import Host
+from opgold.oracle.running.trial import accepting_profile
 from opgold.spec.binding import bind
 from opgold.spec.call import Call, Meta, is_tensor
 from opgold.spec.dtypes import DTYPES, Array, dtype_of

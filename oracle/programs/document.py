@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from opgold.oracle.atomic import write_whole
-from opgold.oracle.wire import Extents, Output, attribute_from_json, attribute_to_json
+from opgold.oracle.backends.wire import Extents, Output, attribute_from_json, attribute_to_json
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import BOOL, Array, Kind, dtype_of
 from opgold.spec.errors import UsageError

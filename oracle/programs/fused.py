@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from opgold.oracle.cases.recipe import work
+from opgold.oracle.judging.several_answers import Judging, UndecidableError, judge
 from opgold.oracle.programs.code import Code, label
 from opgold.oracle.programs.instructions import Instruction
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.outlines import outlined
-from opgold.oracle.validity import Judging, UndecidableError, judge
 from opgold.reference.arithmetic.interval import UNJUDGED
 from opgold.spec import rules
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.programs.code import Code, ProgramError
 from opgold.oracle.programs.document import Input
 from opgold.oracle.programs.tensorfiles import NPY, as_declared, merged, read_tensors

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from opgold.oracle.backends.wire import attribute_from_json, attribute_to_json
 from opgold.oracle.cases.recipe import Place
 from opgold.oracle.programs.document import Written
-from opgold.oracle.wire import attribute_from_json, attribute_to_json
 from opgold.spec.binding import by_name
 from opgold.spec.call import is_tensor
 from opgold.spec.errors import ArgumentError

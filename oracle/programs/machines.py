@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from opgold.oracle.answer import delivered
-from opgold.oracle.arrays import Memory, view_of
+from opgold.oracle.backends.arrays import Memory, view_of
 from opgold.oracle.backends.interface import Backend
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, describe_exception, load_backend
+from opgold.oracle.judging.verdict import Verdict, misfit
 from opgold.oracle.programs.code import Code, label
 from opgold.oracle.programs.instructions import Instruction
-from opgold.oracle.verdict import Verdict, misfit
+from opgold.oracle.running.answer import delivered
 from opgold.spec.binding import bind
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.composite import Value

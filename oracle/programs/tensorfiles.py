@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.arrays import to_numpy
 from opgold.oracle.atomic import replacing, write_whole
-from opgold.oracle.wire import NIBBLES
+from opgold.oracle.backends.arrays import to_numpy
+from opgold.oracle.backends.wire import NIBBLES
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import DTYPES, Array, dtype_of
 from opgold.spec.errors import UsageError

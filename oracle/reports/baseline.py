@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opgold.oracle.atomic import is_same_file
-from opgold.oracle.report import GOLDEN_PLAN, Report, Result, fingerprint
 from opgold.oracle.reports.baselinefile import Entry, locked, read_entries, write_entries
 from opgold.oracle.reports.faults import Failures, fault_of, is_measured, kind_of
-from opgold.oracle.text import printable
+from opgold.oracle.reports.model import GOLDEN_PLAN, Report, Result, fingerprint
+from opgold.oracle.reports.text import printable
 from opgold.spec.errors import UsageError
 
 UNEXPLAINED = "not yet explained"

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from opgold.oracle.report import Report, Result
+from opgold.oracle.reports.model import Report, Result
 from opgold.oracle.reports.outline import columns
-from opgold.oracle.text import printable
+from opgold.oracle.reports.text import printable
 
 
 def differing(report: Report) -> dict[tuple[str, str], dict[str, Result]]:

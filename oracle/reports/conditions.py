@@ -10,8 +10,8 @@ from functools import lru_cache
 from math import prod
 
 from opgold.oracle.cases.ids import parse_id
-from opgold.oracle.diagnosis import features_of
-from opgold.oracle.verdict import Verdict
+from opgold.oracle.failures.diagnosis import features_of
+from opgold.oracle.judging.verdict import Verdict
 from opgold.spec.errors import UsageError
 
 Facts = frozenset[str]

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from opgold.oracle.report import Result
+from opgold.oracle.judging.symptom import MEASURES, Measure
+from opgold.oracle.judging.verdict import Verdict
 from opgold.oracle.reports.conditions import case_facts, conditions_of, failure_facts, holds
-from opgold.oracle.symptom import MEASURES, Measure
-from opgold.oracle.verdict import Verdict
+from opgold.oracle.reports.model import Result
 from opgold.spec.schema import Strict
 
 Failures = dict[str, Verdict]

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from opgold.oracle.atomic import is_stream, require_apart, write_whole
-from opgold.oracle.report import PathName, Report
+from opgold.oracle.reports.model import PathName, Report
 from opgold.spec.errors import UsageError
 
 Paths = Mapping[str, PathName | None]

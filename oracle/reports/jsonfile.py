@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import msgspec
 
 from opgold.oracle.backends.loading import backend_name
-from opgold.oracle.plot import Plot
-from opgold.oracle.report import Report, Result, Smallest
+from opgold.oracle.failures.plot import Plot
+from opgold.oracle.judging.symptom import Symptom
+from opgold.oracle.judging.verdict import STATUSES, Verdict
 from opgold.oracle.reports.machine import machines_of
-from opgold.oracle.symptom import Symptom
-from opgold.oracle.verdict import STATUSES, Verdict
+from opgold.oracle.reports.model import Report, Result, Smallest
 from opgold.spec.errors import UsageError
 from opgold.spec.yamlfile import MAX_DEPTH, check_format, read_limited
 

@@ -2,10 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from opgold.oracle.report import Report, Result
+from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
-from opgold.oracle.text import labelled, printable
-from opgold.oracle.verdict import STATUSES
+from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.text import labelled, printable
 
 MOST_CASES = 20
 

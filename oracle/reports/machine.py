@@ -9,7 +9,7 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from opgold.oracle.report import Report
+from opgold.oracle.reports.model import Report
 
 _PACKAGES = ("numpy", "scipy", "ml_dtypes", "mpmath", "numba", "numba-cuda", "torch", "jax", "onnxruntime")
 

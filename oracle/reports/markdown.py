@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from opgold.oracle.report import Report, Result
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.comparison import difference_table, state_text
+from opgold.oracle.reports.model import Report, Result
 from opgold.oracle.reports.terminal import count_table, leading_failures
-from opgold.oracle.text import printable
+from opgold.oracle.reports.text import printable
 
 MOST_ROWS = 60
 MOST_FAILURES = 20

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from opgold.oracle.report import FAILED, Report, Result
 from opgold.oracle.reports.machine import machines_of
-from opgold.oracle.text import printable, verdict_rows
+from opgold.oracle.reports.model import FAILED, Report, Result
+from opgold.oracle.reports.text import printable, verdict_rows
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.registry import all_names
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import jinja2
 
-from opgold.oracle.report import Report, Result
+from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.comparison import differing
-from opgold.oracle.text import printable
-from opgold.oracle.verdict import STATUSES
+from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.text import printable
 
 MOST_CASES = 10
 

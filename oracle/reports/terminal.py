@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from opgold.oracle.report import Report, Result
+from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.comparison import difference_table
-from opgold.oracle.text import labelled, printable
-from opgold.oracle.verdict import STATUSES
+from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.text import labelled, printable
 
 MOST_ROWS = 48
 MOST_FAILURES = 8

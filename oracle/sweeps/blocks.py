@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.answer import Answer
 from opgold.oracle.backends.environment import public_name
 from opgold.oracle.backends.sources import Disk, Sources
 from opgold.oracle.cases.case import Case
-from opgold.oracle.cases.claims import claim_on
-from opgold.oracle.cases.layouts import lay_out
+from opgold.oracle.cases.claims.claim import claim_on
+from opgold.oracle.cases.data.layouts import lay_out
 from opgold.oracle.cases.recipe import Recipe, Slot
-from opgold.oracle.hosts import Host, Worker
-from opgold.oracle.lanes import Tell
-from opgold.oracle.profiles import Profiles
+from opgold.oracle.judging.profiles import Profiles
+from opgold.oracle.judging.verdict import Verdict, misfit, show_number
+from opgold.oracle.running.answer import Answer
+from opgold.oracle.running.hosts import Host, Worker
+from opgold.oracle.running.lanes import Tell
 from opgold.oracle.sweeps.findings import Failure, Findings
 from opgold.oracle.sweeps.measuring import bits_of, measured
-from opgold.oracle.verdict import Verdict, misfit, show_number
 from opgold.spec.binding import by_name, infer
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType, Kind

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from opgold.oracle.directed import described, direction_from
-from opgold.oracle.expectation import true_values
-from opgold.oracle.slabs import slabs
+from opgold.oracle.judging.expectation import true_values
+from opgold.oracle.judging.slabs import slabs
+from opgold.oracle.judging.truncation import described, direction_from
+from opgold.oracle.judging.verdict import allowed_elements, outside, show_number
 from opgold.oracle.sweeps.findings import BINS, EDGES, Failure, Findings, Worst
-from opgold.oracle.verdict import allowed_elements, outside, show_number
 from opgold.reference.arithmetic.interval import UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Model, Profile
 from opgold.reference.arithmetic.multiprecision import Multiprecision

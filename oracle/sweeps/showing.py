@@ -6,11 +6,11 @@ from importlib.metadata import version
 import msgspec
 
 from opgold.oracle.backends.environment import public_name
-from opgold.oracle.shards import Shard
+from opgold.oracle.judging.verdict import STATUSES
+from opgold.oracle.reports.text import inputs_text, labelled, printable
+from opgold.oracle.running.shards import Shard
 from opgold.oracle.sweeps.blocks import Sweep
 from opgold.oracle.sweeps.findings import BINS, Findings, Worst
-from opgold.oracle.text import inputs_text, labelled, printable
-from opgold.oracle.verdict import STATUSES
 
 FORMAT = 1
 

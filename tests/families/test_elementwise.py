@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import opgold
-from opgold.oracle.verdict import allowed_elements
+from opgold.oracle.judging.verdict import allowed_elements
 from opgold.reference.arithmetic import comparison, division, functions, selection, to_integer
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.model import Model, Profile

@@ -7,8 +7,8 @@ import opgold
 from opgold.fast.scalar.philox import random_bits
 from opgold.oracle.cases.case import build, case_from_id
 from opgold.oracle.cases.plan.planner import plan
-from opgold.oracle.judges import uniformity
-from opgold.oracle.validity import InvalidAnswerError
+from opgold.oracle.judging.ops import uniformity
+from opgold.oracle.judging.several_answers import InvalidAnswerError
 
 X = np.zeros(64, "f4")
 OWN_BACKENDS = pytest.mark.parametrize("backend", ["reference", "cpu"])

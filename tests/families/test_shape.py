@@ -6,7 +6,7 @@ import torch
 
 import opgold
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.layouts import CONTIGUOUS
+from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.spec.registry import names_in
 from small_cases import small_recipes
 

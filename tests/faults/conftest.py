@@ -13,12 +13,12 @@ from pathlib import Path
 import pytest
 
 import opgold
-from opgold.oracle.answer import answer
 from opgold.oracle.backends.functions import FunctionBackend
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import plan
-from opgold.oracle.profiles import load_profile
-from opgold.oracle.trial import Trial
+from opgold.oracle.judging.profiles import load_profile
+from opgold.oracle.running.answer import answer
+from opgold.oracle.running.trial import Trial
 
 SEED = int(os.environ.get("OPGOLD_TEST_SEED", "0"))
 HALF = pytest.mark.one_in(2)

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import opgold
+from opgold.oracle.backends.wire import attribute_from_json, attribute_to_json
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.recipe import Place, Recipe, Slot
-from opgold.oracle.hosts import Worker
-from opgold.oracle.wire import attribute_from_json, attribute_to_json
+from opgold.oracle.running.hosts import Worker
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UsageError
 

@@ -98,7 +98,7 @@ def test_every_sort_of_op_survives_storing(golden, tmp_path, name):
 
 
 def test_slabs_are_joined_and_large_groups_are_split(golden, tmp_path, monkeypatch):
-    monkeypatch.setattr("opgold.oracle.slabs.SLAB_ELEMENTS", 64)
+    monkeypatch.setattr("opgold.oracle.judging.slabs.SLAB_ELEMENTS", 64)
     monkeypatch.setattr(writing, "FILE_BYTES", 20_000)
     assert golden.write(tmp_path / "set", ["sum", "mul"], ["complex64"], max_bytes=400_000).bytes <= 400_000
     monkeypatch.undo()

@@ -15,7 +15,7 @@ SUMMARY = {"pass": 172, "fail": 0, "unsupported": 0, "unjudged": 2}
 
 def test_format_1_verifies_without_planning_or_the_reference(golden, format_1, monkeypatch):
     monkeypatch.setattr("opgold.oracle.cases.case._values", None)
-    monkeypatch.setattr("opgold.oracle.expectation.intervals", None)
+    monkeypatch.setattr("opgold.oracle.judging.expectation.intervals", None)
     assert golden.verify(*format_1).summary == SUMMARY
 
 

@@ -14,7 +14,7 @@ from directed_norm import rounding_to
 
 import opgold
 from opgold._commands.sdk import sdk
-from opgold.oracle.report import fingerprint
+from opgold.oracle.reports.model import fingerprint
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UsageError
 from system_packages import DEBIAN_CRATES

@@ -12,10 +12,10 @@ from opgold import Program, Tensor
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import plan_invalid
 from opgold.oracle.cases.plan.space import Space
-from opgold.oracle.hosts import InProcess
 from opgold.oracle.programs.diverging import diverge_on
 from opgold.oracle.programs.instructions import replaced
 from opgold.oracle.programs.machines import machine_for
+from opgold.oracle.running.hosts import InProcess
 from opgold.spec.binding import bind
 from opgold.spec.registry import all_names, families, names_in
 from small_cases import STANDARD, main_dtype

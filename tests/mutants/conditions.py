@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opgold.oracle.cases.layouts import lay_out
+from opgold.oracle.cases.data.layouts import lay_out
 from opgold.spec.call import UNKNOWN, first_output, is_tensor
 from opgold.spec.dtypes import Kind, dtype_of
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import plan
-from opgold.oracle.expectation import assembled
-from opgold.oracle.trial import Trial
+from opgold.oracle.judging.expectation import assembled
+from opgold.oracle.running.trial import Trial
 from small_cases import STANDARD, main_dtype
 
 from .conditions import Value, drawn_condition

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from opgold.oracle.cases.layouts import LAYOUTS
+from opgold.oracle.cases.data.layouts import LAYOUTS
 from opgold.oracle.cases.recipe import Recipe, writes_to_repeats
 from opgold.oracle.cases.templates import instantiate, symbols
 from opgold.spec.schema import Op

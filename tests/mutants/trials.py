@@ -8,11 +8,11 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from opgold._calls import _bound
-from opgold.oracle.answer import call_on, memories_of
-from opgold.oracle.arrays import Memory, torch_dtype, view_of
+from opgold.oracle.backends.arrays import Memory, torch_dtype, view_of
 from opgold.oracle.backends.own import FastBackend
 from opgold.oracle.cases.plan.planner import plan
-from opgold.oracle.verdict import misfit
+from opgold.oracle.judging.verdict import misfit
+from opgold.oracle.running.answer import call_on, memories_of
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import OpError
 from opgold.spec.registry import find_op

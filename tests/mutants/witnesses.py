@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from opgold.oracle.cases.case import Case, build
-from opgold.oracle.cases.layouts import lay_out
+from opgold.oracle.cases.data.layouts import lay_out
 from opgold.oracle.cases.recipe import work
 
 from .conditions import Value

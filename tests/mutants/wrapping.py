@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.answer import delivered
+from opgold.oracle.running.answer import delivered
 from opgold.spec.binding import bind
 from opgold.spec.call import is_tensor, map_tensors
 

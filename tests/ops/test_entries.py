@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 import opgold
 from opgold.fast.run import kernel_for
 from opgold.oracle.cases.case import build, case_from_id
-from opgold.oracle.cases.makers import makers
-from opgold.oracle.cases.patterns import PATTERNS
+from opgold.oracle.cases.data.makers import makers
+from opgold.oracle.cases.data.patterns import PATTERNS
 from opgold.oracle.cases.plan.planner import plan, plan_invalid
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.special import corners
 from opgold.oracle.cases.plan.stage import Effort
 from opgold.oracle.cases.plan.steps import stage_for
-from opgold.oracle.validity import judges
+from opgold.oracle.judging.several_answers import judges
 from opgold.spec.call import Call
 from opgold.spec.dtypes import dtype_of
 from small_cases import main_dtype, small_recipes

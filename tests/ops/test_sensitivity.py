@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from opgold.oracle.cases.case import Case
-from opgold.oracle.expectation import assembled
-from opgold.oracle.trial import Trial
+from opgold.oracle.judging.expectation import assembled
+from opgold.oracle.running.trial import Trial
 from opgold.spec.dtypes import dtype_of
 from small_cases import main_dtype, small_recipes, trial_of
 

@@ -4,7 +4,7 @@ from directed_norm import stored
 from ml_dtypes import bfloat16
 
 import opgold
-from opgold.oracle.directed import _is_directed
+from opgold.oracle.judging.truncation import _is_directed
 from opgold.spec.dtypes import dtype_of
 
 RNG = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import pytest
 
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.recipe import Recipe, Slot
-from opgold.oracle.hosts import Worker
+from opgold.oracle.running.hosts import Worker
 
 # The parent waits, so whatever the child could say would come first.
 FORKING = """

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import opgold
-from opgold.oracle import slabs
+from opgold.oracle.judging import slabs
 
 X = np.random.default_rng(0).standard_normal((3, 5, 4, 6), np.float32)
 

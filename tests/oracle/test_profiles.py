@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import opgold
-from opgold.oracle.profiles import load_profile
+from opgold.oracle.judging.profiles import load_profile
 
 PROFILE = "format: 1\nbase: strict\ncompute: f32\nulps: {exp: 100}\nops:\n  maximum: {nan_in_max: ignore}\n"
 

@@ -12,7 +12,7 @@ from transformers.models.mamba2.modeling_mamba2 import Mamba2RMSNormGated
 from transformers.models.qwen2_5_omni.modeling_qwen2_5_omni import Qwen2_5OmniSnakeBeta
 from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextRMSNormGated
 
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 
 X, GATE, WEIGHT, ALPHA, BETA = map(torch.from_numpy, normal(0, (2, 5, 128), (2, 5, 128), 128, 5, 5))
 

@@ -18,7 +18,7 @@ from transformers.models.qwen3_next import modeling_qwen3_next
 from transformers.models.qwen3_vl.modeling_qwen3_vl import Qwen3VLTextRotaryEmbedding
 
 import opgold
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 
 POSITIONS = torch.tensor([[0, 1, 2, 3, 77, 500, 4095, 15962, 100_003, 131_071]])
 FLOATS = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)

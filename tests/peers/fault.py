@@ -9,7 +9,7 @@ from typing import NamedTuple
 import mpmath
 import numpy as np
 
-from opgold.oracle.arrays import to_numpy
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.spec.dtypes import dtype_of
 
 

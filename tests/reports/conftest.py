@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import opgold
-from opgold.oracle.report import Result, Smallest
-from opgold.oracle.verdict import failure
+from opgold.oracle.judging.verdict import failure
+from opgold.oracle.reports.model import Result, Smallest
 
 ODD_TEXT = '<img src=x onerror="document.title=1"></script>]]> | *a* [b](c) `d` &amp; \x1b[2J\x00\n# forged \ud800'
 

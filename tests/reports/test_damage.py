@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opgold
-from opgold.oracle.profiles import load_profile
+from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.reports import jsonfile, junit, markdown, page
 from opgold.oracle.reports.baseline import load_baseline
 from opgold.oracle.reports.jsonfile import read_report

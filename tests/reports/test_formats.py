@@ -9,9 +9,9 @@ from markdown_it import MarkdownIt
 
 import opgold
 from opgold.oracle.atomic import replacing
-from opgold.oracle.plot import plot_of_arrays
+from opgold.oracle.failures.plot import plot_of_arrays
 from opgold.oracle.reports import jsonfile, junit, markdown, outline, page
-from opgold.oracle.text import printable
+from opgold.oracle.reports.text import printable
 
 RENDERERS = [str, jsonfile.render, junit.render, markdown.render, page.render]
 

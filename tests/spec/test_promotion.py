@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from opgold.oracle.arrays import torch_dtype
+from opgold.oracle.backends.arrays import torch_dtype
 from opgold.spec.dtypes import DTYPES, dtype_of
 from opgold.spec.promotion import PromotionError, promote
 from opgold.spec.vocabulary import expand

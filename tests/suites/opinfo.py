@@ -6,7 +6,7 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from opgold.oracle.arrays import torch_dtype
+from opgold.oracle.backends.arrays import torch_dtype
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.registry import find_op
 

@@ -8,12 +8,12 @@ import numpy as np
 
 import opgold
 from opgold._calls import _bound
-from opgold.oracle.answer import outputs_of
-from opgold.oracle.arrays import is_array, to_numpy
-from opgold.oracle.expectation import assembled, expected
-from opgold.oracle.profiles import load_profile
-from opgold.oracle.trial import accepting_profile
-from opgold.oracle.verdict import judge
+from opgold.oracle.backends.arrays import is_array, to_numpy
+from opgold.oracle.judging.expectation import assembled, expected
+from opgold.oracle.judging.profiles import load_profile
+from opgold.oracle.judging.verdict import judge
+from opgold.oracle.running.answer import outputs_of
+from opgold.oracle.running.trial import accepting_profile
 from opgold.spec.call import map_tensors
 from opgold.spec.errors import OpError
 from opgold.spec.registry import find_op

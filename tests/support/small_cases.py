@@ -5,8 +5,8 @@ from zlib import crc32
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import checked_dtypes, plan
 from opgold.oracle.cases.recipe import work
-from opgold.oracle.profiles import load_profile
-from opgold.oracle.trial import Trial
+from opgold.oracle.judging.profiles import load_profile
+from opgold.oracle.running.trial import Trial
 from opgold.spec.registry import find_op
 
 STANDARD = load_profile("standard")

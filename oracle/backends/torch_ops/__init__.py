@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from opgold.oracle.arrays import torch_dtype
+from opgold.oracle.backends.arrays import torch_dtype
 from opgold.oracle.backends.peers import Library
 from opgold.spec.dtypes import DType
 

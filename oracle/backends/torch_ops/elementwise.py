@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from opgold.oracle.arrays import torch_dtype
+from opgold.oracle.backends.arrays import torch_dtype
 from opgold.oracle.backends.torch_ops import Tensor, activated, method, torch
 from opgold.spec.dtypes import DType
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.plan.factors import OPTIONS, Given, Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.sizing import Budget, classes_in, exact_lengths

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
-from opgold.oracle.cases.claims import TENSOR, Claim
-from opgold.oracle.cases.layouts import CONTIGUOUS, LAYOUTS
-from opgold.oracle.cases.makers import makers
-from opgold.oracle.cases.patterns import FOR_INTEGERS, PLANTED
+from opgold.oracle.cases.claims.claim import TENSOR, Claim
+from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
+from opgold.oracle.cases.data.makers import makers
+from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PLANTED
 from opgold.oracle.cases.plan.form import Symbolic
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import attribute, symbols

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from opgold.oracle.cases.claims import Claim
-from opgold.oracle.cases.limits import Axis, Limit
+from opgold.oracle.cases.claims.claim import Claim
+from opgold.oracle.cases.claims.limits import Axis, Limit
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import LONG_LETTER, evaluated, instantiate, letters_in, shape_in, symbols
 from opgold.spec.caching import cached_property

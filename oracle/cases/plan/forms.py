@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, islice, product
 from typing import Any
 
-from opgold.oracle.cases.claims import LEADING_AXES, TENSOR, Claim, rank_pairs
+from opgold.oracle.cases.claims.claim import LEADING_AXES, TENSOR, Claim, rank_pairs
 from opgold.oracle.cases.plan.form import Form, Settings, Symbolic
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import LONG_LETTER, lettered, shape_in, substituted, symbols

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from opgold.oracle.cases.data.makers import INVALIDS
 from opgold.oracle.cases.plan.space import Space
-from opgold.oracle.cases.recipe import INVALIDS, Recipe
+from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.binding import with_defaults
 from opgold.spec.errors import OpError
 

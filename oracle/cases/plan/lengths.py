@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.data.draws import Draws
 
 TILES = (16, 64, 256, 1024, 4096, 32768)
 VOCABULARY = 50257

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from opgold.oracle.cases.claims import Claim
+from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.plan.factors import Role
 from opgold.oracle.cases.plan.invalid import invalid_recipes
 from opgold.oracle.cases.plan.singles import each_option

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.plan.factors import Level, Role
 from opgold.oracle.cases.plan.form import Form

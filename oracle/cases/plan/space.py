@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from opgold.oracle.cases.claims import Claim
-from opgold.oracle.cases.draws import Draws
-from opgold.oracle.cases.layouts import CONTIGUOUS, changes_anything
+from opgold.oracle.cases.claims.claim import Claim
+from opgold.oracle.cases.data.draws import Draws
+from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
 from opgold.oracle.cases.plan.factors import OPTIONS, PARTNERS, Given, Level, Role, patterns_of, values_of, with_data
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.forms import forms_in, tensor_for

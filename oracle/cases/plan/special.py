@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from opgold.oracle.cases.layouts import OVERLAPS
+from opgold.oracle.cases.data.layouts import OVERLAPS
 from opgold.oracle.cases.plan.factors import Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.stage import Stage, data

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.plan.factors import Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.lengths import Length

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from opgold.oracle.cases.draws import Draws
+from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.plan import crossing, large, singles, special
 from opgold.oracle.cases.plan.sizing import budget_of
 from opgold.oracle.cases.plan.space import Space

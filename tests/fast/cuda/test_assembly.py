@@ -19,8 +19,8 @@ from opgold.fast.scalar.primitives import like, scalar
 from opgold.oracle.backends.loading import implementers
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import plan
-from opgold.oracle.profiles import load_profile
-from opgold.oracle.trial import Trial
+from opgold.oracle.judging.profiles import load_profile
+from opgold.oracle.running.trial import Trial
 from opgold.spec.binding import bind
 from opgold.spec.dtypes import BF16, F16, F32
 from opgold.spec.registry import all_names

@@ -1,0 +1,75 @@
+"""Move tensors between NumPy and other libraries."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from opgold.oracle.cases.data.layouts import View
+from opgold.spec.dtypes import Array, DType, dtype_of
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) or hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+
+
+def to_numpy(value: Any) -> Array:
+    """A NumPy array in native byte order, from a torch tensor, a DLPack object or anything that NumPy takes."""
+    if type(value) is np.ndarray and value.dtype.isnative:
+        return value
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        tensor = value.detach().cpu().resolve_conj().resolve_neg()
+        if tensor.is_floating_point():  # torch will not hand bf16 or fp8 to NumPy.
+            return tensor.view(getattr(torch, f"int{8 * tensor.itemsize}")).numpy().view(dtype_of(tensor.dtype))
+        return tensor.numpy()
+    array = (
+        np.from_dlpack(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else np.asarray(value)
+    )
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def torch_dtype(dtype: DType) -> Any:
+    import torch
+
+    if dtype.name in ("f4e2m1", "i4", "u4"):
+        raise NotImplementedError(f"PyTorch has no {dtype} tensors")
+    return getattr(torch, dtype.dtype.name)
+
+
+def _copied(view: View, library: str) -> Any:
+    own = np.frombuffer(view.buffer, np.uint8).copy()
+    if library == "numpy":
+        return own
+    import torch
+
+    device = library.partition(":")[2] or "cpu"
+    return torch.empty(len(own), dtype=torch.uint8, device=device).copy_(torch.from_numpy(own))
+
+
+class Memory:
+    """A writable copy of a view's buffer, in the array library that a backend asks for. Or a view of another's copy."""
+
+    def __init__(self, view: View, library: str, shared: "Memory | None" = None) -> None:
+        self.view, self._library = view, library
+        self._bytes: Any = shared._bytes if shared else _copied(view, library)
+        if library == "numpy":
+            self.tensor = view.over(self._bytes)
+        else:
+            # Moving the view itself to a device would drop its strides and offset.
+            self.tensor = self._bytes.view(torch_dtype(view.dtype)).as_strided(view.shape, view.strides, view.offset)
+
+    def refill(self, view: View) -> None:
+        """Other data, at the same address and in the same tensor object."""
+        self.view = view
+        self._bytes[...] = _copied(view, self._library)
+
+    def contents(self) -> Array:
+        return to_numpy(self._bytes)
+
+
+def view_of(array: Array) -> View:
+    """A copy of an array that keeps the order of its axes in memory."""
+    dense = array.copy(order="K")
+    strides = tuple(stride // dense.itemsize for stride in dense.strides)
+    return View(dense.ravel(order="K").tobytes(), dtype_of(dense.dtype), dense.shape, strides, 0)

@@ -1,0 +1,1 @@
+"""What a user says that a kernel supports."""

@@ -1,0 +1,1 @@
+"""What the tensors of a case hold, and how they lie in memory."""

@@ -1,0 +1,1 @@
+"""Make a failure small, and say what it shows."""

@@ -1,0 +1,112 @@
+"""What a call may return."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from opgold.oracle.cases.recipe import work
+from opgold.oracle.judging.slabs import Region, slabs
+from opgold.reference.arithmetic.interval import Interval, output_array
+from opgold.reference.arithmetic.model import Profile
+from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.run import PRECISIONS, exact_intervals, intervals
+from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
+from opgold.spec.dtypes import F64, Array, dtype_of
+from opgold.spec.rules.mixing import mixing_of
+
+# Up to this size, elementwise ops on f64 are judged with mpmath, so that their value is correctly rounded.
+MPMATH_ELEMENTS = 64
+EXTREME = 1e100
+# An op that is not cut into slabs is redone whole in mpmath, which past this would take minutes.
+MOST_MPMATH_WORK = 1 << 12
+
+
+class Piece(NamedTuple):
+    """The intervals of one slab."""
+
+    call: Call
+    regions: list[Region]
+    intervals: list[Interval]
+    profile: Profile | None = None
+
+
+def _needs_mpmath(call: Call) -> bool:
+    mixing = mixing_of(call)
+    return call.dtype.real is F64 and mixing.separable and not mixing.axes and call.outputs[0].size <= MPMATH_ELEMENTS
+
+
+def expected(call: Call, profile: Profile) -> Iterator[Piece]:
+    numbers = FLOAT64
+    if _needs_mpmath(call):
+        from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
+
+        numbers = Multiprecision(PRECISIONS[0])
+    return (Piece(part, regions, intervals(part, profile, numbers), profile) for part, regions in slabs(call))
+
+
+def settled_outputs(call: Call, piece: Piece) -> list[Meta]:
+    """With the extents that depend on the data. A call that has such extents is never cut into slabs."""
+    pairs = zip(call.outputs, piece.intervals, strict=True)
+    return [y._replace(shape=found.value.shape[: len(y.shape)]) if UNKNOWN in y.shape else y for y, found in pairs]
+
+
+def assembled(call: Call, pieces: Iterable[Piece], field: str) -> list[Array]:
+    """Each output's `value`, `lo` or `hi` as one array."""
+    arrays: list[Array] = []
+    for piece in pieces:
+        arrays = arrays or [np.empty(output.shape, output.dtype) for output in settled_outputs(call, piece)]
+        for array, region, interval in zip(arrays, piece.regions, piece.intervals, strict=True):
+            array[region] = output_array(getattr(interval, field), array.dtype)
+    return arrays
+
+
+def _strains_float64(call: Call) -> bool:
+    """Whether products of the inputs can leave float64's range."""
+    sizes = (np.abs(x) for _, x in call.tensors() if dtype_of(x.dtype).real is F64)
+    return any(((size > EXTREME) & (size < np.inf) | (size < 1 / EXTREME) & (size > 0)).any() for size in sizes)
+
+
+def _in_doubt(found: Interval, output: Meta) -> Array:
+    if output.dtype.kind == "c":  # Its bounds are wide in the smaller component, and unknown at any infinity.
+        return np.broadcast_to(np.isnan(found.value).any(-1, keepdims=True), found.value.shape)
+    return ~np.isclose(found.lo, found.hi, rtol=1e-9, atol=1e-320, equal_nan=True)
+
+
+def _exact_where(call: Call, doubts: list[Array]) -> list[Array]:
+    """Values from mpmath, which is slow. An elementwise op needs it only for the elements in doubt."""
+    if mixing_of(call) != ({}, True) or not (shape := first_output(call)):
+        return [each.value for each in exact_intervals(call)]
+    chosen = np.any([doubt.reshape(*shape, -1).any(-1) for doubt in doubts], 0)
+    few = map_tensors(call, lambda x: np.broadcast_to(x, shape)[chosen] if x.shape else x)
+    few.outputs = [Meta((int(chosen.sum()),), output.dtype) for output in call.outputs]
+    values = []
+    for doubt, found in zip(doubts, exact_intervals(few), strict=True):
+        values.append(np.zeros(doubt.shape, found.value.dtype))
+        values[-1][chosen] = found.value
+    return values
+
+
+@np.errstate(all="ignore")
+def with_true_values(piece: Piece) -> Piece:
+    """Where float64 itself has overflowed or underflowed on the way, take the value from mpmath."""
+    is_large = not mixing_of(piece.call).separable and work(piece.call) > MOST_MPMATH_WORK
+    if is_large or not _strains_float64(piece.call):
+        return piece
+    own = intervals(piece.call, None) if piece.profile else piece.intervals
+    doubts = [_in_doubt(each, output) for each, output in zip(own, piece.call.outputs, strict=True)]
+    if not any(doubt.any() for doubt in doubts):
+        return piece
+    triples = zip(piece.intervals, _exact_where(piece.call, doubts), doubts, strict=True)
+    return piece._replace(
+        intervals=[old._replace(value=np.where(doubt, new, old.value)) for old, new, doubt in triples]
+    )
+
+
+def true_values(call: Call, *, exact: bool) -> list[Array]:
+    """From mpmath, correctly rounded, or else from float64."""
+    if exact:
+        pieces = (Piece(part, regions, exact_intervals(part)) for part, regions in slabs(call))
+    else:
+        pieces = (with_true_values(Piece(part, regions, intervals(part, None))) for part, regions in slabs(call))
+    return assembled(call, pieces, "value")

@@ -1,0 +1,35 @@
+"""Inputs and verdicts as text for a terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from opgold.oracle.judging.verdict import Verdict
+from opgold.spec.call import describe, is_tensor
+
+
+def printable(text: str) -> str:
+    """A backend's words must not move the cursor, or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def inputs_text(arguments: dict[str, object]) -> str:
+    def one(name: str, value: object) -> str:
+        if isinstance(value, list) and value and is_tensor(value[0]):
+            return f"{name}: [{', '.join(map(describe, value))}]"
+        return (
+            f"{name}: {describe(value)}"
+            if is_tensor(value)
+            else f"{name}={list(value) if isinstance(value, tuple) else value}"
+        )
+
+    return ", ".join(one(name, value) for name, value in arguments.items())
+
+
+def labelled(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
+    return (f"  {label:<9}  {printable(text)}" for label, text in rows if text)
+
+
+def verdict_rows(verdict: Verdict, accepted_by: str | None) -> list[tuple[str, str]]:
+    label = f"at {verdict.where}" if verdict.where else verdict.kind or verdict.status
+    return [(label, verdict.detail), ("profile", f"the {accepted_by} profile would accept it" if accepted_by else "")]

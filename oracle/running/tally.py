@@ -1,0 +1,48 @@
+"""Count one backend's verdicts on one op and dtype."""
+
+from dataclasses import dataclass, field
+
+from opgold.oracle.backends.interface import Traits
+from opgold.oracle.cases.plan.planner import Kernel
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.reports.model import Result, fingerprint
+from opgold.oracle.running.answer import Answer
+from opgold.oracle.running.trial import Trial
+
+
+@dataclass
+class Tally:
+    result: Result
+    kernel: Kernel
+    traits: Traits = field(default_factory=Traits)  # Filled in once the backend has loaded.
+    passing: list[Recipe] = field(default_factory=list)
+    failing: list[Recipe] = field(default_factory=list)
+    least: tuple[Trial, Answer] | None = None
+
+    def _fits(self, trial: Trial) -> bool:
+        return self.traits.most_work is None or trial.work <= self.traits.most_work
+
+    def takes(self, trial: Trial) -> bool:
+        if trial.call is None:
+            return self.traits.validates
+        fits = self._fits(trial)
+        self.result.withheld += not fits
+        return fits
+
+    def will_judge(self, trial: Trial) -> bool:
+        """A guess, which spares the intervals of an op that a backend lacks."""
+        return bool(trial.call and self._fits(trial) and (self.passing or not self.result.unsupported))
+
+    def record(self, trial: Trial, answer: Answer) -> None:
+        verdict, recipe = trial.verdict(answer), trial.case.recipe
+        self.result.counts[verdict.status] += 1
+        if verdict.status == "pass":
+            self.passing.append(recipe)
+            self.result.passed.append(fingerprint(str(recipe)))
+        elif verdict.status == "unsupported":
+            self.result.unsupported[verdict.detail] += 1
+        elif verdict.status == "fail":
+            self.failing.append(recipe)
+            self.result.failures[trial.case.id] = verdict
+            if self.least is None or recipe.elements < self.least[0].case.recipe.elements:
+                self.least = trial, answer

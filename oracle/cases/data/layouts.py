@@ -8,7 +8,7 @@ import numpy as np
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 
 CONTIGUOUS = "contiguous"
-LAYOUTS = ("transposed", "strided", "offset", "padded", "broadcast", "channels_last", "reversed_axes")
+LAYOUTS = ("transposed", "strided", "offset", "padded", "broadcast", "channels_last", "reversed_axes", "scrambled")
 # For an operand of an in-place op: ways to be a view of the tensor that is written.
 OVERLAPS = ("same_view", "overlap_behind", "overlap_transposed")
 
@@ -35,10 +35,10 @@ def _strides(layout: str, shape: Shape) -> Shape:
         order[-2:] = order[-2:][::-1]
     elif layout == "channels_last":
         order = order[:1] + order[2:] + order[1:2]
-    elif layout == "reversed_axes":
+    elif layout in ("reversed_axes", "scrambled"):
         order.reverse()
     repeated = next((axis for axis in order if shape[axis] > 1), None) if layout == "broadcast" else None
-    strides, step = [0] * len(shape), 2 if layout == "strided" else 1
+    strides, step = [0] * len(shape), 2 if layout in ("strided", "scrambled") else 1
     for axis in reversed(order):
         if axis != repeated:
             strides[axis] = step
@@ -59,7 +59,7 @@ def overlapping(written: View, layout: str) -> View:
 
 def lay_out(values: Array, layout: str) -> View:
     dtype, strides = dtype_of(values.dtype), _strides(layout, values.shape)
-    margin = {"offset": 3, "padded": 1, "strided": 1}.get(layout, 0)
+    margin = {"offset": 3, "padded": 1, "strided": 1, "scrambled": 1}.get(layout, 0)
     span = 1 + sum((n - 1) * stride for n, stride in zip(values.shape, strides, strict=True)) if values.size else 0
     poison = np.nan if dtype.inexact else dtype.bounds[1] // 3 + 1
     memory = np.full(span + 2 * margin, poison).astype(dtype).view(np.uint8)

@@ -350,6 +350,28 @@ def needle(rows: Rows) -> Array:
     return data
 
 
+def _strewn(rows: Rows, data: Array, values: list[float], count: int) -> Array:
+    """Each value goes to a place of its own among the first `count` elements, as far as there is room."""
+    places = np.unique(rows.draws.integers(0, count - 1, (2 * len(values),)))
+    places = places[np.argsort(rows.draws.bits(places.shape), kind="stable")][: min(len(values), (count + 1) // 2)]
+    data.flat[places] = rows.draws.shuffled(values)[: len(places)]
+    return data
+
+
+@for_floats
+def peppered(rows: Rows) -> Array:
+    """Ordinary data with a few zeros and tiny numbers, which a kernel may treat apart and which hide no other fault."""
+    data, dtype = rows.draws.bell(rows.shape), rows.dtype
+    return _strewn(rows, data, [0.0, -0.0, 3 * dtype.smallest, -5 * dtype.smallest_normal], data.size)
+
+
+@for_floats
+def salted(rows: Rows) -> Array:
+    """Every kind of special value at once. Where rows are mixed, those that spread stay in the first."""
+    data, large = peppered(rows), rows.dtype.largest / 2
+    return _strewn(rows, data, [np.nan, np.inf, -np.inf, large], rows.length if rows.mixed else data.size)
+
+
 def _planting(values: list[float]) -> Fill:
     def fill(rows: Rows) -> Array:
         data = rows.draws.bell(rows.shape)

@@ -10,21 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
-from opgold.oracle.cases.plan.factors import OPTIONS, Given, Level, Role
+from opgold.oracle.cases.plan.factors import OPTIONS, PEPPERED, SALTED, Given, Level, Role
 from opgold.oracle.cases.plan.form import Form
+from opgold.oracle.cases.plan.kinship import Kinship
 from opgold.oracle.cases.plan.sizing import Budget, classes_in, exact_lengths
 from opgold.oracle.cases.plan.space import Made, Space
 from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.templates import LONG_LETTER
 from opgold.spec.dtypes import Array
 
-# In a triple, one pattern stands for the others of its kind.
-_KINDS_OF_DATA = (
-    ("nan", "specials", "bits"),
-    ("inf", "neginf", "infs", "masked"),
-    ("huge", "logits", "range", "peaked", "offset", "piled"),
-    ("tiny", "small"),
-    ("zeros", "sparse", "few"),
-)
 _PAIR, _TRIPLE = 1 << 16, 1 << 4  # What closing one is worth. Chance decides below that.
 _TRIES = 3
 
@@ -42,23 +36,15 @@ def _removes(level: Level, other: Level) -> bool:
     return is_absent and other.role is Role.DTYPE and other.name == level.name
 
 
-def _kind(level: Level) -> object:
-    if level.role is not Role.DATA:
-        return level
-    return next((kind for kind in _KINDS_OF_DATA if level.value in kind), None)
-
-
 class Cover:
     def __init__(self, space: Space, budget: Budget, draws: Draws) -> None:
         self.space, self.budget, self.draws, self.levels = space, budget, draws, space.levels
         self._places = {level: place for place, level in enumerate(self.levels)}
         factors: dict[str, list[int]] = {}
-        kinds: dict[object, list[int]] = {}
         for place, level in enumerate(self.levels):
             factors.setdefault(level.factor, []).append(place)
-            kinds.setdefault(_kind(level), []).append(place)
         self._factors = [np.array(places) for places in factors.values()]
-        self._kin = [kinds[_kind(level)] for level in self.levels]
+        self._kin = Kinship(space)
         self._allowed = np.array([[space.allows(form, level) for level in self.levels] for form in space.forms])
         self.possible = self._allowed.T @ self._allowed
         for places in self._factors:
@@ -106,6 +92,9 @@ class Cover:
 
         for place in start:
             choose(place)
+        if room > 4 * self.budget.cheap:
+            gains += self._kin.richness * _PAIR // 2
+        needs_axes = any(self.levels[place].is_strided for place in start)  # No layout shows on an axis of 1.
         for places in self.draws.shuffled(self._factors):
             options, level = places[free[places]], self.levels[places[0]]
             if not len(options) or (level.role is Role.LENGTH and not with_lengths):
@@ -113,7 +102,7 @@ class Cover:
             options = options[np.argsort(-gains[options], kind="stable")].tolist()
             if level.role is Role.LENGTH and level.name.isupper():
                 size = self._sizes[chosen].prod(dtype=float)
-                near = (place for place in options if size * self._sizes[place] <= 8 * room)
+                near = (place for place in options if needs_axes < self._sizes[place] <= 4 * room / size)
                 options = (place for place in near if (self._cost(form, [*chosen, place]) or room + 1) <= room)
             if (place := next(iter(options), None)) is not None:
                 choose(place)
@@ -161,22 +150,24 @@ class Cover:
 
     def _close(self, made: Made) -> Recipe:
         places = [self._places[level] for level in made.levels]
-        self.open_pairs[np.ix_(places, places)] = False
-        places = [kin for place in places for kin in self._kin[place]]
-        self.open_triples[np.ix_(places, places, places)] = False
+        for own, others in self._kin.pairs_met(places):
+            self.open_pairs[own[:, None], others] = self.open_pairs[others[:, None], own] = False
+        met = self._kin.stood_for(places)
+        self.open_triples[met[:, None, None], met[:, None], met] = False
         return made.recipe
 
     def _startable(self) -> Array:
         wanted = self._usable & [self._phase.wants(level) for level in self.levels]
         sizes = np.outer(self._sizes, self._sizes)
-        self.too_costly |= (is_far_over := sizes > 64 * self._phase.most_work)
+        self.too_costly |= (is_far_over := sizes > 16 * self._phase.most_work)
         return np.triu((wanted.T @ wanted) & self.possible & ~is_far_over)
 
     def pairs(self, phase: Phase) -> Iterator[Recipe]:
         """The costly ones go first, since each closes many cheap ones on the way."""
         self._start(phase)
         pairs = np.argwhere(self._startable() & self.open_pairs)
-        order = np.lexsort((self.draws.bits((len(pairs),)), -self._sizes[pairs].prod(1)))
+        ranks = -self._kin.richness[pairs].sum(1), self._kin.is_outer[pairs].sum(1), -self._sizes[pairs].prod(1)
+        order = np.lexsort((self.draws.bits((len(pairs),)), *ranks))
         for pair in pairs[order].tolist():
             if self.open_pairs[pair[0], pair[1]] and (made := self._case_with(pair)):
                 yield self._close(made)

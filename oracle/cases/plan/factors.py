@@ -10,7 +10,7 @@ from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.data.makers import makers
 from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PLANTED
 from opgold.oracle.cases.plan.form import Symbolic
-from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import attribute, symbols
 from opgold.spec.dtypes import DTYPES, DType, Kind
 from opgold.spec.schema import Op
@@ -30,8 +30,18 @@ SCALARS: dict[Kind, list[complex]] = {
 # In f16 and in bf16, this rounds towards zero where -0.1 rounds away, or the other way about.
 _OTHER_ROUNDING = 0.7
 _NOT_FINITE = ("nan", "inf", "neginf", "infs")  # Data that is there only for such values.
+# Every op gets these, and in every tensor that has plain data of its own too.
+PEPPERED, SALTED = "peppered", "salted"
+_PLAIN_DATA = ("normal", "scale", "positive")
+# Whichever of these an op accepts are tried, beside the values that its entry lists.
+_USUAL_VALUES: dict[str, list[Any]] = {
+    "axis": [0, 1, -1, -2], "axes": [(0,), (-1,), (1, -1)], "int": [2, 5, -2], "float": [-0.75],
+}  # fmt: skip
 # A template's value for a parameter of these types is tried in the other templates too.
 _LENT = ("int", "ints", "float", "floats", "bool", "enum", "dtype", "scalar", "scalar_or_tensor")
+
+
+AS_WRITTEN = "as in the form"
 
 
 class Role(Enum):
@@ -78,11 +88,26 @@ class Level:
 def patterns_of(op: Op, dtype: DType, claim: Claim) -> list[str]:
     """Ordinary data, and then the op's patterns. The first two of those still tell on long axes."""
     suiting = (name for name in op.cases.data if dtype.inexact or name in FOR_INTEGERS or name in makers())
-    return ["normal", *(name for name in suiting if not (claim.finite and name in _NOT_FINITE))]
+    names = ["normal", *suiting]
+    if dtype.inexact and op.cases.data:
+        names += [PEPPERED] + [SALTED] * bool({"nan", "specials"} & set(names))
+    return [name for name in names if not (claim.finite and name in _NOT_FINITE)]
+
+
+def takes_any_data(recipe: Recipe, slot: Slot) -> bool:
+    """Whether it is an operand, though it may have data of its own, as a bias does."""
+    param = recipe.op.params[slot.param]
+    if param.indexes or recipe.dtype_in(slot) != recipe.dtype:
+        return False
+    is_operand = DTYPES[recipe.dtype].inexact and param.promoted and not recipe.op.data_constraints
+    return is_operand or (slot.data or param.data) in (None, "normal")
 
 
 def with_data(recipe: Recipe, pattern: str) -> Iterator[tuple[str, Recipe]]:
     """A special value is planted in one tensor at a time, whose name comes with the recipe."""
+    for index, slot in enumerate(recipe.slots if pattern in (PEPPERED, SALTED) else ()):
+        if (slot.data or recipe.op.params[slot.param].data) in _PLAIN_DATA and takes_any_data(recipe, slot):
+            recipe = recipe.with_slot(index, data=pattern)
     if pattern not in PLANTED or len(recipe.slots) == 1:
         yield "", replace(recipe, data=pattern)
         return
@@ -103,7 +128,7 @@ def _listed_values(op: Op, dtype: DType, name: str) -> list[Any]:
     # An optional dtype only casts, so the other kinds wait for `deep`.
     is_cast = param.type == "dtype" and not param.required
     among = [each for each in param.among if not is_cast or DTYPES[each].kind is dtype.kind]
-    return [attribute(param, value) for value in among + param.tries]
+    return [attribute(param, value) for value in among + param.tries] + _USUAL_VALUES.get(param.type, [])
 
 
 def _lent_values(op: Op, name: str) -> Iterator[Any]:
@@ -121,5 +146,7 @@ def values_of(op: Op, dtype: DType, claim: Claim, name: str) -> list[Any]:
     if claimed is not None:
         return [each for value in claimed for each in (layouts if value == TENSOR else [value])]
     values = [*_listed_values(op, dtype, name), *_lent_values(op, name)]
-    values = layouts * param.takes_tensors + [value for value in values if param.required or value != param.default]
+    default = attribute(param, param.default)
+    values = layouts * param.takes_tensors + [value for value in values if param.required or value != default]
+    values += [AS_WRITTEN] * (param.type in _USUAL_VALUES and any(name in template for template in op.templates))
     return list({repr(value): value for value in [None] * (bool(values) and not param.required) + values}.values())

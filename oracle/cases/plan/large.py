@@ -1,6 +1,6 @@
 """Steps with few cases, each of them large."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from math import prod
 
@@ -66,23 +66,24 @@ def large_tensors(stage: Stage) -> Iterator[Recipe]:
             yield from stage.case(form, most_work=None, **dict.fromkeys(form.capitals, 1) | {"N": 2, letter: 65539})
 
 
-def _longest(stage: Stage, form: Form, letter: str, tile: int, most: int) -> list[Recipe]:
-    """One letter is as long as the budget allows, while the other inner ones are past a tile."""
+def _longest(stage: Stage, form: Form, letters: Sequence[str], tile: int, most: int) -> dict[str, int]:
+    """The first letter is as long as the budget allows, while the others are past a tile."""
     for length in (length for length in _POWERS if length >= tile):
-        classes = dict.fromkeys(form.inner_letters, Length(tile + 1, True)) | {letter: Length(length + 3, True)}
+        classes = dict.fromkeys(letters, Length(tile + 1, True)) | {letters[0]: Length(length + 3, True)}
         if (least := stage.space.least(form, classes)) and least.work <= most:
-            return stage.case(form, stage.any_data(stage.space.telling[:1]), most_work=least.work, **least.lengths)
-    return []
+            return least.lengths
+    return {}
 
 
 def large_together(stage: Stage) -> Iterator[Recipe]:
     """A kernel chooses how to split its work from all of its lengths at once."""
     space, budget = stage.space, stage.budget
-    if not (budget.is_tiled or space.is_usual_dtype):
+    if not (space.is_usual_dtype or (budget.is_tiled and space.is_main_dtype)):
         return
-    forms = [form for form in space.sized if len(form.inner_letters) > 1][: 1 if budget.is_tiled else 2]
-    for form, tile in product(forms, TILES[:3] if budget.is_tiled else TILES[:2]):
-        for letter in form.inner_letters:
-            yield from _longest(stage, form, letter, tile, budget.most(9 << 15, stage.most_work))
-    for form in forms[:1] if space.is_usual_dtype else ():
-        yield from stage.case(form, data("normal"), most_work=None, **{"N": 1027, form.inner_letters[1]: 1031})
+    for form in [form for form in space.sized if len(form.inner_letters) > 1][:1]:
+        for letter, tile in product(form.inner_letters, TILES[:3] if budget.is_tiled else TILES[:2]):
+            letters = [letter, *(other for other in form.inner_letters if other != letter)]
+            if lengths := _longest(stage, form, letters, tile, budget.most(9 << 15, stage.most_work)):
+                yield from stage.case(form, data(space.telling[0]), most_work=budget.most(9 << 15, stage.most_work), **lengths)
+        if space.is_usual_dtype:
+            yield from stage.case(form, data("normal"), most_work=None, **{"N": 1027, form.inner_letters[1]: 1031})

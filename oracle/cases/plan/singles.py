@@ -145,7 +145,7 @@ def a_few_edges(stage: Stage) -> Iterator[Recipe]:
 
 def edges(stage: Stage) -> Iterator[Recipe]:
     """The long axis on both sides of each power of two."""
-    return _edges(stage, _EDGES, 1)
+    return _edges(stage, _EDGES, int(stage.space.is_main_dtype))
 
 
 def every_edge(stage: Stage) -> Iterator[Recipe]:

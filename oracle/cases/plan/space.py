@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
-from opgold.oracle.cases.plan.factors import OPTIONS, PARTNERS, Given, Level, Role, patterns_of, values_of, with_data
+from opgold.oracle.cases.plan.factors import AS_WRITTEN, OPTIONS, PARTNERS, Given, Level, Role, patterns_of, values_of, with_data
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.forms import forms_in, tensor_for
 from opgold.oracle.cases.plan.lengths import ALIGNMENTS, CLASSES, MINOR, Length, class_of
@@ -16,8 +16,6 @@ from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.registry import find_op
 
-# The letters that no leading form tiles are crossed with other factors up to this class.
-_LONGEST_OUTER = 1024
 # What a letter gets where no level sets it: the first of these that gives a valid call.
 _FLOORS = (1, 2, 5, 8)
 
@@ -49,7 +47,7 @@ class Space:
         self.claim, self.typed_by = claim or Claim(self.op.name), typed_by(name)
         self.blank = Recipe(name, dtype, "normal", (), {}, seed)
         self.patterns = patterns_of(self.op, self.dtype, self.claim)
-        self.telling = self.patterns[1:3] or self.patterns
+        self.telling = [name for name in self.patterns[1:3] if name in self.op.cases.data] or self.patterns[:1]
         self._allowed: dict[tuple[Form, Level], dict[str, Any] | None] = {}
         self._least: dict[tuple[Any, ...], Least | None] = {}
 
@@ -66,6 +64,11 @@ class Space:
         return self.claim != Claim(self.claim.op)
 
     @property
+    def is_main_dtype(self) -> bool:
+        """One of those for which most kernels are tuned."""
+        return self.is_usual_dtype or self.dtype.is_half or self.claim.dtypes is not None
+
+    @property
     def is_usual_dtype(self) -> bool:
         """The one in which the costliest cases are tried."""
         dtypes = self.claim.dtypes or self.op.cases.dtypes
@@ -80,7 +83,7 @@ class Space:
         params = self.op.params
         names = (n for n in params if params[n].required and not all(n in each for each in self.op.templates))
         values = {name: values_of(self.op, self.dtype, self.claim, name) for name in names if name != self.typed_by}
-        return {name: [each for each in own if not isinstance(each, Given)] or [None] for name, own in values.items()}
+        return {name: [each for each in own if not isinstance(each, Given) and each is not AS_WRITTEN] or [None] for name, own in values.items()}
 
     @cached_property
     def forms(self) -> list[Form]:
@@ -101,10 +104,8 @@ class Space:
         return {form: Level(Role.FORM, "", form) for form in self.forms}
 
     def _length_levels(self) -> Iterator[Level]:
-        inner = {letter for form in self.sized[:2] for letter in form.inner_letters}
         for letter in dict.fromkeys(letter for form in self.forms for letter in form.letters):
-            classes = [each for each in CLASSES if letter in inner or each.least <= _LONGEST_OUTER]
-            yield from (Level(Role.LENGTH, letter, each) for each in (MINOR if letter.islower() else classes))
+            yield from (Level(Role.LENGTH, letter, each) for each in (MINOR if letter.islower() else CLASSES))
 
     def _parameter_levels(self) -> Iterator[Level]:
         for name, param in self.op.params.items():
@@ -138,7 +139,9 @@ class Space:
             return level.value in dtypes
         if isinstance(level.value, Given):
             return bool(dtypes)
-        return level.value is None if level.role is Role.PARTNER else form.recipe({}, {name: level.value})[0] == recipe
+        if level.role is Role.PARTNER:
+            return level.value is None
+        return self.allows(form, level) and form.recipe({}, self.settings_of(form, level))[0] == recipe
 
     def _has_length(self, form: Form, letter: str, length: Length) -> bool:
         if letter not in form.letters or letter in form.pinned:
@@ -154,6 +157,8 @@ class Space:
             return {} if self._has_length(form, level.name, level.value) else None
         if level.role in (Role.ALIGNMENT, Role.DATA):
             return {}
+        if level.value is AS_WRITTEN:
+            return {} if level.name in form.template else None
         options: list[dict[str, Any]] = [{}]
         if level.role is Role.PARAMETER and not isinstance(level.value, Given):
             options = [{level.name: level.value}]

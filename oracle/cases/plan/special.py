@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opgold.oracle.cases.data.layouts import OVERLAPS
-from opgold.oracle.cases.plan.factors import Level, Role
+from opgold.oracle.cases.plan.factors import Level, Role, takes_any_data
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.stage import Stage, data
-from opgold.oracle.cases.recipe import Recipe, Slot, mixed_length
+from opgold.oracle.cases.recipe import Recipe, mixed_length
 from opgold.spec.call import Call, first_output
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.schema import ONLY_IN
@@ -69,17 +69,6 @@ def every_value(stage: Stage) -> Iterator[Recipe]:
             yield from stage.case(form, *levels, data("every"), most_work=None, **lengths)
 
 
-def _takes_any_data(stage: Stage, recipe: Recipe, slot: Slot) -> bool:
-    op, dtype = stage.space.op, stage.space.dtype
-    param = op.params[slot.param]
-    if param.indexes or recipe.dtype_in(slot) != dtype:
-        return False
-    return (dtype.inexact and param.promoted and not op.data_constraints) or (slot.data or param.data) in (
-        None,
-        "normal",
-    )
-
-
 def extremes_in_each_tensor(stage: Stage) -> Iterator[Recipe]:
     """Even a bias meets a NaN and an infinity, or integers too wide for a float."""
     space, seen = stage.space, set[str]()
@@ -87,7 +76,7 @@ def extremes_in_each_tensor(stage: Stage) -> Iterator[Recipe]:
         return
     for recipe in (recipe for form in space.forms for recipe in stage.case(form, N=21)):
         for index, slot in enumerate(recipe.slots):
-            if slot.param not in seen and _takes_any_data(stage, recipe, slot):
+            if slot.param not in seen and takes_any_data(recipe, slot):
                 seen.add(slot.param)
                 patterns = ("nan", "inf") if space.dtype.inexact else ("bits",)
                 yield from (recipe.with_slot(index, data=pattern) for pattern in patterns)

@@ -27,7 +27,10 @@ class Phase(NamedTuple):
     varies: Callable[[Form, Level], bool]  # The other levels are left out, and so a factor with none stays plain.
     most_work: int  # Of one case.
     allowance: int  # For all the cases of about one size together.
-    wants: Callable[[Level], bool] = lambda _: True  # Cases start only from pairs of these.
+
+
+def _any(_: Level) -> bool:
+    return True
 
 
 def _removes(level: Level, other: Level) -> bool:
@@ -60,7 +63,7 @@ class Cover:
         pairs = self.possible & in_triples & in_triples[:, None]
         self.open_triples = pairs[:, :, None] & pairs[:, None] & pairs
         self._sizes = np.array([level.value.least if level.role is Role.LENGTH else 1 for level in self.levels])
-        self.too_costly = np.zeros_like(self.possible)
+        self.too_costly, self._tried = np.zeros_like(self.possible), np.zeros_like(self.possible)
 
     def _start(self, phase: Phase) -> None:
         varied = [[phase.varies(form, level) for level in self.levels] for form in self.space.forms]
@@ -69,9 +72,8 @@ class Cover:
         self._usable &= self._usable[range(len(varied)), self._form_places][:, None]
 
     def _affords(self, cost: int) -> bool:
-        if cost <= 4 * self.budget.cheap:
-            return cost <= self._phase.most_work
-        return cost <= self._phase.most_work and self._spent[cost.bit_length() // 2] + cost <= self._phase.allowance
+        is_allowed = cost <= 2 * self.budget.cheap or self._spent[cost.bit_length() // 2] + cost <= self._phase.allowance
+        return is_allowed and cost <= self._phase.most_work
 
     def _gains(self, chosen: list[int], place: int) -> Array:
         """What each level would close together with this one, beside those chosen before."""
@@ -92,7 +94,7 @@ class Cover:
 
         for place in start:
             choose(place)
-        if room > 4 * self.budget.cheap:
+        if room > self.budget.cheap or self.draws.pick((True, False, False)):
             gains += self._kin.richness * _PAIR // 2
         needs_axes = any(self.levels[place].is_strided for place in start)  # No layout shows on an axis of 1.
         for places in self.draws.shuffled(self._factors):
@@ -157,23 +159,29 @@ class Cover:
         return made.recipe
 
     def _startable(self) -> Array:
-        wanted = self._usable & [self._phase.wants(level) for level in self.levels]
+        """The pairs that this phase can have, and that no earlier one failed to make."""
         sizes = np.outer(self._sizes, self._sizes)
-        self.too_costly |= (is_far_over := sizes > 16 * self._phase.most_work)
-        return np.triu((wanted.T @ wanted) & self.possible & ~is_far_over)
+        is_far_over = sizes > 4 * self._phase.most_work
+        self.too_costly |= is_far_over
+        return np.triu((self._usable.T @ self._usable) & self.possible & ~is_far_over & ~self._tried)
 
-    def pairs(self, phase: Phase) -> Iterator[Recipe]:
-        """The costly ones go first, since each closes many cheap ones on the way."""
+    def pairs(self, phase: Phase, one: Callable[[Level], bool] = _any, other: Callable[[Level], bool] = _any) -> Iterator[Recipe]:
+        """Those of `one` level and an `other`. The costly ones go first, since each closes cheap ones on the way."""
         self._start(phase)
-        pairs = np.argwhere(self._startable() & self.open_pairs)
+        wanted = np.outer(list(map(one, self.levels)), list(map(other, self.levels)))
+        pairs = np.argwhere(self._startable() & self.open_pairs & (wanted | wanted.T))
         ranks = -self._kin.richness[pairs].sum(1), self._kin.is_outer[pairs].sum(1), -self._sizes[pairs].prod(1)
         order = np.lexsort((self.draws.bits((len(pairs),)), *ranks))
         for pair in pairs[order].tolist():
-            if self.open_pairs[pair[0], pair[1]] and (made := self._case_with(pair)):
+            if not self.open_pairs[pair[0], pair[1]]:
+                continue
+            if made := self._case_with(pair):
                 yield self._close(made)
+            elif one is _any:
+                self._tried[pair[0], pair[1]] = True
 
     def triples(self, phase: Phase, count: int) -> Iterator[Recipe]:
-        """Each case starts from a pair that some case has had, and that most open triples hold."""
+        """Each case starts from a pair that many open triples hold."""
         self._start(phase)
         startable = self._startable() & ~self.open_pairs
         while count > 0:

@@ -11,41 +11,42 @@ from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import LONG_LETTER
 
 _TRIPLES_FOR_EACH_OPTION, _MOST_TRIPLES = 2, 120
+_DEEPER = 8
+
+
+def _is_long(level: Level) -> bool:
+    return (level.role, level.name) == (Role.LENGTH, LONG_LETTER)
 
 
 def covering(stage: Stage, cover: Cover, scale: int) -> Iterator[Recipe]:
     """Each pair meets in as plain a call as it can, so that most cases reach the tuned code of most backends."""
     space, budget = stage.space, stage.budget
     plain = {(f, n) for f in space.forms for n in space.levels if n.role not in OPTIONS or space.is_plain(f, n)}
-    spent = scale * (4 if space.is_usual_dtype else 2 if space.is_main_dtype else 1)
-    limits = budget.most(spent * 9 << 13, spent * 9 << 15), budget.most(spent << 17, spent << 19)
-    common = budget.most(scale * 9 << 14, scale * 9 << 16), budget.most(scale << 20, scale << 22)
+    share = scale * (4 if space.is_usual_dtype else 2 if space.is_main_dtype else 1)
+    limits = budget.most(scale * 9 << 13, share * 9 << 13), budget.most(share << 17, share << 18)
 
     def is_plain(form: Form, level: Level) -> bool:
         return (form, level) in plain
 
-    def is_common(form: Form, level: Level) -> bool:
-        return form is space.sized[0] and is_plain(form, level) and not level.is_strided
+    def is_dense(form: Form, level: Level) -> bool:
+        return is_plain(form, level) and not level.is_strided
 
-    def is_long_or_data(level: Level) -> bool:
-        return level.role is Role.DATA or (level.role, level.name) == (Role.LENGTH, LONG_LETTER)
+    def is_common(form: Form, level: Level) -> bool:
+        return form is space.sized[0] and is_dense(form, level)
 
     def is_clear(form: Form, level: Level) -> bool:
-        is_murky = level.role is Role.DATA and level.value not in space.patterns[:3]
-        return is_plain(form, level) and not (level.is_strided or is_murky)
+        return is_dense(form, level) and (level.role is not Role.DATA or level.value in ("normal", *space.telling))
 
-    def is_long_or_form(level: Level) -> bool:
-        return level.role is Role.FORM or (level.role, level.name) == (Role.LENGTH, LONG_LETTER)
-
-    yield from cover.pairs(Phase(is_common, *common, is_long_or_data))
-    yield from cover.pairs(Phase(is_clear, *limits, is_long_or_form))
+    common = budget.most(scale * 9 << 14, scale * 9 << 16), budget.most(share << 18, share << 19)
+    yield from cover.pairs(Phase(is_common, *common), _is_long, lambda level: level.role is Role.DATA)
+    yield from cover.pairs(Phase(is_clear, *limits), _is_long, lambda level: level.role is Role.FORM)
     yield from cover.pairs(Phase(is_plain, *limits))
-    yield from cover.pairs(Phase(lambda _, level: not level.is_strided, *limits))
+    yield from cover.pairs(Phase(lambda _, level: not level.is_strided, *limits), lambda level: level.role in OPTIONS)
     everything = Phase(lambda *_: True, *limits)
-    yield from cover.pairs(everything)
-    options = sum(level.role in OPTIONS for level in space.levels)
-    if space.is_main_dtype or scale > 1:
-        yield from cover.triples(everything, spent * min(_TRIPLES_FOR_EACH_OPTION * options, _MOST_TRIPLES))
+    yield from cover.pairs(everything, lambda level: level.is_strided)
+    if share > 1:
+        options = sum(level.role in OPTIONS for level in space.levels)
+        yield from cover.triples(everything, share * min(_TRIPLES_FOR_EACH_OPTION * options, _MOST_TRIPLES))
 
 
 def crossed(stage: Stage) -> Iterator[Recipe]:
@@ -54,4 +55,4 @@ def crossed(stage: Stage) -> Iterator[Recipe]:
 
 def crossed_further(stage: Stage) -> Iterator[Recipe]:
     budget = replace(stage.budget, cheap=4 * stage.budget.cheap)
-    return covering(stage, Cover(stage.space, budget, stage.draws), 8)
+    return covering(stage, Cover(stage.space, budget, stage.draws), _DEEPER)

@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from math import prod
 
+from opgold.oracle.cases.plan.factors import Given, Level
 from opgold.oracle.cases.plan.form import Form
-from opgold.oracle.cases.plan.lengths import TILES, Length
-from opgold.oracle.cases.plan.stage import MOST_WORK, Effort, Stage, data
+from opgold.oracle.cases.plan.lengths import RAGGED, TILES, WHOLE, Length
+from opgold.oracle.cases.plan.stage import MOST_WORK, Effort, Stage, aligned, data
 from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.call import first_output
 from opgold.spec.dtypes import Shape
 
 _LADDER = (133, 325, 645, 1285, 2565, 5125, 10245, 20485, 40965, 81925)
 _PAST_16_BITS = 80_000
-_POWERS = tuple(1 << power for power in range(16, 4, -1))
+_POWERS = tuple(1 << power for power in range(15, 4, -1))
 
 
 def _shape(recipe: Recipe, tensor: str | None) -> Shape:
@@ -66,24 +67,63 @@ def large_tensors(stage: Stage) -> Iterator[Recipe]:
             yield from stage.case(form, most_work=None, **dict.fromkeys(form.capitals, 1) | {"N": 2, letter: 65539})
 
 
-def _longest(stage: Stage, form: Form, letters: Sequence[str], tile: int, most: int) -> dict[str, int]:
-    """The first letter is as long as the budget allows, while the others are past a tile."""
-    for length in (length for length in _POWERS if length >= tile):
-        classes = dict.fromkeys(letters, Length(tile + 1, True)) | {letters[0]: Length(length + 3, True)}
-        if (least := stage.space.least(form, classes)) and least.work <= most:
-            return least.lengths
-    return {}
+def _longest(
+    stage: Stage, form: Form, levels: Sequence[Level], letter: str, others: dict[str, int], most: int
+) -> list[Recipe]:
+    """With one letter as long as the budget allows. It is at least as long as the others."""
+    is_whole = any(level.value == WHOLE for level in levels)
+    for power in (power for power in _POWERS if power >= max(others.values(), default=0) - 1):
+        lengths = others | {letter: power + (power // 8 if is_whole else 3)}
+        least = stage.space.least(form, {name: Length(length, True) for name, length in lengths.items()})
+        if least and least.work <= most and (found := stage.case(form, *levels, most_work=most, **lengths)):
+            return found
+    return []
+
+
+def _axes_of(form: Form, recipe: Recipe, letter: str) -> set[tuple[str, int]]:
+    """Those that grow with a letter, by tensor and by place from the end."""
+    grown = form.recipe({letter: 999}, {})[0]
+    pairs = ((slot.param, slot.shape, other.shape) for slot, other in zip(recipe.slots, grown.slots, strict=True))
+    return {(name, axis) for name, shape, other in pairs for axis in range(-len(shape), 0) if shape[axis] != other[axis]}
+
+
+def _with_settings(stage: Stage, form: Form, levels: list[Level]) -> list[Level]:
+    """With a drawn value for each further parameter that goes with the others."""
+    for level in stage.draws.shuffled([level for level in stage.options(form) if not isinstance(level.value, Given)]):
+        is_new = all(other.factor != level.factor for other in levels)
+        if is_new and stage.space.made(form, [*levels, level], {}, stage.draws):
+            levels = [*levels, level]
+    return levels
+
+
+def longest_at_once(stage: Stage) -> Iterator[Recipe]:
+    """Each axis of each tensor is very long while all else is unusual too."""
+    space, seen = stage.space, set[tuple[str, int]]()
+    most = stage.budget.most(9 << 13, 9 << (17 if space.is_usual_dtype else 15))
+    for form in space.forms if space.is_main_dtype else ():
+        for letter in form.capitals:
+            if not (axes := _axes_of(form, space.plain[form], letter)) <= seen:
+                seen |= axes
+                others = {name: 2 for name in form.inner_letters if name != letter}
+                others = dict(list(others.items())[:1])
+                yield from _longest(stage, form, stage.all_at_once(form, aligned(RAGGED)), letter, others, most)
+                levels = _with_settings(stage, form, stage.all_at_once(form, aligned(WHOLE)))
+                yield from _longest(stage, form, levels, letter, others, 9 * most // 8) if space.is_usual_dtype else ()
 
 
 def large_together(stage: Stage) -> Iterator[Recipe]:
     """A kernel chooses how to split its work from all of its lengths at once."""
     space, budget = stage.space, stage.budget
-    if not (space.is_usual_dtype or (budget.is_tiled and space.is_main_dtype)):
+    form = next((form for form in space.sized if len(form.inner_letters) > 1), None)
+    if not form or not (space.is_usual_dtype or (budget.is_tiled and space.is_main_dtype)):
         return
-    for form in [form for form in space.sized if len(form.inner_letters) > 1][:1]:
-        for letter, tile in product(form.inner_letters, TILES[:3] if budget.is_tiled else TILES[:2]):
-            letters = [letter, *(other for other in form.inner_letters if other != letter)]
-            if lengths := _longest(stage, form, letters, tile, budget.most(9 << 15, stage.most_work)):
-                yield from stage.case(form, data(space.telling[0]), most_work=budget.most(9 << 15, stage.most_work), **lengths)
-        if space.is_usual_dtype:
-            yield from stage.case(form, data("normal"), most_work=None, **{"N": 1027, form.inner_letters[1]: 1031})
+    plain, most = [data(space.telling[0])], budget.most(9 << 15, stage.most_work)
+    for letter, tile in product(form.inner_letters, TILES[:3] if budget.is_tiled else TILES[:2]):
+        others = {name: tile + 1 for name in form.inner_letters if name != letter}
+        yield from _longest(stage, form, plain, letter, others, most if tile == TILES[0] or space.is_usual_dtype else most // 4)
+    if space.is_usual_dtype:
+        first, second = form.inner_letters[:2]
+        yield from stage.case(form, data("normal"), most_work=None, **{first: 1027, second: 1031})
+        for letter, other in ((first, second), (second, first)):
+            levels = _with_settings(stage, form, stage.all_at_once(form))
+            yield from _longest(stage, form, levels, letter, {other: 68}, budget.most(9 << 17, 9 << 17))

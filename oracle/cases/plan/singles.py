@@ -7,6 +7,7 @@ from opgold.oracle.cases.plan.factors import PARTNERS, Level, Role, with_data
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.lengths import (
     CLASSES,
+    MIXED,
     RAGGED,
     TILES,
     VERY_LONG,
@@ -28,7 +29,6 @@ _DEEP_EDGES = (*range(6, 70), *around(11, 13, 14, 15, 16, 17, 18), 128256, 15193
 _DEEP_WIDTHS = (96, *around(3, 4, 5, 6, 7, 8, 10))
 _DEEP_DATA_LENGTHS = (1, 2, 9, 32, 400, 1024, 1025, 4099, 32771)
 _MOST_FOR_CLAIMS = 1 << 24
-_USUAL = (Role.PARAMETER, Role.DTYPE)
 
 
 def each_form(stage: Stage) -> Iterator[Recipe]:
@@ -52,18 +52,11 @@ def each_length(stage: Stage) -> Iterator[Recipe]:
         yield from stage.case(form, aligned(WHOLE), N=_PAST_A_VECTOR)
 
 
-def _options(stage: Stage, form: Form) -> list[Level]:
-    """The levels of parameters that would change this form."""
-    space = stage.space
-    levels = (level for level in space.levels if level.role in _USUAL and space.allows(form, level))
-    return [level for level in levels if level.is_strided or not space.is_plain(form, level)]
-
-
 def each_option(stage: Stage) -> Iterator[Recipe]:
     """Each layout of each tensor, each value of each parameter, and each dtype of a mask, weight or index."""
     space, seen = stage.space, set[Level]()
     for form in dict.fromkeys(space.sized + space.forms):
-        for level in _options(stage, form):
+        for level in stage.options(form):
             length = _PAST_A_TILE if level.is_strided and space.op.params[level.name].required else _PAST_A_VECTOR
             if level not in seen and (found := stage.case(form, level, N=length) or stage.case(form, level)):
                 seen.add(level)
@@ -160,11 +153,14 @@ def options_on_tiles(stage: Stage) -> Iterator[Recipe]:
     space, seen = stage.space, set[Level]()
     most = stage.budget.most(1 << 14, 1 << 18)
     for form in space.sized:
-        options = [[level] for level in _options(stage, form) if level not in seen]
+        options = [[level] for level in stage.options(form) if level not in seen]
         seen.update(level for (level,) in options)
         for levels in [[], *options]:
-            for alignment in (WHOLE, RAGGED) if stage.budget.is_tiled else [stage.draws.pick((WHOLE, RAGGED))]:
-                own = *levels, aligned(alignment), stage.any_data(["normal", space.telling[0]])
+            alignments = (WHOLE, RAGGED) if stage.budget.is_tiled else [stage.draws.pick((WHOLE, RAGGED))]
+            kinds = [[*levels, aligned(each), stage.any_data(["normal", space.telling[0]])] for each in alignments]
+            if space.is_main_dtype and not any(level.is_strided for level in levels):
+                kinds.append(stage.all_at_once(form, *levels, aligned(MIXED)))
+            for own in kinds:
                 tiles = (dict.fromkeys(form.inner_letters, tile) for tile in (_PAST_A_TILE, _PAST_A_VECTOR))
                 yield from next(filter(None, (stage.case(form, *own, most_work=most, **n) for n in tiles)), [])
 

@@ -30,7 +30,7 @@ class Budget:
 
     def room(self, cost: int) -> int:
         """How far a case may grow, once its levels cost this much."""
-        return max(self.cheap, min(4 * cost, 2 * cost + 4 * self.cheap))
+        return max(self.cheap, min(4 * cost, 2 * cost + 2 * self.cheap))
 
 
 def budget_of(space: Space) -> Budget:

@@ -40,12 +40,27 @@ class Stage:
         classes = {name: Length(n, True) if isinstance(n, int) else n for name, n in lengths.items()}
         own = [Level(Role.LENGTH, name, length) for name, length in classes.items() if name in form.letters]
         made = sized(self.space, self.budget, form, [*levels, *own], most_work or self.most_work, self.draws)
-        return [made.recipe] if made and all(level in made.levels for level in levels) else []
+        # Among several layouts, one may well fall on a tensor that is too small to show it.
+        needed = levels if sum(level.is_strided for level in levels) < 2 else [n for n in levels if not n.is_strided]
+        return [made.recipe] if made and all(level in made.levels for level in needed) else []
 
     def in_first(self, forms: Iterable[Form], *levels: Level, **lengths: int | Length) -> list[Recipe]:
         """In the first of these forms that has such a case."""
         allowing = (form for form in forms if all(self.space.allows(form, level) for level in levels))
         return next(filter(None, (self.case(form, *levels, most_work=None, **lengths) for form in allowing)), [])
+
+    def options(self, form: Form) -> list[Level]:
+        """The levels of parameters that would change this form."""
+        levels = (level for level in self.space.levels if level.role in (Role.PARAMETER, Role.DTYPE))
+        allowed = (level for level in levels if self.space.allows(form, level))
+        return [level for level in allowed if level.is_strided or not self.space.is_plain(form, level)]
+
+    def all_at_once(self, form: Form, *levels: Level) -> list[Level]:
+        """These, with every tensor in the least regular layout that it can have, and with every kind of value."""
+        chosen = {level.factor: level for level in levels}
+        strided = (level for level in self.options(form) if level.is_strided and self.space.is_plain(form, level))
+        layouts = {level.factor: level for level in strided if level.value.layout != "broadcast"}
+        return list((layouts | {Role.DATA.value: data(self.space.patterns[-1])} | chosen).values())
 
     def any_data(self, patterns: Sequence[str]) -> Level:
         return data(self.draws.pick(patterns))

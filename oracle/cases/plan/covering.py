@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
-from opgold.oracle.cases.plan.factors import OPTIONS, PEPPERED, SALTED, Given, Level, Role
+from opgold.oracle.cases.plan.factors import OPTIONS, Given, Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.kinship import Kinship
 from opgold.oracle.cases.plan.sizing import Budget, classes_in, exact_lengths
 from opgold.oracle.cases.plan.space import Made, Space
 from opgold.oracle.cases.recipe import Recipe
-from opgold.oracle.cases.templates import LONG_LETTER
 from opgold.spec.dtypes import Array
 
 _PAIR, _TRIPLE = 1 << 16, 1 << 4  # What closing one is worth. Chance decides below that.
@@ -47,7 +46,7 @@ class Cover:
         for place, level in enumerate(self.levels):
             factors.setdefault(level.factor, []).append(place)
         self._factors = [np.array(places) for places in factors.values()]
-        self._kin = Kinship(space)
+        self._kin = Kinship(space, budget.is_tiled)
         self._allowed = np.array([[space.allows(form, level) for level in self.levels] for form in space.forms])
         self.possible = self._allowed.T @ self._allowed
         for places in self._factors:
@@ -72,7 +71,9 @@ class Cover:
         self._usable &= self._usable[range(len(varied)), self._form_places][:, None]
 
     def _affords(self, cost: int) -> bool:
-        is_allowed = cost <= 2 * self.budget.cheap or self._spent[cost.bit_length() // 2] + cost <= self._phase.allowance
+        is_allowed = (
+            cost <= 2 * self.budget.cheap or self._spent[cost.bit_length() // 2] + cost <= self._phase.allowance
+        )
         return is_allowed and cost <= self._phase.most_work
 
     def _gains(self, chosen: list[int], place: int) -> Array:
@@ -165,7 +166,9 @@ class Cover:
         self.too_costly |= is_far_over
         return np.triu((self._usable.T @ self._usable) & self.possible & ~is_far_over & ~self._tried)
 
-    def pairs(self, phase: Phase, one: Callable[[Level], bool] = _any, other: Callable[[Level], bool] = _any) -> Iterator[Recipe]:
+    def pairs(
+        self, phase: Phase, one: Callable[[Level], bool] = _any, other: Callable[[Level], bool] = _any
+    ) -> Iterator[Recipe]:
         """Those of `one` level and an `other`. The costly ones go first, since each closes cheap ones on the way."""
         self._start(phase)
         wanted = np.outer(list(map(one, self.levels)), list(map(other, self.levels)))

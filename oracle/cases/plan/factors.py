@@ -124,14 +124,16 @@ def _listed_values(op: Op, dtype: DType, name: str) -> list[Any]:
     if param.type == "bool":
         return [True, False]
     if param.type in ("scalar", "scalar_or_tensor"):
-        return (param.tries or SCALARS[dtype.kind]) + [_OTHER_ROUNDING] * (dtype.is_half and not param.inert)
+        negative = [-0.75 if dtype.inexact else -2] * bool(param.tries)
+        return (param.tries or SCALARS[dtype.kind]) + negative + [_OTHER_ROUNDING] * (dtype.is_half and not param.inert)
     # An optional dtype only casts, so the other kinds wait for `deep`.
     is_cast = param.type == "dtype" and not param.required
     among = [each for each in param.among if not is_cast or DTYPES[each].kind is dtype.kind]
     return [attribute(param, value) for value in among + param.tries] + _USUAL_VALUES.get(param.type, [])
 
 
-def _lent_values(op: Op, name: str) -> Iterator[Any]:
+def lent_values(op: Op, name: str) -> Iterator[Any]:
+    """Those that templates give an optional parameter."""
     param = op.params[name]
     for template in op.templates if param.type in _LENT and not param.required else ():
         value = template.get(name)
@@ -145,7 +147,7 @@ def values_of(op: Op, dtype: DType, claim: Claim, name: str) -> list[Any]:
     layouts = [Given(layout) for layout in claim.layouts or (CONTIGUOUS, *LAYOUTS)]
     if claimed is not None:
         return [each for value in claimed for each in (layouts if value == TENSOR else [value])]
-    values = [*_listed_values(op, dtype, name), *_lent_values(op, name)]
+    values = [*_listed_values(op, dtype, name), *lent_values(op, name)]
     default = attribute(param, param.default)
     values = layouts * param.takes_tensors + [value for value in values if param.required or value != default]
     values += [AS_WRITTEN] * (param.type in _USUAL_VALUES and any(name in template for template in op.templates))

@@ -1,8 +1,8 @@
 """Where one level may stand for others, so that cases are spent where kernels differ.
 
 - A pattern meets each long axis, each setting and the two commonest forms. Elsewhere it stands for its kind of data.
-- An outer axis, which no common form tiles, stands for the shorter ones down to a vector. Beside it, the `scrambled`
-  layout stands for those with gaps or with axes out of order.
+- An outer axis stands for the shorter ones down to a vector. Beside it, the `scrambled` layout stands for those with
+  gaps or with axes out of order. An axis is outer if no common form tiles it, and in most dtypes all are.
 """
 
 from collections.abc import Iterator
@@ -37,15 +37,23 @@ def _meets_each_pattern(level: Level, space: Space) -> bool:
     return is_setting or (level.role, level.name) == (Role.LENGTH, LONG_LETTER)
 
 
+def _inner_letters(space: Space, is_tiled: bool) -> set[str]:
+    if space.is_usual_dtype or (is_tiled and space.is_main_dtype):
+        return space.inner_letters
+    return {LONG_LETTER} if space.is_main_dtype else set()
+
+
 class Kinship:
     """Levels go by their place in the space's list."""
 
-    def __init__(self, space: Space) -> None:
-        levels, inner = space.levels, {letter for form in space.sized[:2] for letter in form.inner_letters}
+    def __init__(self, space: Space, is_tiled: bool) -> None:
+        levels, inner = space.levels, _inner_letters(space, is_tiled)
         outer = {level.name for level in levels if level.role is Role.LENGTH and level.name.isupper()} - inner
         self.is_outer = np.array([level.role is Role.LENGTH and level.name in outer for level in levels])
         # A costly case starts with these, since each tries several things at once.
-        self.richness = np.array([next((n for rich, n in _RICHNESS.items() if rich == level.value), 0) for level in levels])
+        self.richness = np.array(
+            [next((n for rich, n in _RICHNESS.items() if rich == level.value), 0) for level in levels]
+        )
         self._takes_kinds = np.array([not _meets_each_pattern(level, space) for level in levels])
         self._alike, self._shorter, self._plainer = (np.eye(len(levels), dtype=bool) for _ in range(3))
         for place, level in enumerate(levels):

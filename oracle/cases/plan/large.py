@@ -1,7 +1,7 @@
 """Steps with few cases, each of them large."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import permutations, product
 from math import prod
 
 from opgold.oracle.cases.plan.factors import Given, Level
@@ -84,7 +84,9 @@ def _axes_of(form: Form, recipe: Recipe, letter: str) -> set[tuple[str, int]]:
     """Those that grow with a letter, by tensor and by place from the end."""
     grown = form.recipe({letter: 999}, {})[0]
     pairs = ((slot.param, slot.shape, other.shape) for slot, other in zip(recipe.slots, grown.slots, strict=True))
-    return {(name, axis) for name, shape, other in pairs for axis in range(-len(shape), 0) if shape[axis] != other[axis]}
+    return {
+        (name, axis) for name, shape, other in pairs for axis in range(-len(shape), 0) if shape[axis] != other[axis]
+    }
 
 
 def _with_settings(stage: Stage, form: Form, levels: list[Level]) -> list[Level]:
@@ -120,10 +122,24 @@ def large_together(stage: Stage) -> Iterator[Recipe]:
     plain, most = [data(space.telling[0])], budget.most(9 << 15, stage.most_work)
     for letter, tile in product(form.inner_letters, TILES[:3] if budget.is_tiled else TILES[:2]):
         others = {name: tile + 1 for name in form.inner_letters if name != letter}
-        yield from _longest(stage, form, plain, letter, others, most if tile == TILES[0] or space.is_usual_dtype else most // 4)
+        yield from _longest(
+            stage, form, plain, letter, others, most if tile == TILES[0] or space.is_usual_dtype else most // 4
+        )
     if space.is_usual_dtype:
         first, second = form.inner_letters[:2]
         yield from stage.case(form, data("normal"), most_work=None, **{first: 1027, second: 1031})
-        for letter, other in ((first, second), (second, first)):
-            levels = _with_settings(stage, form, stage.all_at_once(form))
-            yield from _longest(stage, form, levels, letter, {other: 68}, budget.most(9 << 17, 9 << 17))
+
+
+def pairs_at_once(stage: Stage) -> Iterator[Recipe]:
+    """Two axes are long while all else is unusual too, in a form with two axes and in those with more."""
+    space = stage.space
+    forms = [form for form in space.sized if len(form.inner_letters) > 1 and space.is_usual_dtype]
+    higher = [form for form in forms if len(form.inner_letters) > 2]
+    shapes = [(form, places, 68, 9 << 17) for form in forms[:1] for places in permutations(range(2))]
+    for places, other in product(permutations(range(3), 2), (68, 264) if higher else ()):
+        shapes.append((stage.draws.pick(higher), places, other, 9 << 16))
+    for form, places, other, most in shapes:
+        letter, second = (form.inner_letters[place] for place in places)
+        levels = stage.all_at_once(form)
+        levels = stage.draws.pick([levels, _with_settings(stage, form, levels)])
+        yield from _longest(stage, form, levels, letter, {second: other}, stage.budget.most(most, most))

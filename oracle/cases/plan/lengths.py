@@ -26,6 +26,7 @@ def exactly(*lengths: int) -> list[Length]:
 
 ONE, FEW = Length(1, is_exact=True), Length(2)
 CLASSES = (ONE, FEW, *map(Length, TILES))
+OUTER_CLASSES = (ONE, FEW, Length(16), Length(256), Length(32768))  # For axes that are seldom tiled, as a batch is.
 # For lower-case letters, which stand for strides, kernel sizes and the like.
 MINOR = exactly(1, 2, 3, 4)
 

@@ -6,8 +6,9 @@ from itertools import cycle, product
 from opgold.oracle.cases.plan.factors import PARTNERS, Level, Role, with_data
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.lengths import (
-    CLASSES,
+    FEW,
     MIXED,
+    ONE,
     RAGGED,
     TILES,
     VERY_LONG,
@@ -45,9 +46,12 @@ def square_forms(stage: Stage) -> Iterator[Recipe]:
 
 def each_length(stage: Stage) -> Iterator[Recipe]:
     space = stage.space
-    for level in (level for level in space.levels if level.role is Role.LENGTH and level.value != CLASSES[1]):
-        for pattern in space.telling if level.name == LONG_LETTER else ["normal"]:
-            yield from stage.in_first(space.sized + space.forms, level, data(pattern))
+    for level in (level for level in space.levels if level.role is Role.LENGTH and level.value != FEW):
+        is_long = level.name == LONG_LETTER
+        if is_long or level.value != ONE:  # Each form has a case in which all are 1.
+            yield from stage.in_first(space.sized + space.forms, level, data(space.telling[0] if is_long else "normal"))
+    for pattern in space.telling[1:]:
+        yield from stage.case(space.sized[0], data(pattern), N=Length(TILES[-2]))
     for form in space.sized[:2]:
         yield from stage.case(form, aligned(WHOLE), N=_PAST_A_VECTOR)
 

@@ -1,15 +1,27 @@
 """Every case that one op has in one dtype, as levels of factors, and the recipe that a choice of levels gives."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
-from opgold.oracle.cases.plan.factors import AS_WRITTEN, OPTIONS, PARTNERS, Given, Level, Role, patterns_of, values_of, with_data
+from opgold.oracle.cases.plan.factors import (
+    AS_WRITTEN,
+    OPTIONS,
+    PARTNERS,
+    Given,
+    Level,
+    Role,
+    lent_values,
+    patterns_of,
+    values_of,
+    with_data,
+)
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.forms import forms_in, tensor_for
-from opgold.oracle.cases.plan.lengths import ALIGNMENTS, CLASSES, MINOR, Length, class_of
+from opgold.oracle.cases.plan.lengths import ALIGNMENTS, CLASSES, MINOR, OUTER_CLASSES, Length, class_of
 from opgold.oracle.cases.recipe import Recipe, work, writes_to_repeats
 from opgold.oracle.cases.templates import LONG_LETTER
 from opgold.spec.caching import cached_property
@@ -83,7 +95,10 @@ class Space:
         params = self.op.params
         names = (n for n in params if params[n].required and not all(n in each for each in self.op.templates))
         values = {name: values_of(self.op, self.dtype, self.claim, name) for name in names if name != self.typed_by}
-        return {name: [each for each in own if not isinstance(each, Given) and each is not AS_WRITTEN] or [None] for name, own in values.items()}
+        return {
+            name: [each for each in own if not isinstance(each, Given) and each is not AS_WRITTEN] or [None]
+            for name, own in values.items()
+        }
 
     @cached_property
     def forms(self) -> list[Form]:
@@ -103,9 +118,16 @@ class Space:
     def form_levels(self) -> dict[Form, Level]:
         return {form: Level(Role.FORM, "", form) for form in self.forms}
 
+    @cached_property
+    def inner_letters(self) -> set[str]:
+        """Those that the commonest forms tile."""
+        return {letter for form in self.sized[:2] for letter in form.inner_letters}
+
     def _length_levels(self) -> Iterator[Level]:
         for letter in dict.fromkeys(letter for form in self.forms for letter in form.letters):
-            yield from (Level(Role.LENGTH, letter, each) for each in (MINOR if letter.islower() else CLASSES))
+            is_inner = letter in self.inner_letters or any(letter in form.aims for form in self.forms)
+            classes = MINOR if letter.islower() else CLASSES if is_inner else OUTER_CLASSES
+            yield from (Level(Role.LENGTH, letter, each) for each in classes)
 
     def _parameter_levels(self) -> Iterator[Level]:
         for name, param in self.op.params.items():
@@ -149,6 +171,10 @@ class Space:
         nearest = form.allowed_length(letter, length.least)
         return length.least <= 2 * nearest <= 4 * length.least if length.is_exact else class_of(nearest) == length
 
+    @cached_property
+    def _lent(self) -> list[dict[str, Any]]:
+        return [{name: value} for name in self.op.params for value in islice(lent_values(self.op, name), 1)]
+
     def _settings_for(self, form: Form, level: Level) -> dict[str, Any] | None:
         """None if the form cannot have the level."""
         if level.role is Role.FORM:
@@ -161,7 +187,9 @@ class Space:
             return {} if level.name in form.template else None
         options: list[dict[str, Any]] = [{}]
         if level.role is Role.PARAMETER and not isinstance(level.value, Given):
-            options = [{level.name: level.value}]
+            # Some settings need another, as a window's convention needs a window.
+            others = (other for other in self._lent if other.keys().isdisjoint([level.name, *form.template]))
+            options = [{**other, level.name: level.value} for other in ({}, *(() if level.value is None else others))]
         elif level.name and all(slot.param != level.name for slot in self.plain[form].slots):
             options = [{level.name: tensor} for tensor in tensor_for(form, level.name)]
         draws = Draws(self.name, level.name)
@@ -254,5 +282,9 @@ class Space:
         for level in sorted((n for n in levels if n.role in OPTIONS), key=lambda n: n.role is Role.PARAMETER):
             if not self.allows(form, level):
                 return None
-            settings |= self.settings_of(form, level)
+            settings |= {
+                name: value
+                for name, value in self.settings_of(form, level).items()
+                if name == level.name or name not in chosen
+            }
         return self._made(form, levels, lengths, settings, draws)

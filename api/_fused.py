@@ -13,6 +13,8 @@ from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, namespace_of
 from opgold.oracle.cases.claims.reading import by_op_name
+from opgold.oracle.cases.data.ops.fused import data_for, inner_patterns
+from opgold.oracle.cases.templates import evaluated, lettered, letters_in
 from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import Chain, chain_op, chain_runs, first_ambiguous
@@ -28,6 +30,9 @@ from opgold.spec.vocabulary import expand
 Function = Callable[..., Any]
 # Data on which a chain's intervals stay narrow enough to tell, and that still aims at sums, norms and special values.
 PATTERNS = ["spike", "offset", "small", "constant", "ramp", "wide", "positive", "tiny", "planted"]
+_TERM = r"\s*([1-9]\d*|[A-Za-z_]\w*)\s*"
+_LENGTH = re.compile(rf"{_TERM}(([-+*]|//){_TERM}){{0,8}}", re.ASCII)
+_EXAMPLE_LENGTH = 24
 
 
 def _name_of(function: Function) -> str:
@@ -75,14 +80,15 @@ def _template(function: Function, shapes: Any) -> dict[str, dict[str, Any]]:
         shape = fields.get("shape")
         is_shape = isinstance(shape, list | tuple) and all(map(_is_extent, shape))
         if not is_shape or not fields.keys() <= {"shape", "dtype"}:
-            raise UsageError(f"the shape of {name} must list whole numbers or capital letters, but is {entry!r:.80}")
+            raise UsageError(f"the shape of {name} must list lengths such as 64, batch or 2*N, but is {entry!r:.80}")
         own_dtype = {"dtype": dtype_of(fields["dtype"]).name} if "dtype" in fields else {}
         template[name] = {"shape": list(fields["shape"]), **own_dtype}
-    return template
+    in_letters = lettered({name: entry["shape"] for name, entry in template.items()})
+    return {name: entry | {"shape": in_letters[name]} for name, entry in template.items()}
 
 
 def _is_extent(value: Any) -> bool:
-    return value >= 0 if type(value) is int else bool(re.fullmatch(r"(\d+\*)?[A-Z]", str(value)))
+    return value >= 0 if type(value) is int else isinstance(value, str) and bool(_LENGTH.fullmatch(value))
 
 
 def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
@@ -98,7 +104,8 @@ def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
 
     floats, numbers = expand(["floats"]), expand(["numbers"])
     # This also shows a mistake in the function or its shapes, which the planner would take for a case to leave out.
-    example = traced(*(_example(entry) for entry in template.values()))
+    metas = {name: _example(entry) for name, entry in template.items()}
+    example = traced(*metas.values())
     params = {
         name: Param(type="tensor", dtypes=[e["dtype"]] if "dtype" in e else numbers) for name, e in template.items()
     }
@@ -106,15 +113,18 @@ def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
     op = chain_op(next(name for name in names if name not in taken), params, code_for, example.returns_one)
     typed_alike = [name for name, entry in template.items() if "dtype" not in entry]
     op.constraints = [{"same_dtype": typed_alike}] if typed_alike else []
-    op.templates, op.cases.data = [template], expand(PATTERNS)
+    call = Call(op, op.name, metas, dict(metas), frozenset(metas))
+    for name, param in op.params.items():
+        param.data = data_for(call, name)
+    op.templates, op.cases.data = [template], list(dict.fromkeys(expand(PATTERNS) + inner_patterns(call)))
     op.cases.dtypes = floats if typed_alike else next(iter(params.values())).dtypes
     MADE[op.name] = op
     return op
 
 
 def _example(entry: Mapping[str, Any]) -> Meta:
-    shape = tuple(n if isinstance(n, int) else 24 * int(n[:-2] or 1) for n in entry["shape"])
-    return Meta(shape, dtype_of(entry.get("dtype", "f32")).dtype)
+    shape = evaluated(entry["shape"], dict.fromkeys(letters_in(entry["shape"]), _EXAMPLE_LENGTH))
+    return Meta(tuple(max(n, 0) for n in shape), dtype_of(entry.get("dtype", "f32")).dtype)
 
 
 def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[str, Any], list[str]]:

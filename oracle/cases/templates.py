@@ -1,19 +1,22 @@
 """Give lengths to the letters in a template.
 
 A length is a number, or arithmetic on letters and integer parameters, such as `(N-1)*s+k` or `N//block_size`.
+`scheme_size` and `scheme_bytes` are the elements and the bytes in one block of the call's `scheme`.
 """
 
 import ast
 import operator
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from string import ascii_uppercase
 from typing import Any
 
 from opgold.oracle.cases.recipe import INDEX_WORDS, Place, Slot
 from opgold.spec.errors import UsageError
+from opgold.spec.quantization import SCHEMES
 from opgold.spec.schema import Op, Param, Template
 
 _SYMBOLIC = ("tensor", "tensors", "scalar_or_tensor", "index", "shape", "int", "ints", "value")
@@ -26,6 +29,7 @@ _OPERATORS: dict[type, Callable[..., int]] = {
 }
 _ARITHMETIC = re.compile(r"[-+*/()\w ]+")
 LONG_LETTER = "N"
+_MOST_SOLVED = 1 << 20
 
 
 def symbols(op: Op, template: Template, letters: str = "A-Z") -> list[str]:
@@ -106,6 +110,35 @@ def evaluated(value: Any, extents: dict[str, int], sequence: type = tuple) -> An
         return {key: evaluated(item, extents, sequence) for key, item in value.items()}
     parsed = _parsed(value) if isinstance(value, str) else None
     return _number(parsed[0], extents) if parsed and parsed[1] <= extents.keys() else value
+
+
+@lru_cache(4096)
+def solved(text: str, letter: str, number: int, others: tuple[tuple[str, int], ...]) -> int | None:
+    """The least length of a letter at which arithmetic that grows with it comes to a number."""
+
+    def value(length: int) -> Any:
+        return evaluated(text, {**dict(others), letter: length})
+
+    if not isinstance(value(1), int):
+        return None
+    length = bisect_left(range(_MOST_SOLVED), number, 1, key=value)
+    return length if value(length) == number else None
+
+
+def named_parameters(op: Op, template: Template) -> list[str]:
+    """Those on which the template's lengths depend by name."""
+    text = " ".join(map(str, template.values())).replace("scheme_", "scheme ")
+    words = set(re.findall(r"[a-z]\w+", text))
+    return [name for name, param in op.params.items() if name in words and (param.type == "int" or name == "scheme")]
+
+
+def extents_from(name: str, value: Any, extents: dict[str, int]) -> dict[str, int]:
+    """What a parameter's value gives to the lengths that name it. Where it has none, they get 0."""
+    if name == "scheme":
+        scheme = SCHEMES.get(value)
+        return {"scheme_size": scheme.size if scheme else 0, "scheme_bytes": scheme.nbytes if scheme else 0}
+    number = evaluated(value, extents)
+    return {name: number if isinstance(number, int) else 0}
 
 
 def _slot(name: str, tensor: Any) -> Slot:

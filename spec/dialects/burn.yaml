@@ -811,7 +811,7 @@ int_narrow:
   cases:
     <<: *moves
     shapes:
-      - {tensor: [A, N+3], dim: 1, start: 2, length: N}
+      - {tensor: [A, N+start+1], dim: 1, start: 2, length: N}
       - {tensor: [A+1, N], dim: 0, start: 1, length: A}
       - {tensor: [A, B+1, N], dim: 1, start: 0, length: B}
   assumes: [&unclamped "An empty or overlong run is refused, not clamped."]

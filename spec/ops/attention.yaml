@@ -39,7 +39,7 @@ scaled_dot_product_attention:
       - {x: [L, D], key: [N, D], value: [N, E]}
       - {x: [2, 4, L, D], key: [2, 2, N, D], value: [2, 2, N, D], q_scale: [4, 1, 1], k_scale: [2, 1, 1], v_scale: [2, 1, 1]}
       - {x: [H, 2, 2], key: [H, 3, 2], value: [H, 3, 2], q_scale: [H, 1, 1], k_scale: [H, 1, 1], v_scale: [H, 1, 1]}
-    data: [needle, peaked, constant, opposed, ramp, positive, small, nan, inf, neginf, zeros]
+    data: [needle, peaked, constant, opposed, piled, towering, ramp, positive, small, nan, inf, neginf, zeros]
   assumes:
     - &by_head Tensors are [..., heads, length, width]. Query head h reads key head h // (query heads / key heads).
     - &masks A true in a bool mask keeps a key, and a float mask is added to the scores.
@@ -84,7 +84,7 @@ attention:
     - softmax_options_fit: []
   mixes: {keys: [key, value, attn_mask]}
   cases:
-    <<: &cases {data: [needle, peaked, ramp, nan, inf], work: {attention_scores: []}, grain: 8}
+    <<: &cases {data: [needle, peaked, opposed, piled, towering, ramp, nan, inf], work: {attention_scores: []}, grain: 8}
     shapes:
       - {x: [1, 2, L, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true}
       - {x: [1, 1, N, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true, sliding_window: N//2+1}
@@ -230,8 +230,8 @@ group_query_attention:
          kvcache_start: [2]}
       - {x: [1, 2, 1, 64], key: [1, 1, 1, 64], value: [1, 1, 1, 64], kvcache_start: [1],
          out_present_key: [1, 1, N+1, 64], out_present_value: [1, 1, N+1, 64]}
-      - {x: [3, L, 24], key: [3, L, 12], value: [3, L, 12], num_heads: 4, kv_num_heads: 2, kvcache_start: [3],
-         slot_ids: [3], out_present_key: [4, 2, N+L, 6], out_present_value: [4, 2, N+L, 6], rope_cos: [N+L, 2],
+      - {x: [3, L, 6*h*g], key: [3, L, 6*h], value: [3, L, 6*h], num_heads: h*g, kv_num_heads: h, kvcache_start: [3],
+         slot_ids: [3], out_present_key: [4, h, N+L, 6], out_present_value: [4, h, N+L, 6], rope_cos: [N+L, 2],
          rope_sin: [N+L, 2], q_norm_gain: [6], k_norm_gain: [6]}
       - {x: [2, 4, L, 4], key: [2, 2, L, 4], value: [2, 2, L, 3], past_key: [2, 2, N, 4], past_value: [2, 2, N, 3],
          attn_mask: [2, 1, L, N+L], head_sink: [4], sliding_window: N//2+2}
@@ -292,8 +292,8 @@ group_query_attention_varlen:
     shapes:
       - {x: [L, 2, D], key: [L, 1, D], value: [L, 1, D], cu_seqlens_q: [3], cu_seqlens_k: [3], kvcache_start: [2],
          past_key: [2, 1, N+L, D], past_value: [2, 1, N+L, D]}
-      - {x: [N, 24], key: [N, 12], value: [N, 12], cu_seqlens_q: [4], cu_seqlens_k: [4], num_heads: 4, kv_num_heads: 2,
-         kvcache_start: [3], slot_ids: [3], out_present_key: [4, 2, N+5, 6], out_present_value: [4, 2, N+5, 6],
+      - {x: [N, 6*h*g], key: [N, 6*h], value: [N, 6*h], cu_seqlens_q: [4], cu_seqlens_k: [4], num_heads: h*g, kv_num_heads: h,
+         kvcache_start: [3], slot_ids: [3], out_present_key: [4, h, N+5, 6], out_present_value: [4, h, N+5, 6],
          rope_cos: [N+5, 2], rope_sin: [N+5, 2], q_norm_gain: [6], k_norm_gain: [6]}
       - {<<: *ragged, attn_mask: [L, N], head_sink: [2], sliding_window: N//4+1, max_seqlen_q: L, max_seqlen_k: N}
       - {x: [L, 2, 64], key: [L, 1, 64], value: [L, 1, 64], cu_seqlens_q: [3], cu_seqlens_k: [3], position_ids: [L],
@@ -346,7 +346,7 @@ attention_over_cache:
     shapes:
       - {x: [2, 2, L, D], cache_key: [2, 1, N+L, D], cache_value: [2, 1, N+L, D], kvcache_start: [2]}
       - {x: [1, 2, 1, 64], cache_key: [1, 1, N, 64], cache_value: [1, 1, N, 64], kvcache_start: [1]}
-      - {x: [L, 24], cache_key: [4, 2, N+L, 6], cache_value: [4, 2, N+L, 6], cu_seqlens_q: [4], num_heads: 4, kv_num_heads: 2,
+      - {x: [L, 6*h*g], cache_key: [4, h, N+L, 6], cache_value: [4, h, N+L, 6], cu_seqlens_q: [4], num_heads: h*g, kv_num_heads: h,
          kvcache_start: [3], slot_ids: [3], rope_cos: [N+L, 2], rope_sin: [N+L, 2], q_norm_gain: [6], max_seqlen_q: L}
       - {x: [2, 4, L, 4], cache_key: [2, 2, N, 4], cache_value: [2, 2, N, 3], cu_seqlens_k: [3], max_seqlen_k: N,
          attn_mask: [2, 1, L, N], head_sink: [4], sliding_window: N//4+2, k_norm_gain: [4], k_scale: [2], v_scale: [2]}
@@ -413,6 +413,7 @@ mla_attention:
          kpe_cache: [1, L+1, 64], kvcache_start: [1]}
       - {x: [B, 2, 2], q_pe: [B, 2, 2], new_ckv: [B, 2], new_kpe: [B, 2], ckv_cache: [B+1, B+2, 2], kpe_cache: [B+1, B+2, 2],
          kvcache_start: [B], cu_seqlens_q: [B+1], slot_ids: [B]}
+    data: [needle, peaked, opposed, piled_latents, towering, ramp, nan, inf]
   corners: [{x: [A, 2, 4], q_pe: {shape: [A, 2, 2], data: nan}, new_ckv: [A, 4], new_kpe: [A, 2]}]
   assumes:
     - This is the absorbed form. x is [tokens, heads, latent width], q_pe is [tokens, heads, rotary width], and both

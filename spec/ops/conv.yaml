@@ -26,8 +26,8 @@ conv:
     shapes:
       - {x: [A, B, N], weight: [C, B, 3], padding: [1]}
       - {x: [2, N, 3, 4], weight: [C, N, 2, 3], padding: [1, 2]}
-      - {x: [A, 4, N+2, 2*k], weight: [2*C, 2, 2, k+1], bias: [2*C], stride: [2, 1], padding: [2, 3], dilation: [3, 2],
-         groups: 2}
+      - {x: [A, 2*g, N+2, 2*k], weight: [g*C, 2, 2, k+1], bias: [g*C], stride: [2, 1], padding: [2, 3], dilation: [3, 2],
+         groups: g}
       - {x: [2, 3, 2, N], weight: [C, 2, 2, 1, k], stride: [1, 2, s], padding: [2, 1, k//2]}
     data: &data [summable, spike, fine, wide, tiny, huge, nan, inf, neginf]
     dtypes: &dtypes [floats, i32, i64, complex64]
@@ -112,8 +112,8 @@ conv3d:
     shapes:
       - {x: [1, B, 2, 2, N], weight: [C, B, 2, 3, 3], padding: [0, 1, 1]}
       - {x: [A, N, 2, 2, 4], weight: [C, N, 2, 2, 2], stride: [2, 2, 2]}
-      - {x: [2, 4, N+(k-1)*d, 3, 3*w-1], weight: [2*C, 2, k, 1, w], bias: [2*C], stride: [s, 2, t], padding: [p-1, 1, 0],
-         dilation: [d, 1, 3], groups: 2}
+      - {x: [2, 2*g, N+(k-1)*d, 3, 3*w-1], weight: [g*C, 2, k, 1, w], bias: [g*C], stride: [s, 2, t], padding: [p-1, 1, 0],
+         dilation: [d, 1, 3], groups: g}
       - {x: [B, 3, N, 2], weight: [B, 1, 3, 3, 1], padding: [1, 2, 0], dilation: [1, 2, 1], groups: B}
     data: *data
     dtypes: *dtypes
@@ -139,8 +139,8 @@ conv_transpose:
     shapes:
       - &upsampling {x: [A, B, N], weight: [B, C, 4], stride: [2], padding: [1]}
       - &deep {x: [A, N, 2, 2], weight: [N, C, 2, 2], stride: [2, 1]}
-      - &volume {x: [1, 4, N+1, 2, 1], weight: [4, C, 2, 1, k], bias: [2*C], stride: [s, 2, 1], padding: [1, 0, 0],
-                 output_padding: [s-1, 1, 0], groups: 2, dilation: [d, 1, 2]}
+      - &volume {x: [1, 2*g, N+1, 2, 1], weight: [2*g, C, 2, 1, k], bias: [g*C], stride: [s, 2, 1], padding: [1, 0, 0],
+                 output_padding: [s-1, 1, 0], groups: g, dilation: [d, 1, 2]}
     data: *data
     dtypes: &transposed_dtypes [floats, i64, complex64]
     work: &transposed_work {convolving_back: weight}
@@ -254,6 +254,8 @@ deform_conv:
          padding: [1, 0], dilation: [2, 1], groups: 2, offset_groups: 3}
       - {x: [A, 4, N], weight: [C, 4, 3], offset: [A, 6, N], padding: [1], offset_groups: 2}
       - {x: [2, 2, 3, N], weight: [C, 2, 1, 2, 1], offset: [6, 2, 2, N], mask: [2, 2, 2, N]}
+      - {x: [1, g*o, N+d, 2+(w-1)*e], weight: [g*C, o, 2, w], offset: [1, 4*o*w, (N+2*p-3)//s+1, (2*q-1)//t+1],
+         stride: [s, t], padding: [p-1, q-1], dilation: [d, e], groups: g, offset_groups: o}
     data: [spike, whole, wide, nan, inf]
     work: {convolving: [weight, 12]}
     grain: 16
@@ -321,6 +323,8 @@ fold:
       - {x: [A, 4*N, 12], output_size: [4, 5], kernel_size: [2, 2], dilation: [1, 3], padding: [0, 2], stride: [2, 1]}
       - {x: [2*k*B, 3*N], output_size: [(N-1)*s+(k-1)*d+1, 4], kernel_size: [k, 2], dilation: [d, 1], stride: [s, 1]}
       - {x: [A, 8, 6*N], output_size: [3, N, 2], kernel_size: [2, 1, 2], padding: [1, 0, 1], stride: [2, 1, 1]}
+      - {x: [A, k*j, (N+2*p-2)*2*q], output_size: [(N+2*p-3)*s+(k-1)*d+3-2*p, (2*q-1)*t+(j-1)*e+3-2*q],
+         kernel_size: [k, j], dilation: [d, e], padding: [p-1, q-1], stride: [s, t]}
     data: [whole, wide, tiny, huge, nan, infs]
     dtypes: [floats, i64, complex64]
     work: *block_work

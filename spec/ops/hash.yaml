@@ -7,7 +7,7 @@ hash_64:
   works_in: &of_x {first_of: x}
   outputs:
     y: {shape: {digest_shape: []}, dtype: {fixed: u64}}
-  cases: &cases {shapes: [unary], data: [bits, zeros], dtypes: [f32, bf16, u8, i64], grain: 2}
+  cases: &cases {shapes: [unary], data: [bits, zeros, specials], dtypes: [f32, bf16, u8, i64], grain: 2}
   assumes:
     - &unknown ClikaRT's own algorithm is not public, so its hashes will differ from these.
     - &stream The bytes are those of the elements, little-endian and in row-major order. The shape, the dtype and the
@@ -78,7 +78,7 @@ hash_tensor:
   outputs:
     y: {shape: {reduced: [x, dims, keepdim]}, dtype: {fixed: u64}}
   mixes: {along: [x, dims]}
-  cases: {shapes: [reduce], data: [wide, tiny, infs, zeros]}
+  cases: {shapes: [reduce], data: [wide, tiny, infs, zeros, specials]}
   assumes:
     - This is torch.hash_tensor. Floats widen to f64, and integers and bool to 64 bits. Empty dims means every axis.
     - Order does not matter, equal elements cancel in pairs, and no elements give 0.

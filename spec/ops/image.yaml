@@ -26,6 +26,8 @@ interpolate:
       - {x: [A, 2, 3, N, 4], sizes: [4, N+k, 3]}
       - {x: [1, B, 30*N], sizes: [9*N], mode: nearest_exact}
       - {x: [A, 1, N+2], sizes: [N//2+k], mode: linear, antialias: true}
+      # These factors leave one length as it is and double the other, though they are neither 1 nor 2.
+      - &nearly_whole {x: [A, N, 4, 3], scale_factors: [1.2, 2.25]}
     data: &weighed [spike, constant, wide, huge, nan, inf]
     dtypes: &moved [floats, u8]
     work: {weighing: 32}
@@ -62,6 +64,8 @@ upsample_nearest1d:
       - {x: [A, B, N], scale_factors: [2]}
       - {x: [A, N, 9], sizes: [k]}
       - {x: [A, B, N+1], scale_factors: [0.7]}
+      - {x: [A, N, 4], scale_factors: [1.2]}
+      - {x: [A, N, 3], scale_factors: [2.25]}
     data: [movement]
     dtypes: *moved
     work: &moving {weighing: 4}
@@ -83,6 +87,7 @@ upsample_nearest2d:
       - {x: [A, N, 3, 2], scale_factors: [2, 2]}
       - {x: [A, 2, N+1, 5], scale_factors: [0.7, 1.5]}
       - {x: [1, B, N, 4], sizes: [2*N+1, k]}
+      - *nearly_whole
     data: [movement]
     dtypes: *moved
     work: *moving
@@ -102,6 +107,7 @@ upsample_nearest3d:
       - {x: [1, B, 2, 3, N], sizes: [3, 2, 3*N//2+1]}
       - {x: [A, N, 1, 2, 2], scale_factors: [2, 2, 2]}
       - {x: [1, B, N+1, 3, 2], scale_factors: [0.7, 1.5, 2.5]}
+      - {x: [1, N, 2, 3, 2], scale_factors: [1.2, 2.25, 1.4]}
     data: [movement]
     dtypes: *moved
     work: *moving
@@ -202,16 +208,16 @@ pixel_shuffle:
   formula: y[c, h*r + i, w*r + j] = x[c*r*r + i*r + j, h, w]
   params:
     x: &any_dtype {type: tensor, dtypes: [all]}
-    upscale_factor: &factor {type: int, at_least: 1}
+    upscale_factor: &factor {type: int, at_least: 1, tries: [4, 8]}
     mode: &order {type: enum, among: [crd, dcr], default: crd}
   outputs:
     y: {shape: {depth_in_space: [x, upscale_factor]}, dtype: *own}
   cases:
     shapes:
-      - {x: [A, 4*B, 2, N], upscale_factor: 2}
+      - {x: [A, B*upscale_factor*upscale_factor, 2, N], upscale_factor: 2}
       - {x: [A, N*r*r, 3, 2], upscale_factor: r}
-      - {x: [18, N, B], upscale_factor: 3}
-      - {x: [2, A, 8, N, 1], upscale_factor: 2}
+      - {x: [2*upscale_factor*upscale_factor, N, B], upscale_factor: 3}
+      - {x: [2, A, 2*upscale_factor*upscale_factor, N, 1], upscale_factor: 2}
     data: [movement]
     dtypes: &shuffled [floats, u8, i64, complex64, bool]
     work: *moving
@@ -233,10 +239,10 @@ pixel_unshuffle:
     y: {shape: {space_in_depth: [x, downscale_factor]}, dtype: *own}
   cases:
     shapes:
-      - {x: [A, B, 4, 2*N], downscale_factor: 2}
+      - {x: [A, B, 2*downscale_factor, N*downscale_factor], downscale_factor: 2}
       - {x: [A, N, 3*r, 2*r], downscale_factor: r}
-      - {x: [2, 3*N, 3*B], downscale_factor: 3}
-      - {x: [2, A, 2, 2*N, 2], downscale_factor: 2}
+      - {x: [2, N*downscale_factor, B*downscale_factor], downscale_factor: 3}
+      - {x: [2, A, 2, N*downscale_factor, downscale_factor], downscale_factor: 2}
     data: [movement]
     dtypes: *shuffled
     work: *moving

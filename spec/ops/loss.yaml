@@ -15,7 +15,7 @@ l1_loss:
       - {x: [A, B, N], target: [B, 1], reduction: sum}
       - {x: [N], target: [A, N]}
       - {x: [], target: []}
-    data: [spike, halves, offset, wide, tiny, planted]
+    data: [spike, halves, offset, heavy, wide, tiny, planted]
   assumes: &broadcasts
     - &modes The reductions are PyTorch's. The mean of nothing is NaN.
     - x and target broadcast.
@@ -126,7 +126,7 @@ binary_cross_entropy_with_logits:
       - {x: [A, N], target: [A, N], pos_weight: [N], reduction: none}
       - {x: [A, B, N], target: [A, B, N], weight: [B, 1], pos_weight: [N], reduction: sum}
       - {x: [], target: []}
-    data: [spike, range, halves, wide, tiny, planted]
+    data: [spike, range, halves, heavy, wide, tiny, planted]
   corners: [{x: [81925], target: [81925], weight: [81925], reduction: none}]
   assumes: [*weighted, *modes]
   examples:
@@ -150,7 +150,7 @@ kl_div:
       - {x: [A, B, N], target: {shape: [A, B, N], data: normal}, reduction: batchmean, log_target: true}
       - {x: [A, N], target: [N], reduction: sum}
       - {x: [], target: []}
-    data: [spike, negative, wide, nan, neginf]
+    data: [spike, negative, heavy, wide, nan, neginf]
   assumes:
     - mean divides by the number of elements, and batchmean by the length of the first axis, as in PyTorch.
     - A target of 0 gives 0. Where x is not finite the formula gives NaN, and 0 is allowed too.
@@ -183,7 +183,7 @@ nll_loss:
       - {x: [A, B, C, N], target: [A, C, N], weight: [B], reduction: none}
       - {x: [A, B, N], target: [A, N], reduction: sum}
       - {x: [N], target: []}
-    data: [whole, negative, wide, nan, neginf]
+    data: [whole, negative, heavy, wide, nan, neginf]
     work: {elements: []}
   assumes:
     - &classes The classes are axis 1, or the only axis.
@@ -215,7 +215,7 @@ cross_entropy:
       - {x: [A, N, B], target: {shape: [A, B], dtype: i64}, reduction: sum}
       - {x: [A, N, B], target: [A, N, B], weight: [N]}
       - {x: [N], target: {shape: [], dtype: i64}}
-    data: [logits, spike, constant, negative, ramp, masked, offset, planted]
+    data: [logits, spike, constant, negative, ramp, masked, offset, heavy, huge, planted]
     work: {elements: []}
   assumes:
     - *classes

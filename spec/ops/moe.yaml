@@ -6,7 +6,7 @@ moe:
     router_logits: {type: tensor, dtypes: [floats], promoted: false, data: router_scores}
     fc1_experts: &experts {type: tensor, dtypes: [floats], data: expert_weights}
     fc2_experts: *experts
-    top_k: {type: int, at_least: 1, tries: [1, 3]}
+    top_k: {type: int, at_least: 1, tries: [1, 3, 8]}
     fc1_bias: &bias {type: tensor, dtypes: [floats], default: null, data: normal}
     fc2_bias: *bias
     fc3_experts: {<<: *experts, default: null}
@@ -37,15 +37,15 @@ moe:
   judge: {one_routing: []}
   cases:
     shapes:
-      - {x: [T, N], router_logits: [T, 4], fc1_experts: [4, I, N], fc2_experts: [4, N, I], top_k: 2}
-      - {x: [N, H], router_logits: [N, E+2], fc1_experts: [E+2, 4, H], fc2_experts: [E+2, H, 2], top_k: 2,
-         fc1_bias: [E+2, 4], fc2_bias: [E+2, H], activation: swiglu, swiglu_fusion: interleaved, renormalize: true,
+      - {x: [T, N], router_logits: [T, top_k+2], fc1_experts: [top_k+2, I, N], fc2_experts: [top_k+2, N, I], top_k: 2}
+      - {x: [N, H], router_logits: [N, E+top_k], fc1_experts: [E+top_k, 4, H], fc2_experts: [E+top_k, H, 2], top_k: 2,
+         fc1_bias: [E+top_k, 4], fc2_bias: [E+top_k, H], activation: swiglu, swiglu_fusion: interleaved, renormalize: true,
          swiglu_alpha: 1.702, swiglu_beta: 1, swiglu_limit: 1.25}
-      - {x: [2, T, H], router_logits: [2, T, 3], fc1_experts: [3, N, H], fc2_experts: [3, H, N], top_k: 2,
-         fc3_experts: [3, N, H], fc3_bias: [3, N], shared_output: [2, T, H]}
-      - {x: [N, H], router_logits: [N, 12], fc1_experts: [12, 6, H], fc2_experts: [12, H, 3], top_k: 3,
-         swiglu_fusion: halves, routing_mode: grouped, n_group: 4, topk_group: 2, e_score_correction_bias: [12],
-         renormalize: true, routed_scaling_factor: 2.5}
+      - {x: [2, T, H], router_logits: [2, T, top_k+1], fc1_experts: [top_k+1, N, H], fc2_experts: [top_k+1, H, N],
+         top_k: 2, fc3_experts: [top_k+1, N, H], fc3_bias: [top_k+1, N], shared_output: [2, T, H]}
+      - {x: [N, H], router_logits: [N, n_group*(top_k+1)], fc1_experts: [n_group*(top_k+1), 6, H], top_k: 3,
+         fc2_experts: [n_group*(top_k+1), H, 3], swiglu_fusion: halves, routing_mode: grouped, n_group: g+t-1,
+         topk_group: t, e_score_correction_bias: [n_group*(top_k+1)], renormalize: true, routed_scaling_factor: 2.5}
       - {x: [N, 3], router_logits: [N, E+1], fc1_experts: [E+1, 2, 3], fc2_experts: [E+1, 3, 2], top_k: 2,
          routing_mode: sparse_mixer, sparse_mixer_eps: 0.1, activation: gelu}
       - {x: [2, T, 3], router_logits: [2*T, 4], fc1_experts: [4, 2, 3], fc2_experts: [4, 3, 2], top_k: 2,
@@ -55,7 +55,7 @@ moe:
       - {x: [T+E, H], router_logits: [T+E, E+1], fc1_experts: [E+1, I, H], fc2_experts: [E+1, H, I], top_k: 2,
          fc3_experts: [E+1, I, H], fc1_bias: [E+1, I], fc3_bias: [E+1, I], shared_output: [T+E, H],
          router_weights: [T+E, E+1], e_score_correction_bias: [E+1]}
-    data: [spike, few, constant, nan]
+    data: [spike, few, constant, logits, nan]
     work: {routed_products: [fc2_experts]}
     grain: 8
   assumes:

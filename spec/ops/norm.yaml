@@ -295,7 +295,7 @@ group_norm:
   formula: y = activation((x - mean[n, g]) / sqrt(var[n, g] + eps) * weight[c] + bias[c])
   params:
     x: *x
-    num_groups: {type: int, at_least: 1}
+    num_groups: {type: int, at_least: 1, tries: [32]}
     weight: *weight
     bias: *weight
     running_mean: *weight
@@ -309,11 +309,11 @@ group_norm:
   mixes: {off_axes: [x, 0]}
   cases:
     shapes:
-      - {x: [A, 6, N], num_groups: 2, weight: [6], bias: [6]}
+      - {x: [A, 3*num_groups, N], num_groups: 2, weight: [3*num_groups], bias: [3*num_groups]}
       - {x: [A, g*N], num_groups: g}
       - {x: [A, 2*B, C, N], num_groups: B, weight: [2*B]}
       - {x: [A, 2*B, N], num_groups: B, bias: [2*B], running_mean: [B], running_var: [B]}
-      - {x: {shape: [A, 4, 2, N], layout: channels_last, data: large_mean}, num_groups: 2}
+      - {x: {shape: [A, 2*num_groups, 2, N], layout: channels_last, data: large_mean}, num_groups: 2}
     data: *fewer
     work: {elements: []}
   assumes:

@@ -8,7 +8,7 @@ quantize:
       {type: tensor, dtypes: &code_types [i8, u8, i16, u16, narrow], default: null, promoted: false, data: zero_points}
     quant_axis: &x_axis {type: axis, of: x, default: null, derive: {second_axis: x}}
     out_dtype: &code_dtype {type: dtype, among: *code_types, default: null}
-    block_size: &block {type: int, at_least: 0, default: 0}
+    block_size: &block {type: int, at_least: 0, default: 0, tries: [16, 128, 512]}
   works_in: &own {first_of: x}
   outputs:
     y: {shape: {same_as: x}, dtype: {code_type: [out_dtype, zero_point]}}
@@ -17,9 +17,11 @@ quantize:
     shapes:
       - {x: [N], scale: [], zero_point: []}
       - &per_row {x: [A, N], scale: [A], zero_point: {shape: [A], dtype: u8}, quant_axis: 0}
-      - &in_blocks {x: [A, N], scale: [A, (N+15)//16], zero_point: {shape: [A, (N+15)//16], dtype: u4}, block_size: 16}
+      - &in_blocks {x: [A, N], scale: &by_block [A, (N+block_size-1)//block_size],
+                    zero_point: {shape: *by_block, dtype: u4}, block_size: 16}
+      - &whole_blocks {x: [A, (b+1)*block_size], scale: [A, b+1], zero_point: {shape: [A, b+1], dtype: u8}, block_size: 32}
       - {x: [A, N, B], scale: [N], out_dtype: f8e4m3}
-      - {x: [N, A], scale: [(N+2)//3, A], quant_axis: 0, out_dtype: i4, block_size: 3}
+      - {x: [N, A], scale: [(N+block_size-1)//block_size, A], quant_axis: 0, out_dtype: i4, block_size: 3}
       - {x: [A, B, N], scale: [A, B, 1], out_dtype: i8}
       - {x: [N], scale: [1]}
       - {x: [], scale: [], out_dtype: i8}
@@ -61,9 +63,9 @@ dequantize:
     shapes:
       - {x: [N], scale: []}
       - {x: {shape: [A, N], dtype: u8}, scale: [A], zero_point: {shape: [A], dtype: u8}, quant_axis: 0}
-      - {x: {shape: [A, N], dtype: u4}, scale: [A, (N+15)//16], zero_point: {shape: [A, (N+15)//16], dtype: u4},
-         block_size: 16}
-      - {x: {shape: [N, A], dtype: f8e4m3}, scale: [(N+2)//3, A], quant_axis: 0, block_size: 3}
+      - {x: {shape: [A, N], dtype: u4}, scale: *by_block, zero_point: {shape: *by_block, dtype: u4}, block_size: 16}
+      - {x: [A, (b+1)*block_size], scale: [A, b+1], block_size: 32}
+      - {x: {shape: [N, A], dtype: f8e4m3}, scale: [(N+block_size-1)//block_size, A], quant_axis: 0, block_size: 3}
       - {x: {shape: [A, (N+31)//32*18], dtype: u8}, scheme: q4_0}
       - {x: {shape: [A, (N+31)//32*34], dtype: u8}, scheme: q8_0}
       - {x: {shape: [A, (N+31)//32*17], dtype: u8}, scheme: mxfp4}
@@ -103,6 +105,7 @@ quantize_dequantize:
       - {x: [N], scale: [], zero_point: []}
       - *per_row
       - *in_blocks
+      - *whole_blocks
       - {x: [A, N, B], scale: [N], code_dtype: f8e4m3}
       - {x: [N], scale: [1], code_dtype: i4}
     data: *rounded
@@ -195,6 +198,7 @@ quantize_inplace_to_dense:
       - &whole_out {x: [N], out: [N], scale: []}
       - &rows_out {<<: *per_row, out: {shape: [A, N], dtype: u8}}
       - &blocks_out {<<: *in_blocks, out: {shape: [A, N], dtype: u4}}
+      - &whole_blocks_out {<<: *whole_blocks, out: {shape: [A, (b+1)*block_size], dtype: u8}}
     data: [halves, specials]
     work: *quantizing
     grain: 4
@@ -217,7 +221,9 @@ quantize_inplace_to_quantized:
       - *whole_out
       - *rows_out
       - *blocks_out
-      - {x: [A, (N+31)//32*32], out: {shape: [A, (N+31)//32*18], dtype: u8}, scheme: q4_0}
+      - *whole_blocks_out
+      - {x: &elements [A, (N+scheme_size-1)//scheme_size*scheme_size], scheme: q4_0,
+         out: {shape: [A, (N+scheme_size-1)//scheme_size*scheme_bytes], dtype: u8}}
       - {x: [(N+63)//64*64], out: {shape: [(N+63)//64*36], dtype: u8}, scale: [], scheme: nvfp4}
     data: [halves, wide]
     work: *quantizing
@@ -248,10 +254,13 @@ qlinear_woq: &qlinear
   mixes: *rows
   cases:
     shapes:
-      - &int4_layer {x: [A, N], weight: {shape: [B, N], dtype: u4}, scale: [B, (N+31)//32], block_size: 32,
-                     zero_point: {shape: [B, (N+31)//32], dtype: u4}}
+      - &int4_layer {x: [A, N], weight: {shape: [B, N], dtype: u4}, block_size: 32,
+                     scale: &row_blocks [B, (N+block_size-1)//block_size], zero_point: {shape: *row_blocks, dtype: u4}}
       - &int8_layer {x: [C, A, N], weight: [B, N], bias: [B], scale: [B], quant_axis: 0}
-      - &q4_layer {x: [A, (N+31)//32*32], weight: {shape: [B, (N+31)//32*18], dtype: u8}, scheme: q4_0}
+      - &blocked_layer {x: [A, (b+1)*block_size], weight: {shape: [B, (b+1)*block_size], dtype: u4}, scale: [B, b+1],
+                        zero_point: {shape: [B, b+1], dtype: u4}, block_size: 64}
+      - &q4_layer {x: *elements, scheme: q4_0,
+                   weight: &packed_rows {shape: [B, (N+scheme_size-1)//scheme_size*scheme_bytes], dtype: u8}}
       - {x: [A, (N+31)//32*32], weight: {shape: [B, (N+31)//32*34], dtype: u8}, scheme: q8_0, compute_mode: int8}
       - {x: [(N+31)//32*32], weight: {shape: [B, (N+31)//32*17], dtype: u8}, bias: [B], scheme: mxfp4}
       - {x: [A, (N+63)//64*64], weight: {shape: [B, (N+63)//64*36], dtype: u8}, scale: [], scheme: nvfp4}
@@ -289,7 +298,11 @@ qlinear_woq_:
     y: {shape: *connected, dtype: *own, into: out}
   constraints: [&same_out {same_dtype: [x, out, bias]}, *holds]
   cases:
-    shapes: [{<<: *int4_layer, out: [A, B]}, {<<: *int8_layer, out: [C, A, B]}, {<<: *q4_layer, out: [A, B]}]
+    shapes:
+      - {<<: *int4_layer, out: [A, B]}
+      - {<<: *int8_layer, out: [C, A, B]}
+      - {<<: *blocked_layer, out: [A, B]}
+      - {<<: *q4_layer, out: [A, B]}
     data: &brief [summable, spike, nan, inf]
     work: *layer_work
     grain: 8
@@ -320,12 +333,14 @@ qmatmul_woq: &qmatmul
   mixes: {contraction: [x, other, transpose_a, transpose_b]}
   cases:
     shapes:
-      - &int4_product {x: [A, N], other: {shape: [N, B], dtype: u4}, scale: [(N+31)//32, B], quant_axis: 0,
-                       zero_point: {shape: [(N+31)//32, B], dtype: u4}, block_size: 32}
+      - &int4_product {x: [A, N], other: {shape: [N, B], dtype: u4}, quant_axis: 0, block_size: 32,
+                       scale: &column_blocks [(N+block_size-1)//block_size, B],
+                       zero_point: {shape: *column_blocks, dtype: u4}}
       - &int8_product {x: [N, A], other: [N, B], bias: [B], scale: [B], transpose_a: true}
-      - &q8_product {x: [A, (N+31)//32*32], other: {shape: [B, (N+31)//32*34], dtype: u8}, transpose_b: true,
-                     scheme: q8_0}
-      - {x: [A, N], other: {shape: [N, 18], dtype: u8}, scheme: q4_0}
+      - &blocked_product {x: [A, (b+1)*block_size], other: {shape: [(b+1)*block_size, B], dtype: u4}, scale: [b+1, B],
+                          quant_axis: 0, block_size: 64}
+      - &q8_product {x: *elements, other: *packed_rows, transpose_b: true, scheme: q8_0}
+      - {x: [A, N], other: {shape: [N, scheme_bytes], dtype: u8}, scheme: q4_0}
       - {x: [C, A, N], other: {shape: [C, B, N], dtype: f8e4m3}, scale: [C, B, 1], transpose_b: true}
       - &square_product {x: [A, A], other: [A, A], scale: [A], quant_axis: 0}
     data: *sums
@@ -350,6 +365,7 @@ qmatmul_woq_:
     shapes:
       - {<<: *int4_product, out: [A, B]}
       - {<<: *int8_product, out: [A, B]}
+      - {<<: *blocked_product, out: [A, B]}
       - {<<: *q8_product, out: [A, B]}
       - {<<: *square_product, out: [A, A]}
     data: *brief
@@ -385,10 +401,10 @@ qconv_woq:
   cases: &filtering
     shapes:
       - &line {x: [A, B, N+k-1], weight: [C, B, k+2], padding: [1], scale: [C], quant_axis: 0}
-      - &plane {x: [1, 2*N, 4, 3], weight: {shape: [2*C, N, 2, 2], dtype: u4}, bias: [2*C], stride: [2, 1],
-                dilation: [1, 2], groups: 2, scale: [2*C, (N+3)//4, 2, 2], zero_point: {shape: [], dtype: u4},
-                block_size: 4}
-      - &q8_line {x: [1, 2, N+31], weight: {shape: [C, 2, 34], dtype: u8}, scheme: q8_0}
+      - &plane {x: [1, g*N, 4, 3], weight: {shape: [g*C, N, 2, 2], dtype: u4}, bias: [g*C], stride: [2, 1],
+                dilation: [1, 2], groups: g, scale: [g*C, (N+block_size-1)//block_size, 2, 2],
+                zero_point: {shape: [], dtype: u4}, block_size: 4}
+      - &q8_line {x: [1, 2, N+scheme_size-1], weight: {shape: [C, 2, scheme_bytes], dtype: u8}, scheme: q8_0}
     data: *brief
     work: {as_floats: {convolving: [weight, 2]}}
     grain: 8
@@ -416,8 +432,8 @@ qconv1d_woq: &qconv
     <<: *filtering
     shapes:
       - *line
-      - {x: [A, 2*N, 5], weight: {shape: [2*C, N, 2], dtype: u4}, bias: [2*C], stride: [2], dilation: [2], groups: 2,
-         scale: [2*C, (N+3)//4, 2], zero_point: {shape: [], dtype: u4}, block_size: 4}
+      - {x: [A, g*N, 5], weight: {shape: [g*C, N, 2], dtype: u4}, bias: [g*C], stride: [2], dilation: [2], groups: g,
+         scale: [g*C, (N+block_size-1)//block_size, 2], zero_point: {shape: [], dtype: u4}, block_size: 4}
       - *q8_line
   assumes: [*as_conv, *weights, *freedom]
   examples:
@@ -433,7 +449,7 @@ qconv2d_woq:
     shapes:
       - {x: [a, B, 2, N+k-1], weight: [C, B, 3, k+2], padding: [1, 1], scale: [C], quant_axis: 0}
       - *plane
-      - {x: [1, 1, N, 32], weight: {shape: [C, 1, 1, 18], dtype: u8}, scheme: q4_0}
+      - {x: [1, 1, N, scheme_size], weight: {shape: [C, 1, 1, scheme_bytes], dtype: u8}, scheme: q4_0}
   examples:
     - {x: [[[1, 2], [3, 4]]], weight: {i8: [[[[1, 0], [0, 10]]]]}, scale: 0.5, y: [[[20.5]]]}
 
@@ -446,10 +462,10 @@ qconv3d_woq:
     <<: *filtering
     shapes:
       - {x: [a, B, 2, 1, N+k-1], weight: [C, B, 2, 1, k+2], padding: [0, 0, 1], scale: [C], quant_axis: 0}
-      - {x: [1, 2*N, 3, 1, 3], weight: {shape: [2*C, N, 1, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1, 1],
-         dilation: [1, 1, 2], groups: 2, scale: [2*C, (N+3)//4, 1, 1, 2], zero_point: {shape: [], dtype: u4},
-         block_size: 4}
-      - {x: [1, 1, N, 1, 32], weight: {shape: [C, 1, 1, 1, 17], dtype: u8}, scheme: mxfp4}
+      - {x: [1, g*N, 3, 1, 3], weight: {shape: [g*C, N, 1, 1, 2], dtype: u4}, bias: [g*C], stride: [2, 1, 1],
+         dilation: [1, 1, 2], groups: g, scale: [g*C, (N+block_size-1)//block_size, 1, 1, 2],
+         zero_point: {shape: [], dtype: u4}, block_size: 4}
+      - {x: [1, 1, N, 1, scheme_size], weight: {shape: [C, 1, 1, 1, scheme_bytes], dtype: u8}, scheme: mxfp4}
   examples:
     - {x: [[[[1]], [[3]]]], weight: {i8: [[[[[1]], [[10]]]]]}, scale: 2, y: [[[[62]]]]}
 
@@ -467,10 +483,10 @@ qconv_transpose_woq:
   cases: &spread_cases
     shapes:
       - &line_back {x: [A, C, N], weight: [C, C, k+2], stride: [2], padding: [1], scale: [C], quant_axis: 1}
-      - &plane_back {x: [1, 2*N, 2, 1], weight: {shape: [2*N, C, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1],
-                     output_padding: [1, 0], groups: 2, dilation: [1, 2], scale: [(N+3)//4, C, 1, 2],
+      - &plane_back {x: [1, g*N, 2, 1], weight: {shape: [g*N, C, 1, 2], dtype: u4}, bias: [g*C], stride: [2, 1],
+                     output_padding: [1, 0], groups: g, dilation: [1, 2], scale: [(g*N+block_size-1)//block_size, C, 1, 2],
                      zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 8}
-      - &q8_line_back {x: [1, N, 2], weight: {shape: [N, 1, 34], dtype: u8}, scheme: q8_0}
+      - &q8_line_back {x: [1, N, 2], weight: {shape: [N, 1, scheme_bytes], dtype: u8}, scheme: q8_0}
     data: *brief
     work: {as_floats: {convolving_back: weight}}
     grain: 8
@@ -493,9 +509,9 @@ qconv_transpose1d_woq: &qconv_back
     <<: *spread_cases
     shapes:
       - *line_back
-      - {x: [A, 2*N, 2], weight: {shape: [2*N, C, 2], dtype: u4}, bias: [2*C], stride: [2], output_padding: [1],
-         groups: 2, dilation: [3], scale: [(N+3)//4, C, 2], zero_point: {shape: [], dtype: u4}, quant_axis: 0,
-         block_size: 8}
+      - {x: [A, g*N, 2], weight: {shape: [g*N, C, 2], dtype: u4}, bias: [g*C], stride: [2], output_padding: [1],
+         groups: g, dilation: [3], scale: [(g*N+block_size-1)//block_size, C, 2],
+         zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 8}
       - *q8_line_back
   assumes: [*as_conv, *weights, *freedom]
   examples: [*spread_example]
@@ -510,7 +526,7 @@ qconv_transpose2d_woq:
     shapes:
       - {x: [a, C, 1, N], weight: [C, C, 2, k+2], stride: [1, 2], padding: [0, 1], scale: [C], quant_axis: 1}
       - *plane_back
-      - {x: [1, N, 1, 1], weight: {shape: [N, 1, 1, 18], dtype: u8}, scheme: q4_0}
+      - {x: [1, N, 1, 1], weight: {shape: [N, 1, 1, scheme_bytes], dtype: u8}, scheme: q4_0}
   examples:
     - {x: [[[1, 2]]], weight: {i8: [[[[1, 10]]]]}, scale: 0.5, y: [[[0.5, 6, 10]]]}
 
@@ -523,10 +539,10 @@ qconv_transpose3d_woq:
     <<: *spread_cases
     shapes:
       - {x: [a, C, 1, 1, N], weight: [C, C, 2, 1, k+2], stride: [1, 1, 2], padding: [0, 0, 1], scale: [C], quant_axis: 1}
-      - {x: [1, 2*N, 2, 1, 1], weight: {shape: [2*N, C, 1, 1, 2], dtype: u4}, bias: [2*C], stride: [2, 1, 1],
-         output_padding: [1, 0, 0], groups: 2, dilation: [1, 1, 2], scale: [(N+3)//4, C, 1, 1, 2],
+      - {x: [1, g*N, 2, 1, 1], weight: {shape: [g*N, C, 1, 1, 2], dtype: u4}, bias: [g*C], stride: [2, 1, 1],
+         output_padding: [1, 0, 0], groups: g, dilation: [1, 1, 2], scale: [(g*N+block_size-1)//block_size, C, 1, 1, 2],
          zero_point: {shape: [], dtype: u4}, quant_axis: 0, block_size: 8}
-      - {x: [1, N, 1, 1, 1], weight: {shape: [N, 1, 1, 1, 17], dtype: u8}, scheme: mxfp4}
+      - {x: [1, N, 1, 1, 1], weight: {shape: [N, 1, 1, 1, scheme_bytes], dtype: u8}, scheme: mxfp4}
   examples:
     - {x: [[[[1]], [[2]]]], weight: {i8: [[[[[1]], [[10]]]]]}, scale: 2, y: [[[[2]], [[24]], [[40]]]]}
 
@@ -559,9 +575,13 @@ qdeform_conv_woq:
     shapes:
       - {x: [1, 2, 2, N+k-1], weight: [C, 2, 2, k+2], offset: [1, 4*k+8, 1, N], padding: [0, 1], scale: [C], quant_axis: 0}
       - {x: [A, 2*N, 2*w+1], weight: {shape: [2*C, N, 2], dtype: u4}, offset: [A, 4, w], mask: [A, 4, w], bias: [2*C],
-         stride: [2], dilation: [2], groups: 2, offset_groups: 2, scale: [2*C, (N+1)//2, 2],
+         stride: [2], dilation: [2], groups: 2, offset_groups: 2, scale: [2*C, (N+block_size-1)//block_size, 2],
          zero_point: {shape: [], dtype: u4}, block_size: 2}
-      - {x: [1, N, 35], weight: {shape: [C, N, 34], dtype: u8}, offset: [1, 32, 2], stride: [3], scheme: q8_0}
+      - {x: [1, g*o, N+d, 2+(w-1)*e], weight: [g*C, o, 2, w], offset: [1, 4*o*w, (N+2*p-3)//s+1, (2*q-1)//t+1],
+         stride: [s, t], padding: [p-1, q-1], dilation: [d, e], groups: g, offset_groups: o, scale: [g*C],
+         quant_axis: 0}
+      - {x: [1, N, scheme_size+3], weight: {shape: [C, N, scheme_bytes], dtype: u8}, offset: [1, scheme_size, 2],
+         stride: [3], scheme: q8_0}
     data: [spike, whole, nan]
     work: {as_floats: {convolving: [weight, 12]}}
     grain: 16
@@ -577,7 +597,7 @@ qmoe_woq:
     router_logits: {type: tensor, dtypes: [floats], promoted: false, data: router_scores}
     fc1_experts: *codes
     fc2_experts: *codes
-    top_k: {type: int, at_least: 1, tries: [1, 3]}
+    top_k: {type: int, at_least: 1, tries: [1, 3, 8]}
     fc1_bias: *bias
     fc2_bias: *bias
     fc3_experts: {<<: *codes, default: null}
@@ -619,26 +639,31 @@ qmoe_woq:
   judge: {one_routing: []}
   cases:
     shapes:
-      - {x: [T, N], router_logits: [T, 4], fc1_experts: [4, I, N], fc2_experts: [4, N, I], top_k: 2,
-         fc1_scale: [4, I, 1], fc2_scale: [4, N, 1]}
-      - {x: [N, 32], router_logits: [N, 3], fc1_experts: {shape: [3, 64, 17], dtype: u8}, top_k: 2, scheme: mxfp4,
-         fc2_experts: {shape: [3, 32, 17], dtype: u8}, fc1_bias: [3, 64], fc2_bias: [3, 32], activation: swiglu,
+      - {x: [T, N], router_logits: [T, top_k+2], fc1_experts: [top_k+2, I, N], fc2_experts: [top_k+2, N, I], top_k: 2,
+         fc1_scale: [top_k+2, I, 1], fc2_scale: [top_k+2, N, 1]}
+      - {x: [N, scheme_size], router_logits: [N, top_k+1], top_k: 2, scheme: mxfp4,
+         fc1_experts: {shape: [top_k+1, 2*scheme_size, scheme_bytes], dtype: u8}, fc1_bias: [top_k+1, 2*scheme_size],
+         fc2_experts: {shape: [top_k+1, scheme_size, scheme_bytes], dtype: u8}, fc2_bias: [top_k+1, scheme_size],
+         activation: swiglu,
          swiglu_fusion: interleaved, renormalize: true, swiglu_alpha: 1.702, swiglu_beta: 1, swiglu_limit: 1.25}
-      - {x: [T, N], router_logits: [T, 3], fc1_experts: [3, 4, N], fc2_experts: [3, N, 4], fc3_experts: [3, 4, N],
-         top_k: 2, fc3_bias: [3, 4], shared_output: [T, N], router_weights: [T, 3], block_size: 2,
-         fc1_scale: [3, 4, (N+1)//2], fc2_scale: [3, N, 2], fc3_scale: [3, 4, (N+1)//2],
-         fc1_zero_point: [3, 4, (N+1)//2], fc2_zero_point: [3, N, 2], fc3_zero_point: []}
-      - {x: [N, 3], router_logits: [N, 8], fc1_experts: [8, 2, 3], fc2_experts: [8, 3, 2], top_k: 3, fc1_scale: [8],
-         fc2_scale: [8], quant_axis: 0, routing_mode: grouped, n_group: 4, topk_group: 2, e_score_correction_bias: [8],
+      - {x: [T, N], router_logits: [T, top_k+1], fc1_experts: [top_k+1, 4, N], fc2_experts: [top_k+1, N, 4], top_k: 2,
+         fc3_experts: [top_k+1, 4, N], fc3_bias: [top_k+1, 4], shared_output: [T, N], router_weights: [T, top_k+1],
+         block_size: 2, fc1_scale: &up_blocks [top_k+1, 4, (N+block_size-1)//block_size],
+         fc2_scale: &down_blocks [top_k+1, N, (3+block_size)//block_size], fc3_scale: *up_blocks,
+         fc1_zero_point: *up_blocks, fc2_zero_point: *down_blocks, fc3_zero_point: []}
+      - {x: [N, 3], router_logits: [N, n_group*(top_k+1)], fc1_experts: [n_group*(top_k+1), 2, 3], top_k: 3,
+         fc2_experts: [n_group*(top_k+1), 3, 2], fc1_scale: &each_expert [n_group*(top_k+1)], fc2_scale: *each_expert,
+         quant_axis: 0, routing_mode: grouped, n_group: g+t-1, topk_group: t, e_score_correction_bias: *each_expert,
          routed_scaling_factor: 2.5}
       - {x: [N, 3], router_logits: [N, 3], fc1_experts: [3, 3, 3], fc2_experts: [3, 3, 3], top_k: 2, fc1_scale: [3],
          fc2_scale: [3], quant_axis: 1, routing_mode: sparse_mixer, sparse_mixer_eps: 0.1, activation: gelu}
       - {x: [T+E, H], router_logits: [T+E, E+1], fc1_experts: [E+1, I, H], fc2_experts: [E+1, H, I], top_k: 2,
          fc3_experts: [E+1, I, H], fc1_bias: [E+1, I], fc2_bias: [E+1, H], fc3_bias: [E+1, I], block_size: 2,
-         router_weights: [T+E, E+1], e_score_correction_bias: [E+1], fc1_scale: [E+1, I, (H+1)//2], fc2_scale: [E+1, H, (I+1)//2],
-         fc3_scale: [E+1, I, (H+1)//2], fc1_zero_point: [E+1, I, (H+1)//2], fc2_zero_point: [E+1, H, (I+1)//2],
-         fc3_zero_point: [E+1, I, (H+1)//2]}
-    data: [spike, few, nan]
+         router_weights: [T+E, E+1], e_score_correction_bias: [E+1],
+         fc1_scale: &hidden_blocks [E+1, I, (H+block_size-1)//block_size], fc3_scale: *hidden_blocks,
+         fc2_scale: &inner_blocks [E+1, H, (I+block_size-1)//block_size], fc1_zero_point: *hidden_blocks,
+         fc2_zero_point: *inner_blocks, fc3_zero_point: *hidden_blocks}
+    data: [spike, few, logits, nan]
     work: {as_floats: {routed_products: [fc2_experts]}}
     grain: 16
   assumes:

@@ -76,7 +76,7 @@ gated_delta_update:
       - {x: [1, k, 1, 128], key: [1, k, 1, 128], value: [1, k, 2, 128], beta: [1, k, 2], gate: [1, k, 2],
          state: [1, 2, 128, 128]}
       - {x: [B, 3, 1, 2], key: [B, 3, 1, 2], value: [B, 3, 1, 2], beta: [B, 3, 1], gate: [B, 3, 1], seq_lens: [B]}
-    data: [positive, constant, nan]
+    data: [positive, constant, steep, nan]
     work: &stepwise {recurrent_steps: []}
     grain: 16
   corners:
@@ -132,9 +132,12 @@ ssd_update:
          seq_lens: [3], slot_ids: [3]}
       - {x: [1, k, 2, 64], dt: [1, k, 2], a_rate: [2], b_mat: [1, k, 1, 128], c_mat: [1, k, 1, 128]}
       - {x: [B, 3, 1, 2], dt: [B, 3, 1], a_rate: [1], b_mat: [B, 3, 1, 2], c_mat: [B, 3, 1, 2], seq_lens: [B]}
-    data: [positive, spike, nan]
+    data: [positive, spike, steep, nan]
     work: *stepwise
     grain: 16
+  corners:
+    - {x: [2, 5, 2, 8], dt: [2, 5, 2], a_rate: [2], b_mat: [2, 5, 1, 4], c_mat: [2, 5, 1, 4],
+       gate: {shape: [2, 5, 2, 8], data: range}}
   assumes:
     - x and gate are [batch, length, heads, width], dt is [batch, length, heads], b_mat and c_mat are
       [batch, length, groups, size], and state is [slots, heads, width, size]. Head h reads group h // (heads / groups).

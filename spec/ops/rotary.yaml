@@ -7,7 +7,7 @@ rotary_embedding:
     cos: &table {type: tensor, dtypes: [floats], default: null, promoted: false, data: table_entries}
     sin: *table
     mode: &mode {type: enum, among: [half, interleaved], default: half}
-    rotary_dim: &rotary_dim {type: int, default: null, at_least: 0, derive: {rotated_width: []}}
+    rotary_dim: &rotary_dim {type: int, default: null, at_least: 0, derive: {rotated_width: []}, tries: [32]}
     theta: &theta {type: float, default: 10000, tries: [500000]}
     scaling: &scaling {type: enum, among: [linear, llama3, yarn], default: null}
     scale: &scale {type: float, default: 1}
@@ -160,8 +160,9 @@ mrope_rotary_embedding:
   cases:
     <<: *cases
     shapes:
-      - {x: [2, H, N, 14], position_ids: [3, 2, N], mrope_sections: [4, 2, 1]}
-      - {x: [1, N, 2, 6*D+5], position_ids: [3, N], mrope_sections: [D+1, D, D], rotary_dim: 6*D+2, seq_dim: 1, <<: *linear}
+      - {x: [2, H, N, 2*(t+h+w)], position_ids: [3, 2, N], mrope_sections: [t, h, w]}
+      - {x: [1, N, 2, 2*D+7], position_ids: [3, N], mrope_sections: [D-2*(D//4), D//4+1, D//4+1],
+         rotary_dim: 2*D+4, seq_dim: 1, <<: *linear}
       - {x: [1, 1, L, 128], position_ids: [3, 1, L], mrope_sections: [16, 24, 24], <<: *bands}
       - {x: [1, 1, L, 256], position_ids: [3, L], mrope_sections: [11, 11, 10], interleaved_sections: true, <<: *betas}
       - {x: [L, L, 8], position_ids: [2, L], mrope_sections: [2, 2], seq_dim: 0}
@@ -191,8 +192,9 @@ mrope_rotary_embedding_varlen:
   cases:
     <<: *cases
     shapes:
-      - {x: [N, H, 14], position_ids: [3, N], mrope_sections: [4, 2, 1]}
-      - {x: [N, 6*D+5], position_ids: [3, N], mrope_sections: [D+1, D, D], rotary_dim: 6*D+2, <<: *linear}
+      - {x: [N, H, 2*(t+h+w)], position_ids: [3, N], mrope_sections: [t, h, w]}
+      - {x: [N, 2*D+7], position_ids: [3, N], mrope_sections: [D-2*(D//4), D//4+1, D//4+1],
+         rotary_dim: 2*D+4, <<: *linear}
       - {x: [L, 1, 128], position_ids: [3, L], mrope_sections: [24, 20, 20], interleaved_sections: true, <<: *bands}
       - {x: [L, 2, 64], position_ids: [3, L], mrope_sections: [8, 12, 12], <<: *betas}
   assumes: [&flat "x is [tokens, ..., width], and position_ids is [streams, tokens].", *sections_mean, *pairs, *scalings]
@@ -212,8 +214,9 @@ mrope_rotary_embedding_qk_varlen:
   cases:
     <<: *cases
     shapes:
-      - {x: [N, H, 14], key: [N, 1, 14], position_ids: [3, N], mrope_sections: [4, 2, 1]}
-      - {x: [N, 6*D+5], key: [N, 6*D+5], position_ids: [3, N], mrope_sections: [D+1, D, D], rotary_dim: 6*D+2, <<: *linear}
+      - {x: [N, H, 2*(t+h+w)], key: [N, 1, 2*(t+h+w)], position_ids: [3, N], mrope_sections: [t, h, w]}
+      - {x: [N, 2*D+7], key: [N, 2*D+7], position_ids: [3, N], mrope_sections: [D-2*(D//4), D//4+1, D//4+1],
+         rotary_dim: 2*D+4, <<: *linear}
       - {x: [L, 2, 128], key: [L, 1, 128], position_ids: [3, L], mrope_sections: [16, 24, 24], <<: *bands}
       - {x: [L, 2, 64], key: [L, 1, 64], position_ids: [3, L], mrope_sections: [8, 12, 12], <<: *betas}
   assumes: [*key, *flat, *sections_mean, *pairs, *scalings]

@@ -73,7 +73,7 @@ unflatten:
     shapes:
       - {x: [A*N], dim: 0, sizes: [A, N]}
       - {x: [2*A, N], dim: -2, sizes: [-1, 2]}
-      - {x: [A, 6, N], dim: 1, sizes: [2, 1, 3]}
+      - {x: [A, a*b*c, N], dim: 1, sizes: [a, b, c]}
       - {x: [6, 6, N], dim: 0, sizes: [3, -1]}
     data: [movement]
   assumes: [One size may be -1 and takes what is left.]
@@ -515,7 +515,8 @@ split_with_sizes:
     shapes:
       - {x: [A, N+3], sizes: [1, N, 2], dim: -1}
       - {x: [N+B, A], sizes: [N, 0, B]}
-      - {x: [3, 3, N], sizes: [2, 1], dim: 1}
+      - {x: [3, a+b, N], sizes: [a, b], dim: 1}
+      - {x: [A, a+b+c], sizes: [a, b, c], dim: -1}
       - {x: [N], sizes: [N]}
     data: [movement]
   examples:
@@ -815,6 +816,7 @@ ndim:
   aliases: [ndim_host]
   cases: &queried
     shapes: [{x: [A, 2]}, {x: [A, 0, B]}, {x: [A]}, {x: [2, A, 3, 1, 2]}, {x: []}]
+    data: [specials]
   assumes: [&host The _host names differ only in where the result is placed.]
   examples:
     - {x: [[1, 2, 3]], y: 2}

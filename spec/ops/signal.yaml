@@ -33,7 +33,7 @@ stft:
   formula: y[k, m] = sum_j window[j] * x[m*hop_length + j - pad] * exp(-2*pi*i*j*k/n_fft)
   params:
     x: *signal
-    n_fft: {type: int, at_least: 1}
+    n_fft: {type: int, at_least: 1, tries: [64, 512]}
     hop_length: *length
     win_length: *length
     window: {type: tensor, dtypes: [floats], default: null, data: scale}
@@ -49,11 +49,11 @@ stft:
   mixes: *time
   cases:
     shapes:
-      - {x: [A, N+4], n_fft: 8, hop_length: 3, window: [8]}
+      - {x: [A, N+n_fft//2], n_fft: 8, hop_length: 3, window: [n_fft]}
       - {x: [2*N], n_fft: N, hop_length: N//2+1, window: [N]}
-      - {x: [A, N+6], n_fft: 9, win_length: k+1, window: [k+1]}
-      - {x: [2, A, N+4], n_fft: 6, hop_length: s, win_length: 3}
-      - {x: [N+400], n_fft: 400, hop_length: 160, window: [400]}
+      - {x: [A, N+n_fft//2+2], n_fft: 9, win_length: k+1, window: [k+1]}
+      - {x: [2, A, N+n_fft//2+1], n_fft: 6, hop_length: s, win_length: 3}
+      - {x: [N+n_fft], n_fft: 400, hop_length: 160, window: [n_fft]}
     data: [impulse, spike, wide, tiny]
     work: *transforming
     grain: 16

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.claims.limits import Axis, Limit
 from opgold.oracle.cases.recipe import Recipe
-from opgold.oracle.cases.templates import LONG_LETTER, evaluated, instantiate, letters_in, shape_in, symbols
+from opgold.oracle.cases.templates import (
+    LONG_LETTER,
+    evaluated,
+    extents_from,
+    instantiate,
+    letters_in,
+    named_parameters,
+    shape_in,
+    solved,
+    symbols,
+)
 from opgold.spec.caching import cached_property
 from opgold.spec.call import first_output
 from opgold.spec.schema import Op, Template
@@ -67,17 +77,33 @@ class Form:
             letter: 2 for letter in self.letters if letter.islower()
         }
 
-    def _length(self, axis: Axis, extents: dict[str, int]) -> int:
+    def _value(self, name: str, settings: Settings) -> Any:
+        value = _plain(settings.get(name, self.template.get(name)))
+        return self.op.params[name].default if value is None else value
+
+    @cached_property
+    def _named(self) -> list[str]:
+        """A tensor may be borrowed from any of the op's templates."""
+        templates = (self.template, *self.op.templates)
+        return list(dict.fromkeys(name for each in templates for name in named_parameters(self.op, each)))
+
+    def _with_parameters(self, extents: dict[str, int], settings: Settings) -> dict[str, int]:
+        for name in self._named:
+            extents = extents | extents_from(name, self._value(name, settings), extents)
+        return extents
+
+    def _length(self, axis: Axis, extents: dict[str, int], settings: Settings) -> int:
         if axis.tensor is None:
-            outline = self._instantiated(self.template, extents, self.settings).outline()
+            outline = self._instantiated(extents, settings).outline()
             return first_output(outline)[-1] if outline and first_output(outline) else 0
-        shape = self._shapes.get(axis.tensor, [])
+        shape, extents = self._shapes.get(axis.tensor, []), self._with_parameters(extents, settings)
         return evaluated(shape[axis.place], extents) if len(shape) >= -axis.place else 0
 
     def growth(self, axis: Axis, letter: str, extents: dict[str, int] | None = None) -> float:
         """By how much an axis grows with a letter."""
         extents = extents or self.usual_lengths | self.pinned
-        return (self._length(axis, extents | {letter: extents[letter] + _PROBE}) - self._length(axis, extents)) / _PROBE
+        longer = extents | {letter: extents[letter] + _PROBE}
+        return (self._length(axis, longer, self.settings) - self._length(axis, extents, self.settings)) / _PROBE
 
     def _letter_of(self, axis: Axis) -> str | None:
         free = (letter for letter in self.letters if letter not in self.pinned)
@@ -107,32 +133,35 @@ class Form:
             length = limit.nearest(length)
         return length
 
-    def _pinned(self, settings: Settings) -> dict[str, int]:
-        """Setting `groups` also sets the letter that the template writes for it, and so the channels."""
-        found = {}
-        for name, param in self.op.params.items():
-            if param.type not in ("int", "ints"):
-                continue
-            own = self.template.get(name)
-            value = settings.get(name, own)
-            value = value.value if isinstance(value, Symbolic) else param.default if value is None else value
-            if isinstance(value, int) and len(name) > 1:
-                found[name] = value
-            if name in settings and own is not None:
+    def _equations(self, settings: Settings) -> Iterator[tuple[str, int]]:
+        """What the template writes for an integer, and the number that is set in its place."""
+        for name in settings:
+            own, value = self.template.get(name), self._value(name, settings)
+            if own is not None and self.op.params[name].type in ("int", "ints"):
                 numbers = cycle(value if isinstance(value, tuple | list) else [value])
-                for letter, number in zip(own if isinstance(own, list) else [own], numbers, strict=False):
-                    if letter in self.letters and letter != LONG_LETTER and isinstance(number, int) and number > 0:
-                        found[letter] = number
+                pairs = zip(own if isinstance(own, list) else [own], numbers, strict=False)
+                yield from ((text, n) for text, n in pairs if isinstance(text, str) and isinstance(n, int))
+
+    def _pinned(self, settings: Settings) -> dict[str, int]:
+        """Setting `groups` also sets the letters that the template writes for it, and so the channels."""
+        found: dict[str, int] = {}
+        for text, number in sorted(self._equations(settings), key=lambda equation: len(equation[0])):
+            free = [letter for letter in letters_in([text]) if letter not in found]
+            usual = {letter: self.usual_lengths[letter] for letter in free[:-1]}
+            for others in (usual, dict.fromkeys(usual, 1)) if free and LONG_LETTER not in free else ():
+                if length := solved(text, free[-1], number, tuple((found | others).items())):
+                    found |= others | {free[-1]: length}
+                    break
         return found
 
     @cached_property
     def pinned(self) -> dict[str, int]:
         return self._pinned(self.settings)
 
-    def _instantiated(self, template: Template, extents: dict[str, int], settings: Settings) -> Recipe:
+    def _instantiated(self, extents: dict[str, int], settings: Settings) -> Recipe:
         written = {name: value.value for name, value in settings.items() if isinstance(value, Symbolic)}
-        kept = {name: value for name, value in template.items() if name not in settings}
-        slots, attrs = instantiate(self.op, kept | written, extents)
+        kept = {name: value for name, value in self.template.items() if name not in settings}
+        slots, attrs = instantiate(self.op, kept | written, self._with_parameters(extents, settings))
         attrs |= {name: value for name, value in settings.items() if value is not None and name not in written}
         return Recipe(self.blank.name, self.blank.dtype, "normal", slots, attrs, self.blank.seed)
 
@@ -145,9 +174,9 @@ class Form:
             wanted = self.allowed_length(letter, extents[letter])
             if letter not in pinned and (limits or wanted >= _SHORTEST_AIMED):
                 growth = (self.growth(axis, letter, extents) if limits else 0) or 1
-                solved = extents[letter] + round((wanted - self._length(axis, extents)) / growth)
-                extents[letter] = solved if solved > 0 or not wanted else extents[letter]
-        return self._instantiated(self.template, extents, settings), set(pinned)
+                length = extents[letter] + round((wanted - self._length(axis, extents, settings)) / growth)
+                extents[letter] = length if length > 0 or not wanted else extents[letter]
+        return self._instantiated(extents, settings), set(pinned)
 
     def __str__(self) -> str:
         shown = {**self.template, **self.settings}

@@ -76,6 +76,20 @@ def _templates(op: Op, claim: Claim) -> list[Template]:
     return [*unified, *_claimed_shapes(op, claim)]
 
 
+def _plus(value: Any, more: int) -> Any:
+    return [_plus(item, more) for item in value] if isinstance(value, list) else f"{value}+{more}"
+
+
+def _widened(op: Op, template: Template, axes: int, size: int) -> Iterator[Template]:
+    """With the first tensor's last axes longer, and perhaps one parameter larger, as a window must be for its padding."""
+    first = next(iter(template), "")
+    if first and op.params[first].type == "tensor" and isinstance(shape := template[first], list):
+        integers = (name for name in template if op.params[name].type in ("int", "ints"))
+        larger = [{name: _plus(template[name], 2 * size)} for name in integers]
+        for more, other in product((size, 4 * size, size * size, 2 * size * size), [{}, *larger]):
+            yield template | {first: shape[:-axes] + _plus(shape[-axes:], more)} | other
+
+
 def _roomier(op: Op, template: Template, value: Any) -> Iterator[Template]:
     """With axes that are longer than a parameter's value, or multiples of it."""
     numbers = [abs(n) for n in (value if isinstance(value, tuple) else [value]) if type(n) is int]
@@ -83,6 +97,7 @@ def _roomier(op: Op, template: Template, value: Any) -> Iterator[Template]:
         letters = symbols(op, template)
         for group, text in product([*letters, letters], (f"+{size}", f"*{size}", f"+{4 * size}", f"*{size * size}")):
             yield substituted(op, template, {letter: letter + text for letter in group})
+        yield from _widened(op, template, len(numbers), size)
 
 
 def tensor_for(form: Form, name: str) -> Iterator[Symbolic]:

@@ -1,14 +1,41 @@
-"""Packed sequences, caches whose unused rows hold poison, and the levels and points of deformable attention."""
+"""Sums and scores that outgrow f16, packed sequences, poisoned caches, and the points of deformable attention."""
 
 from math import isqrt
 
 import numpy as np
 
 from opgold.oracle.cases.data.makers import Wanted, maker
-from opgold.oracle.cases.data.patterns import PATTERNS, PLANTED, Rows
+from opgold.oracle.cases.data.patterns import PATTERNS, PLANTED, Rows, for_floats
 from opgold.oracle.cases.data.sequences import offsets, poisoned, shared_draws, slots, spoiled
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.ops.attention import extents_of
+
+
+def _pile(rows: Rows, values_role: int) -> Array:
+    if rows.role == values_role:
+        return rows.draws.uniform(12_000, 24_000, rows.shape)
+    return rows.draws.bell(rows.shape) * bool(rows.role)
+
+
+@for_floats
+def piled(rows: Rows) -> Array:
+    """Equal scores and large values. From six keys on, their sum overflows f16 before it is divided."""
+    return _pile(rows, values_role=2)
+
+
+@for_floats
+def piled_latents(rows: Rows) -> Array:
+    """As `piled`, where the keys are the values too."""
+    return _pile(rows, values_role=1)
+
+
+@for_floats
+def towering(rows: Rows) -> Array:
+    """Products of queries and keys that overflow f16. One key is so far ahead that no rounding changes the result."""
+    data = rows.draws.bell(rows.shape)
+    if rows.role == 1:
+        data[:, rows.draws.pick(range(rows.length))] = 512
+    return 256 + 16 * data if rows.role == 0 else data
 
 
 def _offsets(wanted: Wanted, name: str) -> Array:
@@ -65,7 +92,7 @@ def cached_rows(wanted: Wanted) -> Array:
     used[slots(wanted, len(starts), lead[0])] = starts + new * ("cache_key" in caches)
     used = used.reshape(-1, *[1] * (len(lead) + 1))
     pattern = PATTERNS["normal" if wanted.pattern in PLANTED else wanted.pattern]
-    role = 1 if "ckv_cache" in caches else 1 + caches.index(wanted.name)
+    role = 1 + caches.index(wanted.name)
     data = pattern(Rows(wanted.draws, wanted.call.dtype, (int(np.prod(lead)) * width, capacity), role, True))
     data, place = data.reshape(*lead, width, capacity).swapaxes(-1, -2), np.arange(capacity)[:, None]
     if wanted.pattern == "needle" and role == 1:

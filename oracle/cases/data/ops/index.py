@@ -5,8 +5,8 @@ import numpy as np
 from opgold.oracle.cases.data.makers import INVALID, Wanted, maker
 from opgold.oracle.cases.data.patterns import special_values
 from opgold.spec.binding import index_limit
-from opgold.spec.call import is_tensor
-from opgold.spec.dtypes import BOOL, Array, Kind
+from opgold.spec.call import Call, is_tensor
+from opgold.spec.dtypes import BOOL, Array, Kind, Shape
 from opgold.spec.rules.ops.brackets import axes_taken, is_mask, spelled_out
 
 
@@ -17,6 +17,8 @@ def distinct_positions(wanted: Wanted) -> Array:
     axis = call["dim"] if len(wanted.shape) > 1 and "dim" in call.args else 0
     lines = [max(index_limit(call, wanted.name), 1) if i == axis else n for i, n in enumerate(wanted.shape or (1,))]
     shuffled = np.argsort(wanted.draws.bits(tuple(lines)), axis, kind="stable")
+    if call.op.params[wanted.name].wraps:
+        shuffled -= lines[axis] * wanted.draws.integers(0, 1, shuffled.shape)
     return shuffled.take(np.arange((wanted.shape or (1,))[axis]), axis, mode="wrap").reshape(wanted.shape)
 
 
@@ -26,11 +28,11 @@ def every_other(wanted: Wanted) -> Array:
     return 1 - np.arange(prod(wanted.shape)).reshape(wanted.shape) % 2
 
 
-def _indexed_extent(wanted: Wanted) -> int:
+def indexed_extent(call: Call, name: str, index_shape: Shape) -> int:
     """The shortest of the axes that an index tensor of this shape points into."""
-    shape, axis, extents = wanted.call.shape("x"), 0, []
-    for entry in spelled_out(wanted.call[wanted.name], len(shape)):
-        if is_tensor(entry) and not is_mask(entry) and entry.shape == wanted.shape:
+    shape, axis, extents = call.shape("x"), 0, []
+    for entry in spelled_out(call[name], len(shape)):
+        if is_tensor(entry) and not is_mask(entry) and entry.shape == index_shape:
             extents.append(shape[axis])
         axis += axes_taken(entry)
     return max(min(extents), 1)
@@ -41,7 +43,7 @@ def index_entries(wanted: Wanted) -> Array:
     """A random mask, or positions of both signs that reach both ends of their axis."""
     if wanted.dtype is BOOL:
         return wanted.draws.integers(0, 1, wanted.shape)
-    n = _indexed_extent(wanted)
+    n = indexed_extent(wanted.call, wanted.name, wanted.shape)
     positions = wanted.draws.integers(n - 1 if wanted.pattern == "collisions" else -n, n - 1, (prod(wanted.shape),))
     if wanted.pattern != "collisions":
         positions[0] = -n

@@ -24,6 +24,12 @@ def near_certain(rows: Rows) -> Array:
     return np.where(draws.signs(shape) > 0, rare, common)
 
 
+@for_floats
+def heavy(rows: Rows) -> Array:
+    """Losses whose sum overflows f16 though their mean does not."""
+    return rows.draws.bell(rows.shape) if rows.role else rows.draws.uniform(-30_000, -4000, rows.shape)
+
+
 @repair
 def holds_probabilities(values: Array) -> Array:
     return np.fmin(np.abs(values.astype(np.float64)) / 3, 1)

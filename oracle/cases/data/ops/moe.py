@@ -13,6 +13,9 @@ def router_scores(wanted: Wanted) -> Array:
     """Among ordinary tokens, some whose two best are close, some that tie for the last place, and a favoured expert."""
     logits = wanted.draws.bell(wanted.shape).reshape(-1, wanted.shape[-1]) * 2
     logits[2::3, -1] += 4
+    if wanted.pattern == "logits":  # Their exponentials overflow, or all underflow.
+        logits[0::3] += 100
+        logits[1::3] -= 120 if wanted.call["routing_mode"] == "softmax" else 20
     ranked, last = np.argsort(-logits, kind="stable"), wanted.call["top_k"] - 1
     for token, (place, ratio) in {1: (0, 63 / 64), 3: (last, 1), 6: (last, 1 - 2.0**-23)}.items():
         if token < len(logits) and place + 1 < logits.shape[1]:

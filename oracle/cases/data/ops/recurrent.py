@@ -3,6 +3,7 @@
 import numpy as np
 
 from opgold.oracle.cases.data.makers import Wanted, maker
+from opgold.oracle.cases.data.patterns import Rows, for_floats, normal
 from opgold.oracle.cases.data.sequences import poisoned, slots, spoiled
 from opgold.spec.dtypes import Array
 
@@ -45,12 +46,19 @@ def _before_softplus(wanted: Wanted) -> Array:
     return np.where(wanted.draws.uniform(0, 1, wanted.shape) < 0.04, 96, wanted.draws.bell(wanted.shape) * 2 - 2)
 
 
+@for_floats
+def steep(rows: Rows) -> Array:
+    """Ordinary data, with decays so fast that a chunked scan which divides by their product overflows."""
+    return normal(rows)
+
+
 @maker
 def log_decays(wanted: Wanted) -> Array:
     """Mostly slow, so that early tokens still count."""
     if {"gate_bias", "gate_scale", "gate_bound"} & wanted.call.chosen:
         return _before_softplus(wanted)
-    return -np.abs(wanted.draws.binades(-6, 0, wanted.shape))
+    least, most = (4, 6) if wanted.pattern == "steep" else (-6, 0)
+    return -np.abs(wanted.draws.binades(least, most, wanted.shape))
 
 
 @maker

@@ -123,8 +123,9 @@ def _made_finite(values: Array) -> Array:
 
 
 def _bounded(values: Array, least: int, most: int) -> Array:
-    """What is too high starts again from the least, so that the values stay spread."""
+    """What is too high starts again from the least, so that the values stay spread. The highest becomes the most."""
     wide = np.maximum(values.astype(np.int64), least)
+    wide = np.where(wide == wide.max(initial=least), np.minimum(wide, most), wide)
     return np.asarray(np.where(wide > most, least + (wide - least) % min(most - least + 1, 2**62), wide), values.dtype)
 
 

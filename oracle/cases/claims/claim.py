@@ -7,11 +7,13 @@ from typing import Any
 
 from opgold.oracle.cases.claims.limits import Axis, IndexRange, LastAxis, Limit
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
+from opgold.oracle.cases.data.uses import narrowest_range, uses_of
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import last_letter, shape_in
 from opgold.spec.arguments import checked
 from opgold.spec.dtypes import DTYPES, Shape
 from opgold.spec.errors import OpError
+from opgold.spec.quantization import part_name, quantized_params
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Op
 
@@ -106,7 +108,9 @@ class Claim:
             return [None]
         if self.attrs is None or name in self.attrs:
             return (self.attrs or {}).get(name)
-        return None if op.params[name].required or op.params[name].type in ("tensor", "tensors") else [None]
+        param = op.params[name]
+        is_scale = param.takes_tensors and any(name == part_name(codes, "scale") for codes in quantized_params(op))
+        return None if param.required or param.type in ("tensor", "tensors") or is_scale else [None]
 
     def spelling(self, recipe: Recipe, name: str) -> list[Any]:
         """The claimed values that mean what this recipe gives a parameter."""
@@ -174,6 +178,15 @@ class Claim:
             and (self.broadcast or not self._broadcasts(recipe))
         )
 
+    def _has_room_for_indices(self, recipe: Recipe) -> bool:
+        """A table of 5 rows has no index from 10."""
+        for name, allowed in (self.indices or {}).items():
+            outline = None if allowed.min <= 0 <= allowed.max else recipe.outline()
+            valid = narrowest_range(uses_of(outline, name)) if outline else None
+            if valid and (allowed.min > valid[1] or allowed.max < valid[0]):
+                return False
+        return True
+
     def covers(self, recipe: Recipe) -> bool:
         """All but its data, which `with_claimed_data` sees to."""
         retyped = [slot for slot in recipe.slots if slot.dtype]
@@ -185,6 +198,7 @@ class Claim:
             and (not layouts or all(s.layout in (*layouts, self.layout_for(s)) for s in recipe.slots))
             and self._has_shapes(recipe)
             and self._has_attributes(recipe)
+            and self._has_room_for_indices(recipe)
         )
 
     def with_claimed_data(self, recipe: Recipe) -> Recipe:

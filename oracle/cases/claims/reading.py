@@ -134,7 +134,7 @@ def _shape(tensor: str, given: list[int | str]) -> list[int | str]:
 
 
 def _named_limits(written: _Written) -> dict[str, Limit] | None:
-    names = [name for shape in (written.shapes or {}).values() for name in shape if isinstance(name, str)]
+    names = [name for shape in (written.shapes or {}).values() for name in shape if _NAME.fullmatch(str(name))]
     limits = {}
     for name, given in (written.axes or {}).items():
         limit = given if isinstance(given, Limit) else Limit(among=_each(name, given, int) or [])
@@ -157,14 +157,19 @@ def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
     attrs = written.attrs and {
         name: _values(op, word, written.attrs[word]) for name, word in words_by_parameter(op, written.attrs).items()
     }
+    ranks = _ranks(op, written.rank)
+    shapes = {_tensor(op, name): _shape(name, shape) for name, shape in (written.shapes or {}).items()}
+    for name, shape in shapes.items():
+        if LEADING_AXES not in shape and len(shape) not in (ranks or {}).get(name, [len(shape)]):
+            raise UsageError(f"shapes gives {name} {len(shape)} axes, which rank rules out")
     return Claim(
         op.name,
         dtypes,
         _each("layouts", written.layouts, lambda name: _member("layout", name.lower(), (CONTIGUOUS, *LAYOUTS))),
-        _ranks(op, written.rank),
+        ranks,
         None if attrs is None else dict.fromkeys(set(free) & set(op.params)) | attrs,
         written.last_axis and _last_axis(op, written.last_axis),
-        {_tensor(op, name): _shape(name, shape) for name, shape in (written.shapes or {}).items()} or None,
+        shapes or None,
         _named_limits(written),
         _index_ranges(op, written.indices or {}) or None,
         written.finite,

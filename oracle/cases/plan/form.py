@@ -105,9 +105,18 @@ class Form:
         longer = extents | {letter: extents[letter] + _PROBE}
         return (self._length(axis, longer, self.settings) - self._length(axis, extents, self.settings)) / _PROBE
 
-    def _letter_of(self, axis: Axis) -> str | None:
+    def _written(self, axis: Axis) -> str:
+        shape = self._shapes.get(str(axis.tensor), [])
+        return str(shape[axis.place]) if len(shape) >= -axis.place else ""
+
+    def _letter_of(self, axis: Axis, taken: Mapping[str, Axis]) -> str | None:
+        """Where H sets the keys' heads, G is left to set the H*G of the queries."""
+
+        def is_anothers(letter: str) -> bool:
+            return letter in taken and self._written(taken[letter]) != self._written(axis)
+
         free = (letter for letter in self.letters if letter not in self.pinned)
-        by_preference = sorted(free, key=lambda letter: (letter != LONG_LETTER, letter.islower()))
+        by_preference = sorted(free, key=lambda letter: (is_anothers(letter), letter != LONG_LETTER, letter.islower()))
         return next((letter for letter in by_preference if self.growth(axis, letter) > 0), None)
 
     def _padded_axes(self) -> Iterator[tuple[str, Axis]]:
@@ -122,8 +131,8 @@ class Form:
     def aims(self) -> dict[str, tuple[Axis, list[Limit]]]:
         """For these letters, the length that a case asks for is that of an axis, within the claim's limits on it."""
         limited: dict[str, tuple[Axis, list[Limit]]] = {}
-        for axis, limit in self.claim.limits:
-            if letter := self._letter_of(axis):
+        for axis, limit in sorted(self.claim.limits, key=lambda each: len(letters_in([self._written(each[0])]))):
+            if letter := self._letter_of(axis, {letter: own for letter, (own, _) in limited.items()}):
                 limited.setdefault(letter, (axis, []))[1].append(limit)
         padded = {letter: (axis, []) for letter, axis in sorted(self._padded_axes()) if letter not in limited}
         return {**padded, **limited}

@@ -59,20 +59,52 @@ def _with_equal_axes(op: Op, claim: Claim, template: Template) -> Template:
     return template
 
 
+def _is_list(op: Op, name: str) -> bool:
+    return op.params[name].type in ("tensors", "index")
+
+
+def _with_numbers_freed(op: Op, claim: Claim, template: Template, anywhere: bool) -> Template:
+    """A fixed length that the claim excludes becomes a letter, in every tensor that has it there, or else anywhere."""
+    spare = [letter for letter in _SPARE_LETTERS if letter not in symbols(op, template) and letter != LONG_LETTER]
+    letters: dict[tuple[int, int | None], str] = {}
+
+    def key(length: int, place: int) -> tuple[int, int | None]:
+        return length, None if anywhere and length > 1 else place
+
+    for axis, limit in claim.limits:
+        shape = shape_in(op, template, axis.tensor) or [] if axis.tensor else []
+        if len(shape) >= -axis.place and isinstance(n := shape[axis.place], int) and limit.nearest(n) != n and spare:
+            letters.setdefault(key(n, axis.place), spare.pop())
+
+    def freed(tensor: Any) -> Any:
+        if isinstance(tensor, dict):
+            return tensor | {"shape": freed(tensor["shape"])}
+        places = enumerate(tensor, -len(tensor))
+        return [letters.get(key(n, place), n) if isinstance(n, int) else n for place, n in places]
+
+    single = (name for name in template if shape_in(op, template, name) and not _is_list(op, name))
+    return template | {name: freed(template[name]) for name in single}
+
+
 def _claimed_shapes(op: Op, claim: Claim) -> Iterator[Template]:
     if claim.shapes and not any(LEADING_AXES in shape for shape in claim.shapes.values()):
         first = op.templates[0]
         required = {n: value for n, value in first.items() if op.params[n].required and not symbols(op, {n: value})}
         shapes = lettered(claim.shapes)
         typed = {n: first[n] | {"shape": shapes[n]} for n in shapes if isinstance(first.get(n), dict)}
-        yield required | shapes | typed
+        listed = {n: [shapes[n]] * (1 + (op.params[n].type == "tensors")) for n in shapes if _is_list(op, n)}
+        yield required | shapes | typed | listed
 
 
 def _templates(op: Op, claim: Claim) -> list[Template]:
     ranks = claim.ranks.get(claim.operands[0], []) if claim.operands else []
     ends = product((False, True), ranks, op.templates)
     derived = [_at_rank(op, claim.operands, template, rank, trailing) for trailing, rank, template in ends]
-    unified = (_with_equal_axes(op, claim, template) for template in op.templates + derived)
+    templates = op.templates + derived
+    ways = product((False, True), templates if claim.limits else [])
+    freed = [_with_numbers_freed(op, claim, each, anywhere) for anywhere, each in ways]
+    templates += [each for each in freed if each not in templates]
+    unified = (_with_equal_axes(op, claim, template) for template in templates)
     return [*unified, *_claimed_shapes(op, claim)]
 
 
@@ -152,6 +184,7 @@ def forms_in(
     templates = _templates(op, claim)
     claimed = [(name, value) for name, values in (claim.attrs or {}).items() for value in values or ()]
     sizes = [value for name, value in claimed if op.params[name].type in ("int", "ints")]
+    sizes += [max(each.min + 1, -each.max, 0) for each in (claim.indices or {}).values()]
     distinct: dict[str, Form] = {}
     for form in search.with_room(templates, fixed, sizes):
         distinct.setdefault(f"{form.recipe({}, {})[0]} {form.capitals}", form)

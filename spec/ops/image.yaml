@@ -107,7 +107,7 @@ upsample_nearest3d:
       - {x: [1, B, 2, 3, N], sizes: [3, 2, 3*N//2+1]}
       - {x: [A, N, 1, 2, 2], scale_factors: [2, 2, 2]}
       - {x: [1, B, N+1, 3, 2], scale_factors: [0.7, 1.5, 2.5]}
-      - {x: [1, N, 2, 3, 2], scale_factors: [1.2, 2.25, 1.4]}
+      - {x: [1, N+7, 2, 3, 2], scale_factors: [1.2, 2.25, 1.4]}
     data: [movement]
     dtypes: *moved
     work: *moving

@@ -1,4 +1,7 @@
-"""Faults that need several conditions at once, or data that drives an inner quantity to its extremes."""
+"""Faults that need several conditions at once, or data that drives an inner quantity to its extremes.
+
+The quick cases are among the standard ones, so a fault that they catch is tested at that depth.
+"""
 
 from functools import partial
 
@@ -8,6 +11,7 @@ import pytest
 import opgold
 
 PLAIN = {"layouts": "contiguous", "empty": False}
+WIDE_HEADS = PLAIN | {"last_axis": {"min": 64, "max": 256}}
 
 
 def assert_tells_apart(op, dtype, right, wrong, **options):
@@ -68,17 +72,17 @@ def attention(narrowed):
 
 
 @pytest.mark.parametrize(
-    ("op", "narrowed", "claim"),
+    ("op", "narrowed", "claim", "depth"),
     [
-        ("scaled_dot_product_attention", "sum", {"empty": False}),
-        ("scaled_dot_product_attention", "sum", PLAIN | {"last_axis": {"min": 64, "max": 256}}),
-        ("attention", "sum", PLAIN | {"last_axis": {"min": 64, "max": 256}}),
-        ("attention", "scores", PLAIN),
-        ("attention", "no underflow", PLAIN),
+        ("scaled_dot_product_attention", "sum", WIDE_HEADS, "standard"),
+        ("scaled_dot_product_attention", "sum", {"empty": False}, "quick"),
+        ("attention", "sum", WIDE_HEADS, "quick"),
+        ("attention", "scores", PLAIN, "quick"),
+        ("attention", "no underflow", PLAIN, "quick"),
     ],
 )
-def test_attention_whose_inner_quantity_leaves_the_range(op, narrowed, claim):
-    assert_tells_apart(op, "f16", attention(None), attention(narrowed), supports=claim)
+def test_attention_whose_inner_quantity_leaves_the_range(op, narrowed, claim, depth):
+    assert_tells_apart(op, "f16", attention(None), attention(narrowed), supports=claim, depth=depth)
 
 
 def nearest(takes_shortcut):
@@ -111,11 +115,13 @@ def loss_kernel(h, w, t, *, classes=lambda t: t, peak=lambda z: z.max(1, keepdim
 
 
 @pytest.mark.parametrize(
-    "steps", [{"classes": lambda t: t % 128}, {"peak": lambda _: 0}], ids=["past class 128", "inner overflow"]
+    ("steps", "depth"),
+    [({"classes": lambda t: t % 128}, "standard"), ({"peak": lambda _: 0}, "quick")],
+    ids=["past class 128", "inner overflow"],
 )
-def test_a_fused_loss(steps):
+def test_a_fused_loss(steps, depth):
     shapes = [["batch", "hidden"], ["classes", "hidden"], {"shape": ["batch"], "dtype": "i64"}]
-    assert_tells_apart(fused_loss, "f32", loss_kernel, partial(loss_kernel, **steps), shapes=shapes)
+    assert_tells_apart(fused_loss, "f32", loss_kernel, partial(loss_kernel, **steps), shapes=shapes, depth=depth)
 
 
 def mean_loss(terms, sum_dtype):

@@ -72,8 +72,8 @@ class Claim:
 
     @cached_property
     def ranks(self) -> dict[str | None, list[int]]:
-        whole = {name: [len(shape)] for name, shape in (self.shapes or {}).items() if LEADING_AXES not in shape}
-        return {**(self.rank or {}), **whole}
+        shapes = (self.shapes or {}).items()
+        return (self.rank or {}) | {name: [len(shape)] for name, shape in shapes if LEADING_AXES not in shape}
 
     @cached_property
     def named_axes(self) -> dict[str | int, list[Axis]]:

@@ -144,7 +144,9 @@ def _named_limits(written: _Written) -> dict[str, Limit] | None:
 
 def _index_ranges(op: Op, given: dict[str, IndexRange]) -> dict[str, IndexRange]:
     for name, allowed in given.items():
-        if all(dtype_of(dtype).inexact for dtype in op.params[_tensor(op, name)].dtypes):
+        param = op.params[_tensor(op, name)]
+        tried = set(param.dtypes) & set(op.cases.dtypes) if param.promoted else ()
+        if all(dtype_of(dtype).inexact for dtype in tried or param.dtypes):
             raise UsageError(f"indices names {name}, which holds no integers")
         if not -(2**62) <= allowed.min <= allowed.max <= 2**62:
             raise UsageError(f"the indices of {name} need a min up to their max, both within ±2⁶²")

@@ -134,7 +134,9 @@ class Form:
         for axis, limit in sorted(self.claim.limits, key=lambda each: len(letters_in([self._written(each[0])]))):
             if letter := self._letter_of(axis, {letter: own for letter, (own, _) in limited.items()}):
                 limited.setdefault(letter, (axis, []))[1].append(limit)
-        padded = {letter: (axis, []) for letter, axis in sorted(self._padded_axes()) if letter not in limited}
+        padded = {
+            letter: (axis, list[Limit]()) for letter, axis in sorted(self._padded_axes()) if letter not in limited
+        }
         return {**padded, **limited}
 
     def allowed_length(self, letter: str, length: int) -> int:

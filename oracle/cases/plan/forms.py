@@ -113,7 +113,7 @@ def _plus(value: Any, more: int) -> Any:
 
 
 def _widened(op: Op, template: Template, axes: int, size: int) -> Iterator[Template]:
-    """With the first tensor's last axes longer, and perhaps one parameter larger, as a window must be for its padding."""
+    """With the first tensor's last axes longer, and perhaps one parameter larger, such as a padded window's size."""
     first = next(iter(template), "")
     if first and op.params[first].type == "tensor" and isinstance(shape := template[first], list):
         integers = (name for name in template if op.params[name].type in ("int", "ints"))

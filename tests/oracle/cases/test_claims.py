@@ -5,6 +5,10 @@ import pytest
 
 import opgold
 from opgold.oracle.cases.case import case_from_id
+from opgold.oracle.cases.claims.reading import parse_claims
+from opgold.oracle.cases.plan.planner import Kernel, plan
+from opgold.oracle.cases.plan.space import Space
+from opgold.spec.registry import all_names, find_op
 
 NARROW = {
     "dtypes": ["f16", "f32"], "layouts": ["contiguous"], "rank": [2], "attrs": {"dim": [-1]},
@@ -77,6 +81,18 @@ def test_a_failure_shrinks_inside_the_claim():
         ("conv1d", {"attrs": {"bias": "tensor"}, "last_axis": {"multiple_of": 4}},
          lambda x, weight, bias, **_: x.shape[-1] % 4 == 0 and len(bias) == len(weight)),
         ("embedding", {"last_axis": {"of": "weight", "multiple_of": 8}}, lambda *xs, **_: xs[1].shape[1] % 8 == 0),
+        ("scaled_dot_product_attention",
+         {"shapes": {"key": ["...", "keys", "width"], "value": ["...", "keys", "width"]}},
+         lambda _x, key, value, **_: key.shape[-2:] == value.shape[-2:]),
+        ("group_query_attention", {"shapes": {"x": ["batch", 6, "n", 8], "key": ["batch", 3, "n", 8]}},
+         lambda x, key, _value, **_: (x.shape[1::2], key.shape[1::2]) == ((6, 8), (3, 8))),
+        ("attention", {"shapes": {"x": ["...", 8, "n", 10]}}, lambda x, *_, **__: x.shape[-3::2] == (8, 10)),
+        ("matmul", {"shapes": {"x": ["m", "k"], "other": ["k", "n"]}, "axes": {"k": {"multiple_of": 8}, "n": [5, 48]}},
+         lambda x, y, **_: x.ndim == 2 and len(y) % 8 == 0 and y.shape[1] in (5, 48)),
+        ("sum", {"shapes": {"x": ["n", "n", "n"]}}, lambda x, **_: x.shape == (len(x),) * 3),
+        ("conv2d", {"shapes": {"weight": ["out", "in", 5, 5]}}, lambda _x, weight, **_: weight.shape[2:] == (5, 5)),
+        ("concat", {"shapes": {"tensors": ["rows", 64]}}, lambda xs, **_: {x.shape[1:] for x in xs} == {(64,)}),
+        ("take", {"indices": {"index": {"max": -1}}}, lambda _x, index: (index < 0).all()),
         ("ones", {"last_axis": {"multiple_of": 8}}, lambda shape, **_: shape[-1] % 8 == 0),
     ],
 )  # fmt: skip
@@ -99,6 +115,16 @@ def test_each_kind_of_claim(op, claim, holds):
         ({"softmax": {"last_axis": {"multiple_of": 8, "min": 9, "max": 15}}}, "no length"),
         ({"softmax": {"rank": [1], "attrs": {"dim": [1]}}}, "no f32 case of softmax meets.* without rank or attrs"),
         ({"softmax": {"rank": {"y": [1]}}}, "unknown tensor 'y'"),
+        ({"softmax": {"shapes": {"y": [4]}}}, "unknown tensor 'y'"),
+        ({"softmax": {"shapes": {"x": ["a", "...", "b"]}}}, "after any `...`"),
+        ({"softmax": {"shapes": {"x": [0]}}}, "lengths from 1"),
+        ({"softmax": {"shapes": {"x": ["a", "b"]}, "rank": 3}}, "2 axes, which rank rules out"),
+        ({"softmax": {"shapes": {"x": ["width"]}, "axes": {"widht": 4}}}, "did you mean width"),
+        ({"softmax": {"shapes": {"x": ["...", "n"]}, "axes": {"...": 4}}}, "unknown axis"),
+        ({"softmax": {"shapes": {"x": ["n"]}, "axes": {"n": []}}}, "no case meets"),
+        ({"softmax": {"shapes": {"x": [12]}, "last_axis": {"multiple_of": 8}}}, "without last_axis or shapes"),
+        ({"softmax": {"indices": {"x": {"max": 3}}}}, "holds no integers"),
+        ({"embedding": {"indices": {"x": {"min": 5, "max": 3}}}}, "min up to their max"),
         ([], "must map op names"),
     ],
 )
@@ -116,7 +142,8 @@ def test_a_product_that_does_not_broadcast_need_not_be_square():
 def test_a_claimed_axis_is_the_long_one_at_any_rank_and_in_a_dialect():
     for op, dtype in [("softmax", "f32"), ("burn.int_sum_dim", "i64")]:
         cases = opgold.cases(op, dtype, supports={"rank": 4, "attrs": {"dim": 0}}, depth="quick")
-        assert 257 in {case.args[0].shape[0] for case in cases}
+        lengths = [set(axis) for axis in zip(*(case.args[0].shape for case in cases), strict=True)]
+        assert max(lengths[0]) > 4096 and max(lengths, key=len) is lengths[0]
 
 
 def test_an_axis_that_is_twice_a_length_reaches_its_ends():
@@ -155,3 +182,144 @@ def test_backends_with_different_claims_get_their_own_cases(cli, write, tmp_path
     assert cli("check", "op", "neg", *words).returncode == 0
     mine, reference = json.loads((tmp_path / "r.json").read_text())["results"]
     assert 0 < mine["pass"] < reference["pass"]
+
+
+def test_an_index_that_cannot_be_negative_cannot_be_claimed_so():
+    with pytest.raises(opgold.UsageError, match="some would without indices"):
+        opgold.cases("embedding", "f32", supports={"indices": {"x": {"max": -1}}})
+
+
+@pytest.mark.parametrize(
+    ("op", "name", "least", "most"),
+    [("cross_entropy", "target", 0, 127), ("embedding", "x", 10, 99), ("take", "index", -5, 5)],
+)
+def test_bounded_indices_are_valid_reach_both_ends_and_replay(op, name, least, most):
+    claim = {"indices": {name: {"min": least, "max": most}}, "empty": False}
+    cases = opgold.cases(op, "f32", supports=claim, depth="quick")
+    assert len(cases) > 0.9 * len(plan(op, "f32", "quick", 0, Kernel(parse_claims({op: claim})[op])))
+    tensors = [case_from_id(case.id).arguments()[name] for case in cases]
+    values = np.concatenate([tensor.ravel() for tensor in tensors if tensor.dtype.kind == "i"])
+    assert (values.min(), values.max()) == (least, most)
+
+
+def test_a_failure_shrinks_inside_named_axes_and_bounds():
+    def embedding(x, weight):
+        assert len(weight) == weight.shape[1] and len(weight) % 8 == 0 and x.min(initial=2) >= 2
+        return weight[x % 20]
+
+    claim = {"shapes": {"weight": ["n", "n"]}, "axes": {"n": {"multiple_of": 8}}, "indices": {"x": {"min": 2}}}
+    (result,) = opgold.check({"embedding": embedding}, dtypes="f32", supports=claim, depth="quick").results
+    assert result.smallest.verdict.kind != "error" and "weight: f32[24, 24]" in result.smallest.inputs
+
+
+def test_named_axes_and_bounds_reach_goldens(cli, write, tmp_path):
+    write("s.yaml", "embedding: {shapes: {weight: [rows, 8]}, axes: {rows: [40, 50]}, indices: {x: {max: 31}}}")
+    words = ["op", "embedding", "--supports", "s.yaml", "--depth", "quick", "--dtype", "f32"]
+    assert cli("golden", "write", *words, "--out", "set").returncode == 0
+    stored = json.loads((tmp_path / "set/manifest.json").read_text())["cases"]
+    assert {tuple(case["inputs"][1]["shape"]) for case in stored} == {(40, 8), (50, 8)}
+    assert max(case_from_id(case["case"]).arguments()["x"].max(initial=0) for case in stored) == 31
+
+
+def test_a_signature_narrows_the_plan():
+    seen = []
+
+    def conv2d(_x, _weight, stride, dilation, groups):
+        seen.append(groups > 1 and np.max(stride) > 1 and np.max(dilation) > 1)
+        raise NotImplementedError
+
+    def softmax_over_rows(x):
+        return softmax(x, -1)
+
+    opgold.check({"conv2d": conv2d}, dtypes="f32")
+    assert sum(seen) > 10
+    report = opgold.check(
+        {"softmax": softmax_over_rows}, dtypes="f32", depth="quick", supports={"empty": False, "rank": 2}
+    )
+    assert report.summary["unsupported"] == len(find_op("softmax").params) - 1 and "no parameter `dim`" in repr(report)
+
+
+def test_every_template_gives_a_form():
+    for op in {op.name: op for op in map(find_op, all_names())}.values():
+        left = op.templates
+        for dtype in op.cases.dtypes:
+            used = [form.template for form in Space(op.name, dtype).forms] if left else []
+            left = [template for template in left if template not in used]
+        assert not left, op.name
+
+
+def claimed_cases(op, **values):
+    attrs = dict.fromkeys(find_op(op).params, "any") | {name: [value] for name, value in values.items()}
+    recipes = plan(op, "f32", "quick", 0, Kernel(parse_claims({op: {"attrs": attrs}})[op]))
+    assert len(recipes) > 15 and all(recipe.attrs[name] == values[name] for recipe in recipes for name in values)
+    return [{slot.param: slot.shape for slot in recipe.slots} for recipe in recipes]
+
+
+@pytest.mark.parametrize("block_size", [7, 48, 512])
+@pytest.mark.parametrize("op", ["quantize", "dequantize", "qlinear_woq", "qmatmul_woq_", "qconv2d_woq"])
+def test_a_claimed_block_size_meets_several_blocks(op, block_size):
+    coded = next((name for name in ("weight", "other") if name in find_op(op).params), "x")
+    pairs = (
+        zip(shapes[coded], shapes.get("scale", ()), strict=False) for shapes in claimed_cases(op, block_size=block_size)
+    )
+    assert any(blocks > 2 and blocks == -(-length // block_size) for pair in pairs for length, blocks in pair)
+
+
+@pytest.mark.parametrize(
+    ("op", "values"),
+    [
+        ("conv3d", {"groups": 7, "dilation": (3, 3, 3)}),
+        ("conv_transpose2d", {"output_padding": (5, 5)}),
+        ("deform_conv", {"stride": (3, 3), "padding": (4, 4), "offset_groups": 5}),
+        ("fold", {"kernel_size": (7, 7), "stride": (4, 4)}),
+        ("max_pool2d", {"padding": (6, 6)}),
+        ("pixel_unshuffle", {"downscale_factor": 7}),
+        ("group_norm", {"num_groups": 48}),
+        ("group_query_attention", {"num_heads": 14, "kv_num_heads": 2}),
+        ("mrope_rotary_embedding", {"rotary_dim": 48}),
+        ("moe", {"top_k": 6, "n_group": 7, "topk_group": 3}),
+        ("qconv1d_woq", {"scheme": "nvfp4"}),
+        ("qmoe_woq", {"scheme": "q8_0"}),
+        ("stft", {"n_fft": 96, "win_length": 80}),
+    ],
+)
+def test_a_claim_may_name_unusual_values(op, values):
+    assert len({str(shapes) for shapes in claimed_cases(op, **values)}) > 5
+
+
+def integers(*shape, dtype="i64"):
+    return {"shape": list(shape), "dtype": dtype}
+
+
+@pytest.mark.parametrize(
+    ("function", "index", "ends"),
+    [
+        (lambda x, t: t.embedding(x), integers("count"), lambda rows: (0, rows - 1)),
+        (lambda x, t: x[t.cast("i64") - 1], integers("count", dtype="i32"), lambda rows: (1 - rows, rows)),
+        (lambda x, t: x[t] + t.embedding(x[1:]), integers("count"), lambda rows: (0, rows - 2)),
+        (lambda x, t: x.index_select(0, t.flatten().cast("i32")), integers("count", 2, dtype="u8"),
+         lambda rows: (0, min(rows - 1, 255))),
+    ],
+)  # fmt: skip
+def test_a_fused_function_gets_indices_over_their_whole_range(function, index, ends):
+    claim = {"empty": False, "layouts": "contiguous"}
+    cases = opgold.cases(function, "f32", shapes=[["rows+1", "2*width"], index], supports=claim, depth="quick")
+    pairs = [case.args for case in cases if case.args[1].size > 1 and "/collisions/" not in case.id]
+    assert max(len(case.args[0]) for case in cases) > 1000 and {x.shape[1] % 2 for x, _ in pairs} == {0}
+    assert [(t.min(), t.max()) for _, t in pairs] == [ends(len(x)) for x, _ in pairs]
+
+
+def test_a_fused_function_takes_named_axes_and_bounds():
+    def loss(scores, target):
+        return scores.cross_entropy(target) * 2
+
+    claim = {"shapes": {"scores": ["rows", "classes"]}, "axes": {"classes": [300]}, "indices": {"target": {"min": 200}}}
+    cases = opgold.cases(loss, "f32", shapes=[["a", "b"], integers("a")], supports=claim, depth="quick")
+    targets = np.concatenate([case.args[1] for case in cases])
+    assert {case.args[0].shape[1] for case in cases} == {300} and (targets.min(), targets.max()) == (200, 299)
+
+
+@pytest.mark.parametrize("length", ["2hidden", "n/2", "", -1, 2.5, "a**b"])
+def test_a_mistaken_length_of_a_fused_function_is_named(length):
+    with pytest.raises(opgold.UsageError, match="the shape of x must list lengths"):
+        opgold.cases(lambda x: x.exp(), "f32", shapes=[[length]])

@@ -60,6 +60,16 @@ def test_listed_cases_of_a_finite_claim_are_finite():
     assert len(cases) > 5 and all(np.isfinite(case.args[0]).all() for case in cases)
 
 
+def test_listed_cases_keep_to_named_axes_and_bounds():
+    entry = {"op": "embedding", "shapes": [[50], [300, 8]]}
+    claim = {"shapes": {"weight": ["rows", "width"]}, "axes": {"width": [8]}, "indices": {"x": {"max": 127}}}
+    cases = opgold.cases("embedding", "f32", supports=claim, cases=[entry])
+    assert {case.args[0].max() for case in cases} == {127}
+    for key, changed in {"axes": {"width": [16]}, "indices": {"x": {"min": 300}}}.items():
+        with pytest.raises(opgold.UsageError, match=f"is outside the claim.* without .*{key}"):
+            opgold.cases("embedding", "f32", supports=claim | {key: changed}, cases=[entry])
+
+
 def test_a_file_of_cases_narrows_the_selection(cli, tmp_path):
     (tmp_path / "c.yaml").write_bytes(b"\xef\xbb\xbf\r\n- {op: CONCAT, dtype: I32, shapes: [[2, 3], [1, 3]]}\r\n\r\n")
     run = cli("check", "family", "shape", "--cases", "c.yaml", "--backend", "reference")

@@ -134,7 +134,7 @@ def _shape(tensor: str, given: list[int | str]) -> list[int | str]:
 
 
 def _named_limits(written: _Written) -> dict[str, Limit] | None:
-    names = [name for shape in (written.shapes or {}).values() for name in shape if isinstance(name, str)]
+    names = [name for shape in (written.shapes or {}).values() for name in shape if _NAME.fullmatch(str(name))]
     limits = {}
     for name, given in (written.axes or {}).items():
         limit = given if isinstance(given, Limit) else Limit(among=_each(name, given, int) or [])
@@ -144,7 +144,9 @@ def _named_limits(written: _Written) -> dict[str, Limit] | None:
 
 def _index_ranges(op: Op, given: dict[str, IndexRange]) -> dict[str, IndexRange]:
     for name, allowed in given.items():
-        if all(dtype_of(dtype).inexact for dtype in op.params[_tensor(op, name)].dtypes):
+        param = op.params[_tensor(op, name)]
+        tried = set(param.dtypes) & set(op.cases.dtypes) if param.promoted else ()
+        if all(dtype_of(dtype).inexact for dtype in tried or param.dtypes):
             raise UsageError(f"indices names {name}, which holds no integers")
         if not -(2**62) <= allowed.min <= allowed.max <= 2**62:
             raise UsageError(f"the indices of {name} need a min up to their max, both within ±2⁶²")
@@ -157,14 +159,19 @@ def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
     attrs = written.attrs and {
         name: _values(op, word, written.attrs[word]) for name, word in words_by_parameter(op, written.attrs).items()
     }
+    ranks = _ranks(op, written.rank)
+    shapes = {_tensor(op, name): _shape(name, shape) for name, shape in (written.shapes or {}).items()}
+    for name, shape in shapes.items():
+        if LEADING_AXES not in shape and len(shape) not in (ranks or {}).get(name, [len(shape)]):
+            raise UsageError(f"shapes gives {name} {len(shape)} axes, which rank rules out")
     return Claim(
         op.name,
         dtypes,
         _each("layouts", written.layouts, lambda name: _member("layout", name.lower(), (CONTIGUOUS, *LAYOUTS))),
-        _ranks(op, written.rank),
+        ranks,
         None if attrs is None else dict.fromkeys(set(free) & set(op.params)) | attrs,
         written.last_axis and _last_axis(op, written.last_axis),
-        {_tensor(op, name): _shape(name, shape) for name, shape in (written.shapes or {}).items()} or None,
+        shapes or None,
         _named_limits(written),
         _index_ranges(op, written.indices or {}) or None,
         written.finite,

@@ -9,14 +9,15 @@ import numpy as np
 
 from opgold._overlap import overlapped_input
 from opgold._repeats import Repeat
-from opgold.oracle.backends.arrays import Memory, is_array, to_numpy, view_of
+from opgold.oracle.backends.arrays import is_array, to_numpy
+from opgold.oracle.backends.invoking import in_library, invoke, outputs_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
+from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, assembled, expected, with_true_values
+from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.profiles import Profiles, load_profile
-from opgold.oracle.judging.verdict import Verdict, judge
+from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.text import inputs_text, labelled, verdict_rows
-from opgold.oracle.running.answer import Answer, delivered, outputs_of
-from opgold.oracle.running.trial import accepting_profile
 from opgold.spec.binding import bind, by_name
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.dtypes import Array
@@ -108,10 +109,9 @@ def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", on_devi
     for name in call.targets.values():
         _require_writable(call, name, originals[name])
     loaded = _built_in_backend(backend) if isinstance(backend, str) and backend in BUILT_IN else load_backend(backend)
-    library = loaded.traits.arrays
-    given = call if library == "numpy" else map_tensors(call, lambda x: Memory(view_of(x), library).tensor)
+    given = in_library(call, loaded.traits.arrays)
     try:
-        outputs = delivered(given, loaded.run(given))
+        outputs = invoke(loaded, given)
     except MemoryError:
         raise ShapeError(op, call.output_names[0], "is too large to allocate") from None
     if isinstance(outputs, Verdict):
@@ -128,19 +128,19 @@ def _is_nested_list(call: Call, got: Any) -> bool:
     return isinstance(got, list) and len(call.outputs) == 1 and not call.returns_list
 
 
-def _assert(call: Call, profiles: Profiles, pieces: Iterable[Piece], got: Any) -> None:
+def _assert(call: Call, profiles: Profiles, got: Any, pieces: Iterable[Piece] | None = None) -> None:
     __tracebackhide__ = True
-    outputs = outputs_of(np.asarray(got) if _is_nested_list(call, got) else got)
-    assert_verdict(call, profiles, pieces, outputs)
+    assert_verdict(call, profiles, outputs_of(np.asarray(got) if _is_nested_list(call, got) else got), pieces)
 
 
-def assert_verdict(call: Call, profiles: Profiles, pieces: Iterable[Piece], outputs: Answer, case: str = "") -> None:
+def assert_verdict(
+    call: Call, profiles: Profiles, answer: Answer, pieces: Iterable[Piece] | None = None, case: str = ""
+) -> None:
     __tracebackhide__ = True
-    verdict = outputs if isinstance(outputs, Verdict) else judge(call, pieces, outputs)
-    if verdict.status == "pass":
+    judgement = judge(criteria_for(call, profiles, pieces), answer)
+    if (verdict := judgement.verdict).status == "pass":
         return
-    is_numeric = verdict.where or verdict.kind == "value"
-    accepted_by = accepting_profile(call, outputs, profiles) if is_numeric and isinstance(outputs, list) else None
+    accepted_by = judgement.accepted_by()
     inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
     advice = getattr(call.op, "advice", "") if verdict.status == "unjudged" else ""
     lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by), ("instead", advice), ("case", case)])
@@ -174,9 +174,7 @@ class Expectation:
         """Judge a result against the inputs as they were when the expectation was made."""
         __tracebackhide__ = True
         profiles = load_profile(profile) if profile else self._profiles
-        _assert(
-            self._call, profiles, expected(self._call, profiles.of(self._call.op)) if profile else self._pieces, got
-        )
+        _assert(self._call, profiles, got, None if profile else self._pieces)
 
 
 def expect(op: OpLike, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
@@ -193,4 +191,4 @@ def assert_conforms(op: OpLike, got: Any, *args: Any, profile: ProfileLike = "st
             f"cannot judge {call.name}: the result shares memory with {name}, so the kernel may have overwritten it. "
             "Call opgold.expect(...) before the kernel runs, and give the result to its assert_conforms"
         )
-    _assert(call, profiles, expected(call, profiles.of(call.op)), got)
+    _assert(call, profiles, got)

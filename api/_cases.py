@@ -8,6 +8,7 @@ from opgold._calls import OpLike, ProfileLike, assert_verdict
 from opgold._checks import listed, selection_of, settings_of
 from opgold.oracle.backends.arrays import Memory
 from opgold.oracle.backends.functions import require_arrays
+from opgold.oracle.backends.invoking import delivered
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.claims.reading import Supports, load_claims
@@ -16,9 +17,8 @@ from opgold.oracle.cases.listed import Listing, load_listed
 from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
-from opgold.oracle.judging.expectation import expected
 from opgold.oracle.judging.profiles import Profiles, load_profile
-from opgold.oracle.judging.verdict import too_wide
+from opgold.oracle.judging.width import too_wide
 from opgold.oracle.running.answer import call_on, memories_of, observed
 from opgold.oracle.running.trial import Trial
 from opgold.spec.call import Call
@@ -72,9 +72,9 @@ class Case:
         del self._made  # pytest keeps every parameter until the run ends.
         assert trial.call
         profiles = load_profile(profile) if profile else self._profiles
-        pieces = expected(trial.call, profiles.of(call.op))
         with named(self._op):
-            assert_verdict(trial.call, profiles, pieces, observed(trial.case, call, memories, got), self.id)
+            answer = observed(trial.case, call, memories, delivered(call, got))
+            assert_verdict(trial.call, profiles, answer, case=self.id)
 
 
 def _can_pass(trial: Trial) -> bool:

@@ -20,7 +20,7 @@ from opgold.oracle.programs.inputs import drawn_inputs, inputs_among
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.tensorfiles import read_tensors
 from opgold.oracle.programs.tracing import Symbol, document_of_trace
-from opgold.oracle.running.runner import open_host
+from opgold.oracle.running.hosts import open_host
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import UsageError

@@ -12,7 +12,8 @@ from opgold.oracle.backends.loading import backend_name, default_backends
 from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.reports.model import NOT_JUDGED, PASSED
 from opgold.oracle.reports.text import labelled, printable, verdict_rows
-from opgold.oracle.running.runner import once_each, open_host
+from opgold.oracle.running.hosts import open_host
+from opgold.oracle.running.settings import once_each
 from opgold.oracle.running.trial import Trial, ask
 
 

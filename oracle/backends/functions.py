@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Hashable, Mapping
+from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,7 @@ from opgold.oracle.backends.interface import Functions, Traits
 from opgold.oracle.cases.claims.reading import parse_claims
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
-from opgold.spec.registry import dialects, find_op
+from opgold.spec.registry import all_names, dialects, find_op
 from opgold.spec.schema import Op
 from opgold.spec.spellings import own_name, spelled_value
 
@@ -135,3 +136,9 @@ def find_function(namespace: Mapping[str, Any], name: str) -> Callable[..., Any]
     if dialect:
         keys = [*keys, *map(_local, keys)] if op.dialect == dialect else []
     return next((namespace[key] for key in keys if callable(namespace.get(key))), None)
+
+
+def similar_function(op: str, functions: Functions) -> str:
+    """The function that was probably meant to serve an op which has none."""
+    spare = {name.lower(): name for name in sorted(functions) if name not in all_names()}
+    return next((spare[name] for name in get_close_matches(op.lower(), spare, 1, 0.7) if op not in functions), "")

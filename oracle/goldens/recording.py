@@ -11,7 +11,7 @@ from opgold.oracle.backends.wire import attributes_to_json, request_for
 from opgold.oracle.goldens.manifest import Entry, Rounding, StoredInput, StoredOutput
 from opgold.oracle.judging.expectation import Piece, with_true_values
 from opgold.oracle.judging.truncation import is_tested, marks_of
-from opgold.oracle.judging.verdict import too_wide
+from opgold.oracle.judging.width import too_wide
 from opgold.oracle.running.trial import Trial
 from opgold.reference.arithmetic.interval import ZERO
 from opgold.spec.call import Call

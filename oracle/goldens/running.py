@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.json import encode
 
 from opgold.oracle.backends.environment import Secrets
+from opgold.oracle.backends.functions import similar_function
 from opgold.oracle.backends.interface import Functions
 from opgold.oracle.backends.loading import BackendLike, backend_name
 from opgold.oracle.backends.sources import Disk, Sources
@@ -19,7 +20,7 @@ from opgold.oracle.goldens.outputs import OUTPUT_NAME, Outputs, Saved, is_answer
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.judging.verdict import Verdict
 from opgold.oracle.running.hosts import Host, InProcess, Worker
-from opgold.oracle.running.runner import Settings, once_each, similar_function
+from opgold.oracle.running.settings import Settings, once_each
 from opgold.oracle.running.trial import Trial
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError

@@ -13,40 +13,18 @@ from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.failures.diagnosis import shared_pattern
 from opgold.oracle.failures.plot import plot_of
+from opgold.oracle.goldens.criteria import stored_criteria, stored_piece
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.outputs import Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
-from opgold.oracle.goldens.rounding import by_rounding
-from opgold.oracle.judging.expectation import Piece
-from opgold.oracle.judging.profiles import BUILT_IN, Profiles
-from opgold.oracle.judging.verdict import PASS, TOO_WIDE, Verdict, failure, judge, misfit_of, outside
+from opgold.oracle.judging.judge import judge
+from opgold.oracle.judging.verdict import PASS, Verdict, failure
 from opgold.oracle.reports.model import GOLDEN_PLAN, Report, Result, Smallest, digest, fingerprint
 from opgold.oracle.running.shards import Shard
-from opgold.oracle.running.trial import accepting_profile
-from opgold.spec.call import Call, Meta
-from opgold.spec.dtypes import DTYPES, Array
+from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 
 REFUSES_ALL = Verdict("unsupported", detail="it refused an invalid call, but answered no valid one")
-
-
-def _piece(goldens: GoldenSet, entry: Entry) -> Piece | None:
-    """The stored intervals, with the call that this version makes of the stored inputs."""
-    case = goldens.case(entry)
-    if case is None or not isinstance(call := case.bound(), Call) or len(call.outputs) != len(entry.outputs):
-        return None
-    intervals = [goldens.interval(entry, output) for output in entry.outputs]
-    return Piece(call, [() for _ in intervals], intervals, entry.profile)
-
-
-def _by_intervals(goldens: GoldenSet, entry: Entry, arrays: list[Array]) -> Verdict:
-    metas = [Meta(output.shape, DTYPES[output.dtype].dtype) for output in entry.outputs]
-    if wrong := misfit_of([output.name for output in entry.outputs], metas, arrays):
-        return wrong
-    for output, got in zip(entry.outputs, arrays, strict=True):
-        if wrong := outside(got, goldens.interval(entry, output), label=output.name if len(arrays) > 1 else ""):
-            return wrong
-    return by_rounding(goldens, entry, arrays) or (TOO_WIDE if entry.unjudged else PASS)
 
 
 @np.errstate(all="ignore")
@@ -58,10 +36,8 @@ def _verdict(goldens: GoldenSet, entry: Entry, saved: Saved, arrays: list[Array]
         return PASS if is_refusal else failure(saved.kind, saved.error[:2000])
     if entry.judge == "refusal":
         return failure("no-error", "accepted an invalid call")
-    if entry.judge == "intervals":
-        return _by_intervals(goldens, entry, arrays)
-    piece = _piece(goldens, entry)
-    return judge(piece.call, [piece], arrays) if piece else Verdict("unsupported", detail=unknown_call(entry))
+    criteria = stored_criteria(goldens, entry)
+    return judge(criteria, arrays).verdict if criteria else Verdict("unsupported", detail=unknown_call(entry))
 
 
 def _inputs_text(entry: Entry) -> str:
@@ -80,10 +56,12 @@ def _smallest(goldens: GoldenSet, outputs: Outputs, number: int, result: Result,
         failed, passed = ([parse_id(case)[0] for case in cases] for cases in (result.failures, passing))
         smallest.pattern = shared_pattern(failed, passed)
     loaded = outputs.load(number, entry)
-    if verdict.where and not isinstance(loaded, Verdict) and (piece := _piece(goldens, entry)):
-        smallest.plot = plot_of(piece.call, [piece], loaded[1])
-        profiles = Profiles(goldens.manifest.settings.profile, BUILT_IN["standard"])
-        smallest.accepted_by = accepting_profile(piece.call, loaded[1], profiles)
+    if isinstance(loaded, Verdict) or loaded[0].error is not None or entry.judge == "refusal":
+        return smallest
+    if criteria := stored_criteria(goldens, entry):
+        smallest.accepted_by = judge(criteria, loaded[1]).accepted_by()
+        if verdict.where and (piece := stored_piece(goldens, entry)):
+            smallest.plot = plot_of(piece.call, [piece], loaded[1])
     return smallest
 
 

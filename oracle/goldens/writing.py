@@ -22,7 +22,7 @@ from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, DataFile, SetId
 from opgold.oracle.goldens.packing import pack
 from opgold.oracle.goldens.reading import read_manifest
 from opgold.oracle.goldens.recording import Record, record
-from opgold.oracle.running.runner import Settings
+from opgold.oracle.running.settings import Settings
 from opgold.oracle.running.trial import Trial
 from opgold.spec.errors import UsageError
 

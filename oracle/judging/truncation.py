@@ -81,30 +81,10 @@ def _agrees(got: Array, value: Array, marks: Array, side: int) -> bool:
     return all(len(group) >= FEWEST_WITNESSES and 100 * group.sum() >= AGREEING * len(group) for group in groups)
 
 
-def _is_directed(got: Array, true: Array, dtype: DType, side: int) -> bool:
-    return _agrees(got, nearest(true, dtype), marks_for(true, dtype), side)
-
-
 def direction(got: Array, value: Array, marks: Array) -> int:
     """-1 if the output is plainly rounded towards zero, 1 if away from it, and otherwise 0."""
     return side if (side := lean(got, value)) and _agrees(got, value, marks, side) else 0
 
 
-def direction_from(got: Array, true: Array) -> int:
-    """The same, from the true values themselves."""
-    dtype = dtype_of(got.dtype)
-    return side if (side := lean(got, nearest(true, dtype))) and _is_directed(got, true, dtype, side) else 0
-
-
 def described(name: str, side: int) -> str:
     return f"{name} is rounded {'towards' if side < 0 else 'away from'} zero"
-
-
-def directed_rounding(piece: Piece, outputs: list[Array]) -> str | None:
-    """How an output is rounded, if that is plainly not to the nearest."""
-    for index, (got, interval) in enumerate(zip(outputs, piece.intervals, strict=True)):
-        # Marks cost a second run of the reference, so only an output that leans gets them.
-        is_suspect = is_tested(dtype_of(got.dtype), got.size) and lean(got, interval.value)
-        if is_suspect and (side := direction(got, interval.value, marks_of(piece, index))):
-            return described(piece.call.output_names[index], side)
-    return None

@@ -16,18 +16,18 @@ import numpy as np
 from opgold.oracle.backends.arrays import view_of
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.recipe import Place, Recipe, Slot
-from opgold.oracle.judging.expectation import expected, true_values
+from opgold.oracle.judging.criteria import criteria_for
+from opgold.oracle.judging.expectation import true_values
+from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.profiles import Profiles
-from opgold.oracle.judging.verdict import STATUSES, Verdict, judge
+from opgold.oracle.judging.verdict import STATUSES, Answer, Verdict
 from opgold.oracle.programs.code import Code, Perform, label, written_slots
 from opgold.oracle.programs.document import FORMAT, Document, Input, write_document
 from opgold.oracle.programs.instructions import Instruction, items_of, replaced, written
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.programs.tensorfiles import as_declared, make_folder, write_safetensors
 from opgold.oracle.reports.text import inputs_text, labelled, printable, verdict_rows
-from opgold.oracle.running.answer import Answer
 from opgold.oracle.running.hosts import Host
-from opgold.oracle.running.trial import accepting_profile
 from opgold.spec.binding import bind
 from opgold.spec.call import Call, Meta, is_tensor
 from opgold.spec.dtypes import DTYPES, Array, dtype_of
@@ -160,13 +160,13 @@ class _Search:
         self.result = Divergence([instruction.op for instruction in code.instructions])
 
     def record(self, attempt: Attempt, answer: Answer) -> None:
-        call, profile = attempt.call, self.profiles.of(attempt.call.op)
-        verdict = answer if isinstance(answer, Verdict) else judge(call, expected(call, profile), answer)
-        self.result.verdicts.append(verdict)
-        if verdict.status == "fail":
+        judgement = judge(criteria_for(attempt.call, self.profiles), answer)
+        self.result.verdicts.append(judgement.verdict)
+        if judgement.verdict.status == "fail":
             got = [] if isinstance(answer, Verdict) else answer
-            looser = accepting_profile(call, got, self.profiles) if verdict.where else None
-            self.result.culprit = Culprit(attempt.instruction, attempt.given, call, got, looser)
+            self.result.culprit = Culprit(
+                attempt.instruction, attempt.given, attempt.call, got, judgement.accepted_by()
+            )
             raise _DivergedError
 
     def through(self, inputs: Mapping[str, Array], perform: Perform) -> Divergence:
@@ -188,7 +188,9 @@ def diverge_on(code: Code, inputs: Mapping[str, Array], host: Host, profiles: Pr
     found = search.through(inputs, perform)
     judged = {op for op, verdict in zip(found.ops, found.verdicts, strict=False) if verdict.status == "pass"}
     if not found.culprit:
-        found.unjudged = [number for number, op in enumerate(found.ops) if op in host.traits().functions - judged]
+        found.unjudged = [
+            number for number, op in enumerate(found.ops) if op in host.traits().functions.keys() - judged
+        ]
     return found
 
 

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from opgold.oracle.backends.arrays import Memory, view_of
 from opgold.oracle.backends.interface import Backend
+from opgold.oracle.backends.invoking import in_library, invoke
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, describe_exception, load_backend
 from opgold.oracle.judging.verdict import Verdict, misfit
 from opgold.oracle.programs.code import Code, label
 from opgold.oracle.programs.instructions import Instruction
-from opgold.oracle.running.answer import delivered
 from opgold.spec.binding import bind
-from opgold.spec.call import Call, map_tensors
+from opgold.spec.call import Call
 from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import OpError, UsageError
@@ -54,14 +53,13 @@ class OnHost:
         return value
 
     def run(self, name: str, given: Mapping[str, Any]) -> tuple[Call, list[Array]]:
-        call, library = bind(name, given), self._backend.traits.arrays
-        if library == "numpy":
+        call = bind(name, given)
+        own = in_library(call, self._backend.traits.arrays)
+        if own is call:
             own = call.on({target: call[target].copy() for target in call.targets.values()})
-        else:
-            own = map_tensors(call, lambda x: Memory(view_of(x), library).tensor)
         try:
             with np.errstate(all="ignore"):
-                outputs = delivered(own, self._backend.run(own))
+                outputs = invoke(self._backend, own)
         except (NotImplementedError, OpError):
             raise
         except Exception as error:

@@ -1,32 +1,18 @@
 """Put a case to a backend. This runs beside the backend, and never sees an expected value."""
 
 from collections.abc import Collection
-from numbers import Number
-from typing import Any
 
 import numpy as np
 
-from opgold.oracle.backends.arrays import Memory, is_array, to_numpy
-from opgold.oracle.backends.forks import ending_forks
+from opgold.oracle.backends.arrays import Memory
 from opgold.oracle.backends.interface import Backend
+from opgold.oracle.backends.invoking import invoke
 from opgold.oracle.backends.loading import describe_exception
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.data.layouts import OVERLAPS
-from opgold.oracle.judging.verdict import PASS, Verdict, failure, misfit
+from opgold.oracle.judging.verdict import PASS, Answer, Verdict, failure, misfit
 from opgold.spec.binding import with_defaults
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array
-
-# The outputs to judge, or a verdict that needs no interval.
-Answer = list[Array] | Verdict
-
-
-def outputs_of(result: Any) -> list[Array] | Verdict:
-    items = [] if result is None else list(result) if isinstance(result, tuple | list) else [result]
-    for item in items:
-        if not (is_array(item) or isinstance(item, Number)):
-            return failure("error", f"returned a {type(item).__name__}, which is not an array")
-    return [to_numpy(item) for item in items]
 
 
 def memories_of(case: Case, library: str) -> list[Memory]:
@@ -52,27 +38,13 @@ def _overwritten(case: Case, memories: list[Memory], targets: Collection[str]) -
     return None
 
 
-def delivered(call: Call, result: Any) -> list[Array] | Verdict:
-    """Outputs that belong in a tensor of the call are read from there, whether or not the backend returns them too."""
-    count = len(call.outputs)
-    outputs = outputs_of(None if count and len(call.targets) == count else result)
-    if isinstance(outputs, Verdict):
-        return outputs
-    if len(outputs) == count:
-        outputs = [y for position, y in enumerate(outputs) if position not in call.targets]
-    for position, name in call.targets.items():
-        outputs.insert(position, to_numpy(call[name]))
-    return outputs
-
-
 def call_on(case: Case, call: Call, memories: list[Memory]) -> Call:
     given = case.recipe.arguments([memory.tensor for memory in memories])
     return call.on({slot.param: given[slot.param] for slot in case.recipe.slots})
 
 
-def observed(case: Case, call: Call, memories: list[Memory], result: Any) -> Answer:
+def observed(case: Case, call: Call, memories: list[Memory], outputs: Answer) -> Answer:
     """What a kernel returned, and did to the memory that `call` is on."""
-    outputs = delivered(call, result)
     if isinstance(outputs, Verdict):
         return outputs
     changed = _overwritten(case, memories, call.targets.values())
@@ -82,8 +54,7 @@ def observed(case: Case, call: Call, memories: list[Memory], result: Any) -> Ans
 @np.errstate(all="ignore")
 def _run(backend: Backend, case: Case, call: Call, memories: list[Memory]) -> Answer:
     own = call_on(case, call, memories)
-    with ending_forks():
-        return observed(case, own, memories, backend.run(own))
+    return observed(case, own, memories, invoke(backend, own))
 
 
 def _prepared(case: Case, library: str, latest: list[Memory]) -> list[Memory]:

@@ -11,11 +11,13 @@ import subprocess
 import sys
 import threading
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
-from typing import IO, Any, Protocol
+from pathlib import Path
+from typing import IO, Any, Protocol, TypeVar
 
 from opgold.oracle.backends.environment import PREFIX, public_name
 from opgold.oracle.backends.interface import Notify, Traits
@@ -23,14 +25,18 @@ from opgold.oracle.backends.loading import BackendLike, load_backend
 from opgold.oracle.backends.pipes import GRACE_SECONDS
 from opgold.oracle.backends.sources import Sources, sources_of
 from opgold.oracle.cases.case import Case
-from opgold.oracle.judging.verdict import Verdict, failure
-from opgold.oracle.running.answer import Answer, answer
+from opgold.oracle.judging.verdict import Answer, Verdict, failure
+from opgold.oracle.running.answer import answer
+from opgold.oracle.running.settings import Settings
+from opgold.spec.caching import cached_property
 from opgold.spec.errors import UsageError
 
 # Importing a backend and compiling a kernel get at least this long, however short the time for a case is.
 SETUP_SECONDS = 120
 # An op that always hangs would otherwise cost the whole timeout, hundreds of times.
 MOST_TIMEOUTS = 8
+
+T = TypeVar("T")
 
 
 class Host(Protocol):
@@ -210,3 +216,32 @@ class Worker:
             if self._backend.startswith(PREFIX) and process.loaded and not (process.busy or process.killed):
                 process.dismiss()
             process.kill()
+
+
+def open_host(backend: BackendLike, settings: Settings) -> Host:
+    if isinstance(backend, str | Path):
+        return Worker(str(backend), settings.timeout, settings.notify)
+    return InProcess(backend)
+
+
+class HostQueue:
+    """Gives a host its tasks in order. A worker has a thread that waits on it, so that the caller need not."""
+
+    def __init__(self, backend: BackendLike, settings: Settings) -> None:
+        self.backend, self._host, self._waiter = backend, open_host(backend, settings), ThreadPoolExecutor(1)
+
+    def submit(self, task: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+        """Call what it returns for the result of `task(host, *arguments)`. In this process, the task runs only then."""
+        bound = partial(task, self._host, *arguments)
+        return self._waiter.submit(bound).result if isinstance(self._host, Worker) else bound
+
+    def run(self, task: Callable[..., T], *arguments: Any) -> T:
+        return self.submit(task, *arguments)()
+
+    @cached_property
+    def traits(self) -> Traits:
+        return self.run(lambda host: host.traits())
+
+    def close(self) -> None:
+        with self._waiter:  # It is joined last, since it may be waiting on a hang.
+            self._host.close()

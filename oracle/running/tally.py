@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from opgold.oracle.backends.interface import Traits
 from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.judging.verdict import Answer
 from opgold.oracle.reports.model import Result, fingerprint
-from opgold.oracle.running.answer import Answer
 from opgold.oracle.running.trial import Trial
 
 

@@ -10,12 +10,13 @@ from opgold.oracle.cases.recipe import Recipe, work
 from opgold.oracle.failures.diagnosis import shared_pattern
 from opgold.oracle.failures.plot import plot_of
 from opgold.oracle.failures.shrinking import shrink
+from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, expected
-from opgold.oracle.judging.profiles import BUILT_IN, Profiles
-from opgold.oracle.judging.verdict import Verdict, judge
+from opgold.oracle.judging.judge import Judgement, judge
+from opgold.oracle.judging.profiles import Profiles
+from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.model import Smallest
 from opgold.oracle.reports.text import inputs_text
-from opgold.oracle.running.answer import Answer
 from opgold.oracle.running.hosts import Host
 from opgold.spec.binding import with_defaults
 from opgold.spec.caching import cached_property
@@ -26,12 +27,6 @@ from opgold.spec.dtypes import Array
 SHRINK_TRIES = {"crash": 12, "timeout": 0}
 USUAL_TRIES = 150
 OTHER_DRAW = 1 << 31
-_NUMERIC = ("value", "nan", "inf", "zero-sign")
-
-
-def accepting_profile(call: Call, outputs: list[Array], profiles: Profiles) -> str | None:
-    verdicts = ((name, judge(call, expected(call, BUILT_IN[name]), outputs)) for name in profiles.looser())
-    return next((name for name, verdict in verdicts if verdict.status == "pass"), None)
 
 
 @dataclass
@@ -59,11 +54,12 @@ class Trial:
         other = Trial(build(replace(self.case.recipe, seed=self.case.recipe.seed + OTHER_DRAW)), self.profiles)
         return other if other.call and self.call else self
 
-    def verdict(self, answer: Answer) -> Verdict:
-        if isinstance(answer, Verdict):
-            return answer
+    def _judgement(self, outputs: list[Array]) -> Judgement:
         assert self.call
-        return judge(self.call, self.pieces, answer)
+        return judge(criteria_for(self.call, self.profiles, self.pieces), outputs)
+
+    def verdict(self, answer: Answer) -> Verdict:
+        return answer if isinstance(answer, Verdict) else self._judgement(answer).verdict
 
     def explained(self, answer: Answer) -> Smallest:
         recipe, verdict = self.case.recipe, self.verdict(answer)
@@ -71,8 +67,8 @@ class Trial:
         shown = {name: value for name, value in call.written.items() if name in call.chosen or call.op.params[name].of}
         layouts = [f"{slot.param} is {slot.layout}" for slot in recipe.slots if slot.layout != CONTIGUOUS]
         explained = Smallest(self.case.id, "; ".join([inputs_text(shown), *layouts]), verdict)
-        if self.call and verdict.kind in _NUMERIC and not isinstance(answer, Verdict):
-            explained.accepted_by = accepting_profile(self.call, answer, self.profiles)
+        if self.call and not isinstance(answer, Verdict) and (judgement := self._judgement(answer)).has_wrong_values:
+            explained.accepted_by = judgement.accepted_by()
             explained.plot = plot_of(self.call, self.pieces, answer)
         return explained
 
@@ -99,7 +95,7 @@ def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answe
 
 
 def smallest_failure(
-    trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe], host: Host,
+    host: Host, trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe],
     claim: Claim | None = None, repeat: int = 1,
 ) -> Smallest:  # fmt: skip
     """Shrink a failing case. What is shown was seen to fail, so a fault that comes and goes is still reported."""

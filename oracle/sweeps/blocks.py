@@ -17,8 +17,7 @@ from opgold.oracle.cases.claims.claim import claim_on
 from opgold.oracle.cases.data.layouts import lay_out
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.judging.profiles import Profiles
-from opgold.oracle.judging.verdict import Verdict, misfit, show_number
-from opgold.oracle.running.answer import Answer
+from opgold.oracle.judging.verdict import Answer, Verdict, misfit, show_number
 from opgold.oracle.running.hosts import Host, Worker
 from opgold.oracle.running.lanes import Tell
 from opgold.oracle.sweeps.findings import Failure, Findings

@@ -1,14 +1,17 @@
 """Judge each of a backend's results, and measure its error in ULP."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
 
-from opgold.oracle.judging.expectation import true_values
+from opgold.oracle.judging.criteria import ComputedSlab, Criteria, Marked
+from opgold.oracle.judging.expectation import Piece, true_values
+from opgold.oracle.judging.judge import Fault, judge
 from opgold.oracle.judging.slabs import slabs
-from opgold.oracle.judging.truncation import described, direction_from
-from opgold.oracle.judging.verdict import allowed_elements, outside, show_number
+from opgold.oracle.judging.truncation import lean, marks_for
+from opgold.oracle.judging.verdict import failure, show_number, verdict_outside
 from opgold.oracle.sweeps.findings import BINS, EDGES, Failure, Findings, Worst
 from opgold.reference.arithmetic.interval import UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Model, Profile
@@ -45,40 +48,49 @@ def _settled_worst(call: Call, bits: int, got: float) -> Worst:
     return Worst(float(ulps), bits, show_number(x[0]), show_number(dtype.dtype.type(got)), f"{ball.near[0]:.12g}")
 
 
-def _first_failure(x: Array, got: Array, interval: Interval, allowed: Array) -> Failure:
-    at = int(np.argmin(allowed))
-    one = Interval(*(np.broadcast_to(array, x.shape)[at : at + 1] for array in interval))
-    verdict = outside(got[at : at + 1], one)
-    assert verdict and verdict.kind
-    return Failure(int(bits_of(x)[at]), show_number(x[at]), verdict.kind, verdict.detail)
+class _SweptSlab(ComputedSlab):
+    """Its true values are at hand, and its elements are counted one by one."""
+
+    def __init__(self, call: Call, profile: Profile) -> None:
+        self.x, self.balls = call[call.receiver], balls_of(call, profile, FLOAT64)
+        intervals = [ball.interval(dtype_of(y.dtype)) for ball, y in zip(self.balls, call.outputs, strict=True)]
+        super().__init__(Piece(call, [() for _ in intervals], intervals, profile))
+
+    def marked(self, output: int, got: Array) -> Iterator[Marked]:
+        ball, value = self.balls[output], self.intervals[output].value
+        if not isinstance(ball, Real) or Model(FLOAT64, self.piece.call.dtype, self.piece.profile).compute.is_half:
+            return
+        size = np.abs(self.x.astype(np.float32))
+        for among in (..., (size >= ORDINARY[0]) & (size < ORDINARY[1])):
+            if lean(got[among], value[among]):
+                yield among, marks_for(np.broadcast_to(ball.near, got.shape)[among], dtype_of(got.dtype))
+
+    def zeros_pass(self) -> bool:
+        return False  # A slab is an arbitrary run of inputs, so its width as a whole says nothing.
 
 
-def _misrounded(name: str, x: Array, got: Array, true: Array, value: Array) -> tuple[Array, Failure] | None:
-    """The results that miss the nearest value, if the output is truncated or rounded away from zero."""
-    size = np.abs(x.astype(np.float32))
-    for among in (np.ones(x.shape, bool), (size >= ORDINARY[0]) & (size < ORDINARY[1])):
-        if side := direction_from(got[among], true[among]):
-            wrong = among & (np.sign(np.abs(got.astype(np.float32)) - np.abs(value)) == side)
-            at = int(np.argmax(wrong))
-            detail = f"got {show_number(got[at])}, expected {show_number(value[at])}: {described(name, side)}"
-            return wrong, Failure(int(bits_of(x)[at]), show_number(x[at]), "value", f"{detail}, not to the nearest")
-    return None
+def _first_failure(slab: _SweptSlab, outputs: list[Array], fault: Fault) -> Failure:
+    assert fault.wrong is not None
+    x, got, at = slab.x, outputs[fault.output], int(np.argmax(fault.wrong))
+    one = Interval(*(np.broadcast_to(array, x.shape)[at : at + 1] for array in slab.intervals[fault.output]))
+    if fault.reason:
+        verdict = failure("value", f"got {show_number(got[at])}, expected {show_number(one.value[0])}: {fault.reason}")
+    else:
+        verdict = verdict_outside(got[at : at + 1], one, np.zeros(1, bool))
+    return Failure(int(bits_of(x)[at]), show_number(x[at]), str(verdict.kind), verdict.detail)
 
 
-def _judged(
-    x: Array, outputs: list[Array], intervals: list[Interval], misrounded: list[tuple[Array, Failure]]
-) -> Findings:
-    passed, unknown, failures = np.ones(x.shape, bool), np.zeros(x.shape, bool), []
-    for got, interval in zip(outputs, intervals, strict=True):
-        passed &= (allowed := allowed_elements(got, interval))
+def _judged(slab: _SweptSlab, outputs: list[Array]) -> Findings:
+    faults = judge(Criteria(slab.piece.call.output_names, slab.outputs, [slab]), outputs, every_fault=True).faults
+    passed, unknown = np.ones(slab.x.shape, bool), np.zeros(slab.x.shape, bool)
+    for fault in faults:
+        assert fault.wrong is not None
+        passed &= ~fault.wrong
+    for interval in slab.intervals:
         unknown |= interval.flags & UNJUDGED != 0
-        failures += [] if allowed.all() else [_first_failure(x, got, interval, allowed)]
-    for wrong, failure in misrounded:
-        passed &= ~wrong
-        failures.append(failure)
     right, unjudged = int(np.count_nonzero(passed)), int(np.count_nonzero(passed & unknown))
-    verdicts = {"pass": right - unjudged, "fail": x.size - right, "unjudged": unjudged}
-    return Findings(verdicts, first_failure=min(failures, default=None))
+    verdicts = {"pass": right - unjudged, "fail": slab.x.size - right, "unjudged": unjudged}
+    return Findings(verdicts, first_failure=min((_first_failure(slab, outputs, each) for each in faults), default=None))
 
 
 class _Errors:
@@ -130,17 +142,9 @@ def measured(call: Call, x: Array, outputs: list[Array], profile: Profile) -> Fi
     """`x` and the outputs are flat. Errors have a size only where the one output is a float like the input."""
     dtypes = [dtype_of(y.dtype) for y in outputs]
     found, errors = Findings(), _Errors(dtypes[0])
-    must_round = not Model(FLOAT64, call.dtype, profile).compute.is_half
     for part, regions in slabs(_on(call, x)):
-        own, got = part[call.receiver], [y[region] for y, region in zip(outputs, regions, strict=True)]
-        balls = balls_of(part, profile, FLOAT64)
-        intervals = [ball.interval(dtype) for ball, dtype in zip(balls, dtypes, strict=True)]
-        misrounded = (
-            _misrounded(name, own, y, np.broadcast_to(ball.near, own.shape), interval.value)
-            for name, y, ball, interval in zip(call.output_names, got, balls, intervals, strict=True)
-            if must_round and isinstance(ball, Real) and dtype_of(y.dtype).is_half
-        )
-        found += _judged(own, got, intervals, list(filter(None, misrounded)))
-        if dtypes == [dtype_of(x.dtype)] and isinstance(balls[0], Real):
-            errors.add(own, got[0], np.broadcast_to(balls[0].near, own.shape), intervals[0].value)
+        slab, got = _SweptSlab(part, profile), [y[region] for y, region in zip(outputs, regions, strict=True)]
+        found += _judged(slab, got)
+        if dtypes == [dtype_of(x.dtype)] and isinstance(ball := slab.balls[0], Real):
+            errors.add(slab.x, got[0], np.broadcast_to(ball.near, slab.x.shape), slab.intervals[0].value)
     return found + errors.findings(call)

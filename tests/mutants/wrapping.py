@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.running.answer import delivered
+from opgold.oracle.backends.invoking import invoke
 from opgold.spec.binding import bind
 from opgold.spec.call import is_tensor, map_tensors
 
@@ -14,7 +14,7 @@ class DormantError(NotImplementedError):
 def outputs_on(backend, call):
     """It leaves the call's own tensors as they were."""
     own = map_tensors(call, np.array) if call.targets else call
-    return [np.array(y) for y in delivered(own, backend.run(own))]
+    return [np.array(y) for y in invoke(backend, own)]
 
 
 def rebound(call, changes):

@@ -5,9 +5,10 @@ from collections import Counter
 import pytest
 
 import opgold
+from opgold.oracle.backends.invoking import outputs_of
 from opgold.oracle.backends.loading import load_backend
 from opgold.oracle.cases.plan.planner import plan
-from opgold.oracle.running.answer import answer, outputs_of
+from opgold.oracle.running.answer import answer
 from small_cases import main_dtype, sampled_dtypes, small_recipes, trial_of
 
 

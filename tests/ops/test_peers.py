@@ -6,7 +6,8 @@ import pytest
 import opgold
 from opgold.oracle.backends.loading import implementers
 from opgold.oracle.judging.profiles import load_profile
-from opgold.oracle.running.runner import Settings, run_checks
+from opgold.oracle.running.runner import run_checks
+from opgold.oracle.running.settings import Settings
 from opgold.spec.registry import find_op
 from peers.fault import rounded_truth
 from peers.of_torch import FAULTS

@@ -4,7 +4,8 @@ from directed_norm import stored
 from ml_dtypes import bfloat16
 
 import opgold
-from opgold.oracle.judging.truncation import _is_directed
+from opgold.oracle.judging.truncation import direction, marks_for
+from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.dtypes import dtype_of
 
 RNG = np.random.default_rng(0)
@@ -32,7 +33,7 @@ def test_directed_rounding_fails_inside_the_intervals_unless_the_profile_is_rela
 @pytest.mark.parametrize("dtype", HALVES)
 def test_a_rounded_factor_or_addend_is_never_taken_for_it(dtype):
     own, spread, one_binade = dtype_of(dtype), RNG.standard_normal(4000), RNG.uniform(1, 2, 4000)
-    assert _is_directed(stored(spread, dtype, -1), spread, own, -1)
+    assert direction(stored(spread, dtype, -1), nearest(spread, own), marks_for(spread, own)) == -1
     for error in np.linspace(-2, 2, 161) * own.unit:
         for true, computed in ((spread, spread * (1 + error)), (one_binade, one_binade + error)):
-            assert not _is_directed(stored(computed, dtype, 0), true, own, 1 if error > 0 else -1)
+            assert direction(stored(computed, dtype, 0), nearest(true, own), marks_for(true, own)) == 0

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from opgold._checks import selection_of
-from opgold.oracle.running.runner import PAIRS_FOR_PROCESSES
+from opgold.oracle.running.scheduling import PAIRS_FOR_PROCESSES
 
 OPS = ["maximum", "mul", "exp"]
 WORDS = ["check", "op", *OPS, "--depth", "quick", "--shard", "1/8", "--backend", "kernels.py"]

@@ -8,7 +8,8 @@ import opgold
 from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.oracle.judging.profiles import load_profile
-from opgold.oracle.running.runner import Settings, run_checks
+from opgold.oracle.running.runner import run_checks
+from opgold.oracle.running.settings import Settings
 from opgold.oracle.running.shards import shard_of
 from small_cases import main_dtype
 

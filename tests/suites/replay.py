@@ -9,11 +9,11 @@ import numpy as np
 import opgold
 from opgold._calls import _bound
 from opgold.oracle.backends.arrays import is_array, to_numpy
+from opgold.oracle.backends.invoking import outputs_of
+from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import assembled, expected
+from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.profiles import load_profile
-from opgold.oracle.judging.verdict import judge
-from opgold.oracle.running.answer import outputs_of
-from opgold.oracle.running.trial import accepting_profile
 from opgold.spec.call import map_tensors
 from opgold.spec.errors import OpError
 from opgold.spec.registry import find_op
@@ -109,13 +109,15 @@ def _compared(translation, answer, backend, finer):
         outputs = outputs_of(opgold.evaluate(translation.op, **copies, backend=backend))
     else:
         outputs = _in_our_terms(translation, bound, pieces, answer)
-    verdict = judge(bound, pieces, outputs)
+    judgement = judge(criteria_for(bound, PROFILES, pieces), outputs)
+    verdict = judgement.verdict
     detail = f"{verdict.where} {verdict.detail}".strip()
-    if verdict.where and (looser := accepting_profile(bound, outputs, PROFILES)):
+    if verdict.where and (looser := judgement.accepted_by()):
         detail += f"; the {looser} profile accepts it"
     if verdict.where and finer and not backend and not isinstance(second := finer(), Refusal):
         pairs = zip(_in_our_terms(translation, bound, pieces, second), outputs, strict=True)
-        if judge(bound, pieces, [y.astype(own.dtype) for y, own in pairs]).status == "pass":
+        narrowed = [y.astype(own.dtype) for y, own in pairs]
+        if judge(criteria_for(bound, PROFILES, pieces), narrowed).verdict.status == "pass":
             detail += "; its 64-bit result passes"
     return verdict.kind or verdict.status, detail
 

@@ -1,0 +1,105 @@
+"""The one function that judges an answer. Checks, single calls, programs, golden sets and sweeps all come here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from opgold.oracle.judging.criteria import Criteria, Slab
+from opgold.oracle.judging.several_answers import InvalidAnswerError, UndecidableError
+from opgold.oracle.judging.truncation import described, direction, is_tested
+from opgold.oracle.judging.verdict import (
+    PASS,
+    TOO_WIDE,
+    Answer,
+    Verdict,
+    allowed_elements,
+    components,
+    failure,
+    misfit_of,
+    verdict_outside,
+)
+from opgold.spec.dtypes import Array, dtype_of
+
+_NUMERIC = ("value", "nan", "inf", "zero-sign")
+
+
+class Fault(NamedTuple):
+    """What a test found in one slab."""
+
+    verdict: Verdict
+    output: int = 0
+    wrong: Array | None = None  # Which elements of that output, if the test can tell.
+    reason: str = ""  # Why they are wrong, if they are inside their intervals.
+
+
+@dataclass
+class Judgement:
+    criteria: Criteria
+    answer: Answer
+    verdict: Verdict
+    faults: Sequence[Fault] = ()
+
+    @property
+    def has_wrong_values(self) -> bool:
+        return self.verdict.kind in _NUMERIC and not isinstance(self.answer, Verdict)
+
+    def accepted_by(self) -> str | None:
+        """The tightest of the looser profiles that would pass the answer. Each one costs a run of the reference."""
+        looser = self.criteria.looser() if self.has_wrong_values else ()
+        return next((name for name, criteria in looser if judge(criteria, self.answer).verdict == PASS), None)
+
+
+def _outside_intervals(names: Sequence[str], slab: Slab, parts: list[Array], whole: list[Array]) -> Iterator[Fault]:
+    for output, (got, interval, region) in enumerate(zip(parts, slab.intervals, slab.regions, strict=True)):
+        if not (allowed := allowed_elements(components(got), interval)).all():
+            label, shape = names[output] if len(parts) > 1 else "", whole[output].shape if region else None
+            yield Fault(verdict_outside(got, interval, allowed, region, label, shape), output, ~allowed)
+
+
+def _truncated(names: Sequence[str], slab: Slab, parts: list[Array]) -> Iterator[Fault]:
+    for output, (got, interval) in enumerate(zip(parts, slab.intervals, strict=True)):
+        for among, marks in slab.marked(output, got) if is_tested(dtype_of(got.dtype), got.size) else ():
+            if side := direction(got[among], interval.value[among], marks):
+                wrong = np.zeros(got.shape, bool)
+                wrong[among] = np.sign(np.abs(got[among].astype(np.float32)) - np.abs(interval.value[among])) == side
+                reason = f"{described(names[output], side)}, not to the nearest"
+                yield Fault(
+                    failure("value", f"every element is inside its interval, but {reason}"), output, wrong, reason
+                )
+                break
+
+
+def _faults(names: Sequence[str], slab: Slab, outputs: list[Array]) -> Iterator[Fault]:
+    """Every test of a slab, in order. A further test of the values belongs at the end."""
+    try:
+        parts = slab.equivalent([np.asarray(y[region]) for y, region in zip(outputs, slab.regions, strict=True)])
+    except InvalidAnswerError as error:
+        yield Fault(failure("value", str(error)))
+        return
+    if verdict := misfit_of(names, slab.outputs, parts):
+        yield Fault(verdict)
+        return
+    yield from _outside_intervals(names, slab, parts, outputs)
+    yield from _truncated(names, slab, parts)
+
+
+@np.errstate(all="ignore")
+def judge(criteria: Criteria, answer: Answer, *, every_fault: bool = False) -> Judgement:
+    """It ends with the first slab that fails, and there with the first fault, unless `every_fault` is wanted."""
+    if isinstance(answer, Verdict):
+        return Judgement(criteria, answer, answer)
+    if verdict := misfit_of(criteria.names, criteria.outputs, answer):
+        return Judgement(criteria, answer, verdict)
+    zeros_pass, is_hidden, undecided = True, False, None
+    for slab in criteria.slabs:
+        try:
+            if faults := list(islice(_faults(criteria.names, slab, answer), None if every_fault else 1)):
+                return Judgement(criteria, answer, faults[0].verdict, faults)
+        except UndecidableError as error:
+            undecided = undecided or Verdict("unjudged", detail=str(error))
+        zeros_pass = zeros_pass and slab.zeros_pass()
+        is_hidden = zeros_pass and (is_hidden or slab.hides_something())
+    return Judgement(criteria, answer, undecided or (TOO_WIDE if is_hidden else PASS))

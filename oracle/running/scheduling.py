@@ -1,0 +1,63 @@
+"""Decide where the ops of a run are checked: on threads, in processes, or on a cluster."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from opgold.oracle.backends.loading import BackendLike
+from opgold.oracle.reports.model import Result
+from opgold.oracle.running.hosts import HostQueue
+from opgold.oracle.running.lanes import Listeners, Tell, shared_out
+from opgold.oracle.running.settings import Pair, Settings, ignore
+
+# Threads start at once, but share one core for judging. From this many (op, dtype) pairs, each job gets a process.
+PAIRS_FOR_PROCESSES = 24
+
+Done = Callable[[Result], None]
+# Takes pairs until none is left, and checks each on its own hosts. It reports a progress of 1 for each pair.
+Check = Callable[[list[HostQueue], Iterator[Pair], Settings, Done], None]
+
+
+def _opened(backends: Sequence[BackendLike], settings: Settings, stack: ExitStack) -> list[HostQueue]:
+    return [stack.enter_context(closing(HostQueue(backend, settings))) for backend in backends]
+
+
+def _on_threads(
+    check: Check, backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, count: int, done: Done
+) -> None:
+    unclaimed = iter(selection)
+    with ThreadPoolExecutor(count) as pool, ExitStack() as stack:  # Closing the hosts ends the threads.
+        all_hosts = [_opened(backends, settings, stack) for _ in range(count)]
+        if count == 1:
+            check(all_hosts[0], unclaimed, settings, done)
+        else:
+            for future in as_completed([pool.submit(check, hosts, unclaimed, settings, done) for hosts in all_hosts]):
+                future.result()  # The first error ends the run.
+
+
+def _job(check: Check, backends: Sequence[BackendLike], settings: Settings, pairs: Iterator[Pair], tell: Tell) -> None:
+    settings = replace(settings, notify=partial(tell, "notify"), progress=partial(tell, "progress"))
+    with ExitStack() as stack:
+        check(_opened(backends, settings, stack), pairs, settings, partial(tell, "result"))
+
+
+def schedule(
+    check: Check, backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, done: Done
+) -> None:
+    def progress(pairs: float) -> None:
+        settings.progress(pairs / len(selection))
+
+    # One op seldom repays the start of further workers.
+    count = min(settings.jobs or min(os.cpu_count() or 1, 4, len({name for name, _ in selection})), len(selection))
+    if not all(isinstance(backend, str | Path) for backend in backends):
+        count = 1  # Functions in the caller's process run on the caller's thread.
+    if settings.scheduler or (count > 1 and len(selection) >= PAIRS_FOR_PROCESSES):
+        job = partial(_job, check, backends, replace(settings, notify=ignore, progress=ignore))
+        listeners: Listeners = {"notify": settings.notify, "progress": progress, "result": done}
+        shared_out(job, selection, count, settings.scheduler, listeners)
+    else:
+        _on_threads(check, backends, selection, replace(settings, progress=progress), count, done)

@@ -17,13 +17,13 @@ from opgold.oracle.cases.listed import Listing, load_listed
 from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.oracle.cases.plan.stage import DEPTHS
 from opgold.oracle.cases.scope import Scope
+from opgold.oracle.cases.shards import shard_of
 from opgold.oracle.judging.profiles import BUILT_IN as PROFILES
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.reports.baseline import load_baseline
 from opgold.oracle.reports.model import PathName, Report
 from opgold.oracle.running.runner import run_checks
 from opgold.oracle.running.settings import Settings
-from opgold.oracle.running.shards import shard_of
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import all_names

@@ -11,9 +11,9 @@ from opgold._commands import _options as options
 from opgold._commands import app
 from opgold._commands._ending import Ending, say
 from opgold._progress import ProgressBar
+from opgold.oracle.cases.shards import shard_of
 from opgold.oracle.reports.model import Report
 from opgold.oracle.reports.text import printable
-from opgold.oracle.running.shards import shard_of
 
 if TYPE_CHECKING:
     from opgold.oracle.goldens.budget import Omissions

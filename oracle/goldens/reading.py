@@ -14,9 +14,9 @@ from opgold.oracle.backends.wire import attribute_from_json, decoded
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, OVERLAPS, View
 from opgold.oracle.cases.recipe import Recipe, Slot
+from opgold.oracle.cases.shards import Shard
 from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, Rounding, SetId, StoredOutput
-from opgold.oracle.running.shards import Shard
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.dtypes import DTYPES, Array, Kind
 from opgold.spec.errors import UsageError

@@ -11,6 +11,7 @@ import numpy as np
 
 from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.cases.ids import parse_id
+from opgold.oracle.cases.shards import Shard
 from opgold.oracle.failures.diagnosis import shared_pattern
 from opgold.oracle.failures.plot import plot_of
 from opgold.oracle.goldens.criteria import stored_criteria, stored_piece
@@ -20,7 +21,6 @@ from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.verdict import PASS, Verdict, failure
 from opgold.oracle.reports.model import GOLDEN_PLAN, Report, Result, Smallest, digest, fingerprint
-from opgold.oracle.running.shards import Shard
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
+from opgold.oracle.cases.shards import Shard, shard_of
 from opgold.oracle.reports.model import Report, Result, Smallest, digest
-from opgold.oracle.running.shards import Shard, shard_of
 from opgold.spec.errors import UsageError
 
 Named = dict[str, Report]

@@ -6,7 +6,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from opgold.oracle.running.lanes import Item, Lane, Listeners, in_processes
+from opgold.oracle.running.jobs import Item, Lane, Listeners, in_processes
 from opgold.spec.errors import UsageError
 
 CONNECT_SECONDS = 10

@@ -11,7 +11,7 @@ from pathlib import Path
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.reports.model import Result
 from opgold.oracle.running.hosts import HostQueue
-from opgold.oracle.running.lanes import Listeners, Tell, shared_out
+from opgold.oracle.running.jobs import Listeners, Tell, shared_out
 from opgold.oracle.running.settings import Pair, Settings, ignore
 
 # Threads start at once, but share one core for judging. From this many (op, dtype) pairs, each job gets a process.

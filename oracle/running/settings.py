@@ -8,9 +8,9 @@ from opgold.oracle.backends.interface import Notify
 from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
+from opgold.oracle.cases.shards import Shard
 from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.reports.model import digest
-from opgold.oracle.running.shards import Shard
 
 Pair = tuple[str, str]  # An op and a dtype.
 

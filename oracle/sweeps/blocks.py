@@ -19,7 +19,7 @@ from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.verdict import Answer, Verdict, misfit, show_number
 from opgold.oracle.running.hosts import Host, Worker
-from opgold.oracle.running.lanes import Tell
+from opgold.oracle.running.jobs import Tell
 from opgold.oracle.sweeps.findings import Failure, Findings
 from opgold.oracle.sweeps.measuring import bits_of, measured
 from opgold.spec.binding import by_name, infer

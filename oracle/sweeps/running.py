@@ -13,9 +13,9 @@ import msgspec
 from opgold.oracle.atomic import write_whole
 from opgold.oracle.backends.environment import Secrets, public_name
 from opgold.oracle.backends.sources import Sources, merged
-from opgold.oracle.running.lanes import Listeners, shared_out
+from opgold.oracle.cases.shards import Shard
+from opgold.oracle.running.jobs import Listeners, shared_out
 from opgold.oracle.running.settings import Settings, once_each
-from opgold.oracle.running.shards import Shard
 from opgold.oracle.sweeps.blocks import Sweep, lane, probe
 from opgold.oracle.sweeps.findings import Findings
 from opgold.spec.errors import UsageError

@@ -6,9 +6,9 @@ from importlib.metadata import version
 import msgspec
 
 from opgold.oracle.backends.environment import public_name
+from opgold.oracle.cases.shards import Shard
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports.text import inputs_text, labelled, printable
-from opgold.oracle.running.shards import Shard
 from opgold.oracle.sweeps.blocks import Sweep
 from opgold.oracle.sweeps.findings import BINS, Findings, Worst
 

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from opgold._checks import selection_of, settings_of
+from opgold.oracle.cases.shards import shard_of
 from opgold.oracle.goldens.manifest import SetId
 from opgold.oracle.goldens.reading import GoldenSet
 from opgold.oracle.goldens.running import run_goldens
 from opgold.oracle.goldens.verifying import verify_goldens
 from opgold.oracle.goldens.writing import write_goldens
-from opgold.oracle.running.shards import shard_of
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format1"
 

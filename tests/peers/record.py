@@ -7,10 +7,10 @@ import numpy as np
 import opgold
 from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.cases.plan.planner import checked_dtypes
+from opgold.oracle.cases.shards import shard_of
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.running.runner import run_checks
 from opgold.oracle.running.settings import Settings
-from opgold.oracle.running.shards import shard_of
 from small_cases import main_dtype
 
 from . import of_jax, of_numpy, of_onnxruntime, of_torch

@@ -15,7 +15,7 @@ import pytest
 import opgold
 from opgold.oracle.backends.functions import FunctionBackend
 from opgold.oracle.cases.case import build
-from opgold.oracle.cases.plan.planner import plan
+from opgold.oracle.cases.plan.planner import Kernel, kernel_among, plan
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.running.answer import answer
 from opgold.oracle.running.trial import Trial
@@ -27,10 +27,11 @@ HALF = pytest.mark.one_in(2)
 class Cases:
     """The cases that `opgold.check` uses for one op and dtype, kept with their intervals."""
 
-    def __init__(self, op, dtype, profile="standard"):
+    def __init__(self, op, dtype, profile="standard", lacks=()):
         profiles = load_profile(profile)
         self.op, self.dtype, self.seed = op, dtype, SEED
-        trials = (Trial(build(recipe), profiles) for recipe in plan(op, dtype, "standard", SEED))
+        recipes = plan(op, dtype, "standard", SEED, Kernel(lacks=frozenset(lacks)))
+        trials = (Trial(build(recipe), profiles) for recipe in recipes)
         self.trials = sorted((trial for trial in trials if trial.call), key=lambda trial: trial.case.recipe.elements)
 
     def verdicts(self, kernel):
@@ -74,17 +75,23 @@ def evaluate(request):
     return partial(opgold.evaluate, backend=request.param)
 
 
+def _selection(twin, dtype, profile="standard"):
+    """As in `opgold.check`, the twin's signature narrows the cases."""
+    functions = FunctionBackend({twin.__name__: twin}).traits.functions
+    return twin.__name__, dtype, profile, tuple(sorted(kernel_among(functions, twin.__name__, None).lacks))
+
+
 def _twins(table):
     for twin, *where in table:
-        yield pytest.param((twin.__name__, *where), twin, id="-".join([twin.__name__, *where]), marks=HALF)
+        yield pytest.param(_selection(twin, *where), twin, id="-".join([twin.__name__, *where]), marks=HALF)
 
 
 def _faults(table):
     for (twin, *where), faults in table.items():
         for name, (kind, wrong) in faults.items():
             kernel = partial(twin, **wrong) if isinstance(wrong, dict) else wrong
-            key = (twin.__name__, *where)
-            yield pytest.param(key, kernel, kind, id="-".join([*key, name]), marks=HALF)
+            label = "-".join([twin.__name__, *where, name])
+            yield pytest.param(_selection(twin, *where), kernel, kind, id=label, marks=HALF)
 
 
 def pytest_generate_tests(metafunc):

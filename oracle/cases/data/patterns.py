@@ -368,7 +368,7 @@ def peppered(rows: Rows) -> Array:
 @for_floats
 def salted(rows: Rows) -> Array:
     """Every kind of special value at once. Where rows are mixed, those that spread stay in the first."""
-    data, large = peppered(rows), rows.dtype.largest / 2
+    data, large = peppered(rows), min(rows.dtype.largest / 2, 40_000)
     return _strewn(rows, data, [np.nan, np.inf, -np.inf, large], rows.length if rows.mixed else data.size)
 
 

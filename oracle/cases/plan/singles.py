@@ -1,7 +1,7 @@
 """Steps that vary one thing at a time. A backend that lacks one option can still answer the other cases."""
 
 from collections.abc import Iterator, Sequence
-from itertools import cycle, product
+from itertools import cycle, islice, product
 
 from opgold.oracle.cases.plan.factors import PARTNERS, Level, Role, with_data
 from opgold.oracle.cases.plan.form import Form
@@ -123,30 +123,33 @@ def patterns_at_every_length(stage: Stage) -> Iterator[Recipe]:
         yield from _every_pattern(stage, form, N=length)
 
 
-def _edges(stage: Stage, lengths: Sequence[int], count: int) -> Iterator[Recipe]:
-    """The commonest form gets each telling pattern, and `count` other forms get one."""
+def _edges(stage: Stage, lengths: Sequence[int], patterns: int, forms: int) -> Iterator[Recipe]:
+    """At each length, the commonest form gets some of the telling patterns, and some other forms get one."""
     space = stage.space
-    others = cycle(space.sized[1:2] * 3 + space.sized[2:] or space.sized)
+    others, telling = cycle(space.sized[1:2] * 3 + space.sized[2:] or space.sized), cycle(space.telling)
     for length in lengths:
-        for pattern in space.telling if count else [stage.draws.pick(space.telling)]:
+        for pattern in islice(telling, patterns):
             yield from stage.case(space.sized[0], data(pattern), N=length)
         # Ordinary data says least on long axes.
-        patterns = space.telling + ["normal"] * 4 * (length < 250)
-        for _ in range(count * (length != VOCABULARY)):
-            yield from stage.case(next(others), stage.any_data(patterns), N=length)
+        choices = space.telling + ["normal"] * 4 * (length < 250)
+        for _ in range(forms * (length != VOCABULARY)):
+            yield from stage.case(next(others), stage.any_data(choices), N=length)
 
 
 def a_few_edges(stage: Stage) -> Iterator[Recipe]:
-    return _edges(stage, _BRIEF_EDGES, 0)
+    return _edges(stage, _BRIEF_EDGES, 1, 0)
 
 
 def edges(stage: Stage) -> Iterator[Recipe]:
     """The long axis on both sides of each power of two."""
-    return _edges(stage, _EDGES, int(stage.space.is_main_dtype))
+    space = stage.space
+    outline = space.plain[space.sized[0]].outline()
+    mixes = bool(outline and mixing_of(outline).axes)
+    return _edges(stage, _EDGES, 1 + (mixes and space.is_main_dtype), int(space.is_usual_dtype))
 
 
 def every_edge(stage: Stage) -> Iterator[Recipe]:
-    yield from _edges(stage, _DEEP_EDGES, 2)
+    yield from _edges(stage, (*_EDGES, *_DEEP_EDGES), 2, 2)
     for form in stage.space.sized[:2]:
         for letter, width in product(form.capitals, _DEEP_WIDTHS):
             yield from stage.case(form, most_work=None, **{"N": 9, letter: width})

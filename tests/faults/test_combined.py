@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import opgold
+from opgold.spec.registry import find_op
 
 PLAIN = {"layouts": "contiguous", "empty": False}
 WIDE_HEADS = PLAIN | {"last_axis": {"min": 64, "max": 256}}
@@ -53,11 +54,14 @@ def test_a_quantized_layer_that_is_wrong_in_blocks_of_512(claim):
     assert_tells_apart("qlinear_woq", "f32", blocked_layer(np.inf), blocked_layer(256), supports=claim)
 
 
-def attention(narrowed):
-    """One of its inner quantities passes through f16, which changes it only where it overflows."""
+def in_range_of_f16(values):
+    """It changes only what overflows, so that no loss of precision gives a kernel away."""
+    return np.where(np.isinf(half := values.astype("f2")), half, values)
 
+
+def attention(narrowed):
     def passed(name, values):
-        return np.where(np.isinf(half := values.astype("f2")), half, values) if name == narrowed else values
+        return in_range_of_f16(values) if name == narrowed else values
 
     def kernel(x, key, value):
         x, key, value = (tensor.astype("f4") for tensor in (x, key, value))
@@ -124,11 +128,10 @@ def test_a_fused_loss(steps, depth):
     assert_tells_apart(fused_loss, "f32", loss_kernel, partial(loss_kernel, **steps), shapes=shapes, depth=depth)
 
 
-def mean_loss(terms, sum_dtype):
+def mean_loss(terms, kept):
     def kernel(x, target):
         losses = terms(x.astype("f4"), target.astype("f4"))
-        total = losses.sum()
-        return (np.where(np.isinf(narrow := total.astype(sum_dtype)), narrow, total) / losses.size).astype("f2")
+        return (kept(losses.sum()) / losses.size).astype("f2")
 
     return kernel
 
@@ -144,7 +147,43 @@ def mean_loss(terms, sum_dtype):
 )
 def test_a_mean_loss_whose_sum_overflows(op, terms):
     claim = PLAIN | {"finite": True, "last_axis": {"max": 64}, "dtypes": "f16"}
-    assert_tells_apart(op, "f16", mean_loss(terms, "f4"), mean_loss(terms, "f2"), supports=claim, depth="quick")
+    right, wrong = mean_loss(terms, np.asarray), mean_loss(terms, in_range_of_f16)
+    assert_tells_apart(op, "f16", right, wrong, supports=claim, depth="quick")
+
+
+def rms_norm(kept):
+    return lambda x, eps: x / np.sqrt(kept((x.astype("f4") ** 2).sum(-1, keepdims=True)) / x.shape[-1] + eps)
+
+
+def adaptive_avg_pool1d(kept):
+    return lambda x, output_size: kept(x.astype("f4").sum(-1, keepdims=True)) / (x.shape[-1] // output_size[0])
+
+
+@pytest.mark.parametrize(("kernel", "attrs"), [(rms_norm, {"eps": 1e-5}), (adaptive_avg_pool1d, {"output_size": 1})])
+def test_a_mean_of_a_row_whose_sum_overflows(kernel, attrs):
+    def in_f16(kept):
+        return lambda x, **given: kernel(kept)(x, *(given[name] for name in attrs)).astype("f2")
+
+    absent = dict.fromkeys({"weight", "bias"} & set(find_op(kernel.__name__).params))
+    claim = PLAIN | {"attrs": attrs | absent, "last_axis": {"max": 64}}
+    assert_tells_apart(
+        kernel.__name__, "f16", in_f16(np.asarray), in_f16(in_range_of_f16), supports=claim, depth="quick"
+    )
+
+
+@pytest.mark.parametrize("op", ["linear", "matmul"])
+def test_a_fused_activation_whose_exponential_overflows(op):
+    def layer(tanh):
+        def kernel(x, other, activation):
+            return {"tanh": tanh}[activation](x @ (other.T if op == "linear" else other))
+
+        return kernel
+
+    def overflowing(z):
+        return np.where(np.isfinite(z) & np.isinf(np.exp(2 * z)), np.nan, np.tanh(z))
+
+    claim = PLAIN | {"attrs": {"activation": "tanh"}, "dtypes": "f32", "rank": 2}
+    assert_tells_apart(op, "f32", layer(np.tanh), layer(overflowing), supports=claim, depth="quick")
 
 
 def experts(peak):

@@ -126,6 +126,7 @@ def test_check_keeps_to_a_fused_kernels_claim():
 
 @pytest.mark.parametrize(
     ("shapes", "cause"),
+    [(None, "give `shapes`"), ([[2]], "do not fit"), ([[2], ["n!"]], "list lengths"), ([[2], [3]], "broadcast")],
 )
 def test_check_refuses_wrong_shapes(shapes, cause):
     with pytest.raises(ValueError, match=cause):

@@ -292,9 +292,9 @@ group_query_attention_varlen:
     shapes:
       - {x: [L, 2, D], key: [L, 1, D], value: [L, 1, D], cu_seqlens_q: [3], cu_seqlens_k: [3], kvcache_start: [2],
          past_key: [2, 1, N+L, D], past_value: [2, 1, N+L, D]}
-      - {x: [N, 6*h*g], key: [N, 6*h], value: [N, 6*h], cu_seqlens_q: [4], cu_seqlens_k: [4], num_heads: h*g, kv_num_heads: h,
-         kvcache_start: [3], slot_ids: [3], out_present_key: [4, h, N+5, 6], out_present_value: [4, h, N+5, 6],
-         rope_cos: [N+5, 2], rope_sin: [N+5, 2], q_norm_gain: [6], k_norm_gain: [6]}
+      - {x: [N, 6*h*g], key: [N, 6*h], value: [N, 6*h], cu_seqlens_q: [4], cu_seqlens_k: [4], num_heads: h*g,
+         kv_num_heads: h, kvcache_start: [3], slot_ids: [3], out_present_key: [4, h, N+5, 6],
+         out_present_value: [4, h, N+5, 6], rope_cos: [N+5, 2], rope_sin: [N+5, 2], q_norm_gain: [6], k_norm_gain: [6]}
       - {<<: *ragged, attn_mask: [L, N], head_sink: [2], sliding_window: N//4+1, max_seqlen_q: L, max_seqlen_k: N}
       - {x: [L, 2, 64], key: [L, 1, 64], value: [L, 1, 64], cu_seqlens_q: [3], cu_seqlens_k: [3], position_ids: [L],
          rope_cos: [9, 32], rope_sin: [9, 32], kvcache_start: [2], past_key: [2, 1, L+3, 64], past_value: [2, 1, L+3, 64],
@@ -346,8 +346,9 @@ attention_over_cache:
     shapes:
       - {x: [2, 2, L, D], cache_key: [2, 1, N+L, D], cache_value: [2, 1, N+L, D], kvcache_start: [2]}
       - {x: [1, 2, 1, 64], cache_key: [1, 1, N, 64], cache_value: [1, 1, N, 64], kvcache_start: [1]}
-      - {x: [L, 6*h*g], cache_key: [4, h, N+L, 6], cache_value: [4, h, N+L, 6], cu_seqlens_q: [4], num_heads: h*g, kv_num_heads: h,
-         kvcache_start: [3], slot_ids: [3], rope_cos: [N+L, 2], rope_sin: [N+L, 2], q_norm_gain: [6], max_seqlen_q: L}
+      - {x: [L, 6*h*g], cache_key: [4, h, N+L, 6], cache_value: [4, h, N+L, 6], cu_seqlens_q: [4], num_heads: h*g,
+         kv_num_heads: h, kvcache_start: [3], slot_ids: [3], rope_cos: [N+L, 2], rope_sin: [N+L, 2], q_norm_gain: [6],
+         max_seqlen_q: L}
       - {x: [2, 4, L, 4], cache_key: [2, 2, N, 4], cache_value: [2, 2, N, 3], cu_seqlens_k: [3], max_seqlen_k: N,
          attn_mask: [2, 1, L, N], head_sink: [4], sliding_window: N//4+2, k_norm_gain: [4], k_scale: [2], v_scale: [2]}
       - {x: [2, 2, L, 128], cache_key: [2, 1, 17, 128], cache_value: [2, 1, 17, 128], position_ids: [2, L],

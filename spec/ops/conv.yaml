@@ -323,7 +323,7 @@ fold:
       - {x: [A, 4*N, 12], output_size: [4, 5], kernel_size: [2, 2], dilation: [1, 3], padding: [0, 2], stride: [2, 1]}
       - {x: [2*k*B, 3*N], output_size: [(N-1)*s+(k-1)*d+1, 4], kernel_size: [k, 2], dilation: [d, 1], stride: [s, 1]}
       - {x: [A, 8, 6*N], output_size: [3, N, 2], kernel_size: [2, 1, 2], padding: [1, 0, 1], stride: [2, 1, 1]}
-      - {x: [A, k*j, (N+2*p-2)*2*q], output_size: [(N+2*p-3)*s+(k-1)*d+3-2*p, (2*q-1)*t+(j-1)*e+3-2*q],
+      - {x: [A, k*j, (N+2*p-2)*(W+2*q-2)], output_size: [(N+2*p-3)*s+(k-1)*d+3-2*p, (W+2*q-3)*t+(j-1)*e+3-2*q],
          kernel_size: [k, j], dilation: [d, e], padding: [p-1, q-1], stride: [s, t]}
     data: [whole, wide, tiny, huge, nan, infs]
     dtypes: [floats, i64, complex64]

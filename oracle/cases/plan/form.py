@@ -157,7 +157,7 @@ class Form:
         """Setting `groups` also sets the letters that the template writes for it, and so the channels."""
         found: dict[str, int] = {}
         for text, number in sorted(self._equations(settings), key=lambda equation: len(equation[0])):
-            free = [letter for letter in letters_in([text]) if letter not in found]
+            free = sorted((letter for letter in letters_in([text]) if letter not in found), key=str.isupper)
             usual = {letter: self.usual_lengths[letter] for letter in free[:-1]}
             for others in (usual, dict.fromkeys(usual, 1)) if free and LONG_LETTER not in free else ():
                 if length := solved(text, free[-1], number, tuple((found | others).items())):

@@ -8,12 +8,16 @@ from typing import Any
 from opgold.oracle.cases.claims.claim import LEADING_AXES, TENSOR, Claim, rank_pairs
 from opgold.oracle.cases.plan.form import Form, Settings, Symbolic
 from opgold.oracle.cases.recipe import Recipe
-from opgold.oracle.cases.templates import LONG_LETTER, lettered, shape_in, substituted, symbols
+from opgold.oracle.cases.templates import LONG_LETTER, lettered, letters_in, shape_in, substituted, symbols
 from opgold.spec.schema import Op, Template
 
 _SPARE_LETTERS = "ZYXWVUTSRQPOMLKJIHGFEDCBA"
 _MOST_TRIES = 24
 _FEWEST_FORMS = 4
+
+
+def _spare_letters(op: Op, template: Template) -> list[str]:
+    return [letter for letter in _SPARE_LETTERS if letter not in (*symbols(op, template), LONG_LETTER)]
 
 
 def _moved(axes: Any, rank: int, shift: int) -> Any:
@@ -32,7 +36,7 @@ def _at_rank(op: Op, operands: list[str], template: Template, rank: int, trailin
     swallowed = cuts and any(len(shapes[name]) >= max(rank, 2) for name in set(shapes) - changing)
     if swallowed or (trailing and (not axes or changing != set(shapes))):
         return template
-    spare = [*[1] * rank, *[letter for letter in _SPARE_LETTERS if letter not in symbols(op, template)][:3]]
+    spare = [*[1] * rank, *_spare_letters(op, template)[:3]]
 
     def reshaped(tensor: Any) -> Any:
         if isinstance(tensor, dict):
@@ -65,7 +69,7 @@ def _is_list(op: Op, name: str) -> bool:
 
 def _with_numbers_freed(op: Op, claim: Claim, template: Template, anywhere: bool) -> Template:
     """A fixed length that the claim excludes becomes a letter, in every tensor that has it there, or else anywhere."""
-    spare = [letter for letter in _SPARE_LETTERS if letter not in symbols(op, template) and letter != LONG_LETTER]
+    spare = _spare_letters(op, template)
     letters: dict[tuple[int, int | None], str] = {}
 
     def key(length: int, place: int) -> tuple[int, int | None]:
@@ -118,7 +122,7 @@ def _widened(op: Op, template: Template, axes: int, size: int) -> Iterator[Templ
     if first and op.params[first].type == "tensor" and isinstance(shape := template[first], list):
         integers = (name for name in template if op.params[name].type in ("int", "ints"))
         larger = [{name: _plus(template[name], 2 * size)} for name in integers]
-        for more, other in product((size, 4 * size, size * size, 2 * size * size), [{}, *larger]):
+        for more, other in product((0, size, 4 * size, size * size, 2 * size * size), [{}, *larger]):
             yield template | {first: shape[:-axes] + _plus(shape[-axes:], more)} | other
 
 
@@ -130,6 +134,12 @@ def _roomier(op: Op, template: Template, value: Any) -> Iterator[Template]:
         for group, text in product([*letters, letters], (f"+{size}", f"*{size}", f"+{4 * size}", f"*{size * size}")):
             yield substituted(op, template, {letter: letter + text for letter in group})
         yield from _widened(op, template, len(numbers), size)
+
+
+def _without_long_letter(op: Op, template: Template, names: list[str]) -> Iterator[Template]:
+    """Where one of these parameters is written in the long letter, with a letter that its value can fix."""
+    if LONG_LETTER in letters_in([template.get(name, "") for name in names]):
+        yield substituted(op, template, {LONG_LETTER: _spare_letters(op, template)[0]})
 
 
 def tensor_for(form: Form, name: str) -> Iterator[Symbolic]:
@@ -171,8 +181,10 @@ class _Search:
         return all(self.claim.spelling(plain, name) for name in axes)
 
     def with_room(self, templates: list[Template], wanted: Settings, values: list[Any]) -> Iterator[Form]:
+        claimed = [name for name, own in (self.claim.attrs or {}).items() if own]
         for template in templates:
-            roomier = chain([template], *(_roomier(self.op, template, value) for value in values))
+            fixable = _without_long_letter(self.op, template, claimed)
+            roomier = chain([template], fixable, *(_roomier(self.op, template, value) for value in values))
             yield from islice(filter(None, (self.fitted(each, wanted) for each in roomier)), 1)
 
 

@@ -272,6 +272,7 @@ def test_a_claimed_block_size_meets_several_blocks(op, block_size):
         ("conv_transpose2d", {"output_padding": (5, 5)}),
         ("deform_conv", {"stride": (3, 3), "padding": (4, 4), "offset_groups": 5}),
         ("fold", {"kernel_size": (7, 7), "stride": (4, 4)}),
+        ("fold", {"output_size": (9, 12)}),
         ("max_pool2d", {"padding": (6, 6)}),
         ("pixel_unshuffle", {"downscale_factor": 7}),
         ("group_norm", {"num_groups": 48}),

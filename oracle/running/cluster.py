@@ -1,4 +1,4 @@
-"""Run lanes on a Dask cluster. A task's messages arrive only with its result, so one that is run again counts once."""
+"""Run jobs on a Dask cluster. A task's messages arrive only with its result, so one that is run again counts once."""
 
 import os
 from concurrent.futures import CancelledError
@@ -6,7 +6,8 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from opgold.oracle.running.jobs import Item, Lane, Listeners, in_processes
+from opgold.oracle.running.jobs import Listeners, in_processes
+from opgold.oracle.running.processes import Item, Job
 from opgold.spec.errors import UsageError
 
 CONNECT_SECONDS = 10
@@ -15,17 +16,17 @@ TASKS_PER_THREAD = 4
 MOST_ITEMS = 32
 
 
-def _task(lane: Lane[Item], items: list[Item], topics: list[str], folder: str, release: str) -> list[tuple[str, Any]]:
-    """The lane has a process of its own, since a worker's threads share one interpreter lock and one folder."""
+def _task(job: Job[Item], items: list[Item], topics: list[str], folder: str, release: str) -> list[tuple[str, Any]]:
+    """The job has a process of its own, since a worker's threads share one interpreter lock and one folder."""
     if (own := version("opgold")) != release:
         raise UsageError(f"a worker of the cluster has opgold {own}, but this is {release}")
     told: list[tuple[str, Any]] = []
     listeners = {topic: partial(lambda topic, content: told.append((topic, content)), topic) for topic in topics}
-    in_processes(lane, items, 1, listeners, folder if os.path.isdir(folder) else None)
+    in_processes(job, items, 1, listeners, folder if os.path.isdir(folder) else None)
     return told
 
 
-def on_cluster(lane: Lane[Item], items: list[Item], address: str, listeners: Listeners) -> None:
+def on_cluster(job: Job[Item], items: list[Item], address: str, listeners: Listeners) -> None:
     try:
         from distributed import Client, KilledWorker, as_completed
         from distributed.comm import get_address_host_port
@@ -40,7 +41,7 @@ def on_cluster(lane: Lane[Item], items: list[Item], address: str, listeners: Lis
         if not (threads := sum(client.nthreads().values())):
             listeners["notify"](f"waiting for a worker to join {address}")
         count = min(max(TASKS_PER_THREAD * threads, -(-len(items) // MOST_ITEMS)), len(items))
-        task = partial(_task, lane, topics=list(listeners), folder=os.getcwd(), release=version("opgold"))
+        task = partial(_task, job, topics=list(listeners), folder=os.getcwd(), release=version("opgold"))
         futures = client.map(task, [items[first::count] for first in range(count)], key="opgold", pure=False)
         try:
             for future in as_completed(futures, loop=client.loop):

@@ -1,23 +1,13 @@
-"""Where a backend runs: in a worker process, so that a crash or hang is one failed case, or in the caller's.
+"""Where a backend runs: in a worker process, so that a crash or hang is one failed case, or in the caller's."""
 
-Process pools do not fit. A forked worker inherits the caller's threads and CUDA state, a spawned one runs the caller's
-script again, and neither kind can time out one case of a batch.
-"""
-
-import os
-import signal
-import socket
-import subprocess
-import sys
 import threading
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from multiprocessing import Pipe
 from pathlib import Path
-from typing import IO, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from opgold.oracle.backends.environment import PREFIX, public_name
 from opgold.oracle.backends.interface import Notify, Traits
@@ -27,7 +17,9 @@ from opgold.oracle.backends.sources import Sources, sources_of
 from opgold.oracle.cases.case import Case
 from opgold.oracle.judging.verdict import Answer, Verdict, failure
 from opgold.oracle.running.answer import answer
+from opgold.oracle.running.processes import ERROR, NEXT, SILENCE, Process
 from opgold.oracle.running.settings import Settings
+from opgold.oracle.running.worker import serve
 from opgold.spec.caching import cached_property
 from opgold.spec.errors import UsageError
 
@@ -67,108 +59,62 @@ class InProcess:
         """Nothing is held."""
 
 
-class _Process:
-    def __init__(self, words: list[str]) -> None:
-        self.connection, theirs = Pipe()
-        self.child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "opgold.oracle.running.worker", str(theirs.fileno()), *words],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
-            # OpenBLAS's idle threads would spin for a tenth of a second after each use, and after loading.
-            env={"OPENBLAS_THREAD_TIMEOUT": "16", **os.environ},
-        )
-        theirs.close()
-        self.connection.send(sys.path)
-        self.loaded = self.busy = self.killed = False
-        self._printed: deque[bytes] = deque(maxlen=40)
-        self._drain = threading.Thread(target=self._keep_last_lines, args=(self.child.stdout,), daemon=True)
-        self._drain.start()
-        end = socket.socket(fileno=os.dup(self.connection.fileno()))
-        threading.Thread(target=self._hang_up_after_exit, args=(end,), daemon=True).start()
-
-    def _hang_up_after_exit(self, end: socket.socket) -> None:
-        """A process that the backend forked may hold the socket open, and a read or a write would wait for ever."""
-        with end, suppress(OSError):
-            self.child.wait()
-            end.shutdown(socket.SHUT_RDWR)
-
-    def _keep_last_lines(self, output: IO[bytes]) -> None:
-        with output:
-            self._printed.extend(iter(lambda: output.readline(300), b""))
-
-    def dismiss(self) -> None:
-        """Have an idle worker end its `exec:` process, which may have logs or coverage to flush."""
-        with suppress(EOFError, OSError):
-            self.connection.send([])
-            self.connection.poll(2 * GRACE_SECONDS)
-
-    def kill(self) -> None:
-        if not self.killed:
-            self.killed = True
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.child.pid, signal.SIGKILL)
-        self.child.wait()
-        assert self.child.stdin
-        self.child.stdin.close()
-
-    def cause_of_death(self) -> str:
-        self.kill()
-        self._drain.join(1)
-        code = self.child.returncode
-        cause = f"was killed: {signal.strsignal(-code)}" if code < 0 else f"exited with status {code}"
-        lines = [line.decode(errors="replace").strip() for line in self._printed.copy()]
-        return f"the worker {cause}" + "".join(f"; it last printed {line!r}" for line in lines[-1:])
-
-
 class Worker:
     """It starts at once, and again after a crash."""
 
     def __init__(self, backend: str, timeout: float, notify: Notify, *, watched: bool = False) -> None:
         """Only a backend that is `watched` has `sources`."""
         self._backend, self._timeout, self._notify = backend, timeout, notify
-        self._words = [backend, *["watch"] * watched]
+        self._job = partial(serve, backend, watched)
         self._lock, self._closed = threading.Lock(), False
         self._traits: Traits | None = None
         self._refusal: UsageError | None = None
         self._timeouts: Counter[str] = Counter()  # For each op, how many came in a row.
-        self._process = _Process(self._words)
+        self._launch()
+
+    def _launch(self) -> None:
+        self._process = Process(self._job, is_quiet=True)
+        self._is_loaded = self._is_busy = False
 
     def _receive(self, seconds: float) -> Any:
-        """The next message, or the verdict on a worker that sent none."""
+        """The content of the next reply, or the verdict on a worker that sent none."""
         process = self._process
-        try:
-            while process.connection.poll(seconds):
-                message = process.connection.recv()
-                if isinstance(message, tuple):
-                    message, backend_is_lost = message
-                    if backend_is_lost:
-                        process.kill()
-                if not isinstance(message, str):
-                    return message
-                self._notify(message)
+        while True:
+            try:
+                topic, content = process.receive(seconds)
+            except EOFError:
+                return failure("crash", f"the worker {process.cause_of_death()}")
+            if topic == "notify":
+                self._notify(content)
                 seconds = max(seconds, SETUP_SECONDS)
-        except (EOFError, OSError):
-            return failure("crash", process.cause_of_death())
-        process.kill()
-        return failure("timeout", f"no answer within {seconds:g} seconds")
+            elif topic != NEXT:  # Requests are sent without waiting for that.
+                break
+        if topic == SILENCE:
+            process.kill()
+            return failure("timeout", f"no answer within {seconds:g} seconds")
+        if topic == ERROR and (self._is_loaded or not isinstance(content, UsageError)):
+            process.kill()
+            return failure("crash", f"the worker raised {content!r:.300}")
+        if topic == "answer":
+            content, backend_is_lost = content
+            if backend_is_lost:
+                process.kill()
+        return content
 
     def _start(self) -> None:
         with self._lock:
             if self._closed:
                 raise InterruptedError("the run was stopped")
             if self._process.killed and not self._refusal:
-                self._process = _Process(self._words)
-        if not (self._process.loaded or self._refusal):
-            message = self._receive(max(self._timeout, SETUP_SECONDS))
-            if isinstance(message, Traits):
-                self._traits, self._process.loaded = message, True
-            elif isinstance(message, UsageError):
-                self._refusal = message
+                self._launch()
+        if not (self._is_loaded or self._refusal):
+            reply = self._receive(max(self._timeout, SETUP_SECONDS))
+            if isinstance(reply, Traits):
+                self._traits, self._is_loaded = reply, True
+            elif isinstance(reply, UsageError):
+                self._refusal = reply
             else:
-                self._refusal = UsageError(f"cannot load the backend {public_name(self._backend)}: {message.detail}")
+                self._refusal = UsageError(f"cannot load the backend {public_name(self._backend)}: {reply.detail}")
 
     def traits(self) -> Traits:
         if self._traits is None:
@@ -192,30 +138,35 @@ class Worker:
             name = rest[0].recipe.name
             if excuse := self._excuse(name):
                 return answers + [excuse] * len(rest)
-            self._process.busy = True
-            with suppress(OSError):  # A worker that has died shows when its answer is due.
-                self._process.connection.send(rest)
+            self._is_busy = True
+            self._process.send(rest)
             while len(answers) < len(cases) and not self._process.killed:
                 answers.append(reply := self._receive(self._timeout))
                 self._timeouts[name] = (self._timeouts[name] + 1) * (getattr(reply, "kind", None) == "timeout")
-            self._process.busy = False
+            self._is_busy = False
         return answers
 
     def sources(self) -> Sources | None:
         self.traits()
         if self._process.killed or self._refusal:
             return None
-        with suppress(OSError):
-            self._process.connection.send(None)
+        self._process.send("sources")
         reply = self._receive(SETUP_SECONDS)
         return None if isinstance(reply, Verdict) else dict(reply)
 
+    def _dismiss(self) -> None:
+        """Have an idle worker end its `exec:` process, which may have logs or coverage to flush."""
+        self._process.send(None)
+        with suppress(EOFError):
+            while self._process.receive(2 * GRACE_SECONDS)[0] == NEXT:
+                pass
+
     def close(self) -> None:
         with self._lock:
-            self._closed, process = True, self._process
-            if self._backend.startswith(PREFIX) and process.loaded and not (process.busy or process.killed):
-                process.dismiss()
-            process.kill()
+            self._closed = True
+            if self._backend.startswith(PREFIX) and self._is_loaded and not (self._is_busy or self._process.killed):
+                self._dismiss()
+            self._process.kill()
 
 
 def open_host(backend: BackendLike, settings: Settings) -> Host:

@@ -1,115 +1,48 @@
-"""Share out work among processes, each of which asks for the next item when it is ready for one.
+"""Share out items among processes that run the same job. Each asks for the next item when it is ready for one."""
 
-A process pool does not fit, for the reasons in hosts.py, and because a lane keeps its workers from item to item.
-"""
-
-import os
-import subprocess
-import sys
-import threading
-import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from contextlib import ExitStack
+from functools import partial
+from multiprocessing.connection import wait
+from typing import Any
 
 from opgold.oracle.running.allocator import tune_memory
+from opgold.oracle.running.processes import DONE, ERROR, NEXT, Item, Job, Process, Tell
 from opgold.spec.errors import UsageError
 
-Item = TypeVar("Item")
-Tell = Callable[[str, Any], None]
-Lane = Callable[[Iterator[Item], Tell], None]
 Listeners = Mapping[str, Callable[[Any], None]]
 
 
-def _start(stack: ExitStack, folder: str | None) -> tuple[Connection, "subprocess.Popen[bytes]"]:
-    connection, theirs = Pipe()
-    with theirs:
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import main; main()", str(theirs.fileno())],
-            cwd=folder,
-            stdin=subprocess.PIPE,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,  # Ctrl-C reaches only the parent, which ends its lanes. Their workers follow.
-            env={"OPENBLAS_THREAD_TIMEOUT": "16", **os.environ},
-        )
-    stack.enter_context(connection)
-    stack.enter_context(child)
-    stack.callback(child.kill)
-    return connection, child
+def _tuned(job: Job[Item], items: Iterator[Item], tell: Tell) -> None:
+    tune_memory()
+    job(items, tell)
+
+
+def _message(process: Process) -> tuple[str, Any]:
+    try:
+        return process.receive()
+    except EOFError:
+        raise UsageError(f"a judging process {process.cause_of_death()}; if memory ran out, use fewer --jobs") from None
 
 
 def in_processes(
-    lane: Lane[Item], items: list[Item], count: int, listeners: Listeners, folder: str | None = None
+    job: Job[Item], items: list[Item], count: int, listeners: Listeners, folder: str | None = None
 ) -> None:
-    """Run `lane` in `count` processes. What one tells goes to the topic's listener. An error ends them all."""
-    unclaimed = iter(items)
+    """Run `job` in `count` processes. What one tells goes to the topic's listener. An error ends them all."""
+    unclaimed, running = iter(items), list[Process]()
     with ExitStack() as stack:
-        running = dict(_start(stack, folder) for _ in range(count))
-        for connection in running:
-            with suppress(OSError):  # A lane that has died shows below.
-                connection.send(sys.path)
-                connection.send(lane)
+        for _ in range(count):
+            running.append(Process(partial(_tuned, job), folder=folder))
+            stack.callback(running[-1].kill)
         while running:
-            ready = wait(list(running))
-            for connection in [each for each in running if each in ready]:
-                try:
-                    topic, content = connection.recv()
-                    if topic == "next":
-                        connection.send(next(unclaimed, None))
-                except (EOFError, OSError):
-                    status = running[connection].wait()
-                    raise UsageError(
-                        f"a judging process ended with status {status}; if memory ran out, use fewer --jobs"
-                    ) from None
-                if topic == "error":
+            ready = wait([process.connection for process in running])
+            for process in [each for each in running if each.connection in ready]:
+                topic, content = _message(process)
+                if topic == ERROR:
                     raise content
-                if topic == "done":
-                    del running[connection]
-                elif topic != "next":
+                if topic == NEXT:
+                    process.send(next(unclaimed, None))
+                elif topic == DONE:
+                    running.remove(process)
+                else:
                     listeners[topic](content)
-
-
-def shared_out(lane: Lane[Item], items: list[Item], jobs: int, scheduler: str | None, listeners: Listeners) -> None:
-    """On the Dask cluster at `scheduler`, or else in `jobs` processes here. "notify" needs a listener."""
-    if scheduler is None:
-        in_processes(lane, items, min(jobs, len(items)), listeners)
-    else:
-        from opgold.oracle.running.cluster import on_cluster
-
-        on_cluster(lane, items, scheduler, listeners)
-
-
-def _serve(connection: Connection) -> None:
-    lock = threading.Lock()
-
-    def tell(topic: str, content: Any) -> None:
-        with lock:
-            connection.send((topic, content))
-
-    def claim() -> Any:
-        tell("next", None)
-        return connection.recv()
-
-    sys.path[:] = connection.recv()
-    try:
-        lane = connection.recv()
-        tune_memory()
-        lane(iter(claim, None), tell)
-    except Exception as error:
-        error.add_note(traceback.format_exc())
-        tell("error", error)
-    else:
-        tell("done", None)
-
-
-def _end_with_parent() -> None:
-    os.read(0, 1)  # Standard input ends when the parent goes, however it goes.
-    os._exit(1)
-
-
-def main() -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    with suppress(EOFError, ConnectionError):
-        _serve(Connection(int(sys.argv[1])))

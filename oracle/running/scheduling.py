@@ -1,4 +1,4 @@
-"""Decide where the ops of a run are checked: on threads, in processes, or on a cluster."""
+"""Decide where a run's work is done: on threads, in processes, or on a cluster."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -10,8 +10,10 @@ from pathlib import Path
 
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.reports.model import Result
+from opgold.oracle.running.cluster import on_cluster
 from opgold.oracle.running.hosts import HostQueue
-from opgold.oracle.running.jobs import Listeners, Tell, shared_out
+from opgold.oracle.running.jobs import Listeners, in_processes
+from opgold.oracle.running.processes import Item, Job, Tell
 from opgold.oracle.running.settings import Pair, Settings, ignore
 
 # Threads start at once, but share one core for judging. From this many (op, dtype) pairs, each job gets a process.
@@ -20,6 +22,14 @@ PAIRS_FOR_PROCESSES = 24
 Done = Callable[[Result], None]
 # Takes pairs until none is left, and checks each on its own hosts. It reports a progress of 1 for each pair.
 Check = Callable[[list[HostQueue], Iterator[Pair], Settings, Done], None]
+
+
+def share_out(job: Job[Item], items: list[Item], count: int, scheduler: str | None, listeners: Listeners) -> None:
+    """On the Dask cluster at `scheduler`, or else in `count` processes here. "notify" needs a listener."""
+    if scheduler is None:
+        in_processes(job, items, min(count, len(items)), listeners)
+    else:
+        on_cluster(job, items, scheduler, listeners)
 
 
 def _opened(backends: Sequence[BackendLike], settings: Settings, stack: ExitStack) -> list[HostQueue]:
@@ -58,6 +68,6 @@ def schedule(
     if settings.scheduler or (count > 1 and len(selection) >= PAIRS_FOR_PROCESSES):
         job = partial(_job, check, backends, replace(settings, notify=ignore, progress=ignore))
         listeners: Listeners = {"notify": settings.notify, "progress": progress, "result": done}
-        shared_out(job, selection, count, settings.scheduler, listeners)
+        share_out(job, selection, count, settings.scheduler, listeners)
     else:
         _on_threads(check, backends, selection, replace(settings, progress=progress), count, done)

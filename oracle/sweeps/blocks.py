@@ -19,7 +19,7 @@ from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.verdict import Answer, Verdict, misfit, show_number
 from opgold.oracle.running.hosts import Host, Worker
-from opgold.oracle.running.jobs import Tell
+from opgold.oracle.running.processes import Tell
 from opgold.oracle.sweeps.findings import Failure, Findings
 from opgold.oracle.sweeps.measuring import bits_of, measured
 from opgold.spec.binding import by_name, infer
@@ -127,7 +127,7 @@ def _worker(sweep: Sweep, tell: Tell) -> Worker:
 
 
 @np.errstate(all="ignore")
-def lane(sweep: Sweep, blocks: Iterator[int], tell: Tell) -> None:
+def sweep_blocks(sweep: Sweep, blocks: Iterator[int], tell: Tell) -> None:
     with closing(_worker(sweep, tell)) as host:
         sources = host.sources if sweep.blocks > 1 else Sources
         sources()  # Files are read now, before anyone can edit what has been loaded.
@@ -138,7 +138,7 @@ def lane(sweep: Sweep, blocks: Iterator[int], tell: Tell) -> None:
 
 @np.errstate(all="ignore")
 def probe(sweep: Sweep, earlier: Sources, once: Iterator[int], tell: Tell) -> None:
-    """A lane that tells a hash of the results on a spread of inputs, and whether the sources are as `earlier`.
+    """A job that tells a hash of the results on a spread of inputs, and whether the sources are as `earlier`.
 
     It runs where the backend does, which on a cluster is not here.
     """

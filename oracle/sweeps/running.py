@@ -14,9 +14,10 @@ from opgold.oracle.atomic import write_whole
 from opgold.oracle.backends.environment import Secrets, public_name
 from opgold.oracle.backends.sources import Sources, merged
 from opgold.oracle.cases.shards import Shard
-from opgold.oracle.running.jobs import Listeners, shared_out
+from opgold.oracle.running.jobs import Listeners
+from opgold.oracle.running.scheduling import share_out
 from opgold.oracle.running.settings import Settings, once_each
-from opgold.oracle.sweeps.blocks import Sweep, lane, probe
+from opgold.oracle.sweeps.blocks import Sweep, probe, sweep_blocks
 from opgold.oracle.sweeps.findings import Findings
 from opgold.spec.errors import UsageError
 
@@ -57,7 +58,7 @@ def _resumed(path: Path, fresh: State, settings: Settings, *, is_edited: bool = 
 def _first_state(sweep: Sweep, identity: str, path: Path, settings: Settings) -> State:
     kept, found = _read(path), list[tuple[str, bool]]()
     listeners: Listeners = {"notify": settings.notify, "probe": found.append}
-    shared_out(partial(probe, sweep, kept.sources if kept else {}), [0], 1, settings.scheduler, listeners)
+    share_out(partial(probe, sweep, kept.sources if kept else {}), [0], 1, settings.scheduler, listeners)
     ((results, is_unchanged),) = found
     return _resumed(path, State(identity, results), settings, is_edited=not is_unchanged)
 
@@ -82,7 +83,8 @@ def run_sweep(sweep: Sweep, settings: Settings, path: Path | None, finish: Calla
 
     if left := sorted(set(blocks) - set(state.done)):
         jobs = settings.jobs or min(os.cpu_count() or 1, 8)
-        shared_out(partial(lane, sweep), left, jobs, settings.scheduler, {"notify": settings.notify, "block": record})
+        listeners: Listeners = {"notify": settings.notify, "block": record}
+        share_out(partial(sweep_blocks, sweep), left, jobs, settings.scheduler, listeners)
     finish(state.findings)
     if path:
         path.unlink(missing_ok=True)

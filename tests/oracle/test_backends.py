@@ -100,7 +100,7 @@ import os, signal, sys, time
 import numpy as np
 
 def exp(x):
-    if x.shape == (4097,) and not os.path.exists("done"):
+    if x.size > 100 and not os.path.exists("done"):
         open("done", "w").write(str(os.getpid()))
         {}
     return np.exp(x)

@@ -36,6 +36,13 @@ def test_a_backend_that_cannot_load_is_named_once(cli):
     assert (done.returncode, done.stderr) == (2, "opgold: cannot load the backend kernels.py: there is no such file\n")
 
 
+def test_a_job_that_dies_ends_the_run_with_one_line(cli, write):
+    write("kernels.py", "import os, signal\nJOB = os.getppid()\ndef maximum(x, other): os.kill(JOB, signal.SIGKILL)")
+    done = cli(*WORDS, "--jobs", 2)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert done.stderr.startswith("opgold: a judging process was killed")
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -61,6 +68,6 @@ def test_no_process_outlives_the_run(write, tmp_path, sent):
             os.killpg(run.pid, sent)
         assert run.communicate(timeout=120)[1].strip() == ""
     assert run.returncode in ((3,) if sent == signal.SIGINT else (128 + sent, -sent))
-    workers_and_lanes = {int(pid) for path in tmp_path.glob("*.pids") for pid in path.stem.split("-")}
-    assert len(workers_and_lanes) == 4
-    wait_until(lambda: not any(map(is_running, workers_and_lanes)))
+    workers_and_jobs = {int(pid) for path in tmp_path.glob("*.pids") for pid in path.stem.split("-")}
+    assert len(workers_and_jobs) == 4
+    wait_until(lambda: not any(map(is_running, workers_and_jobs)))

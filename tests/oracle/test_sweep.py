@@ -34,7 +34,7 @@ def neg(x):
             time.sleep(600)
     return np.where(x == 2, x, -x)
 """
-# The first to be called kills the cluster's worker that it runs under: its lane's parent.
+# The first to be called kills the cluster's worker that it runs under: its job's parent.
 KILLING = """
 import os, signal, numpy as np, psutil
 def _kill_worker_once():
@@ -57,7 +57,7 @@ def swept(op, dtype, backend, **attrs):
     sweep = blocks.Sweep(
         op, dtype_of(dtype), attrs, str(backend), settings_of("standard", "quick", 0, 1, 60).profiles, 60
     )
-    blocks.lane(sweep, iter([0]), told.__setitem__)
+    blocks.sweep_blocks(sweep, iter([0]), told.__setitem__)
     return told["block"][1]
 
 

@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 from opgold._calls import ConformanceError, Expectation, UnjudgedError, assert_conforms, evaluate, expect
 from opgold._cases import Case, cases
 from opgold._checks import check
-from opgold.oracle.reports.model import Report
+from opgold.oracle.reports.report import Report
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, UnknownOpError, UsageError
 
 if TYPE_CHECKING:
     from opgold import burn, tenferro
     from opgold._program import Program
     from opgold._tensor.dispatch import tracing
-    from opgold._tensor.quantized import QTensor
-    from opgold._tensor.tensor import Tensor
+    from opgold._tensor.tensor import QTensor, Tensor
     from opgold.oracle.programs.code import ProgramError
 
 __all__ = [
@@ -51,7 +50,7 @@ __all__ = [
 _HOMES = {
     "Program": "_program",
     "ProgramError": "oracle.programs.code",
-    "QTensor": "_tensor.quantized",
+    "QTensor": "_tensor.tensor",
     "Tensor": "_tensor.tensor",
     "tracing": "_tensor.dispatch",
 }

@@ -21,7 +21,8 @@ from opgold.oracle.cases.shards import shard_of
 from opgold.oracle.judging.profiles import BUILT_IN as PROFILES
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.reports.baseline import load_baseline
-from opgold.oracle.reports.model import PathName, Report
+from opgold.oracle.reports.model import PathName
+from opgold.oracle.reports.report import Report
 from opgold.oracle.running.runner import run_checks
 from opgold.oracle.running.settings import Settings
 from opgold.spec.dtypes import dtype_of

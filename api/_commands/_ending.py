@@ -12,7 +12,8 @@ import typer
 from opgold.oracle.atomic import require_apart
 from opgold.oracle.reports.baseline import load_baseline
 from opgold.oracle.reports.files import reserve_reports, write_each
-from opgold.oracle.reports.model import FAILED, NOT_JUDGED, PASSED, Report
+from opgold.oracle.reports.model import FAILED, NOT_JUDGED, PASSED
+from opgold.oracle.reports.report import Report
 from opgold.oracle.reports.text import printable
 from opgold.oracle.running.runner import Interrupted
 from opgold.spec.errors import UsageError

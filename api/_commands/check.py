@@ -8,7 +8,7 @@ from opgold._commands import app
 from opgold._commands._ending import Ending, say
 from opgold._progress import ProgressBar
 from opgold.oracle.backends.loading import default_backends
-from opgold.oracle.reports.model import Report
+from opgold.oracle.reports.report import Report
 from opgold.oracle.running.runner import run_checks
 
 

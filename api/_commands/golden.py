@@ -12,7 +12,7 @@ from opgold._commands import app
 from opgold._commands._ending import Ending, say
 from opgold._progress import ProgressBar
 from opgold.oracle.cases.shards import shard_of
-from opgold.oracle.reports.model import Report
+from opgold.oracle.reports.report import Report
 from opgold.oracle.reports.text import printable
 
 if TYPE_CHECKING:

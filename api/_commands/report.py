@@ -24,8 +24,8 @@ def report(
     update_baseline: options.UpdateBaseline = False,
 ) -> None:
     """Merge shards, compare backends or runs, and write the result in any format."""
-    from opgold.oracle.reports.jsonfile import read_report
     from opgold.oracle.reports.merging import combine
+    from opgold.oracle.reports.report import read_report
     from opgold.oracle.reports.terminal import comparison_text
 
     ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, paths)

@@ -1,22 +1,28 @@
-"""The handle, with the spec's ops as methods, Python's operators, and the overloads that C++ has."""
+"""The handle, with the spec's ops as methods, Python's operators, and the overloads that C++ has.
+
+QTensor is here too: it is a Tensor, and some of Tensor's methods return one.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from math import prod
 from operator import index
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from opgold._tensor.answers import Count, Extents
 from opgold._tensor.dispatch import TRACING, moved, overwrite, require_writable
 from opgold._tensor.exchange import Exchanging
 from opgold._tensor.functions import call_op, function_of
 from opgold._tensor.handle import outline_view
 from opgold._tensor.places import place_of
-from opgold._tensor.storage import Status
+from opgold._tensor.storage import Status, View
 from opgold.spec.binding import by_name, infer
 from opgold.spec.dtypes import BOOL, dtype_of
 from opgold.spec.errors import ArgumentError
-from opgold.spec.registry import families, names_in
+from opgold.spec.quantization import Bundle, spread_of, unbundled
+from opgold.spec.registry import families, find_op, names_in
 
 _ARITHMETIC = {
     "add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "floordiv": "floor_divide", "mod": "remainder",
@@ -198,10 +204,76 @@ def _from_metadata(name: str, positional: Sequence[Any], keywords: dict[str, Any
         TRACING.reset(token)
 
 
-def _quantized(name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> Any:
-    from opgold._tensor.quantized import quantized  # A QTensor is a Tensor.
+def _quantization_part(value: Any) -> Any:
+    """A number stays one, and so is weakly typed. An undefined tensor stands for none."""
+    if value is None or type(value) in (int, float):
+        return value
+    tensor = Tensor(value)
+    return tensor if tensor.defined() else None
 
-    return quantized(name, positional, keywords)
+
+class QTensor(Tensor):
+    """Codes, with all that `dequantize` needs to read them. It goes wherever an op takes a quantized tensor.
+
+    Its shape is that of the numbers that it stands for. Its dtype and its memory are those of its codes.
+    """
+
+    _scheme: Bundle
+
+    def __init__(
+        self,
+        codes: Any,
+        scale: Any = None,
+        zero_point: Any = None,
+        quant_axis: int | None = None,
+        block_size: int | None = None,
+        scheme: str | None = None,
+    ) -> None:
+        given = {"x": codes, "scale": scale, "zero_point": zero_point}
+        given |= {"quant_axis": quant_axis, "block_size": block_size, "scheme": scheme}
+        given = unbundled("QTensor", find_op("dequantize"), given)
+        parts = {name: _quantization_part(given[name]) for name in ("x", "scale", "zero_point")}
+        metas = {name: part._view.meta if isinstance(part, Tensor) else part for name, part in parts.items()}
+        call = infer("dequantize", given | metas)
+        varies = any(call[name] is not None and spread_of(call, "x", name).shape for name in ("scale", "zero_point"))
+        super().__init__(parts["x"])
+        self._extents = call.outputs[0].shape
+        axis = call["quant_axis"] if varies else None
+        self._scheme = Bundle(parts["x"], parts["scale"], parts["zero_point"], axis, call["block_size"], call["scheme"])
+
+    codes = property(lambda self: self._scheme.codes, doc="The codes, or a scheme's bytes, as a plain tensor.")
+    scale = property(lambda self: self._scheme.scale, doc="A tensor, a number, or None.")
+    zero_point = property(lambda self: self._scheme.zero_point, doc="A tensor, or None.")
+    quant_axis = property(lambda self: self._scheme.quant_axis, doc="None if one scale serves the whole tensor.")
+    block_size = property(lambda self: self._scheme.block_size, doc="0 if the scales are not in blocks.")
+    scheme = property(lambda self: self._scheme.scheme, doc="The name of its block scheme, or None.")
+    shape = sizes = property(lambda self: Extents(self._extents), doc="The shape of its dequantized form.")
+    numel = property(lambda self: Count(prod(self._extents)), doc="How many numbers it stands for.")
+
+    @classmethod
+    def _of(cls, view: View) -> Any:
+        return Tensor._of(view)
+
+    def copy(self, target: Any = None, force_copy: bool = False) -> Self:
+        """This tensor on a device, together with its scales and zero points."""
+        place = place_of(target, self.device)
+        parts: list[Any] = [x.copy(place, force_copy) if isinstance(x, Tensor) else x for x in self._scheme]
+        return type(self)(*parts)
+
+    def to_string(self) -> str:
+        fields = {name: value for name, value in self._scheme._asdict().items() if value is not None}
+        return f"QTensor({list(self._extents)}, {', '.join(f'{name}={value}' for name, value in fields.items())})"
+
+    __repr__ = to_string
+
+
+def _quantized(name: str, positional: Sequence[Any], keywords: dict[str, Any]) -> QTensor:
+    """Run a quantizing op, and bundle its codes with the parameters that made them."""
+    given = by_name(name, positional, keywords)
+    codes = call_op(Tensor, name, (), given)
+    scale = given.get("scale")
+    scale = scale.item() if isinstance(scale, np.generic) else scale
+    return QTensor(codes, scale, *map(given.get, Bundle._fields[2:]))
 
 
 def _add_methods() -> None:

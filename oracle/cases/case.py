@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
+from opgold.oracle.cases.data.filling import filled, stored
 from opgold.oracle.cases.data.layouts import OVERLAPS, View, lay_out, overlapping
 from opgold.oracle.cases.data.makers import INVALID, INVALID_NEGATIVE, INVALIDS, Wanted, makers, repair
-from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PATTERNS, Rows
 from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.cases.recipe import Recipe, Slot
-from opgold.reference.arithmetic.numbers import to_complex
-from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.binding import bind, index_limit, infer
 from opgold.spec.call import Call
-from opgold.spec.dtypes import BOOL, DTYPES, Array, DType, Kind, Shape, dtype_of
+from opgold.spec.dtypes import DTYPES, Array, Kind, dtype_of
 from opgold.spec.errors import DataError, OpError, UsageError
 from opgold.spec.rules import CONSTRAINTS
 from opgold.spec.rules.mixing import mixing_of
@@ -52,28 +50,6 @@ class Case:
             return error
 
 
-def _stored(values: Array, dtype: DType) -> Array:
-    if dtype is BOOL:
-        return values % 2 >= 1
-    if not dtype.inexact:
-        return (np.rint(values).astype(np.int64) if values.dtype.kind == "f" else values).astype(dtype)
-    rounded = nearest(values.astype(np.float64), dtype)
-    return (rounded if dtype.has_infinity else np.clip(rounded, -dtype.largest, dtype.largest)).astype(dtype)
-
-
-def filled(draws: Draws, pattern: str, dtype: DType, shape: Shape, role: int, mixed: Shape) -> Array:
-    along = mixed or tuple(range(len(shape)))[-1:]
-    order = [axis for axis in range(len(shape)) if axis not in along] + list(along)
-    length = prod(shape[axis] for axis in along)
-    rows = Rows(draws, dtype.real, (prod(shape) // length, length), role, bool(mixed))
-    fill = PATTERNS[pattern if dtype.inexact or pattern in FOR_INTEGERS else "normal"]
-    values = _stored(fill(rows), dtype.real)
-    if dtype.kind is Kind.COMPLEX:
-        rows.role += pattern == "specials"
-        values = to_complex(values, _stored(fill(rows), dtype.real)).astype(dtype)
-    return values.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
-
-
 def _indices(draws: Draws, pattern: str, limit: int, slot: Slot, wraps: bool) -> Array:
     last, first, shape = max(limit - 1, 0), -limit * wraps, slot.shape
     if slot.bounds:
@@ -89,7 +65,7 @@ def _made(wanted: Wanted, name: str) -> Array:
     values = np.broadcast_to(makers()[name](wanted), wanted.shape)
     if values.dtype == wanted.dtype.dtype or wanted.dtype.kind is Kind.COMPLEX:
         return values.astype(wanted.dtype)
-    return np.asarray(_stored(values, wanted.dtype))
+    return np.asarray(stored(values, wanted.dtype))
 
 
 def _values(recipe: Recipe, outline: Call | None, slot: Slot, earlier: list[Array]) -> Array:

@@ -20,7 +20,8 @@ from opgold.oracle.goldens.outputs import Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.verdict import PASS, Verdict, failure
-from opgold.oracle.reports.model import GOLDEN_PLAN, Report, Result, Smallest, digest, fingerprint
+from opgold.oracle.reports.model import GOLDEN_PLAN, Result, Smallest, digest, fingerprint
+from opgold.oracle.reports.report import Report
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from opgold.oracle.atomic import is_same_file
 from opgold.oracle.reports.baselinefile import Entry, locked, read_entries, write_entries
 from opgold.oracle.reports.faults import Failures, fault_of, is_measured, kind_of
-from opgold.oracle.reports.model import GOLDEN_PLAN, Report, Result, fingerprint
+from opgold.oracle.reports.model import GOLDEN_PLAN, ReportData, Result, fingerprint
 from opgold.oracle.reports.text import printable
 from opgold.spec.errors import UsageError
 
@@ -42,7 +42,7 @@ def _of_kind(entry: Entry, result: Result) -> Failures:
 class _Run:
     """A report beside a baseline's entries."""
 
-    def __init__(self, report: Report, entries: list[Entry]) -> None:
+    def __init__(self, report: ReportData, entries: list[Entry]) -> None:
         self.report, self.entries = report, entries
         self.backends = {result.backend for result in report.results}
         self.is_narrowed = not report.settings.keys().isdisjoint(("shard", "cases", "supports"))
@@ -203,7 +203,7 @@ class Baseline:
     entries: list[Entry]
     update: bool
 
-    def _rewrite(self, report: Report) -> None:
+    def _rewrite(self, report: ReportData) -> None:
         with locked(self.path):
             old = read_entries(self.path) if self.path.exists() else []  # Another update may have ended meanwhile.
             update = _Update(report, deepcopy(old))
@@ -214,7 +214,7 @@ class Baseline:
         advice = " Give each new entry its reason." * any(UNEXPLAINED in entry.reason for entry in self.entries)
         report.notes.append(f"The baseline is updated: {update.added} cases added, {update.removed} removed.{advice}")
 
-    def apply(self, report: Report) -> None:
+    def apply(self, report: ReportData) -> None:
         """Mark the report's known failures, and count those that now pass. If asked, update the file first."""
         if report.runs:
             raise UsageError("a baseline applies to one run, but these reports are of several")

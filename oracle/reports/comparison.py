@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.outline import columns
 from opgold.oracle.reports.text import printable
 
 
-def differing(report: Report) -> dict[tuple[str, str], dict[str, Result]]:
+def differing(report: ReportData) -> dict[tuple[str, str], dict[str, Result]]:
     """The results, by column, of each op and dtype whose outcome is not the same wherever it was run."""
     pairs: dict[tuple[str, str], dict[str, Result]] = defaultdict(dict)
     for heading, results in columns(report).items():
@@ -33,7 +33,7 @@ def state_text(result: Result | None) -> str:
     return "no case" if result.state == "empty" else result.state
 
 
-def difference_table(report: Report) -> list[list[str]]:
+def difference_table(report: ReportData) -> list[list[str]]:
     """A heading and its rows, those with a failure first. It is empty where there is nothing to compare."""
     headings = list(columns(report))
     pairs = sorted(differing(report).items(), key=lambda item: not any(r.counts["fail"] for r in item[1].values()))

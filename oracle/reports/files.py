@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from opgold.oracle.atomic import is_stream, require_apart, write_whole
-from opgold.oracle.reports.model import PathName, Report
+from opgold.oracle.reports.model import PathName, ReportData
 from opgold.spec.errors import UsageError
 
 Paths = Mapping[str, PathName | None]
@@ -55,7 +55,7 @@ def _raise_all(faults: list[str]) -> None:
         raise UsageError("; ".join(dict.fromkeys(faults)))
 
 
-def _write(report: Report, kind: str, path: Path) -> None:
+def _write(report: ReportData, kind: str, path: Path) -> None:
     write_whole(path, import_module(f"{__package__}.{_MODULES[kind]}").render(report))
 
 
@@ -66,14 +66,14 @@ def reserve_reports(paths: Paths, inputs: Iterable[Path | None]) -> None:
         try:
             require_apart([path], sources)
             if holds_report(path, kind):
-                _write(Report({}, [], machines=[], interrupted=True), kind, path)
+                _write(ReportData({}, [], machines=[], interrupted=True), kind, path)
         except UsageError as error:
             faults.append(str(error))
     require_apart(given.values(), ())
     _raise_all(faults)
 
 
-def write_each(report: Report, paths: Paths) -> None:
+def write_each(report: ReportData, paths: Paths) -> None:
     """To paths that have been checked. One file that cannot be written does not cost the others."""
     faults = []
     for kind, path in _given(paths).items():
@@ -84,7 +84,7 @@ def write_each(report: Report, paths: Paths) -> None:
     _raise_all(faults)
 
 
-def write_reports(report: Report, paths: Paths) -> None:
+def write_reports(report: ReportData, paths: Paths) -> None:
     given = _given(paths)
     require_apart(given.values(), report.inputs)
     for kind, path in given.items():

@@ -13,7 +13,7 @@ from opgold.oracle.failures.plot import Plot
 from opgold.oracle.judging.symptom import Symptom
 from opgold.oracle.judging.verdict import STATUSES, Verdict
 from opgold.oracle.reports.machine import machines_of
-from opgold.oracle.reports.model import Report, Result, Smallest
+from opgold.oracle.reports.model import ReportData, Result, Smallest
 from opgold.spec.errors import UsageError
 from opgold.spec.yamlfile import MAX_DEPTH, check_format, read_limited
 
@@ -21,7 +21,7 @@ FORMAT = 1
 MAX_BYTES = 256 << 20
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 53)]
-# The fields that a file holds just as a Result or a Report does.
+# The fields that a file holds just as a Result or a ReportData does.
 _OF_RESULT = "simulated", "withheld", "fixed", "required", "similar", "plan", "passing"
 _OF_REPORT = "require_all", "baseline", "notes", "missing", "interrupted", "digests", "runs"
 
@@ -95,7 +95,7 @@ def _failure_fields(verdict: Verdict) -> dict[str, Any]:
     return {"kind": verdict.kind, "where": verdict.where, "detail": verdict.detail, "symptom": symptom}
 
 
-def document_of(report: Report) -> dict[str, Any]:
+def document_of(report: ReportData) -> dict[str, Any]:
     rows, failures, smallest = [], [], []
     for result in report.results:
         key = {"backend": result.backend, "op": result.op, "dtype": result.dtype}
@@ -120,7 +120,7 @@ def document_of(report: Report) -> dict[str, Any]:
     }
 
 
-def render(report: Report) -> str:
+def render(report: ReportData) -> str:
     return json.dumps(document_of(report), indent=1) + "\n"
 
 
@@ -160,7 +160,7 @@ def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not a number in JSON")
 
 
-def read_report(path: Path) -> Report:
+def read_data(path: Path) -> ReportData:
     """Any fault is a UsageError that names the file."""
     try:
         raw = json.loads(read_limited(path, MAX_BYTES), parse_constant=_refuse_constant)
@@ -168,7 +168,7 @@ def read_report(path: Path) -> Report:
         document = msgspec.convert(raw, _Document)
         _check_depth([document.settings, document.runs], MAX_DEPTH)
         names = (*_OF_REPORT, "machines")
-        report = Report(document.settings, _results(document), **{name: getattr(document, name) for name in names})
+        report = ReportData(document.settings, _results(document), **{name: getattr(document, name) for name in names})
         if any(document.summary.get(status) != count for status, count in report.summary.items()):
             raise ValueError("its summary is not the sum of its results")
     except OSError as error:

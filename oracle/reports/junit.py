@@ -4,13 +4,13 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
-from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.text import labelled, printable
 
 MOST_CASES = 20
 
 
-def _fill(test: Element, report: Report, result: Result) -> None:
+def _fill(test: Element, report: ReportData, result: Result) -> None:
     counts = ", ".join(f"{result.counts[status]} {status}" for status in STATUSES)
     reasons = [printable(f"{count} unsupported: {reason}") for reason, count in result.unsupported.most_common(8)]
     if result.new:
@@ -34,7 +34,7 @@ def _count(element: Element) -> None:
         element.set(name, str(len(element.findall(f".//{tag}"))))
 
 
-def render(report: Report) -> str:
+def render(report: ReportData) -> str:
     root = Element("testsuites", name="opgold")
     for heading, results in outline.columns(report).items():
         suite = SubElement(root, "testsuite", name=heading)

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from opgold.oracle.reports.model import Report
+from opgold.oracle.reports.model import ReportData
 
 _PACKAGES = ("numpy", "scipy", "ml_dtypes", "mpmath", "numba", "numba-cuda", "torch", "jax", "onnxruntime")
 
@@ -39,5 +39,5 @@ def _this_machine() -> dict[str, str]:
     return {name: fact for name, fact in facts.items() if fact}
 
 
-def machines_of(report: Report) -> list[dict[str, str]]:
+def machines_of(report: ReportData) -> list[dict[str, str]]:
     return [dict(_this_machine())] if report.machines is None else report.machines

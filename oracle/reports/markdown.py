@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.comparison import difference_table, state_text
-from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.terminal import count_table, leading_failures
 from opgold.oracle.reports.text import printable
 
@@ -45,7 +45,7 @@ def _matrix(heading: str, results: list[Result]) -> Iterator[str]:
         yield from _table([["op", *dtypes], *rows])
 
 
-def _failure(report: Report, result: Result) -> Iterator[str]:
+def _failure(report: ReportData, result: Result) -> Iterator[str]:
     rows = outline.failure_rows(report, result)
     yield from [f"### {_text(outline.failure_title(result))}", ""]
     yield from (f"- {_text(label)}: {_text(text)}" for label, text in rows[:-1])
@@ -53,7 +53,7 @@ def _failure(report: Report, result: Result) -> Iterator[str]:
         yield from ["", "```sh", replay, "```", ""]  # It is one line with our words first, so it cannot end the fence.
 
 
-def render(report: Report) -> str:
+def render(report: ReportData) -> str:
     lines = [f"# opgold: {outline.outcome(report)}", "", outline.counts_text(report), "", *_table(count_table(report))]
     lines += [*(f"- {_text(note)}" for note in outline.notes(report)), ""]
     if len(differences := difference_table(report)) > 1:

@@ -6,7 +6,8 @@ from itertools import permutations
 from typing import Any
 
 from opgold.oracle.cases.shards import Shard, shard_of
-from opgold.oracle.reports.model import Report, Result, Smallest, digest
+from opgold.oracle.reports.model import Result, Smallest, digest
+from opgold.oracle.reports.report import Report
 from opgold.spec.errors import UsageError
 
 Named = dict[str, Report]

@@ -90,7 +90,9 @@ class Result:
 
 
 @dataclass(repr=False)
-class Report:
+class ReportData:
+    """What the formats show. `Report` adds the methods that need them."""
+
     settings: dict[str, Any]
     results: list[Result]
     require_all: bool = False
@@ -142,28 +144,5 @@ class Report:
     def __bool__(self) -> bool:
         return self.ok
 
-    def __repr__(self) -> str:
-        from opgold.oracle.reports.terminal import report_text
-
-        return report_text(self)
-
     def settings_of(self, result: Result) -> dict[str, Any]:
         return self.runs.get(result.run, self.settings)
-
-    def as_json(self) -> dict[str, Any]:
-        from opgold.oracle.reports.jsonfile import document_of
-
-        return document_of(self)
-
-    def write(
-        self,
-        *,
-        json: PathName | None = None,
-        junit: PathName | None = None,
-        html: PathName | None = None,
-        markdown: PathName | None = None,
-    ) -> None:
-        """Write the report in each format that is given a path. It replaces only a report of the same format."""
-        from opgold.oracle.reports.files import write_reports
-
-        write_reports(self, {"json": json, "junit": junit, "html": html, "markdown": markdown})

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opgold.oracle.reports.machine import machines_of
-from opgold.oracle.reports.model import FAILED, Report, Result
+from opgold.oracle.reports.model import FAILED, ReportData, Result
 from opgold.oracle.reports.text import printable, verdict_rows
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.registry import all_names
@@ -15,7 +15,7 @@ MOST_REASONS = 8
 MOST_NAMES = 12
 
 
-def columns(report: Report) -> dict[str, list[Result]]:
+def columns(report: ReportData) -> dict[str, list[Result]]:
     """The results of each backend, and of each run of it where runs are compared, under their heading."""
     groups = defaultdict(list)
     for result in report.results:
@@ -52,7 +52,7 @@ def settings_text(settings: dict[str, Any], names: Iterable[str] | None = None) 
     return printable(", ".join(f"{name} {settings[name]}" for name in names or settings if name in settings))
 
 
-def provenance(report: Report) -> list[tuple[str, str]]:
+def provenance(report: ReportData) -> list[tuple[str, str]]:
     """Settings, versions and hardware."""
     rows = [
         (printable(name), settings_text(own)) for name, own in (report.runs or {"settings": report.settings}).items()
@@ -62,7 +62,7 @@ def provenance(report: Report) -> list[tuple[str, str]]:
     return [(name, text) for name, text in rows if text]
 
 
-def gaps(report: Report) -> list[str]:
+def gaps(report: ReportData) -> list[str]:
     """Sentences on what was asked for and not tested."""
     lines = [*report.missing, *["the run was interrupted, or ended with an error"] * report.interrupted]
     if cut := [result for result in report.results if result.not_run]:
@@ -77,7 +77,7 @@ def gaps(report: Report) -> list[str]:
     return list(map(printable, lines))
 
 
-def outcome(report: Report) -> str:
+def outcome(report: ReportData) -> str:
     summary, code = report.summary, report.exit_code
     if report.ok:
         return "Passed, with known failures" if summary["fail"] else "Passed"
@@ -90,7 +90,7 @@ def outcome(report: Report) -> str:
     )
 
 
-def counts_text(report: Report) -> str:
+def counts_text(report: ReportData) -> str:
     counts = {status: f"{count} {status}" for status, count in report.summary.items()}
     if report.baseline and report.summary["fail"]:
         new = sum(result.new for result in report.results)
@@ -105,7 +105,7 @@ def failure_title(result: Result) -> str:
     return printable(f"{where}: {counts['fail']} of {counts.total()} cases{known}")
 
 
-def _replay(report: Report, result: Result, case: str) -> str:
+def _replay(report: ReportData, result: Result, case: str) -> str:
     if result.op.startswith("fused:"):
         return "# A command cannot reach a traced function. Call opgold.check again, with the same seed."
     profile = str(report.settings_of(result).get("profile", "standard"))
@@ -115,7 +115,7 @@ def _replay(report: Report, result: Result, case: str) -> str:
     return "NUMBA_ENABLE_CUDASIM=1 " * result.simulated + shlex.join(words) + advice
 
 
-def failure_rows(report: Report, result: Result) -> list[tuple[str, str]]:
+def failure_rows(report: ReportData, result: Result) -> list[tuple[str, str]]:
     """The smallest failing case. It may be a known one, so where the baseline knows some, a new one takes its place."""
     smallest = result.smallest
     new = [case for case in result.failures if case not in result.known]
@@ -169,7 +169,7 @@ def _backend_notes(results: list[Result]) -> Iterator[str]:
         yield f"{name}: {fixed} known failures now pass, in {where}; --update-baseline removes them."
 
 
-def notes(report: Report) -> list[str]:
+def notes(report: ReportData) -> list[str]:
     lines = [line for results in columns(report).values() for line in _backend_notes(results)] + report.notes
     summary = report.summary
     if report.baseline and summary["fail"] and not summary["pass"]:

@@ -9,13 +9,13 @@ import jinja2
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.comparison import differing
-from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.text import printable
 
 MOST_CASES = 10
 
 
-def _cell(report: Report, result: Result, differs: bool) -> dict[str, Any]:
+def _cell(report: ReportData, result: Result, differs: bool) -> dict[str, Any]:
     cases = sorted(result.failures, key=result.known.__contains__)[:MOST_CASES]
     plot = result.smallest and result.smallest.plot
     optional = {
@@ -33,7 +33,7 @@ def _cell(report: Report, result: Result, differs: bool) -> dict[str, Any]:
     return {"state": result.state, "counts": counts, **{name: value for name, value in optional.items() if value}}
 
 
-def render(report: Report) -> str:
+def render(report: ReportData) -> str:
     columns, differences = outline.columns(report), differing(report)
     ops = {op: position for position, op in enumerate(dict.fromkeys(result.op for result in report.results))}
     dtypes = outline.dtypes_in(report.results)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.comparison import difference_table
-from opgold.oracle.reports.model import Report, Result
+from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.text import labelled, printable
 
 MOST_ROWS = 48
@@ -28,7 +28,7 @@ def _aligned(rows: list[list[str]], names: int) -> Iterator[str]:
         yield "  ".join(cell.ljust(width) if i < names else cell.rjust(width) for i, (cell, width) in cells).rstrip()
 
 
-def count_table(report: Report) -> list[list[str]]:
+def count_table(report: ReportData) -> list[list[str]]:
     """A row for each dtype of a single op. Otherwise for each op, family or backend: the finest that stays short."""
     columns, single = outline.columns(report), len({result.op for result in report.results}) == 1
     for headings, key in list(_GROUPINGS.items())[not single :]:
@@ -43,7 +43,7 @@ def count_table(report: Report) -> list[list[str]]:
     return [["backend", *headings, *STATUSES], *rows]
 
 
-def leading_failures(report: Report, most: int) -> tuple[list[Result], list[str]]:
+def leading_failures(report: ReportData, most: int) -> tuple[list[Result], list[str]]:
     """The new failures to show in full, where a further op comes before a further dtype, and a line on the rest."""
     failing = [result for result in report.results if result.new]
     ranks, seen = [], defaultdict[str, int](int)
@@ -56,7 +56,7 @@ def leading_failures(report: Report, most: int) -> tuple[list[Result], list[str]
     return [failing[position] for position in sorted(chosen)], [more] * bool(rest)
 
 
-def comparison_text(report: Report) -> str:
+def comparison_text(report: ReportData) -> str:
     table = difference_table(report)
     if len(table) < 2:
         return "No op and dtype has a different outcome between them.\n\n" * len(table)
@@ -64,7 +64,7 @@ def comparison_text(report: Report) -> str:
     return "\n".join(["Outcomes that differ:", *_aligned(table[: MOST_ROWS + 1], len(table[0])), *more, "", ""])
 
 
-def report_text(report: Report) -> str:
+def report_text(report: ReportData) -> str:
     table = count_table(report)
     lines = [*_aligned(table, len(table[0]) - len(STATUSES)), ""]
     shown, more = leading_failures(report, MOST_FAILURES)

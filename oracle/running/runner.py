@@ -12,7 +12,8 @@ from opgold.oracle.cases.plan.planner import Kernel, kernel_among
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.judging.verdict import Answer
-from opgold.oracle.reports.model import Report, Result, digest
+from opgold.oracle.reports.model import Result, digest
+from opgold.oracle.reports.report import Report
 from opgold.oracle.running.batching import batches, read_ahead, weight_of
 from opgold.oracle.running.hosts import Host, HostQueue
 from opgold.oracle.running.scheduling import Done, schedule

@@ -9,7 +9,7 @@ import yaml
 import opgold
 from opgold.oracle.reports.baseline import load_baseline
 from opgold.oracle.reports.baselinefile import Entry
-from opgold.oracle.reports.jsonfile import read_report
+from opgold.oracle.reports.report import read_report
 from opgold.spec.yamlfile import read_yaml, yaml_text
 
 NEVER = 1 << 40

@@ -10,8 +10,8 @@ import opgold
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.reports import jsonfile, junit, markdown, page
 from opgold.oracle.reports.baseline import load_baseline
-from opgold.oracle.reports.jsonfile import read_report
 from opgold.oracle.reports.merging import combine
+from opgold.oracle.reports.report import read_report
 from opgold.spec.registry import find_op
 
 VALUES = st.sampled_from([None, True, -1, 10**400, 1.5, "", "x", "2/1", "\ud800", [], [[]], {}, {"a": None}])

@@ -11,6 +11,7 @@ import opgold
 from opgold.oracle.atomic import replacing
 from opgold.oracle.failures.plot import plot_of_arrays
 from opgold.oracle.reports import jsonfile, junit, markdown, outline, page
+from opgold.oracle.reports.report import read_report
 from opgold.oracle.reports.text import printable
 
 RENDERERS = [str, jsonfile.render, junit.render, markdown.render, page.render]
@@ -19,7 +20,7 @@ RENDERERS = [str, jsonfile.render, junit.render, markdown.render, page.render]
 def test_json_reads_back_as_it_was_written(failing, odd, tmp_path):
     for report in (failing, odd):
         report.write(json=tmp_path / "run.json")
-        again = jsonfile.read_report(tmp_path / "run.json")
+        again = read_report(tmp_path / "run.json")
         assert (again.as_json(), str(again)) == (report.as_json(), str(report))
 
 

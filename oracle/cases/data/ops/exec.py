@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.cases.case import filled
+from opgold.oracle.cases.data.filling import filled
 from opgold.oracle.cases.data.makers import Wanted, maker, repair
 from opgold.spec.dtypes import Array
 

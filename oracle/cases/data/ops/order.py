@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.cases.case import filled
+from opgold.oracle.cases.data.filling import filled
 from opgold.oracle.cases.data.makers import INVALID, INVALID_NEGATIVE, Wanted, maker, repair
 from opgold.oracle.cases.data.patterns import Rows, for_all
 from opgold.spec.dtypes import Array, dtype_of

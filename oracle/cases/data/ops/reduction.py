@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.cases.case import filled
+from opgold.oracle.cases.data.filling import filled
 from opgold.oracle.cases.data.makers import Wanted, maker
 from opgold.oracle.cases.data.patterns import PLANTED, Rows, for_all, for_floats, normal, summable
 from opgold.spec.dtypes import BOOL, Array, Kind

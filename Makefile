@@ -83,7 +83,7 @@ triton: $(VENV)/.dev
 # Needs Debian's chromium and chromium-driver.
 browser: $(VENV)/.dev
 	$(BIN)/pip install -q selenium
-	OPGOLD_TEST_BROWSER=1 $(PYTEST) tests/reports/test_browser.py
+	OPGOLD_TEST_BROWSER=1 $(PYTEST) tests/oracle/reports/test_browser.py
 
 # The simulator is slow, so each op gets f32, or else the dtypes that it has in its place.
 # The report says that the kernels compile too, so they are assembled first.

@@ -73,7 +73,7 @@ def parts() -> dict[str, Part]:
     own_tests = (f"tests/fast/cuda/test_{name}.py" for name in ("device", "rows", "tensor_cores"))
     return {
         "conformance-cuda": Part(list(checks("cuda", in_cuda, "quick")), merge),
-        "tests": Part(list(tests(*own_tests, "tests/handles/test_on_cuda.py", "examples/triton"))),
+        "tests": Part(list(tests(*own_tests, "tests/api/tensor/test_on_cuda.py", "examples/triton"))),
         "conformance-tensor-cores": Part(
             on_tensor_cores(checks("cuda", products, "standard", ("f16", "bf16"), 1)), merge
         ),

@@ -13,7 +13,16 @@ ROOT = Path(__file__).parents[2]
 
 
 def run_without_programs(folder, *words, **environment):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/goldens/test_sdk.py", *words]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "tests/oracle/goldens/test_sdk.py",
+        *words,
+    ]
     environment = {**os.environ, "PATH": str(folder), **environment}
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 

@@ -16,7 +16,7 @@ BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w*)\n(.*?)```", re.DOTALL)
 
 @pytest.mark.parametrize("reader", ["kernel-authors", "runtimes", "graders"])
 def test_a_guides_commands_end_as_it_says(reader, tmp_path, write):
-    write("backend", f'#!/bin/sh\nexec "{sys.executable}" "{ROOT / "tests/goldens/server.py"}"\n').chmod(0o755)
+    write("backend", f'#!/bin/sh\nexec "{sys.executable}" "{ROOT / "tests/oracle/goldens/server.py"}"\n').chmod(0o755)
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     page = (ROOT / f"docs/for-{reader}.md").read_text(encoding="utf-8").partition("## Triton")[0]
     commands = []

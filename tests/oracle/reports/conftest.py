@@ -37,7 +37,7 @@ def failing(check_tanh):
 
 @pytest.fixture(scope="session")
 def format1():
-    return Path(__file__).parents[1] / "fixtures" / "format1"
+    return Path(__file__).parents[2] / "fixtures" / "format1"
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from directed_norm import rounding_to
+from truncating_norm import rounding_to
 
 import opgold
 from opgold._commands.sdk import sdk
@@ -19,7 +19,7 @@ from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UsageError
 from system_packages import DEBIAN_CRATES
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 C_FLAGS = "-std=c99 -Wall -Wextra -Wconversion -pedantic -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
 # The sum leaves out every element past the 32nd.
 PLANTED = {

@@ -14,7 +14,7 @@ from opgold.oracle.programs.tensorfiles import as_declared, read_tensors, write_
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import DTYPES
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 BLOCK = ROOT / "examples/programs/transformer_block.yaml"
 x = np.float32([[1, -2, 3], [-4, 5, -6]])
 

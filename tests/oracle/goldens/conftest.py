@@ -15,7 +15,7 @@ from opgold.oracle.goldens.running import run_goldens
 from opgold.oracle.goldens.verifying import verify_goldens
 from opgold.oracle.goldens.writing import write_goldens
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures/format1"
+FORMAT_1 = Path(__file__).parents[2] / "fixtures/format1"
 
 
 class Golden:

@@ -11,7 +11,7 @@ import opgold
 from opgold import Program
 from opgold.spec.registry import find_op
 
-EXAMPLES = Path(__file__).parents[2] / "examples/programs"
+EXAMPLES = Path(__file__).parents[3] / "examples/programs"
 BLOCK, NETWORK = (Program.load(EXAMPLES / f"{name}.yaml") for name in ("transformer_block", "tensor_network"))
 PLACES = [(program, number) for program in (BLOCK, NETWORK) for number in range(len(program))]
 

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-import directed_norm
 import numpy as np
 import pytest
-from directed_norm import rounding_to
+import truncating_norm
+from truncating_norm import rounding_to
 
 import opgold
 from opgold.oracle.cases.case import case_from_id
@@ -15,7 +15,7 @@ from opgold.oracle.goldens.outputs import Saved
 
 SWEPT = """
 import numpy as np
-from directed_norm import stored
+from truncating_norm import stored
 def exp(x):
     exact = np.exp(x.astype(float))
     return np.where(abs(x) < 64, stored(exact, x.dtype, {side}), stored(exact, x.dtype, 0))
@@ -34,14 +34,14 @@ def test_verify_fails_the_cases_that_check_does(golden, norms, tmp_path, side):
 
 
 def test_replay_and_assert_conforms_fail_a_case_that_verify_does(cli, golden, norms, tmp_path):
-    golden.run(norms.marked, directed_norm.__file__, tmp_path)
+    golden.run(norms.marked, truncating_norm.__file__, tmp_path)
     (result,) = golden.verify(norms.marked, tmp_path).results
     case = next(case for case, verdict in result.failures.items() if "rounded towards zero" in verdict.detail)
-    replayed = cli("replay", case, "--backend", directed_norm.__file__)
+    replayed = cli("replay", case, "--backend", truncating_norm.__file__)
     assert replayed.returncode == 1 and "rounded towards zero" in replayed.stdout
     given = case_from_id(case).arguments()
     with pytest.raises(opgold.ConformanceError, match="rounded towards zero"):
-        opgold.assert_conforms("rms_norm", directed_norm.rms_norm(**given), **given)
+        opgold.assert_conforms("rms_norm", truncating_norm.rms_norm(**given), **given)
 
 
 def test_a_relaxed_set_lets_a_kernel_truncate(golden, norms, tmp_path):
@@ -52,7 +52,7 @@ def test_a_relaxed_set_lets_a_kernel_truncate(golden, norms, tmp_path):
 
 @pytest.mark.parametrize("side", [-1, 0])
 def test_a_sweep_judges_rounding_as_check_does(cli, write, side):
-    write("directed_norm.py", Path(directed_norm.__file__).read_text())
+    write("truncating_norm.py", Path(truncating_norm.__file__).read_text())
     write("kernels.py", SWEPT.format(side=side))
     write("cases.yaml", "- {op: exp, shapes: [[16384]]}")
     write("loose.yaml", "{format: 1, base: standard, ulps: {exp: 100000}}")  # More than one ULP of bf16.
@@ -78,7 +78,7 @@ def test_inputs_that_share_memory_do_so_in_a_golden_run(golden, tmp_path):
 
 
 def test_the_manual_describes_every_field():
-    page = (Path(__file__).parents[2] / "docs/goldens.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/goldens.md").read_text()
     rows = " ".join(line.split("|")[1] for line in page.splitlines() if line.startswith("| "))
     structs = [getattr(manifest, name) for name in ("Manifest", "Settings", "DataFile", "Entry", "Rounding")]
     structs += [manifest.StoredInput, manifest.StoredOutput, Saved]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from directed_norm import stored
 from ml_dtypes import bfloat16
+from truncating_norm import stored
 
 import opgold
 from opgold.oracle.judging.truncation import direction, marks_for

@@ -64,9 +64,10 @@ def signature(op: Op) -> str:
 def details(op: Op) -> dict[str, list[str]]:
     """The sections that are laid out in columns."""
     dtype = "f32" if "f32" in op.cases.dtypes else op.cases.dtypes[0]
+    outputs = {key: _output(output) for key, output in op.outputs.items()}
     sections = {
         "Parameters": _aligned({key: _param(param) for key, param in op.params.items()}),
-        "Outputs": _aligned({key: _output(output) for key, output in op.outputs.items()}) or [", ".join(op.returns)],
+        "Outputs": [", ".join(op.returns)] if op.is_composite else _aligned(outputs),
         "Maps onto": [_rule(op.maps)] if op.maps else [],
         "Constraints": [_rule(rule) for rule in op.constraints + op.data_constraints],
         f"Examples, in {dtype} unless they say otherwise": list(map(_example, op.examples)),

@@ -28,7 +28,7 @@ def _function(name: str) -> Iterator[str]:
     # Backends get the required tensors by position, and the rest by keyword.
     order = sorted(op.params, key=lambda key: not (op.params[key].required and op.params[key].takes_tensors))
     written = [output.into for output in op.outputs.values() if output.into]
-    returned = [key for key, output in op.outputs.items() if not output.into] if op.outputs else op.returns
+    returned = op.returns if op.is_composite else [key for key, output in op.outputs.items() if not output.into]
     yield f"def {name.rpartition('.')[2]}({', '.join(order)}):"
     yield from (f"    # {line}" for line in (op.summary, op.formula))
     if name == op.in_place:

@@ -31,9 +31,9 @@ class Status(StrEnum):
 
 
 @cache
-def _lane() -> ThreadPoolExecutor:
+def _background_thread() -> ThreadPoolExecutor:
     """Deferred calls run here, in order."""
-    return ThreadPoolExecutor(1, "opgold-lane")
+    return ThreadPoolExecutor(1, "opgold-background")
 
 
 def value_at(place: str, value: Any) -> Any:
@@ -96,7 +96,7 @@ class Storage:
             return
         if not self.can_settle():
             raise UsageError(f"{describe(self.layout)} has no data: it stands for a value in a traced function")
-        self.pending, self.status = _lane().submit(_compute, self.symbol), Status.EVALUATED
+        self.pending, self.status = _background_thread().submit(_compute, self.symbol), Status.EVALUATED
 
     def settle(self) -> Strided:
         """Its memory, once any deferred calls have filled it."""

@@ -82,10 +82,10 @@ def _candidates(pair: Pair, recipes: list[Recipe], is_first_dtype: bool) -> Iter
 
 
 def fit(
-    groups: Iterable[tuple[Pair, list[Recipe]]], room: int, file_bytes: int, record: Callable[[Recipe], Record]
+    groups: Iterable[tuple[Pair, list[Recipe]]], bytes_left: int, file_bytes: int, record: Callable[[Recipe], Record]
 ) -> tuple[dict[Pair, list[Recipe]], Omissions]:
     """The recipes to keep, in their own order. Each is recorded to learn its size, and dropped to keep memory flat."""
-    limit, candidates, ops = room, list[_Candidate](), set[str]()
+    limit, candidates, ops = bytes_left, list[_Candidate](), set[str]()
     kept: dict[Pair, dict[int, Recipe]] = {}
     for pair, recipes in groups:
         candidates += _candidates(pair, recipes, pair[0] not in ops)
@@ -95,12 +95,12 @@ def fit(
     lost: dict[Pair, set[str]] = {pair: set() for pair in kept}
     stored: Counter[Pair] = Counter()
     for priority, estimate, pair, position, recipe in sorted(candidates, key=lambda candidate: candidate[:2]):
-        if estimate <= room:
+        if estimate <= bytes_left:
             recorded = record(recipe)
             size = most_bytes(recorded, limit)
             new_files = (stored[pair] + size) // file_bytes - stored[pair] // file_bytes + (not kept[pair])
-            if (cost := size + new_files * most_overhead(recorded, limit)) <= room:
-                room -= cost
+            if (cost := size + new_files * most_overhead(recorded, limit)) <= bytes_left:
+                bytes_left -= cost
                 stored[pair] += size
                 kept[pair][position] = recipe
                 continue

@@ -58,11 +58,11 @@ class StoredOutput(Output):
         return prod(self.shape) * (2 if self.dtype.startswith("complex") else 1)
 
 
-def _nests_too_deeply(value: Any, room: int) -> bool:
+def _nests_too_deeply(value: Any, levels: int) -> bool:
     if not isinstance(value, list | dict):
         return False
     items = value.values() if isinstance(value, dict) else value
-    return not room or any(_nests_too_deeply(item, room - 1) for item in items)
+    return not levels or any(_nests_too_deeply(item, levels - 1) for item in items)
 
 
 class Entry(Struct, omit_defaults=True):

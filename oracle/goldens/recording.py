@@ -33,7 +33,7 @@ class Record:
     labels: list[str]
 
 
-def _whole(call: Call, pieces: list[Piece], position: int, field: str) -> Array:
+def _joined_slabs(call: Call, pieces: list[Piece], position: int, field: str) -> Array:
     """One array of an output's interval, over all slabs. A complex output has its components on a further axis."""
     dtype = dtype_of(call.outputs[position].dtype)
     stored = np.uint8 if field == "flags" else dtype.real.dtype
@@ -84,9 +84,9 @@ def record(trial: Trial) -> Record:
     for position, name in enumerate(call.output_names if call else ()):
         assert call
         dtype = dtype_of(call.outputs[position].dtype)
-        flags = _whole(call, pieces, position, "flags") & ~ZERO  # The bounds already take that zero in.
+        flags = _joined_slabs(call, pieces, position, "flags") & ~ZERO  # The bounds already take that zero in.
         shape = flags.shape[: flags.ndim - (dtype.kind is Kind.COMPLEX)]
-        data = {field: _whole(call, pieces, position, field).tobytes() for field in ("value", "lo", "hi")}
+        data = {field: _joined_slabs(call, pieces, position, field).tobytes() for field in ("value", "lo", "hi")}
         value, lo, hi = (keep(f"output{position}.{field}", Tensor(dtype.name, shape, data[field])) for field in data)
         allowed = keep(f"output{position}.flags", Tensor("u8", flags.shape, flags.tobytes())) if flags.any() else None
         outputs.append(StoredOutput(dtype.name, shape, len(data["value"]), name, value, lo, hi, allowed))

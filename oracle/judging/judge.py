@@ -52,10 +52,10 @@ class Judgement:
         return next((name for name, criteria in looser if judge(criteria, self.answer).verdict == PASS), None)
 
 
-def _outside_intervals(names: Sequence[str], slab: Slab, parts: list[Array], whole: list[Array]) -> Iterator[Fault]:
+def _outside_intervals(names: Sequence[str], slab: Slab, parts: list[Array], outputs: list[Array]) -> Iterator[Fault]:
     for output, (got, interval, region) in enumerate(zip(parts, slab.intervals, slab.regions, strict=True)):
         if not (allowed := allowed_elements(components(got), interval)).all():
-            label, shape = names[output] if len(parts) > 1 else "", whole[output].shape if region else None
+            label, shape = names[output] if len(parts) > 1 else "", outputs[output].shape if region else None
             yield Fault(verdict_outside(got, interval, allowed, region, label, shape), output, ~allowed)
 
 

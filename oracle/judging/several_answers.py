@@ -1,7 +1,8 @@
 """Judge ops that have several right answers.
 
-A judge in judges/ takes a backend's outputs, and puts the reference's answer in place of whatever part is equally
-right. What is left differs from the reference only where it is wrong, and then meets the intervals as usual.
+An op's `judge` key names an `@equivalence` in ops/. That function takes a backend's outputs, and puts the reference's
+answer in place of whatever part is equally right. What is left differs from the reference only where it is wrong, and
+then meets the intervals as usual.
 """
 
 from functools import cache
@@ -15,7 +16,7 @@ from opgold.spec.discovery import import_all
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.table import Rules
 
-judge = Rules()
+equivalence = Rules()
 
 
 class Judging(NamedTuple):
@@ -35,9 +36,9 @@ class UndecidableError(Exception):
 
 
 @cache
-def judges() -> Rules:
+def equivalences() -> Rules:
     import_all("opgold.oracle.judging.ops")
-    return judge
+    return equivalence
 
 
 def equivalent(piece: Piece, got: list[Array]) -> list[Array]:
@@ -45,4 +46,6 @@ def equivalent(piece: Piece, got: list[Array]) -> list[Array]:
     assert call.op.judge
     pairs = zip(piece.intervals, call.outputs, strict=True)
     reference = [output_array(found.value, output.dtype).astype(output.dtype) for found, output in pairs]
-    return judges().apply(call.op.judge, Judging(call, got, reference, piece.intervals, piece.profile or Profile()))
+    return equivalences().apply(
+        call.op.judge, Judging(call, got, reference, piece.intervals, piece.profile or Profile())
+    )

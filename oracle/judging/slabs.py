@@ -16,14 +16,14 @@ Region = tuple[slice, ...]
 
 
 def _regions(shape: Shape, mixed: Shape) -> Iterator[Region]:
-    room = max(SLAB_ELEMENTS // prod(shape[axis] for axis in mixed), 1)
+    step = max(SLAB_ELEMENTS // prod(shape[axis] for axis in mixed), 1)
     cuts = []
     for axis in reversed(range(len(shape))):
         if axis in mixed:
             cuts.append([slice(None)])
         else:
-            cuts.append([slice(start, start + room) for start in range(0, shape[axis], room)])
-            room = max(room // shape[axis], 1)
+            cuts.append([slice(start, start + step) for start in range(0, shape[axis], step)])
+            step = max(step // shape[axis], 1)
     return product(*reversed(cuts))
 
 

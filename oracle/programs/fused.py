@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from opgold.oracle.cases.recipe import work
-from opgold.oracle.judging.several_answers import Judging, UndecidableError, judge
+from opgold.oracle.judging.several_answers import Judging, UndecidableError, equivalence
 from opgold.oracle.programs.code import Code, label
 from opgold.oracle.programs.instructions import Instruction
 from opgold.oracle.programs.machines import machine_for, run_code
@@ -54,7 +54,7 @@ def first_ambiguous(code: Code) -> str | None:
     return next((label(number, op.name) for number, op in ops if op.judge or op.unchecked_values), None)
 
 
-@judge
+@equivalence
 def chain(judging: Judging) -> list[Array]:
     op = judging.call.op
     assert isinstance(op, Chain)

@@ -17,7 +17,7 @@ from opgold.spec.schema import Strict
 Failures = dict[str, Verdict]
 
 # About the square root of ten, and so as far from the same error as from a tenfold one.
-ROOM = 3.0
+MARGIN = 3.0
 WIDEST_TAIL = 100  # Where the largest errors are further apart than this, another seed's may be any size.
 # How much steadier a measure must be to be chosen. The intervals may change with the profile and the version.
 HANDICAPS = {"relative": 1.0, "normwise": 1.05, "absolute": 1.1, "intervals": 2.0}
@@ -74,14 +74,14 @@ def _steadiest(limits: dict[Measure, tuple[float, float]]) -> dict[Measure, floa
 
 
 def _largest(failures: Failures) -> dict[Measure, float]:
-    """A limit on any one error. It has more room where the largest errors are few, or far apart."""
+    """A limit on any one error. It has a wider margin where the largest errors are few, or far apart."""
     limits = {}
     for measure in MEASURES:
         if errors := _errors(failures, measure):
             tail = errors[-1] / errors[-min(max(len(errors) // 4, 4), len(errors))]
-            room = ROOM * max(min(tail, WIDEST_TAIL) / 1.5, 1) ** 2 * max(4 / len(errors), 1)
+            margin = MARGIN * max(min(tail, WIDEST_TAIL) / 1.5, 1) ** 2 * max(4 / len(errors), 1)
             if tail <= WIDEST_TAIL:
-                limits[measure] = tail * sqrt(_spread(errors)), errors[-1] * room
+                limits[measure] = tail * sqrt(_spread(errors)), errors[-1] * margin
     return _steadiest(limits)
 
 
@@ -91,7 +91,7 @@ def _typical(failures: Failures) -> dict[Measure, float]:
     for measure in MEASURES:
         errors = _errors(failures, measure)
         if len(errors) >= FEWEST_FOR_MEDIAN and (spread := _spread(errors)) <= WIDEST_TAIL:
-            limits[measure] = spread, median(errors) * ROOM * spread ** (1 / sqrt(len(errors)))
+            limits[measure] = spread, median(errors) * MARGIN * spread ** (1 / sqrt(len(errors)))
     return _steadiest(limits)
 
 
@@ -127,8 +127,8 @@ class Fault(Strict, kw_only=True, omit_defaults=True):
         return {} if compare_shares and self._is_too_often(len(alike), self._passing(result)) else alike
 
     def _is_too_often(self, failing: int, passing: float) -> bool:
-        """Another depth has another mix of cases, so the odds may grow by ROOM. Three deviations allow for chance."""
-        share, cases = min(ROOM * self.share / (1 + (ROOM - 1) * self.share), 2 * self.share), failing + passing
+        """Another depth has another mix of cases, so the odds may grow by MARGIN. Three deviations allow for chance."""
+        share, cases = min(MARGIN * self.share / (1 + (MARGIN - 1) * self.share), 2 * self.share), failing + passing
         return failing > share * cases + 3 * sqrt(share * (1 - share) * cases) + 2
 
     def widened(self, failures: Failures, result: Result) -> "Fault":
@@ -137,7 +137,7 @@ class Fault(Strict, kw_only=True, omit_defaults=True):
         limits: dict[str, Any] = {}
         for name, summary in (("largest_error", max), ("median_error", median)):
             limits[name] = {
-                measure: max(limit, _rounded(ROOM * summary(errors)) if errors and summary(errors) > limit else 0)
+                measure: max(limit, _rounded(MARGIN * summary(errors)) if errors and summary(errors) > limit else 0)
                 for measure, limit in getattr(self, name).items()
                 for errors in [_errors(failures, measure)]
             }

@@ -148,12 +148,12 @@ def _results(document: _Document) -> list[Result]:
     return list(results.values())
 
 
-def _check_depth(value: Any, room: int) -> None:
+def _check_depth(value: Any, levels: int) -> None:
     if isinstance(value, dict | list):
-        if not room:
+        if not levels:
             raise RecursionError
         for item in value.values() if isinstance(value, dict) else value:
-            _check_depth(item, room - 1)
+            _check_depth(item, levels - 1)
 
 
 def _refuse_constant(word: str) -> None:

@@ -18,7 +18,7 @@ from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.special import corners
 from opgold.oracle.cases.plan.stage import Effort
 from opgold.oracle.cases.plan.steps import stage_for
-from opgold.oracle.judging.several_answers import judges
+from opgold.oracle.judging.several_answers import equivalences
 from opgold.spec.call import Call
 from opgold.spec.dtypes import dtype_of
 from small_cases import main_dtype, small_recipes
@@ -43,7 +43,7 @@ VALUES = (
 
 def test_an_entry_has_all_that_it_names(op):
     assert {*op.cases.data, *(param.data for param in op.params.values() if param.data)} <= {*makers(), *PATTERNS}
-    assert set(op.judge or ()) <= set(judges())
+    assert set(op.judge or ()) <= set(equivalences())
     if not op.is_composite:
         assert callable(getattr(import_module(f"opgold.reference.ops.{op.family}"), op.name))
         assert set(kernel_for(op)[1]) <= {"call", *op.params}

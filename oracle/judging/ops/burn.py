@@ -10,7 +10,7 @@ from opgold.oracle.judging.ops.random import (
     require_whole_and_uniform,
 )
 from opgold.oracle.judging.ops.uniformity import require_uniform
-from opgold.oracle.judging.several_answers import Judging, judge
+from opgold.oracle.judging.several_answers import Judging, equivalence
 from opgold.spec.dtypes import Array
 
 
@@ -19,7 +19,7 @@ def _require_steps(below: Array, through: Array) -> None:
     require_uniform(below + jitter(below.shape) * (through - below), FINEST_SLACK)
 
 
-@judge
+@equivalence
 def burn_distribution(answer: Judging) -> list[Array]:
     from scipy.special import ndtr  # SciPy is slow to import.
 

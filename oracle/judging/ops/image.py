@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, judge
+from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, equivalence
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import FLOAT64
 from opgold.reference.ops.image.suppression import Suppression, contests
@@ -25,7 +25,7 @@ def _replay(chosen: list[int], candidates: Array, overlaps: Suppression, limit: 
     return f"box {chosen[count]} is chosen out of turn, or is one too many" if count < len(chosen) else None
 
 
-@judge
+@equivalence
 def greedy_choice(answer: Judging, limit: str) -> list[Array]:
     call, (rows,) = answer.call, answer.got
     if np.array_equal(rows, answer.reference[0]):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.judging.several_answers import Judging, judge
+from opgold.oracle.judging.several_answers import Judging, equivalence
 from opgold.reference.ops.index.flat_positions import (
     bracket_positions,
     element_positions,
@@ -29,26 +29,26 @@ def _any_writer(answer: Judging, positions: Array, values: Array) -> list[Array]
     return [np.where(written.reshape(got.shape), reference, got)]
 
 
-@judge
+@equivalence
 def any_writer_by_element(answer: Judging) -> list[Array]:
     call = answer.call
     values = leading_corner(np.asarray(call["src"]), call.shape("index"))
     return _any_writer(answer, element_positions(call.shape("x"), call["dim"], call["index"]), values)
 
 
-@judge
+@equivalence
 def any_writer_by_slice(answer: Judging) -> list[Array]:
     call = answer.call
     return _any_writer(answer, slice_positions(call.shape("x"), call["dim"], call["indices"]), call["src"])
 
 
-@judge
+@equivalence
 def any_writer_by_position(answer: Judging) -> list[Array]:
     call = answer.call
     return _any_writer(answer, call["index"].ravel(), call["source"].ravel())
 
 
-@judge
+@equivalence
 def any_writer_by_entries(answer: Judging) -> list[Array]:
     call = answer.call
     return _any_writer(answer, bracket_positions(call.shape("x"), call["indices"]), call["value"])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, UndecidableError, judge
+from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, UndecidableError, equivalence
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import FLOAT64
 from opgold.spec.dtypes import Array
@@ -61,7 +61,7 @@ def _require_finite(answer: Judging, problem: _Problem) -> None:
 
 
 def _by_residual(check: Callable[..., None]) -> Callable[[Judging], list[Array]]:
-    @judge
+    @equivalence
     @wraps(check)
     def judged(answer: Judging) -> list[Array]:
         problem = _Problem(answer)
@@ -165,7 +165,7 @@ def _system(problem: _Problem) -> tuple[Array, Array, Array]:
     return a, b, y
 
 
-@judge
+@equivalence
 def solve_triangular(answer: Judging) -> list[Array]:
     a, b, y = _system(problem := _Problem(answer))
     # BLAS skips the products with a zero of the solution.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, judge
+from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, equivalence
 from opgold.oracle.judging.verdict import outside
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import FLOAT64
@@ -13,7 +13,7 @@ from opgold.reference.run import balls_of
 from opgold.spec.dtypes import Array, dtype_of
 
 
-@judge
+@equivalence
 def one_routing(answer: Judging) -> list[Array]:
     """A token's interval spans all its routes. Its row must also fit one of them, which a blend does not."""
     call, (got,) = answer.call, answer.got

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, judge
+from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, equivalence
 from opgold.reference.algorithms.extremes import slice_keys
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import FLOAT64
@@ -39,7 +39,7 @@ def _require_distinct(indices: Array, axis: int) -> None:
         raise InvalidAnswerError(f"index {np.delete(ascending, 0, axis)[repeated][0]} is chosen twice")
 
 
-@judge
+@equivalence
 def selection(answer: Judging, x: str, dim: str, largest: str, ordered: str) -> list[Array]:
     """Values with their indices, which must be distinct and point at those values."""
     call, got, reference = answer.call, answer.got, answer.reference
@@ -51,7 +51,7 @@ def selection(answer: Judging, x: str, dim: str, largest: str, ordered: str) -> 
     return [values.astype(got[0].dtype).reshape(got[0].shape), reference[1]]
 
 
-@judge
+@equivalence
 def sorting(answer: Judging, x: str, dim: str, stable: str | None = None) -> list[Array]:
     """The last output is a permutation. Unless it is stable, it may be any that gives the sorted values."""
     call, got, reference = answer.call, answer.got, answer.reference
@@ -64,7 +64,7 @@ def sorting(answer: Judging, x: str, dim: str, stable: str | None = None) -> lis
     return [*got[:-1], reference[-1]]
 
 
-@judge
+@equivalence
 def pointing(answer: Judging, x: str, dim: str) -> list[Array]:
     """One value from each row, with any index that points at it. Without an axis, all elements are one row."""
     call, (values, indices) = answer.call, answer.got
@@ -75,7 +75,7 @@ def pointing(answer: Judging, x: str, dim: str) -> list[Array]:
     return [values, answer.reference[1]]
 
 
-@judge
+@equivalence
 def pointing_back(answer: Judging, x: str, dim: str) -> list[Array]:
     """Running values, each with any index up to its own that points at it."""
     call, (values, indices) = answer.call, map(np.atleast_1d, answer.got)
@@ -96,7 +96,7 @@ def _require_inverse(slices: Array, values: Array, inverse: Array) -> None:
         raise InvalidAnswerError(f"the inverse sends no element to value {unused.argmax()}")
 
 
-@judge
+@equivalence
 def distinct(answer: Judging, x: str, dim: str, ordered: str) -> list[Array]:
     """Distinct values with their inverse and counts. Unsorted, they may come in any order that all three share."""
     call, axis = answer.call, answer.call[dim] or 0

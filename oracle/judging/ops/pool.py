@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from opgold.oracle.judging.several_answers import Judging, judge
+from opgold.oracle.judging.several_answers import Judging, equivalence
 from opgold.spec.dtypes import Array
 from opgold.spec.windows import kernel_slides
 
 
-@judge
+@equivalence
 def any_nan_of_the_window(answer: Judging, x: str) -> list[Array]:
     (values, indices), (maxima, places) = answer.got, answer.reference
     if not (nan := maxima != maxima).any():

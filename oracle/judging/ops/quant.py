@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, UndecidableError, judge
+from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, UndecidableError, equivalence
 from opgold.oracle.judging.verdict import outside
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import FLOAT64
@@ -20,7 +20,7 @@ def _x(answer: Judging) -> Real:
     return as_operand(Model(FLOAT64, call.dtype, answer.profile), call, call.op.params["x"], call["x"])
 
 
-@judge
+@equivalence
 def one_zero_point(answer: Judging) -> list[Array]:
     codes, _, zero_point = answer.got
     allowed = answer.intervals[2]
@@ -40,7 +40,7 @@ def _require(answer: Judging, what: str, got: Array, choice: Choice, free: Array
         raise InvalidAnswerError(f"x{position} has the {what} {got[at]:.9g}, expected {choice.value[at]:.9g}")
 
 
-@judge
+@equivalence
 def valid_blocks(answer: Judging) -> list[Array]:
     if not (answer.call["scheme"] and answer.got[0].size):
         return answer.got

@@ -9,7 +9,7 @@ import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.judging.ops.uniformity import require_uniform
-from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, judge
+from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, equivalence
 from opgold.reference.arithmetic.rounding import nearest, spacing
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 from opgold.spec.rules.ops.random import uniform_support, whole_support
@@ -51,7 +51,7 @@ def _within(y: Array, least: Array | float, most: Array | float, dtype: DType) -
     return np.asarray((y >= nearest(_floats(least), dtype)) & (y <= nearest(_floats(most), dtype)))
 
 
-@judge
+@equivalence
 def uniform_sample(answer: Judging) -> list[Array]:
     call, (got,) = answer.call, answer.got
     y, dtype, low, high = _floats(got), call.dtype, call.args.get("low", 0.0), call.args.get("high", 1.0)
@@ -61,7 +61,7 @@ def uniform_sample(answer: Judging) -> list[Array]:
     return answer.reference
 
 
-@judge
+@equivalence
 def normal_sample(answer: Judging) -> list[Array]:
     from scipy.special import ndtr  # SciPy is slow to import.
 
@@ -79,7 +79,7 @@ def normal_sample(answer: Judging) -> list[Array]:
     return answer.reference
 
 
-@judge
+@equivalence
 def exponential_sample(answer: Judging) -> list[Array]:
     (got,), dtype, rate = answer.got, answer.call.dtype, np.float64(answer.call["lambd"])
     y = _floats(got)
@@ -105,14 +105,14 @@ def require_whole_and_uniform(got: Array, least: int, most: int) -> None:
         require_uniform((offsets % 256 + dither) / 256, FINEST_SLACK + bias + 256 / span, "the lowest 8 bits of draws")
 
 
-@judge
+@equivalence
 def whole_sample(answer: Judging) -> list[Array]:
     call = answer.call
     require_whole_and_uniform(answer.got[0], *whole_support(call["low"], call["high"], call.dtype))
     return answer.reference
 
 
-@judge
+@equivalence
 def bernoulli_sample(answer: Judging) -> list[Array]:
     (got,), chance = answer.got, _floats(answer.call["x"])
     y, dither = _floats(got), jitter(got.shape)
@@ -127,7 +127,7 @@ def _counts_stored_as(y: Array, dtype: DType) -> tuple[Array, Array]:
     return least + (nearest(least, dtype) != y), most - (nearest(most, dtype) != y)
 
 
-@judge
+@equivalence
 def poisson_sample(answer: Judging) -> list[Array]:
     from scipy.special import pdtr
 
@@ -163,7 +163,7 @@ def _levels_without_replacement(weights: Array, picks: Array) -> Array:
     return (below + jitter(picks.shape) * own) / (totals[:, -1:] + own[:, ::-1].cumsum(1)[:, ::-1])
 
 
-@judge
+@equivalence
 def categorical_sample(answer: Judging) -> list[Array]:
     call, (got,) = answer.call, answer.got
     weights, dtype = _floats(call["x"]), call.dtype

@@ -7,7 +7,7 @@ import pytest
 
 import opgold
 from opgold import Program, Tensor
-from opgold._tensor.storage import _lane
+from opgold._tensor.storage import _background_thread
 
 
 def test_a_scheduled_tensor_is_pending_until_its_calls_have_run():
@@ -18,7 +18,7 @@ def test_a_scheduled_tensor_is_pending_until_its_calls_have_run():
         y.device_const_data_ptr()
 
     gate, called, seen = threading.Event(), threading.Event(), []
-    _lane().submit(gate.wait, 60)
+    _background_thread().submit(gate.wait, 60)
     try:
         y.schedule()
         y.on_complete(lambda tensor: (seen.append((tensor.item(), threading.current_thread())), called.set()))

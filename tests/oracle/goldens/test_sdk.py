@@ -210,7 +210,7 @@ def test_verdicts_equal_pythons_on_every_case(example, golden, forged):
 
 
 @pytest.mark.parametrize("side", [-1, 0, 1])
-def test_directed_rounding_gets_pythons_verdict_or_is_deferred(example, golden, norms, tmp_path, side):
+def test_truncation_gets_pythons_verdict_or_is_deferred(example, golden, norms, tmp_path, side):
     golden.run(norms.marked, {"rms_norm": rounding_to(side)}, tmp_path / "marked")
     verified = run(example.program, "verify", norms.marked, tmp_path / "marked")
     report = golden.verify(norms.marked, tmp_path / "marked")

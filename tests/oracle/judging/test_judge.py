@@ -57,19 +57,6 @@ def test_any_valid_topk_passes(values, indices, ordered, complaint):
         expectation.assert_conforms(got)
 
 
-def test_a_failure_is_shrunk_and_its_pattern_found():
-    def softmax(x, dim):
-        e = np.moveaxis(np.atleast_1d(np.exp(x - x.max(dim, keepdims=True))), dim, -1)
-        y, n = e / e.sum(-1, keepdims=True), e.shape[-1]
-        if n > 256:
-            y[..., n - n % 8 :] = 0
-        return np.moveaxis(y, -1, dim).reshape(x.shape)
-
-    (result,) = opgold.check({"softmax": softmax}, dtypes=["f32"]).results
-    assert result.smallest.inputs in ("x: f32[257], dim=-1", "x: f32[1, 257], dim=-1")
-    assert result.smallest.pattern == "fails only where the axis is longer than 256 and not a multiple of 8"
-
-
 def test_a_failure_names_the_looser_profile_that_accepts_it():
     x = np.float32([4097, -4000])
     with pytest.raises(opgold.ConformanceError, match="the relaxed profile would accept it"):

@@ -20,7 +20,7 @@ def attention(dtype):
 
 @pytest.mark.parametrize("dtype", HALVES)
 @pytest.mark.parametrize(("side", "words"), [(-1, "towards zero"), (1, "away from zero")])
-def test_directed_rounding_fails_inside_the_intervals_unless_the_profile_is_relaxed(dtype, side, words):
+def test_truncation_fails_inside_the_intervals_unless_the_profile_is_relaxed(dtype, side, words):
     (q, k, v), exact = attention(dtype)
     scales = np.ldexp(1.0, np.arange(64) % 4)
     v, exact = (v * scales).astype(dtype), exact * scales

@@ -21,7 +21,7 @@ FORMAT = 1
 MAX_BYTES = 256 << 20
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 53)]
-# The fields that a file holds just as a Result or a ReportData does.
+# The fields that a file holds just as a Result or a report does.
 _OF_RESULT = "simulated", "withheld", "fixed", "required", "similar", "plan", "passing"
 _OF_REPORT = "require_all", "baseline", "notes", "missing", "interrupted", "digests", "runs"
 

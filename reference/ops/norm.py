@@ -3,6 +3,7 @@ from typing import cast
 
 import numpy as np
 
+from opgold.reference.algorithms.extremes import either_zero
 from opgold.reference.algorithms.norms import p_norm
 from opgold.reference.arithmetic.allowances import (
     allow_adding_in_any_order,
@@ -60,7 +61,7 @@ def _joined(x: Real, residual: Real, *others: Real | None) -> Real:
         if term is not None:
             terms.append(term)
             total = allow_adding_in_any_order(total.narrowed() + term, terms)
-    return total
+    return either_zero(total)  # A kernel may add 0 for a term that is absent.
 
 
 def add_layer_norm(

@@ -8,6 +8,7 @@ dict of the steps to replace in its correct twin.
 import os
 from collections import Counter
 from functools import lru_cache, partial
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -75,15 +76,22 @@ def evaluate(request):
     return partial(opgold.evaluate, backend=request.param)
 
 
-def _selection(twin, dtype, profile="standard"):
-    """As in `opgold.check`, the twin's signature narrows the cases."""
-    functions = FunctionBackend({twin.__name__: twin}).traits.functions
-    return twin.__name__, dtype, profile, tuple(sorted(kernel_among(functions, twin.__name__, None).lacks))
+def _selection(op, kernel, dtype, profile="standard"):
+    """As in `opgold.check`, the kernel's signature narrows the cases."""
+    functions = FunctionBackend({op: kernel}).traits.functions
+    return op, dtype, profile, tuple(sorted(kernel_among(functions, op, None).lacks))
 
 
 def _twins(table):
     for twin, *where in table:
-        yield pytest.param(_selection(twin, *where), twin, id="-".join([twin.__name__, *where]), marks=HALF)
+        label = "-".join([twin.__name__, *where])
+        yield pytest.param(_selection(twin.__name__, twin, *where), twin, id=label, marks=HALF)
+
+
+def _styles(table):
+    for (op, dtypes), kernels in table.items():
+        for dtype, (name, kernel) in product(dtypes.split(), kernels.items()):
+            yield pytest.param(_selection(op, kernel, dtype), kernel, id=f"{op}-{dtype}-{name}", marks=HALF)
 
 
 def _faults(table):
@@ -91,12 +99,14 @@ def _faults(table):
         for name, (kind, wrong) in faults.items():
             kernel = partial(twin, **wrong) if isinstance(wrong, dict) else wrong
             label = "-".join([twin.__name__, *where, name])
-            yield pytest.param(_selection(twin, *where), kernel, kind, id=label, marks=HALF)
+            yield pytest.param(_selection(twin.__name__, twin, *where), kernel, kind, id=label, marks=HALF)
 
 
 def pytest_generate_tests(metafunc):
     if "twin" in metafunc.fixturenames:
         metafunc.parametrize(("cases", "twin"), list(_twins(metafunc.module.FAULTS)), indirect=["cases"])
+    if "style" in metafunc.fixturenames:
+        metafunc.parametrize(("cases", "style"), list(_styles(metafunc.module.STYLES)), indirect=["cases"])
     if "fault" in metafunc.fixturenames:
         metafunc.parametrize(("cases", "fault", "kind"), list(_faults(metafunc.module.FAULTS)), indirect=["cases"])
 

@@ -35,8 +35,16 @@ def row_sum(x):
     return x.sum(-1, keepdims=True)
 
 
+def cast(x, dtype):
+    """`astype` goes from f64 to bf16 through f32, and so rounds twice."""
+    if x.dtype == "f8" and np.dtype(dtype) == "bfloat16":
+        fraction, exponent = np.frexp(x)
+        x = np.ldexp(np.rint(fraction * 2**8), exponent - 8)
+    return x.astype(dtype)
+
+
 def by_rows(function, x, dim, dtype):
-    x = x.astype(dtype or x.dtype)
+    x = cast(x, dtype or x.dtype)
     rows = np.moveaxis(np.atleast_1d(widen(x)), dim, -1)
     return np.moveaxis(function(rows), -1, dim).reshape(x.shape).astype(x.dtype)
 

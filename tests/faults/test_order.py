@@ -79,16 +79,13 @@ def median(x, dim, keepdim, *, rank=lambda n: (n - 1) // 2, keeps_nan=True):
 
 def quantile(x, q, dim, keepdim, interpolation, *, method=str):
     """With its rank in f64."""
+    dim = dim if x.ndim else None
     y = np.quantile(x.astype("f8"), np.float64(q), dim, method=method(interpolation), keepdims=keepdim)
     return np.asarray(y, x.dtype)
 
 
-def unique(
-    x, sorted, return_inverse, return_counts, dim, *, merges_nan=False, renumber=lambda inverse, n: n - 1 - inverse
-):
+def unique(x, sorted, return_inverse, return_counts, *, merges_nan=False, renumber=lambda inverse, n: n - 1 - inverse):
     """Unsorted, it gives the values in falling order."""
-    if dim is not None:
-        raise NotImplementedError
     values, inverse, counts = np.unique(x, return_inverse=True, return_counts=True, equal_nan=merges_nan)
     if not sorted:
         values, inverse, counts = values[::-1], np.asarray(renumber(inverse, len(values))), counts[::-1]

@@ -5,7 +5,7 @@ import numpy as np
 
 
 def generator(seed):
-    return np.random.default_rng(12345 if seed is None else seed)
+    return np.random.default_rng(12345 if seed is None else seed % 2**64)
 
 
 def truncated(levels, dtype):

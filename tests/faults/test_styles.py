@@ -4,7 +4,6 @@ from functools import partial
 from math import prod
 
 import numpy as np
-import pytest
 from numba import njit
 from scipy.special import erf
 
@@ -203,16 +202,5 @@ STYLES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("cases", "kernel"),
-    [
-        pytest.param((op, dtype), kernel, id=f"{op}-{dtype}-{name}")
-        for (op, dtypes), kernels in STYLES.items()
-        for dtype in dtypes.split()
-        for name, kernel in kernels.items()
-    ],
-    indirect=["cases"],
-)
-@pytest.mark.one_in(2)
-def test_style_passes(cases, kernel):
-    cases.assert_pass(kernel)
+def test_style_passes(cases, style):
+    cases.assert_pass(style)

@@ -1,11 +1,18 @@
 import numpy as np
 from ml_dtypes import bfloat16
 
+from opgold.oracle.backends.loading import implementers
+from opgold.spec.registry import all_names
 from peers.fault import Example, Fault
+
+ACTIVATED = " ".join(
+    name for name, op in all_names().items()
+    if name == op.name and "activation" in op.params and "torch" in implementers(name)
+)  # fmt: skip
 
 FAULTS = [
     Fault(
-        "gelu add sub mul div layer_norm rms_norm batch_norm instance_norm group_norm matmul",
+        f"gelu {ACTIVATED}",
         lambda call, v: "gelu" in (call.op.name, call.args.get("activation")) and v.detail == "got nan, expected inf",
         "The vector path; one element alone is right",
         "F.gelu(tensor([inf, inf]))[0]", "inf * ncdf(inf)",

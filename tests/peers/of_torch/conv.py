@@ -9,13 +9,6 @@ TRANSPOSED = "conv_transpose conv_transpose1d conv_transpose2d conv_transpose3d"
 FAULTS = [
     Fault(
         f"{FORWARD} {TRANSPOSED}",
-        lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
-        "The vector path of its gelu",
-        "F.gelu(F.conv1d(tensor([[inf, inf]]), ones(1, 1, 1)))[0, 0]", "inf * ncdf(inf)",
-        only_with=("AVX512", np.nan),
-    ),
-    Fault(
-        f"{FORWARD} {TRANSPOSED}",
         lambda call, v: call.dtype.is_half and got(v) == "nan" and is_not_finite(call),
         "A NaN or an infinity reaches results whose windows do not hold it. It depends on the processor",
         "F.conv1d(tensor([[1, 1, 1, nan]]).bfloat16(), ones(1, 1, 3).bfloat16(), padding=1)[0, 1]", "3",

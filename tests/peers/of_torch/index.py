@@ -47,13 +47,6 @@ FAULTS = [
         """, "9 // 257",
     ),
     Fault(
-        "embedding",
-        lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
-        "The fault of `gelu` itself",
-        "F.gelu(F.embedding(tensor(0), tensor([[inf, inf]])))[0]", "inf * ncdf(inf)",
-        only_with=("AVX512", np.nan),
-    ),
-    Fault(
         "index_put",
         lambda call, v: call.dtype == "u64" and "Overflow when unpacking" in v.detail,
         "The number is read as a signed one",

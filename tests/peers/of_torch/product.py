@@ -10,13 +10,6 @@ bf16 = partial(np.array, dtype=bfloat16)
 
 FAULTS = [
     Fault(
-        "linear mm bmm mv",
-        lambda call, v: call["activation"] == "gelu" and v.detail == "got nan, expected inf",
-        "As in gelu itself",
-        "F.gelu(F.linear(tensor([inf]), ones(2, 1)))[0]", "inf * ncdf(inf)",
-        only_with=("AVX512", np.nan),
-    ),
-    Fault(
         "kron",
         lambda _, v: v.kind == "error" and "view size is not compatible" in v.detail,
         "It takes a view of a product that is not contiguous",

@@ -161,7 +161,7 @@ def _over_channels(dims: Shape) -> Callable[..., Ball]:
             y = allow_scaling_before_centring(grouped - mean, grouped, mean) / sqrt(var + call["eps"])
         bias = bias and allow_folded_bias(bias)
         weight, bias = (each and each.reshape((*shape[1:3], 1)) for each in (weight, bias))
-        y = cast(Real, _affine(y, weight, bias))
+        y = either_zero(cast(Real, _affine(y, weight, bias)))
         if weight is not None:  # An infinite a makes b infinite too.
             y = y.allowing(NAN, np.isinf(weight.near))
         return activate(y, call["activation"]).reshape(x.shape)

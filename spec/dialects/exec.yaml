@@ -490,6 +490,7 @@ Scatter:
       - {operand: [A, N], indices: [B, 1], updates: [B, N], update_window_dims: [1], inserted_window_dims: [0], scatter_dims_to_operand_dims: [0], index_vector_dim: 1}
       - {operand: [A, B+4], indices: [N], updates: [A, N, k], update_window_dims: [0, 2], scatter_dims_to_operand_dims: [1], index_vector_dim: 1}
       - {operand: [A, B+4, N], indices: [2, C, 2], updates: [C, k, 2], update_window_dims: [1], inserted_window_dims: [0, 2], scatter_dims_to_operand_dims: [2, 1], index_vector_dim: 0}
+      - {operand: [A+2, N+2], indices: [2, 2], updates: [2], inserted_window_dims: [0, 1], scatter_dims_to_operand_dims: [0, 1], index_vector_dim: 0}
     data: [whole, wide, planted]
   assumes:
     - *float_positions

@@ -57,7 +57,11 @@ def _putting(name: str) -> Callable[..., Tensor]:
 
 
 def _scattering(name: str) -> Callable[..., Tensor]:
-    return lambda x, dim, index, src: getattr(x, name)(dim, index, src)
+    def scatter(x: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+        stands_for_a_number = name in ("scatter", "scatter_") and torch.is_tensor(src) and not src.ndim
+        return getattr(x, name)(dim, index, src.expand_as(index) if stands_for_a_number else src)
+
+    return scatter
 
 
 def _reducing(name: str) -> Callable[..., Tensor]:

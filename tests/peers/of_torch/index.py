@@ -1,6 +1,6 @@
 import numpy as np
 
-from peers.fault import Fault
+from peers.fault import Fault, has_rank_0
 
 FAULTS = [
     Fault(
@@ -20,6 +20,12 @@ FAULTS = [
         lambda call, v: call["dim"] is None and "view size is not compatible" in v.detail,
         "It is flattened with `view`",
         "ones(2, 3).T.take_along_dim(tensor([0]))",
+    ),
+    Fault(
+        "take_along_dim",
+        lambda call, v: has_rank_0(call) and "tensor has no dimensions" in v.detail,
+        "It refuses axis 0 of a tensor of rank 0, which `gather` accepts",
+        "tensor(7).take_along_dim(tensor(0), 0)",
     ),
     Fault(
         "masked_scatter",

@@ -324,6 +324,7 @@ adaptive_avg_pool1d:
       - {x: [A, B, N], output_size: [1]}
       - {x: [A, N, 7], output_size: [k+1]}
       - {x: [B, N], output_size: [N+N//2+1]}
+      - {x: [A, B, W], output_size: [N]}
     data: *summed
     work: *work
     grain: 4
@@ -344,6 +345,7 @@ adaptive_avg_pool2d:
       - {x: [1, B, H, N], output_size: [2, 3]}
       - {x: [A, N, 7, 7], output_size: [1, 1]}
       - {x: [B, N, 5], output_size: [N//3+1, k+3]}
+      - {x: [A, B, H, W], output_size: [C, N]}
     data: *summed
     work: *work
     grain: 8
@@ -364,6 +366,7 @@ adaptive_avg_pool3d:
       - {x: [1, B, 3, 2, N], output_size: [2, 1, 3]}
       - {x: [A, N, 2, 3, 4], output_size: [1, 1, 1]}
       - {x: [B, N, 5, w+1], output_size: [N//3+1, k, w+2]}
+      - {x: [A, B, 3, H, W], output_size: [2, C, N]}
     data: *summed
     work: *work
     grain: 16

@@ -5,6 +5,7 @@ It is greedy. A case starts from a pair that is still open, and each further fac
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,7 @@ class Cover:
         for place, level in enumerate(self.levels):
             factors.setdefault(level.factor, []).append(place)
         self._factors = [np.array(places) for places in factors.values()]
+        self._form_places = [self._places[level] for level in space.form_levels.values()]
         self._kin = Kinship(space, budget.is_tiled)
         self._allowed = np.array([[space.allows(form, level) for level in self.levels] for form in space.forms])
         self.possible = self._allowed.T @ self._allowed
@@ -67,7 +69,6 @@ class Cover:
     def _start(self, phase: Phase) -> None:
         varied = [[phase.varies(form, level) for level in self.levels] for form in self.space.forms]
         self._phase, self._usable, self._spent = phase, self._allowed & varied, Counter[int]()
-        self._form_places = [self._places[level] for level in self.space.form_levels.values()]
         self._usable &= self._usable[range(len(varied)), self._form_places][:, None]
 
     def _affords(self, cost: int) -> bool:
@@ -102,13 +103,13 @@ class Cover:
             options, level = places[free[places]], self.levels[places[0]]
             if not len(options) or (level.role is Role.LENGTH and not with_lengths):
                 continue
-            options = options[np.argsort(-gains[options], kind="stable")].tolist()
+            best: Iterator[int] = iter(options[np.argsort(-gains[options], kind="stable")].tolist())
             if level.role is Role.LENGTH and level.name.isupper():
                 size = self._sizes[chosen].prod(dtype=float)
-                near = (place for place in options if needs_axes < self._sizes[place] <= 4 * room / size)
-                options = (place for place in near if (self._cost(form, [*chosen, place]) or room + 1) <= room)
-            if (place := next(iter(options), None)) is not None:
-                choose(place)
+                near = (place for place in best if needs_axes < self._sizes[place] <= 4 * room / size)
+                best = (place for place in near if (self._cost(form, [*chosen, place]) or room + 1) <= room)
+            if (taken := next(best, None)) is not None:
+                choose(taken)
         return chosen
 
     def _valid_part(self, form: Form, chosen: list[int], kept: int, room: int) -> Made | None:
@@ -127,28 +128,27 @@ class Cover:
                 made, levels = further, [*levels, level]
         return made
 
-    def _case_with(self, pair: list[int]) -> Made | None:
+    def _affordable_forms(self, pair: list[int]) -> Iterator[tuple[int, int]]:
+        """By number and with their cost, in the order of what they would close."""
         numbers = np.flatnonzero(self._usable[:, pair].all(1))
         gains = self._gains([], pair[0]) + self._gains(pair[:1], pair[1])
         gains = gains[self._form_places][numbers] + self.draws.integers(0, _TRIPLE - 1, numbers.shape)
-        costs = ((n, self._cost(self.space.forms[n], pair)) for n in numbers[np.argsort(-gains, kind="stable")])
-        tries = 0
-        for number, cost in costs:
-            if cost and not self._affords(cost):
+        for number in numbers[np.argsort(-gains, kind="stable")].tolist():
+            if (cost := self._cost(self.space.forms[number], pair)) and self._affords(cost):
+                yield number, cost
+            elif cost:
                 self.too_costly[pair, pair[::-1]] = True
-                continue
+
+    def _case_with(self, pair: list[int]) -> Made | None:
+        """The further lengths may be what makes a call invalid, so later tries leave them small."""
+        for attempt, (number, cost) in enumerate(islice(cycle(self._affordable_forms(pair)), _TRIES)):
             start = list(dict.fromkeys([*pair, self._form_places[number]]))
-            while cost and (tries := tries + 1) <= _TRIES:
-                room = min(self.budget.room(cost), self._phase.most_work)
-                chosen = self._completed(number, start, max(room // 2, cost), with_lengths=tries == 1)
-                made = self._valid_part(self.space.forms[number], chosen, len(start), room if tries < _TRIES else 0)
-                if made and made.work <= 2 * self._phase.most_work and all(self.levels[p] in made.levels for p in pair):
-                    self._spent[cost.bit_length() // 2] += made.work
-                    return made
-                if tries > 1:
-                    break
-            if tries >= _TRIES:
-                break
+            room = min(self.budget.room(cost), self._phase.most_work)
+            chosen = self._completed(number, start, max(room // 2, cost), with_lengths=not attempt)
+            made = self._valid_part(self.space.forms[number], chosen, len(start), room * (attempt + 1 < _TRIES))
+            if made and made.work <= 2 * self._phase.most_work and all(self.levels[p] in made.levels for p in pair):
+                self._spent[cost.bit_length() // 2] += made.work
+                return made
         return None
 
     def _close(self, made: Made) -> Recipe:
@@ -163,7 +163,7 @@ class Cover:
         """The pairs that this phase can have, and that no earlier one failed to make."""
         sizes = np.outer(self._sizes, self._sizes)
         is_far_over = sizes > 4 * self._phase.most_work
-        self.too_costly |= is_far_over
+        self.too_costly |= is_far_over & self.possible
         return np.triu((self._usable.T @ self._usable) & self.possible & ~is_far_over & ~self._tried)
 
     def pairs(

@@ -18,6 +18,10 @@ def _is_long(level: Level) -> bool:
     return (level.role, level.name) == (Role.LENGTH, LONG_LETTER)
 
 
+def _is_option(level: Level) -> bool:
+    return level.role in OPTIONS
+
+
 def covering(stage: Stage, cover: Cover, scale: int) -> Iterator[Recipe]:
     """Each pair meets in as plain a call as it can, so that most cases reach the tuned code of most backends."""
     space, budget = stage.space, stage.budget
@@ -41,11 +45,12 @@ def covering(stage: Stage, cover: Cover, scale: int) -> Iterator[Recipe]:
     yield from cover.pairs(Phase(is_common, *common), _is_long, lambda level: level.role is Role.DATA)
     yield from cover.pairs(Phase(is_clear, *limits), _is_long, lambda level: level.role is Role.FORM)
     yield from cover.pairs(Phase(is_plain, *limits))
-    yield from cover.pairs(Phase(lambda _, level: not level.is_strided, *limits), lambda level: level.role in OPTIONS)
-    everything = Phase(lambda *_: True, *limits)
-    yield from cover.pairs(everything, lambda level: level.is_strided)
     if share > 1:
-        options = sum(level.role in OPTIONS for level in space.levels)
+        yield from cover.pairs(Phase(lambda _, level: not level.is_strided, *limits), _is_option)
+    everything = Phase(lambda *_: True, *limits)
+    yield from cover.pairs(everything, _is_option)
+    if share > 1:
+        options = sum(map(_is_option, space.levels))
         yield from cover.triples(everything, share * min(_TRIPLES_FOR_EACH_OPTION * options, _MOST_TRIPLES))
 
 

@@ -32,7 +32,7 @@ def _kinds(pattern: str) -> set[str]:
 
 def _meets_each_pattern(level: Level, space: Space) -> bool:
     if level.role is Role.FORM:
-        return level.value in space.sized[:2]
+        return level.value in space.sized[: 1 + space.is_main_dtype]
     is_setting = level.role is Role.PARAMETER and not isinstance(level.value, Given)
     return is_setting or (level.role, level.name) == (Role.LENGTH, LONG_LETTER)
 

@@ -12,11 +12,12 @@ from opgold.oracle.cases.plan.stage import DEPTHS, Effort
 from opgold.oracle.cases.plan.steps import by_step, stage_for
 from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.call import Call
+from opgold.spec.dtypes import BOOL
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import find_op
 from opgold.spec.spellings import own_name
 
-_SELDOM_OWN = ("i16", "u16", "u32", "u64", "complex128")
+_SELDOM_OWN = ("i16", "u16", "u32", "u64", "bool", "complex128")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ def _shares_a_kernel(space: Space, kernel: Kernel) -> bool:
         return True
     if kernel.is_own is None and is_further_name:
         return not space.is_usual_dtype
-    return space.dtype.name in _SELDOM_OWN or _only_converts(space)
+    is_seldom = space.dtype.name in _SELDOM_OWN and not space.is_usual_dtype
+    is_logic = space.dtype is BOOL and space.op.family == "logic"
+    return (is_seldom and not is_logic) or _only_converts(space)
 
 
 def effort_for(space: Space, depth: str, kernel: Kernel) -> Effort:

@@ -40,7 +40,7 @@ def each_form(stage: Stage) -> Iterator[Recipe]:
 
 def square_forms(stage: Stage) -> Iterator[Recipe]:
     """Where axes are equal, no check of shapes catches mixing them up."""
-    for form in stage.space.forms:
+    for form in stage.space.forms if stage.space.is_usual_dtype else ():
         yield from stage.case(form, **dict.fromkeys(form.capitals, 3))
 
 
@@ -104,9 +104,10 @@ def patterns_on_few(stage: Stage) -> Iterator[Recipe]:
     return _every_pattern(stage, form, **dict(zip(form.capitals, (5, 3, 2, 2, 2, 2), strict=False)) | {"N": 4})
 
 
-def patterns_on_many(stage: Stage) -> Iterator[Recipe]:
+def special_pairs(stage: Stage) -> Iterator[Recipe]:
     """Long enough for every pair of special values."""
-    return _every_pattern(stage, stage.space.sized[0], N=400)
+    for pattern in (name for name in stage.space.patterns if name in ("specials", "bits", "near_ties")):
+        yield from stage.case(stage.space.sized[0], data(pattern), N=400)
 
 
 def patterns_on_one_row(stage: Stage) -> Iterator[Recipe]:
@@ -159,7 +160,7 @@ def options_on_tiles(stage: Stage) -> Iterator[Recipe]:
     """Tuned code runs where every axis is past a tile, and must honour each layout and parameter there."""
     space, seen = stage.space, set[Level]()
     most = stage.budget.most(1 << 14, 1 << 18)
-    for form in space.sized:
+    for form in space.sized if space.is_main_dtype or stage.budget.is_tiled else ():
         options = [[level] for level in stage.options(form) if level not in seen]
         seen.update(level for (level,) in options)
         for levels in [[], *options]:

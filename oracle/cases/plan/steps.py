@@ -14,7 +14,7 @@ STEPS: dict[Effort, list[Step]] = {
         singles.each_form, singles.each_length, singles.each_option, singles.each_partner, singles.each_pattern,
         singles.claimed_ends, special.an_empty_axis, special.overlaps,
     ],
-    Effort.BRIEF: [singles.a_few_edges, singles.patterns_on_many, special.corners],
+    Effort.BRIEF: [singles.a_few_edges, singles.special_pairs, special.corners],
     Effort.STANDARD: [
         crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,
         singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes, large.large_tensors,

@@ -12,6 +12,7 @@ from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.filling import filled, stored
 from opgold.oracle.cases.data.layouts import OVERLAPS, View, lay_out, overlapping
 from opgold.oracle.cases.data.makers import INVALID, INVALID_NEGATIVE, INVALIDS, Wanted, makers, repair
+from opgold.oracle.cases.data.patterns import PEPPERED, SALTED, strewn
 from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.spec.binding import bind, index_limit, infer
@@ -89,6 +90,15 @@ def _values(recipe: Recipe, outline: Call | None, slot: Slot, earlier: list[Arra
     return filled(draws, pattern, dtype, slot.shape, role, mixed)
 
 
+def _peppered(recipe: Recipe, slot: Slot, values: Array) -> Array:
+    """A scale, a state or a table keeps its structure, but for a tiny number and perhaps a zero."""
+    dtype, own = dtype_of(values.dtype), slot.data or recipe.op.params[slot.param].data
+    if own in (None, PEPPERED, SALTED) or slot is recipe.slots[0] or dtype.kind is not Kind.FLOAT or values.size < 4:
+        return values
+    extremes = [5 * dtype.smallest_normal] + [0.0] * (not recipe.op.data_constraints)
+    return strewn(Draws(recipe.seed, slot.param, slot.shape), values.copy(), extremes, values.size)
+
+
 def _made_finite(values: Array) -> Array:
     if not (dtype := dtype_of(values.dtype)).inexact:
         return values
@@ -133,6 +143,7 @@ def build(recipe: Recipe) -> Case:
     outline, values = recipe.outline(), list[Array]()
     for slot in recipe.slots:
         own = _values(recipe, outline, slot, values)
+        own = _peppered(recipe, slot, own) if recipe.data in (PEPPERED, SALTED) else own
         own = _bounded(own, *slot.bounds) if slot.bounds and slot.data not in INVALIDS else own
         values.append(_made_finite(own) if recipe.finite else own)
     case = _laid_out(recipe, values)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from opgold.oracle.cases.data.layouts import LAYOUTS
 from opgold.oracle.cases.recipe import Recipe, writes_to_repeats
-from opgold.oracle.cases.templates import instantiate, symbols
+from opgold.oracle.cases.templates import extents_from, instantiate, named_parameters, symbols
 from opgold.spec.schema import Op
 
 SHORT = (1, 2, 3, 4, 6)
@@ -43,7 +43,10 @@ class Sketch:
 
     @cached_property
     def recipe(self):
-        slots, attrs = instantiate(self.op, self.template, self.lengths)
+        extents = dict(self.lengths)
+        for name in named_parameters(self.op, self.template):
+            extents |= extents_from(name, self.template.get(name, self.op.params[name].default), extents)
+        slots, attrs = instantiate(self.op, self.template, extents)
         if name := dtype_parameter(self.op):
             attrs[name] = self.dtype
         slots = tuple(replace(slot, layout=self.layouts.get(slot.param, slot.layout)) for slot in slots)

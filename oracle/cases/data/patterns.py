@@ -51,6 +51,8 @@ PATTERNS: dict[str, Fill] = {}
 FOR_INTEGERS: set[str] = set()
 # These put a special value in an ordinary tensor. Cases apply them to one operand at a time.
 PLANTED = {"nan": [np.nan], "inf": [np.inf], "neginf": [-np.inf], "infs": [np.inf, -np.inf], "zeros": [0.0, -0.0]}
+# Every op gets these two, as far as it takes such values.
+PEPPERED, SALTED = "peppered", "salted"
 
 
 def for_floats(fill: Fill) -> Fill:
@@ -350,11 +352,11 @@ def needle(rows: Rows) -> Array:
     return data
 
 
-def _strewn(rows: Rows, data: Array, values: list[float], count: int) -> Array:
+def strewn(draws: Draws, data: Array, values: list[float], count: int) -> Array:
     """Each value goes to a place of its own among the first `count` elements, as far as there is room."""
-    places = np.unique(rows.draws.integers(0, count - 1, (2 * len(values),)))
-    places = places[np.argsort(rows.draws.bits(places.shape), kind="stable")][: min(len(values), (count + 1) // 2)]
-    data.flat[places] = rows.draws.shuffled(values)[: len(places)]
+    places = np.unique(draws.integers(0, count - 1, (2 * len(values),)))
+    places = places[np.argsort(draws.bits(places.shape), kind="stable")][: min(len(values), (count + 1) // 2)]
+    data.flat[places] = draws.shuffled(values)[: len(places)]
     return data
 
 
@@ -362,14 +364,14 @@ def _strewn(rows: Rows, data: Array, values: list[float], count: int) -> Array:
 def peppered(rows: Rows) -> Array:
     """Ordinary data with a few zeros and tiny numbers, which a kernel may treat apart and which hide no other fault."""
     data, dtype = rows.draws.bell(rows.shape), rows.dtype
-    return _strewn(rows, data, [0.0, -0.0, 3 * dtype.smallest, -5 * dtype.smallest_normal], data.size)
+    return strewn(rows.draws, data, [0.0, -0.0, 3 * dtype.smallest, -5 * dtype.smallest_normal], data.size)
 
 
 @for_floats
 def salted(rows: Rows) -> Array:
     """Every kind of special value at once. Where rows are mixed, those that spread stay in the first."""
     data, large = peppered(rows), min(rows.dtype.largest / 2, 40_000)
-    return _strewn(rows, data, [np.nan, np.inf, -np.inf, large], rows.length if rows.mixed else data.size)
+    return strewn(rows.draws, data, [np.nan, np.inf, -np.inf, large], rows.length if rows.mixed else data.size)
 
 
 def _planting(values: list[float]) -> Fill:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from opgold.oracle.cases.claims.claim import TENSOR, Claim
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.data.makers import makers
-from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PLANTED
+from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PEPPERED, PLANTED, SALTED
 from opgold.oracle.cases.plan.form import Symbolic
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import attribute, symbols
@@ -30,8 +30,7 @@ SCALARS: dict[Kind, list[complex]] = {
 # In f16 and in bf16, this rounds towards zero where -0.1 rounds away, or the other way about.
 _OTHER_ROUNDING = 0.7
 _NOT_FINITE = ("nan", "inf", "neginf", "infs")  # Data that is there only for such values.
-# Every op gets these, and in every tensor that has plain data of its own too.
-PEPPERED, SALTED = "peppered", "salted"
+# In a tensor that has such data of its own, `peppered` and `salted` take its place.
 _PLAIN_DATA = ("normal", "scale", "positive")
 # Whichever of these an op accepts are tried, beside the values that its entry lists.
 _USUAL_VALUES: dict[str, list[Any]] = {
@@ -126,9 +125,10 @@ def _listed_values(op: Op, dtype: DType, name: str) -> list[Any]:
     if param.type in ("scalar", "scalar_or_tensor"):
         negative = [-0.75 if dtype.inexact else -2] * bool(param.tries)
         return (param.tries or SCALARS[dtype.kind]) + negative + [_OTHER_ROUNDING] * (dtype.is_half and not param.inert)
-    # An optional dtype only casts, so the other kinds wait for `deep`.
+    # An optional dtype only casts, so most other kinds wait for `deep`.
     is_cast = param.type == "dtype" and not param.required
-    among = [each for each in param.among if not is_cast or DTYPES[each].kind is dtype.kind]
+    kinds = (dtype.kind, Kind.COMPLEX if dtype == "f32" else None)
+    among = [each for each in param.among if not is_cast or DTYPES[each].kind in kinds]
     return [attribute(param, value) for value in among + param.tries] + _USUAL_VALUES.get(param.type, [])
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opgold.oracle.cases.plan.factors import PEPPERED, SALTED, Given, Level, Role
+from opgold.oracle.cases.data.patterns import PEPPERED, SALTED
+from opgold.oracle.cases.plan.factors import Given, Level, Role
 from opgold.oracle.cases.plan.lengths import TILES
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.templates import LONG_LETTER

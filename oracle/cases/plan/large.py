@@ -103,14 +103,14 @@ def longest_at_once(stage: Stage) -> Iterator[Recipe]:
     space, seen = stage.space, set[tuple[str, int]]()
     most = stage.budget.most(9 << 13, 9 << (17 if space.is_usual_dtype else 15))
     for form in space.forms if space.is_main_dtype else ():
-        for letter in form.capitals:
+        for letter in form.letters if space.is_usual_dtype else form.capitals:
             if not (axes := _axes_of(form, space.plain[form], letter)) <= seen:
                 seen |= axes
                 others = {name: 2 for name in form.inner_letters if name != letter}
                 others = dict(list(others.items())[:1])
                 yield from _longest(stage, form, stage.all_at_once(form, aligned(RAGGED)), letter, others, most)
                 levels = _with_settings(stage, form, stage.all_at_once(form, aligned(WHOLE)))
-                yield from _longest(stage, form, levels, letter, others, 9 * most // 8) if space.is_usual_dtype else ()
+                yield from _longest(stage, form, levels, letter, others, 9 * most // 8)
 
 
 def large_together(stage: Stage) -> Iterator[Recipe]:
@@ -130,16 +130,24 @@ def large_together(stage: Stage) -> Iterator[Recipe]:
         yield from stage.case(form, data("normal"), most_work=None, **{first: 1027, second: 1031})
 
 
-def pairs_at_once(stage: Stage) -> Iterator[Recipe]:
-    """Two axes are long while all else is unusual too, in a form with two axes and in those with more."""
-    space = stage.space
-    forms = [form for form in space.sized if len(form.inner_letters) > 1 and space.is_usual_dtype]
+def _pairs(stage: Stage) -> Iterator[tuple[Form, Sequence[str], int, int]]:
+    """A form and two of its letters, with the second one's length and the most work."""
+    forms = [form for form in stage.space.sized if len(form.inner_letters) > 1]
     higher = [form for form in forms if len(form.inner_letters) > 2]
-    shapes = [(form, places, 68, 9 << 17) for form in forms[:1] for places in permutations(range(2))]
-    for places, other in product(permutations(range(3), 2), (68, 264) if higher else ()):
-        shapes.append((stage.draws.pick(higher), places, other, 9 << 16))
-    for form, places, other, most in shapes:
-        letter, second = (form.inner_letters[place] for place in places)
-        levels = stage.all_at_once(form)
+    for form in forms[:1]:
+        for letters in permutations(form.inner_letters[:2]):
+            yield from ((form, letters, *sizes) for sizes in ((68, 9 << 17), (128, 9 << 17)))
+    for places, length in product(permutations(range(3), 2), (68, 264) if higher else ()):
+        form = stage.draws.pick(higher)
+        yield form, [form.inner_letters[place] for place in places], length, 9 << 16
+    for form in sorted(higher, key=lambda form: -min(len(form.capitals), 4))[:1]:
+        yield from ((form, letters, 64, 9 << 14) for letters in permutations(form.capitals[:4], 2))
+
+
+def pairs_at_once(stage: Stage) -> Iterator[Recipe]:
+    """Two axes are long while all else is unusual too."""
+    for form, (letter, second), length, most in _pairs(stage) if stage.space.is_usual_dtype else ():
+        is_whole = length % 64 == 0 and stage.draws.pick((True, True, False))
+        levels = stage.all_at_once(form, aligned(WHOLE if is_whole else RAGGED))
         levels = stage.draws.pick([levels, _with_settings(stage, form, levels)])
-        yield from _longest(stage, form, levels, letter, {second: other}, stage.budget.most(most, most))
+        yield from _longest(stage, form, levels, letter, {second: length}, stage.budget.most(most, most))

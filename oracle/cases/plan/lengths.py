@@ -48,5 +48,5 @@ def drawn(length: Length, is_whole: bool, draws: Draws) -> list[int]:
         return [draws.pick((4, 8)), 4, 2] if is_whole else [draws.pick((3, 5, 5, 6, 7, 7, 9, 13)), 3]
     multiple = draws.pick((2, 2, 3, 4, 4, 6)) * tile // 2 if tile > TILES[0] else draws.pick((16, 32, 48))
     if is_whole:
-        return [multiple, tile + tile // 64 * 16, tile]
+        return [draws.pick((multiple, 2 * tile)), max(tile * 3 // 2, 32), tile]
     return [multiple + draws.pick((1, 1, 2, 3, 5, 7, 8, 10, 12, 15)), tile + draws.pick((1, 3, 5))]

@@ -104,6 +104,12 @@ def patterns_on_few(stage: Stage) -> Iterator[Recipe]:
     return _every_pattern(stage, form, **dict(zip(form.capitals, (5, 3, 2, 2, 2, 2), strict=False)) | {"N": 4})
 
 
+def few_at_once(stage: Stage) -> Iterator[Recipe]:
+    """A tensor of a few elements holds only some kinds of value, so it gets several draws."""
+    for form, length in product(stage.space.sized[:2] if stage.space.is_usual_dtype else (), (2, 3, 4, 8)):
+        yield from stage.case(form, *stage.all_at_once(form), **dict.fromkeys(form.capitals, 1) | {"N": length})
+
+
 def special_pairs(stage: Stage) -> Iterator[Recipe]:
     """Long enough for every pair of special values."""
     for pattern in (name for name in stage.space.patterns if name in ("specials", "bits", "near_ties")):
@@ -166,7 +172,7 @@ def options_on_tiles(stage: Stage) -> Iterator[Recipe]:
         for levels in [[], *options]:
             alignments = (WHOLE, RAGGED) if stage.budget.is_tiled else [stage.draws.pick((WHOLE, RAGGED))]
             kinds = [[*levels, aligned(each), stage.any_data(["normal", space.telling[0]])] for each in alignments]
-            if space.is_main_dtype and not any(level.is_strided for level in levels):
+            if space.is_main_dtype and all(not n.is_strided or n.value.layout == "broadcast" for n in levels):
                 kinds.append(stage.all_at_once(form, *levels, aligned(MIXED)))
             for own in kinds:
                 tiles = (dict.fromkeys(form.inner_letters, tile) for tile in (_PAST_A_TILE, _PAST_A_VECTOR))

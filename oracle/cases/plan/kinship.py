@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from opgold.oracle.cases.plan.factors import PEPPERED, SALTED, Given, Level, Role
+from opgold.oracle.cases.data.patterns import PEPPERED, SALTED
+from opgold.oracle.cases.plan.factors import Given, Level, Role
 from opgold.oracle.cases.plan.lengths import TILES
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.templates import LONG_LETTER
@@ -32,7 +33,7 @@ def _kinds(pattern: str) -> set[str]:
 
 def _meets_each_pattern(level: Level, space: Space) -> bool:
     if level.role is Role.FORM:
-        return level.value in space.sized[:2]
+        return level.value in space.sized[: 1 + space.is_main_dtype]
     is_setting = level.role is Role.PARAMETER and not isinstance(level.value, Given)
     return is_setting or (level.role, level.name) == (Role.LENGTH, LONG_LETTER)
 

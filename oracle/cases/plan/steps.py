@@ -14,9 +14,10 @@ STEPS: dict[Effort, list[Step]] = {
         singles.each_form, singles.each_length, singles.each_option, singles.each_partner, singles.each_pattern,
         singles.claimed_ends, special.an_empty_axis, special.overlaps,
     ],
-    Effort.BRIEF: [singles.a_few_edges, singles.patterns_on_many, special.corners],
+    Effort.BRIEF: [singles.a_few_edges, singles.special_pairs, special.corners],
     Effort.STANDARD: [
-        crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,
+        crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few, singles.few_at_once,
+
         singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes, large.large_tensors,
         large.large_together, large.longest_at_once, large.pairs_at_once,
         special.empty_axes, special.every_value, special.extremes_in_each_tensor,

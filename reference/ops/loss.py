@@ -5,7 +5,7 @@ import numpy as np
 from opgold.reference.algorithms.extremes import either_zero
 from opgold.reference.arithmetic.allowances import allow_absolute_tail, allow_fused_logsumexp, allow_single_softplus
 from opgold.reference.arithmetic.ball import Ball, where
-from opgold.reference.arithmetic.comparison import choose, less
+from opgold.reference.arithmetic.comparison import choose, hull, less
 from opgold.reference.arithmetic.functions import absolute, exp, log, log1p
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import ZERO
@@ -55,9 +55,16 @@ def huber_loss(x: Real, target: Real, reduction: str, delta: float) -> Real:
     return _reduced(choose(less(error, delta), error * error * 0.5, (error - delta / 2) * delta), reduction)
 
 
+def _floored_log(x: Real) -> Real:
+    """A subnormal that is flushed has no logarithm to bound, but the floor gives it a result."""
+    may_flush = x.straddles_zero() & x.untouched
+    kept = replace(x, radius=np.where(may_flush, 0, x.radius)) if may_flush.any() else x
+    return hull(maximum(log(kept), LEAST_LOGARITHM), x.constant(LEAST_LOGARITHM), may_flush)
+
+
 def binary_cross_entropy(x: Real, target: Real, weight: Real | None, reduction: str) -> Real:
     # A kernel may round 1 − x before it takes the logarithm.
-    yes, no = (maximum(each, LEAST_LOGARITHM) for each in (log(x), allow_absolute_tail(log1p(-x))))
+    yes, no = _floored_log(x), maximum(allow_absolute_tail(log1p(-x)), LEAST_LOGARITHM)
     return _reduced(_weighted(-(target * yes + (1 - target) * no), weight), reduction)
 
 

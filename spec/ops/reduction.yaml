@@ -402,7 +402,7 @@ diff:
     prepend: &end {type: tensor, dtypes: [all], default: null}
     append: *end
   outputs:
-    y: {shape: {differenced: [x, n, dim, prepend, append]}, dtype: {promote: [x, prepend, append]}}
+    y: {shape: {differenced: [x, n, dim, prepend, append]}, dtype: {promote_if_joined: [x, n, prepend, append]}}
   cases:
     shapes:
       - {x: [A, N+1]}
@@ -417,4 +417,5 @@ diff:
     - {x: [1, 4, 9, 16], n: 2, y: [2, 2]}
     - {x: [1, 4], prepend: [0], append: [2], y: [1, 3, -2]}
     - {as: bool, x: [true, false, false], y: [true, false]}
+    - {as: i32, x: [16777217], n: 0, append: {f32: [2]}, y: {i32: [16777217]}}
     - {x: [[1, 2]], prepend: [0], raises: prepend must match}

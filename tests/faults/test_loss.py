@@ -1,5 +1,8 @@
 import numpy as np
+import pytest
 from scipy.special import expit, softmax
+
+import opgold
 
 
 def fused_logs(x):
@@ -67,3 +70,11 @@ def test_twin_passes(cases, twin):
 
 def test_fault_is_caught(cases, fault, kind):
     cases.assert_catch(fault, kind)
+
+
+def test_a_subnormal_probability_gives_its_logarithm_or_the_floor():
+    expectation = opgold.expect("binary_cross_entropy", np.float32([2.0**-130]), np.float32([1]))
+    for loss in (130 * np.log(2), 100):
+        expectation.assert_conforms(np.float32(loss))
+    with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
+        expectation.assert_conforms(np.float32(50))

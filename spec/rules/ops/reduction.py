@@ -61,6 +61,11 @@ def matrix_to_number(call: Call, x: str) -> Shape:
     return ()
 
 
+@types.rule
+def promote_if_joined(call: Call, x: str, n: str, *ends: str) -> DType:
+    return types.promote(call, x, *ends) if call[n] else types.first_of(call, x)
+
+
 @shapes.rule
 def differenced(call: Call, x: str, n: str, dim: str, *ends: str) -> Shape:
     shape, axis = shapes.require_rank(call, x, 1), call[dim]

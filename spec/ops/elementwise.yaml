@@ -1119,7 +1119,7 @@ cast_like:
     shapes:
       - {x: [N], reference: {shape: [1], dtype: bf16}}
       - {x: [A, N], reference: {shape: [B], dtype: f32}}
-      - {x: [], reference: [A, B]}
+      - {x: [], reference: [2, 3]}
     data: [near_ties, wide, specials]
   assumes:
     - It converts as cast does. The shape and values of reference do not matter.

@@ -341,6 +341,7 @@ index_fill:
       - {x: [A, N, B], dim: 1, indices: [], value: -.inf}
       - {x: [], dim: 0, indices: [1], value: 1}
     data: [movement]
+    work: {slices_written: [x, dim, indices]}
   corners: [{x: [163850], dim: 0, indices: [81925], value: 5}]
   assumes: [*wraps]
   examples:

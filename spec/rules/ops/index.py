@@ -9,6 +9,7 @@ from opgold.spec.dtypes import BOOL, Kind, Shape
 from opgold.spec.errors import DataError, DTypeError, ShapeError
 from opgold.spec.memory import require_memory_for
 from opgold.spec.rules import constraints, shapes
+from opgold.spec.rules.mixing import work
 from opgold.spec.rules.ops.create import storable
 from opgold.spec.rules.shapes import broadcast_with, require_rank, with_extent
 
@@ -41,6 +42,12 @@ def slices_at(call: Call, x: str, dim: str, index: str) -> Shape:
     if not call.shape(x) and count != 1:
         raise ShapeError(call.name, index, f"must have one element, since {x} has rank 0, but has {count}")
     return with_extent(call.shape(x), call[dim], count)
+
+
+@work
+def slices_written(call: Call, x: str, dim: str, index: str) -> int:
+    """An index may name a slice many times, so the writes can far outnumber the elements."""
+    return prod(with_extent(call.shape(x), call[dim], prod(call.shape(index))))
 
 
 @constraints.rule

@@ -168,6 +168,7 @@ index_put:
       - {x: [A, B, N], indices: [":", *plane], value: 5}
       - {x: [], indices: [true], value: []}
     data: &updates [whole, bits, few, collisions, specials]
+    work: {selected_elements: [x, indices]}
   assumes:
     - The indices are those of the op index, and the value broadcasts to what they select.
     - &any_writer Where several values are written to one element, any one of them may stay.

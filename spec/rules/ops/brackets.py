@@ -1,5 +1,6 @@
 """What goes between a tensor's square brackets: integers, slices, None, an ellipsis, bools, index tensors and masks."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from opgold.spec.dtypes import BOOL, Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
 from opgold.spec.memory import require_memory_for
 from opgold.spec.rules import constraints, shapes
+from opgold.spec.rules.mixing import work
 from opgold.spec.rules.shapes import broadcast_with
 
 MOST_ENTRIES = 32
@@ -87,6 +89,12 @@ def _selection(call: Call, x: str, name: str, with_data: bool) -> Shape:
 @shapes.rule
 def selected_by(call: Call, x: str, indices: str) -> Shape:
     return _selection(call, x, indices, with_data=False)
+
+
+@work
+def selected_elements(call: Call, x: str, indices: str) -> int:
+    """Index tensors may select an element many times. A mask's unknown count is taken as 1."""
+    return abs(prod(selected_by(call, x, indices)))
 
 
 def _require_filling(call: Call, value: str, selection: Shape) -> None:

@@ -19,7 +19,10 @@ def large_exponents(wanted: Wanted) -> Array:
 
 @maker
 def small_bases(wanted: Wanted) -> Array:
-    return wanted.draws.integers(0, 100, wanted.shape)
+    """A negative power of 0 is no integer, and one of any base above 1 is 0."""
+    exponent = wanted.call["rhs"]
+    is_negative = isinstance(exponent, int | float) and exponent < 0
+    return wanted.draws.integers(*((1, 3) if is_negative else (0, 100)), wanted.shape)
 
 
 @maker

@@ -85,7 +85,7 @@ class Cover:
         least = self.space.least(form, classes_in([self.levels[p] for p in places if self.levels[p].name.isupper()]))
         return least and least.work
 
-    def _completed(self, number: int, start: list[int], room: int, with_lengths: bool) -> list[int]:
+    def _completed(self, number: int, start: list[int], room: int, in_full: bool) -> list[int]:
         form, chosen, free = self.space.forms[number], list[int](), self._usable[number].copy()
         gains = self.draws.integers(0, _TRIPLE - 1, free.shape) - self._is_mixed * _TRIPLE
 
@@ -101,7 +101,8 @@ class Cover:
         needs_axes = any(self.levels[place].is_strided for place in start)  # No layout shows on an axis of 1.
         for places in self.draws.shuffled(self._factors):
             options, level = places[free[places]], self.levels[places[0]]
-            if not len(options) or (level.role is Role.LENGTH and not with_lengths):
+            is_setting = level.role is Role.PARAMETER and not self.space.op.params[level.name].takes_tensors
+            if not len(options) or (not in_full and (is_setting or level.role is Role.LENGTH)):
                 continue
             best: Iterator[int] = iter(options[np.argsort(-gains[options], kind="stable")].tolist())
             if level.role is Role.LENGTH and level.name.isupper():
@@ -140,11 +141,11 @@ class Cover:
                 self.too_costly[pair, pair[::-1]] = True
 
     def _case_with(self, pair: list[int]) -> Made | None:
-        """The further lengths may be what makes a call invalid, so later tries leave them small."""
+        """A further length or setting may be what spoils the pair, so later tries leave those plain."""
         for attempt, (number, cost) in enumerate(islice(cycle(self._affordable_forms(pair)), _TRIES)):
             start = list(dict.fromkeys([*pair, self._form_places[number]]))
             room = min(self.budget.room(cost), self._phase.most_work)
-            chosen = self._completed(number, start, max(room // 2, cost), with_lengths=not attempt)
+            chosen = self._completed(number, start, max(room // 2, cost), in_full=not attempt)
             made = self._valid_part(self.space.forms[number], chosen, len(start), room * (attempt + 1 < _TRIES))
             if made and made.work <= 2 * self._phase.most_work and all(self.levels[p] in made.levels for p in pair):
                 self._spent[cost.bit_length() // 2] += made.work

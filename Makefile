@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants outside triton browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants huge outside triton browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -69,6 +69,10 @@ suites: $(VENV)/.dev
 
 mutants: $(VENV)/.dev
 	PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md
+
+# It needs 18 GB of free memory.
+huge: $(VENV)/.dev
+	OPGOLD_TEST_HUGE=1 $(PYTEST) tests/oracle/running/test_true_size.py
 
 outside: $(VENV)/.dev
 	$(BIN)/pip install -q transformers==5.27.1 gguf==0.19.0

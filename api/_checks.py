@@ -116,6 +116,7 @@ def check(
     supports: Supports | None = None,
     cases: Listing | None = None,
     repeat: int = 1,
+    huge: bool = False,
     require_all: bool = False,
     baseline: PathName | None = None,
     update_baseline: bool = False,
@@ -127,6 +128,7 @@ def check(
     whose tensors have `shapes`; the backend may then be the kernel itself.
     """
     settings = settings_of(profile, depth, seed, jobs, timeout, shard, repeat=repeat)
+    settings.huge = huge
     inputs = files_among(backend, profile, supports, cases)
     require_apart(files_among(baseline) * update_baseline, inputs)
     known = load_baseline(None if baseline is None else Path(baseline), update_baseline)

@@ -38,6 +38,7 @@ Timeout = Annotated[float, typer.Option("--timeout", help="Seconds that a backen
 Supports = Annotated[Path | None, _file("--supports", "Draw cases inside these claims.", "Cases")]
 Cases = Annotated[Path | None, _file("--cases", "Use these shapes in place of the built-in ones.", "Cases")]
 Repeat = Annotated[int, typer.Option("--repeat", metavar="N", help="Run each case N times, refilling its buffers.")]
+Huge = Annotated[bool, typer.Option("--huge", help="Also run cases past 2^31 elements and 65,535 blocks.")]
 RequireAll = Annotated[bool, typer.Option("--require-all", help="Fail if any case is unsupported.")]
 
 Json = Annotated[Path | None, _file("--json", "Write the results as JSON.", "Reports")]

@@ -24,6 +24,7 @@ def check(
     supports: options.Supports = None,
     cases: options.Cases = None,
     repeat: options.Repeat = 1,
+    huge: options.Huge = False,
     require_all: options.RequireAll = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -43,6 +44,7 @@ def check(
         selection = options.selected(words, dtypes)
         settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
         settings.scheduler = options.scheduler_of(scheduler, jobs)
+        settings.huge = huge
         settings.named = options.named(words) if backends else frozenset()
         with closing(ProgressBar()) as bar:
             settings.notify, settings.progress = say, bar.advance

@@ -13,6 +13,7 @@ from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.reports.model import NOT_JUDGED, PASSED
 from opgold.oracle.reports.text import labelled, printable, verdict_rows
 from opgold.oracle.running.hosts import open_host
+from opgold.oracle.running.huge import replay_huge
 from opgold.oracle.running.settings import once_each
 from opgold.oracle.running.trial import Trial, ask
 
@@ -32,7 +33,10 @@ def replay(
     counts: dict[str, int] = {}
     for backend in backends or default_backends():
         with interruptible(), closing(open_host(backend, settings)) as host:
-            shown = trial.explained(ask(host, [trial], repeat)[0][1])
+            if trial.case.recipe.is_huge:
+                shown = replay_huge(host, backend, trial, timeout)
+            else:
+                shown = trial.explained(ask(host, [trial], repeat)[0][1])
             simulated = " (simulated)" * host.traits().simulated
         counts[shown.verdict.status] = 1
         print(printable(f"{shown.verdict.status.upper()} {shown.case} on {backend_name(backend)}{simulated}"))

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from opgold.oracle.cases.data.layouts import LAYOUTS, OVERLAPS
 from opgold.oracle.cases.data.makers import INVALIDS, makers
 from opgold.oracle.cases.data.patterns import PATTERNS
-from opgold.oracle.cases.recipe import INDEX_WORDS, Recipe, Slot, seed_key, unnamed_params, work
+from opgold.oracle.cases.recipe import INDEX_WORDS, TIMES, Recipe, Slot, seed_key, unnamed_params, work
 from opgold.spec.dtypes import DTYPES, dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.registry import find_op
@@ -47,8 +47,10 @@ def _parse_slots(op: Op, text: str, attrs: dict[str, Any]) -> Iterator[Slot]:
             fields = {**dict.fromkeys(LAYOUTS + OVERLAPS, "layout"), **dict.fromkeys(DTYPES, "dtype")}
             least, between, most = extra.partition("..")
             changes: dict[str, Any] = {fields.get(extra) or "data": extra}
+            if extra.startswith(TIMES):
+                changes = {"repeats": int(extra.removeprefix(TIMES))}
             slot = replace(slot, bounds=(int(least), int(most))) if between else replace(slot, **changes)
-        if not op.params[name].takes_tensors or min(slot.shape, default=0) < 0:
+        if not op.params[name].takes_tensors or min(slot.shape, default=0) < 0 or slot.repeats < 1:
             raise ValueError(item)
         yield slot
 

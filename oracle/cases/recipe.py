@@ -25,6 +25,7 @@ class Place(Enum):
 
 
 INDEX_WORDS = {"tensor": Place.TENSOR, "new": None, "...": Ellipsis}
+TIMES = "times"  # In an id, what comes before a tensor's repeats.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Slot:
     dtype: str | None = None
     data: str | None = None
     bounds: tuple[int, int] | None = None  # The least and the greatest that its integers may be.
+    repeats: int = 1  # In a huge case, the backend gets it this many times over, along its leading axis.
+
+    @property
+    def whole_shape(self) -> Shape:
+        return (self.shape[0] * self.repeats, *self.shape[1:]) if self.shape else ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,10 @@ class Recipe:
     @property
     def elements(self) -> int:
         return sum(prod(slot.shape) for slot in self.slots)
+
+    @property
+    def is_huge(self) -> bool:
+        return any(slot.repeats > 1 for slot in self.slots)
 
     def dtype_in(self, slot: Slot) -> str:
         allowed = self.op.params[slot.param].dtypes
@@ -151,6 +161,7 @@ def unnamed_params(op: Op, attrs: dict[str, Any]) -> list[str]:
 def _slot_text(slot: Slot, named: bool) -> str:
     extras = [slot.dtype, slot.layout != CONTIGUOUS and slot.layout, slot.data]
     extras.append(slot.bounds and "..".join(map(str, slot.bounds)))
+    extras.append(slot.repeats > 1 and f"{TIMES}{slot.repeats}")
     text = ":".join(["x".join(map(str, slot.shape)) or "0d", *(extra for extra in extras if extra)])
     return f"{slot.param}={text}" if named else text
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.cases.data.patterns import PLANTED
 from opgold.oracle.cases.recipe import Recipe, mixed_length
+from opgold.oracle.cases.tiling import expanded
 from opgold.spec.call import first_output, is_tensor
 from opgold.spec.rules.mixing import mixing_of
 
@@ -20,6 +21,7 @@ class Features(NamedTuple):
 
 
 def features_of(recipe: Recipe) -> Features:
+    recipe = expanded(recipe) if recipe.is_huge else recipe
     call = recipe.outline()
     if call is None:
         return Features({}, frozenset({"the call is invalid"}))

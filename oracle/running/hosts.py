@@ -15,8 +15,10 @@ from opgold.oracle.backends.loading import BackendLike, load_backend
 from opgold.oracle.backends.pipes import GRACE_SECONDS
 from opgold.oracle.backends.sources import Sources, sources_of
 from opgold.oracle.cases.case import Case
+from opgold.oracle.judging.folding import Folded
 from opgold.oracle.judging.verdict import Answer, Verdict, failure
 from opgold.oracle.running.answer import answer
+from opgold.oracle.running.expanding import answer_huge
 from opgold.oracle.running.processes import ERROR, NEXT, SILENCE, Process
 from opgold.oracle.running.settings import Settings
 from opgold.oracle.running.worker import serve
@@ -36,6 +38,8 @@ class Host(Protocol):
 
     def ask(self, cases: list[Case]) -> list[Answer]: ...
 
+    def ask_huge(self, case: Case, seconds: float) -> Folded | Verdict: ...
+
     def sources(self) -> Sources | None:
         """What its answers so far have come from. None if that was lost with its process."""
 
@@ -51,6 +55,9 @@ class InProcess:
 
     def ask(self, cases: list[Case]) -> list[Answer]:
         return list(map(partial(answer, self._backend, latest=[]), cases))
+
+    def ask_huge(self, case: Case, seconds: float) -> Folded | Verdict:  # noqa: ARG002 - nothing here can be stopped.
+        return answer_huge(self._backend, case)
 
     def sources(self) -> Sources:
         return sources_of((self._given if isinstance(self._given, Mapping) else vars(self._given)).values())
@@ -145,6 +152,14 @@ class Worker:
                 self._timeouts[name] = (self._timeouts[name] + 1) * (getattr(reply, "kind", None) == "timeout")
             self._is_busy = False
         return answers
+
+    def ask_huge(self, case: Case, seconds: float) -> Folded | Verdict:
+        self.traits()
+        if excuse := self._excuse(case.recipe.name):
+            return excuse
+        self._process.send(case)
+        reply: Folded | Verdict = self._receive(seconds)
+        return reply
 
     def sources(self) -> Sources | None:
         self.traits()

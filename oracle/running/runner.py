@@ -15,7 +15,9 @@ from opgold.oracle.judging.verdict import Answer
 from opgold.oracle.reports.model import Result, digest
 from opgold.oracle.reports.report import Report
 from opgold.oracle.running.batching import batches, read_ahead, weight_of
+from opgold.oracle.running.free_memory import allowed_bytes
 from opgold.oracle.running.hosts import Host, HostQueue
+from opgold.oracle.running.huge import check_huge
 from opgold.oracle.running.scheduling import Done, schedule
 from opgold.oracle.running.settings import Pair, Settings, once_each
 from opgold.oracle.running.tally import Tally
@@ -140,12 +142,13 @@ def _check(hosts: list[HostQueue], pairs: Iterator[Pair], settings: Settings, do
 
 
 def _report(
-    backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, finished: list[Result]
+    backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, finished: list[Result], notes: list[str]
 ) -> Report:
     found = {(r.backend, r.op, r.dtype): r for r in finished}
     chosen = {"profile": settings.profiles.name, "depth": settings.depth, "seed": settings.seed}
     chosen |= {"shard": str(settings.shard)} if settings.shard.count > 1 else {}
     chosen |= {"repeat": settings.repeat} if settings.repeat > 1 else {}
+    chosen |= {"huge": True} if settings.huge else {}
     chosen |= {"supports": "given"} if settings.scope.claims else {}
     chosen |= {"cases": "listed"} if settings.scope.listed else {}
     keys = ((name, *pair) for name in backend_names(backends) for pair in selection)
@@ -154,16 +157,19 @@ def _report(
     # A dtype outside a claim has no row.
     results = [r for r in results if r.counts.total() or r.withheld or not r.claim] or results
     return Report(
-        {"opgold": version("opgold"), **chosen}, results, notes=list(claims), digests=settings.digests(selection)
+        {"opgold": version("opgold"), **chosen}, results, notes=[*claims, *notes], digests=settings.digests(selection)
     )
 
 
 def run_checks(backends: Sequence[BackendLike], selection: list[Pair], settings: Settings) -> Report:
     """Check each (op, dtype) pair on each backend."""
     settings.notify, selection = once_each(settings.notify), settings.scope.narrowed(selection)
+    allowed_bytes()  # A mistake there should not wait for the end of the run.
     finished: list[Result] = []
+    notes: list[str] = []
     try:
         schedule(_check, backends, selection, settings, finished.append)
+        notes += check_huge(backends, finished, settings, _kernel)
     except KeyboardInterrupt:
-        raise Interrupted(replace(_report(backends, selection, settings, finished), interrupted=True)) from None
-    return _report(backends, selection, settings, finished)
+        raise Interrupted(replace(_report(backends, selection, settings, finished, notes), interrupted=True)) from None
+    return _report(backends, selection, settings, finished, notes)

@@ -45,6 +45,7 @@ class Settings:
     progress: Callable[[float], None] = ignore  # Called with each share of the run that is done.
     scheduler: str | None = None  # The address of a Dask cluster that does the work.
     named: frozenset[str] = frozenset()  # Ops that the user asked for by name, of a backend that the user chose.
+    huge: bool = False  # Whether huge cases were asked for. At depth `deep` they run anyway, where there is room.
 
     def digests(self, selection: list[Pair]) -> dict[str, str]:
         """What the shards of a run must have in common, besides what a report shows as its settings."""

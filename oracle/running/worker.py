@@ -11,9 +11,11 @@ from opgold.oracle.backends.loading import load_backend
 from opgold.oracle.backends.sources import Watch
 from opgold.oracle.cases.case import Case
 from opgold.oracle.running.answer import answer
+from opgold.oracle.running.expanding import answer_huge
 from opgold.oracle.running.processes import Tell
 
-Request = list[Case] | Literal["sources"]
+# A case on its own is a huge one.
+Request = list[Case] | Case | Literal["sources"]
 
 
 def serve(name: str, is_watched: bool, requests: Iterator[Request], tell: Tell) -> None:
@@ -28,6 +30,9 @@ def serve(name: str, is_watched: bool, requests: Iterator[Request], tell: Tell) 
         if request == "sources":
             assert watch
             tell("sources", watch.sources(has_answered=has_answered))
+            continue
+        if isinstance(request, Case):
+            tell("answer", (answer_huge(backend, request), backend.is_lost()))
             continue
         for case in request:
             tell("answer", (ask(case), backend.is_lost()))

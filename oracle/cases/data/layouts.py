@@ -57,12 +57,22 @@ def overlapping(written: View, layout: str) -> View:
     return written._replace(offset=max(written.offset - (layout == "overlap_behind"), 0))
 
 
+class Placement(NamedTuple):
+    strides: Shape
+    offset: int
+    length: int  # Of the buffer.
+
+
+def placement(layout: str, shape: Shape) -> Placement:
+    strides, margin = _strides(layout, shape), {"offset": 3, "padded": 1, "strided": 1, "scrambled": 1}.get(layout, 0)
+    span = 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True)) if prod(shape) else 0
+    return Placement(strides, margin, span + 2 * margin)
+
+
 def lay_out(values: Array, layout: str) -> View:
-    dtype, strides = dtype_of(values.dtype), _strides(layout, values.shape)
-    margin = {"offset": 3, "padded": 1, "strided": 1, "scrambled": 1}.get(layout, 0)
-    span = 1 + sum((n - 1) * stride for n, stride in zip(values.shape, strides, strict=True)) if values.size else 0
+    dtype, (strides, margin, length) = dtype_of(values.dtype), placement(layout, values.shape)
     poison = np.nan if dtype.inexact else dtype.bounds[1] // 3 + 1
-    memory = np.full(span + 2 * margin, poison).astype(dtype).view(np.uint8)
+    memory = np.full(length, poison).astype(dtype).view(np.uint8)
     view = View(b"", dtype, values.shape, strides, margin)
     distinct = tuple(slice(None) if stride else slice(1) for stride in strides)
     view.over(memory)[distinct] = values[distinct]

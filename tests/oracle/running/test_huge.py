@@ -54,7 +54,7 @@ KERNELS = {
     "neg": lambda read: lambda x: -read(x),
     "softmax": lambda read: lambda x, dim: softmax(read(x), dim),
     "cumsum": lambda read: lambda x, dim: np.cumsum(read(x), dim, np.float64).astype(x.dtype).reshape(x.shape),
-    "sum": lambda read: lambda x, dims: read(x).sum(dims and tuple(dims), np.float64).astype(x.dtype),
+    "sum": lambda read: lambda x, dims: read(x).sum(tuple(dims) or None, np.float64).astype(x.dtype),
     "embedding": lambda read: lambda x, weight: read(weight)[x],
     "take": lambda read: lambda x, index: np.take(read(x), index),
     "bmm": lambda read: lambda x, other: (x.astype(np.float64) @ read(other)).astype(x.dtype),

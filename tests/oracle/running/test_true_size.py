@@ -42,9 +42,7 @@ def test_its_twin_passes(tmp_path):
     assert checked(tmp_path / "kernel.py", "softmax", "f32").ok
 
 
-@pytest.mark.parametrize(
-    ("op", "dtype"),
-    [("neg", "i8"), ("softmax", "f16"), ("rms_norm", "bf16"), ("cumsum", "f16"), ("sum", "f16"), ("embedding", "f16"), ("linear", "f16")],
-)  # fmt: skip
-def test_cpu_passes(op, dtype):
-    assert checked("cpu", op, dtype).ok
+@pytest.mark.parametrize("op", ["neg", "softmax", "rms_norm", "cumsum", "sum", "embedding", "linear"])
+def test_cpu_passes(op):
+    # A scan of a narrower type works on f32 copies, and so takes more memory.
+    assert checked("cpu", op, "f32" if op == "cumsum" else "bf16").ok

@@ -39,7 +39,7 @@ def _repeated(view: View, slot: Slot, library: str) -> Any:
     strides, offset, length = placement(slot.layout, slot.whole_shape)
     whole = View(b"", view.dtype, slot.whole_shape, strides, offset)
     tiles = whole._replace(shape=(slot.repeats, *view.shape), strides=(view.shape[0] * strides[0], *strides))
-    tile = Memory(view, library).tensor
+    tile: Any = Memory(view, library).tensor
     if library == "numpy":
         memory = np.zeros(length * tile.itemsize, np.uint8)
         tiles.over(memory)[...] = tile

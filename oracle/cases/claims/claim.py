@@ -7,7 +7,7 @@ from typing import Any
 
 from opgold.oracle.cases.claims.limits import Axis, IndexRange, LastAxis, Limit
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
-from opgold.oracle.cases.data.uses import narrowest_range, uses_of
+from opgold.oracle.cases.data.ops.uses import narrowest_range, uses_of
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import last_letter, shape_in
 from opgold.spec.arguments import checked

@@ -189,7 +189,8 @@ class Space:
         if level.role is Role.PARAMETER and not isinstance(level.value, Given):
             # Some settings need another, as a window's convention needs a window.
             others = (other for other in self._lent if other.keys().isdisjoint([level.name, *form.template]))
-            options = [{**other, level.name: level.value} for other in ({}, *(() if level.value is None else others))]
+            options += others if level.value is not None else []
+            options = [other | {level.name: level.value} for other in options]
         elif level.name and all(slot.param != level.name for slot in self.plain[form].slots):
             options = [{level.name: tensor} for tensor in tensor_for(form, level.name)]
         draws = Draws(self.name, level.name)

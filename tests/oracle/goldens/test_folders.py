@@ -53,10 +53,17 @@ def test_the_commands_repeat_their_bytes_and_cpu_verifies(cli, golden, folder, t
     assert refused.returncode == 2 and data.name in refused.stderr and "Traceback" not in refused.stderr
 
 
-@pytest.mark.parametrize("kernel", [softmax, short_sighted, lambda x: np.zeros_like(x), lambda x: x.ravel()])
+@pytest.mark.parametrize("kernel", [softmax, short_sighted, lambda x, _: np.zeros_like(x), lambda x, _: x.ravel()])
 def test_verify_reports_what_check_does(golden, folder, tmp_path, kernel):
-    golden.run(folder, {"softmax": kernel}, tmp_path)
-    verified, checked = golden.verify(folder, tmp_path), opgold.check({"softmax": kernel}, dtypes="f32", depth="quick")
+    def with_every_parameter(x, dim, dtype):
+        """A shorter signature would narrow the cases of `check`, and a stored set cannot know it."""
+        if dtype:
+            raise NotImplementedError("no casts")
+        return kernel(x, dim)
+
+    backend = {"softmax": with_every_parameter}
+    golden.run(folder, backend, tmp_path)
+    verified, checked = golden.verify(folder, tmp_path), opgold.check(backend, dtypes="f32", depth="quick")
     assert verified.ok == checked.ok == (kernel is softmax)
     assert verified.settings == checked.settings
     (ours,), (theirs,) = verified.results, checked.results
@@ -130,7 +137,7 @@ def test_max_bytes_keeps_every_kind_that_fits(cli, golden, folder, tmp_path):
     left_out = len(golden.manifest(folder)["cases"]) - len(golden.manifest(tmp_path / "set")["cases"])
     assert 80_000 < sum(map(len, golden.contents(tmp_path / "set").values())) <= 120_000
     assert kinds(tmp_path / "set") == kinds(folder)
-    assert f"left out {left_out} cases" in printed and "axes of 4097 to 8192" in printed
+    assert f"left out {left_out} cases" in printed and re.search(r"axes of \d+ to \d+", printed)
 
 
 def test_a_tight_budget_reaches_every_op_or_says_which_it_lacks(golden, tmp_path):

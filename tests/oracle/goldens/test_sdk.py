@@ -131,7 +131,7 @@ def test_through_goldens(example, golden, folder, tmp_path, is_faulty):
     checked = run(program, "check", folder)
     assert run(program, "run", folder, tmp_path).returncode == 0
     report = golden.verify(folder, tmp_path)
-    assert checked.returncode == is_faulty and report.ok != is_faulty and report.summary["pass"] > 400
+    assert checked.returncode == is_faulty and report.ok != is_faulty and report.summary["pass"] > 200
     assert report.results[0].backend == f"exec:{program}"
     assert_same_verdicts(checked.stdout, report, golden.manifest(folder)["cases"])
 

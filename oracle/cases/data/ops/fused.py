@@ -5,8 +5,8 @@ from math import prod
 import numpy as np
 
 from opgold.oracle.cases.data.makers import INVALID, Wanted, maker, makers
+from opgold.oracle.cases.data.ops.uses import Use, narrowest_range, uses_of
 from opgold.oracle.cases.data.patterns import PATTERNS, Rows, normal
-from opgold.oracle.cases.data.uses import Use, narrowest_range, uses_of
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, Array, dtype_of
 from opgold.spec.interpreter import ops_called

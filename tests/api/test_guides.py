@@ -37,5 +37,5 @@ def test_the_references_claim_and_cases_can_be_used(write):
     names = {}
     exec(next(text for _, _, text in blocks if text.startswith("SUPPORTS")), names)
     assert opgold.cases("softmax", "f16", supports=names["SUPPORTS"], depth="quick")
-    listed = write("cases.yaml", next(text for _, language, text in blocks if language == "yaml"))
+    listed = write("cases.yaml", next(text for _, _, text in blocks if text.startswith("- {op:")))
     assert {case.dtype for case in opgold.cases("rms_norm", cases=listed, depth="quick")} == {"f16", "bf16"}

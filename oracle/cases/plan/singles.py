@@ -1,6 +1,7 @@
 """Steps that vary one thing at a time. A backend that lacks one option can still answer the other cases."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle, islice, product
 
 from opgold.oracle.cases.plan.factors import PARTNERS, Level, Role, with_data
@@ -24,7 +25,7 @@ from opgold.spec.dtypes import DTYPES
 from opgold.spec.rules.mixing import mixing_of
 
 _PAST_A_VECTOR, _PAST_A_TILE = Length(TILES[0]), Length(TILES[1])
-_BRIEF_EDGES = (3, 8, 16, 33, 64, 100, 1024, 65537)
+_BRIEF_EDGES = (3, 8, 16, 64, 100, 1024, 65537)
 _EDGES = (1, 2, 4, 5, 24, 96, 768, 1000, 2049, 8193, 17 * 1024, VOCABULARY, *around(3, 4, 5, 6, 7, 8, 9, 10, 12))
 _DEEP_EDGES = (*range(6, 70), *around(11, 13, 14, 15, 16, 17, 18), 128256, 151936)
 _DEEP_WIDTHS = (96, *around(3, 4, 5, 6, 7, 8, 10))
@@ -54,11 +55,13 @@ def each_length(stage: Stage) -> Iterator[Recipe]:
         yield from stage.case(space.sized[0], data(pattern), N=Length(TILES[-2]))
     for form in space.sized[:2]:
         yield from stage.case(form, aligned(WHOLE), N=_PAST_A_VECTOR)
+    yield from stage.case(space.sized[0], N=33)
 
 
 def each_option(stage: Stage) -> Iterator[Recipe]:
     """Each layout of each tensor, each value of each parameter, and each dtype of a mask, weight or index."""
     space, seen = stage.space, set[Level]()
+    stage = replace(stage, budget=replace(stage.budget, cheap=stage.budget.cheap // 8))  # Slow backends get them too.
     for form in dict.fromkeys(space.sized + space.forms):
         for level in stage.options(form):
             length = _PAST_A_TILE if level.is_strided and space.op.params[level.name].required else _PAST_A_VECTOR

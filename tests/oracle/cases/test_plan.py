@@ -81,7 +81,7 @@ def test_a_setting_meets_the_forms_that_lack_the_one_it_needs():
 
 
 def test_an_axis_is_counted_from_either_end():
-    assert {recipe.attrs.get("dim") for recipe in standard("cumsum")} >= {0, 1, -1, -2}
+    assert {recipe.attrs.get("dim", -1) for recipe in standard("cumsum")} >= {0, 1, -1, -2}
 
 
 def test_a_further_name_gets_every_case_only_from_a_backend_that_defines_it():

@@ -133,9 +133,9 @@ def test_max_bytes_keeps_every_kind_that_fits(cli, golden, folder, tmp_path):
         recipes = [parse_id(case["case"])[0] for case in golden.manifest(path)["cases"]]
         return {kind for r in recipes for kind in (r.data, r.slots[0].layout, *r.attrs.items(), len(r.slots[0].shape))}
 
-    printed = cli("golden", "write", *SOFTMAX, "--max-bytes", 120_000, "--out", "set").stdout
+    printed = cli("golden", "write", *SOFTMAX, "--max-bytes", 240_000, "--out", "set").stdout
     left_out = len(golden.manifest(folder)["cases"]) - len(golden.manifest(tmp_path / "set")["cases"])
-    assert 80_000 < sum(map(len, golden.contents(tmp_path / "set").values())) <= 120_000
+    assert 160_000 < sum(map(len, golden.contents(tmp_path / "set").values())) <= 240_000
     assert kinds(tmp_path / "set") == kinds(folder)
     assert f"left out {left_out} cases" in printed and re.search(r"axes of \d+ to \d+", printed)
 

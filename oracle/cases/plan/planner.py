@@ -64,11 +64,8 @@ def _only_converts(space: Space) -> bool:
     return all(call.dtype.inexact for call in calls if call)
 
 
-def _shares_a_kernel(space: Space, kernel: Kernel) -> bool:
-    is_further_name = space.name != space.op.name
-    if kernel.is_own is False and (is_further_name or space.op.dialect):
-        return True
-    if kernel.is_own is None and is_further_name:
+def _seldom_has_a_kernel(space: Space, kernel: Kernel) -> bool:
+    if kernel.is_own is None and space.name != space.op.name:
         return not space.is_usual_dtype
     is_seldom = space.dtype.name in _SELDOM_OWN and not space.is_usual_dtype
     is_logic = space.dtype is BOOL and space.op.family == "logic"
@@ -76,8 +73,12 @@ def _shares_a_kernel(space: Space, kernel: Kernel) -> bool:
 
 
 def effort_for(space: Space, depth: str, kernel: Kernel) -> Effort:
-    is_brief = DEPTHS[depth] is Effort.STANDARD and not kernel.claim and _shares_a_kernel(space, kernel)
-    return Effort.BRIEF if is_brief else DEPTHS[depth]
+    asked = DEPTHS[depth]
+    if kernel.claim or asked is Effort.DEEP:
+        return asked
+    if kernel.is_own is False and (space.name != space.op.name or space.op.dialect):
+        return min(asked, Effort.BRIEF if space.is_usual_dtype else Effort.FEW)
+    return Effort.BRIEF if asked is Effort.STANDARD and _seldom_has_a_kernel(space, kernel) else asked
 
 
 def space_for(name: str, dtype: str, seed: int, kernel: Kernel) -> Space:

@@ -16,14 +16,21 @@ from opgold.oracle.cases.recipe import Recipe
 class Effort(IntEnum):
     """Each has the steps of those before it."""
 
-    QUICK = 0
-    BRIEF = 1  # What `standard` gives to a name and dtype that seldom have a kernel of their own.
-    STANDARD = 2
-    DEEP = 3
+    FEW = 0  # For a name that is known to run on another's kernels, outside its usual dtype.
+    QUICK = 1
+    BRIEF = 2  # What `standard` gives to a name and dtype that seldom have a kernel of their own.
+    STANDARD = 3
+    DEEP = 4
 
 
 DEPTHS = {"quick": Effort.QUICK, "standard": Effort.STANDARD, "deep": Effort.DEEP}
-MOST_WORK = {Effort.QUICK: 1 << 16, Effort.BRIEF: 1 << 18, Effort.STANDARD: 9 << 18, Effort.DEEP: 1 << 23}
+MOST_WORK = {
+    Effort.FEW: 1 << 16,
+    Effort.QUICK: 1 << 16,
+    Effort.BRIEF: 1 << 18,
+    Effort.STANDARD: 9 << 18,
+    Effort.DEEP: 1 << 23,
+}
 
 
 @dataclass

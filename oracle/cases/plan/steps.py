@@ -3,23 +3,25 @@
 from collections.abc import Iterator
 
 from opgold.oracle.cases.data.draws import Draws
-from opgold.oracle.cases.plan import crossing, large, singles, special
+from opgold.oracle.cases.plan import crossing, large, singles, special, unusual
 from opgold.oracle.cases.plan.sizing import budget_of
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.stage import MOST_WORK, Effort, Stage, Step
 from opgold.oracle.cases.recipe import Recipe
 
 STEPS: dict[Effort, list[Step]] = {
-    Effort.QUICK: [
-        singles.each_form, singles.each_length, singles.each_option, singles.each_partner, singles.each_pattern,
-        singles.claimed_ends, special.an_empty_axis, special.overlaps,
+    Effort.FEW: [
+        singles.each_form, singles.each_option, singles.each_partner, singles.each_pattern, special.an_empty_axis,
+        special.overlaps,
     ],
+    Effort.QUICK: [singles.each_length, singles.claimed_ends],
     Effort.BRIEF: [singles.a_few_edges, singles.special_pairs, special.corners],
     Effort.STANDARD: [
         crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,
         singles.few_at_once, singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes,
-        large.large_tensors, large.large_together, large.longest_at_once, large.pairs_at_once, special.empty_axes,
-        special.every_value, special.extremes_in_each_tensor,
+        large.large_tensors, large.large_together, unusual.longest_at_once, unusual.pairs_at_once,
+        unusual.options_on_long_rows, unusual.drawn_at_once, special.empty_axes, special.every_value,
+        special.extremes_in_each_tensor,
     ],
     Effort.DEEP: [
         crossing.crossed_further, singles.every_edge, singles.every_cast, singles.patterns_at_every_length,

@@ -49,3 +49,12 @@ def test_any_equation_agrees_with_numpy_in_every_order(drawn):
 def test_a_bad_equation_is_refused_with_its_reason(equation, reason):
     with pytest.raises(opgold.OpError, match=reason):
         opgold.evaluate("einsum", equation, [np.ones((2, 3))])
+
+
+def test_only_an_infinity_that_repeats_may_be_taken_out_of_the_sum():
+    """With a stride of 0, NumPy computes inf·(2 − 1) in place of 2·inf − inf."""
+    x = np.float32([2, -1])
+    for y in (np.inf, np.nan):
+        opgold.assert_conforms("einsum", np.array(y, "f4"), "i,i", [x, np.broadcast_to(np.float32(np.inf), 2)])
+    with pytest.raises(opgold.ConformanceError, match="expected nan"):
+        opgold.assert_conforms("einsum", np.array(np.inf, "f4"), "i,i", [np.abs(x), np.float32([np.inf, -np.inf])])

@@ -44,16 +44,31 @@ def attend(x, key, value, mask, a, *, anchor=lambda m, n: n - m, wider=0, caps_m
     return np.where(top == -np.inf, 0, e @ value / (e.sum(-1, keepdims=True) + np.exp(sunk(sink) - top)))
 
 
+def rows_in_use(sequence, queries, capacity, a):
+    start, offsets = a["kvcache_start"], a["cu_seqlens_k"]
+    new = offsets[sequence + 1] - offsets[sequence] if offsets is not None else capacity if start is None else queries
+    return new + (0 if start is None else start[sequence])
+
+
 def attention_over_cache(x, cache_key, cache_value, *, reads=lambda values, used: values[:, :used], **a):
-    if a["cu_seqlens_q"] is not None or a["cu_seqlens_k"] is not None or a["position_ids"] is not None:
-        raise NotImplementedError
+    packed, flat = a["cu_seqlens_q"] is not None, x.ndim == (2 if a["cu_seqlens_q"] is not None else 3)
+    x = x.reshape(*x.shape[:-1], a["num_heads"], cache_key.shape[3]) if flat else x
+    x = x[None].swapaxes(1, 2) if packed else x.swapaxes(1, 2) if flat else x
     y = np.zeros((*x.shape[:3], cache_value.shape[3]), F4)
-    for row, queries in enumerate(x):
-        used = cache_key.shape[2] if a["kvcache_start"] is None else a["kvcache_start"][row] + x.shape[2]
-        key = cache_key[row, :, :used].astype(F4) * by_head(a["k_scale"])
-        value = reads(cache_value[row].astype(F4), used) * by_head(a["v_scale"])
-        y[row] = attend(queries, key, value, None if a["attn_mask"] is None else a["attn_mask"][row], a)
-    return y
+    for number, span in enumerate(pairwise(a["cu_seqlens_q"]) if packed else [(0, x.shape[2])] * len(x)):
+        row, queries, count = 0 if packed else number, slice(*span), span[1] - span[0]
+        used = rows_in_use(number, count, cache_key.shape[2], a)
+        slot = number if a["slot_ids"] is None else a["slot_ids"][number]
+        positions = np.arange(used - count, used)
+        if a["position_ids"] is not None:
+            positions = np.broadcast_to(a["position_ids"], x.shape[::2])[row, queries]
+        query = turned(normed(x[row, :, queries], "q_norm_gain", a), positions, a)
+        key = normed(cache_key[slot, :, :used].astype(F4) * by_head(a["k_scale"]), "k_norm_gain", a)
+        value = reads(cache_value[slot].astype(F4), used) * by_head(a["v_scale"])
+        mask = None if a["attn_mask"] is None else a["attn_mask"][row, :, queries, :used]
+        y[row, :, queries] = attend(query, key, value, mask, a)
+    y = y[0].swapaxes(0, 1) if packed else y.swapaxes(1, 2) if flat else y
+    return y.reshape(*y.shape[:-2], y.shape[-2] * y.shape[-1]) if flat else y
 
 
 def with_unused_slots_times_zero(values, used):
@@ -77,7 +92,8 @@ def group_query_attention_varlen(
         return turned(normed(rows, gain, a), own, a) if norms_first else normed(turned(rows, own, a), gain, a)
 
     flat, caches = x.ndim == 2, [a["out_present_key"], a["out_present_value"]]
-    counts = a["num_heads"], a["kv_num_heads"], a["kv_num_heads"]
+    kv_heads = flat and (a["kv_num_heads"] or a["num_heads"] * key.shape[1] // x.shape[1])
+    counts = a["num_heads"], kv_heads, kv_heads
     x, key, value = (
         t.reshape(len(t), n, t.shape[1] // n) if flat else t for t, n in zip((x, key, value), counts, strict=True)
     )

@@ -72,8 +72,9 @@ def gated_delta_update(
     heads = value.shape[2]
     state = np.zeros((len(x), heads, x.shape[3], value.shape[3]), x.dtype) if state is None else state
     x, key, gate = consecutive(x, heads), consecutive(key, heads), gate if gate.ndim == 4 else gate[..., None]
-    if gate_bias is not None:
-        raw, growth = gate + np.atleast_2d(gate_bias.T).T, np.exp(gate_scale)[:, None]
+    if any(each is not None for each in (gate_bias, gate_scale, gate_bound)):
+        bias, rate = (np.float32(0) if each is None else np.atleast_2d(each.T).T for each in (gate_bias, gate_scale))
+        raw, growth = gate + bias, np.exp(rate)
         gate = -growth * softplus(raw) if gate_bound is None else gate_bound * expit(growth * raw)
     y = np.zeros(value.shape, x.dtype)
     for row, slot, length in sequences(x, 1, seq_lens, slot_ids):

@@ -47,6 +47,19 @@ def _of_sizes(sizes: Sequence[Array], plan: Contraction) -> Array:
     return _in_planned_order([Real(plain, np.asarray(size, np.float64)) for size in sizes], plan).near
 
 
+def _allow_factored_infinity(y: Real, tensors: Sequence[Real | Complex], plan: Contraction) -> Real:
+    """inf·(a + b) and inf·a + inf·b can differ. Only a NaN among the factors settles the result."""
+    unsettled = ~np.isfinite(y.near) & (_of_sizes([np.where(np.isnan(x.size), np.nan, 0) for x in tensors], plan) == 0)
+    return y.allowing(NAN, unsettled).allowing(INFINITIES, unsettled & np.isnan(y.near))
+
+
+def _repeats_an_infinity(x: Real, operand: Operand, plan: Contraction) -> bool:
+    """Along an axis that is added up, as a broadcast view does. A kernel may then take it out of the sum."""
+    values = x.near.reshape(plan.shape_of(operand.axes))
+    summed = (axis for axis, label in enumerate(operand.axes) if label not in plan.output)
+    return any((values == infinity).all(axis).any() for axis in summed for infinity in (np.inf, -np.inf))
+
+
 def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction, stages: int) -> Real:
     """Widen one component of a result that went through so many intermediates."""
     model, count = y.model, len(tensors)
@@ -66,17 +79,20 @@ def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction,
     y = y.widened(extra)
     if model.overflows:
         y = y.allowing(NAN | INFINITIES, (ceiling * (1 + relative) > carrier.largest) & np.isfinite(y.near))
-    # inf·(a + b) and inf·a + inf·b can differ. Only a NaN among the factors settles the result.
-    unsettled = ~np.isfinite(y.near) & (_of_sizes([np.where(np.isnan(x.size), np.nan, 0) for x in tensors], plan) == 0)
-    return replace(y.allowing(NAN, unsettled).allowing(INFINITIES, unsettled & np.isnan(y.near)), signed_zero=False)
+    return replace(_allow_factored_infinity(y, tensors, plan), signed_zero=False)
 
 
 def contract(tensors: Sequence[Ball], plan: Contraction) -> Ball:
     y = _in_planned_order(tensors, plan)
     stages = len(tensors) - 2 + sum(bool(operand.summed) for operand in plan.operands)
-    if isinstance(y, Integer) or stages < 1 or cast(Real, y).model.ideal:
+    if isinstance(y, Integer) or cast(Real, y).model.ideal:
         return y
     inexact = cast(list[Real | Complex], tensors)
+    if stages < 1:
+        factors = zip(cast(list[Real], tensors), plan.operands, strict=True)
+        if isinstance(y, Real) and any(_repeats_an_infinity(x, operand, plan) for x, operand in factors):
+            return _allow_factored_infinity(y, inexact, plan)
+        return y
     if isinstance(y, Real):
         return _in_any_order(y, inexact, plan, stages)
     z = Complex(

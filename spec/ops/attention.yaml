@@ -205,7 +205,7 @@ group_query_attention:
     smooth_softmax: *off
     rotary_mode: &pairing {type: enum, among: [half, interleaved], default: half}
     num_heads: &count {type: int, default: null, at_least: 1}
-    kv_num_heads: &kv_count {<<: *count, inert: It follows from the shapes. It is checked.}
+    kv_num_heads: &implied_count {<<: *count, inert: It follows from the shapes. It is checked.}
     out_present_key: *past
     out_present_value: *past
     k_scale: *scale
@@ -245,6 +245,7 @@ group_query_attention:
          attn_mask: [B, H, 2, 5]}
       - {x: [1, H, L, 2], key: [1, H, L, 2], value: [1, H, L, E], kvcache_start: [1], k_scale: [H], v_scale: [H],
          out_present_key: {shape: [1, H, L+2, 2], dtype: i8}, out_present_value: {shape: [1, H, L+2, E], dtype: i8}}
+      - {x: [2, L, 24], key: [2, L, 12], value: [2, L, 12], num_heads: 4}
   assumes:
     - &dense x, and any new key and value, are [batch, heads, length, width], or [batch, length, heads * width] with
       num_heads. The result is laid out as x is. Query head h reads key head h // (query heads / key heads).
@@ -280,7 +281,7 @@ group_query_attention_varlen:
     {x: *data, key: *data, value: *data, cu_seqlens_q: *offsets, cu_seqlens_k: *offsets, max_seqlen_q: *longest,
      max_seqlen_k: *longest, past_key: *past, past_value: *past, kvcache_start: *start, rope_cos: *table, rope_sin: *table,
      position_ids: *positions, attn_mask: *mask, head_sink: *sink, is_causal: *on, q_scale: *head_scale, softcap: *softcap,
-     sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *count, kv_num_heads: *kv_count,
+     sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *count, kv_num_heads: *implied_count,
      out_present_key: *past, out_present_value: *past, k_scale: *scale, v_scale: *scale, q_norm_gain: *gain,
      k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on}
   outputs: *with_presents
@@ -305,6 +306,7 @@ group_query_attention_varlen:
       - {x: [B+1, 1, 2*D], key: [B+1, 1, 2*D], value: [B+1, 1, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
          kvcache_start: [B], past_key: [B, 1, B+3, 2*D], past_value: [B, 1, B+3, 2], position_ids: [B+1],
          rope_cos: [9, D], rope_sin: [9, D], q_norm_gain: [2*D], k_norm_gain: [2*D]}
+      - {x: [L, 24], key: [L, 12], value: [L, 12], cu_seqlens_q: [3], cu_seqlens_k: [3], num_heads: 4}
   assumes:
     - *packed
     - They may also be [tokens, heads * width] with num_heads. cu_seqlens_k and max_seqlen_k count only the new keys.
@@ -332,9 +334,9 @@ attention_over_cache:
      cache_value: *held, kvcache_start: *start, cu_seqlens_q: &optional_offsets {<<: *offsets, default: null},
      cu_seqlens_k: *optional_offsets, max_seqlen_q: *longest, max_seqlen_k: *longest, rope_cos: *table, rope_sin: *table,
      position_ids: *positions, attn_mask: *mask, is_causal: *on, q_scale: *head_scale, softcap: *softcap,
-     sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *count, kv_num_heads: *kv_count,
-     k_scale: *scale, v_scale: *scale, head_sink: *sink, q_norm_gain: *gain, k_norm_gain: *gain, qk_norm_eps: *eps,
-     slot_ids: *slots, window_counts_query: *on}
+     sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *implied_count,
+     kv_num_heads: *implied_count, k_scale: *scale, v_scale: *scale, head_sink: *sink, q_norm_gain: *gain,
+     k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on}
   outputs: *like_queries
   constraints:
     - heads_fit: []

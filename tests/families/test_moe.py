@@ -73,3 +73,9 @@ def test_a_tie_accepts_either_expert_and_nothing_between(logits, attrs):
 def test_a_clear_lead_accepts_one_expert():
     with pytest.raises(opgold.ConformanceError):
         one_token([1, 0, 1.0001]).assert_conforms(np.float32([[1, 10]]))
+
+
+def test_a_tie_accepts_a_tiny_result_beside_a_large_one():
+    tensors = np.ones((1, 1), "f4"), np.zeros((1, 2), "f4"), np.ones((2, 1, 1), "f4"), np.float32([[[1]], [[-1e-30]]])
+    expectation = opgold.expect("moe", *tensors, 1, activation="identity", renormalize=True)
+    assert expectation.lo.item() <= np.float32(-1e-30) and expectation.hi.item() >= 1

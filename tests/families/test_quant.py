@@ -152,3 +152,15 @@ def test_a_code_at_the_end_of_its_interval_passes_in_f64(cli):
     shapes = "7x1030,7x4,4x3x1030,4x1030x3,fc1_scale=1x1x1,fc2_scale=1x1x1"
     case = f"qmoe_woq/f64/spike/{shapes}/top_k=2,compute_mode=int8,seed=1/9b273b"
     assert cli("replay", case, "--backend", "cpu").stdout.startswith("PASS")
+
+
+def test_8_bit_activations_keep_the_rounding_error_of_a_sum_that_cancels():
+    """A fused multiply-add leaves the error of one product, which then sets the scale of its block."""
+    x, weight = np.float32([[127, 127]]), np.float32(127) * np.float32(300.7)
+    residue = 127 * float(weight) - float(x[0, 0] * weight)
+    tensors = x, np.zeros((1, 1), "f4"), np.int8([[[127, -127]]]), np.int8([[[1], [1]]])
+    scales = {"fc1_scale": 300.7, "fc2_scale": 1}
+    expectation = opgold.expect("qmoe_woq", *tensors, 1, activation="identity", compute_mode="int8", **scales)
+    assert abs(residue) > 0.01
+    assert (expectation.lo < -abs(residue)).all() and (abs(residue) < expectation.hi).all()
+    assert (expectation.hi < 10).all()

@@ -9,6 +9,7 @@ from opgold.reference.arithmetic.allowances import allow_absolute_tail
 from opgold.reference.arithmetic.ball import concatenate
 from opgold.reference.arithmetic.functions import sigmoid
 from opgold.reference.arithmetic.grouping import AlongAxes
+from opgold.reference.arithmetic.outputs import RADIUS_ROUNDING
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.selection import clamp
 from opgold.reference.ops.activation import activate
@@ -65,7 +66,7 @@ def _spanning(by_route: Real, found: Routes, shape: tuple[int, ...]) -> Real:
     y, unknown = by_route[:tokens], found.unknown[:, None]
     if len(found.token) > tokens:
         others, token = by_route[tokens:], found.token[tokens:]
-        reach = np.abs(others.near - y.near[token]) + others.radius
+        reach = (np.abs(others.near - y.near[token]) + others.radius) * RADIUS_ROUNDING
         spread = np.zeros(y.shape)
         np.maximum.at(spread, token, np.where(np.isfinite(reach) & (others.flags == 0), reach, np.inf))
         y, unknown = y.widened_to(spread), unknown | (spread == np.inf)

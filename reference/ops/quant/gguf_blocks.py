@@ -78,8 +78,10 @@ class Groups:
         self.extreme = np.take_along_axis(self.x, np.abs(self.x).argmax(1, keepdims=True), 1)
         self.top, self.unit = np.abs(self.extreme), 0 if model.ideal else _UNITS * model.unit
         # How far a kernel's largest magnitude may be from ours, relative to it.
-        self.doubt = self.unit + self.radius.max(1, keepdims=True) / np.where(self.top > 0, self.top, 1)
-        self.unrounded = self.extreme / -Q4_ZERO if name == "q4_0" else self.top / (127 if name == "q8_0" else 6)
+        widest, largest_step = self.radius.max(1, keepdims=True), {"q4_0": Q4_ZERO, "q8_0": 127}.get(name, 6)
+        self.doubt = self.unit + widest / np.where(self.top > 0, self.top, 1)
+        self.unrounded = (-self.extreme if name == "q4_0" else self.top) / largest_step
+        self.scale_error = (self.unit * self.top + widest) / largest_step
         self.scales = self._scales()
         # Quantizers do as they like with these.
         self.unjudged = unusable.any(1, keepdims=True) | np.isinf(self.scales.low) | np.isinf(self.scales.high)
@@ -93,7 +95,7 @@ class Groups:
             tops = self.top, self.top * (1 - (self.doubt - self.unit)), self.top * (1 + slack)
             powers = (np.where(top > 0, np.frexp(top)[1] - 3, -127) for top in tops)
             return Choice(*(np.ldexp(1.0, np.clip(power, -127, 127)) for power in powers))
-        ends = [self.unrounded + sign * self.doubt * np.abs(self.unrounded) for sign in (-1, 1)]
+        ends = [self.unrounded + sign * self.scale_error for sign in (-1, 1)]
         if self.name == "nvfp4":
             return Choice(*(nearest(np.minimum(end, F8E4M3.largest), F8E4M3) for end in (self.unrounded, *ends)))
         return Choice(*(nearest(end, F16) for end in (self.unrounded, *ends)))
@@ -105,6 +107,10 @@ class Groups:
         divisor = np.where(divisor == 0, np.inf, divisor)
         steps = self.x / divisor
         slack = self.radius / np.abs(divisor) + np.abs(steps) * (self.doubt if is_whole else self.unit)
+        if is_whole:
+            # A kernel's divisor may be smaller than ours. Where ours is 0, its own errors set its scale.
+            least_share = np.where(self.top > 0, np.maximum(1 - self.doubt, 0), 0)
+            slack = np.where((slack > 0) | (self.radius > 0), np.where(least_share > 0, slack / least_share, np.inf), 0)
         ends = steps - slack, steps + slack
         if self.name == "q4_0":
             return Choice(*(np.clip(np.floor(end + 0.5), -8, 7) for end in (steps, *ends)))

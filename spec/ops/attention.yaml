@@ -159,6 +159,8 @@ scaled_dot_product_attention_varlen:
        cu_seqlens_k: [0, 2, 3], y: [[[2]], [[8]]]}
     - {x: [[[0]]], key: [[[0]]], value: [[[1]]], cu_seqlens_q: [0, 2], cu_seqlens_k: [0, 1],
        raises: cu_seqlens_q must end at the number of tokens}
+    - {x: [[[0]], [[0]], [[0]]], key: [[[0]]], value: [[[1]]], cu_seqlens_q: [0, 1, 3], cu_seqlens_k: [0, 1, 1],
+       max_seqlen_q: 1, raises: max_seqlen_q must be at least 2}
 
 attention_varlen:
   summary: Run `attention` on each of several sequences, which are laid end to end.

@@ -269,6 +269,7 @@ nms:
   works_in: *own
   constraints:
     - same_dtype: [x, scores]
+    - scalar_is_a_share: iou_threshold
   data_constraints:
     - is_a_share: iou_threshold
   mixes: {last_axes: scores}

@@ -160,6 +160,17 @@ def _check_cache(call: Call, extents: Extents) -> None:
     require_slot_shapes(call, extents.caches[0], extents.sequences)
 
 
+def _check_longest(call: Call, extents: Extents) -> None:
+    """However the tokens are cut, some sequence has at least the mean number. `sequences_fit` checks each one."""
+    queries, keys = extents.batch * extents.queries, extents.batch * extents.keys
+    if "cache_key" in call.args and not _has(call, "cu_seqlens_k"):
+        keys = queries if _has(call, "kvcache_start") else extents.capacity * extents.sequences
+    for name, tokens in (("max_seqlen_q", queries), ("max_seqlen_k", keys)):
+        if _has(call, name) and extents.sequences and call[name] < (least := -(-tokens // extents.sequences)):
+            rule = f"must be at least {least}, for {tokens} tokens in {extents.sequences} sequences"
+            raise ArgumentError(call.name, name, f"{rule}, but is {call[name]}")
+
+
 def _check_stored_dtypes(call: Call) -> None:
     for name in (name for pair in (*_CACHES, _PRESENTS) for name in pair if _has(call, name)):
         if (found := dtype_of(call[name].dtype)) is not call.dtype and found.dtype.itemsize > 1:
@@ -203,6 +214,7 @@ def heads_fit(call: Call) -> None:
         return
     if "cu_seqlens_k" in call.args:
         require_axes(call, "cu_seqlens_k", (extents.sequences + 1,))
+        _check_longest(call, extents)
     for name, heads in (("q_scale", extents.heads), ("k_scale", extents.kv_heads), ("v_scale", extents.kv_heads)):
         require_axes(call, name, (), (1,), (heads,), (heads, 1), (heads, 1, 1))
     same_or_compute_dtype(call, "attn_mask", "q_scale", "k_scale", "v_scale")

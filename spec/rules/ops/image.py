@@ -90,6 +90,13 @@ def selected_boxes(call: Call, boxes: str, scores: str, *thresholds: str) -> Sha
 
 
 @constraints.rule
+def scalar_is_a_share(call: Call, name: str) -> None:
+    """A number needs no data to be checked."""
+    if not is_tensor(call[name]):
+        is_a_share(call, name)
+
+
+@constraints.rule
 def is_a_share(call: Call, name: str) -> None:
     share = call[name].item() if is_tensor(call[name]) else call[name]
     if not 0 <= share <= 1:

@@ -7,6 +7,7 @@ import numpy as np
 from opgold.oracle.cases.data.makers import Wanted, maker
 from opgold.oracle.cases.data.patterns import PATTERNS, PLANTED, Rows, for_floats
 from opgold.oracle.cases.data.sequences import offsets, poisoned, shared_draws, slots, spoiled
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.ops.attention import extents_of
 
@@ -38,14 +39,33 @@ def towering(rows: Rows) -> Array:
     return 256 + 16 * data if rows.role == 0 else data
 
 
+def _usable_rows(call: Call) -> int:
+    """Those of a cache's slot that the mask covers."""
+    capacity = extents_of(call).capacity
+    columns = call.shape("attn_mask")[-1:] if "attn_mask" in call.args else ()
+    return capacity if columns in ((), (1,)) else min(capacity, *columns)
+
+
+def _no_longer_than(cuts: Array, longest: int) -> Array:
+    """Move the cuts until no sequence is longer. There must be enough sequences for that."""
+    most = longest * np.arange(len(cuts))
+    return np.minimum.accumulate(np.maximum(cuts, cuts[-1] - most[::-1]) - most) + most
+
+
 def _offsets(wanted: Wanted, name: str) -> Array:
     """Queries and keys that are equal in number are cut alike."""
-    call = wanted.call
+    call, count = wanted.call, wanted.call.shape(name)[0] - 1
+    bounds = ["max_seqlen_k" if name == "cu_seqlens_k" else "max_seqlen_q"]
     if name != "cu_seqlens_k":
         tokens = call.shape("x")[0]
     else:
-        tokens = call.shape("key")[0] if "key" in call.args else extents_of(call).capacity
-    return offsets(wanted, call.shape(name)[0] - 1, tokens)
+        tokens = call.shape("key")[0] if "key" in call.args else _usable_rows(call)
+    if "key" in call.args and call.shape("key")[0] == call.shape("x")[0]:
+        bounds = ["max_seqlen_q", "max_seqlen_k"]
+    elif name == "cu_seqlens_q" and call.args.get("cache_key") is not None and call["cu_seqlens_k"] is None:
+        bounds += ["max_seqlen_k"] * (call["kvcache_start"] is not None)  # The queries are the new keys.
+    longest = min([tokens, *(call[bound] for bound in bounds if call.args.get(bound) is not None)])
+    return _no_longer_than(offsets(wanted, count, min(tokens, longest * count)), longest)
 
 
 @maker
@@ -64,7 +84,7 @@ def _filling(wanted: Wanted) -> tuple[Array, Array]:
         new = np.diff(_offsets(wanted, cut_by))
     if not has_start:
         return np.full(count, 0 if cut_by == "cu_seqlens_k" or "q_pe" in call.args else extents.capacity), new
-    draws, room = shared_draws(wanted, "starts", extents.capacity), np.maximum(extents.capacity - new, 0)
+    draws, room = shared_draws(wanted, "starts", extents.capacity), np.maximum(_usable_rows(call) - new, 0)
     starts = draws.integers(0, 2**40, (count,)) % (room + 1)
     starts[:1], starts[2:3] = np.maximum(room[:1] - draws.pick((0, 1, 1, 3)), 0), 0
     return starts, new

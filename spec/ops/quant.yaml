@@ -573,14 +573,14 @@ qdeform_conv_woq:
   mixes: *filters
   cases:
     shapes:
-      - {x: [1, 2, 2, N+k-1], weight: [C, 2, 2, k+2], offset: [1, 4*k+8, 1, N], padding: [0, 1], scale: [C], quant_axis: 0}
+      - {x: [2, 2, 2, N+k-1], weight: [C, 2, 2, k+2], offset: [2, 4*k+8, 1, N], padding: [0, 1], scale: [C], quant_axis: 0}
       - {x: [A, 2*N, 2*w+1], weight: {shape: [2*C, N, 2], dtype: u4}, offset: [A, 4, w], mask: [A, 4, w], bias: [2*C],
          stride: [2], dilation: [2], groups: 2, offset_groups: 2, scale: [2*C, (N+block_size-1)//block_size, 2],
          zero_point: {shape: [], dtype: u4}, block_size: 2}
       - {x: [1, g*o, N+d, 2+(w-1)*e], weight: [g*C, o, 2, w], offset: [1, 4*o*w, (N+2*p-3)//s+1, (2*q-1)//t+1],
          stride: [s, t], padding: [p-1, q-1], dilation: [d, e], groups: g, offset_groups: o, scale: [g*C],
          quant_axis: 0}
-      - {x: [1, N, scheme_size+3], weight: {shape: [C, N, scheme_bytes], dtype: u8}, offset: [1, scheme_size, 2],
+      - {x: [2, N, scheme_size+3], weight: {shape: [C, N, scheme_bytes], dtype: u8}, offset: [2, scheme_size, 2],
          stride: [3], scheme: q8_0}
     data: [spike, whole, nan]
     work: {as_floats: {convolving: [weight, 12]}}

@@ -214,7 +214,7 @@ pixel_shuffle:
     y: {shape: {depth_in_space: [x, upscale_factor]}, dtype: *own}
   cases:
     shapes:
-      - {x: [A, B*upscale_factor*upscale_factor, 2, N], upscale_factor: 2}
+      - {x: [A, (B+1)*upscale_factor*upscale_factor, 2, N], upscale_factor: 2}
       - {x: [A, N*r*r, 3, 2], upscale_factor: r}
       - {x: [2*upscale_factor*upscale_factor, N, B], upscale_factor: 3}
       - {x: [2, A, 2*upscale_factor*upscale_factor, N, 1], upscale_factor: 2}
@@ -239,7 +239,7 @@ pixel_unshuffle:
     y: {shape: {space_in_depth: [x, downscale_factor]}, dtype: *own}
   cases:
     shapes:
-      - {x: [A, B, 2*downscale_factor, N*downscale_factor], downscale_factor: 2}
+      - {x: [A, B+1, 2*downscale_factor, N*downscale_factor], downscale_factor: 2}
       - {x: [A, N, 3*r, 2*r], downscale_factor: r}
       - {x: [2, N*downscale_factor, B*downscale_factor], downscale_factor: 3}
       - {x: [2, A, 2, N*downscale_factor, downscale_factor], downscale_factor: 2}

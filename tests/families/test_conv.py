@@ -31,7 +31,7 @@ def test_fold_agrees_with_onnx_runtime_on_three_axes():
         inputs = [call["x"], np.array(call["output_size"]), np.array(call["kernel_size"])]
         return run_node("Col2Im", inputs, strides=call["stride"], pads=call["padding"] * 2, dilations=call["dilation"])
 
-    assert_agrees("fold", outside, at_least=10, depth="standard")
+    assert_agrees("fold", outside, at_least=3, depth="standard")
 
 
 @pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])

@@ -95,6 +95,19 @@ def allow_dividing_last(terms: Real, factors: tuple[Real, Real], divisors: tuple
     return terms.widened(np.where((factors[0].reach > 0) & (factors[1].reach > 0), lost, 0))
 
 
+def allow_any_pair_first(product: Real, *factors: Real) -> Real:
+    """Of three factors, a kernel may multiply any two first. If they underflow, the third scales what was lost."""
+    model = product.model
+    least = [np.where(x.reach > 0, np.maximum(x.size - x.radius, 0), np.inf) for x in factors]
+    for place, last in enumerate(() if model.ideal else factors):
+        first, second = least[place - 1], least[place - 2]
+        if not first.min(initial=np.inf) * second.min(initial=np.inf) >= model.underflow:
+            vanishes = first * second < model.underflow
+            product = product.widened(np.where(vanishes & np.isfinite(last.reach), model.underflow * last.reach, 0))
+            product = product.allowing(NAN, vanishes & np.isinf(last.near))
+    return product
+
+
 def intermediate_underflow(model: Model, carrier: DType, tensors: int) -> float:
     """What a contraction of so many tensors may lose, if a kernel keeps the results between them in `carrier`."""
     return 4 * tensors * max(model.underflow, carrier.smallest)

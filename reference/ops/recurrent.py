@@ -5,7 +5,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from opgold.reference.algorithms.state_update import overwritten
-from opgold.reference.arithmetic.allowances import allow_absolute_tail, allow_softplus_threshold, delta_step_error
+from opgold.reference.arithmetic.allowances import (
+    allow_absolute_tail,
+    allow_any_pair_first,
+    allow_softplus_threshold,
+    delta_step_error,
+)
 from opgold.reference.arithmetic.ball import concatenate, where
 from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.functions import exp, sigmoid
@@ -54,6 +59,11 @@ def _by_head(x: Real, heads: int) -> Real:
 
 def _softplus(x: Real) -> Real:
     return allow_softplus_threshold(log_one_plus_exp(x), x)
+
+
+def _written(row: Real, rate: Real, other: Real) -> Real:
+    """What a token adds to the state."""
+    return allow_any_pair_first(row * rate * other, row, rate, other)
 
 
 def causal_conv_update(
@@ -125,7 +135,7 @@ def gated_delta_update(
     drift, steps = np.zeros(()), []
     for t in range(length):
         decayed = memory * decays[t].swapaxes(2, 3)
-        new = batch.stored(decayed + keys[t].swapaxes(2, 3) * ((values[t] - keys[t] @ decayed) * rates[t]))
+        new = batch.stored(decayed + _written(values[t] - keys[t] @ decayed, rates[t], keys[t].swapaxes(2, 3)))
         drift = np.where(drift > 0, np.nan_to_num(gains[t] * drift, nan=np.inf, posinf=np.inf), 0)
         reach = _length(queries[t].reach, -1) * (1 + rounding)
         steps.append((queries[t] @ new).widened(np.where(reach > 0, reach * drift, 0)))
@@ -153,12 +163,13 @@ def ssd_update(
     batch = _batch(call, x, length, state, seq_lens, slot_ids)
     step = dt + dt_bias if dt_bias else dt
     step = _softplus(step) if dt_softplus else step
-    decays, inputs, writes, reads = (
-        _by_head(each, heads) for each in (exp(step * a_rate)[..., None], x * step[..., None], b_mat, c_mat)
+    decays, inputs, rates, writes, reads = (
+        _by_head(each, heads) for each in (exp(step * a_rate)[..., None], x, step[..., None], b_mat, c_mat)
     )
     memory, steps = batch.state[batch.slots], []
     for t in range(length):
-        memory = batch.advanced(t, memory, batch.stored(memory * decays[t] + inputs[t].swapaxes(2, 3) * writes[t]))
+        added = _written(inputs[t].swapaxes(2, 3), rates[t], writes[t])
+        memory = batch.advanced(t, memory, batch.stored(memory * decays[t] + added))
         steps.append(reads[t] @ memory.swapaxes(2, 3))
     y = batch.results(x, steps)
     if d_skip is not None:

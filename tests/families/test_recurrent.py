@@ -85,3 +85,14 @@ class TestEachOp:
         with pytest.raises(opgold.OpError, match=f"{name} must"):
             opgold.evaluate(op, **by_token, **rest, state=state, backend=backend, **{name: np.array(values)})
         np.testing.assert_array_equal(state, inputs()[-1])
+
+
+def test_an_infinite_input_may_give_nan_only_where_its_two_cofactors_underflow():
+    def check(size):
+        x, dt, b_mat = (np.full((1,) * rank, fill, "f4") for rank, fill in ((4, np.inf), (3, size), (4, size)))
+        expectation = opgold.expect("ssd_update", x, dt, np.float32([-1]), b_mat, b_mat, dt_softplus=False)
+        expectation.assert_conforms((np.full_like(x, np.nan),) * 2)
+
+    check(1e-30)
+    with pytest.raises(opgold.ConformanceError, match="expected inf"):
+        check(1e-10)

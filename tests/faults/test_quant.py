@@ -26,7 +26,7 @@ def quantize(
     steps = x * (1 / spread(scale, x.shape, quant_axis, block_size))
     if "float" in dtype.name:
         most = float(ml_dtypes.finfo(dtype).max) if saturates else np.inf
-        return np.clip(steps, -most, most).astype(dtype)
+        return np.clip(steps + zero, -most, most).astype(dtype)
     info = ml_dtypes.iinfo(dtype)
     return np.clip(np.nan_to_num(rounded(steps, zero)), least(info), info.max).astype("i4").astype(dtype)
 

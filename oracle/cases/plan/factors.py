@@ -32,6 +32,7 @@ _OTHER_ROUNDING = 0.7
 _NOT_FINITE = ("nan", "inf", "neginf", "infs")  # Data that is there only for such values.
 # In a tensor that has such data of its own, `peppered` and `salted` take its place.
 _PLAIN_DATA = ("normal", "scale", "positive")
+_NEVER_REPEATED = ("sequence_offsets", "cache_slots", "state_slots")  # One value throughout would be invalid.
 # Whichever of these an op accepts are tried, beside the values that its entry lists.
 _USUAL_VALUES: dict[str, list[Any]] = {
     "axis": [0, 1, -1, -2], "axes": [(0,), (-1,), (1, -1)], "int": [2, 5, -2], "float": [-0.75],
@@ -144,7 +145,8 @@ def lent_values(op: Op, name: str) -> Iterator[Any]:
 def values_of(op: Op, dtype: DType, claim: Claim, name: str) -> list[Any]:
     """A parameter's levels. None leaves it out."""
     param, claimed = op.params[name], claim.values_of(op, name)
-    layouts = [Given(layout) for layout in claim.layouts or (CONTIGUOUS, *LAYOUTS)]
+    every = (name for name in (CONTIGUOUS, *LAYOUTS) if name != "broadcast" or param.data not in _NEVER_REPEATED)
+    layouts = [Given(layout) for layout in claim.layouts or every]
     if claimed is not None:
         return [each for value in claimed for each in (layouts if value == TENSOR else [value])]
     values = [*_listed_values(op, dtype, name), *lent_values(op, name)]

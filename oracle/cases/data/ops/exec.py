@@ -14,6 +14,8 @@ def loose_positions(wanted: Wanted) -> Array:
     longest = max(wanted.call.shape(wanted.call.receiver), default=0)
     anywhere = draws.integers(-2, longest + 1, shape)
     whole = np.where(draws.integers(0, 3, shape) > 0, draws.integers(0, 2, shape), anywhere)
+    if whole.size > len(wanted.call.shape(wanted.call.receiver)):  # Of several corners, one is surely out of range.
+        whole.flat[-1] = longest + 1
     return whole + wanted.dtype.inexact * np.sign(whole) * draws.integers(0, 3, shape) / 4
 
 

@@ -18,6 +18,7 @@ from opgold.oracle.cases.plan.lengths import (
     Length,
     around,
 )
+from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.stage import Stage, aligned, data
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import LONG_LETTER
@@ -119,6 +120,17 @@ def special_pairs(stage: Stage) -> Iterator[Recipe]:
         yield from stage.case(stage.space.sized[0], data(pattern), N=400)
 
 
+def _mixes(space: Space) -> bool:
+    outline = space.plain[space.sized[0]].outline()
+    return bool(outline and mixing_of(outline).axes)
+
+
+def patterns_on_whole_blocks(stage: Stage) -> Iterator[Recipe]:
+    """A row with no tail often has code of its own."""
+    if _mixes(stage.space) and stage.space.is_main_dtype:
+        yield from _every_pattern(stage, stage.space.sized[0], N=1024)
+
+
 def patterns_on_one_row(stage: Stage) -> Iterator[Recipe]:
     """Kernels that combine elements split a very long row among threads, by code of its own."""
     form = stage.space.sized[0]
@@ -153,9 +165,7 @@ def a_few_edges(stage: Stage) -> Iterator[Recipe]:
 def edges(stage: Stage) -> Iterator[Recipe]:
     """The long axis on both sides of each power of two."""
     space = stage.space
-    outline = space.plain[space.sized[0]].outline()
-    mixes = bool(outline and mixing_of(outline).axes)
-    return _edges(stage, _EDGES, 1 + (mixes and space.is_main_dtype), int(space.is_usual_dtype))
+    return _edges(stage, _EDGES, 1 + (_mixes(space) and space.is_main_dtype), int(space.is_usual_dtype))
 
 
 def every_edge(stage: Stage) -> Iterator[Recipe]:

@@ -46,7 +46,7 @@ conformance: $(VENV)/.dev
 DEEP := $(patsubst spec/ops/%.yaml,build/deep/family-%.json,$(sort $(wildcard spec/ops/*.yaml)))
 DEEP += $(patsubst spec/dialects/%.yaml,build/deep/dialect-%.json,$(sort $(wildcard spec/dialects/*.yaml)))
 deep: $(DEEP)
-	$(BIN)/opgold report $^ --markdown reports/conformance-cpu-deep.md
+	$(BIN)/opgold report $^ --markdown build/conformance-cpu-deep.md
 
 build/deep/%.json: $(shell find spec reference fast oracle -name '*.py' -o -name '*.yaml') | $(VENV)/.core
 	mkdir -p $(@D)

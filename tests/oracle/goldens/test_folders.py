@@ -137,7 +137,7 @@ def test_max_bytes_keeps_every_kind_that_fits(cli, golden, folder, tmp_path):
     left_out = len(golden.manifest(folder)["cases"]) - len(golden.manifest(tmp_path / "set")["cases"])
     assert 160_000 < sum(map(len, golden.contents(tmp_path / "set").values())) <= 240_000
     assert kinds(tmp_path / "set") == kinds(folder)
-    assert f"left out {left_out} cases" in printed and re.search(r"axes of \d+ to \d+", printed)
+    assert f"left out {left_out} cases" in printed and "axes of 4097 to 8192" in printed
 
 
 def test_a_tight_budget_reaches_every_op_or_says_which_it_lacks(golden, tmp_path):

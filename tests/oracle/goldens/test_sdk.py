@@ -93,7 +93,7 @@ def example(request, needs, tmp_path_factory):
 def folder(golden, tmp_path_factory):
     path = tmp_path_factory.mktemp("set")
     golden.write(
-        path, ["softmax", "cast"], ["f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2", "f4e2m1"], max_bytes=2_500_000
+        path, ["softmax", "cast"], ["f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2", "f4e2m1"], max_bytes=16_000_000
     )
     return path
 
@@ -131,7 +131,7 @@ def test_through_goldens(example, golden, folder, tmp_path, is_faulty):
     checked = run(program, "check", folder)
     assert run(program, "run", folder, tmp_path).returncode == 0
     report = golden.verify(folder, tmp_path)
-    assert checked.returncode == is_faulty and report.ok != is_faulty and report.summary["pass"] > 200
+    assert checked.returncode == is_faulty and report.ok != is_faulty and report.summary["pass"] > 400
     assert report.results[0].backend == f"exec:{program}"
     assert_same_verdicts(checked.stdout, report, golden.manifest(folder)["cases"])
 

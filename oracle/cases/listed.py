@@ -116,4 +116,4 @@ def with_every_pattern(recipe: Recipe, depth: str, seed: int) -> Iterator[Recipe
     """Its lengths, layouts and parameters are given, so the data is the one factor left."""
     patterns = patterns_of(recipe.op, dtype_of(recipe.dtype), Claim(recipe.op.name, finite=recipe.finite))
     for pattern in patterns[:3] if depth == "quick" else patterns:
-        yield from (planted for _, planted in with_data(replace(recipe, seed=seed), pattern))
+        yield from with_data(replace(recipe, seed=seed), pattern)

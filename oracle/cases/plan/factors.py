@@ -70,7 +70,7 @@ class Given(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Level:
     role: Role
-    name: str  # Of the letter or parameter. For data and partners, an empty one leaves the tensor to be drawn.
+    name: str  # Of the letter or parameter. For a partner, an empty one leaves the tensor to be drawn.
     value: Any
 
     @property
@@ -103,20 +103,20 @@ def takes_any_data(recipe: Recipe, slot: Slot) -> bool:
     return is_operand or (slot.data or param.data) in (None, "normal")
 
 
-def with_data(recipe: Recipe, pattern: str) -> Iterator[tuple[str, Recipe]]:
-    """A special value is planted in one tensor at a time, whose name comes with the recipe."""
+def with_data(recipe: Recipe, pattern: str) -> Iterator[Recipe]:
+    """A special value is planted in one tensor at a time."""
     for index, slot in enumerate(recipe.slots if pattern in (PEPPERED, SALTED) else ()):
         if (slot.data or recipe.op.params[slot.param].data) in _PLAIN_DATA and takes_any_data(recipe, slot):
             recipe = recipe.with_slot(index, data=pattern)
     if pattern not in PLANTED or len(recipe.slots) == 1:
-        yield "", replace(recipe, data=pattern)
+        yield replace(recipe, data=pattern)
         return
     if pattern == "neginf":
         recipe = replace(recipe, data="sparse")
     for index, slot in enumerate(recipe.slots):
         param = recipe.op.params[slot.param]
         if not (param.indexes or param.data or slot.data):
-            yield slot.param, recipe.with_slot(index, data=pattern)
+            yield recipe.with_slot(index, data=pattern)
 
 
 def _listed_values(op: Op, dtype: DType, name: str) -> list[Any]:

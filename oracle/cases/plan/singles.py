@@ -95,7 +95,7 @@ def every_cast(stage: Stage) -> Iterator[Recipe]:
 def _every_pattern(stage: Stage, form: Form, **lengths: int) -> Iterator[Recipe]:
     for pattern in stage.space.patterns:
         for recipe in stage.case(form, most_work=None, **lengths):
-            yield from (planted for _, planted in with_data(recipe, pattern))
+            yield from with_data(recipe, pattern)
 
 
 def each_pattern(stage: Stage) -> Iterator[Recipe]:
@@ -137,7 +137,7 @@ def patterns_on_one_row(stage: Stage) -> Iterator[Recipe]:
     for recipe in stage.case(form, **dict.fromkeys(form.capitals, 1) | {"N": VERY_LONG}):
         if (outline := recipe.outline()) and mixing_of(outline).axes:
             patterns = (name for name in stage.space.patterns[3:] if name not in ("inf", "neginf", "infs", "zeros"))
-            yield from (planted for name in patterns for _, planted in list(with_data(recipe, name))[:1])
+            yield from (planted for name in patterns for planted in islice(with_data(recipe, name), 1))
 
 
 def patterns_at_every_length(stage: Stage) -> Iterator[Recipe]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.ids import MAX_ELEMENTS
@@ -14,7 +15,7 @@ from opgold.spec.errors import UsageError
 _FEWEST_ROWS = 8  # Of the shortest call that a user's claim or shapes allow, which every step has room for.
 _MOST_FOR_ROWS = 1 << 24
 _USUAL_MINORS = (1, 2, 2, 3, 3, 4)
-_TILE = Length(32, is_exact=True)
+_TILE = 32
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,14 @@ class Budget:
         return max(self.cheap, min(4 * cost, 2 * cost + 2 * self.cheap))
 
 
+@lru_cache(1)  # Each step of a plan asks.
 def budget_of(space: Space) -> Budget:
     smallest = min((least.work for form in space.sized[:2] if (least := space.least(form, {}))), default=1)
     if smallest > MAX_ELEMENTS:
         raise UsageError(f"with these shapes, {space.name} needs more than {MAX_ELEMENTS:,} elements")
     is_tiled = False
     for form in space.sized[:2]:
-        recipe = form.recipe(dict.fromkeys(form.inner_letters, _TILE.least), {})[0]
+        recipe = form.recipe(dict.fromkeys(form.inner_letters, _TILE), {})[0]
         outputs = sum(y.size for y in outline.outputs) if (outline := recipe.outline()) else 0
         is_tiled |= (space.work_of(recipe) or 0) > max(recipe.elements, outputs)
     cheap = 4096 * max(space.op.cases.grain, 4 if is_tiled else 1)

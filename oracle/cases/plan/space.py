@@ -264,7 +264,7 @@ class Space:
             elif level.role is Role.PARTNER and level.value is not None:
                 changed = self._with_partner(recipe, level, draws)
             elif level.role is Role.DATA:
-                planted = [each for name, each in with_data(recipe, level.value) if level.name in ("", name)]
+                planted = list(with_data(recipe, level.value))
                 changed = draws.pick(planted) if planted else None
             elif level.role is Role.LENGTH and level.name in overruled:
                 changed = None

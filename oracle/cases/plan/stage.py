@@ -73,8 +73,8 @@ class Stage:
         return data(self.draws.pick(patterns))
 
 
-def data(pattern: str, tensor: str = "") -> Level:
-    return Level(Role.DATA, tensor, pattern)
+def data(pattern: str) -> Level:
+    return Level(Role.DATA, "", pattern)
 
 
 def aligned(alignment: str) -> Level:

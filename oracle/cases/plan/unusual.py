@@ -41,8 +41,7 @@ def longest_at_once(stage: Stage) -> Iterator[Recipe]:
         for letter in form.letters if space.is_usual_dtype else form.capitals:
             if not (axes := _axes_of(form, space.plain[form], letter)) <= seen:
                 seen |= axes
-                others = {name: 2 for name in form.inner_letters if name != letter}
-                others = dict(list(others.items())[:1])
+                others = dict.fromkeys([name for name in form.inner_letters if name != letter][:1], 2)
                 yield from longest(stage, form, stage.all_at_once(form, aligned(RAGGED)), letter, others, most)
                 levels = _with_settings(stage, form, stage.all_at_once(form, aligned(WHOLE)))
                 yield from longest(stage, form, levels, letter, others, 9 * most // 8)

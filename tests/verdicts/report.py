@@ -8,9 +8,9 @@ INTRODUCTION = """\
 # Verdicts at model sizes
 
 Each rule below judged the same {correct:,} correct results and {faulty:,} faulty ones, which `make verdicts` drew with
-seed {seed}. A *false alarm* is a correct result that a rule fails. A fault is *caught* when a rule fails it, so one that
-opgold calls `unjudged` is not caught. A fault counts if it changes the output at all, even by less than rounding does,
-so no sound rule can catch them all. All results were made on a CPU: **tensor cores are emulated**.
+seed {seed}. A *false alarm* is a correct result that a rule fails. A fault is *caught* when a rule fails it, so one
+that opgold calls `unjudged` is not caught. A fault counts if it changes the output at all, even by less than rounding
+does, so no sound rule can catch them all. All results were made on a CPU: **tensor cores are emulated**.
 
 {overall}
 

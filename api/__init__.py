@@ -6,7 +6,7 @@ The names in `__all__` are the public interface. Subpackages are private, and ma
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from opgold._calls import ConformanceError, Expectation, UnjudgedError, assert_conforms, evaluate, expect
+from opgold._calls import Conformance, ConformanceError, Expectation, UnjudgedError, assert_conforms, evaluate, expect
 from opgold._cases import Case, cases
 from opgold._checks import check
 from opgold.oracle.reports.report import Report
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ArgumentError",
     "Case",
+    "Conformance",
     "ConformanceError",
     "DTypeError",
     "DataError",

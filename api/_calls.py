@@ -1,6 +1,7 @@
 """Evaluate and judge single calls."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from os import PathLike
 from typing import Any
@@ -16,6 +17,7 @@ from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, assembled, expected, with_true_values
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.profiles import Profiles, load_profile
+from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.text import inputs_text, labelled, verdict_rows
 from opgold.spec.binding import bind, by_name
@@ -35,7 +37,18 @@ class ConformanceError(AssertionError):
 
 
 class UnjudgedError(ConformanceError):
-    """Nothing failed, but the intervals were too wide to tell."""
+    """Nothing failed, but some elements could have been anything."""
+
+
+@dataclass(frozen=True)
+class Conformance:
+    """What a pass has shown."""
+
+    resolution: float  # About the smallest relative error of the whole output that would have failed.
+    max_ulp: float  # The largest error that the result has, from the correctly rounded one.
+
+
+_WHAT_HELPS = "scale or centre the inputs, use a wider dtype, or judge the other elements on their own"
 
 
 def _as_argument(param: Param, value: Any) -> Any:
@@ -128,21 +141,23 @@ def _is_nested_list(call: Call, got: Any) -> bool:
     return isinstance(got, list) and len(call.outputs) == 1 and not call.returns_list
 
 
-def _assert(call: Call, profiles: Profiles, got: Any, pieces: Iterable[Piece] | None = None) -> None:
+def _assert(call: Call, profiles: Profiles, got: Any, pieces: Iterable[Piece] | None = None) -> Conformance:
     __tracebackhide__ = True
-    assert_verdict(call, profiles, outputs_of(np.asarray(got) if _is_nested_list(call, got) else got), pieces)
+    return assert_verdict(call, profiles, outputs_of(np.asarray(got) if _is_nested_list(call, got) else got), pieces)
 
 
 def assert_verdict(
     call: Call, profiles: Profiles, answer: Answer, pieces: Iterable[Piece] | None = None, case: str = ""
-) -> None:
+) -> Conformance:
+    """The data is a user's own, unless it is that of a drawn `case`."""
     __tracebackhide__ = True
-    judgement = judge(criteria_for(call, profiles, pieces), answer)
+    judgement = judge(criteria_for(call, profiles, pieces, Sharpness(call, own=not case, resolves=True)), answer)
     if (verdict := judgement.verdict).status == "pass":
-        return
+        assert verdict.accuracy and verdict.accuracy.resolution is not None
+        return Conformance(verdict.accuracy.resolution, verdict.accuracy.max_ulp)
     accepted_by = judgement.accepted_by()
     inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
-    advice = getattr(call.op, "advice", "") if verdict.status == "unjudged" else ""
+    advice = getattr(call.op, "advice", _WHAT_HELPS) if verdict.status == "unjudged" else ""
     lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by), ("instead", advice), ("case", case)])
     error, word = (UnjudgedError, "UNJUDGED") if verdict.status == "unjudged" else (ConformanceError, "FAIL")
     raise error("\n".join([f"{word} {call.name} {call.dtype} under the {profiles.name} profile", *lines]))
@@ -151,7 +166,8 @@ def assert_verdict(
 class Expectation:
     """The true result of a call, and the bounds that rounding explains. For several outputs, each is a tuple.
 
-    The bounds do not show where NaN or an infinity is allowed too, nor other right answers: use `assert_conforms`.
+    The bounds are worst cases. They do not show the noise test, where NaN or an infinity is allowed too, nor other
+    right answers: use `assert_conforms`.
     """
 
     def __init__(self, call: Call, profiles: Profiles) -> None:
@@ -170,18 +186,18 @@ class Expectation:
     def hi(self) -> Any:
         return _one_or_tuple(self._call, assembled(self._call, self._pieces, "hi"))
 
-    def assert_conforms(self, got: Any, *, profile: ProfileLike | None = None) -> None:
+    def assert_conforms(self, got: Any, *, profile: ProfileLike | None = None) -> Conformance:
         """Judge a result against the inputs as they were when the expectation was made."""
         __tracebackhide__ = True
         profiles = load_profile(profile) if profile else self._profiles
-        _assert(self._call, profiles, got, None if profile else self._pieces)
+        return _assert(self._call, profiles, got, None if profile else self._pieces)
 
 
 def expect(op: OpLike, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
     return Expectation(_bound(op, args, kwargs), load_profile(profile))
 
 
-def assert_conforms(op: OpLike, got: Any, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> None:
+def assert_conforms(op: OpLike, got: Any, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Conformance:
     """Raise ConformanceError unless `got` is a result that a correct kernel could give for this call."""
     __tracebackhide__ = True
     (call, originals), profiles = _bound_and_originals(op, args, kwargs), load_profile(profile)
@@ -191,4 +207,4 @@ def assert_conforms(op: OpLike, got: Any, *args: Any, profile: ProfileLike = "st
             f"cannot judge {call.name}: the result shares memory with {name}, so the kernel may have overwritten it. "
             "Call opgold.expect(...) before the kernel runs, and give the result to its assert_conforms"
         )
-    _assert(call, profiles, got)
+    return _assert(call, profiles, got)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from opgold._calls import OpLike, ProfileLike, assert_verdict
+from opgold._calls import Conformance, OpLike, ProfileLike, assert_verdict
 from opgold._checks import listed, selection_of, settings_of
 from opgold.oracle.backends.arrays import Memory
 from opgold.oracle.backends.functions import require_arrays
@@ -18,7 +18,7 @@ from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.judging.profiles import Profiles, load_profile
-from opgold.oracle.judging.width import too_wide
+from opgold.oracle.judging.sharpness import best_verdict
 from opgold.oracle.running.answer import call_on, memories_of, observed
 from opgold.oracle.running.trial import Trial
 from opgold.spec.call import Call
@@ -65,7 +65,7 @@ class Case:
         spelled = {*call.chosen, *claimed, *unobvious} - set(self._leading())
         return {name: value for name, value in call.written.items() if name in spelled and value is not None}
 
-    def assert_conforms(self, got: Any = None, *, profile: ProfileLike | None = None) -> None:
+    def assert_conforms(self, got: Any = None, *, profile: ProfileLike | None = None) -> Conformance:
         """It also fails if the kernel changed an input, or wrote in the gaps of one."""
         __tracebackhide__ = True
         trial, memories, call = self._made
@@ -74,13 +74,13 @@ class Case:
         profiles = load_profile(profile) if profile else self._profiles
         with named(self._op):
             answer = observed(trial.case, call, memories, delivered(call, got))
-            assert_verdict(trial.call, profiles, answer, case=self.id)
+            return assert_verdict(trial.call, profiles, answer, case=self.id)
 
 
 def _can_pass(trial: Trial) -> bool:
     """A test cannot end as unjudged, nor by the refusal that an overlapping operand allows."""
     overlaps = any(slot.layout in OVERLAPS for slot in trial.case.recipe.slots)
-    return bool(trial.call) and not overlaps and not too_wide(trial.pieces)
+    return trial.call is not None and not overlaps and best_verdict(trial.call, trial.pieces).status == "pass"
 
 
 def _trials(recipes: list[Recipe], profiles: Profiles) -> Iterator[Trial]:

@@ -16,7 +16,7 @@ from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest, nearest_to_integers
 from opgold.spec.call import Call, is_tensor
 from opgold.spec.composite import Value
-from opgold.spec.dtypes import Array, DType, Kind, dtype_of
+from opgold.spec.dtypes import BF16, F16, F32, F64, Array, DType, Kind, dtype_of
 from opgold.spec.schema import Param
 
 
@@ -82,7 +82,11 @@ def _maybe_unrounded(rounded: Ball, ball: Ball, stored: DType) -> Ball:
 
 def _carried(model: Model, ball: Ball, stored: DType, dtype: DType) -> Ball:
     """An earlier op's result as an operand. A kernel may have rounded it to its dtype, or kept the compute type."""
-    if isinstance(ball, Integer) or cast(Real, ball).model.data is not stored.real or not stored.inexact:
+    if model.numbers.sources and isinstance(ball, Real) and stored in (F16, BF16, F32, F64):
+        # Through its interval, it would lose its shadows.
+        is_narrowed = ball.model.data is not stored and stored.precision < ball.model.compute.precision
+        ball = ball.rounded_to(stored) if is_narrowed else ball
+    elif isinstance(ball, Integer) or cast(Real, ball).model.data is not stored.real or not stored.inexact:
         ball = _maybe_unrounded(_as_stored(model, ball, stored), ball, stored)
     if isinstance(ball, Integer):
         return ball_of(model, ball.value, dtype)

@@ -11,7 +11,7 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Model, Profile
-from opgold.reference.arithmetic.numbers import FLOAT64, Numbers
+from opgold.reference.arithmetic.numbers import FLOAT64, Noisy, Numbers
 from opgold.reference.operands import UndecidedError, as_operand, ball_of
 from opgold.spec.call import Call
 from opgold.spec.composite import Value
@@ -62,6 +62,15 @@ def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -
         return [ball.interval(dtype) for ball, dtype in zip(balls_of(call, profile, numbers), dtypes, strict=True)]
     except UndecidedError:
         return list(map(_anything, intervals(call, None, numbers), dtypes))
+
+
+@np.errstate(all="ignore")
+def noisy_balls(call: Call, profile: Profile) -> list[Ball] | None:
+    """Each output with the noise of a right kernel. None if that noise could change an integer between two ops."""
+    try:
+        return balls_of(call, profile, Noisy())
+    except UndecidedError:
+        return None
 
 
 def exact_intervals(call: Call) -> list[Interval]:

@@ -10,10 +10,12 @@ from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.reading import GoldenSet
 from opgold.oracle.judging.criteria import Criteria, Marked, criteria_for, looser_criteria
 from opgold.oracle.judging.expectation import Piece, assembled, expected
+from opgold.oracle.judging.noise import ExpectedNoise
 from opgold.oracle.judging.profiles import BUILT_IN, Profiles, load_profile
 from opgold.oracle.judging.several_answers import UndecidableError
 from opgold.oracle.judging.slabs import Region, slabs
 from opgold.oracle.judging.truncation import lean, marks_of
+from opgold.oracle.judging.verdict import PASS, TOO_WIDE
 from opgold.reference.arithmetic.model import Profile
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import DTYPES, Array
@@ -85,11 +87,11 @@ class _StoredSlab:
             if lean(got[regions[output]], own[output].value):
                 yield regions[output], marks_of(Piece(part, regions, own, profile), output)
 
-    def zeros_pass(self) -> bool:
-        return self._entry.unjudged
+    def noises(self, *_: object) -> Iterator[tuple[Region, ExpectedNoise]]:
+        return iter(())
 
-    def hides_something(self) -> bool:
-        return self._entry.unjudged
+    def cleared(self, _: list[Array], /) -> None:
+        pass
 
 
 def stored_criteria(goldens: GoldenSet, entry: Entry) -> Criteria | None:
@@ -97,10 +99,11 @@ def stored_criteria(goldens: GoldenSet, entry: Entry) -> Criteria | None:
     profiles = Profiles(goldens.manifest.settings.profile, BUILT_IN["standard"])  # Only the name is used.
     if entry.judge == "verify":
         piece = stored_piece(goldens, entry)
-        return piece and criteria_for(piece.call, profiles, [piece])
+        return criteria_for(piece.call, profiles, [piece]) if piece else None
 
     def looser() -> Iterator[tuple[str, Criteria]]:
         if piece := stored_piece(goldens, entry):
             yield from looser_criteria(piece.call, profiles)
 
-    return Criteria([output.name for output in entry.outputs], _metas(entry), [_StoredSlab(goldens, entry)], looser)
+    names, best = [output.name for output in entry.outputs], TOO_WIDE if entry.unjudged else PASS
+    return Criteria(names, _metas(entry), [_StoredSlab(goldens, entry)], looser, lambda: best)

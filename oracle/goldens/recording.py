@@ -10,8 +10,8 @@ from msgspec.structs import asdict
 from opgold.oracle.backends.wire import attributes_to_json, request_for
 from opgold.oracle.goldens.manifest import Entry, Rounding, StoredInput, StoredOutput
 from opgold.oracle.judging.expectation import Piece, with_true_values
+from opgold.oracle.judging.sharpness import best_verdict
 from opgold.oracle.judging.truncation import is_tested, marks_of
-from opgold.oracle.judging.width import too_wide
 from opgold.oracle.running.trial import Trial
 from opgold.reference.arithmetic.interval import ZERO
 from opgold.spec.call import Call
@@ -102,7 +102,7 @@ def record(trial: Trial) -> Record:
         inputs=inputs,
         outputs=outputs,
         judge="refusal" if call is None else "verify" if call.op.judge else "intervals",
-        unjudged=call is not None and too_wide(trial.pieces),
+        unjudged=call is not None and best_verdict(call, trial.pieces).status == "unjudged",
         file="",
         profile=trial.profiles.of(call.op) if call and call.op.judge else None,
     )

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from opgold.oracle.judging import several_answers, width
+from opgold.oracle.judging import several_answers
 from opgold.oracle.judging.expectation import Piece, expected, settled_outputs
+from opgold.oracle.judging.noise import ExpectedNoise, is_plainly_precise
 from opgold.oracle.judging.profiles import BUILT_IN, Profiles
+from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.truncation import lean, marks_of
+from opgold.oracle.judging.verdict import PASS, Verdict, comparable, components
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.call import Call, Meta
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import Array, dtype_of
 
 # An index into an output, and the truncation test's marks for the elements that it selects.
 Marked = tuple[Any, Array]
@@ -29,10 +32,11 @@ class Slab(Protocol):
     def marked(self, output: int, got: Array) -> Iterable[Marked]:
         """The groups of elements to test for truncation. Those that do not lean may be left out."""
 
-    def zeros_pass(self) -> bool: ...
+    def noises(self, output: int, got: Array) -> Iterable[tuple[Region, ExpectedNoise]]:
+        """The parts of the region that the noise test takes one by one. Those that plainly pass may be left out."""
 
-    def hides_something(self) -> bool:
-        """Where zeros pass: whether the true result is unknown, or is not near zero."""
+    def cleared(self, parts: list[Array], /) -> None:
+        """No test found a fault in these parts."""
 
 
 class Criteria(NamedTuple):
@@ -40,10 +44,12 @@ class Criteria(NamedTuple):
     outputs: Sequence[Meta]
     slabs: Iterable[Slab]  # It is read once, so that a large case need not hold all its intervals.
     looser: Callable[[], Iterable[tuple[str, "Criteria"]]] = tuple  # Under each looser profile, with its name.
+    conclusion: Callable[[], Verdict] = lambda: PASS  # Once every slab is cleared.
 
 
 class ComputedSlab:
-    def __init__(self, piece: Piece) -> None:
+    def __init__(self, piece: Piece, sharpness: Sharpness | None = None) -> None:
+        self._sharpness = sharpness
         self.piece, self.regions, self.intervals = piece, piece.regions, piece.intervals
         self.outputs: Sequence[Meta] = settled_outputs(piece.call, piece)
 
@@ -54,11 +60,17 @@ class ComputedSlab:
         if lean(got, self.intervals[output].value):  # Marks cost a second run of the reference.
             yield ..., marks_of(self.piece, output)
 
-    def zeros_pass(self) -> bool:
-        return all(map(width.zeros_pass, self.intervals))
+    def noises(self, output: int, got: Array) -> Iterator[tuple[Region, ExpectedNoise]]:
+        dtype, value = dtype_of(got.dtype).real, self.intervals[output].value
+        is_open = (
+            dtype.inexact and self.piece.has_noise and not is_plainly_precise(comparable(components(got)), value, dtype)
+        )
+        if is_open and (noise := self.piece.noise[output]):
+            yield (), noise
 
-    def hides_something(self) -> bool:
-        return width.hides_something(self.piece)
+    def cleared(self, parts: list[Array]) -> None:
+        if self._sharpness:
+            self._sharpness.add(self.piece, parts)
 
 
 def looser_criteria(call: Call, profiles: Profiles) -> Iterator[tuple[str, Criteria]]:
@@ -66,7 +78,10 @@ def looser_criteria(call: Call, profiles: Profiles) -> Iterator[tuple[str, Crite
         yield name, Criteria(call.output_names, call.outputs, map(ComputedSlab, expected(call, BUILT_IN[name])))
 
 
-def criteria_for(call: Call, profiles: Profiles, pieces: Iterable[Piece] | None = None) -> Criteria:
+def criteria_for(
+    call: Call, profiles: Profiles, pieces: Iterable[Piece] | None = None, sharpness: Sharpness | None = None
+) -> Criteria:
     """`pieces` are the call's intervals under these profiles, if they are already at hand."""
-    slabs = map(ComputedSlab, expected(call, profiles.of(call.op)) if pieces is None else pieces)
-    return Criteria(call.output_names, call.outputs, slabs, lambda: looser_criteria(call, profiles))
+    pieces, sharpness = expected(call, profiles.of(call.op)) if pieces is None else pieces, sharpness or Sharpness(call)
+    slabs = (ComputedSlab(piece, sharpness) for piece in pieces)
+    return Criteria(call.output_names, call.outputs, slabs, lambda: looser_criteria(call, profiles), sharpness.verdict)

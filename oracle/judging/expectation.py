@@ -1,16 +1,19 @@
 """What a call may return."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from opgold.oracle.cases.recipe import work
+from opgold.oracle.judging.estimating import expected_noise
+from opgold.oracle.judging.noise import ExpectedNoise
 from opgold.oracle.judging.slabs import Region, slabs
 from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.numbers import FLOAT64
 from opgold.reference.run import PRECISIONS, exact_intervals, intervals
+from opgold.spec.caching import cached_property
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.dtypes import F64, Array, dtype_of
 from opgold.spec.rules.mixing import mixing_of
@@ -22,13 +25,28 @@ EXTREME = 1e100
 MOST_MPMATH_WORK = 1 << 12
 
 
-class Piece(NamedTuple):
-    """The intervals of one slab."""
+@dataclass
+class Piece:
+    """What is expected of one slab."""
 
     call: Call
     regions: list[Region]
     intervals: list[Interval]
     profile: Profile | None = None
+
+    @property
+    def has_noise(self) -> bool:
+        """The interval of a single elementwise op is already tighter than any limit on its noise."""
+        if not (self.profile and self.profile.noise and any(dtype_of(y.dtype).inexact for y in self.call.outputs)):
+            return False
+        return self.call.op.is_composite or mixing_of(self.call) != ({}, True)
+
+    @cached_property
+    def noise(self) -> list[ExpectedNoise | None]:
+        """For each output. It costs a second run of the reference."""
+        return (
+            expected_noise(self.call, self.profile) if self.profile and self.has_noise else [None] * len(self.regions)
+        )
 
 
 def _needs_mpmath(call: Call) -> bool:
@@ -98,8 +116,8 @@ def with_true_values(piece: Piece) -> Piece:
     if not any(doubt.any() for doubt in doubts):
         return piece
     triples = zip(piece.intervals, _exact_where(piece.call, doubts), doubts, strict=True)
-    return piece._replace(
-        intervals=[old._replace(value=np.where(doubt, new, old.value)) for old, new, doubt in triples]
+    return replace(
+        piece, intervals=[old._replace(value=np.where(doubt, new, old.value)) for old, new, doubt in triples]
     )
 
 

@@ -10,6 +10,9 @@ import numpy as np
 from opgold.oracle.judging.criteria import ComputedSlab, Criteria, Marked
 from opgold.oracle.judging.expectation import Piece
 from opgold.oracle.judging.judge import judge
+from opgold.oracle.judging.noise import ExpectedNoise
+from opgold.oracle.judging.sharpness import Sharpness
+from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.verdict import PASS, Verdict, comparable
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
@@ -77,9 +80,12 @@ def fold(outputs: list[Array], axis: int | None, repeats: int) -> Folded:
 
 
 class _IntervalsOnly(ComputedSlab):
-    """Extremes lean to one side, though no tile does."""
+    """Extremes lean to one side, and are further off than any one tile is."""
 
     def marked(self, *_: object) -> Iterator[Marked]:
+        return iter(())
+
+    def noises(self, *_: object) -> Iterator[tuple[Region, ExpectedNoise]]:
         return iter(())
 
 
@@ -103,7 +109,9 @@ def _placed(verdict: Verdict, call: Call, axis: int | None, origin: int | Extrem
 
 def _verdicts(call: Call, pieces: list[Piece], folded: Folded) -> Iterator[Verdict]:
     def judged(slab: type[ComputedSlab], outputs: list[Array], origin: int | Extreme) -> Verdict:
-        criteria = Criteria(call.output_names, call.outputs, map(slab, pieces))
+        sharpness = Sharpness(call)
+        slabs = (slab(piece, sharpness) for piece in pieces)
+        criteria = Criteria(call.output_names, call.outputs, slabs, conclusion=sharpness.verdict)
         return _placed(judge(criteria, outputs).verdict, call, folded.axis, origin)
 
     yield from (judged(ComputedSlab, outputs, number) for number, outputs in folded.distinct.items())
@@ -113,5 +121,4 @@ def _verdicts(call: Call, pieces: list[Piece], folded: Folded) -> Iterator[Verdi
 
 def verdict_on(call: Call, pieces: list[Piece], folded: Folded) -> Verdict:
     """The call and its intervals are the tile's."""
-    doubts = [verdict for verdict in _verdicts(call, pieces, folded) if verdict != PASS]
-    return min(doubts, key=lambda verdict: verdict.status != "fail", default=PASS)
+    return min(_verdicts(call, pieces, folded), key=lambda verdict: (verdict.status != "fail", verdict == PASS))

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from opgold.oracle.judging.criteria import Criteria, Slab
+from opgold.oracle.judging.imprecision import imprecise
+from opgold.oracle.judging.noise import measured, shares_of_limits
 from opgold.oracle.judging.several_answers import InvalidAnswerError, UndecidableError
 from opgold.oracle.judging.truncation import described, direction, is_tested
 from opgold.oracle.judging.verdict import (
     PASS,
-    TOO_WIDE,
     Answer,
     Verdict,
     allowed_elements,
@@ -23,7 +24,7 @@ from opgold.oracle.judging.verdict import (
 )
 from opgold.spec.dtypes import Array, dtype_of
 
-_NUMERIC = ("value", "nan", "inf", "zero-sign")
+_NUMERIC = ("value", "nan", "inf", "zero-sign", "imprecise")
 
 
 class Fault(NamedTuple):
@@ -72,8 +73,24 @@ def _truncated(names: Sequence[str], slab: Slab, parts: list[Array]) -> Iterator
                 break
 
 
+def _imprecise(names: Sequence[str], slab: Slab, parts: list[Array], outputs: list[Array]) -> Iterator[Fault]:
+    for output, got in enumerate(parts):
+        for part, noise in slab.noises(output, got):
+            found = measured(components(np.asarray(got[part])), noise, dtype_of(got.dtype).real)
+            if max(shares_of_limits(found, noise.limits)) > 1:
+                # A slab is a region of the output, or else it is whole and has parts.
+                region, label = part or slab.regions[output], names[output] if len(parts) > 1 else ""
+                yield Fault(
+                    imprecise(
+                        np.asarray(got[part]), noise, found, region, label, outputs[output].shape if region else None
+                    ),
+                    output,
+                )
+                break
+
+
 def _faults(names: Sequence[str], slab: Slab, outputs: list[Array]) -> Iterator[Fault]:
-    """Every test of a slab, in order. A further test of the values belongs at the end."""
+    """Every test of a slab, in order."""
     try:
         parts = slab.equivalent([np.asarray(y[region]) for y, region in zip(outputs, slab.regions, strict=True)])
     except InvalidAnswerError as error:
@@ -82,8 +99,15 @@ def _faults(names: Sequence[str], slab: Slab, outputs: list[Array]) -> Iterator[
     if verdict := misfit_of(names, slab.outputs, parts):
         yield Fault(verdict)
         return
-    yield from _outside_intervals(names, slab, parts, outputs)
-    yield from _truncated(names, slab, parts)
+    faults = chain(
+        _outside_intervals(names, slab, parts, outputs),
+        _truncated(names, slab, parts),
+        _imprecise(names, slab, parts, outputs),
+    )
+    if first := next(faults, None):
+        yield from chain([first], faults)
+    else:
+        slab.cleared(parts)
 
 
 @np.errstate(all="ignore")
@@ -93,13 +117,11 @@ def judge(criteria: Criteria, answer: Answer, *, every_fault: bool = False) -> J
         return Judgement(criteria, answer, answer)
     if verdict := misfit_of(criteria.names, criteria.outputs, answer):
         return Judgement(criteria, answer, verdict)
-    zeros_pass, is_hidden, undecided = True, False, None
+    undecided = None
     for slab in criteria.slabs:
         try:
             if faults := list(islice(_faults(criteria.names, slab, answer), None if every_fault else 1)):
                 return Judgement(criteria, answer, faults[0].verdict, faults)
         except UndecidableError as error:
             undecided = undecided or Verdict("unjudged", detail=str(error))
-        zeros_pass = zeros_pass and slab.zeros_pass()
-        is_hidden = zeros_pass and (is_hidden or slab.hides_something())
-    return Judgement(criteria, answer, undecided or (TOO_WIDE if is_hidden else PASS))
+    return Judgement(criteria, answer, undecided or criteria.conclusion())

@@ -35,6 +35,7 @@ class _Changes(Strict):
     ulps: dict[str, float] | None = None
     nan_in_max: str | None = None
     masked_row: str | None = None
+    noise: bool | None = None
 
 
 class _File(_Changes):

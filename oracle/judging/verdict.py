@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,15 @@ Status = Literal["pass", "fail", "unsupported", "unjudged"]
 STATUSES: tuple[Status, ...] = ("pass", "fail", "unsupported", "unjudged")
 
 
+class Accuracy(NamedTuple):
+    """Of an answer that did not fail. A complex element counts as two."""
+
+    max_ulp: float
+    judged: int
+    elements: int
+    resolution: float | None = None  # It is worked out only for an assertion.
+
+
 @dataclass(frozen=True)
 class Verdict:
     status: Status
@@ -23,13 +32,14 @@ class Verdict:
     detail: str = ""
     where: str = ""
     symptom: Symptom | None = field(default=None, compare=False)
+    accuracy: Accuracy | None = field(default=None, compare=False)
 
 
 # The outputs to judge, or a verdict that needs no interval.
 Answer = list[Array] | Verdict
 
 PASS = Verdict("pass")
-TOO_WIDE = Verdict("unjudged", detail="the intervals are so wide that all-zero output would pass too")
+TOO_WIDE = Verdict("unjudged", detail="most of its elements could be anything")
 
 
 def failure(kind: str, detail: str, where: str = "") -> Verdict:
@@ -77,6 +87,12 @@ def show_number(number: Any) -> str:
     return str(np.float32(number) if number.dtype.itemsize < 4 and dtype_of(number.dtype).inexact else number)
 
 
+def position_in(region: Region, index: Sequence[Any]) -> tuple[int, ...]:
+    """In the whole output, of an element of one of its regions."""
+    starts = [cut.start or 0 for cut in region]
+    return tuple(int(i) + start for i, start in zip(index, [*starts, *[0] * len(index)], strict=False))
+
+
 def _explain(got: Array, interval: Interval, allowed: Array, region: Region, label: str, is_complex: bool) -> Verdict:
     """Describe the element that is furthest outside its interval."""
     found, value, lo, hi = (array.astype(np.float64) for array in (got, *interval[:3]))
@@ -87,9 +103,7 @@ def _explain(got: Array, interval: Interval, allowed: Array, region: Region, lab
     detail = f"got {show_number(got[index])}, expected {show_number(interval.value[index])}"
     if lo[index] < hi[index]:
         detail += f", allowed [{show_number(interval.lo[index])}, {show_number(interval.hi[index])}]"
-    position = [int(i) for i in index[: len(index) - is_complex]]
-    for axis, cut in enumerate(region):
-        position[axis] += cut.start or 0
+    position = list(position_in(region, index[: len(index) - is_complex]))
     component = (".real", ".imag")[index[-1]] if is_complex else ""
     return failure(kind, detail, f"{label}{position}{component}")
 

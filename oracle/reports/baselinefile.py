@@ -26,7 +26,7 @@ from opgold.spec.yamlfile import read_yaml
 FORMAT = 2
 MAX_BYTES = 32 << 20
 KINDS = (
-    *("value", "nan", "inf", "zero-sign", "shape", "dtype"),
+    *("value", "nan", "inf", "zero-sign", "imprecise", "shape", "dtype"),
     *("overwrite", "error", "no-error", "crash", "timeout", "missing"),
 )
 _HEADER = "# Known failures, for `opgold check --baseline`. Edit each `reason`: an update keeps it, and any comment.\n"

@@ -9,7 +9,8 @@ from msgspec import structs
 from opgold.oracle.judging.criteria import ComputedSlab, Criteria, Marked
 from opgold.oracle.judging.expectation import Piece, true_values
 from opgold.oracle.judging.judge import Fault, judge
-from opgold.oracle.judging.slabs import slabs
+from opgold.oracle.judging.noise import ExpectedNoise
+from opgold.oracle.judging.slabs import Region, slabs
 from opgold.oracle.judging.truncation import lean, marks_for
 from opgold.oracle.judging.verdict import failure, show_number, verdict_outside
 from opgold.oracle.sweeps.findings import BINS, EDGES, Failure, Findings, Worst
@@ -65,8 +66,8 @@ class _SweptSlab(ComputedSlab):
             if lean(got[among], value[among]):
                 yield among, marks_for(np.broadcast_to(ball.near, got.shape)[among], dtype_of(got.dtype))
 
-    def zeros_pass(self) -> bool:
-        return False  # A slab is an arbitrary run of inputs, so its width as a whole says nothing.
+    def noises(self, *_: object) -> Iterator[tuple[Region, ExpectedNoise]]:
+        return iter(())  # A sweep counts elements, and every function in it is elementwise.
 
 
 def _first_failure(slab: _SweptSlab, outputs: list[Array], fault: Fault) -> Failure:

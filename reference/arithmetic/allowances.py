@@ -10,10 +10,11 @@ from typing import cast
 
 import numpy as np
 
-from opgold.reference.arithmetic.ball import B
+from opgold.reference.arithmetic.ball import Axes, B
 from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
+from opgold.reference.arithmetic.rows import as_rows
 from opgold.spec.dtypes import Array, DType
 
 # Activations and losses
@@ -47,6 +48,18 @@ def allow_single_softplus(terms: Real, x: Real, target: Real, positive: Real) ->
     cancelled = (1 + x.size) * (1 + target.size + positive.size)
     overflows = x.model.overflows & np.isfinite(x.near) & (cancelled > x.model.largest)
     return terms.widened(4 * x.model.unit * cancelled).allowing(NAN, np.isinf(x.near)).unjudged_where(overflows)
+
+
+def allow_running_maximum(total: Real, exponentials: Real, dims: Axes) -> Real:
+    """An online softmax scales its sum at each new maximum, and on sorted rows those roundings all lean one way.
+
+    A worst-case sum already has room for that, so only its noise grows.
+    """
+    if not total.model.numbers.sources:
+        return total
+    rows = as_rows(exponentials, dims, keepdim=True).near
+    rises = (np.count_nonzero(np.diff(np.maximum.accumulate(each, -1)), axis=-1) for each in (rows, rows[..., ::-1]))
+    return total.widened(2 * total.model.unit * np.maximum(*rises) * total.size)
 
 
 def allow_fused_logsumexp(logs: Real, largest_logit: Real) -> Real:
@@ -123,13 +136,15 @@ def allow_rewritten_scale(scale: Real) -> Real:
     return scale.widened(4 * scale.model.unit * scale.size)
 
 
-def allow_16_bit_weights(y: Real, weights: Real, value: Real) -> Real:
-    """A kernel on 16-bit data may round the softmax's weights to that type before they meet the values.
+def allow_16_bit_weights(weights: Real, value: Real, skipped: Array) -> Real:
+    """Their product. A kernel on 16-bit data may round the softmax's weights to that type before they meet the values.
 
     The worst case, u·Σ|pv|, would hide real faults on long rows. Roundings are taken to share one bias, plus three
     standard deviations of noise; this is a heuristic.
     """
-    data = weights.model.data
+    if weights.model.numbers.sources:
+        return weights.narrowed().dot(value, skipped=skipped)
+    y, data = weights.dot(value, skipped=skipped), weights.model.data
     if weights.model.ideal or not data.is_half:
         return y
     p, v = (np.where(np.isfinite(x.near), x.near, 0) for x in (weights, value))

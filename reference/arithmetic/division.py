@@ -39,7 +39,7 @@ def _trunc_divide(a: Any, b: Any) -> Any:
     return np.copysign(_floor_divide(np.abs(a), np.abs(b)), np.divide(a, b))
 
 
-REMAINDER = Primitive(np.remainder, _exact_remainder)
+REMAINDER = Primitive(np.remainder, _exact_remainder, lambda a, b: (1.0, -np.floor_divide(a, b)))
 WHOLE = {
     "floor": Primitive(_floor_divide, lambda context, a, b: _exact_whole(context, a, b, "floor")),
     "trunc": Primitive(_trunc_divide, lambda context, a, b: _exact_whole(context, a, b, "trunc")),

@@ -11,6 +11,7 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, flag
 from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.noise import SILENCE, Noise, after_rounding, moved_noise
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import Array, DType, Shape
@@ -39,6 +40,8 @@ class Enclosure(Ball):
     signed_zero: bool = False
     # Bounds that are tighter than the radius on one side. Only an output uses them.
     limits: tuple[Array, Array] | None = None
+    # Only in a run that estimates noise, where the radius is likely and not certain.
+    noise: Noise = SILENCE
 
     @classmethod
     def of(cls, model: Model, floats: Array, slack: Array = NO_RADIUS) -> Self:
@@ -74,6 +77,11 @@ class Enclosure(Ball):
     def reach(self) -> Array:
         """The largest magnitude that a kernel may hold."""
         return self.size if self.exact else self.size + self.radius
+
+    @property
+    def slack(self) -> Array:
+        """The part of the radius that its noise does not stand for."""
+        return self.radius if self.noise is SILENCE else np.fmax(self.radius - self.noise.radius, 0)
 
     def lost(self, tolerating: np.uint8 | int = 0) -> Array:
         """Where arithmetic on this ball may give anything. An intermediate that can overflow is not judged."""
@@ -123,6 +131,7 @@ class Enclosure(Ball):
             moved("sharp", NOWHERE, EVERYWHERE),
             untouched=all(ball.untouched for ball in balls),
             signed_zero=all(ball.signed_zero for ball in balls),
+            noise=moved_noise(move, balls),
         )
 
     def narrowed(self) -> Self:
@@ -130,11 +139,13 @@ class Enclosure(Ball):
 
     def rounded_to(self, dtype: DType) -> Self:
         """A kernel may keep this intermediate in another type."""
-        if self.model.ideal:
+        if self.model.ideal or self.noise.grid is dtype:
             return self
         reach = self.reach
         overflows = np.isfinite(reach) & (reach > self.model.largest_of(dtype))
         widened = self.widened(np.where(reach > 0, np.maximum(reach * dtype.unit, dtype.smallest / 2), 0))
+        if sources := self.model.numbers.sources:
+            widened.noise = after_rounding(self.noise, sources, self.near, dtype)
         up, down = overflows & (self.near + self.radius > 0), overflows & (self.near - self.radius < 0)
         return widened.allowing(POS_INF, up).allowing(NEG_INF, down)
 

@@ -35,6 +35,7 @@ class Profile:
     ulps: Mapping[str, float] = field(default_factory=dict)
     nan_in_max: Literal["propagate", "ignore", "either"] = "propagate"
     masked_row: Literal["zero", "nan", "either"] = "zero"
+    noise: bool = True
 
 
 def _chosen_type(choice: str, data: DType) -> DType:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.noise import Sources
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.dtypes import Array, DType
 
@@ -16,6 +17,7 @@ class Primitive:
 
     on_floats: Callable[..., Any]  # On float64 or complex128. It also decides C99's special values.
     on_mpmath: Callable[..., Any]  # Takes an mpmath context, then finite operands.
+    slopes: Callable[..., tuple[Any, ...]] | None = None  # One for each operand. Without them, noise takes secants.
 
 
 PI = Primitive(lambda: np.pi, lambda context: +context.pi)
@@ -26,6 +28,7 @@ class Numbers:
 
     unit = 2.0**-53
     underflow = 5e-324
+    sources: Sources | None = None
 
     def lift(self, floats: Array) -> Array:
         return floats
@@ -55,6 +58,13 @@ class Numbers:
     def round(self, values: Array, dtype: DType, offset: Array | None = None) -> Array:
         """Round `values + offset` once, and return it as float64."""
         return nearest(np.asarray(values if offset is None else values + offset), dtype)
+
+
+class Noisy(Numbers):
+    """float64, for one run that estimates noise."""
+
+    def __init__(self) -> None:
+        self.sources = Sources()
 
 
 def to_complex(real: Array, imaginary: Array) -> Array:

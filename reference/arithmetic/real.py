@@ -12,18 +12,22 @@ import numpy as np
 
 from opgold.reference.arithmetic import sums
 from opgold.reference.arithmetic.enclosure import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Enclosure, distance
+from opgold.reference.arithmetic.estimates.primitives import pass_on_noise
+from opgold.reference.arithmetic.estimates.products import likely_product
+from opgold.reference.arithmetic.estimates.sums import likely_total
 from opgold.reference.arithmetic.grouping import Grouping
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF, ZERO, Interval, flag
 from opgold.reference.arithmetic.model import CORRECTLY_ROUNDED, Charge
+from opgold.reference.arithmetic.noise import SILENCE
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.outputs import real_interval
 from opgold.reference.arithmetic.rounding import nearest, spacing
 from opgold.spec.dtypes import F64, Array, DType
 
-ADD = Primitive(operator.add, lambda _, a, b: a + b)
+ADD = Primitive(operator.add, lambda _, a, b: a + b, lambda *_: (1.0, 1.0))
 NEGATE = Primitive(operator.neg, lambda _, a: -a)
-MULTIPLY = Primitive(operator.mul, lambda _, a, b: a * b)
-DIVIDE = Primitive(operator.truediv, lambda _, a, b: a / b)
+MULTIPLY = Primitive(operator.mul, lambda _, a, b: a * b, lambda a, b: (b, a))
+DIVIDE = Primitive(operator.truediv, lambda _, a, b: a / b, lambda a, b: (1 / b, -(a / b) / b))
 DIVISION = Charge(units=4)
 
 
@@ -47,7 +51,8 @@ class Real(Enclosure):
         flags = self.flags
         if flags is not NO_FLAGS:
             flags = flags & ~INFINITIES | flag(flags & POS_INF != 0, NEG_INF) | flag(flags & NEG_INF != 0, POS_INF)
-        return replace(self, value=self.model.numbers.apply(NEGATE, self.value), flags=flags, limits=None)
+        noise = SILENCE if self.noise is SILENCE else self.noise.scaled(np.array(-1.0))
+        return replace(self, value=self.model.numbers.apply(NEGATE, self.value), flags=flags, limits=None, noise=noise)
 
     def __add__(self, other: Any) -> Real:
         a, b = self, self.constant(other)
@@ -86,11 +91,18 @@ class Real(Enclosure):
 
     def total(self, grouping: Grouping, *, running: bool = False, in_data_type: bool = False) -> Real:
         accumulator = self.model.data if in_data_type else self.model.accumulator
-        return _as_real(sums.total(self, grouping, running, accumulator))
+        total = sums.total(self, grouping, running, accumulator)
+        if sources := self.model.numbers.sources:
+            total = sums.stored(likely_total(self, total, sources, grouping, running, accumulator), accumulator)
+        return _as_real(total)
 
     def dot(self, other: Real, *, running: bool = False, skipped: Array = NOWHERE) -> Real:
         """`skipped` marks zeros of this factor that a kernel may leave out, so that 0·inf there need not give NaN."""
-        return _as_real(sums.matrix_product(self, other, skipped, running))
+        product = sums.matrix_product(self, other, skipped, running)
+        if sources := self.model.numbers.sources:
+            factors = sums.as_factor(self), sums.as_factor(other)
+            product = sums.stored(likely_product(*factors, product, sources), self.model.accumulator)
+        return _as_real(product)
 
     def carried_through(self, additions: int) -> Real:
         return self.widened(self.model.gamma(additions, self.model.accumulator) * self.reach)
@@ -100,7 +112,7 @@ class Real(Enclosure):
 
 
 def _as_real(total: Enclosure) -> Real:
-    return Real(total.model, total.value, total.radius, total.flags)
+    return Real(total.model, total.value, total.radius, total.flags, noise=total.noise)
 
 
 def derive(
@@ -126,6 +138,8 @@ def derive(
     if spread is not NO_RADIUS:
         radius += spread
     result.radius = np.asarray(radius)
+    if model.numbers.sources and any(operand.noise is not SILENCE for operand in operands):
+        pass_on_noise(result, primitive, operands, spread, charge)
     result.signed_zero = all(operand.signed_zero for operand in operands)
     if charge is CORRECTLY_ROUNDED:
         result.sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0

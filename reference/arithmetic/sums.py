@@ -118,7 +118,7 @@ def _known_part(x: Enclosure) -> Enclosure:
     return Enclosure(x.model, np.where(finite, x.value, 0.0), radius)
 
 
-def _as_factor(x: Enclosure) -> Enclosure:
+def as_factor(x: Enclosure) -> Enclosure:
     model = x.model
     if model.ideal or not model.profile.tf32 or model.data is not F32:
         return x
@@ -158,7 +158,7 @@ def _finite_product(a: Enclosure, b: Enclosure, running: bool) -> Enclosure:
 
 
 def matrix_product(a: Enclosure, b: Enclosure, skipped: Array, running: bool) -> Enclosure:
-    a, b = _as_factor(a), _as_factor(b)
+    a, b = as_factor(a), as_factor(b)
     if _is_ordinary(a) and _is_ordinary(b):
         return stored(_finite_product(a, b, running), a.model.accumulator)
 

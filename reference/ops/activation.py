@@ -3,6 +3,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from opgold.reference.algorithms.exponentials import sum_of_exponentials
 from opgold.reference.algorithms.extremes import either_zero
 from opgold.reference.arithmetic import functions
 from opgold.reference.arithmetic.allowances import (
@@ -50,12 +51,12 @@ def silu(x: Ball) -> Ball:
 
 def softmax(x: Real, dim: int) -> Real:
     e = exp(x - shift(x, dim))
-    return e / e.sum(dim, keepdim=True)
+    return e / sum_of_exponentials(e, dim)
 
 
 def log_softmax(x: Real, dim: int) -> Real:
     shifted = x - shift(x, dim)
-    return shifted - log(exp(shifted).sum(dim, keepdim=True))
+    return shifted - log(sum_of_exponentials(exp(shifted), dim))
 
 
 def softmin(x: Real, dim: int) -> Real:

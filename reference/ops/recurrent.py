@@ -136,6 +136,10 @@ def gated_delta_update(
     for t in range(length):
         decayed = memory * decays[t].swapaxes(2, 3)
         new = batch.stored(decayed + _written(values[t] - keys[t] @ decayed, rates[t], keys[t].swapaxes(2, 3)))
+        if model.numbers.sources:  # Shadows shrink as real errors do.
+            memory, final = new, batch.advanced(t, final, new)
+            steps.append(queries[t] @ new)
+            continue
         drift = np.where(drift > 0, np.nan_to_num(gains[t] * drift, nan=np.inf, posinf=np.inf), 0)
         reach = _length(queries[t].reach, -1) * (1 + rounding)
         steps.append((queries[t] @ new).widened(np.where(reach > 0, reach * drift, 0)))

@@ -3,6 +3,7 @@ from typing import TypeVar, cast
 
 import numpy as np
 
+from opgold.reference.algorithms.exponentials import sum_of_exponentials
 from opgold.reference.algorithms.extremes import either_zero, extreme_keys, first_extreme, largest, smallest
 from opgold.reference.algorithms.norms import p_norm, root
 from opgold.reference.arithmetic.ball import Axes, Ball, concatenate, where
@@ -48,7 +49,7 @@ def std(x: Inexact, dims: Axes, correction: int, keepdim: bool) -> Real:
 
 def logsumexp(x: Real, dims: Axes, keepdim: bool) -> Real:
     top = shift(x, dims, finite=True)
-    return (log(exp(x - top).sum(dims, keepdim=True)) + top).squeezed(dims, keepdim)
+    return (log(sum_of_exponentials(exp(x - top), dims)) + top).squeezed(dims, keepdim)
 
 
 def nansum(x: Ball, dims: Axes, keepdim: bool) -> Ball:

@@ -31,7 +31,7 @@ def _averaged(scores: Real, keep: Array, value: Real) -> Real:
     no_key = np.asarray(~keep.any(-1, keepdims=True))
     no_score = (scores.near == -np.inf).all(-1, keepdims=True)
     weights = where(no_key, 0, softmax(scores, -1))
-    y = allow_16_bit_weights(weights.dot(value, skipped=~keep), weights, value)
+    y = allow_16_bit_weights(weights, value, skipped=~keep)
     if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
         vanishes = keep & (weights.near - weights.radius <= y.model.data.smallest)  # Once narrowed, it makes 0·inf.
         y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)

@@ -5,7 +5,7 @@ from math import log2
 import numpy as np
 
 from opgold.reference.arithmetic.complex import Complex
-from opgold.reference.arithmetic.numbers import FLOAT64, Primitive
+from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import Array
 
@@ -16,7 +16,7 @@ _NEGATED_SINE = Primitive(lambda k, n: -np.sin(2 * np.pi * k / n), lambda contex
 
 def _values(x: Real, bins: int) -> list[Array]:
     numbers, n = x.model.numbers, x.shape[-1]
-    if numbers is FLOAT64:
+    if x.value.dtype != object:
         spectrum = np.fft.fft(x.value)[..., :bins]
         return [spectrum.real, spectrum.imag]
     turns, whole = numbers.lift(np.arange(n, dtype=np.float64)), numbers.lift(np.asarray(float(n)))
@@ -42,7 +42,7 @@ def transform(x: Real, bins: int) -> Complex:
     def part(value: Array, radius: Array) -> Real:
         own_error = model.numbers.unit * magnitude * stages
         # Where roots of unity cancel exactly, all that is left is our own rounding of them.
-        cancelled = ~lost & (np.abs(model.numbers.approximate(value)) < own_error) & (model.numbers is not FLOAT64)
+        cancelled = ~lost & (np.abs(model.numbers.approximate(value)) < own_error) & (value.dtype == object)
         return Real(model, np.where(cancelled, 0.0, value), radius)
 
     real, imag = _values(x, bins)

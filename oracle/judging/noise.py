@@ -1,0 +1,67 @@
+"""The noise test: is a result further from the truth than a right kernel's rounding is likely to put it?
+
+All that the test needs is an `ExpectedNoise`, which a golden set stores. The C and Rust readers repeat it, as
+docs/goldens.md states it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opgold.reference.arithmetic.rounding import spacing
+from opgold.spec.dtypes import Array, DType
+
+# An error of this many unit roundoffs of the compute type always passes.
+LEAST_UNITS = 4
+
+
+class Limits(NamedTuple):
+    """Of the three statistics in `measured`."""
+
+    largest: float
+    squares: float
+    slope: float
+
+
+class ExpectedNoise(NamedTuple):
+    """The arrays are in the output's compute type, and a complex output has its components on a further axis."""
+
+    centre: Array  # The true value, not yet rounded to a narrower type.
+    scale: Array  # The size of a likely error. It is never 0, and it is infinite where nothing is known.
+    limits: Limits
+
+
+class Measured(NamedTuple):
+    ratios: Array  # Each element's error over its scale, once the last rounding is taken off. 0 where not tested.
+    slope: float  # The relative error that the elements share.
+
+
+def half_ulp(x: Array, dtype: DType) -> Array:
+    return spacing(x, dtype) / 2
+
+
+def is_plainly_precise(got: Array, value: Array, dtype: DType) -> bool:
+    """Whether it passes whatever the noise is. Most right answers do, and then the noise need not be worked out."""
+    return bool(
+        ((got == value) | (np.abs(got - value) <= (LEAST_UNITS - 1) * dtype.compute.unit * np.abs(value))).all()
+    )
+
+
+def slope_weights(centre: Array, scale: Array, dtype: DType) -> Array:
+    """Least squares, in which an element counts as far as it stands out from its noise and its last rounding."""
+    doubt = scale + half_ulp(centre, dtype)
+    signal = centre / doubt
+    return signal / doubt / max(np.square(signal).sum(), 1)
+
+
+def measured(got: Array, noise: ExpectedNoise, dtype: DType) -> Measured:
+    got, centre, scale = (np.asarray(each, np.float64) for each in (got, noise.centre, noise.scale))
+    error = np.where(scale < np.inf, got - centre, 0)
+    ratios = np.where(np.isfinite(error), np.fmax(np.abs(error) - half_ulp(got, dtype), 0) / scale, np.inf)
+    return Measured(ratios, float(np.where(error == 0, 0, slope_weights(centre, scale, dtype) * error).sum()))
+
+
+def shares_of_limits(found: Measured, limits: Limits) -> tuple[float, float, float]:
+    """The test fails if any is over 1."""
+    spread = np.sqrt(np.square(found.ratios).sum() / limits.squares)
+    return float(found.ratios.max(initial=0)) / limits.largest, float(spread), abs(found.slope) / limits.slope

@@ -1,0 +1,164 @@
+"""How much a pass shows: which elements could have been anything, and the least error that would have been caught."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from math import inf, sqrt
+
+import numpy as np
+
+from opgold.oracle.judging.expectation import Piece
+from opgold.oracle.judging.meaningless import meaningless
+from opgold.oracle.judging.noise import ExpectedNoise
+from opgold.oracle.judging.verdict import PASS, Accuracy, Verdict, comparable, components, position_in
+from opgold.reference.arithmetic.interval import UNJUDGED, Interval
+from opgold.reference.arithmetic.rounding import spacing
+from opgold.spec.caching import cached_property
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array, DType, dtype_of
+
+# An element is not judged if it may be off by more than this share of its output's largest value.
+WIDEST = 0.25
+# Up to this many unit roundoffs of the inputs' scale, a number is as good as zero.
+CLEAR_OF_ZERO = 1024
+# An output has cancelled if its bounds are this many times its values. They must still be small beside the inputs.
+CANCELLED, BESIDE_INPUTS = 16, 1 / 64
+# An interval of more unit roundoffs of its value than this comes from a long sum, a cancellation or an underflow.
+WELL_CONDITIONED = 256
+# The largest value is known only after the last slab. Until then widths are counted in classes, so many to a binade.
+CLASSES = 8
+_UNBOUNDED = 1 << 20
+
+_NO_BOUND = "an intermediate may overflow, or lose all its digits"
+_WIDE = "rounding alone may move them by over a quarter of the largest value"
+
+
+def _half_widths(interval: Interval, dtype: DType) -> Array:
+    """An expected NaN or infinity has none."""
+    half = np.asarray(interval.hi / 2 - interval.lo / 2 if dtype.inexact else np.zeros(interval.value.shape))
+    if not half.max(initial=0) < inf:
+        lo, hi = (np.clip(end, -dtype.largest, dtype.largest) for end in interval[1:3])
+        half = np.where(lo <= hi, hi / 2 - lo / 2, 0)
+    return np.where(interval.flags & UNJUDGED != 0, inf, half) if interval.flags.any() else half
+
+
+def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
+    """An element that has lost its own digits is measured in ULP of the output's rms, if that is larger."""
+    dtype, error = dtype_of(got.dtype).real, np.abs(comparable(components(got)) - interval.value)
+    if not (differs := (error > 0) & (error < inf) & among).any():
+        return 0.0
+    size = np.abs(interval.value[differs]).astype(np.float64)
+    half = interval.hi[differs] / 2 - interval.lo[differs] / 2
+    if (is_blurred := ~(half <= max(WELL_CONDITIONED * dtype.compute.unit, 4 * dtype.unit) * size)).any():
+        sizes = np.abs(interval.value[np.isfinite(interval.value)])
+        top = float(sizes.max()) or 1.0
+        size = np.where(is_blurred, np.maximum(size, top * (sqrt(np.square(sizes / top).mean()) or 1)), size)
+    return float((error[differs] / spacing(size, dtype)).max())
+
+
+def _resolution(size: Array, half: Array, noise: ExpectedNoise | None) -> float:
+    sharpest = float(np.fmin.reduce(half / size, None, initial=inf))
+    signal = sqrt(np.square(noise.centre / noise.scale, dtype=np.float64).sum()) if noise else 0
+    return min(sharpest, sqrt(noise.limits.squares) / signal, noise.limits.slope) if noise and signal > 1 else sharpest
+
+
+@dataclass
+class _Output:
+    dtype: DType  # Of a component, if the output is complex.
+    elements: int = 0
+    largest: float = 0.0
+    resolution: float = inf
+    widest: float = 0.0  # Of the elements that have bounds.
+    # Of the elements that may turn out too wide, by the class of their width: how many, and the first one.
+    wide: Counter[int] = field(default_factory=Counter)
+    first: dict[int, tuple[int, ...]] = field(default_factory=dict)
+
+
+class Sharpness:
+    """It is told of each slab in turn. On a user's `own` data every element must be judged, and on drawn data most."""
+
+    def __init__(self, call: Call, *, own: bool = False, resolves: bool = False) -> None:
+        """To work out the resolution costs the noise of every slab."""
+        self._resolves = resolves
+        self._call, self._own, self._max_ulp, self._zeros_pass = call, own, 0.0, True
+        self._outputs = [_Output(dtype_of(output.dtype).real) for output in call.outputs]
+
+    @cached_property
+    def _input_scale(self) -> float:
+        """The largest input, or 1 if that is less."""
+        largest = 0.0
+        for _, x in self._call.tensors():
+            for block in np.nditer(x, ["external_loop", "buffered", "zerosize_ok"]):
+                if (largest := max(largest, np.fmax.reduce(np.abs(np.asarray(block, np.complex128))))) >= 1:
+                    return 1.0
+        return largest or 1.0
+
+    def add(self, piece: Piece, got: list[Array] | None = None) -> None:
+        for number, (output, interval) in enumerate(zip(self._outputs, piece.intervals, strict=True)):
+            output.elements += interval.value.size
+            half, size = _half_widths(interval, output.dtype), np.abs(interval.value)
+            if output.dtype.inexact:
+                size = size if size.max(initial=0) < inf else np.where(size < inf, size, 0)
+                output.largest = max(output.largest, float(size.max(initial=0)))
+                if (
+                    noise := piece.noise[number]
+                    if self._resolves or half.max(initial=0) > WIDEST * output.largest
+                    else None
+                ):
+                    half = np.minimum(half, noise.scale * noise.limits.largest)
+                if self._resolves:
+                    output.resolution = min(output.resolution, _resolution(size, half, noise))
+                    output.widest = max(output.widest, float(half.max(initial=0, where=half < inf)))
+            wide = half > WIDEST * output.largest
+            if got and output.dtype.inexact:
+                self._max_ulp = max(self._max_ulp, worst_ulp(got[number], interval, ~wide))
+            if self._zeros_pass:
+                self._zeros_pass = bool(((np.abs(interval.value) <= half) | (half == inf)).all())
+            if wide.any():
+                self._note(piece, number, half, wide & ~meaningless(piece, number) if self._own else wide)
+
+    def _note(self, piece: Piece, number: int, half: Array, wide: Array) -> None:
+        output, places = self._outputs[number], np.flatnonzero(wide)
+        classes = np.minimum(np.floor(CLASSES * np.log2(half.flat[places])), _UNBOUNDED).astype(int)
+        for width, at, count in zip(*np.unique(classes, return_index=True, return_counts=True), strict=True):
+            output.wide[width] += int(count)
+            output.first.setdefault(width, position_in(piece.regions[number], np.unravel_index(places[at], half.shape)))
+
+    def _is_judged(self, output: _Output, width_class: int) -> bool:
+        if width_class == _UNBOUNDED:
+            return False
+        width, dtype = 2.0 ** (width_class / CLASSES), output.dtype
+        zero = CLEAR_OF_ZERO * max(dtype.compute.unit * self._input_scale, dtype.compute.smallest_normal)
+        has_cancelled = CANCELLED * output.largest <= width <= BESIDE_INPUTS * self._input_scale
+        return width <= max(WIDEST * output.largest, zero, dtype.smallest_normal) or has_cancelled
+
+    def _resolution_of(self, output: _Output) -> float:
+        """An output that is zero, or has cancelled, has no size of its own. It is measured against the inputs."""
+        if output.resolution <= WIDEST:
+            return max(output.resolution, output.dtype.unit)
+        return min(output.widest / self._input_scale, WIDEST) if output.widest else 0.0
+
+    def verdict(self) -> Verdict:
+        """Of an answer in which no test found a fault."""
+        outputs = self._outputs
+        unjudged = [(n, each) for n, y in enumerate(outputs) for each in y.wide if not self._is_judged(y, each)]
+        count, elements = sum(outputs[n].wide[each] for n, each in unjudged), sum(y.elements for y in outputs)
+        resolution = max(map(self._resolution_of, outputs), default=0.0) if self._resolves else None
+        accuracy = Accuracy(self._max_ulp, elements - count, elements, resolution)
+        if not count or not (self._own or self._zeros_pass or 2 * count > elements):
+            return replace(PASS, accuracy=accuracy)
+        number, position = min((n, outputs[n].first[each]) for n, each in unjudged)
+        label = self._call.output_names[number] if len(outputs) > 1 else ""
+        cause = _NO_BOUND if any(each == _UNBOUNDED for _, each in unjudged) else _WIDE
+        detail = f"{count:,} of {elements:,} elements could be anything: {cause}"
+        where = f"{label}{list(position[: len(self._call.outputs[number].shape)])}"
+        return Verdict("unjudged", detail=detail, where=where, accuracy=accuracy)
+
+
+@np.errstate(all="ignore")
+def best_verdict(call: Call, pieces: Iterable[Piece]) -> Verdict:
+    """That of a right answer, on drawn data."""
+    sharpness = Sharpness(call)
+    for piece in pieces:
+        sharpness.add(piece)
+    return sharpness.verdict()

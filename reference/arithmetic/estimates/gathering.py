@@ -1,0 +1,77 @@
+"""What a sum and a matrix product share: both gather the noise of many terms, and add some of their own."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from opgold.reference.arithmetic import shadows
+from opgold.reference.arithmetic.enclosure import Enclosure
+from opgold.reference.arithmetic.noise import BIAS_REACH, REACH, ROUNDING_SHARE, Noise, Sources, finite
+from opgold.reference.arithmetic.shadows import Linear, Shadows
+from opgold.spec.dtypes import Array
+
+# Slack may be a bias, as a polynomial's error is. One at the very bound is then 2.5 times the noise.
+BIAS_SHARE = 0.4
+# Variances are kept in float64, where the square of anything smaller would underflow.
+LEAST_DEVIATION = 1e-150
+
+
+@dataclass
+class Gathered:
+    """The errors of a total, as they are collected."""
+
+    total: Enclosure  # With its worst-case radius, which no error of its own can pass.
+    sources: Sources
+    random: list[Shadows] = field(default_factory=list)
+    bias: list[Shadows] = field(default_factory=list)
+    # Each part's square is counted apart, so that the radius never relies on two of them cancelling.
+    counted: Array = field(default_factory=lambda: np.zeros(()))
+    fresh: Array = field(default_factory=lambda: np.zeros(()))
+
+    def take_from(self, x: Enclosure, linear: Linear, squared: Linear) -> None:
+        """The errors of an operand. `linear` maps it to the total, and `squared` does so with squared coefficients."""
+        if x.exact:
+            return
+        if x.noise.random:
+            self._take_random(x, linear, squared)
+        if x.noise.bias:
+            self.bias.append(shadows.through(lambda row: linear(finite(row)), x.noise.bias, x.shape))
+            self.counted = self.counted + BIAS_REACH**2 * shadows.mean_square(self.bias[-1])
+        slack = np.broadcast_to(finite(x.slack), x.shape)
+        self.fresh = self.fresh + ROUNDING_SHARE**2 * squared(np.square(slack))
+        self.add_bias(-BIAS_SHARE * linear(np.copysign(slack, x.near)))
+        self.add_bias(BIAS_SHARE * linear(slack))
+
+    def _take_random(self, x: Enclosure, linear: Linear, squared: Linear) -> None:
+        squares = np.zeros(x.shape)
+
+        def mapped(row: Array) -> Array:
+            row = finite(row)
+            np.add(squares, np.square(row), out=squares)
+            return linear(row)
+
+        self.random.append(shadows.through(mapped, x.noise.random, x.shape))
+        found = shadows.mean_square(self.random[-1])
+        # A few shadows may all come out small by chance. What independent errors would give is known exactly.
+        self.fresh = self.fresh + np.fmax(squared(squares) / len(x.noise.random[0].table) - found, 0)
+        self.counted = self.counted + REACH**2 * found
+
+    def capped(self, error: Array) -> Array:
+        return finite(np.fmin(error, self.total.radius))
+
+    def add_random(self, deviation: Array) -> None:
+        self.fresh = self.fresh + np.square(self.capped(deviation + LEAST_DEVIATION))
+
+    def add_bias(self, error: Array) -> None:
+        error = finite(error)
+        self.bias.append(self.sources.shared(error))
+        self.counted = self.counted + np.square(BIAS_REACH * error)
+
+    def result(self, slack: Array) -> Enclosure:
+        total = self.total
+        fresh = self.sources.random(finite(total.near), finite(np.sqrt(self.fresh)))
+        # Where a variance has overflowed, only the worst case is known.
+        likely = np.sqrt(self.counted + REACH**2 * self.fresh)
+        noise = Noise(shadows.added(*self.random, fresh), shadows.added(*self.bias), finite(likely))
+        radius = np.where(np.isfinite(likely + total.radius), likely + self.capped(slack), total.radius)
+        return Enclosure(total.model, total.value, np.where(total.radius == 0, 0, radius), total.flags, noise=noise)

@@ -1,0 +1,76 @@
+"""The noise of a matrix product, whose accumulator may round to nearest, or truncate as a tensor core's does."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from opgold.reference.arithmetic.enclosure import Enclosure
+from opgold.reference.arithmetic.estimates.gathering import Gathered
+from opgold.reference.arithmetic.estimates.sums import SHORT, periodic_part
+from opgold.reference.arithmetic.noise import Sources, finite
+from opgold.spec.dtypes import Array
+
+CHUNKS = 4
+SAMPLED_SUMS = 8
+# Of u·√n times the sum of the terms of one sign. To add those first, the worst order, gives 1.6 times as much.
+ORDER_SHARE = 0.15
+# The partial sums of a random walk, on average, over the 2-norm of its steps.
+MEAN_WALK = 0.5
+# For each term, truncation loses this many unit roundoffs of the partial sum: when a block's sum is cut, and when
+# the term itself is. The second cancels between terms of opposite signs.
+BLOCK_LOSS, TERM_LOSS = 0.1, 0.7
+# It cancels less well between long runs of each sign, whose partial sums lie in different binades.
+RUNS_SHARE = 0.25
+
+
+def _periodic_share(a: Array, b: Array) -> float:
+    """How much of a sum's magnitude some stride gathers. To know that of every sum would cost too much."""
+    *stack, rows, columns = shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    spread = (np.arange(SAMPLED_SUMS) * (axis + 2**0.5) ** 0.5 % 1 for axis in range(len(shape)))
+    *batch, row, column = ((share * n).astype(np.intp) for share, n in zip(spread, shape, strict=True))
+    left = np.broadcast_to(a, (*stack, rows, a.shape[-1]))[(*batch, row)]
+    right = np.broadcast_to(b.swapaxes(-1, -2), (*stack, columns, a.shape[-1]))[(*batch, column)]
+    terms = left * right
+    return float(finite(periodic_part(terms) / np.abs(terms).sum(-1)).max())
+
+
+def _truncation_drift(a: Array, b: Array, magnitude: Array, norm: Array, count: Array) -> Array:
+    """In unit roundoffs. Truncation pulls each partial sum towards zero, so its errors add up."""
+    depth = a.shape[-1]
+    edges = [depth * chunk // CHUNKS for chunk in range(CHUNKS + 1)]
+    chunks = [a[..., start:stop] @ b[..., start:stop, :] for start, stop in pairwise(edges)]
+    *prefixes, total = accumulate(chunks)
+    forwards, backwards = sum(map(np.abs, prefixes)), sum(np.abs(total - prefix) for prefix in prefixes)
+    periodic = _periodic_share(a, b) if depth > SHORT else 0
+    partial = (np.maximum(forwards, backwards) + np.abs(total) / 2) / CHUNKS
+    partial = np.maximum(partial, np.maximum(MEAN_WALK * norm, periodic * magnitude / 4))
+    imbalance = np.abs(np.sign(a).astype(np.float32) @ np.sign(b).astype(np.float32)) / count
+    runs = np.fmax(sum(map(np.abs, chunks)) / magnitude, periodic)
+    one_sided = np.fmin(np.fmax(np.fmax(np.abs(total) / magnitude, imbalance), RUNS_SHARE * runs), 1)
+    return np.copysign(count * partial * (BLOCK_LOSS + TERM_LOSS * one_sided), -(sum(prefixes) + total))
+
+
+def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sources) -> Enclosure:
+    """`product` is that of `a` and `b` with its worst-case radius."""
+    if not (product.value.size and a.shape[-1]):
+        return product
+    model, left, right = a.model, finite(a.near), finite(b.near)
+    unit, left_squares, right_squares = model.unit_of(model.accumulator), np.square(left), np.square(right)
+    magnitude, norm = np.abs(left) @ np.abs(right), np.sqrt(left_squares @ right_squares)
+    count = np.minimum((a.reach > 0).sum(-1, keepdims=True), (b.reach > 0).sum(-2, keepdims=True))
+    size = np.abs(finite(product.near))
+
+    errors = Gathered(product, sources)
+    errors.take_from(a, lambda row: row @ right, lambda squares: squares @ right_squares)
+    errors.take_from(b, lambda row: left @ row, lambda squares: left_squares @ squares)
+    errors.add_random(unit * (ORDER_SHARE * np.sqrt(count) * (magnitude + size) / 2 + norm))
+    drift = unit * _truncation_drift(left, right, magnitude, norm, count)
+    errors.add_bias(np.copysign(errors.capped(np.abs(drift)), drift))
+    slack = unit * size + count * (2 * model.underflow)
+    if not (a.exact or b.exact):  # Two errors multiply, which shows where both factors are near zero.
+        slack = slack + np.sqrt(_squared_radius(a) @ _squared_radius(b)) / 6
+    return errors.result(slack)
+
+
+def _squared_radius(x: Enclosure) -> Array:
+    return np.broadcast_to(np.square(finite(x.radius)), x.shape)

@@ -1,0 +1,115 @@
+"""The noise of a sum, in any order that a kernel really takes: forwards, backwards, in blocks or with any stride."""
+
+from collections.abc import Callable
+from math import log
+
+import numpy as np
+
+from opgold.reference.arithmetic.enclosure import Enclosure
+from opgold.reference.arithmetic.estimates.gathering import Gathered
+from opgold.reference.arithmetic.grouping import AlongAxes, Grouping, Prefixes
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources, finite
+from opgold.reference.arithmetic.rounding import spacing
+from opgold.spec.dtypes import Array, DType
+
+# Up to this length, to add all positive terms first is hardly worse than a real order.
+SHORT = 64
+# An order that was not measured is a random walk, whose partial sums reach about this many times the terms' 2-norm.
+WALK = 1.5
+# Multiples of the accumulator's ULP. A kernel may scale its terms first, and then they fall elsewhere on the grid.
+GRIDS = (1, 0.79, 0.61, 0.5)
+
+
+def periodic_part(rows: Array) -> Array:
+    """How far the strongest period of each row stands out from what independent terms would show by chance.
+
+    A sum with a stride has large partial sums only if the terms have a period.
+    """
+    from scipy.fft import next_fast_len, rfft  # SciPy is slow to import.
+
+    centred = rows - rows.mean(-1, keepdims=True)
+    peak = np.abs(rfft(centred, next_fast_len(rows.shape[-1], real=True))).max(-1)
+    return np.sqrt(np.fmax(np.square(peak) - (log(rows.shape[-1]) + 6) * np.square(centred).sum(-1), 0))
+
+
+def _by_rows(measure: Callable[[Array], Array], terms: Array, grouping: AlongAxes, like: Array) -> Array:
+    rows = np.moveaxis(terms, grouping.axes, range(-len(grouping.axes), 0)).reshape(-1, grouping.sizes)
+    return measure(rows).reshape(like.shape)
+
+
+def _largest_of_rows(rows: Array) -> Array:
+    prefixes = rows.cumsum(-1)
+    return np.maximum(prefixes.max(-1, initial=0) - prefixes.min(-1, initial=0), periodic_part(rows))
+
+
+def _largest_partial_sum(terms: Array, grouping: Grouping, magnitude: Array, total: Array) -> Array:
+    one_sign_first = (magnitude + np.abs(total)) / 2
+    if isinstance(grouping, Prefixes):
+        highest, lowest = (each.accumulate(total, grouping.axis) for each in (np.maximum, np.minimum))
+        measured = np.maximum(highest, 0) - np.minimum(lowest, 0)
+    elif isinstance(grouping, AlongAxes) and grouping.sizes > SHORT and (magnitude > 2 * np.abs(total)).any():
+        measured = _by_rows(_largest_of_rows, terms, grouping, total)
+    else:
+        return one_sign_first
+    return np.fmin(one_sign_first, np.maximum(measured, WALK * np.sqrt(grouping.add(np.square(terms)))))
+
+
+def _lost_on(grid: Array, terms: Array) -> Array:
+    """The error of adding each term to any number on the grid."""
+    steps = terms / grid
+    return (np.rint(steps) - steps) * grid
+
+
+def _dependent_error(terms: Array, grouping: Grouping, partial: Array, magnitude: Array, accumulator: DType) -> Array:
+    """Equal terms round the same way each time, and small ones are lost whole. Such errors add up."""
+    ulp = spacing(partial, accumulator)
+    ulp = ulp if isinstance(grouping, Prefixes) else grouping.to_members(ulp)
+    signs = np.sign(terms) if terms.min(initial=0) < 0 else None
+    worst = np.zeros(partial.shape)
+    for multiple in GRIDS:
+        lost = _lost_on(ulp * multiple, terms)
+        worst = np.fmax(worst, np.abs(grouping.add(lost)))
+        if signs is not None:  # As far as an order keeps the signs apart, their errors need not cancel.
+            worst = np.fmax(worst, np.abs(grouping.add(lost * signs)) * partial / magnitude)
+    return np.maximum.accumulate(worst, grouping.axis) if isinstance(grouping, Prefixes) else worst
+
+
+def _running_mean_error(rows: Array, accumulator: DType) -> Array:
+    """The same for Welford's method, whose steps are equal on a ramp, and are lost where the terms hardly differ."""
+    counts, worst = np.arange(1.0, rows.shape[-1] + 1), np.zeros(len(rows))
+    for ordered, multiples in ((rows, GRIDS), (rows[:, ::-1], GRIDS[:2])):
+        means = ordered.cumsum(-1) / counts
+        steps, ulp = np.diff(means), spacing(means[:, 1:], accumulator)
+        for multiple in multiples:
+            worst = np.fmax(worst, np.abs(_lost_on(ulp * multiple, steps) @ counts[1:]))
+    return worst
+
+
+def likely_total(
+    x: Enclosure, total: Enclosure, sources: Sources, grouping: Grouping, running: bool, accumulator: DType
+) -> Enclosure:
+    """`total` is the sum of `x` with its worst-case radius."""
+    if not (total.value.size and x.value.size):
+        return total
+    terms, unit = finite(x.near), x.model.unit_of(accumulator)
+    value, magnitude = grouping.add(terms), grouping.add(np.abs(terms))
+    count = grouping.sizes if running else grouping.add(np.asarray(x.reach > 0, np.float64))
+    partial = _largest_partial_sum(terms, grouping, magnitude, value)
+    deviation = ROUNDING_SHARE * unit * np.sqrt(count) * partial
+    dependent = _dependent_error(terms, grouping, partial, magnitude, accumulator)
+    if running and isinstance(grouping, AlongAxes):
+        drift = _by_rows(lambda rows: _running_mean_error(rows, accumulator), terms, grouping, value)
+        dependent = np.fmax(dependent, drift)
+
+    errors = Gathered(total, sources)
+    errors.take_from(x, grouping.add, grouping.add)
+    # Independent errors show in that measure too, and are already counted.
+    dependent = errors.capped(np.fmax(dependent - 2 * deviation, 0)) * np.sqrt(0.5)
+    errors.add_random(np.hypot(deviation, dependent))
+    # Each prefix inherits the error of the one before.
+    bias = np.hypot(dependent, errors.capped(deviation) / 2) if isinstance(grouping, Prefixes) else dependent
+    if bias.any():
+        errors.add_bias(-np.copysign(bias, value))
+    slack = unit * np.abs(value) + count * x.model.underflow
+    # Each term meets a running mean with another error, so that error does not cancel from a variance.
+    return errors.result(slack + deviation + dependent if running else slack)

@@ -1,0 +1,125 @@
+"""The error that a kernel is likely to make, where a radius bounds the error that it can make.
+
+The reference runs once more for this, on numbers that have `Sources`. In that run each sum and each rounding to 16 bits
+perturbs the ball's shadows, and adds only a likely reach to its radius, so radii do not blow up along a chain. Whatever
+else widens a radius stays in it as slack, and turns into noise at the next sum. So an op needs no code for its noise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from opgold.reference.arithmetic import shadows
+from opgold.reference.arithmetic.rounding import nearest
+from opgold.reference.arithmetic.shadows import ONLY_COLUMN, Shadows, Term
+from opgold.spec.dtypes import F32, Array, DType, Shape
+
+RANDOM_SHADOWS = 8
+# A likely radius: in standard deviations of a random error, and in multiples of a bias.
+REACH, BIAS_REACH = 6, 3
+# The standard deviation of a rounding error over its bound, on average across a binade.
+ROUNDING_SHARE = 0.45
+# How much of a real rounding error the shadows get that stand for a kernel which rounds in only some places.
+SAME_ROUNDING_SHARE = 0.5
+
+_COLUMN_BITS = 12
+_GOLDEN = 0x9E37_79B9_7F4A_7C15
+
+
+def _scrambled(keys: Array) -> Array:
+    """SplitMix64's output function. NumPy does not promise that its own generators will keep their streams."""
+    for shift, factor in ((30, 0xBF58_476D_1CE4_E5B9), (27, 0x94D0_49BB_1331_11EB)):
+        keys = (keys ^ keys >> np.uint64(shift)) * np.uint64(factor)
+    return keys ^ keys >> np.uint64(31)
+
+
+@cache
+def _directions() -> Array:
+    """Each column has a mean square of exactly 1, and the columns add up to zero."""
+    count = RANDOM_SHADOWS << _COLUMN_BITS - 1
+    half = _scrambled(np.arange(1, count + 1, dtype=np.uint64) * np.uint64(_GOLDEN)).view(np.int64) * 2.0**-63
+    half = half.reshape(RANDOM_SHADOWS, -1)
+    return np.concatenate([half, -half], 1) / np.tile(np.sqrt(np.square(half).mean(0)), 2)
+
+
+class Sources:
+    """Makes the errors of one run. Each source has errors of its own, which depend only on its turn and its values."""
+
+    def __init__(self) -> None:
+        self._random = self._shared = 0
+
+    def random(self, values: Array, deviation: Array, dtype: DType = F32) -> Shadows:
+        """Errors that are independent, except that values which `dtype` can barely tell apart get the same one."""
+        self._random += 1
+        salt = _scrambled(np.array([self._random * _GOLDEN % 2**64], np.uint64))[0] | np.uint64(1)
+        keys = np.asarray(np.abs(values)).view(np.uint64) >> np.uint64(max(52 - dtype.precision, 0))
+        columns = np.asarray(keys * salt >> np.uint64(64 - _COLUMN_BITS)).view(np.intp)
+        return (Term(_directions(), columns, np.asarray(np.copysign(deviation, values))),)
+
+    def shared(self, error: Array, apart: float = 1) -> Shadows:
+        """An error that a kernel makes in all elements or in none, such as a drift towards zero.
+
+        The first shadow has every such error at once. In the other three, sources lie far apart on a sphere, so that
+        no two of them cancel. `apart` scales those three.
+        """
+        self._shared += 1
+        height, turn = 2 * (self._shared * 0.7548776662 % 1) - 1, 2 * np.pi * (self._shared * 0.5698402910 % 1)
+        ring = np.sqrt(3 * (1 - height**2))
+        point = apart * np.array([np.sqrt(3) * height, ring * np.cos(turn), ring * np.sin(turn)])
+        return (Term(np.append(1, point)[:, None], ONLY_COLUMN, np.asarray(error)),)
+
+
+class Noise(NamedTuple):
+    """Random errors have long tails and a bias does not, so the two are kept apart."""
+
+    random: Shadows
+    bias: Shadows
+    radius: Array  # The part of the ball's radius that stands for these shadows. The rest is slack.
+    grid: DType | None = None  # The type that it has just been rounded to. Rounding to that again changes nothing.
+
+    def scaled(self, slope: Array) -> Noise:
+        return Noise(shadows.scaled(self.random, slope), shadows.scaled(self.bias, slope), self.radius * np.abs(slope))
+
+    def plus(self, other: Noise) -> Noise:
+        random, bias = shadows.added(self.random, other.random), shadows.added(self.bias, other.bias)
+        return Noise(random, bias, self.radius + other.radius)
+
+
+SILENCE = Noise((), (), np.zeros(()))
+
+
+class HasNoise(Protocol):
+    noise: Noise
+
+    @property
+    def shape(self) -> Shape: ...
+
+
+def moved_noise(move: Callable[..., Array], balls: Sequence[HasNoise]) -> Noise:
+    if all(ball.noise is SILENCE for ball in balls):
+        return SILENCE
+    random, bias, radii, grids = zip(*(ball.noise for ball in balls), strict=True)
+    shapes = [ball.shape for ball in balls]
+    radius = np.asarray(move(*map(np.broadcast_to, radii, shapes)), np.float64)
+    grid = grids[0] if all(each is grids[0] for each in grids) else None
+    return Noise(shadows.moved(move, random, shapes), shadows.moved(move, bias, shapes), radius, grid)
+
+
+def finite(array: Array) -> Array:
+    """With zero in place of infinities and NaN, which have no noise."""
+    return array if np.isfinite(np.sum(array)) else np.where(np.isfinite(array), array, 0)
+
+
+def after_rounding(noise: Noise, sources: Sources, near: Array, dtype: DType) -> Noise:
+    near = finite(near)
+    bound = np.where(near == 0, 0, np.maximum(np.abs(near) * dtype.unit, dtype.smallest / 2))
+    random = sources.random(near, ROUNDING_SHARE * bound, dtype)
+    # Rounding can be biased: gelu(x) near 2.7 rounds back up to x, and a state stalls once its steps are under half an
+    # ULP. So the first shadow really rounds.
+    held = near + next(shadows.deviations(noise.bias), 0)
+    bias = sources.shared(finite(nearest(np.asarray(held), dtype) - held), SAME_ROUNDING_SHARE)
+    return noise.plus(Noise(random, bias, bound))._replace(grid=dtype)

@@ -1,6 +1,6 @@
 """A call whose arguments have been bound and checked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple
@@ -51,13 +51,15 @@ class Call:
     outputs: list[Meta] = field(default_factory=list)
     output_names: list[str] = field(default_factory=list)
     targets: dict[int, str] = field(default_factory=dict)  # The outputs that are written into a parameter's tensor.
+    # For a part of a larger call: what depends on where in that it lies. Its `written` stays that of the whole.
+    placement: Mapping[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         return self.args[name]
 
     def on(self, tensors: dict[str, Any]) -> "Call":
         """The same call, on other tensors of the same shapes and dtypes."""
-        inferred = self.dtype, self.outputs, self.output_names, self.targets
+        inferred = self.dtype, self.outputs, self.output_names, self.targets, self.placement
         return Call(self.op, self.name, self.written | tensors, self.args | tensors, self.chosen, *inferred)
 
     def resolve(self, name: str, value: Any) -> None:

@@ -79,6 +79,8 @@ def expand(call: Call, bind: Bind, step: Step, read: Read) -> list[Value]:
         return tensor if isinstance(tensor, Value) else Value(tensor.shape, tensor.dtype, tensor)
 
     call = map_tensors(call, wrapped)
+    if "body" in call.placement:
+        return call.placement["body"](call, step)
     if isinstance(call.op, MadeOp):
         return call.op.body(call, step)
     core = Core(call, bind, step, read)

@@ -129,8 +129,8 @@ def planned(operands: tuple[Labels, ...], output: Labels, shapes: tuple[Shape, .
     return Contraction(prepared, _steps(prepared, kept, long), kept, tuple(extents[label] for label in output), long)
 
 
-@lru_cache(256)
-def parsed(equation: str, shapes: tuple[Shape, ...]) -> Contraction:
+def labelled(equation: str, shapes: tuple[Shape, ...]) -> tuple[tuple[Labels, ...], Labels]:
+    """The labels of each operand's axes, and of the output's."""
     inputs, arrow, result = equation.replace(" ", "").partition("->")
     terms = inputs.split(",")
     if len(terms) != len(shapes):
@@ -146,7 +146,12 @@ def parsed(equation: str, shapes: tuple[Shape, ...]) -> Contraction:
     for label, count in Counter(output).items():
         if label not in uses or count > 1:
             raise EquationError(f"has the output label {label} {'twice' if label in uses else 'in no operand'}")
-    return planned(operands, output, shapes)
+    return operands, output
+
+
+@lru_cache(256)
+def parsed(equation: str, shapes: tuple[Shape, ...]) -> Contraction:
+    return planned(*labelled(equation, shapes), shapes)
 
 
 def paired(first: Shape, second: Shape, first_axes: Shape, second_axes: Shape) -> Contraction:

@@ -28,6 +28,26 @@ class Slide(NamedTuple):
     def span(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
+    def under(self, windows: slice) -> slice:
+        """The elements that these windows read, and at least one."""
+        first, last = (i * self.stride - self.padding for i in (windows.start, windows.stop - 1))
+        return _within(first, last + self.span, self.length)
+
+    def over(self, elements: slice) -> slice:
+        """The windows that read these elements, and at least one."""
+        first = -((self.span - 1 - elements.start - self.padding) // self.stride)
+        return _within(first, (elements.stop - 1 + self.padding) // self.stride + 1, self.count)
+
+    def part(self, elements: slice, windows: slice) -> "Slide":
+        """Its padding may be negative."""
+        padding = self.padding + elements.start - windows.start * self.stride
+        return self._replace(length=elements.stop - elements.start, count=windows.stop - windows.start, padding=padding)
+
+
+def _within(start: int, stop: int, length: int) -> slice:
+    start = min(max(start, 0), length - 1)
+    return slice(start, min(max(stop, start + 1), length))
+
 
 def counts(slides: Sequence[Slide]) -> Shape:
     return tuple(slide.count for slide in slides)
@@ -78,6 +98,8 @@ def require_paddable(call: Call, name: str, mode: str, length: int, padding: int
 
 def sliding(call: Call, lengths: Shape, sizes: Shape) -> list[Slide]:
     """By the call's `stride` and `padding`, and its `dilation`, `ceil_mode` and padding `mode` if it has them."""
+    if "slides" in call.placement:
+        return call.placement["slides"]
     slides = []
     for length, size, steps in zip(lengths, sizes, _steps(call, len(sizes)), strict=True):
         slide = Slide(length, 0, size, *steps)
@@ -98,6 +120,8 @@ def sliding(call: Call, lengths: Shape, sizes: Shape) -> list[Slide]:
 
 def spreading(call: Call, lengths: Shape, sizes: Shape) -> list[Slide]:
     """For a transposed convolution: the windows of its result, one for each position of its input."""
+    if "slides" in call.placement:
+        return call.placement["slides"]
     rank, slides = len(sizes), []
     axes = zip(lengths, sizes, _steps(call, rank), per_axis(call, "output_padding", rank), strict=True)
     for count, size, steps, extra in axes:

@@ -25,7 +25,10 @@ class Tiling(NamedTuple):
 
 def may_repeat(op: Op) -> bool:
     """Maps, rows, reductions, products, and ops with an index tensor."""
-    is_independent = op.mixes is not None and (parts(op.mixes)[0] in _INDEPENDENT or op.family == "product")
+    rule = parts(op.mixes)[0] if op.mixes else None
+    is_independent = rule in _INDEPENDENT or (
+        op.family == "product" and rule not in (None, "by_equation", "every_pair")
+    )
     return is_independent or any(param.indexes for param in op.params.values())
 
 

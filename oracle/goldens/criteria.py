@@ -12,12 +12,13 @@ from opgold.oracle.judging.criteria import Criteria, Marked, criteria_for, loose
 from opgold.oracle.judging.expectation import Piece, assembled, expected
 from opgold.oracle.judging.profiles import BUILT_IN, Profiles, load_profile
 from opgold.oracle.judging.several_answers import UndecidableError
-from opgold.oracle.judging.slabs import Region, slabs
+from opgold.oracle.judging.slabs import slabs
 from opgold.oracle.judging.truncation import lean, marks_of
 from opgold.reference.arithmetic.model import Profile
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import DTYPES, Array
 from opgold.spec.errors import UsageError
+from opgold.spec.regions import Region
 
 UNTOLD = "its errors lean to one side, and the set does not say whether its profile allows that"
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Protocol
 from opgold.oracle.judging import several_answers, width
 from opgold.oracle.judging.expectation import Piece, expected, settled_outputs
 from opgold.oracle.judging.profiles import BUILT_IN, Profiles
-from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.truncation import lean, marks_of
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array
+from opgold.spec.regions import Region
 
 # An index into an output, and the truncation test's marks for the elements that it selects.
 Marked = tuple[Any, Array]

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from opgold.oracle.cases.recipe import work
-from opgold.oracle.judging.slabs import Region, slabs
+from opgold.oracle.judging.slabs import slabs
 from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.numbers import FLOAT64
 from opgold.reference.run import PRECISIONS, exact_intervals, intervals
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.dtypes import F64, Array, dtype_of
+from opgold.spec.regions import Region
 from opgold.spec.rules.mixing import mixing_of
 
 # Up to this size, elementwise ops on f64 are judged with mpmath, so that their value is correctly rounded.
@@ -75,7 +76,7 @@ def _in_doubt(found: Interval, output: Meta) -> Array:
 
 def _exact_where(call: Call, doubts: list[Array]) -> list[Array]:
     """Values from mpmath, which is slow. An elementwise op needs it only for the elements in doubt."""
-    if mixing_of(call) != ({}, True) or not (shape := first_output(call)):
+    if not mixing_of(call).is_elementwise or not (shape := first_output(call)):
         return [each.value for each in exact_intervals(call)]
     chosen = np.any([doubt.reshape(*shape, -1).any(-1) for doubt in doubts], 0)
     few = map_tensors(call, lambda x: np.broadcast_to(x, shape)[chosen] if x.shape else x)

@@ -1,52 +1,113 @@
 """Cut a call into slabs along the axes that its op does not mix. Each fits in the cache, and memory stays flat."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import product
-from math import prod
-from typing import Any
+from itertools import pairwise, product
+from math import ceil, log, prod
+from typing import NamedTuple
 
-from opgold.spec.call import UNKNOWN, Call, Meta, first_output, is_tensor
+from opgold.oracle.judging.parts import Cutter, Sizes, cutter_of, smaller_call
+from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Shape
-from opgold.spec.rules.mixing import mixing_of
+from opgold.spec.regions import Region, extents, whole, with_cut
+from opgold.spec.rules.mixing import Part, mixing_of
+from opgold.spec.rules.shapes import with_extent
 
+# The most elements in a slab's output, and in any one of its intermediates, such as attention's scores.
 SLAB_ELEMENTS = 1 << 16
-
-Region = tuple[slice, ...]
-
-
-def _regions(shape: Shape, mixed: Shape) -> Iterator[Region]:
-    step = max(SLAB_ELEMENTS // prod(shape[axis] for axis in mixed), 1)
-    cuts = []
-    for axis in reversed(range(len(shape))):
-        if axis in mixed:
-            cuts.append([slice(None)])
-        else:
-            cuts.append([slice(start, start + step) for start in range(0, shape[axis], step)])
-            step = max(step // shape[axis], 1)
-    return product(*reversed(cuts))
+COMPUTED_ELEMENTS = 1 << 17
+# A computed element takes about 1,000 bytes to judge, and an element of an operand about 60.
+COMPUTED_WEIGHT = 16
+# The most that a slab holds in all, in elements of operands. That is about 250 MB.
+MOST_LOAD = 1 << 22
+# A slab may read this many times what a single element of the output needs.
+OPERAND_ROOM = 2.5
+# A call with so few elements in its tensors is not worth measuring.
+FEW_ELEMENTS = 1 << 12
+# An outer axis keeps a slab's rows in one piece, so it is cut first unless another wastes this much less work.
+NEGLIGIBLE_WASTE = 0.05
 
 
-def _part(value: Any, region: Region) -> Any:
-    if not is_tensor(value) or not value.shape:
-        return value
-    aligned = zip(region[-value.ndim :], value.shape, strict=True)
-    return value[tuple(cut if extent > 1 else slice(None) for cut, extent in aligned)]
+def _load(sizes: Sizes) -> int:
+    return sizes.operands + COMPUTED_WEIGHT * sizes.computed
+
+
+class _Limits(NamedTuple):
+    output: int
+    computed: int
+    load: float
+
+    @classmethod
+    def above(cls, least: Sizes) -> "_Limits":
+        """Every slab pays for what the least one needs, such as a long row or an MLP's weights.
+
+        Slabs that are small beside that would save little memory, and repeat its work many times.
+        """
+        room = max(least.computed, least.operands // COMPUTED_WEIGHT)
+        load = OPERAND_ROOM * least.operands + COMPUTED_WEIGHT * room
+        return cls(max(SLAB_ELEMENTS, room), max(COMPUTED_ELEMENTS, room), max(MOST_LOAD, load))
+
+    def excesses(self, sizes: Sizes) -> list[float]:
+        """How many times each limit is filled, and at least once."""
+        return [max(size / limit, 1) for size, limit in zip((*sizes[:2], _load(sizes)), self, strict=True)]
+
+
+def _slab_shape(cutter: Cutter, shape: Shape, least: Shape, limits: _Limits) -> Shape:
+    """Shrink one axis at a time: the one that repeats the least work for what it saves. A product's come out square."""
+    slab, sizes = shape, cutter(whole(shape))[1]
+    while (excess := max(limits.excesses(sizes))) > 1:
+        options = []
+        for axis in (axis for axis, n in enumerate(slab) if n > least[axis]):
+            count = ceil(shape[axis] / max(int(slab[axis] / min(excess, 2)), 1))
+            smaller = with_extent(slab, axis, ceil(shape[axis] / count))
+            own = cutter(whole(smaller))[1]
+            saved = log(prod(limits.excesses(sizes)) / prod(limits.excesses(own)))
+            repeated = log(_load(own) / _load(sizes) * slab[axis] / smaller[axis])
+            options.append((max(repeated, 0) / max(saved, 1e-9), smaller, own))
+        best = min(waste for waste, _, _ in options)
+        _, slab, sizes = next(option for option in options if option[0] <= best + NEGLIGIBLE_WASTE)
+    return slab
+
+
+def _evenly(length: int, most: int) -> list[slice]:
+    count = ceil(length / most)
+    return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
+
+
+def _parts(cutter: Cutter, limits: _Limits, region: Region) -> Iterator[Part]:
+    """A region that straddles a border, as between two groups of heads, needs far more. It is split there."""
+
+    def fits(own: Region, part: Part, sizes: Sizes) -> bool:
+        return part.regions[0] == own and max(limits.excesses(sizes)) <= 1.5
+
+    def overflows(axis: int, stop: int) -> bool:
+        head = with_cut(region, axis, slice(region[axis].start, stop))
+        return not fits(head, *cutter(head))
+
+    while not fits(region, *(found := cutter(region))):
+        axis = next((axis for axis, cut in enumerate(region) if not overflows(axis, cut.start + 1)), None)
+        if axis is None:
+            break
+        start, stop = region[axis].start, region[axis].stop
+        border = start + bisect_left(range(start + 1, stop), True, key=lambda end: overflows(axis, end))
+        yield cutter(with_cut(region, axis, slice(start, border)))[0]
+        region = with_cut(region, axis, slice(border, stop))
+    yield found[0]
 
 
 def slabs(call: Call) -> Iterator[tuple[Call, list[Region]]]:
     """Smaller calls, each with the region that it gives of every output."""
-    mixing = mixing_of(call)
-    shape, mixed = next(((call.shape(x), axes) for x, axes in mixing.axes.items()), (first_output(call), ()))
-    if not mixing.separable or prod(shape) <= SLAB_ELEMENTS or any(UNKNOWN in y.shape for y in call.outputs):
+    shape = slab = first_output(call)
+    elements = sum(x.size for _, x in call.tensors()) + sum(y.size for y in call.outputs)
+    # A view is cut only within a composite. Its regions need not make a grid.
+    may_cut = elements > FEW_ELEMENTS and (not call.op.view or mixing_of(call).separable)
+    if cutter := cutter_of(call) if may_cut else None:
+        least, sizes = cutter(whole((1,) * len(shape)))
+        limits = _Limits.above(sizes)
+        slab = _slab_shape(cutter, shape, extents(least.regions[0]), limits)
+    if cutter is None or slab == shape:
         yield call, [() for _ in call.outputs]
         return
-    for region in _regions(shape, mixed):
-        reduced = tuple(cut for axis, cut in enumerate(region) if axis not in mixed)
-        regions = [region if len(output.shape) == len(shape) else reduced for output in call.outputs]
-        outputs = [
-            Meta(tuple(len(range(n)[cut]) for n, cut in zip(output.shape, cuts, strict=True)), output.dtype)
-            for output, cuts in zip(call.outputs, regions, strict=True)
-        ]
-        args = {name: _part(value, region) for name, value in call.args.items()}
-        yield replace(call, args=args, outputs=outputs), regions
+    for region in product(*map(_evenly, shape, slab)):
+        for part in _parts(cutter, limits, region):
+            yield smaller_call(call, part), part.regions

@@ -5,9 +5,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from opgold.oracle.judging.slabs import Region
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.dtypes import Array, Shape, dtype_of
+from opgold.spec.regions import Region
 
 # An error over the true value, over the largest true value, over what the interval allows, and as it is.
 Measure = Literal["relative", "normwise", "intervals", "absolute"]

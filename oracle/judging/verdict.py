@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.symptom import Symptom, symptom_of
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, Interval
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array, Shape, dtype_of
+from opgold.spec.regions import Region
 
 Status = Literal["pass", "fail", "unsupported", "unjudged"]
 STATUSES: tuple[Status, ...] = ("pass", "fail", "unsupported", "unjudged")

@@ -58,7 +58,8 @@ def first_ambiguous(code: Code) -> str | None:
 def chain(judging: Judging) -> list[Array]:
     op = judging.call.op
     assert isinstance(op, Chain)
-    if culprit := first_ambiguous(op.code_for(judging.call)):
+    whole = judging.call.on(judging.call.written)
+    if culprit := first_ambiguous(op.code_for(whole)):
         raise UndecidableError(f"{culprit} has several right answers; `diverge` can judge it")
     is_undecided = all((interval.flags & UNJUDGED).all() for interval in judging.intervals)
     if is_undecided and any(UNKNOWN in y.shape for y in judging.call.outputs):

@@ -482,6 +482,7 @@ glu:
     dim: {type: axis, of: x, default: -1}
   outputs:
     y: {shape: {halved_axis: [x, dim]}, dtype: {first_of: x}}
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A, 2*N]}
@@ -502,6 +503,7 @@ reglu:
     gate: &gate {type: enum, among: [first, second, even, odd], default: first}
   outputs: &halved
     y: {shape: {halved_axis: x}, dtype: {first_of: x}}
+  mixes: {rearranges: x}
   cases: &pairs
     shapes: [{x: [A, 2*N]}, {x: [2*N]}, {x: [A, B, 2*N]}]
     data: *gates
@@ -521,6 +523,7 @@ geglu:
     approximate: *approximate
     gate: *gate
   outputs: *halved
+  mixes: {rearranges: x}
   cases: *pairs
   assumes:
     - *which
@@ -541,6 +544,7 @@ swiglu:
   constraints:
     - real_settings: limit
     - positive: limit
+  mixes: {rearranges: x}
   cases:
     shapes:
       - {x: [A, 2*N]}

@@ -20,7 +20,7 @@ scaled_dot_product_attention:
     - one_per_head: [q_scale, x]
     - one_per_head: [k_scale, key]
     - one_per_head: [v_scale, value]
-  mixes: {keys: [key, value, attn_mask]}
+  mixes: {keys_of_each_query: []}
   cases:
     shapes:
       - {x: [1, 2, L, D], key: [1, 2, N, D], value: [1, 2, N, D]}
@@ -82,7 +82,7 @@ attention:
     - one_per_head: [k_scale, key]
     - one_per_head: [v_scale, value]
     - softmax_options_fit: []
-  mixes: {keys: [key, value, attn_mask]}
+  mixes: {keys_of_each_query: []}
   cases:
     <<: &cases {data: [needle, peaked, opposed, piled, towering, ramp, nan, inf], work: {attention_scores: []}, grain: 8}
     shapes:

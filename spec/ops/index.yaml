@@ -117,6 +117,7 @@ index:
     y: {shape: {selected_by: [x, indices]}, dtype: {first_of: x}}
   data_constraints: [{entries_fit: [x, indices]}]
   view: if_possible
+  mixes: {by_brackets: [x, indices]}
   cases:
     shapes:
       - {x: [A, N], indices: [":", &n {shape: [N], dtype: i64}]}

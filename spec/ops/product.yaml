@@ -67,7 +67,7 @@ linear:
     - *activates_floats
     - *betas_need_situ
     - *positive_betas
-  mixes: {last_axes: [x, weight]}
+  mixes: {rows_by_rows: [x, weight]}
   cases:
     shapes:
       - {x: [A, N], weight: [B, N]}
@@ -142,7 +142,7 @@ mv:
     - of_rank: [1, vec]
     - same_dtype: [x, vec, bias]
     - *activates_floats
-  mixes: {last_axes: [x, vec]}
+  mixes: {rows_by_rows: [x, vec]}
   cases:
     shapes: [{x: [A, N], vec: [N]}, {x: [A, N], vec: [N], bias: [A]}]
     data: *brief
@@ -176,7 +176,7 @@ inner:
   outputs:
     y: {shape: *inner, dtype: *of_x}
   constraints: [*same_two]
-  mixes: {last_axes: [x, other]}
+  mixes: {paired_last_axes: [x, other]}
   cases:
     shapes:
       - {x: [A, N], other: [B, N]}
@@ -228,6 +228,7 @@ einsum:
     tensors: {type: tensors, dtypes: [numbers]}
   outputs:
     y: {shape: {einstein_sum: [equation, tensors]}, dtype: {first_of: tensors}}
+  mixes: {by_equation: [equation, tensors]}
   cases:
     shapes:
       - {equation: "ik,jk->ij", tensors: [[A, N], [B, N]]}
@@ -260,6 +261,7 @@ outer:
   outputs:
     y: {shape: {side_by_side: [x, other]}, dtype: &promoted {promote: [x, other]}}
   constraints: [*vectors]
+  mixes: {every_pair: [x, other]}
   cases:
     shapes: [{x: [A], other: [N]}, {x: [N], other: [A]}]
     data: &factors [wide, bits, specials, tiny, huge]

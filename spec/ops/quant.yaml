@@ -251,7 +251,7 @@ qlinear_woq: &qlinear
   outputs:
     y: {shape: &connected {as_floats: {fully_connected: [x, weight, bias, activation]}}, dtype: *own}
   constraints: &weight_constraints [&same_bias {same_dtype: [x, bias]}, &holds {hold_codes: [weight]}]
-  mixes: *rows
+  mixes: {rows_by_codes: [x, weight]}
   cases:
     shapes:
       - &int4_layer {x: [A, N], weight: {shape: [B, N], dtype: u4}, block_size: 32,

@@ -7,6 +7,7 @@ reshape:
   outputs:
     y: {shape: {reshaped_to: [x, shape]}, dtype: {first_of: x}}
   view: if_possible
+  mixes: {in_order: x}
   cases:
     shapes:
       - {x: [A, N], shape: [N, A]}
@@ -30,6 +31,7 @@ reshape_as:
   outputs:
     y: {shape: {reshaped_to: [x, other]}, dtype: {first_of: x}}
   view: if_possible
+  mixes: {in_order: x}
   cases:
     shapes: [{x: [A, N], other: [N, A]}, {x: [A, B, N], other: [A*B, N]}, {x: [], other: [1]}]
     data: [movement]
@@ -46,6 +48,7 @@ flatten:
   outputs:
     y: {shape: {axes_merged: [x, start_dim, end_dim]}, dtype: {first_of: x}}
   view: if_possible
+  mixes: {in_order: x}
   cases:
     shapes:
       - {x: [A, N]}
@@ -69,6 +72,7 @@ unflatten:
   outputs:
     y: {shape: {axis_unflattened: [x, dim, sizes]}, dtype: {first_of: x}}
   view: always
+  mixes: {in_order: x}
   cases:
     shapes:
       - {x: [A*N], dim: 0, sizes: [A, N]}
@@ -90,6 +94,7 @@ squeeze:
     y: {shape: {unit_axes_dropped: [x, dim]}, dtype: {first_of: x}}
   view: always
   aliases: [squeeze_]
+  mixes: {in_order: x}
   cases:
     shapes:
       - {x: [A, 1, N]}
@@ -114,6 +119,7 @@ unsqueeze:
     y: {shape: {unit_axis_added: [x, dim]}, dtype: {first_of: x}}
   view: always
   aliases: [unsqueeze_]
+  mixes: {in_order: x}
   cases:
     shapes: [{x: [A, N], dim: 1}, {x: [N], dim: -1}, {x: [A, B, N], dim: 0}, {x: [], dim: 0}]
     data: [movement]
@@ -128,6 +134,7 @@ atleast_1d:
   outputs:
     y: {shape: {raised_to_rank: [x, 1]}, dtype: {first_of: x}}
   view: always
+  mixes: {in_order: x}
   cases: &any_rank
     shapes: [{x: [N]}, {x: [A, N]}, {x: [A, B, C, N]}, {x: []}]
     data: [movement]
@@ -141,6 +148,7 @@ atleast_2d:
   outputs:
     y: {shape: {raised_to_rank: [x, 2]}, dtype: {first_of: x}}
   view: always
+  mixes: {in_order: x}
   cases: *any_rank
   examples:
     - {x: [1, 2], y: [[1, 2]]}
@@ -152,6 +160,7 @@ atleast_3d:
   outputs:
     y: {shape: {raised_to_rank: [x, 3]}, dtype: {first_of: x}}
   view: always
+  mixes: {in_order: x}
   cases: *any_rank
   examples:
     - {x: [1, 2], y: [[[1], [2]]]}
@@ -191,6 +200,7 @@ expand:
   outputs:
     y: {shape: {expanded_to: [x, shape, bidirectional]}, dtype: {first_of: x}}
   view: always
+  mixes: {repeats: x}
   cases:
     shapes:
       - &rows {x: [1, N], shape: [A, N]}
@@ -216,6 +226,7 @@ broadcast_to:
   outputs:
     y: {shape: {expanded_to: [x, shape]}, dtype: {first_of: x}}
   view: always
+  mixes: {repeats: x}
   cases: {shapes: [*rows, *columns, *leading, *point], data: [movement]}
   assumes: [*keeps]
   examples:
@@ -228,6 +239,7 @@ expand_as:
   outputs:
     y: {shape: {expanded_to: [x, other]}, dtype: {first_of: x}}
   view: always
+  mixes: {repeats: x}
   cases:
     shapes: [{x: [N], other: [A, N]}, {x: [A, 1], other: [B, A, N]}, {x: [], other: []}]
     data: [movement]
@@ -244,6 +256,7 @@ transpose:
   outputs:
     y: {shape: {swapped: [x, dim0, dim1]}, dtype: {first_of: x}}
   view: always
+  mixes: {swaps_axes: [x, dim0, dim1]}
   cases:
     shapes:
       - {x: [A, N], dim0: 0, dim1: 1}
@@ -266,6 +279,7 @@ permute:
   outputs:
     y: {shape: {axes_permuted: [x, dims]}, dtype: {first_of: x}}
   view: always
+  mixes: {reorders_axes: [x, dims]}
   cases:
     shapes:
       - {x: [A, N], dims: [1, 0]}
@@ -370,6 +384,7 @@ select:
   outputs:
     y: {shape: {one_position_of: [x, dim, index]}, dtype: {first_of: x}}
   view: always
+  mixes: {drops_axis: [x, dim]}
   cases:
     shapes:
       - {x: [A, N], dim: 0, index: A//2}
@@ -393,6 +408,7 @@ narrow:
   outputs:
     y: {shape: {run_of_positions: [x, dim, start, length]}, dtype: {first_of: x}}
   view: always
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A, N+3], dim: -1, start: 1, length: N}
@@ -418,6 +434,7 @@ slice:
     y: {shape: {axes_sliced: [x, dim, start, end, step]}, dtype: {first_of: x}}
   view: always
   aliases: [slice_dims]
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A+1, N+2], dim: [1, 0], start: [1, -A], end: [-1, 9223372036854775807], step: [1, 1]}
@@ -447,6 +464,7 @@ slice_dim:
   outputs:
     y: {shape: {axes_sliced: [x, dim, start, end, step]}, dtype: {first_of: x}}
   view: always
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A, N+2], dim: -1, start: 1, end: -1}
@@ -468,6 +486,7 @@ chunk:
   outputs:
     parts: {shape: {cut_into_chunks: [x, num_chunks, dim]}, dtype: {first_of: x}}
   view: always
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A, N], num_chunks: 3, dim: -1}
@@ -489,6 +508,7 @@ split_by_size:
   outputs:
     parts: {shape: {cut_by_size: [x, chunk_size, dim]}, dtype: {first_of: x}}
   view: always
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A, N], chunk_size: N//3+1, dim: -1}
@@ -511,6 +531,7 @@ split_with_sizes:
   outputs:
     parts: {shape: {cut_with_sizes: [x, sizes, dim]}, dtype: {first_of: x}}
   view: always
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A, N+3], sizes: [1, N, 2], dim: -1}
@@ -531,6 +552,7 @@ concat:
     dim: {type: axis, of: tensors, default: 0}
   outputs:
     y: {shape: {joined: [tensors, dim]}, dtype: {promote: tensors}}
+  mixes: {rearranges: [tensors, dim]}
   cases:
     shapes:
       - {tensors: [[A, N], [B, N]]}
@@ -554,6 +576,7 @@ stack:
     dim: {type: axis, of: tensors, new_axes: 1, default: 0}
   outputs:
     y: {shape: {stacked_along: [tensors, dim]}, dtype: {promote: tensors}}
+  mixes: {adds_axis: [tensors, dim]}
   cases:
     shapes:
       - {tensors: [[A, N], [A, N]]}
@@ -618,6 +641,7 @@ repeat_interleave:
   outputs:
     y: {shape: {positions_repeated: [x, repeats, dim, output_size]}, dtype: {first_of: x}}
   data_constraints: [{repeats_add_up: [x, repeats, dim, output_size]}]
+  mixes: {rearranges: [x, dim]}
   cases:
     shapes:
       - {x: [A, N], repeats: [N], dim: -1}

@@ -5,6 +5,7 @@ from zlib import crc32
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import checked_dtypes, plan
 from opgold.oracle.cases.recipe import work
+from opgold.oracle.judging import slabs
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.running.trial import Trial
 from opgold.spec.registry import find_op
@@ -33,3 +34,10 @@ def trial_of(recipe):
 def small_recipes(name, dtype, depth="quick"):
     most = 3000 * find_op(name).cases.grain
     return [recipe for recipe in plan(name, dtype, depth, 0) if work(recipe.outline()) < most]
+
+
+def limit_slabs(monkeypatch, elements):
+    """Scale every limit on a slab, so that its output has at most so many elements."""
+    usual = slabs.SLAB_ELEMENTS
+    for name in ("SLAB_ELEMENTS", "COMPUTED_ELEMENTS", "MOST_LOAD", "FEW_ELEMENTS"):
+        monkeypatch.setattr(slabs, name, getattr(slabs, name) * elements // usual)

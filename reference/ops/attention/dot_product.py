@@ -12,7 +12,7 @@ from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import softcap_logits, softmax
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
-from opgold.spec.rules.ops.attention import starts_together
+from opgold.spec.rules.ops.attention import first_query
 
 
 def _per_query_head(x: Real, scale: Real | None, query: Real) -> Real:
@@ -47,7 +47,7 @@ def _visible(call: Call, queries: int, keys: int) -> Array:
     causal, window = call.args.get("is_causal", True), call.args.get("sliding_window")
     if not causal and window is None:
         return np.ones((), bool)
-    behind = np.arange(queries)[:, None] + (0 if starts_together(call) else keys - queries) - np.arange(keys)
+    behind = np.arange(queries)[:, None] + first_query(call, queries, keys) - np.arange(keys)
     keep = (behind >= 0) | (not causal)
     return keep if window is None else keep & (behind - (not call["window_counts_query"]) < window)
 

@@ -5,9 +5,11 @@ from math import prod
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Shape
 from opgold.spec.errors import ArgumentError, ShapeError
+from opgold.spec.quantization import unpacked_shape
+from opgold.spec.regions import ALL, Region, bounded, grouped, volume, whole
 from opgold.spec.rules import mixing, shapes
 from opgold.spec.rules.mixing import Mixing
-from opgold.spec.windows import MOST_AXES, counts, kernel_slides, per_axis, sliding, spatial_shape, spreading
+from opgold.spec.windows import MOST_AXES, Slide, counts, kernel_slides, per_axis, sliding, spatial_shape, spreading
 
 
 def _require_shape(call: Call, name: str, wanted: Shape) -> None:
@@ -93,11 +95,53 @@ def folded_blocks(call: Call, x: str, output_size: str, kernel_size: str) -> Sha
     return (*batch, rows // taps, *call[output_size])
 
 
+def _channels(call: Call, weight: Shape, transposed: bool, wanted: slice) -> tuple[slice, slice, Region, int]:
+    """The output channels that are made, the input channels and filters that they need, and the number of groups."""
+    groups = call["groups"]
+    inputs, outputs = (weight[0] // groups, weight[1]) if transposed else (weight[1], weight[0] // groups)
+    made, own = grouped(wanted, outputs)
+    taken, count = slice(own.start * inputs, own.stop * inputs), own.stop - own.start
+    in_group = slice(made.start - own.start * outputs, made.stop - own.start * outputs) if count == 1 else ALL
+    return made, taken, (taken, in_group) if transposed else (made, ALL), count
+
+
+def _some_windows(call: Call, transposed: bool, wanted: Region) -> mixing.Part:
+    """Quantized filters are dequantized whole."""
+    weight, is_quantized = unpacked_shape(call, "weight"), "scheme" in call.args
+    rank = len(weight) - 2
+    batch, channels, places = wanted[: -rank - 1], wanted[-rank - 1], wanted[-rank:]
+    if is_quantized:
+        channels = slice(0, first_output(call)[-rank - 1])
+    made, taken, filters, groups = _channels(call, weight, transposed, channels)
+    slides = (spreading if transposed else sliding)(call, call.shape("x")[-rank:], weight[2:])
+    read = tuple(map(Slide.over if transposed else Slide.under, slides, places))
+    if call.args.get("mode", "constant") != "constant":  # The padding is made of elements from elsewhere.
+        read = whole(call.shape("x")[-rank:])
+    slides = list(map(Slide.part, slides, *((places, read) if transposed else (read, places))))
+    reads = {"x": (*batch, taken, *read), "weight": (*filters, *[ALL] * rank), "bias": (made,)}
+    taps = volume((*batch, taken, *places)) * prod(weight[2:])
+    computed = prod(weight) * is_quantized
+    return mixing.Part([(*batch, made, *places)], reads, computed, {"x": taps}, {"slides": slides}, {"groups": groups})
+
+
+def _some_images(call: Call, wanted: Region) -> mixing.Part:
+    """An offset may point anywhere in its image."""
+    weight, shape = unpacked_shape(call, "weight"), first_output(call)
+    rank = len(weight) - 2
+    region = (*wanted[: -rank - 1], *[ALL] * (rank + 1))
+    windows = volume(bounded(region, shape)) // weight[0]
+    corners = windows * call["groups"] * prod(weight[1:]) * 2**rank
+    return mixing.Part([region], mixing.reading(call, x=region, offset=region, mask=region), corners)
+
+
 @mixing.rule
 def under_filters(call: Call, x: str, weight: str, outputs_axis: int = 0) -> Mixing:
     rank, filters = len(call.shape(x)), len(call.shape(weight))
     summed = tuple(axis for axis in range(filters) if axis != outputs_axis)
-    return Mixing({x: tuple(range(rank - filters + 2, rank)), weight: summed}, separable=False)
+    axes = {x: tuple(range(rank - filters + 2, rank)), weight: summed}
+    if "offset" in call.args:
+        return mixing.cut_by(_some_images, call, axes=axes)
+    return mixing.cut_by(_some_windows, call, outputs_axis == 1, axes=axes)
 
 
 @mixing.work

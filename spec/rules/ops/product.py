@@ -2,14 +2,17 @@
 
 from itertools import zip_longest
 from math import comb, prod
+from typing import cast
 
 from opgold.spec import equations
-from opgold.spec.call import Call
+from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DTypeError, ShapeError
 from opgold.spec.memory import require_memory
+from opgold.spec.quantization import part_name, unpacked_shape
+from opgold.spec.regions import ALL, Region, bounded, broadcast_from, volume, with_cut
 from opgold.spec.rules import mixing, shapes
-from opgold.spec.rules.mixing import Mixing
+from opgold.spec.rules.mixing import Mixing, Part
 from opgold.spec.rules.ops.reduction import of_rank, require_real_order
 
 
@@ -146,14 +149,102 @@ def pair_elements(call: Call, x: str) -> int:
     return 4 * call.outputs[0].size * call.shape(x)[1]
 
 
+def _with_scales(call: Call, weight: str, part: Part) -> Part:
+    """For quantized weights. Their scales and zero points are cut with them."""
+    region, reads = cast(Region, part.reads[weight]), dict(part.reads)
+    for name in (part_name(weight, "scale"), part_name(weight, "zero_point")):
+        own = call.shape(name)
+        reads[name] = broadcast_from(own, (region[call["quant_axis"]],) if len(own) == 1 < own[0] else region)
+    reads |= dict.fromkeys(call.targets.values(), part.regions[0])
+    return part._replace(reads=reads, computed=volume(bounded(region, unpacked_shape(call, weight))))
+
+
+def _some_rows_and_columns(call: Call, x: str, other: str, inner: tuple[int, int], wanted: Region) -> Part:
+    """`inner` has the axis of each factor that is added up."""
+    ranks = len(call.shape(x)), len(call.shape(other))
+    has_rows, has_columns = (rank > 1 for rank in ranks)
+    # The axis of the output that each of the second factor's goes to.
+    places = [len(wanted) - has_rows - 1 - back for back in range(ranks[1] - 2, 0, -1)] + [-1] * has_columns
+    places.insert(inner[1], len(wanted))
+    is_paired = call.args.get("activation") == "situ"
+    blocked = ranks[1] - 1 if call.args.get("scheme") else call["quant_axis"] if call.args.get("block_size") else None
+    for place in [-1] * is_paired + ([] if blocked in (None, inner[1]) else [places[blocked]]):
+        wanted = with_cut(wanted, place, ALL)
+    batch = wanted[: len(wanted) - has_rows - has_columns]
+    rows = wanted[len(batch)] if has_rows else ALL
+    left = (*batch, *((ALL, rows) if inner[0] < ranks[0] - 1 else (rows, ALL)))
+    right = tuple((*wanted, ALL)[place] if place >= 0 else wanted[-1] for place in places)
+    reads = mixing.reading(call, **{x: left, other: right, "bias": wanted})
+    part = Part([wanted], reads, volume(bounded(wanted, first_output(call))) * (1 + is_paired))
+    return _with_scales(call, other, part) if "scheme" in call.args else part
+
+
+def _product(call: Call, x: str, other: str, inner: tuple[int, int]) -> Mixing:
+    return mixing.cut_by(_some_rows_and_columns, call, x, other, inner, axes={x: inner[:1], other: inner[1:]})
+
+
+@mixing.rule
+def contraction(call: Call, x: str, other: str, x_flag: str, other_flag: str) -> Mixing:
+    inner = len(call.shape(x)) - 1 - call[x_flag], max(len(call.shape(other)) - 2 + call[other_flag], 0)
+    return _product(call, x, other, inner)
+
+
 @mixing.rule
 def inner_axes(call: Call, x: str, other: str) -> Mixing:
-    return Mixing({x: (len(call.shape(x)) - 1,), other: (len(call.shape(other)) - 2,)}, separable=False)
+    return _product(call, x, other, (len(call.shape(x)) - 1, len(call.shape(other)) - 2))
+
+
+@mixing.rule
+def rows_by_rows(call: Call, x: str, other: str) -> Mixing:
+    """Each row of `x` meets each row of `other`, a matrix or a vector."""
+    return _product(call, x, other, (len(call.shape(x)) - 1, len(call.shape(other)) - 1))
+
+
+@mixing.rule
+def rows_by_codes(call: Call, x: str, weight: str) -> Mixing:
+    """As `rows_by_rows`. The codes have data of their own."""
+    return rows_by_rows(call, x, weight)._replace(axes=mixing.last_axes(call, x).axes)
+
+
+def _free_axes(call: Call, summed: dict[str, Shape], wanted: Region) -> Part:
+    """The output has the axes that are not summed, of one tensor after the other."""
+    cuts = iter(wanted)
+    reads = {}
+    for x, axes in summed.items():
+        reads[x] = tuple(ALL if axis in axes else next(cuts) for axis in range(len(call.shape(x))))
+    return Part([wanted], reads)
 
 
 @mixing.rule
 def paired_axes(call: Call, x: str, other: str, x_axes: str, other_axes: str) -> Mixing:
-    return Mixing({x: call[x_axes], other: call[other_axes]}, separable=False)
+    summed = {x: call[x_axes], other: call[other_axes]}
+    return mixing.cut_by(_free_axes, call, summed, axes=summed)
+
+
+@mixing.rule
+def paired_last_axes(call: Call, x: str, other: str) -> Mixing:
+    """Nothing is summed if one of the two has rank 0."""
+    axes = mixing.last_axes(call, x, other).axes
+    return mixing.cut_by(_free_axes, call, axes if all(axes.values()) else dict.fromkeys(axes, ()), axes=axes)
+
+
+@mixing.rule
+def every_pair(call: Call, x: str, other: str) -> Mixing:
+    return mixing.cut_by(_free_axes, call, {x: (), other: ()})
+
+
+def _labelled_axes(call: Call, equation: str, tensors: str, wanted: Region) -> Part:
+    shapes = tuple(x.shape for x in call[tensors])
+    operands, output = equations.labelled(call[equation], shapes)
+    cuts = dict(zip(output, wanted, strict=True))
+    regions = (tuple(cuts.get(label, ALL) for label in labels) for labels in operands)
+    return Part([wanted], {tensors: list(map(broadcast_from, shapes, regions))})
+
+
+@mixing.rule
+def by_equation(call: Call, equation: str, tensors: str) -> Mixing:
+    """With more than two tensors, a part might be contracted in another order than the whole."""
+    return mixing.cut_by(_labelled_axes, call, equation, tensors) if len(call[tensors]) < 3 else Mixing({}, False)
 
 
 @mixing.rule

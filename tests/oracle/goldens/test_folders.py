@@ -15,6 +15,7 @@ from opgold.spec.call import UNKNOWN
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import all_names
+from small_cases import limit_slabs
 
 SOFTMAX = ("op", "softmax", "--dtype", "f32", "--depth", "quick")
 
@@ -105,7 +106,7 @@ def test_every_sort_of_op_survives_storing(golden, tmp_path, name):
 
 
 def test_slabs_are_joined_and_large_groups_are_split(golden, tmp_path, monkeypatch):
-    monkeypatch.setattr("opgold.oracle.judging.slabs.SLAB_ELEMENTS", 64)
+    limit_slabs(monkeypatch, 64)
     monkeypatch.setattr(writing, "FILE_BYTES", 20_000)
     assert golden.write(tmp_path / "set", ["sum", "mul"], ["complex64"], max_bytes=400_000).bytes <= 400_000
     monkeypatch.undo()

@@ -2,28 +2,6 @@ import numpy as np
 import pytest
 
 import opgold
-from opgold.oracle.judging import slabs
-
-X = np.random.default_rng(0).standard_normal((3, 5, 4, 6), np.float32)
-
-
-@pytest.mark.parametrize(
-    ("op", "kwargs"),
-    [
-        ("add", {"other": X[0, :, :1]}),
-        ("softmax", {"dim": 1}),
-        ("sum", {"dims": [0, 2]}),
-        ("var", {"dims": [1], "keepdim": True}),
-        ("layer_norm", {"weight": X[0, 0]}),
-        ("topk", {"k": 2, "dim": 2}),
-    ],
-)
-def test_slabs_change_nothing(monkeypatch, op, kwargs):
-    whole = opgold.expect(op, X, **kwargs)
-    monkeypatch.setattr(slabs, "SLAB_ELEMENTS", 25)
-    cut = opgold.expect(op, X, **kwargs)
-    assert len(cut._pieces) > 2
-    np.testing.assert_equal((cut.value, cut.lo, cut.hi), (whole.value, whole.lo, whole.hi))
 
 
 def test_a_failure_in_a_later_slab_is_placed_in_the_whole():

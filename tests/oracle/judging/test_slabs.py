@@ -1,0 +1,199 @@
+"""A call that is cut into slabs has the intervals of the whole, and each slab is small."""
+
+import tracemalloc
+from itertools import islice
+from math import prod
+from random import Random
+
+import ml_dtypes
+import numpy as np
+import pytest
+from seeded import normal
+
+import opgold
+from opgold._calls import _bound
+from opgold.oracle.cases.case import build
+from opgold.oracle.cases.plan.planner import checked_dtypes, plan
+from opgold.oracle.cases.recipe import work
+from opgold.oracle.judging.parts import cutter_of, smaller_call
+from opgold.oracle.judging.slabs import slabs
+from opgold.reference.run import intervals
+from opgold.spec.call import Call
+from small_cases import STANDARD, limit_slabs, main_dtype
+
+BF16 = ml_dtypes.bfloat16
+PRODUCTS = "matmul linear mm bmm mv inner outer tensordot einsum qlinear_woq qlinear_woq_ qmatmul_woq"
+CONVOLUTIONS = "conv conv2d conv_transpose conv_transpose1d deform_conv qconv_woq qconv_transpose_woq qdeform_conv_woq"
+ATTENTIONS = "scaled_dot_product_attention attention"
+ROWS = "add softmax sum var add_layer_norm topk glu swiglu concat stack repeat_interleave"
+COMPOSITES = "exec.dot_general burn.float_matmul"
+VIEWS = "reshape flatten unflatten unsqueeze expand transpose permute select narrow slice chunk index"
+CUT = f"{PRODUCTS} {CONVOLUTIONS} {ATTENTIONS} {ROWS} {COMPOSITES}".split()
+
+
+def sampled_calls(name, config):
+    """Some standard cases, in the main dtype and in one of 16 bits."""
+    dtypes, random = [main_dtype(name), *{"bf16"} & set(checked_dtypes(name))], Random(name)
+    for dtype in dtypes if config.option.every_dtype else dtypes[:1]:
+        outlines = ((recipe, recipe.outline()) for recipe in plan(name, dtype, "standard", 0))
+        small = [each for each, call in outlines if call and call.outputs[0].size > 4 and work(call) < 20_000]
+        chosen = random.sample(small, min(len(small), 150 if config.option.every_dtype else 25))
+        yield from (call for recipe in chosen if isinstance(call := build(recipe).bound(), Call))
+
+
+def assert_same_intervals(call, expected, part, regions):
+    """float64 may add in another order, which can move a bound to its neighbour in the output's dtype."""
+    found = intervals(part, STANDARD.of(call.op))
+    for own, whole, region, output in zip(found, expected, regions, part.outputs, strict=True):
+        assert own.value.shape[: len(output.shape)] == output.shape
+        is_float = output.dtype.kind not in "iub"
+        for field in ("lo", "hi", "value"):
+            got, wanted = getattr(own, field), getattr(whole, field)[region]
+            if is_float:
+                got, wanted, (lo, hi) = got.astype("f8"), wanted.astype("f8"), (each[region] for each in whole[1:3])
+                with np.errstate(all="ignore"):
+                    near = np.abs(got - wanted) <= ml_dtypes.finfo(output.dtype).eps * np.abs(wanted)
+                    got = np.where(near | (np.abs(got - wanted) < 1e-6 * (hi - lo)), wanted, got)
+            np.testing.assert_array_equal(got, wanted, f"{field} of {region} in {call.args}")
+        flags = (np.broadcast_to(each.flags, each.value.shape) for each in (own, whole))
+        np.testing.assert_array_equal(next(flags), next(flags)[region])
+
+
+def slabs_that_match(call, monkeypatch, elements):
+    expected = intervals(call, STANDARD.of(call.op))
+    with monkeypatch.context() as patch:
+        limit_slabs(patch, elements)
+        found = list(slabs(call))
+    covered = np.zeros(call.outputs[0].shape, int)
+    for _, regions in found:
+        covered[regions[0]] += 1
+    assert (covered == 1).all()
+    for part, regions in found[:: 1 + len(found) // 6] + found[-1:]:
+        assert_same_intervals(call, expected, part, regions)
+    return len(found)
+
+
+@pytest.mark.parametrize("name", CUT)
+def test_tiny_slabs_have_the_intervals_of_the_whole(name, monkeypatch, pytestconfig):
+    calls = sampled_calls(name, pytestconfig)
+    assert max(slabs_that_match(call, monkeypatch, max(call.outputs[0].size // 12, 2)) for call in calls) > 1
+
+
+@pytest.mark.parametrize("name", CUT + VIEWS.split())
+def test_any_region_has_the_intervals_of_the_whole(name, pytestconfig):
+    random, smaller = Random(0), 0
+    for call in sampled_calls(name, pytestconfig):
+        if cutter := cutter_of(call):
+            wanted = tuple(slice(*sorted(random.sample(range(n + 1), 2))) for n in call.outputs[0].shape)
+            part, _ = cutter(wanted)
+            assert all(p.start <= q.start and q.stop <= p.stop for p, q in zip(part.regions[0], wanted, strict=True))
+            own = smaller_call(call, part)
+            assert_same_intervals(call, intervals(call, STANDARD.of(call.op)), own, part.regions)
+            smaller += own.outputs != call.outputs
+    assert smaller
+
+
+def mlp(x, up, down):
+    gate, value = x.rms_norm().linear(up).chunk(2, -1)
+    return x + (gate.silu() * value).linear(down)
+
+
+def block(x, w):
+    """Its queries are cut by rows, and its keys and values are not."""
+    batch, length, _ = x.shape
+    q, k, v = (
+        each.reshape([batch, length, -1, 4]).transpose(1, 2) for each in x.linear(w).split_with_sizes([16, 8, 8], -1)
+    )
+    y = q.attention(k, v, is_causal=True, sliding_window=5).permute([0, 2, 1, 3])
+    return y.reshape([batch * length, -1]) @ w[:16]
+
+
+def convolutions(x, w):
+    return x + x.conv2d(w, padding=1).relu().conv_transpose2d(w, padding=1)
+
+
+def with_statistics(x, w):
+    h = x @ w.transpose(0, 1)
+    return h.softmax(-1), h.amax([-1])
+
+
+def gram(x):
+    unit = x.normalize()
+    return unit @ unit.transpose(0, 1)
+
+
+def rotated_halves(x, cos):
+    return opgold.concat([-x[..., 4:], x[..., :4]], -1) * cos[None, :, None]
+
+
+FUNCTIONS = {
+    "swiglu": (lambda a, b: a.silu() * b, [(9, 14), (9, 14)]),
+    "classifier": (lambda h, w: h.linear(w).softmax(-1), [(3, 7, 6), (10, 6)]),
+    "masked": (lambda x, y: opgold.where(x > y, x * 3, y.flip([0])), [(12, 9), (9,)]),
+    "mlp": (mlp, [(2, 11, 6), (16, 6), (6, 8)]),
+    "block": (block, [(3, 11, 8), (32, 8)]),
+    "convolutions": (convolutions, [(1, 2, 17, 15), (2, 2, 3, 3)]),
+    "with_statistics": (with_statistics, [(23, 5), (7, 5)]),
+    "gram": (gram, [(19, 3)]),
+    "rotated_halves": (rotated_halves, [(2, 7, 3, 8), (7, 8)]),
+}
+
+
+@pytest.mark.parametrize("dtype", ["f4", BF16])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_function_in_slabs_has_the_intervals_of_the_whole(name, dtype, monkeypatch):
+    function, shapes = FUNCTIONS[name]
+    call = _bound(function, normal(0, *shapes, dtype=dtype), {})
+    assert all(slabs_that_match(call, monkeypatch, elements) > 1 for elements in (5, 40))
+
+
+def test_a_function_that_mixes_every_axis_stays_whole(monkeypatch):
+    call = _bound(lambda x: x.exp() / x.exp().sum(), normal(0, (20, 30)), {})
+    assert slabs_that_match(call, monkeypatch, 8) == 1
+
+
+def test_a_function_with_fixed_lengths_is_checked_in_slabs(monkeypatch):
+    limit_slabs(monkeypatch, 16)
+    function = lambda x: x.reshape([6, 2, 8]).softmax(-1)  # noqa: E731
+    assert opgold.check("reference", [function], shapes=[[12, 8]], dtypes=["f32"], depth="quick").ok
+
+
+def outputs_of_slabs(op, *shapes, **attrs):
+    call = _bound(op, [np.broadcast_to(np.float32(1), shape) for shape in shapes], attrs)
+    return [part.outputs[0].shape for part, _ in slabs(call)]
+
+
+def test_slabs_at_model_sizes_are_even_and_share_little():
+    assert outputs_of_slabs("matmul", (256, 512), (512, 256)) == [(256, 256)]
+    assert set(outputs_of_slabs("matmul", (4096, 4096), (4096, 4096))) == {(256, 256)}
+    assert set(outputs_of_slabs("add", (1024, 8192), (8192,))) == {(8, 8192)}
+    assert set(outputs_of_slabs("softmax", (3, 1 << 20))) == {(1, 1 << 20)}
+    queries, keys = (1, 8, 4096, 128), (1, 2, 4096, 128)
+    assert set(outputs_of_slabs("attention", queries, keys, keys)) == {(1, 1, 32, 128)}
+    sizes = list(map(prod, outputs_of_slabs("matmul", (1, 4096), (4096, 128256))))
+    assert 900 < min(sizes) <= max(sizes) <= min(sizes) + 1 <= 1024
+
+
+def test_an_mlp_is_cut_by_rows_and_no_finer_than_its_weights_warrant():
+    (rows, columns), *others = set(outputs_of_slabs(mlp, (4096, 1024), (8192, 1024), (1024, 4096)))
+    assert (rows, columns, others) == (64, 1024, [])
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes"),
+    [
+        ("linear", [(1, 4096), (128256, 4096)]),
+        ("scaled_dot_product_attention", [(1, 32, 4096, 128)] * 3),
+        ("conv2d", [(1, 64, 1024, 1024), (64, 64, 3, 3)]),
+        (lambda a, b: a.silu() * b, [(8192, 8192)] * 2),
+    ],
+)
+def test_memory_stays_flat(op, shapes):
+    tensors = [np.broadcast_to(np.ones((), BF16), shape) for shape in shapes]
+    tracemalloc.start()
+    try:
+        for part, _ in islice(slabs(call := _bound(op, tensors, {})), 2):
+            intervals(part, STANDARD.of(call.op))
+        assert tracemalloc.get_traced_memory()[1] < 300e6
+    finally:
+        tracemalloc.stop()

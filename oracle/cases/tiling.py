@@ -26,10 +26,8 @@ class Tiling(NamedTuple):
 def may_repeat(op: Op) -> bool:
     """Maps, rows, reductions, products, and ops with an index tensor."""
     rule = parts(op.mixes)[0] if op.mixes else None
-    is_independent = rule in _INDEPENDENT or (
-        op.family == "product" and rule not in (None, "by_equation", "every_pair")
-    )
-    return is_independent or any(param.indexes for param in op.params.values())
+    is_product = op.family == "product" and rule not in (None, "by_equation", "every_pair")
+    return rule in _INDEPENDENT or is_product or any(param.indexes for param in op.params.values())
 
 
 def tile_of(recipe: Recipe) -> Recipe:

@@ -95,7 +95,13 @@ class _Node(NamedTuple):
     def wanted(self, needed: dict[Value, Region]) -> Region | None:
         """Of its first output, to give what is needed of them all."""
         shape = first_output(self.call)
-        regions = [needed[y] if y.ndim == len(shape) else whole(shape) for y in self.outputs if y in needed]
+
+        def on_first(y: Value) -> Region:
+            if y.ndim != len(shape):
+                return whole(shape)
+            return tuple(cut if m == n else slice(0, n) for cut, m, n in zip(needed[y], y.shape, shape, strict=True))
+
+        regions = [on_first(y) for y in self.outputs if y in needed]
         return reduce(hull, regions) if regions else None
 
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise, product
 from math import ceil, log, prod
 from typing import NamedTuple
@@ -26,6 +27,8 @@ OPERAND_ROOM = 2.5
 FEW_ELEMENTS = 1 << 12
 # An outer axis keeps a slab's rows in one piece, so it is cut first unless another wastes this much less work.
 NEGLIGIBLE_WASTE = 0.05
+# Only the first slab is measured in advance. A later one may fill a limit this many times, and is split beyond that.
+TOLERATED_EXCESS = 1.5
 
 
 def _load(sizes: Sizes) -> int:
@@ -58,8 +61,8 @@ def _slab_shape(cutter: Cutter, shape: Shape, least: Shape, limits: _Limits) -> 
     while (excess := max(limits.excesses(sizes))) > 1:
         options = []
         for axis in (axis for axis, n in enumerate(slab) if n > least[axis]):
-            count = ceil(shape[axis] / max(int(slab[axis] / min(excess, 2)), 1))
-            smaller = with_extent(slab, axis, ceil(shape[axis] / count))
+            cuts = ceil(shape[axis] / least[axis] / max(int(slab[axis] / least[axis] / min(excess, 2)), 1))
+            smaller = with_extent(slab, axis, ceil(shape[axis] / least[axis] / cuts) * least[axis])
             own = cutter(whole(smaller))[1]
             saved = log(prod(limits.excesses(sizes)) / prod(limits.excesses(own)))
             repeated = log(_load(own) / _load(sizes) * slab[axis] / smaller[axis])
@@ -69,29 +72,29 @@ def _slab_shape(cutter: Cutter, shape: Shape, least: Shape, limits: _Limits) -> 
     return slab
 
 
-def _evenly(length: int, most: int) -> list[slice]:
+def _evenly(length: int, most: int, grain: int) -> list[slice]:
     count = ceil(length / most)
-    return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
+    return [slice(*ends) for ends in pairwise(length // grain * i // count * grain for i in range(count + 1))]
 
 
-def _parts(cutter: Cutter, limits: _Limits, region: Region) -> Iterator[Part]:
+def _parts(cutter: Cutter, limits: _Limits, least: Shape, region: Region) -> Iterator[Part]:
     """A region that straddles a border, as between two groups of heads, needs far more. It is split there."""
 
     def fits(own: Region, part: Part, sizes: Sizes) -> bool:
-        return part.regions[0] == own and max(limits.excesses(sizes)) <= 1.5
+        return part.regions[0] == own and max(limits.excesses(sizes)) <= TOLERATED_EXCESS
 
     def overflows(axis: int, stop: int) -> bool:
         head = with_cut(region, axis, slice(region[axis].start, stop))
         return not fits(head, *cutter(head))
 
     while not fits(region, *(found := cutter(region))):
-        axis = next((axis for axis, cut in enumerate(region) if not overflows(axis, cut.start + 1)), None)
+        axis = next((axis for axis, cut in enumerate(region) if not overflows(axis, cut.start + least[axis])), None)
         if axis is None:
             break
-        start, stop = region[axis].start, region[axis].stop
-        border = start + bisect_left(range(start + 1, stop), True, key=lambda end: overflows(axis, end))
-        yield cutter(with_cut(region, axis, slice(start, border)))[0]
-        region = with_cut(region, axis, slice(border, stop))
+        stops = range(region[axis].start, region[axis].stop, least[axis])
+        border = stops[bisect_left(stops, True, lo=1, key=partial(overflows, axis)) - 1]
+        yield cutter(with_cut(region, axis, slice(stops.start, border)))[0]
+        region = with_cut(region, axis, slice(border, stops.stop))
     yield found[0]
 
 
@@ -102,12 +105,12 @@ def slabs(call: Call) -> Iterator[tuple[Call, list[Region]]]:
     # A view is cut only within a composite. Its regions need not make a grid.
     may_cut = elements > FEW_ELEMENTS and (not call.op.view or mixing_of(call).separable)
     if cutter := cutter_of(call) if may_cut else None:
-        least, sizes = cutter(whole((1,) * len(shape)))
-        limits = _Limits.above(sizes)
-        slab = _slab_shape(cutter, shape, extents(least.regions[0]), limits)
+        smallest, sizes = cutter(whole((1,) * len(shape)))
+        least, limits = extents(smallest.regions[0]), _Limits.above(sizes)
+        slab = _slab_shape(cutter, shape, least, limits)
     if cutter is None or slab == shape:
         yield call, [() for _ in call.outputs]
         return
-    for region in product(*map(_evenly, shape, slab)):
-        for part in _parts(cutter, limits, region):
+    for region in product(*map(_evenly, shape, slab, least)):
+        for part in _parts(cutter, limits, least, region):
             yield smaller_call(call, part), part.regions

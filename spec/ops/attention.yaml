@@ -20,7 +20,7 @@ scaled_dot_product_attention:
     - one_per_head: [q_scale, x]
     - one_per_head: [k_scale, key]
     - one_per_head: [v_scale, value]
-  mixes: {keys_of_each_query: []}
+  mixes: {keys: [key, value, attn_mask]}
   cases:
     shapes:
       - {x: [1, 2, L, D], key: [1, 2, N, D], value: [1, 2, N, D]}
@@ -82,7 +82,7 @@ attention:
     - one_per_head: [k_scale, key]
     - one_per_head: [v_scale, value]
     - softmax_options_fit: []
-  mixes: {keys_of_each_query: []}
+  mixes: {keys: [key, value, attn_mask]}
   cases:
     <<: &cases {data: [needle, peaked, opposed, piled, towering, ramp, nan, inf], work: {attention_scores: []}, grain: 8}
     shapes:
@@ -224,7 +224,7 @@ group_query_attention:
     present_value: {shape: {present: value}, dtype: {first_of: [past_value, out_present_value, x]}, into: out_present_value}
   constraints: *fits
   data_constraints: *sequences
-  mixes: {keys: [key, value, attn_mask]}
+  mixes: {cached_keys: [key, value, attn_mask]}
   cases:
     <<: *cases
     shapes:
@@ -344,7 +344,7 @@ attention_over_cache:
     - heads_fit: []
     - softmax_options_fit: []
   data_constraints: *sequences
-  mixes: {keys: [cache_key, cache_value, attn_mask]}
+  mixes: {cached_keys: [cache_key, cache_value, attn_mask]}
   cases:
     <<: *cases
     shapes:
@@ -407,7 +407,7 @@ mla_attention:
     - same_dtype: [x, q_pe, new_ckv, new_kpe, ckv_cache, kpe_cache]
     - heads_fit: []
   data_constraints: *sequences
-  mixes: {packed_keys: [new_ckv, new_kpe]}
+  mixes: {latent_keys: [new_ckv, new_kpe]}
   cases:
     <<: *cases
     shapes:

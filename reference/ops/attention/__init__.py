@@ -20,7 +20,7 @@ from opgold.reference.ops.attention.dot_product import attend
 from opgold.reference.ops.norm import rms_norm
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType, dtype_of
-from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, sequences_of
+from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, sequences_of, with_own_queries
 
 # Every argument as a ball, and None for a parameter that the op lacks.
 Given = defaultdict[str, Any]
@@ -90,11 +90,11 @@ def attention_varlen(call: Call, model: Model) -> Real:
     x, key, value = (given[name].swapaxes(0, 1) for name in ("x", "key", "value"))
     scales = given["q_scale"], given["k_scale"], given["v_scale"]
 
-    def one(own: Sequence) -> Real:
+    def one(placed: Call, own: Sequence) -> Real:
         mask = _mask_of(given["attn_mask"], extents, own)
-        return attend(call, x[:, own.queries], key[:, own.keys], value[:, own.keys], mask, scales, given["head_sink"])
+        return attend(placed, x[:, own.queries], key[:, own.keys], value[:, own.keys], mask, scales, given["head_sink"])
 
-    return _joined(call, model, list(map(one, sequences)))
+    return _joined(call, model, [one(*each) for each in with_own_queries(call, sequences)])
 
 
 scaled_dot_product_attention_varlen = attention_varlen

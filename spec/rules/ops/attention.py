@@ -1,13 +1,13 @@
 """Rules for attention over packed sequences and caches. They read parameters by name, if the op has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import prod, sqrt
 from typing import NamedTuple
 
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError
-from opgold.spec.regions import ALL, Region, bounded, grouped, volume, with_cut
 from opgold.spec.rules import constraints, defaults, mixing, shapes
 from opgold.spec.rules.constraints import positive, same_dtype, same_or_compute_dtype
 from opgold.spec.rules.named_axes import refuse_given, require_axes, require_divisor
@@ -138,7 +138,7 @@ def sequences_of(call: Call, read: Callable[[str], list[int]]) -> list[Sequence]
     def cut(name: str, total: int | None) -> list[range]:
         return spans(call, name, read(name), total) if _has(call, name) else [range(total or 0)] * count
 
-    queries = cut("cu_seqlens_q", extents.queries)
+    queries = cut("cu_seqlens_q", call.placement.get("all_queries", extents.queries))
     if _has(call, "cu_seqlens_k") or "key" in call.args:
         keys = cut("cu_seqlens_k", None if reads_only else extents.keys)
     else:
@@ -152,6 +152,17 @@ def sequences_of(call: Call, read: Callable[[str], list[int]]) -> list[Sequence]
         columns = slice(0, start + k.stop - k.start) if extents.caches else own
         found.append(Sequence(0 if extents.packed else row, slice(q.start, q.stop), own, slot, start, columns))
     return found
+
+
+def with_own_queries(call: Call, sequences: list[Sequence]) -> Iterator[tuple[Call, Sequence]]:
+    """For a part that has only some of the packed queries: each sequence's share, and a call that places it."""
+    held = call.placement.get("queries", slice(0, call.shape("x")[0]))
+    for own in sequences:
+        start, stop = (min(max(end, held.start), held.stop) for end in (own.queries.start, own.queries.stop))
+        if start < stop:
+            first = first_query(call, len(own.query_positions), len(own.key_positions)) + start - own.queries.start
+            share = own._replace(queries=slice(start - held.start, stop - held.start))
+            yield replace(call, placement={"first_query": first}), share
 
 
 def _check_cache(call: Call, extents: Extents) -> None:
@@ -290,43 +301,6 @@ def inverse_root_of_head(call: Call) -> float:
     width = sum(prod(call.shape(name)[-1:]) for name in ("x", "q_pe") if name in call.args)
     flat = len(call.shape("x")) == (2 if _has(call, "cu_seqlens_q") else 3)
     return 1 / sqrt(max(width // (call.args.get("num_heads") or 1) if flat else width, 1))
-
-
-@mixing.rule
-def keys(call: Call, key: str, value: str, mask: str) -> mixing.Mixing:
-    length = (len(call.shape(key)) - 2,)
-    axes = {key: length, value: length, mask: tuple(range(len(call.shape(mask))))[-1:]}
-    return mixing.Mixing(axes, separable=False)
-
-
-def _some_queries(call: Call, wanted: Region) -> mixing.Part:
-    """Every query meets all the keys of its head, even those that it masks: a NaN there may reach its result."""
-    x, key = call.shape("x"), call.shape("key")
-    rows, shared = wanted[:-1], wanted[:-2]
-    if len(x) > 2:
-        heads, kv_heads = grouped(wanted[-3], x[-3] // key[-3])
-        rows, shared = with_cut(rows, -2, heads), with_cut(shared, -1, kv_heads)
-    own, of_keys = (*rows, ALL), (*shared, ALL, ALL)
-    reads = mixing.reading(call, x=own, attn_mask=own, q_scale=own)
-    reads |= mixing.reading(call, key=of_keys, value=of_keys, k_scale=of_keys, v_scale=of_keys)
-    if _has(call, "head_sink") and len(x) > 2:
-        reads["head_sink"] = rows[-2:-1]
-    held = {name: volume(bounded(reads[name], call.shape(name))) for name in ("x", "key", "value")}
-    scaled = [held[name] for name, scale in (("key", "k_scale"), ("value", "v_scale")) if _has(call, scale)]
-    repeats = volume(rows[:-1]) // volume(shared)
-    copied = {name: held[name] * repeats for name in ("key", "value") if repeats > 1}
-    placement = {"first_query": first_query(call, x[-2], key[-2]) + rows[-1].start}
-    return mixing.Part([own], reads, max(volume(rows) * key[-2], held["x"], *scaled), copied, placement)
-
-
-@mixing.rule
-def keys_of_each_query(call: Call) -> mixing.Mixing:
-    return mixing.cut_by(_some_queries, call, axes=keys(call, "key", "value", "attn_mask").axes)
-
-
-@mixing.rule
-def packed_keys(_: Call, *names: str) -> mixing.Mixing:
-    return mixing.Mixing(dict.fromkeys(names, (0,)), separable=False)
 
 
 @mixing.work

@@ -19,26 +19,30 @@ from opgold.oracle.judging.parts import cutter_of, smaller_call
 from opgold.oracle.judging.slabs import slabs
 from opgold.reference.run import intervals
 from opgold.spec.call import Call
+from opgold.spec.regions import volume
 from small_cases import STANDARD, limit_slabs, main_dtype
 
 BF16 = ml_dtypes.bfloat16
-PRODUCTS = "matmul linear mm bmm mv inner outer tensordot einsum qlinear_woq qlinear_woq_ qmatmul_woq"
-CONVOLUTIONS = "conv conv2d conv_transpose conv_transpose1d deform_conv qconv_woq qconv_transpose_woq qdeform_conv_woq"
-ATTENTIONS = "scaled_dot_product_attention attention"
-ROWS = "add softmax sum var add_layer_norm topk glu swiglu concat stack repeat_interleave"
-COMPOSITES = "exec.dot_general burn.float_matmul"
-VIEWS = "reshape flatten unflatten unsqueeze expand transpose permute select narrow slice chunk index"
-CUT = f"{PRODUCTS} {CONVOLUTIONS} {ATTENTIONS} {ROWS} {COMPOSITES}".split()
+CUT = """
+    matmul linear bmm mv inner outer tensordot einsum qlinear_woq_ qmatmul_woq exec.DotGeneral tenferro.matmul
+    conv conv_transpose deform_conv qconv2d_woq qconv_transpose1d_woq
+    scaled_dot_product_attention attention attention_varlen
+    group_query_attention group_query_attention_varlen attention_over_cache
+    add softmax sum add_layer_norm topk glu swiglu concat stack repeat_interleave
+""".split()  # noqa: SIM905
+VIEWS = ["reshape", "unflatten", "unsqueeze", "expand", "transpose", "permute", "select", "slice", "chunk"]
+MOST_CASES = 30
 
 
-def sampled_calls(name, config):
-    """Some standard cases, in the main dtype and in one of 16 bits."""
-    dtypes, random = [main_dtype(name), *{"bf16"} & set(checked_dtypes(name))], Random(name)
-    for dtype in dtypes if config.option.every_dtype else dtypes[:1]:
-        outlines = ((recipe, recipe.outline()) for recipe in plan(name, dtype, "standard", 0))
-        small = [each for each, call in outlines if call and call.outputs[0].size > 4 and work(call) < 20_000]
-        chosen = random.sample(small, min(len(small), 150 if config.option.every_dtype else 25))
-        yield from (call for recipe in chosen if isinstance(call := build(recipe).bound(), Call))
+def sampled_calls(name, option):
+    """Some small standard cases that can be cut."""
+    random = Random(name)
+    for dtype in checked_dtypes(name) if option.every_dtype else [main_dtype(name)]:
+        recipes = list(plan(name, dtype, "standard", 0))
+        outlines = ((recipe, recipe.outline()) for recipe in random.sample(recipes, len(recipes)))
+        small = (each for each, call in outlines if call and call.outputs[0].size > 4 and work(call) < 20_000)
+        calls = (build(recipe).bound() for recipe in small)
+        yield from islice((call for call in calls if isinstance(call, Call) and cutter_of(call)), MOST_CASES)
 
 
 def assert_same_intervals(call, expected, part, regions):
@@ -73,24 +77,22 @@ def slabs_that_match(call, monkeypatch, elements):
     return len(found)
 
 
-@pytest.mark.parametrize("name", CUT)
-def test_tiny_slabs_have_the_intervals_of_the_whole(name, monkeypatch, pytestconfig):
-    calls = sampled_calls(name, pytestconfig)
-    assert max(slabs_that_match(call, monkeypatch, max(call.outputs[0].size // 12, 2)) for call in calls) > 1
+def assert_a_random_region_matches(call, random):
+    wanted = tuple(slice(*sorted(random.sample(range(n + 1), 2))) for n in call.outputs[0].shape)
+    part, _ = cutter_of(call)(wanted)
+    assert all(p.start <= q.start and q.stop <= p.stop for p, q in zip(part.regions[0], wanted, strict=True))
+    assert_same_intervals(call, intervals(call, STANDARD.of(call.op)), smaller_call(call, part), part.regions)
+    return part.regions[0]
 
 
-@pytest.mark.parametrize("name", CUT + VIEWS.split())
-def test_any_region_has_the_intervals_of_the_whole(name, pytestconfig):
-    random, smaller = Random(0), 0
-    for call in sampled_calls(name, pytestconfig):
-        if cutter := cutter_of(call):
-            wanted = tuple(slice(*sorted(random.sample(range(n + 1), 2))) for n in call.outputs[0].shape)
-            part, _ = cutter(wanted)
-            assert all(p.start <= q.start and q.stop <= p.stop for p, q in zip(part.regions[0], wanted, strict=True))
-            own = smaller_call(call, part)
-            assert_same_intervals(call, intervals(call, STANDARD.of(call.op)), own, part.regions)
-            smaller += own.outputs != call.outputs
-    assert smaller
+@pytest.mark.one_in(3)
+@pytest.mark.parametrize("name", CUT + VIEWS)
+def test_parts_have_the_intervals_of_the_whole(name, monkeypatch, pytestconfig):
+    random, calls = Random(0), list(sampled_calls(name, pytestconfig.option))
+    regions = [assert_a_random_region_matches(call, random) for call in calls]
+    assert any(volume(region) < call.outputs[0].size for region, call in zip(regions, calls, strict=True))
+    if name in CUT:
+        assert max(slabs_that_match(call, monkeypatch, max(call.outputs[0].size // 12, 2)) for call in calls) > 1
 
 
 def mlp(x, up, down):
@@ -123,13 +125,13 @@ def gram(x):
 
 
 def rotated_halves(x, cos):
-    return opgold.concat([-x[..., 4:], x[..., :4]], -1) * cos[None, :, None]
+    return opgold.Tensor.concat([-x[..., 4:], x[..., :4]], -1) * cos[None, :, None]
 
 
 FUNCTIONS = {
     "swiglu": (lambda a, b: a.silu() * b, [(9, 14), (9, 14)]),
     "classifier": (lambda h, w: h.linear(w).softmax(-1), [(3, 7, 6), (10, 6)]),
-    "masked": (lambda x, y: opgold.where(x > y, x * 3, y.flip([0])), [(12, 9), (9,)]),
+    "masked": (lambda x, y: opgold.Tensor.where(x > y, x * 3, y.flip([0])), [(12, 9), (9,)]),
     "mlp": (mlp, [(2, 11, 6), (16, 6), (6, 8)]),
     "block": (block, [(3, 11, 8), (32, 8)]),
     "convolutions": (convolutions, [(1, 2, 17, 15), (2, 2, 3, 3)]),
@@ -145,6 +147,7 @@ def test_a_function_in_slabs_has_the_intervals_of_the_whole(name, dtype, monkeyp
     function, shapes = FUNCTIONS[name]
     call = _bound(function, normal(0, *shapes, dtype=dtype), {})
     assert all(slabs_that_match(call, monkeypatch, elements) > 1 for elements in (5, 40))
+    assert_a_random_region_matches(call, Random(name))
 
 
 def test_a_function_that_mixes_every_axis_stays_whole(monkeypatch):

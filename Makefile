@@ -108,7 +108,7 @@ benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md
 	$(BIN)/python benchmarks/exchange.py reports/benchmark-exchange.md
 	$(BIN)/python benchmarks/programs.py reports/benchmark-programs.md
-	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/memory.py reports/benchmark-judging.md
 
 # mypy, import-linter and editors cannot follow pyproject.toml's package-dir, so they get the installed layout as links.
 tree:

@@ -9,10 +9,10 @@ import numpy as np
 
 from opgold.oracle.judging import several_answers
 from opgold.oracle.judging.expectation import Piece
-from opgold.oracle.judging.verdict import allowed_elements, show_number
+from opgold.oracle.judging.verdict import allowed_elements, components, show_number
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, Kind, dtype_of
+from opgold.spec.dtypes import Array, dtype_of
 
 MOST_POINTS = 48
 
@@ -70,9 +70,9 @@ def plot_of_arrays(got: Array, value: Array, lo: Array, hi: Array, allowed: Arra
 
 
 def _columns(got: Array, interval: Interval) -> list[Array]:
-    got = np.stack([got.real, got.imag], -1) if dtype_of(got.dtype).kind is Kind.COMPLEX else got
+    got = components(got)
     arrays = (got, interval.value, interval.lo, interval.hi, allowed_elements(got, interval))
-    return [np.broadcast_to(array, got.shape).ravel() for array in arrays]
+    return [np.broadcast_to(array, got.shape) for array in arrays]
 
 
 def _piece_columns(piece: Piece, outputs: Sequence[Array]) -> list[list[Array]]:
@@ -86,11 +86,15 @@ def _piece_columns(piece: Piece, outputs: Sequence[Array]) -> list[list[Array]]:
 def plot_of(call: Call, pieces: Iterable[Piece], outputs: Sequence[Array]) -> Plot | None:
     """Of the first output with an element outside its interval. An answer that breaks its op's rule has none."""
     try:
-        by_piece = [_piece_columns(piece, outputs) for piece in pieces]
+        by_piece = [(piece.regions, _piece_columns(piece, outputs)) for piece in pieces]
     except (several_answers.InvalidAnswerError, several_answers.UndecidableError):
         return None
     for position in range(len(call.outputs)):
-        got, value, lo, hi, allowed = map(np.concatenate, zip(*(each[position] for each in by_piece), strict=True))
+        columns = [np.empty(components(outputs[position]).shape, own.dtype) for own in by_piece[0][1][position]]
+        for regions, found in by_piece:
+            for column, own in zip(columns, found[position], strict=True):
+                column[regions[position]] = own
+        got, value, lo, hi, allowed = map(np.ravel, columns)
         if not allowed.all():
             return plot_of_arrays(got, value, lo, hi, allowed)
     return None

@@ -19,8 +19,8 @@ SLAB_ELEMENTS = 1 << 16
 COMPUTED_ELEMENTS = 1 << 17
 # A computed element takes about 1,000 bytes to judge, and an element of an operand about 60.
 COMPUTED_WEIGHT = 16
-# The most that a slab holds in all, in elements of operands. That is about 250 MB.
-MOST_LOAD = 1 << 22
+# The most that a slab holds in all, in elements of operands. That is about 190 MB.
+MOST_LOAD = 3 << 20
 # A slab may read this many times what a single element of the output needs.
 OPERAND_ROOM = 2.5
 # A call with so few elements in its tensors is not worth measuring.

@@ -1,7 +1,7 @@
 """A traced function as one op, whose intervals are carried from each instruction to the next."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.judging.several_answers import Judging, UndecidableError, equivalence
@@ -11,6 +11,7 @@ from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.outlines import outlined
 from opgold.reference.arithmetic.interval import UNJUDGED
 from opgold.spec import rules
+from opgold.spec.binding import check_data
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value
 from opgold.spec.dtypes import Array
@@ -67,14 +68,40 @@ def chain(judging: Judging) -> list[Array]:
     return judging.got
 
 
+class _UncomputedError(Exception):
+    """A constraint needs values from the middle of a chain."""
+
+
+class _Uncomputed:
+    """It stands for a tensor in the middle of a chain, and tells nothing but its shape and dtype."""
+
+    def __init__(self, value: Value) -> None:
+        self.shape, self.dtype = value.shape, value.dtype
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise _UncomputedError
+
+    __getattr__ = __getitem__ = __array__ = __array_ufunc__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+
+
+def _checked_without_running(call: Call) -> list[Value]:
+    if call.op.is_composite or any(UNKNOWN in y.shape for y in call.outputs):
+        raise _UncomputedError
+    check_data(map_tensors(call, lambda x: _Uncomputed(x) if x.data is None else x.data))
+    return [Value(*output) for output in call.outputs]
+
+
 @rules.CONSTRAINTS
 def chain_runs(call: Call) -> None:
-    """Only a run can tell whether an index or a divisor in the middle is valid."""
+    """Only a run can tell whether an index or an integer divisor in the middle is valid. It holds whole tensors."""
     assert isinstance(call.op, Chain)
     code = call.op.code_for(call)
     ops = [find_op(instruction.op) for instruction in code.instructions]
     if any(op.data_constraints or any(param.indexes for param in op.params.values()) for op in ops):
-        run_code(code, {slot: call[slot] for slot in code.inputs}, machine_for("reference"))
+        try:
+            interpret(call, _checked_without_running, lambda _: None)
+        except _UncomputedError:
+            run_code(code, {slot: call[slot] for slot in code.inputs}, machine_for("reference"))
 
 
 @rules.WORK

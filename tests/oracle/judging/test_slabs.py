@@ -15,6 +15,8 @@ from opgold._calls import _bound
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import checked_dtypes, plan
 from opgold.oracle.cases.recipe import work
+from opgold.oracle.failures.plot import plot_of
+from opgold.oracle.judging.expectation import expected
 from opgold.oracle.judging.parts import cutter_of, smaller_call
 from opgold.oracle.judging.slabs import slabs
 from opgold.reference.run import intervals
@@ -45,10 +47,10 @@ def sampled_calls(name, option):
         yield from islice((call for call in calls if isinstance(call, Call) and cutter_of(call)), MOST_CASES)
 
 
-def assert_same_intervals(call, expected, part, regions):
+def assert_same_intervals(call, of_whole, part, regions):
     """float64 may add in another order, which can move a bound to its neighbour in the output's dtype."""
     found = intervals(part, STANDARD.of(call.op))
-    for own, whole, region, output in zip(found, expected, regions, part.outputs, strict=True):
+    for own, whole, region, output in zip(found, of_whole, regions, part.outputs, strict=True):
         assert own.value.shape[: len(output.shape)] == output.shape
         is_float = output.dtype.kind not in "iub"
         for field in ("lo", "hi", "value"):
@@ -64,7 +66,7 @@ def assert_same_intervals(call, expected, part, regions):
 
 
 def slabs_that_match(call, monkeypatch, elements):
-    expected = intervals(call, STANDARD.of(call.op))
+    of_whole = intervals(call, STANDARD.of(call.op))
     with monkeypatch.context() as patch:
         limit_slabs(patch, elements)
         found = list(slabs(call))
@@ -73,7 +75,7 @@ def slabs_that_match(call, monkeypatch, elements):
         covered[regions[0]] += 1
     assert (covered == 1).all()
     for part, regions in found[:: 1 + len(found) // 6] + found[-1:]:
-        assert_same_intervals(call, expected, part, regions)
+        assert_same_intervals(call, of_whole, part, regions)
     return len(found)
 
 
@@ -161,6 +163,17 @@ def test_a_function_with_fixed_lengths_is_checked_in_slabs(monkeypatch):
     assert opgold.check("reference", [function], shapes=[[12, 8]], dtypes=["f32"], depth="quick").ok
 
 
+def test_a_wrong_element_is_placed_and_plotted_in_the_whole(monkeypatch):
+    limit_slabs(monkeypatch, 16)
+    x, other = normal(0, (12, 40), (40, 12))
+    got, call = x @ other, _bound("matmul", (x, other), {})
+    got[6, 9] += 1
+    with pytest.raises(opgold.ConformanceError, match=r"at \[6, 9\]"):
+        opgold.assert_conforms("matmul", got, x, other)
+    plot = plot_of(call, expected(call, STANDARD.of(call.op)), [got])
+    assert [point.index for point in plot.points if not point.allowed] == [6 * 12 + 9]
+
+
 def outputs_of_slabs(op, *shapes, **attrs):
     call = _bound(op, [np.broadcast_to(np.float32(1), shape) for shape in shapes], attrs)
     return [part.outputs[0].shape for part, _ in slabs(call)]
@@ -174,7 +187,7 @@ def test_slabs_at_model_sizes_are_even_and_share_little():
     queries, keys = (1, 8, 4096, 128), (1, 2, 4096, 128)
     assert set(outputs_of_slabs("attention", queries, keys, keys)) == {(1, 1, 32, 128)}
     sizes = list(map(prod, outputs_of_slabs("matmul", (1, 4096), (4096, 128256))))
-    assert 900 < min(sizes) <= max(sizes) <= min(sizes) + 1 <= 1024
+    assert 700 < min(sizes) <= max(sizes) <= min(sizes) + 1 <= 768
 
 
 def test_an_mlp_is_cut_by_rows_and_no_finer_than_its_weights_warrant():
@@ -189,6 +202,7 @@ def test_an_mlp_is_cut_by_rows_and_no_finer_than_its_weights_warrant():
         ("scaled_dot_product_attention", [(1, 32, 4096, 128)] * 3),
         ("conv2d", [(1, 64, 1024, 1024), (64, 64, 3, 3)]),
         (lambda a, b: a.silu() * b, [(8192, 8192)] * 2),
+        (lambda a: a[:, :4096] / (1 + a[:, 4096:].exp()), [(1 << 15, 8192)]),
     ],
 )
 def test_memory_stays_flat(op, shapes):

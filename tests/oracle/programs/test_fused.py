@@ -88,6 +88,10 @@ def test_a_shape_that_rounding_decides_is_unjudged():
 def test_an_index_in_the_middle_is_checked():
     with pytest.raises(opgold.DataError, match=r"instruction 1 \(index_select\)"):
         opgold.expect(lambda a, i: a.index_select(0, i + 1), np.float32([1, 2]), np.int64([1]))
+    with pytest.raises(opgold.DataError, match=r"instruction 1 \(index_select\)"):
+        opgold.expect(lambda a, i: a.exp().index_select(0, i), np.float32([1, 2]), np.int64([2]))
+    with pytest.raises(opgold.DataError, match=r"instruction 1 \(remainder\)"):
+        opgold.expect(lambda i: i.remainder(i - 1), np.int64([1]))
 
 
 def test_check_finds_a_fused_kernels_fault():

@@ -25,8 +25,9 @@ class Tiling(NamedTuple):
 
 def may_repeat(op: Op) -> bool:
     """Maps, rows, reductions, products, and ops with an index tensor."""
-    is_independent = op.mixes is not None and (parts(op.mixes)[0] in _INDEPENDENT or op.family == "product")
-    return is_independent or any(param.indexes for param in op.params.values())
+    rule = parts(op.mixes)[0] if op.mixes else None
+    is_product = op.family == "product" and rule not in (None, "by_equation", "every_pair")
+    return rule in _INDEPENDENT or is_product or any(param.indexes for param in op.params.values())
 
 
 def tile_of(recipe: Recipe) -> Recipe:

@@ -8,12 +8,12 @@ from opgold.oracle.judging.expectation import Piece, expected, settled_outputs
 from opgold.oracle.judging.noise import ExpectedNoise, is_plainly_precise
 from opgold.oracle.judging.profiles import BUILT_IN, Profiles
 from opgold.oracle.judging.sharpness import Sharpness
-from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.truncation import lean, marks_of
 from opgold.oracle.judging.verdict import PASS, Verdict, comparable, components
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.regions import Region
 
 # An index into an output, and the truncation test's marks for the elements that it selects.
 Marked = tuple[Any, Array]

@@ -8,7 +8,7 @@ import numpy as np
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.judging.estimating import expected_noise
 from opgold.oracle.judging.noise import ExpectedNoise
-from opgold.oracle.judging.slabs import Region, slabs
+from opgold.oracle.judging.slabs import slabs
 from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.numbers import FLOAT64
@@ -16,6 +16,7 @@ from opgold.reference.run import PRECISIONS, exact_intervals, intervals
 from opgold.spec.caching import cached_property
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.dtypes import F64, Array, dtype_of
+from opgold.spec.regions import Region
 from opgold.spec.rules.mixing import mixing_of
 
 # Up to this size, elementwise ops on f64 are judged with mpmath, so that their value is correctly rounded.
@@ -39,7 +40,7 @@ class Piece:
         """The interval of a single elementwise op is already tighter than any limit on its noise."""
         if not (self.profile and self.profile.noise and any(dtype_of(y.dtype).inexact for y in self.call.outputs)):
             return False
-        return self.call.op.is_composite or mixing_of(self.call) != ({}, True)
+        return self.call.op.is_composite or not mixing_of(self.call).is_elementwise
 
     @cached_property
     def noise(self) -> list[ExpectedNoise | None]:
@@ -93,7 +94,7 @@ def _in_doubt(found: Interval, output: Meta) -> Array:
 
 def _exact_where(call: Call, doubts: list[Array]) -> list[Array]:
     """Values from mpmath, which is slow. An elementwise op needs it only for the elements in doubt."""
-    if mixing_of(call) != ({}, True) or not (shape := first_output(call)):
+    if not mixing_of(call).is_elementwise or not (shape := first_output(call)):
         return [each.value for each in exact_intervals(call)]
     chosen = np.any([doubt.reshape(*shape, -1).any(-1) for doubt in doubts], 0)
     few = map_tensors(call, lambda x: np.broadcast_to(x, shape)[chosen] if x.shape else x)

@@ -12,10 +12,10 @@ from opgold.oracle.judging.expectation import Piece
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.noise import ExpectedNoise
 from opgold.oracle.judging.sharpness import Sharpness
-from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.verdict import PASS, Verdict, comparable
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.regions import Region
 
 MOST_DISTINCT = 64
 _TOO_MANY_ANSWERS = Verdict(

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from opgold.oracle.judging.noise import ExpectedNoise, Measured, half_ulp, shares_of_limits
-from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.verdict import Verdict, components, verdict_outside
 from opgold.reference.arithmetic.enclosure import NO_FLAGS
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+from opgold.spec.regions import Region
 
 FEW = 0.05  # Of the elements.
 # A scale or a bias must explain this share of the squared errors, of at least this many elements.

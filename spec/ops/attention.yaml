@@ -224,7 +224,7 @@ group_query_attention:
     present_value: {shape: {present: value}, dtype: {first_of: [past_value, out_present_value, x]}, into: out_present_value}
   constraints: *fits
   data_constraints: *sequences
-  mixes: {keys: [key, value, attn_mask]}
+  mixes: {cached_keys: [key, value, attn_mask]}
   cases:
     <<: *cases
     shapes:
@@ -344,7 +344,7 @@ attention_over_cache:
     - heads_fit: []
     - softmax_options_fit: []
   data_constraints: *sequences
-  mixes: {keys: [cache_key, cache_value, attn_mask]}
+  mixes: {cached_keys: [cache_key, cache_value, attn_mask]}
   cases:
     <<: *cases
     shapes:
@@ -407,7 +407,7 @@ mla_attention:
     - same_dtype: [x, q_pe, new_ckv, new_kpe, ckv_cache, kpe_cache]
     - heads_fit: []
   data_constraints: *sequences
-  mixes: {packed_keys: [new_ckv, new_kpe]}
+  mixes: {latent_keys: [new_ckv, new_kpe]}
   cases:
     <<: *cases
     shapes:

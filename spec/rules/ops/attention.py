@@ -1,6 +1,7 @@
 """Rules for attention over packed sequences and caches. They read parameters by name, if the op has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import prod, sqrt
 from typing import NamedTuple
 
@@ -57,6 +58,11 @@ def _has(call: Call, name: str) -> bool:
 def starts_together(call: Call) -> bool:
     """Whether the first query is at the first key, as in PyTorch. Otherwise the last query is at the last key."""
     return call.args.get("causal_anchor") == "top_left" or call.op.name == "scaled_dot_product_attention"
+
+
+def first_query(call: Call, queries: int, keys: int) -> int:
+    """Its position among the keys."""
+    return call.placement.get("first_query", 0 if starts_together(call) else keys - queries)
 
 
 def _split(call: Call, name: str, count: str, packed: bool, heads: int | None = None) -> Shape:
@@ -132,7 +138,7 @@ def sequences_of(call: Call, read: Callable[[str], list[int]]) -> list[Sequence]
     def cut(name: str, total: int | None) -> list[range]:
         return spans(call, name, read(name), total) if _has(call, name) else [range(total or 0)] * count
 
-    queries = cut("cu_seqlens_q", extents.queries)
+    queries = cut("cu_seqlens_q", call.placement.get("all_queries", extents.queries))
     if _has(call, "cu_seqlens_k") or "key" in call.args:
         keys = cut("cu_seqlens_k", None if reads_only else extents.keys)
     else:
@@ -146,6 +152,17 @@ def sequences_of(call: Call, read: Callable[[str], list[int]]) -> list[Sequence]
         columns = slice(0, start + k.stop - k.start) if extents.caches else own
         found.append(Sequence(0 if extents.packed else row, slice(q.start, q.stop), own, slot, start, columns))
     return found
+
+
+def with_own_queries(call: Call, sequences: list[Sequence]) -> Iterator[tuple[Call, Sequence]]:
+    """For a part that has only some of the packed queries: each sequence's share, and a call that places it."""
+    held = call.placement.get("queries", slice(0, call.shape("x")[0]))
+    for own in sequences:
+        start, stop = (min(max(end, held.start), held.stop) for end in (own.queries.start, own.queries.stop))
+        if start < stop:
+            first = first_query(call, len(own.query_positions), len(own.key_positions)) + start - own.queries.start
+            share = own._replace(queries=slice(start - held.start, stop - held.start))
+            yield replace(call, placement={"first_query": first}), share
 
 
 def _check_cache(call: Call, extents: Extents) -> None:
@@ -284,11 +301,6 @@ def inverse_root_of_head(call: Call) -> float:
     width = sum(prod(call.shape(name)[-1:]) for name in ("x", "q_pe") if name in call.args)
     flat = len(call.shape("x")) == (2 if _has(call, "cu_seqlens_q") else 3)
     return 1 / sqrt(max(width // (call.args.get("num_heads") or 1) if flat else width, 1))
-
-
-@mixing.rule
-def packed_keys(_: Call, *names: str) -> mixing.Mixing:
-    return mixing.Mixing(dict.fromkeys(names, (0,)), separable=False)
 
 
 @mixing.work

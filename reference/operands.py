@@ -29,13 +29,26 @@ def _real(model: Model, data: Array, dtype: DType) -> Real:
     source = dtype_of(data.dtype)
     floats = data.astype(np.float64)
     if source is dtype:
-        return Real.of(model, floats)
+        return _as_read(Real.of(model, floats), source)
     rounded = np.asarray(nearest(floats, dtype) if source.inexact else nearest_to_integers(data, dtype))
     slack = NO_RADIUS if model.ideal else distance(floats, rounded)
     if model.flushes and source.inexact and source.real.compute.smallest_normal > model.flush_limit:
         # It may be read as zero before it is widened to a type in which it is normal.
         slack = slack + np.where(np.abs(floats) < source.real.compute.smallest_normal, np.abs(floats), 0)
-    return Real.of(model, rounded, slack)
+    return _as_read(Real.of(model, rounded, slack), source)
+
+
+def _as_read(x: Real, source: DType) -> Real:
+    """What a profile's `flush_f16` and `finite_math` make of a tensor's elements."""
+    if limit := x.model.flushed_below(source):
+        x = replace(x, radius=np.where(x.size < limit, np.maximum(x.radius, x.size), x.radius))
+    return x.unjudged_where(~np.isfinite(x.near)) if x.model.profile.finite_math else x
+
+
+def _with_origin(ball: Ball, stored: DType, held: Any) -> Ball:
+    """A kernel can multiply in fp8 only what was stored in it."""
+    fp8 = stored if stored.inexact and stored.dtype.itemsize == 1 else held.fp8 if isinstance(held, Real) else None
+    return replace(ball, fp8=fp8) if fp8 and isinstance(ball, Real) else ball
 
 
 def ball_of(model: Model, data: Array, dtype: DType) -> Ball:
@@ -114,9 +127,9 @@ def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:
     if isinstance(held, Truth) and call.op.name == "where" and call.dtype.inexact and not param.promoted:
         return held  # It can allow both outcomes of a close comparison.
     if isinstance(held, Ball):
-        return _carried(model, held, stored, dtype)
+        return _with_origin(_carried(model, held, stored, dtype), stored, held)
     data = np.asarray(held)
     if dtype.kind is Kind.FLOAT and not stored.inexact and sum(1 for _ in call.tensors()) == 1:
         # With no other operand, converting is the op's meaning.
         data = np.asarray(nearest_to_integers(data, dtype)).astype(dtype)
-    return ball_of(model, data, dtype)
+    return _with_origin(ball_of(model, data, dtype), stored, held)

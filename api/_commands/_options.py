@@ -16,7 +16,7 @@ def _file(flag: str, text: str, panel: str) -> Any:
 
 Words = Annotated[list[str], typer.Argument(metavar="op NAME... | family NAME... | dialect NAME | all")]
 DTypes = Annotated[list[str] | None, typer.Option("--dtype", help="Only this dtype. Repeatable.")]
-Profile = Annotated[str, typer.Option("--profile", help="strict, standard, relaxed or a YAML file.")]
+Profile = Annotated[str, typer.Option("--profile", help="strict, standard, relaxed, nvidia, webgpu or a YAML file.")]
 Depth = Annotated[str, typer.Option("--depth", help="quick, standard or deep.")]
 Seed = Annotated[str, typer.Option("--seed", help="A whole number, or 'random'.")]
 Shard = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Only the I-th of N parts of the cases.")]

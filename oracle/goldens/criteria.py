@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from msgspec import UNSET
 
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.reading import GoldenSet
-from opgold.oracle.judging.criteria import Criteria, Marked, criteria_for, looser_criteria
+from opgold.oracle.judging.criteria import Criteria, Marked, criteria_for
 from opgold.oracle.judging.expectation import Piece, assembled, expected
 from opgold.oracle.judging.profiles import BUILT_IN, Profiles, load_profile
 from opgold.oracle.judging.several_answers import UndecidableError
@@ -39,7 +40,8 @@ def _profile(goldens: GoldenSet, entry: Entry, call: Call) -> Profile | None:
     with suppress(UsageError):
         candidates.insert(0, load_profile(name).of(call.op))
     stored = [goldens.interval(entry, output).hi for output in entry.outputs]
-    for profile in candidates:
+    # The bounds of products in a set from 0.1.0 leave tensor cores out.
+    for profile in (*candidates, *(replace(each, tensor_cores=False) for each in candidates)):
         pairs = zip(assembled(call, expected(call, profile), "hi"), stored, strict=True)
         if all(np.array_equal(own.astype(theirs.dtype), theirs, equal_nan=True) for own, theirs in pairs):
             return profile
@@ -94,13 +96,12 @@ class _StoredSlab:
 
 def stored_criteria(goldens: GoldenSet, entry: Entry) -> Criteria | None:
     """None for a case with several right answers whose call this version cannot make."""
-    profiles = Profiles(goldens.manifest.settings.profile, BUILT_IN["standard"])  # Only the name is used.
     if entry.judge == "verify":
         piece = stored_piece(goldens, entry)
-        return piece and criteria_for(piece.call, profiles, [piece])
+        return piece and criteria_for(piece.call, Profiles("", piece.profile or BUILT_IN["standard"]), [piece])
 
-    def looser() -> Iterator[tuple[str, Criteria]]:
-        if piece := stored_piece(goldens, entry):
-            yield from looser_criteria(piece.call, profiles)
+    def origin() -> tuple[Call, Profile] | None:
+        piece = stored_piece(goldens, entry)
+        return piece and (piece.call, _profile(goldens, entry, piece.call) or BUILT_IN["standard"])
 
-    return Criteria([output.name for output in entry.outputs], _metas(entry), [_StoredSlab(goldens, entry)], looser)
+    return Criteria([output.name for output in entry.outputs], _metas(entry), [_StoredSlab(goldens, entry)], origin)

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple, Protocol
 
 from opgold.oracle.judging import several_answers, width
 from opgold.oracle.judging.expectation import Piece, expected, settled_outputs
-from opgold.oracle.judging.profiles import BUILT_IN, Profiles
+from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.slabs import Region
 from opgold.oracle.judging.truncation import lean, marks_of
 from opgold.reference.arithmetic.interval import Interval
+from opgold.reference.arithmetic.model import Profile
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import Array
 
@@ -39,7 +40,8 @@ class Criteria(NamedTuple):
     names: Sequence[str]
     outputs: Sequence[Meta]
     slabs: Iterable[Slab]  # It is read once, so that a large case need not hold all its intervals.
-    looser: Callable[[], Iterable[tuple[str, "Criteria"]]] = tuple  # Under each looser profile, with its name.
+    # The call and the profile, if they can be found, from which a failure works out looser criteria.
+    origin: Callable[[], tuple[Call, Profile] | None] = lambda: None
 
 
 class ComputedSlab:
@@ -61,12 +63,7 @@ class ComputedSlab:
         return width.hides_something(self.piece)
 
 
-def looser_criteria(call: Call, profiles: Profiles) -> Iterator[tuple[str, Criteria]]:
-    for name in profiles.looser():
-        yield name, Criteria(call.output_names, call.outputs, map(ComputedSlab, expected(call, BUILT_IN[name])))
-
-
 def criteria_for(call: Call, profiles: Profiles, pieces: Iterable[Piece] | None = None) -> Criteria:
     """`pieces` are the call's intervals under these profiles, if they are already at hand."""
     slabs = map(ComputedSlab, expected(call, profiles.of(call.op)) if pieces is None else pieces)
-    return Criteria(call.output_names, call.outputs, slabs, lambda: looser_criteria(call, profiles))
+    return Criteria(call.output_names, call.outputs, slabs, lambda: (call, profiles.of(call.op)))

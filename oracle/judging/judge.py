@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opgold.oracle.judging.criteria import Criteria, Slab
+from opgold.oracle.judging.criteria import Criteria, Slab, criteria_for
+from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.several_answers import InvalidAnswerError, UndecidableError
+from opgold.oracle.judging.suggestions import Suggestion, suggestion
 from opgold.oracle.judging.truncation import described, direction, is_tested
 from opgold.oracle.judging.verdict import (
     PASS,
@@ -21,6 +23,7 @@ from opgold.oracle.judging.verdict import (
     misfit_of,
     verdict_outside,
 )
+from opgold.reference.arithmetic.model import Profile
 from opgold.spec.dtypes import Array, dtype_of
 
 _NUMERIC = ("value", "nan", "inf", "zero-sign")
@@ -46,10 +49,15 @@ class Judgement:
     def has_wrong_values(self) -> bool:
         return self.verdict.kind in _NUMERIC and not isinstance(self.answer, Verdict)
 
-    def accepted_by(self) -> str | None:
-        """The tightest of the looser profiles that would pass the answer. Each one costs a run of the reference."""
-        looser = self.criteria.looser() if self.has_wrong_values else ()
-        return next((name for name, criteria in looser if judge(criteria, self.answer).verdict == PASS), None)
+    def accepted_by(self) -> Suggestion:
+        """What would pass the answer. Each profile that is tried costs a run of the reference."""
+        if not (self.has_wrong_values and (origin := self.criteria.origin())):
+            return Suggestion()
+
+        def accepts(profile: Profile) -> bool:
+            return judge(criteria_for(origin[0], Profiles("", profile)), self.answer).verdict.status == "pass"
+
+        return suggestion(*origin, self.verdict.kind, accepts)
 
 
 def _outside_intervals(names: Sequence[str], slab: Slab, parts: list[Array], outputs: list[Array]) -> Iterator[Fault]:

@@ -1,11 +1,13 @@
-"""The three built-in profiles, and profile files."""
+"""The built-in profiles, and profile files."""
 
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from opgold.reference.arithmetic.functions import FUNCTIONS
+from msgspec import Meta
+
+from opgold.reference.arithmetic.functions import FORMULAS, FUNCTIONS
 from opgold.reference.arithmetic.model import Profile
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
@@ -15,17 +17,57 @@ from opgold.spec.vocabulary import expand
 from opgold.spec.yamlfile import read_yaml
 
 FORMAT = 1
+MOST_PARTS = 1024
 
-# From the tightest to the loosest.
+_LOGARITHMS, _WAVES = ("log", "log2", "log10"), ("sin", "cos", "sinpi")
+
+# The limits of PTX's `approx` instructions, where they are past the standard ones.
+_NVIDIA = Profile(
+    split_k=16,
+    fp8_accumulator=14,
+    absolute_error={"log": 3.6e-7, "log2": 2.4e-7, "log10": 1.1e-7} | dict.fromkeys(_WAVES, 6.8e-7),
+    relative_error={"tanh": 4.9e-4},
+    formulas=("pow", "sigmoid", "tan"),
+)
+# The limits of WGSL's table of accuracy, likewise.
+_WEBGPU = Profile(
+    rounding="either",
+    flush_f16=True,
+    signed_zero=False,
+    finite_math=True,
+    ulps={"atan": 4096, "atan2": 4096},
+    absolute_error=dict.fromkeys(_LOGARITHMS, 4.8e-7)
+    | dict.fromkeys(_WAVES, 4.9e-4)
+    | {"asin": 6.81e-5, "acos": 6.77e-5, "tanh": 1e-5},
+    formulas=FORMULAS,
+)
+_WEBGPU_IN_F16 = replace(
+    _WEBGPU,
+    compute="io",
+    ulps={},
+    absolute_error=dict.fromkeys((*_LOGARITHMS, *_WAVES), 7.9e-3) | {"asin": 3.91e-3, "acos": 3.91e-3, "tanh": 3.91e-3},
+)
+
+# In the order in which a failure suggests them.
 BUILT_IN = {
-    "strict": Profile(flush=False, overflow=False, absolute_tails=False, ulps={"div": 0.5, "sqrt": 0.5}),
+    "strict": Profile(
+        flush=False, overflow=False, absolute_tails=False, tensor_cores=False, ulps={"div": 0.5, "sqrt": 0.5}
+    ),
     "standard": Profile(),
+    "nvidia": _NVIDIA,
     "relaxed": Profile(compute="io", tf32=True),
+    "webgpu": replace(_WEBGPU, f16=_WEBGPU_IN_F16),
 }
-_WORDS = {"nan_in_max": ("propagate", "ignore", "either"), "masked_row": ("zero", "nan", "either")}
+_WORDS = {
+    "nan_in_max": ("propagate", "ignore", "either"),
+    "masked_row": ("zero", "nan", "either"),
+    "rounding": ("nearest", "either"),
+}
+# The keys that give a limit for each function: the least limit, and the functions besides the library's.
+_LIMITS = {"ulps": (0.5, ["div"]), "absolute_error": (0, []), "relative_error": (0, [])}
 
 
-class _Changes(Strict):
+class Changes(Strict, omit_defaults=True):
     compute: str | None = None
     accumulate: str | None = None
     flush: bool | None = None
@@ -35,12 +77,26 @@ class _Changes(Strict):
     ulps: dict[str, float] | None = None
     nan_in_max: str | None = None
     masked_row: str | None = None
+    tensor_cores: bool | None = None
+    split_k: Annotated[int, Meta(ge=1, le=MOST_PARTS)] | None = None
+    fp8_accumulator: Annotated[int, Meta(ge=8, le=24)] | None = None
+    flush_f16: bool | None = None
+    rounding: str | None = None
+    signed_zero: bool | None = None
+    finite_math: bool | None = None
+    absolute_error: dict[str, float] | None = None
+    relative_error: dict[str, float] | None = None
+    formulas: list[str] | None = None
 
 
-class _File(_Changes):
+class _Section(Changes):
+    f16: Changes | None = None
+
+
+class _File(_Section):
     format: int = FORMAT
     base: str = "standard"
-    ops: dict[str, _Changes] = {}  # noqa: RUF012
+    ops: dict[str, _Section] = {}  # noqa: RUF012
 
 
 @dataclass(frozen=True)
@@ -54,11 +110,6 @@ class Profiles:
     def of(self, op: Op) -> Profile:
         return self.by_op.get(op.name, self.default)
 
-    def looser(self) -> list[str]:
-        """The built-in profiles that may accept what this one refuses."""
-        names = list(BUILT_IN)
-        return names[names.index(self.name) + 1 :] if self.name in names else names[1:]
-
 
 def _word(what: str, word: str, known: Any) -> str:
     if word.lower() not in known:
@@ -66,19 +117,32 @@ def _word(what: str, word: str, known: Any) -> str:
     return word.lower()
 
 
-def _changed(profile: Profile, changes: _Changes) -> Profile:
-    given = {name: value for name in _Changes.__struct_fields__ if (value := getattr(changes, name)) is not None}
+def _limits(key: str, given: dict[str, float]) -> dict[str, float]:
+    least, others = _LIMITS[key]
+    for function, limit in given.items():
+        if not least <= limit < float("inf"):
+            raise UsageError(f"{key} of {function} must be finite and at least {least}, but is {limit}")
+    return {_word("function", function, [*others, *FUNCTIONS]): limit for function, limit in given.items()}
+
+
+def changed(profile: Profile, changes: Changes) -> Profile:
+    """Limits are set function by function. Any other key replaces the profile's value."""
+    given = {name: value for name in Changes.__struct_fields__ if (value := getattr(changes, name)) is not None}
     for name in {"compute", "accumulate"} & set(given):
         word = given[name].lower()
         given[name] = word if word in ("auto", "io") else _word(name, dtype_of(word).name, expand(["floats"]))
     for name in set(_WORDS) & set(given):
         given[name] = _word(name, given[name], _WORDS[name])
-    ulps = dict(profile.ulps)
-    for function, limit in given.get("ulps", {}).items():
-        if not 0.5 <= limit < float("inf"):
-            raise UsageError(f"ulps of {function} must be finite and at least 0.5, but is {limit}")
-        ulps[_word("function", function, ["div", *FUNCTIONS])] = limit
-    return replace(profile, **{**given, "ulps": ulps})
+    for name in set(_LIMITS) & set(given):
+        given[name] = {**getattr(profile, name), **_limits(name, given[name])}
+    if "formulas" in given:
+        given["formulas"] = tuple(sorted({_word("formula", name, FORMULAS) for name in given["formulas"]}))
+    return replace(profile, **given, f16=profile.f16 and changed(profile.f16, changes))
+
+
+def _with_section(profile: Profile, section: _Section) -> Profile:
+    profile = changed(profile, section)
+    return replace(profile, f16=changed(profile.f16 or profile, section.f16)) if section.f16 else profile
 
 
 def load_profile(name_or_path: str | PathLike[str]) -> Profiles:
@@ -90,8 +154,10 @@ def load_profile(name_or_path: str | PathLike[str]) -> Profiles:
         raise UsageError(unknown("profile", name, BUILT_IN))
     file = read_yaml(path, _File, FORMAT)
     try:
-        default = _changed(BUILT_IN[_word("base", file.base, BUILT_IN)], file)
-        by_op = {find_op(_word("op", op, all_names())).name: _changed(default, own) for op, own in file.ops.items()}
+        default = _with_section(BUILT_IN[_word("base", file.base, BUILT_IN)], file)
+        by_op = {
+            find_op(_word("op", op, all_names())).name: _with_section(default, own) for op, own in file.ops.items()
+        }
     except UsageError as error:
         raise UsageError(f"cannot use {path}: {error}") from None
     return Profiles(name, default, by_op)

@@ -64,9 +64,9 @@ def marks_for(true: Array, dtype: DType) -> Array:
 
 
 def marks_of(piece: Piece, index: int) -> Array:
-    """For one output. A profile that lets a kernel compute in 16 bits leaves no witnesses."""
+    """For one output. A profile that lets a kernel compute in 16 bits, or round either way, leaves no witnesses."""
     shape = piece.intervals[index].value.shape
-    if not Model(FLOAT64, piece.call.dtype, piece.profile).compute.is_half:
+    if not Model(FLOAT64, piece.call.dtype, piece.profile).may_truncate:
         with suppress(UndecidedError):
             if isinstance(ball := balls_of(piece.call, piece.profile, FLOAT64)[index], Real):
                 return marks_for(np.broadcast_to(ball.near, shape), dtype_of(piece.call.outputs[index].dtype))

@@ -20,6 +20,7 @@ from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.profiles import Profiles
+from opgold.oracle.judging.suggestions import Suggestion
 from opgold.oracle.judging.verdict import STATUSES, Answer, Verdict
 from opgold.oracle.programs.code import Code, Perform, label, written_slots
 from opgold.oracle.programs.document import FORMAT, Document, Input, write_document
@@ -50,7 +51,7 @@ class Attempt:
 @dataclass
 class Culprit(Attempt):
     got: list[Array]  # Empty if the backend gave nothing.
-    accepted_by: str | None
+    accepted_by: Suggestion
 
     def save(self, folder: Path) -> None:
         """As a program of this one instruction, with its inputs and the result that was seen."""

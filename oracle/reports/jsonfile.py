@@ -10,6 +10,7 @@ import msgspec
 
 from opgold.oracle.backends.loading import backend_name
 from opgold.oracle.failures.plot import Plot
+from opgold.oracle.judging.suggestions import Suggestion
 from opgold.oracle.judging.symptom import Symptom
 from opgold.oracle.judging.verdict import STATUSES, Verdict
 from opgold.oracle.reports.machine import machines_of
@@ -69,6 +70,7 @@ class _Smallest(_Failure, kw_only=True):
     inputs: str = ""
     pattern: str = ""
     accepted_by: str | None = None
+    accepted_with: tuple[str, ...] = ()
     plot: Plot | None = None
     replay: list[str] | None = None
 
@@ -107,6 +109,8 @@ def document_of(report: ReportData) -> dict[str, Any]:
             failures.append({**key, "case": case, **_failure_fields(verdict), "known": result.known.get(case)})
         if result.smallest:
             own = {name: value for name, value in asdict(result.smallest).items() if name != "verdict"}
+            accepted_by = result.smallest.accepted_by
+            own |= {"accepted_by": accepted_by.profile, "accepted_with": list(accepted_by.lines)}
             smallest.append({**key, **own, **_failure_fields(result.smallest.verdict)})
     return {
         "format": FORMAT,
@@ -138,7 +142,7 @@ def _results(document: _Document) -> list[Result]:
             raise ValueError(f"the failure {each.case} belongs to none of its results")
         result = results[each.key]
         if isinstance(each, _Smallest):
-            explanation = each.pattern, each.accepted_by, each.plot, each.replay
+            explanation = each.pattern, Suggestion(each.accepted_by, each.accepted_with), each.plot, each.replay
             result.smallest = Smallest(each.case, each.inputs, each.verdict, *explanation)
         else:
             result.failures[each.case] = each.verdict

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from opgold.oracle.failures.plot import Plot
+from opgold.oracle.judging.suggestions import Suggestion
 from opgold.oracle.judging.verdict import STATUSES, Verdict
 
 PathName = str | PathLike[str]
@@ -40,7 +41,7 @@ class Smallest:
     inputs: str
     verdict: Verdict
     pattern: str = ""
-    accepted_by: str | None = None
+    accepted_by: Suggestion = Suggestion()  # noqa: RUF009
     plot: Plot | None = None
     replay: list[str] | None = None  # The command's words, where `opgold replay` would not do.
 

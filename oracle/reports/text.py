@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from opgold.oracle.judging.suggestions import Suggestion
 from opgold.oracle.judging.verdict import Verdict
 from opgold.spec.call import describe, is_tensor
 
@@ -30,6 +31,14 @@ def labelled(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
     return (f"  {label:<9}  {printable(text)}" for label, text in rows if text)
 
 
-def verdict_rows(verdict: Verdict, accepted_by: str | None) -> list[tuple[str, str]]:
+def _suggestion_text(accepted_by: Suggestion) -> str:
+    built_in = f"the {accepted_by.profile} profile would accept it" if accepted_by.profile else ""
+    if not accepted_by.lines:
+        return built_in
+    lines = f"adding {' and '.join(f'`{line}`' for line in accepted_by.lines)} to a profile file"
+    return f"{built_in}, and so would just {lines}" if built_in else f"{lines} would accept it"
+
+
+def verdict_rows(verdict: Verdict, accepted_by: Suggestion | None) -> list[tuple[str, str]]:
     label = f"at {verdict.where}" if verdict.where else verdict.kind or verdict.status
-    return [(label, verdict.detail), ("profile", f"the {accepted_by} profile would accept it" if accepted_by else "")]
+    return [(label, verdict.detail), ("profile", _suggestion_text(accepted_by) if accepted_by else "")]

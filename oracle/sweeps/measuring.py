@@ -58,7 +58,7 @@ class _SweptSlab(ComputedSlab):
 
     def marked(self, output: int, got: Array) -> Iterator[Marked]:
         ball, value = self.balls[output], self.intervals[output].value
-        if not isinstance(ball, Real) or Model(FLOAT64, self.piece.call.dtype, self.piece.profile).compute.is_half:
+        if not isinstance(ball, Real) or Model(FLOAT64, self.piece.call.dtype, self.piece.profile).may_truncate:
             return
         size = np.abs(self.x.astype(np.float32))
         for among in (..., (size >= ORDINARY[0]) & (size < ORDINARY[1])):

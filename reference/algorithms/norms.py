@@ -9,7 +9,7 @@ from opgold.reference.arithmetic.allowances import allow_rounded_root_exponent, 
 from opgold.reference.arithmetic.ball import Axes, Ball, concatenate
 from opgold.reference.arithmetic.comparison import choose, equal
 from opgold.reference.arithmetic.complex import Complex
-from opgold.reference.arithmetic.functions import FUNCTIONS, absolute, power
+from opgold.reference.arithmetic.functions import FUNCTIONS, absolute, power, with_stated_error
 from opgold.reference.arithmetic.interval import NAN, POS_INF, ZERO
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real, derive
@@ -23,7 +23,7 @@ def root(total: Real, p: float) -> Real:
     from_zero = total.reach ** (1 / p) if p > 0 else inf
     spread = np.where(radius == 0, 0, np.where(radius < size, size ** (1 / p) * np.maximum(up, down), from_zero))
     primitive = Primitive(lambda t: np.abs(t) ** (1 / p), lambda context, t: t ** (context.one / p))
-    return derive(primitive, (total,), spread, total.model.charge(name, FUNCTIONS[name]))
+    return with_stated_error(derive(primitive, (total,), spread, total.model.charge(name, FUNCTIONS[name])), name)
 
 
 def _of_powers(sizes: Real, p: float) -> Real:

@@ -11,10 +11,28 @@ from typing import cast
 import numpy as np
 
 from opgold.reference.arithmetic.ball import B
-from opgold.reference.arithmetic.interval import NAN
+from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import Array, DType
+
+# Powers
+
+MOST_MULTIPLIED_POWER = 4
+
+
+def allow_repeated_multiplication(y: Real, x: Real, exponent: float) -> Real:
+    """A kernel on 16-bit data may multiply a small whole power out, and round each product to that type."""
+    if x.model.ideal or not x.model.data.is_half or exponent % 1 or not 2 <= abs(exponent) <= MOST_MULTIPLIED_POWER:
+        return y
+    product = x * x
+    for _ in range(int(abs(exponent)) - 2):
+        product = product.narrowed() * x
+    if exponent < 0:
+        product = product.narrowed()
+        y, product = y.allowing(ZERO, product.lost()), 1 / product
+    return y.widened_to(np.where(product.radius < np.inf, product.radius, 0))
+
 
 # Activations and losses
 
@@ -89,6 +107,11 @@ def allow_rounded_root_exponent(y: Real, total: Real, log_scale: Array, p: float
 # Products and attention
 
 
+def without_split_k(x: Real) -> Real:
+    """The left factor of a product inside a larger kernel, such as attention, whose partial sums are never stored."""
+    return replace(x, model=x.model.without_split_k()) if x.model.split_k > 1 else x
+
+
 def allow_dividing_last(terms: Real, factors: tuple[Real, Real], divisors: tuple[Real, Real]) -> Real:
     """A kernel may multiply before it divides, so that products underflow before they are scaled up."""
     lost = terms.model.underflow / divisors[0].size / divisors[1].size
@@ -110,12 +133,12 @@ def allow_any_pair_first(product: Real, *factors: Real) -> Real:
 
 def intermediate_underflow(model: Model, carrier: DType, tensors: int) -> float:
     """What a contraction of so many tensors may lose, if a kernel keeps the results between them in `carrier`."""
-    return 4 * tensors * max(model.underflow, carrier.smallest)
+    return 4 * tensors * max(model.underflow, carrier.smallest, model.flushed_below(carrier))
 
 
 def late_zero_point_error(model: Model, scaled_zero_point: Array, roundings: int) -> Array:
     """A kernel may scale the codes and the zero point apart, and subtract only after so many roundings."""
-    return 2 * model.gamma(roundings, model.accumulator) * np.nan_to_num(scaled_zero_point, posinf=0)
+    return 2 * model.product_gamma(roundings) * np.nan_to_num(scaled_zero_point, posinf=0)
 
 
 def allow_rewritten_scale(scale: Real) -> Real:
@@ -129,12 +152,15 @@ def allow_16_bit_weights(y: Real, weights: Real, value: Real) -> Real:
     The worst case, u·Σ|pv|, would hide real faults on long rows. Roundings are taken to share one bias, plus three
     standard deviations of noise; this is a heuristic.
     """
-    data = weights.model.data
-    if weights.model.ideal or not data.is_half:
+    model, data = weights.model, weights.model.data
+    if model.ideal or not data.is_half:
         return y
     p, v = (np.where(np.isfinite(x.near), x.near, 0) for x in (weights, value))
     likely = np.abs(p @ v) + 3 * np.sqrt(p**2 @ v**2)
-    return y.widened(data.unit * np.minimum(p @ np.abs(v), likely) + data.smallest / 2 * ((p > 0) @ np.abs(v)))
+    subnormal = np.where(p > 0, data.smallest_normal * model.rounding_unit(data), 0)
+    if limit := model.flushed_below(data):
+        subnormal = subnormal + np.where(p < limit, p, 0)
+    return y.widened(model.rounding_unit(data) * np.minimum(p @ np.abs(v), likely) + subnormal @ np.abs(v))
 
 
 def allow_power_for_exp_of_log(y: Real) -> Real:
@@ -144,7 +170,7 @@ def allow_power_for_exp_of_log(y: Real) -> Real:
 
 def delta_step_error(model: Model, width: int) -> Array | float:
     """The relative error of one step of the delta rule: a dot product of this width, and the arithmetic around it."""
-    return model.gamma(width + 8, model.accumulator)
+    return model.product_gamma(width + 8)
 
 
 def allow_either_sign_of_zero(computed: Real) -> Real:

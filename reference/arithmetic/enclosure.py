@@ -39,6 +39,8 @@ class Enclosure(Ball):
     signed_zero: bool = False
     # Bounds that are tighter than the radius on one side. Only an output uses them.
     limits: tuple[Array, Array] | None = None
+    # The 8-bit float type in which it was stored, if it has only been moved or converted since.
+    fp8: DType | None = None
 
     @classmethod
     def of(cls, model: Model, floats: Array, slack: Array = NO_RADIUS) -> Self:
@@ -123,6 +125,7 @@ class Enclosure(Ball):
             moved("sharp", NOWHERE, EVERYWHERE),
             untouched=all(ball.untouched for ball in balls),
             signed_zero=all(ball.signed_zero for ball in balls),
+            fp8=balls[0].fp8 if all(ball.fp8 is balls[0].fp8 for ball in balls) else None,
         )
 
     def narrowed(self) -> Self:
@@ -134,7 +137,7 @@ class Enclosure(Ball):
             return self
         reach = self.reach
         overflows = np.isfinite(reach) & (reach > self.model.largest_of(dtype))
-        widened = self.widened(np.where(reach > 0, np.maximum(reach * dtype.unit, dtype.smallest / 2), 0))
+        widened = self.widened(self.model.rounding_error(self.size, self.radius, dtype))
         up, down = overflows & (self.near + self.radius > 0), overflows & (self.near - self.radius < 0)
         return widened.allowing(POS_INF, up).allowing(NEG_INF, down)
 

@@ -3,8 +3,18 @@
 import numpy as np
 
 from opgold.reference.arithmetic.enclosure import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Enclosure
-from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, SIGNED_ZERO, UNJUDGED, ZERO, Interval, flag
-from opgold.reference.arithmetic.rounding import nearest
+from opgold.reference.arithmetic.interval import (
+    INFINITIES,
+    NAN,
+    NEG_INF,
+    POS_INF,
+    SIGNED_ZERO,
+    UNJUDGED,
+    ZERO,
+    Interval,
+    flag,
+)
+from opgold.reference.arithmetic.rounding import nearest, spacing
 from opgold.spec.dtypes import BOOL, F4E2M1, F8E4M3, F32, F64, Array, DType, Kind
 
 # A radius was itself rounded many times. That shows in f64 where a choice, such as of a code, puts a result at its end.
@@ -26,7 +36,9 @@ def real_interval(x: Enclosure, dtype: DType) -> Interval:
         value, lo, hi = (np.asarray(v).astype(np.float32) for v in (x.value, x.value - radius, x.value + radius))
     else:
         value, lo, hi = (numbers.round(x.value, dtype, offset) for offset in (None, -radius, radius))
-    if x.limits and not model.ideal:
+    if model.rounds_either_way:
+        lo, hi = _either_neighbour(x, radius, lo, hi, dtype)
+    elif x.limits and not model.ideal:
         lo, hi = (
             np.maximum(lo, nearest(np.asarray(x.limits[0]), dtype)),
             np.minimum(hi, nearest(np.asarray(x.limits[1]), dtype)),
@@ -37,12 +49,19 @@ def real_interval(x: Enclosure, dtype: DType) -> Interval:
         twice = np.where(x.size < model.flush_limit, 0, twice)
         lo, hi = np.where(x.sharp, np.minimum(lo, twice), lo), np.where(x.sharp, np.maximum(hi, twice), hi)
 
+    if (limit := model.flushed_below(dtype)) and not (x.untouched and model.data is dtype):
+        # A number just below the limit may be flushed before it would have been rounded up to it.
+        subnormal = x.size - radius < limit
+        lo, hi = np.where(subnormal, np.minimum(lo, 0), lo), np.where(subnormal, np.maximum(hi, 0), hi)
+
     flags = x.flags
-    if x.signed_zero and (radius is NO_RADIUS or radius.min(initial=1) == 0):
+    if x.signed_zero and model.profile.signed_zero and (radius is NO_RADIUS or radius.min(initial=1) == 0):
         flags = flags | flag((value == 0) & (radius == 0), SIGNED_ZERO)
     if x.flags is not NO_FLAGS:
         zero = x.flags & ZERO != 0
         lo, hi = np.where(zero, np.fmin(lo, 0), lo), np.where(zero, np.fmax(hi, 0), hi)
+    if model.profile.finite_math:
+        radius = np.where(np.isfinite(lo) & np.isfinite(hi) & (x.flags & (NAN | INFINITIES) == 0), radius, np.inf)
     if not np.isfinite(radius.max(initial=0) + np.abs(x.near.sum())):
         lost = radius == np.inf
         lo, hi = np.where(lost, -np.inf, lo), np.where(lost, np.inf, hi)
@@ -57,6 +76,22 @@ def _final_radius(x: Enclosure) -> Array:
     if x.sharp is NOWHERE:
         return x.radius
     return NO_RADIUS if x.sharp is EVERYWHERE else np.where(x.sharp, 0, x.radius)
+
+
+def _either_neighbour(x: Enclosure, radius: Array, lo: Array, hi: Array, dtype: DType) -> tuple[Array, Array]:
+    """Bounds for a last rounding that may go up or down. Any other result in the compute type is inside its radius."""
+    rounds = np.isfinite(x.near) & (x.sharp | (dtype.precision < x.model.compute.precision))
+    if dtype is F64:  # Its value does not show on which side the true one lies.
+        moves = rounds & (not x.untouched) & (x.near != 0)
+        return np.where(moves, np.nextafter(lo, -np.inf), lo), np.where(moves, np.nextafter(hi, np.inf), hi)
+
+    def down(end: Array) -> Array:
+        step = spacing(end, dtype)
+        below = np.minimum(np.floor(end / step) * step, dtype.largest)
+        return np.where(below < -dtype.largest, -np.inf, below)
+
+    least, most = down(np.asarray(x.near - radius)), -down(np.asarray(-x.near - radius))
+    return np.where(rounds, np.fmin(lo, least), lo), np.where(rounds, np.fmax(hi, most), hi)
 
 
 def _saturated(interval: Interval, dtype: DType) -> Interval:
@@ -80,7 +115,8 @@ def _whole_interval(x: Enclosure, dtype: DType) -> Interval:
     radius = _final_radius(x)
     if dtype is BOOL:
         # The test for zero is a comparison, which may see a subnormal flushed.
-        unsure = (x.size <= radius) & (radius > 0) | (x.size < x.model.flush_limit)
+        flushed = x.size < max(x.model.flush_limit, x.model.flushed_below(x.model.data))
+        unsure = (x.size <= radius) & (radius > 0) | flushed
         value = np.asarray(x.near != 0)
         return Interval(value, value & ~unsure, value | (radius > 0), NO_FLAGS)
     least, most = dtype.bounds

@@ -53,6 +53,8 @@ class Real(Enclosure):
         a, b = self, self.constant(other)
         spread = b.radius if a.exact else a.radius if b.exact else a.radius + b.radius
         result = derive(ADD, (a, b), spread, CORRECTLY_ROUNDED, tolerating=INFINITIES)
+        if self.model.rounds_either_way:  # An addend that float64 has lost can still move the result to a neighbour.
+            result.sharp = result.sharp & (result.near - a.near == b.near) & (result.near - b.near == a.near)
         if a.flags is NO_FLAGS and b.flags is NO_FLAGS:
             return result
         # An overflow in one operand stays an overflow, so a huge negative mask does not blind its row.
@@ -93,7 +95,7 @@ class Real(Enclosure):
         return _as_real(sums.matrix_product(self, other, skipped, running))
 
     def carried_through(self, additions: int) -> Real:
-        return self.widened(self.model.gamma(additions, self.model.accumulator) * self.reach)
+        return self.widened(self.model.product_gamma(additions) * self.reach)
 
     def interval(self, dtype: DType) -> Interval:
         return real_interval(self, dtype)

@@ -10,13 +10,16 @@ from opgold.reference.arithmetic.ball import B
 from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS, NOWHERE, Enclosure
 from opgold.reference.arithmetic.grouping import Grouping, Prefixes
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF, flag
-from opgold.spec.dtypes import F16, F32, F64, Array, DType
+from opgold.reference.arithmetic.model import Model
+from opgold.spec.dtypes import F32, F64, Array, DType
 
 E = TypeVar("E", bound=Enclosure)
 
 TF32_ERROR = 2.0**-10  # TF32 keeps 11 bits, and hardware may truncate to them.
 
 TENSOR_CORE_BLOCK = 16  # The most 16-bit products that a tensor core aligns to one exponent.
+FP8_BLOCK = 32
+SHORTEST_PART = 16  # No kernel splits K finer than one instruction of a tensor core.
 
 
 def _grid(magnitude: Array, accumulator: DType) -> Array:
@@ -90,6 +93,7 @@ def _finite_total(x: Enclosure, grouping: Grouping, running: bool, accumulator: 
 
 
 def total(x: Enclosure, grouping: Grouping, running: bool, accumulator: DType) -> Enclosure:
+    x.model.profile.note("sum")
     if _is_ordinary(x):
         return stored(_finite_total(x, grouping, running, accumulator), accumulator)
 
@@ -115,7 +119,7 @@ def _known_part(x: Enclosure) -> Enclosure:
     """Zero in place of infinities and NaN. An element that may be anything keeps its value, for the total's value."""
     finite = x.model.numbers.is_finite(x.value)
     radius = NO_RADIUS if x.exact else np.where(finite & ~x.lost(), x.radius, 0)
-    return Enclosure(x.model, np.where(finite, x.value, 0.0), radius)
+    return Enclosure(x.model, np.where(finite, x.value, 0.0), radius, fp8=x.fp8)
 
 
 def _as_factor(x: Enclosure) -> Enclosure:
@@ -127,37 +131,80 @@ def _as_factor(x: Enclosure) -> Enclosure:
     return x.widened(np.where(fits, 0, TF32_ERROR * x.reach))
 
 
+def _accumulator_bits(a: Enclosure, b: Enclosure) -> int:
+    """The significant bits of a tensor core's sums."""
+    return a.model.fp8_accumulator if a.fp8 and b.fp8 else F32.precision
+
+
 def _nominal_excess(a: Enclosure, b: Enclosure, magnitude: Array) -> Array | float:
-    """How much larger the products seem to a tensor core, which gives a subnormal f16 the least normal exponent."""
-    if a.model.ideal or a.model.data is not F16:
+    """How much larger the products seem to a tensor core, which gives a subnormal factor the least normal exponent."""
+    if not a.model.tensor_cores and _accumulator_bits(a, b) == F32.precision:
         return 0.0
-    small = [(x.reach > 0) & (x.reach < F16.smallest_normal) for x in (a, b)]
+    least = [dtype.smallest_normal for dtype in ((a.fp8, b.fp8) if a.fp8 and b.fp8 else (a.model.data,) * 2)]
+    small = [(x.reach > 0) & (x.reach < limit) for x, limit in zip((a, b), least, strict=True)]
     if not any(own.any() for own in small):
         return 0.0
-    left, right = (np.where(own, F16.smallest_normal, x.reach) for own, x in zip(small, (a, b), strict=True))
+    left, right = (np.where(own, limit, x.reach) for own, limit, x in zip(small, least, (a, b), strict=True))
     return np.fmax(left @ right - magnitude, 0)
+
+
+def subnormal_alignment_error(a: Enclosure, b: Enclosure, addends: Array, excess: Array | float) -> Array:
+    """The terms of a block lose their bits below the last place of its seemingly largest."""
+    block = FP8_BLOCK if a.fp8 and b.fp8 else TENSOR_CORE_BLOCK
+    losers = np.clip(addends - 1, 0, block) + (a.model.data is F32)  # Only f32's products are too long for their own.
+    return losers * 2.0 ** (1 - _accumulator_bits(a, b)) * excess
+
+
+def short_accumulator_error(model: Model, terms: Array, magnitude: Array) -> Array:
+    """Each product of fp8 factors may lose one last place of an accumulator of `model.fp8_accumulator` bits."""
+    return np.minimum(terms * 2.0 ** (1 - model.fp8_accumulator), 2) * magnitude
+
+
+def split_k_parts(model: Model, depth: int, terms: Array) -> Array:
+    """Into how many nonzero parts a kernel may split a product."""
+    return np.minimum(terms, min(model.split_k, -(-depth // SHORTEST_PART)))
+
+
+def split_k_error(model: Model, parts: Array, total: Array, magnitude: Array) -> Array:
+    """Each part is rounded to the data's type, and so is each sum of parts but the last, which is the result."""
+    one_sign = (magnitude + np.abs(total)) / 2  # No sum of some of the terms is larger.
+    first_order = model.unit_of(model.data) * (magnitude + (parts - 2) * one_sign)
+    error = first_order * (1 + model.gamma(parts, model.data)) + 2 * parts * model.underflow_of(model.data)
+    return np.where((parts > 1) & (magnitude > 0), error, 0)
 
 
 def _finite_product(a: Enclosure, b: Enclosure, running: bool) -> Enclosure:
     model, accumulator = a.model, a.model.accumulator
+    product = Enclosure(model, model.numbers.combine(np.matmul, a.value, b.value))
     magnitude = a.reach @ b.reach
     terms = np.minimum((a.reach > 0).sum(-1, keepdims=True), (b.reach > 0).sum(-2, keepdims=True))
-    radius = model.gamma(terms, accumulator) * magnitude + terms * (2 * model.underflow)
-    # The other terms of a block lose their bits below the last place of its seemingly largest.
-    excess = _nominal_excess(a, b, magnitude)
-    radius = radius + np.clip(terms - 1, 0, TENSOR_CORE_BLOCK) * F32.unit * excess
+    # What a running product is added onto is one more term for a tensor core to truncate.
+    addends = terms + (running and model.tensor_cores)
+    radius = model.product_gamma(addends) * magnitude + terms * (2 * model.underflow)
+    bits, excess = _accumulator_bits(a, b), _nominal_excess(a, b, magnitude)
+    radius = radius + subnormal_alignment_error(a, b, addends, excess)
+    if bits < F32.precision:
+        radius = radius + short_accumulator_error(model, terms, magnitude)
     if not a.exact:
         radius = radius + np.broadcast_to(a.radius, a.shape) @ b.reach
     if not b.exact:
         radius = radius + a.size @ np.broadcast_to(b.radius, b.shape)
+    grain: Array | float = 0.0
     if not running and all(x.exact or x.radius.min(initial=1) == 0 for x in (a, b)):
-        radius = np.where(_grain(a, -1) * _grain(b, -2) >= _grid(magnitude + excess, accumulator), 0, radius)
-    return _allow_overflow(
-        Enclosure(model, model.numbers.combine(np.matmul, a.value, b.value), radius), magnitude, accumulator
-    )
+        grain = _grain(a, -1) * _grain(b, -2)
+        radius = np.where(grain >= _grid(magnitude + excess, accumulator) * 2.0 ** (F32.precision - bits), 0, radius)
+    if (parts := split_k_parts(model, a.shape[-1], terms)).max(initial=0) <= 1:
+        return _allow_overflow(replace(product, radius=radius), magnitude, accumulator)
+    finest = max(model.data.smallest, model.flushed_below(model.data))
+    exact_parts = (radius == 0) & (grain >= np.maximum(_grid(magnitude, model.data), finest))
+    radius = radius + np.where(exact_parts, 0, split_k_error(model, parts, product.near, magnitude + radius))
+    return _allow_overflow(replace(product, radius=radius), magnitude, model.data)
 
 
 def matrix_product(a: Enclosure, b: Enclosure, skipped: Array, running: bool) -> Enclosure:
+    a.model.profile.note("fp8 product" if a.fp8 and b.fp8 else "product")
+    if a.model.split_k > 1 and a.shape[-1] > SHORTEST_PART:
+        a.model.profile.note("split")
     a, b = _as_factor(a), _as_factor(b)
     if _is_ordinary(a) and _is_ordinary(b):
         return stored(_finite_product(a, b, running), a.model.accumulator)

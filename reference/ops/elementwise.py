@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from opgold.reference.arithmetic import division, functions, selection, to_integer
+from opgold.reference.arithmetic.allowances import allow_repeated_multiplication
 from opgold.reference.arithmetic.ball import Ball, where
 from opgold.reference.arithmetic.comparison import choose, ends, equal, hull, is_nan, less, may_be_nan
 from opgold.reference.arithmetic.complex import Complex
@@ -30,7 +31,6 @@ asin, acos, atan = functions.asin, functions.acos, functions.atan
 sinh, cosh, tanh = functions.sinh, functions.cosh, functions.tanh
 asinh, acosh, atanh = functions.asinh, functions.acosh, functions.atanh
 erf, erfc, erfinv = functions.erf, functions.erfc, functions.erfinv
-remainder, fmod = division.remainder, division.fmod
 floor, ceil, trunc = to_integer.floor, to_integer.ceil, to_integer.trunc
 
 
@@ -58,14 +58,32 @@ def floor_divide(x: Ball, other: Ball) -> Ball:
     return division.whole_quotient(x, other, "floor")
 
 
+def _through_quotient(y: Ball, name: str, x: Ball, other: Ball, mode: str) -> Ball:
+    if not (isinstance(y, Real) and isinstance(x, Real) and isinstance(other, Real)):
+        return y
+    return functions.by_formula(
+        y, name, lambda: x - other * division.whole_quotient(x, other, mode), lambda: np.isfinite(other.near)
+    )
+
+
+def remainder(x: Ball, other: Ball) -> Ball:
+    return _through_quotient(division.remainder(x, other), "remainder", x, other, "floor")
+
+
+def fmod(x: Ball, other: Ball) -> Ball:
+    return _through_quotient(division.fmod(x, other), "fmod", x, other, "trunc")
+
+
 def mod(x: Ball, other: Ball, mode: str) -> Ball:
     return remainder(x, other) if mode == "floor" else fmod(x, other)
 
 
 def pow(x: Ball, exponent: Ball) -> Ball:
     y = functions.power(x, exponent)
-    if not (isinstance(x, Real) and isinstance(exponent, Real) and exponent.shape == () and exponent.size == 0.5):
+    if not (isinstance(y, Real) and isinstance(x, Real) and isinstance(exponent, Real) and exponent.shape == ()):
         return y
+    if exponent.size != 0.5:
+        return allow_repeated_multiplication(y, x, float(exponent.near))
     # A kernel may take a square root instead, whose special values differ.
     root = sqrt(x) if exponent.near > 0 else rsqrt(x)
     return hull(y, root, (x.near == -np.inf) | (x.near == 0) & np.signbit(x.near))

@@ -10,8 +10,10 @@ from opgold.reference.arithmetic.allowances import (
     allow_any_pair_first,
     allow_softplus_threshold,
     delta_step_error,
+    without_split_k,
 )
 from opgold.reference.arithmetic.ball import concatenate, where
+from opgold.reference.arithmetic.chunks import ChunkRoundings
 from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.functions import exp, sigmoid
 from opgold.reference.arithmetic.integer import Integer
@@ -54,7 +56,8 @@ def _batch(
 
 def _by_head(x: Real, heads: int) -> Real:
     """From [batch, length, fewer heads, width] to [length, batch, heads, 1, width]."""
-    return x.move(lambda array: np.repeat(array, heads // (array.shape[2] or 1), 2).swapaxes(0, 1)[..., None, :])
+    rows = x.move(lambda array: np.repeat(array, heads // (array.shape[2] or 1), 2).swapaxes(0, 1)[..., None, :])
+    return without_split_k(rows)
 
 
 def _softplus(x: Real) -> Real:
@@ -80,7 +83,7 @@ def causal_conv_update(
     batch = _batch(call, x, length, state, seq_lens, slot_ids)
     history = concatenate([batch.state[batch.slots], x], 2)
     windows = history[..., np.arange(length)[:, None] + np.arange(taps)]
-    y = windows.dot(weight.reshape((channels, taps, 1)), running=bias is not None)[..., 0]
+    y = without_split_k(windows).dot(weight.reshape((channels, taps, 1)), running=bias is not None)[..., 0]
     if bias is not None:
         y = y.narrowed() + bias[:, None].carried_through(taps)
     latest = batch.counted.sum(1)[:, None, None] + np.arange(taps - 1)
@@ -132,14 +135,16 @@ def gated_delta_update(
     stretch = np.maximum(np.abs(1 - pull), 1) + rounding * (1 + np.abs(pull))
     gains = stretch * decays.reach.max(-1, keepdims=True, initial=0)
     memory = final = batch.state[batch.slots]
-    drift, steps = np.zeros(()), []
+    drift, steps, chunks = np.zeros(()), [], ChunkRoundings(memory, length)
     for t in range(length):
         decayed = memory * decays[t].swapaxes(2, 3)
-        new = batch.stored(decayed + _written(values[t] - keys[t] @ decayed, rates[t], keys[t].swapaxes(2, 3)))
+        recalled = keys[t] @ decayed
+        new = batch.stored(decayed + _written(values[t] - recalled, rates[t], keys[t].swapaxes(2, 3)))
+        chunks.write(new, decays[t], keys[t], rates[t], values[t], recalled)
         drift = np.where(drift > 0, np.nan_to_num(gains[t] * drift, nan=np.inf, posinf=np.inf), 0)
         reach = _length(queries[t].reach, -1) * (1 + rounding)
-        steps.append((queries[t] @ new).widened(np.where(reach > 0, reach * drift, 0)))
-        final = batch.advanced(t, final, new.widened(drift))
+        steps.append(chunks.in_output(queries[t] @ new, queries[t]).widened(np.where(reach > 0, reach * drift, 0)))
+        final = batch.advanced(t, final, chunks.in_state(new).widened(drift))
         memory, drift = replace(new, radius=NO_RADIUS), drift + _length(np.broadcast_to(new.radius, new.shape), 2)
     return where(batch.counted[..., None, None], batch.results(value, steps), 0), batch.finished(final)
 
@@ -166,14 +171,18 @@ def ssd_update(
     decays, inputs, rates, writes, reads = (
         _by_head(each, heads) for each in (exp(step * a_rate)[..., None], x, step[..., None], b_mat, c_mat)
     )
-    memory, steps = batch.state[batch.slots], []
+    memory = final = batch.state[batch.slots]
+    steps, chunks = [], ChunkRoundings(memory.swapaxes(2, 3), length)
     for t in range(length):
         added = _written(inputs[t].swapaxes(2, 3), rates[t], writes[t])
         memory = batch.advanced(t, memory, batch.stored(memory * decays[t] + added))
-        steps.append(reads[t] @ memory.swapaxes(2, 3))
+        by_feature = memory.swapaxes(2, 3)
+        chunks.write(by_feature, decays[t], writes[t], rates[t], inputs[t])
+        steps.append(chunks.in_output(reads[t] @ by_feature, reads[t]))
+        final = batch.advanced(t, final, chunks.in_state(by_feature).swapaxes(2, 3))
     y = batch.results(x, steps)
     if d_skip is not None:
         y = y.narrowed() + (x * d_skip[:, None]).narrowed().carried_through(b_mat.shape[-1])
     if gate is not None:
         y = y.narrowed() * activate(gate, "silu").narrowed()
-    return where(batch.counted[..., None, None], y, 0), batch.finished(memory)
+    return where(batch.counted[..., None, None], y, 0), batch.finished(final)

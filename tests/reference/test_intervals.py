@@ -137,7 +137,7 @@ def test_f16_subnormals_may_not_be_flushed_but_bf16s_may():
 def test_a_product_with_a_subnormal_f16_may_cost_its_neighbours_their_low_bits():
     # The first two products seem to be 2, so the third, 0.75·2⁻²⁴, lies below a tensor core's last place.
     least, other = np.float16([2.0**-24] * 3), np.float16([2.0**15, -(2.0**15), 0.75])
-    found = [verdict("dot", np.float16(steps * 2.0**-24), least, other) for steps in (0, 1, 16)]
+    found = [verdict("dot", np.float16(steps * 2.0**-24), least, other) for steps in (0, 1, 18)]
     assert found[2] == "fail" and "fail" not in found[:2]
     assert verdict("dot", np.float16(0), least[:1], other[:1]) == "fail"
 

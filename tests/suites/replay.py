@@ -112,7 +112,7 @@ def _compared(translation, answer, backend, finer):
     judgement = judge(criteria_for(bound, PROFILES, pieces), outputs)
     verdict = judgement.verdict
     detail = f"{verdict.where} {verdict.detail}".strip()
-    if verdict.where and (looser := judgement.accepted_by()):
+    if verdict.where and (looser := judgement.accepted_by().profile):
         detail += f"; the {looser} profile accepts it"
     if verdict.where and finer and not backend and not isinstance(second := finer(), Refusal):
         pairs = zip(_in_our_terms(translation, bound, pieces, second), outputs, strict=True)

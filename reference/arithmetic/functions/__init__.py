@@ -1,5 +1,6 @@
 """Library functions as primitives. Composed from others, they would lose their special values and their range."""
 
+from opgold.reference.arithmetic.functions.approximation import FORMULAS, by_formula, with_stated_error
 from opgold.reference.arithmetic.functions.binary import absolute, atan2, conj, hypot, power
 from opgold.reference.arithmetic.functions.exponential import exp, exp2, expm1, log, log1p, log2, log10, rsqrt, sqrt
 from opgold.reference.arithmetic.functions.function import FUNCTIONS, Function
@@ -21,6 +22,7 @@ from opgold.reference.arithmetic.functions.trigonometric import (
 )
 
 __all__ = [
+    "FORMULAS",
     "FUNCTIONS",
     "Function",
     "absolute",
@@ -31,6 +33,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "by_formula",
     "conj",
     "cos",
     "cosh",
@@ -55,4 +58,5 @@ __all__ = [
     "sqrt",
     "tan",
     "tanh",
+    "with_stated_error",
 ]

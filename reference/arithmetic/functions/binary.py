@@ -8,6 +8,8 @@ import numpy as np
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.complex import COMPLEX_UNITS, Complex, derive_complex
 from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS
+from opgold.reference.arithmetic.functions.approximation import by_formula, with_stated_error
+from opgold.reference.arithmetic.functions.exponential import exp2, log2
 from opgold.reference.arithmetic.functions.function import FUNCTIONS, clear_of_the_cut, nearest_to_zero
 from opgold.reference.arithmetic.integer import Integer, wrapped
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, flag
@@ -69,16 +71,9 @@ def _complex_power(z: Complex, w: Complex) -> Complex:
     return derive_complex(POWER, (z, w), bounds).unjudged_where(patched | no_digits_left)
 
 
-def power(x: B, exponent: Any) -> B:
-    """C99's pow. Integers wrap."""
-    if isinstance(x, Integer):
-        return cast(B, _integer_power(x, x.constant(exponent)))
-    if isinstance(x, Complex):
-        return cast(B, _complex_power(x, x.constant(exponent)))
-    a = cast(Real, x)
-    b = a.constant(exponent)
+def _real_power(a: Real, b: Real) -> Real:
     if a.exact and b.exact:
-        return cast(B, derive(POWER, (a, b), NO_RADIUS, _charge(a, "pow")))
+        return derive(POWER, (a, b), NO_RADIUS, _charge(a, "pow"))
     moved = np.where((a.radius > 0) & (b.reach > 0), b.reach * -np.log1p(-a.radius / a.size), 0)
     moved = moved + np.where(b.radius > 0, b.radius * np.abs(np.log(a.size)), 0)
     spread = np.where(moved == 0, 0, a.size**b.near * np.expm1(moved))
@@ -91,12 +86,29 @@ def power(x: B, exponent: Any) -> B:
     result = derive(
         POWER, (a, b), spread, _charge(a, "pow"), lambda: a.straddles_zero() | b.straddles_zero() | may_be_whole
     )
-    return cast(B, result.allowing(NAN, fractional))
+    return result.allowing(NAN, fractional)
+
+
+def power(x: B, exponent: Any) -> B:
+    """C99's pow. Integers wrap."""
+    if isinstance(x, Integer):
+        return cast(B, _integer_power(x, x.constant(exponent)))
+    if isinstance(x, Complex):
+        return cast(B, _complex_power(x, x.constant(exponent)))
+    a = cast(Real, x)
+    b = a.constant(exponent)
+    y = with_stated_error(_real_power(a, b), "pow")
+
+    def through_logarithm() -> Real:
+        size = exp2(b * log2(_real_absolute(a)))
+        return where(y.near < 0, -size, size)
+
+    return cast(B, by_formula(y, "pow", through_logarithm, lambda: (a.size > a.radius) & np.isfinite(a.near + b.near)))
 
 
 def hypot(x: Real, y: Real) -> Real:
     spread = NO_RADIUS if x.exact and y.exact else np.hypot(x.radius, y.radius)
-    return derive(HYPOT, (x, y), spread, _charge(x, "hypot"))
+    return with_stated_error(derive(HYPOT, (x, y), spread, _charge(x, "hypot")), "hypot")
 
 
 def atan2(y: Real, x: Real) -> Real:
@@ -106,7 +118,7 @@ def atan2(y: Real, x: Real) -> Real:
         radius = np.hypot(x.radius, y.radius)
         spread = np.where(radius > 0, radius / nearest_to_zero(np.hypot(x.near, y.near), radius), 0)
         spread = np.where((x.near < 0) & (y.size < y.radius), np.inf, spread)
-    angle = derive(ANGLE, (_real_absolute(y), x), spread, _charge(x, "atan2"))
+    angle = with_stated_error(derive(ANGLE, (_real_absolute(y), x), spread, _charge(x, "atan2")), "atan2")
     return where(np.signbit(y.near), -angle, angle)
 
 

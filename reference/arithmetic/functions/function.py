@@ -9,6 +9,7 @@ import numpy as np
 from opgold.reference.arithmetic.ball import B
 from opgold.reference.arithmetic.complex import Complex, derive_complex
 from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS
+from opgold.reference.arithmetic.functions.approximation import by_formula, with_stated_error
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF
 from opgold.reference.arithmetic.model import Charge
 from opgold.reference.arithmetic.numbers import Primitive
@@ -34,6 +35,10 @@ class Function:
     on_complex: ComplexBounds | None = None
     # For a monotone function that is finite, but infinitely steep, at the edge of its domain.
     domain: tuple[float, float] | None = None
+    # How a kernel builds it from others, if a profile's `formulas` allow that.
+    formula: Callable[[Real], Real] | None = None
+    # A stated absolute error holds up to this |x|. Past it, the error of reducing the argument grows with |x|.
+    reduced_past: float = np.inf
 
     def __post_init__(self) -> None:
         FUNCTIONS[self.name] = self.charge
@@ -58,6 +63,9 @@ class Function:
             return (low != high) & ~(np.isnan(low) & np.isnan(high))
 
         result = derive(self.primitive, (x,), spread, charge, unsure, tolerating=INFINITIES)
+        result = with_stated_error(result, self.name, lambda: np.fmax(x.size / self.reduced_past, 1))
+        if formula := self.formula:
+            result = by_formula(result, self.name, lambda: formula(x), lambda: np.isfinite(x.near))
         if self.domain and not x.exact:
             return result.allowing(NAN, (x.near - x.radius < self.domain[0]) | (x.near + x.radius > self.domain[1]))
         return result

@@ -8,6 +8,7 @@ from opgold.reference.arithmetic.ball import B
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.functions.exponential import exp
 from opgold.reference.arithmetic.functions.function import THROUGH_EXP, Function, nearest_to_zero
+from opgold.reference.arithmetic.functions.trigonometric import tanh
 from opgold.reference.arithmetic.model import Charge
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.spec.dtypes import Array
@@ -73,6 +74,7 @@ logistic = Function(
     Primitive(_logistic, lambda context, x: 1 / (1 + context.exp(-x))),
     THROUGH_EXP,
     steepest=lambda x, r: 0.25 * np.cosh(nearest_to_zero(x, r) / 2) ** -2,
+    formula=lambda x: tanh(x * 0.5) * 0.5 + 0.5,
 )
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.functions.binary import atan2
+from opgold.reference.arithmetic.functions.exponential import exp, log, sqrt
 from opgold.reference.arithmetic.functions.function import THROUGH_EXP, ComplexBounds, Function, nearest_to_zero
 from opgold.reference.arithmetic.model import Charge
 from opgold.reference.arithmetic.numbers import Primitive
@@ -57,6 +59,7 @@ sin = Function(
     Charge(ulps=4),
     steepest=lambda x, r: np.minimum(np.abs(np.cos(x)) + r, np.minimum(2 / r, 1)),
     on_complex=lambda z, r, size: (np.cosh(np.abs(z.imag) + r), size),
+    reduced_past=np.pi,
 )
 cos = Function(
     "cos",
@@ -64,12 +67,14 @@ cos = Function(
     Charge(ulps=4),
     steepest=lambda x, r: np.minimum(np.abs(np.sin(x)) + r, np.minimum(2 / r, 1)),
     on_complex=sin.on_complex,
+    reduced_past=np.pi,
 )
 sin_of_half_turns = Function(
     "sinpi",
     Primitive(_float_sinpi, lambda context, x: context.sinpi(x)),
     Charge(ulps=4, argument=2),  # A kernel rounds π, and its product with x.
     steepest=lambda x, r: np.pi * sin.steepest(np.pi * np.fmod(x, 2), np.pi * r),
+    reduced_past=1,
 )
 tan = Function(
     "tan",
@@ -77,6 +82,7 @@ tan = Function(
     Charge(ulps=5),
     steepest=_steepest_tan,
     on_complex=lambda z, r, size: _tanh_on_complex(1j * z, r, size),
+    formula=lambda x: sin(x) / cos(x),
 )
 sinh = Function(
     "sinh",
@@ -84,6 +90,7 @@ sinh = Function(
     THROUGH_EXP,
     steepest=lambda x, r: np.cosh(np.abs(x) + r),
     on_complex=lambda z, r, size: (np.cosh(np.abs(z.real) + r), size),
+    formula=lambda x: (exp(x) - exp(-x)) * 0.5,
 )
 cosh = Function(
     "cosh",
@@ -106,8 +113,17 @@ asin = Function(
     steepest=lambda x, r: _inside_one(x, r) ** -0.5,
     on_complex=_branching_at(1, 0.5),
     domain=(-1, 1),
+    formula=lambda x: atan2(x, sqrt(1 - x * x)),
 )
-acos = Function("acos", _inverse("acos"), Charge(ulps=4), asin.steepest, asin.on_complex, asin.domain)
+acos = Function(
+    "acos",
+    _inverse("acos"),
+    Charge(ulps=4),
+    steepest=asin.steepest,
+    on_complex=asin.on_complex,
+    domain=asin.domain,
+    formula=lambda x: atan2(sqrt(1 - x * x), x),
+)
 atan = Function(
     "atan",
     _inverse("atan"),
@@ -121,6 +137,7 @@ asinh = Function(
     Charge(ulps=4),
     steepest=lambda x, r: 1 / np.hypot(1, nearest_to_zero(x, r)),
     on_complex=_branching_at(1j, 0.5),
+    formula=lambda x: log(x + sqrt(x * x + 1)),
 )
 acosh = Function(
     "acosh",
@@ -129,6 +146,7 @@ acosh = Function(
     steepest=lambda x, r: 1 / (np.sqrt(np.maximum((x - 1) - r, 0)) * np.sqrt(np.maximum(x + 1 - r, 0))),
     on_complex=_branching_at(1, 0.5, cut_between=True),
     domain=(1, np.inf),
+    formula=lambda x: log(x + sqrt(x * x - 1)),
 )
 atanh = Function(
     "atanh",
@@ -136,4 +154,5 @@ atanh = Function(
     Charge(ulps=5),
     steepest=lambda x, r: 1 / _inside_one(x, r),
     on_complex=_branching_at(1, 1),
+    formula=lambda x: log((1 + x) / (1 - x)) * 0.5,
 )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgold.reference.arithmetic.allowances import allow_16_bit_weights, allow_rewritten_scale
+from opgold.reference.arithmetic.allowances import allow_16_bit_weights, allow_rewritten_scale, without_split_k
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, ZERO
@@ -31,10 +31,13 @@ def _averaged(scores: Real, keep: Array, value: Real) -> Real:
     no_key = np.asarray(~keep.any(-1, keepdims=True))
     no_score = (scores.near == -np.inf).all(-1, keepdims=True)
     weights = where(no_key, 0, softmax(scores, -1))
-    y = allow_16_bit_weights(weights.dot(value, skipped=~keep), weights, value)
+    y = allow_16_bit_weights(without_split_k(weights).dot(value, skipped=~keep), weights, value)
     if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
-        vanishes = keep & (weights.near - weights.radius <= y.model.data.smallest)  # Once narrowed, it makes 0·inf.
+        # A weight that is narrowed to zero makes 0·inf.
+        vanishes = keep & (weights.near - weights.radius <= 2 * y.model.underflow_of(y.model.data))
         y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)
+    if no_key.any():
+        y.model.profile.note("masked row")
     convention = y.model.profile.masked_row
     if convention == "nan":
         y = where(no_key, np.nan, y)
@@ -76,7 +79,7 @@ def attend(
     """Tensors are [..., heads, length, width], and `sink` is [heads]. The other settings come from the call."""
     q_scale, k_scale, v_scale = scales
     key, value = _per_query_head(key, k_scale, x), _per_query_head(value, v_scale, x)
-    scores = (x * allow_rewritten_scale(q_scale)) @ key.swapaxes(-1, -2)
+    scores = without_split_k(x * allow_rewritten_scale(q_scale)) @ key.swapaxes(-1, -2)
     if softcap := call.args.get("softcap"):
         scores = softcap_logits(scores, scores.constant(softcap))
     keep = _visible(call, x.shape[-2], key.shape[-2])

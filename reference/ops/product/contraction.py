@@ -69,10 +69,10 @@ def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction,
     # No intermediate exceeds this, and no error in one grows by more.
     ceiling = _of_sizes([np.maximum(reach, 1) for reach in reaches], plan)
     carrier = model.data if model.data.is_half else model.compute
-    stage_error = max(carrier.unit, 2 * TF32_ERROR * (model.profile.tf32 and model.data is F32))
+    stage_error = max(model.rounding_unit(carrier), 2 * TF32_ERROR * (model.profile.tf32 and model.data is F32))
     terms = plan.size(label for label in plan.extents if label not in plan.output)
     roundings = 2 * terms + COMPLEX_UNITS * count if isinstance(tensors[0], Complex) else terms + count
-    relative = (1 + model.gamma(roundings, model.accumulator)) * (1 + stage_error) ** (stages + 1) - 1
+    relative = (1 + model.product_gamma(roundings)) * (1 + stage_error) ** (stages + 1) - 1
     extra = relative * magnitude + intermediate_underflow(model, carrier, count) * ceiling
     if all((x.radius == 0).all() and (x.near == np.rint(x.near)).all() for x in tensors):
         extra = np.where(magnitude * stage_error <= 1, 0, extra)  # Small whole numbers are exact in every order.

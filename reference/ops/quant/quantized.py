@@ -74,7 +74,8 @@ class Quantized(NamedTuple):
         """For sums of `depth` products. Weights may be rounded to the data's type, or scaled only after the sum."""
         weights = self.product().narrowed()
         model = weights.model
-        exact = (nearest(weights.near, model.data) == weights.near) & (weights.size >= model.flush_limit)
+        least = max(model.flush_limit, model.flushed_below(model.data))
+        exact = (nearest(weights.near, model.data) == weights.near) & (weights.size >= least)
         exact = reduce(np.logical_and, map(is_power_of_two, self.scales), exact & (self.steps.radius == 0))
         # Whole numbers times such weights add up exactly, wherever the zero point is taken off.
         radius = np.where(exact, 0, weights.radius)

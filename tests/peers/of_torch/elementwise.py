@@ -68,14 +68,6 @@ FAULTS = [
         example=Example("rsqrt", [np.float16([1.06640625])], 0.96875),
     ),
     Fault(
-        "pow",
-        lambda call, v: call.dtype == "bf16" and v.kind == "value" and np.isscalar(call["exponent"])
-        and call["exponent"] == 3,
-        "The square is rounded to 16 bits first. `relaxed` accepts it",
-        "tensor([1.0390625]).bfloat16().pow(3)[0]", "mpf(1.0390625) ** 3",
-        example=Example("pow", [np.array([1.0390625], bfloat16), 3], 1.1171875),
-    ),
-    Fault(
         "logit",
         lambda call, v: call.dtype.is_half and v.kind in ("value", "inf"),
         "Each step is rounded to 16 bits. So is 1 − eps, and a clamped input can give an infinity",

@@ -19,13 +19,12 @@ INTRODUCTION = """\
 # NVIDIA's kernels at real sizes
 
 Written by `benchmarks/vendor_kernels.py` from a run on one {card}, with {versions}.
-Each cell names the first of `standard` and `relaxed` under which a part of the result passes. The data is N(0, 1), its
-absolute value, its nearest integer over 3, or 10⁻⁶ times it in the first argument and 100 times it in the others. An
-fp8 product has an f32 result, and is judged as an f32 `matmul` of the same values. Attention is causal, over 1,024 keys
-of width 128. All are forward passes.
+Each cell names the first of `standard`, `nvidia` and `relaxed` under which a part of the result passes. The data is
+N(0, 1), its absolute value, its nearest integer over 3, or 10⁻⁶ times it in the first argument and 100 times it in the
+others. An fp8 product has an f32 result. Attention is causal, over 1,024 keys of width 128. All are forward passes.
 """
 HALVES = {"f16": torch.float16, "bf16": torch.bfloat16}
-PROFILES = "standard", "relaxed"
+PROFILES = "standard", "nvidia", "relaxed"
 # Each makes the tensor at a position among the arguments.
 DATA: dict[str, Callable[[Any, int], Any]] = {
     "normal": lambda x, _: x,
@@ -38,7 +37,7 @@ DATA: dict[str, Callable[[Any, int], Any]] = {
 class Sample(NamedTuple):
     """The part of a call that is judged."""
 
-    op: str
+    op: Any
     got: Any
     arguments: tuple[Any, ...]
     attributes: dict[str, Any] = {}  # noqa: RUF012
@@ -61,7 +60,7 @@ def fp8_matmul(depth: int, draw: Draw, *, fast: bool) -> Sample:
     a, b = draw(torch.float8_e4m3fn, (256, depth), (256, depth))
     one = torch.ones((), device="cuda")
     got = torch._scaled_mm(a, b.T, one, one, out_dtype=torch.float32, use_fast_accum=fast)
-    return Sample("matmul", got[-64:], (a.float()[-64:], b.float().T))
+    return Sample(lambda x, y: x.cast("f32") @ y.cast("f32"), got[-64:], (a[-64:], b.T))
 
 
 def convolution(dtype: Any, draw: Draw, *, tf32: bool = False) -> Sample:

@@ -11,8 +11,8 @@ from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import Array
 
 LONGEST_CHUNK = 256
-# In roundings of the data's type. A token's write is rounded up to five times on its way to an output.
-BIAS, NOISE = 1, 5
+# In roundings of the data's type: two that all elements may share, and a margin for up to five that they do not.
+BIAS, NOISE = 2, 4
 
 
 class ChunkRoundings:

@@ -93,7 +93,7 @@ def truncated_norm():
     x = normal((16, 256), F16)
     true = x / np.sqrt((x.astype(float) ** 2).mean(-1, keepdims=True) + 1e-6)
     faulty = (true * 1.01).astype(F16)
-    return Kernel("rms_norm", (x,), directed(true, F16, 0), faulty, "rounding", "webgpu", {"eps": 1e-6})
+    return Kernel("rms_norm", (x,), directed(true, F16, 0), faulty, "rounding", "relaxed", {"eps": 1e-6})
 
 
 def sparse_on_tensor_cores():

@@ -11,7 +11,7 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, flag
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.noise import SILENCE, Noise, after_rounding, moved_noise
+from opgold.reference.arithmetic.noise import BIAS_REACH, REACH, SILENCE, Noise, after_rounding, finite, moved_noise
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import Array, DType, Shape
@@ -42,6 +42,8 @@ class Enclosure(Ball):
     limits: tuple[Array, Array] | None = None
     # Only in a run that estimates noise, where the radius is likely and not certain.
     noise: Noise = SILENCE
+    # The 8-bit float type in which it was stored, if it has only been moved or converted since.
+    fp8: DType | None = None
 
     @classmethod
     def of(cls, model: Model, floats: Array, slack: Array = NO_RADIUS) -> Self:
@@ -101,6 +103,15 @@ class Enclosure(Ball):
         radius = self.radius + np.where(np.isfinite(self.near), extra, 0)
         return replace(self, radius=radius, sharp=NOWHERE, untouched=False, limits=None)
 
+    def perturbed(self, deviation: Array, bias: Array) -> Self:
+        """In a run that estimates noise, add a random error, and one that takes every element towards zero."""
+        sources = self.model.numbers.sources
+        assert sources
+        deviation, bias = finite(deviation), finite(bias)
+        random, shared = sources.random(finite(self.near), deviation), sources.shared(-np.copysign(bias, self.near))
+        error = Noise(random, shared, np.hypot(REACH * deviation, BIAS_REACH * bias))
+        return replace(self.widened(error.radius), noise=self.noise.plus(error))
+
     def widened_to(self, radius: Array) -> Self:
         """Raise the radius of the finite elements to at least this."""
         return self.widened(np.maximum(radius - self.radius, 0))
@@ -132,6 +143,7 @@ class Enclosure(Ball):
             untouched=all(ball.untouched for ball in balls),
             signed_zero=all(ball.signed_zero for ball in balls),
             noise=moved_noise(move, balls),
+            fp8=balls[0].fp8 if all(ball.fp8 is balls[0].fp8 for ball in balls) else None,
         )
 
     def narrowed(self) -> Self:
@@ -143,7 +155,7 @@ class Enclosure(Ball):
             return self
         reach = self.reach
         overflows = np.isfinite(reach) & (reach > self.model.largest_of(dtype))
-        widened = self.widened(np.where(reach > 0, np.maximum(reach * dtype.unit, dtype.smallest / 2), 0))
+        widened = self.widened(self.model.rounding_error(self.size, self.radius, dtype))
         if sources := self.model.numbers.sources:
             widened.noise = after_rounding(self.noise, sources, self.near, dtype)
         up, down = overflows & (self.near + self.radius > 0), overflows & (self.near - self.radius < 0)

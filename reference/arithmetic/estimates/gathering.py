@@ -63,7 +63,7 @@ class Gathered:
         self.fresh = self.fresh + np.square(self.capped(deviation + LEAST_DEVIATION))
 
     def add_bias(self, error: Array) -> None:
-        error = finite(error)
+        error = np.copysign(self.capped(np.abs(finite(error))), error)
         self.bias.append(self.sources.shared(error))
         self.counted = self.counted + np.square(BIAS_REACH * error)
 

@@ -1,14 +1,16 @@
 """The noise of a matrix product, whose accumulator may round to nearest, or truncate as a tensor core's does."""
 
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
 from opgold.reference.arithmetic.estimates.sums import SHORT, periodic_part
-from opgold.reference.arithmetic.noise import Sources, finite
-from opgold.spec.dtypes import Array
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources, finite
+from opgold.reference.arithmetic.sums import accumulator_bits, nominal_excess, split_k_parts, subnormal_alignment_error
+from opgold.spec.dtypes import F32, Array
 
 CHUNKS = 4
 SAMPLED_SUMS = 8
@@ -34,8 +36,14 @@ def _periodic_share(a: Array, b: Array) -> float:
     return float(finite(periodic_part(terms) / np.abs(terms).sum(-1)).max())
 
 
-def _truncation_drift(a: Array, b: Array, magnitude: Array, norm: Array, count: Array) -> Array:
-    """In unit roundoffs. Truncation pulls each partial sum towards zero, so its errors add up."""
+class _Course(NamedTuple):
+    """How the sums of a product grow."""
+
+    partial: Array  # The mean size of the partial sums, with their sign.
+    one_sided: Array  # How far the terms have one sign, from 0 to 1.
+
+
+def _course(a: Array, b: Array, magnitude: Array, norm: Array, count: Array) -> _Course:
     depth = a.shape[-1]
     edges = [depth * chunk // CHUNKS for chunk in range(CHUNKS + 1)]
     chunks = [a[..., start:stop] @ b[..., start:stop, :] for start, stop in pairwise(edges)]
@@ -47,7 +55,18 @@ def _truncation_drift(a: Array, b: Array, magnitude: Array, norm: Array, count: 
     imbalance = np.abs(np.sign(a).astype(np.float32) @ np.sign(b).astype(np.float32)) / count
     runs = np.fmax(sum(map(np.abs, chunks)) / magnitude, periodic)
     one_sided = np.fmin(np.fmax(np.fmax(np.abs(total) / magnitude, imbalance), RUNS_SHARE * runs), 1)
-    return np.copysign(count * partial * (BLOCK_LOSS + TERM_LOSS * one_sided), -(sum(prefixes) + total))
+    return _Course(np.copysign(partial, sum(prefixes) + total), one_sided)
+
+
+def _add_rounded_parts(errors: Gathered, parts: Array, course: _Course, norm: Array) -> None:
+    """Split-K may round each part, and each sum of parts, to the data's type. Equal parts all round one way."""
+    model = errors.total.model
+    unit = np.where(parts > 1, model.unit_of(model.data), 0)
+    partial = np.maximum(np.abs(course.partial), model.underflow_of(model.data) / model.data.unit)
+    errors.add_random(ROUNDING_SHARE * unit * (np.sqrt(2 * parts) * partial + norm))
+    errors.add_bias(
+        ROUNDING_SHARE * unit * parts * course.partial * (1 if model.rounds_either_way else course.one_sided)
+    )
 
 
 def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sources) -> Enclosure:
@@ -56,6 +75,8 @@ def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sour
         return product
     model, left, right = a.model, finite(a.near), finite(b.near)
     unit, left_squares, right_squares = model.unit_of(model.accumulator), np.square(left), np.square(right)
+    if (bits := accumulator_bits(a, b)) < F32.precision:
+        unit = max(unit, 2.0**-bits)
     magnitude, norm = np.abs(left) @ np.abs(right), np.sqrt(left_squares @ right_squares)
     count = np.minimum((a.reach > 0).sum(-1, keepdims=True), (b.reach > 0).sum(-2, keepdims=True))
     size = np.abs(finite(product.near))
@@ -64,9 +85,14 @@ def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sour
     errors.take_from(a, lambda row: row @ right, lambda squares: squares @ right_squares)
     errors.take_from(b, lambda row: left @ row, lambda squares: left_squares @ squares)
     errors.add_random(unit * (ORDER_SHARE * np.sqrt(count) * (magnitude + size) / 2 + norm))
-    drift = unit * _truncation_drift(left, right, magnitude, norm, count)
-    errors.add_bias(np.copysign(errors.capped(np.abs(drift)), drift))
+    # Truncation pulls each partial sum towards zero, so its errors add up.
+    course = _course(left, right, magnitude, norm, count)
+    loss = BLOCK_LOSS + TERM_LOSS * (1 if model.rounds_either_way else course.one_sided)
+    errors.add_bias(-unit * count * course.partial * loss)
+    if model.split_k > 1:
+        _add_rounded_parts(errors, split_k_parts(model, a.shape[-1], count), course, norm)
     slack = unit * size + count * (2 * model.underflow)
+    slack = slack + subnormal_alignment_error(a, b, count, nominal_excess(a, b, magnitude))
     if not (a.exact or b.exact):  # Two errors multiply, which shows where both factors are near zero.
         slack = slack + np.sqrt(_squared_radius(a) @ _squared_radius(b)) / 6
     return errors.result(slack)

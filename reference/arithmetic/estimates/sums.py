@@ -100,6 +100,8 @@ def likely_total(
     if running and isinstance(grouping, AlongAxes):
         drift = _by_rows(lambda rows: _running_mean_error(rows, accumulator), terms, grouping, value)
         dependent = np.fmax(dependent, drift)
+    if x.model.rounds_either_way:  # It may always round the same way.
+        dependent = np.fmax(dependent, 2 * deviation + unit * count * partial / 2)
 
     errors = Gathered(total, sources)
     errors.take_from(x, grouping.add, grouping.add)

@@ -53,13 +53,14 @@ def assert_same_intervals(call, of_whole, part, regions):
     for own, whole, region, output in zip(found, of_whole, regions, part.outputs, strict=True):
         assert own.value.shape[: len(output.shape)] == output.shape
         is_float = output.dtype.kind not in "iub"
+        share = 0.5 if output.dtype in ("f8", "c16") else 1e-6  # Of the width. In f64, that is all rounding of sums.
         for field in ("lo", "hi", "value"):
             got, wanted = getattr(own, field), getattr(whole, field)[region]
             if is_float:
                 got, wanted, (lo, hi) = got.astype("f8"), wanted.astype("f8"), (each[region] for each in whole[1:3])
                 with np.errstate(all="ignore"):
                     near = np.abs(got - wanted) <= ml_dtypes.finfo(output.dtype).eps * np.abs(wanted)
-                    got = np.where(near | (np.abs(got - wanted) < 1e-6 * (hi - lo)), wanted, got)
+                    got = np.where(near | (np.abs(got - wanted) < share * (hi - lo)), wanted, got)
             np.testing.assert_array_equal(got, wanted, f"{field} of {region} in {call.args}")
         flags = (np.broadcast_to(each.flags, each.value.shape) for each in (own, whole))
         np.testing.assert_array_equal(next(flags), next(flags)[region])

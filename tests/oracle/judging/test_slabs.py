@@ -19,6 +19,7 @@ from opgold.oracle.failures.plot import plot_of
 from opgold.oracle.judging.expectation import expected
 from opgold.oracle.judging.parts import cutter_of, smaller_call
 from opgold.oracle.judging.slabs import slabs
+from opgold.reference.arithmetic.interval import UNJUDGED
 from opgold.reference.run import intervals
 from opgold.spec.call import Call
 from opgold.spec.regions import volume
@@ -61,7 +62,9 @@ def assert_same_intervals(call, of_whole, part, regions):
                 with np.errstate(all="ignore"):
                     near = np.abs(got - wanted) <= ml_dtypes.finfo(output.dtype).eps * np.abs(wanted)
                     got = np.where(near | (np.abs(got - wanted) < share * (hi - lo)), wanted, got)
-            np.testing.assert_array_equal(got, wanted, f"{field} of {region} in {call.args}")
+            if field == "value":  # Where float64 itself overflows, the order decides between NaN and an infinity.
+                got = np.where(own.flags & UNJUDGED, wanted, got)
+            np.testing.assert_array_equal(got, wanted, f"{field} of {region}")
         flags = (np.broadcast_to(each.flags, each.value.shape) for each in (own, whole))
         np.testing.assert_array_equal(next(flags), next(flags)[region])
 

@@ -1,6 +1,6 @@
 """Work out the expected noise of a call's outputs, and the limits of the noise test, from the reference's shadows."""
 
-from math import log10, sqrt
+from math import hypot, log10, sqrt
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED
 from opgold.reference.arithmetic.model import Profile
-from opgold.reference.arithmetic.noise import BIAS_REACH, finite
+from opgold.reference.arithmetic.noise import BIAS_REACH, REACH, finite
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.shadows import Shadows, deviations, mean_square
@@ -18,13 +18,15 @@ from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType, Kind, dtype_of
 
 # One draw of a random error may be this many standard deviations, and more for each tenfold number of draws.
-ONE_DRAW, PER_DECADE = 7, 1.5
+ONE_DRAW, PER_DECADE = 7, 1
 # The root mean square of very many independent errors may be this many times the expected one.
-MANY_DRAWS = 2.5
+MANY_DRAWS = 2.25
 # A sum over the elements is one draw too, but only a few shadows tell its deviation.
 ONE_SUM = 10
-# Shadows may cancel by chance, and a likely radius does not. The noise is at least this share of it.
+# The noise is at least this share of the likely radius.
 RADIUS_SHARE = 0.1
+# From so many elements on, the radius is cut to this many times what their shadows show.
+MOST, CANCELLING = 64, 1.5
 # Enough elements to tell how far their errors are shared.
 SAMPLE = 1 << 15
 
@@ -35,6 +37,15 @@ def _slack(ball: Real, dtype: DType) -> Array:
     below, above = (np.abs(end - ball.near) - half_ulp(end.astype(np.float64), dtype) for end in (lo, hi))
     slack = ball.slack + np.maximum(np.maximum(below, above) - ball.radius, 0)
     return np.where((flags & (NAN | INFINITIES | UNJUDGED) == 0) & (slack < np.inf), slack, np.inf)
+
+
+def _likely_radius(ball: Real, variances: tuple[Array, Array], noisy: Array) -> Array:
+    """Shadows may cancel by chance in one element, and a radius never does. Where they cancel in most, it is real."""
+    explained = np.broadcast_to(ball.radius - ball.slack, ball.shape)
+    shares = (REACH**2 * variances[0] + BIAS_REACH**2 * variances[1]) / np.square(explained)
+    shares = shares.reshape(-1)[noisy]
+    shares = np.minimum(shares[shares == shares], 1)
+    return ball.slack + explained * (min(CANCELLING * sqrt(shares.mean()), 1) if shares.size >= MOST else 1)
 
 
 def _independent_elements(shadows: Shadows, scale: Array, noisy: Array) -> float:
@@ -60,20 +71,22 @@ def _slope_limit(ball: Real, centre: Array, scale: Array, slack: Array, dtype: D
     # The last rounding is random, but on few distinct values it leans too.
     halves, lean = weights * half_ulp(centre, dtype), (weights * finite(nearest(centre, dtype) - centre)).sum()
     rounding = min(np.abs(halves).sum(), 2 * abs(lean) + ONE_DRAW * sqrt(np.square(halves).sum() / 3))
-    certain = factor + rounding + (np.abs(weights) * finite(slack)).sum()
-    return float(ONE_SUM * likely(ball.noise.random) + BIAS_REACH * likely(ball.noise.bias) + certain)
+    apart = hypot(factor, ONE_SUM * likely(ball.noise.random), BIAS_REACH * likely(ball.noise.bias))
+    return float(apart + rounding + (np.abs(weights) * finite(slack)).sum())
 
 
 def _of_ball(ball: Real, dtype: DType) -> ExpectedNoise:
     compute, slack = dtype.compute, _slack(ball, dtype)
     centre = finite(ball.near.astype(compute)).astype(np.float64)
-    random, steady = mean_square(ball.noise.random), mean_square(ball.noise.bias) + np.square(slack / 2)
+    random, bias = mean_square(ball.noise.random), mean_square(ball.noise.bias)
+    steady = bias + np.square(slack / 2)
+    noisy = np.flatnonzero((ball.radius > 0) & (random + steady + np.zeros(ball.shape) < np.inf))
+    radius = _likely_radius(ball, (random, bias), noisy)
     least = np.maximum(LEAST_UNITS * compute.unit * np.abs(centre), compute.smallest)
-    noise = np.maximum(np.sqrt(random + steady), np.maximum(RADIUS_SHARE * ball.radius, least / 2))
-    noisy = np.flatnonzero((ball.radius > 0) & (noise < np.inf))
+    noise = np.maximum(np.sqrt(random + steady), np.maximum(RADIUS_SHARE * radius, least / 2))
     draws = ONE_DRAW + PER_DECADE * log10(max(noisy.size, 1))
     reach = np.sqrt(draws**2 * random + BIAS_REACH**2 * steady)
-    reach = np.maximum(reach, np.maximum(ball.radius, 2 * least))
+    reach = np.maximum(reach, np.maximum(radius, 2 * least))
 
     # The scale is the reach of one element over a common factor, so that it is the noise on average.
     shares = np.square(noise / reach).reshape(-1)[noisy]

@@ -136,7 +136,7 @@ class Sharpness:
         """An output that is zero, or has cancelled, has no size of its own. It is measured against the inputs."""
         if output.resolution <= WIDEST:
             return max(output.resolution, output.dtype.unit)
-        return min(output.widest / self._input_scale, WIDEST) if output.widest else 0.0
+        return min(float(output.widest / self._input_scale), WIDEST) if output.widest else 0.0
 
     def verdict(self) -> Verdict:
         """Of an answer in which no test found a fault."""

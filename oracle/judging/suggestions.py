@@ -71,7 +71,7 @@ def _candidates(call: Call, own: Profile, kind: str | None) -> list[Changes]:
         (Changes(flush_f16=True), F16 in dtypes),
         (_approximations(own, NVIDIA, steps), True),
         (Changes(split_k=more_parts), "split" in steps),
-        (Changes(rounding="either"), True),
+        (Changes(rounding="either"), kind != "imprecise"),
         (_approximations(own, WEBGPU.for_data(F16 if in_16_bits else F32), steps), True),
         (Changes(fp8_accumulator=min(NVIDIA.fp8_accumulator, own.fp8_accumulator)), "fp8 product" in steps),
         (Changes(tf32=True), F32 in dtypes and (multiplies or call.op.family == "linalg")),

@@ -76,8 +76,12 @@ def allow_running_maximum(total: Real, exponentials: Real, dims: Axes) -> Real:
     if not total.model.numbers.sources:
         return total
     rows = as_rows(exponentials, dims, keepdim=True).near
-    rises = (np.count_nonzero(np.diff(np.maximum.accumulate(each, -1)), axis=-1) for each in (rows, rows[..., ::-1]))
-    return total.widened(2 * total.model.unit * np.maximum(*rises) * total.size)
+
+    def rescaled(terms: Array) -> Array:
+        rises = np.diff(np.maximum.accumulate(terms, -1)) > 0
+        return np.asarray(terms[..., :-1].cumsum(-1).sum(-1, where=rises))
+
+    return total.widened(2 * total.model.unit * np.maximum(rescaled(rows), rescaled(rows[..., ::-1])))
 
 
 def allow_fused_logsumexp(logs: Real, largest_logit: Real) -> Real:

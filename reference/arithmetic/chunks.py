@@ -7,12 +7,15 @@ attention's weights, the roundings are taken to share one bias and otherwise to 
 
 import numpy as np
 
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE
 from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import Array
 
 LONGEST_CHUNK = 256
 # In roundings of the data's type: two that all elements may share, and a margin for up to five that they do not.
 BIAS, NOISE = 2, 4
+# The standard deviation of the roundings that one factor usually meets.
+LIKELY = ROUNDING_SHARE * 2**0.5
 
 
 class ChunkRoundings:
@@ -43,20 +46,28 @@ class ChunkRoundings:
         self._writes = np.concatenate([self._writes[..., 1 - LONGEST_CHUNK :, :], written], -2)
 
     def in_state(self, state: Real) -> Real:
-        return self._widened(state, self._peak, self._squares) if self._applies else state
+        if not self._applies:
+            return state
+        if state.model.numbers.sources:
+            return self._perturbed(state, self._squares + self._peak**2)
+        return self._widened(state, self._peak, self._squares)
 
     def in_output(self, y: Real, query: Real) -> Real:
         """`y` is the query times the latest state."""
         if not self._applies:
             return y
         sizes, scores = self._floored(query.size), self._floored(np.abs(query.near @ self._keys.swapaxes(-1, -2)))
-        return self._widened(y, sizes @ self._peak, scores**2 @ self._writes + sizes**2 @ self._squares)
+        squares = scores**2 @ self._writes + sizes**2 @ self._squares
+        if y.model.numbers.sources:
+            return self._perturbed(y, squares + sizes**2 @ self._peak**2)
+        return self._widened(y, sizes @ self._peak, squares)
+
+    def _perturbed(self, x: Real, squares: Array) -> Real:
+        return x.perturbed(LIKELY * self._unit * np.sqrt(squares), ROUNDING_SHARE * self._unit * x.size)
 
     def _floored(self, size: Array) -> Array:
         return np.where(size > 0, np.maximum(size, self._least), 0)
 
     def _widened(self, x: Real, size: Array, squares: Array) -> Real:
-        if x.model.numbers.sources:
-            return x.perturbed(self._unit * np.sqrt(squares), self._unit * size)
         error = self._unit * (BIAS * size + NOISE * np.sqrt(squares))
         return x.widened(np.where(np.isfinite(error), error, 0))

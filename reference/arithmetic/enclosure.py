@@ -11,7 +11,16 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, flag
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.noise import BIAS_REACH, REACH, SILENCE, Noise, after_rounding, finite, moved_noise
+from opgold.reference.arithmetic.noise import (
+    BIAS_REACH,
+    REACH,
+    SILENCE,
+    Noise,
+    after_rounding,
+    finite,
+    moved_noise,
+    rounding_bound,
+)
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import Array, DType, Shape
@@ -157,7 +166,10 @@ class Enclosure(Ball):
         overflows = np.isfinite(reach) & (reach > self.model.largest_of(dtype))
         widened = self.widened(self.model.rounding_error(self.size, self.radius, dtype))
         if sources := self.model.numbers.sources:
-            widened.noise = after_rounding(self.noise, sources, self.near, dtype)
+            # What a profile allows beyond a rounding to nearest stays as slack.
+            bound = rounding_bound(reach, dtype)
+            widened.noise = after_rounding(self.noise, sources, self.near, bound, dtype)
+            widened.radius = widened.radius - finite(self.noise.radius + bound - widened.noise.radius)
         up, down = overflows & (self.near + self.radius > 0), overflows & (self.near - self.radius < 0)
         return widened.allowing(POS_INF, up).allowing(NEG_INF, down)
 

@@ -114,12 +114,16 @@ def finite(array: Array) -> Array:
     return array if np.isfinite(np.sum(array)) else np.where(np.isfinite(array), array, 0)
 
 
-def after_rounding(noise: Noise, sources: Sources, near: Array, dtype: DType) -> Noise:
+def rounding_bound(size: Array, dtype: DType) -> Array:
+    return np.where(size > 0, np.maximum(finite(size), dtype.smallest_normal) * dtype.unit, 0)
+
+
+def after_rounding(noise: Noise, sources: Sources, near: Array, bound: Array, dtype: DType) -> Noise:
     near = finite(near)
-    bound = np.where(near == 0, 0, np.maximum(np.abs(near) * dtype.unit, dtype.smallest / 2))
     random = sources.random(near, ROUNDING_SHARE * bound, dtype)
     # Rounding can be biased: gelu(x) near 2.7 rounds back up to x, and a state stalls once its steps are under half an
     # ULP. So the first shadow really rounds.
     held = near + next(shadows.deviations(noise.bias), 0)
     bias = sources.shared(finite(nearest(np.asarray(held), dtype) - held), SAME_ROUNDING_SHARE)
-    return noise.plus(Noise(random, bias, bound))._replace(grid=dtype)
+    radius = np.minimum(noise.radius + bound, np.hypot(noise.radius, REACH * ROUNDING_SHARE * bound))
+    return noise.plus(Noise(random, bias, bound))._replace(radius=radius, grid=dtype)

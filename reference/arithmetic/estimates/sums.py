@@ -17,7 +17,9 @@ SHORT = 64
 # An order that was not measured is a random walk, whose partial sums reach about this many times the terms' 2-norm.
 WALK = 1.5
 # Multiples of the accumulator's ULP. A kernel may scale its terms first, and then they fall elsewhere on the grid.
-GRIDS = (1, 0.79, 0.61, 0.5)
+GRIDS = (1, 0.89, 0.79, 0.67, 0.59, 0.5)
+# At most half of the terms meet the largest partial sum's grid, and the others meet finer ones.
+DEPENDENT_SHARE = 0.6
 
 
 def periodic_part(rows: Array) -> Array:
@@ -101,12 +103,12 @@ def likely_total(
         drift = _by_rows(lambda rows: _running_mean_error(rows, accumulator), terms, grouping, value)
         dependent = np.fmax(dependent, drift)
     if x.model.rounds_either_way:  # It may always round the same way.
-        dependent = np.fmax(dependent, 2 * deviation + unit * count * partial / 2)
+        dependent = np.fmax(dependent, 2 * deviation + unit * count * partial)
 
     errors = Gathered(total, sources)
     errors.take_from(x, grouping.add, grouping.add)
     # Independent errors show in that measure too, and are already counted.
-    dependent = errors.capped(np.fmax(dependent - 2 * deviation, 0)) * np.sqrt(0.5)
+    dependent = errors.capped(np.fmax(dependent - 2 * deviation, 0)) * (DEPENDENT_SHARE * np.sqrt(0.5))
     errors.add_random(np.hypot(deviation, dependent))
     # Each prefix inherits the error of the one before.
     bias = np.hypot(dependent, errors.capped(deviation) / 2) if isinstance(grouping, Prefixes) else dependent

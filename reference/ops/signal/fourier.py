@@ -1,10 +1,12 @@
 """The discrete Fourier transform of real balls, with a bound that holds for a direct sum and for any fast algorithm."""
 
+from collections.abc import Callable
 from math import log2
 
 import numpy as np
 
 from opgold.reference.arithmetic.complex import Complex
+from opgold.reference.arithmetic.estimates.transforms import likely_transform
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import Array
@@ -39,13 +41,17 @@ def transform(x: Real, bins: int) -> Complex:
     lost = ~(magnitude * n < model.largest / 2) | np.broadcast_to(x.lost(), x.shape).any(-1, keepdims=True)
     radius = np.where(lost, np.inf, radius)
 
-    def part(value: Array, radius: Array) -> Real:
+    def part(value: Array, radius: Array, component: Callable[[Array], Array]) -> Real:
         own_error = model.numbers.unit * magnitude * stages
         # Where roots of unity cancel exactly, all that is left is our own rounding of them.
         cancelled = ~lost & (np.abs(model.numbers.approximate(value)) < own_error) & (value.dtype == object)
-        return Real(model, np.where(cancelled, 0.0, value), radius)
+        ball = Real(model, np.where(cancelled, 0.0, value), radius)
+        if sources := model.numbers.sources:
+            likely = likely_transform(x, ball, sources, component, stages)
+            return Real(model, ball.value, likely.radius, noise=likely.noise)
+        return ball
 
     real, imag = _values(x, bins)
     sums_nan = x.surely_nan().any(-1, keepdims=True)
     real_radius = np.where(sums_nan & (np.arange(bins) == 0), 0, radius) if sums_nan.any() else radius
-    return Complex(part(real, real_radius), part(imag, radius))
+    return Complex(part(real, real_radius, np.real), part(imag, radius, np.imag))

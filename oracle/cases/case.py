@@ -10,9 +10,10 @@ import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.filling import filled, stored
-from opgold.oracle.cases.data.layouts import OVERLAPS, View, lay_out, overlapping
+from opgold.oracle.cases.data.layouts import OVERLAPS, View, lay_out, overlapping, stored_shape
 from opgold.oracle.cases.data.makers import INVALID, INVALID_NEGATIVE, INVALIDS, Wanted, makers, repair
-from opgold.oracle.cases.data.patterns import PEPPERED, SALTED, strewn
+from opgold.oracle.cases.data.patterns import PEPPERED, SALTED
+from opgold.oracle.cases.data.seasoning import seasoned
 from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.spec.binding import bind, index_limit, infer
@@ -22,6 +23,8 @@ from opgold.spec.errors import DataError, OpError, UsageError
 from opgold.spec.rules import CONSTRAINTS
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.rules.table import parts
+
+_ROOM_FOR_SALT = 4
 
 
 @dataclass
@@ -87,16 +90,11 @@ def _values(recipe: Recipe, outline: Call | None, slot: Slot, earlier: list[Arra
         return np.full(slot.shape, -(pattern == INVALID_NEGATIVE)).astype(dtype)
     role = sum(not (params[other.param].data or params[other.param].indexes) for other in recipe.slots[:position])
     mixed = mixing_of(outline).axes.get(slot.param, ()) if outline else ()
+    # A few special values would be lost among the elements that a layout does not store.
+    kept = stored_shape(slot.layout, slot.shape) if pattern in (PEPPERED, SALTED) else slot.shape
+    if kept != slot.shape and prod(kept) >= _ROOM_FOR_SALT:
+        return np.broadcast_to(filled(draws, pattern, dtype, kept, role, mixed), slot.shape)
     return filled(draws, pattern, dtype, slot.shape, role, mixed)
-
-
-def _peppered(recipe: Recipe, slot: Slot, values: Array) -> Array:
-    """A scale, a state or a table keeps its structure, but for a tiny number and perhaps a zero."""
-    dtype, own = dtype_of(values.dtype), slot.data or recipe.op.params[slot.param].data
-    if own in (None, PEPPERED, SALTED) or slot is recipe.slots[0] or dtype.kind is not Kind.FLOAT or values.size < 4:
-        return values
-    extremes = [5 * dtype.smallest_normal] + [0.0] * (not recipe.op.data_constraints)
-    return strewn(Draws(recipe.seed, slot.param, slot.shape), values.copy(), extremes, values.size)
 
 
 def _made_finite(values: Array) -> Array:
@@ -142,8 +140,7 @@ def build(recipe: Recipe) -> Case:
     makers()  # A family's file may hold patterns and repairs too.
     outline, values = recipe.outline(), list[Array]()
     for slot in recipe.slots:
-        own = _values(recipe, outline, slot, values)
-        own = _peppered(recipe, slot, own) if recipe.data in (PEPPERED, SALTED) else own
+        own = seasoned(recipe, slot, _values(recipe, outline, slot, values))
         own = _bounded(own, *slot.bounds) if slot.bounds and slot.data not in INVALIDS else own
         values.append(_made_finite(own) if recipe.finite else own)
     case = _laid_out(recipe, values)

@@ -51,6 +51,11 @@ def changes_anything(layout: str, shape: Shape) -> bool:
     return prod(shape) > 0 and (layout == "offset" or any(n > 1 and own != plain for n, own, plain in pairs))
 
 
+def stored_shape(layout: str, shape: Shape) -> Shape:
+    """With 1 for an axis that only repeats."""
+    return tuple(n if stride else 1 for n, stride in zip(shape, _strides(layout, shape), strict=True))
+
+
 def overlapping(written: View, layout: str) -> View:
     if layout == "overlap_transposed":
         return written._replace(strides=(*written.strides[:-2], *written.strides[-2:][::-1]))

@@ -367,11 +367,16 @@ def peppered(rows: Rows) -> Array:
     return strewn(rows.draws, data, [0.0, -0.0, 3 * dtype.smallest, -5 * dtype.smallest_normal], data.size)
 
 
+def salt(dtype: DType) -> list[float]:
+    """The square of the largest overflows f32 by far, and its product with ordinary numbers is far from doing so."""
+    return [np.nan, np.inf, -np.inf, min(dtype.largest / 2, 40_000), *[2.0**83] * (dtype.largest > 2.0**83)]
+
+
 @for_floats
 def salted(rows: Rows) -> Array:
     """Every kind of special value at once. Where rows are mixed, those that spread stay in the first."""
-    data, large = peppered(rows), min(rows.dtype.largest / 2, 40_000)
-    return strewn(rows.draws, data, [np.nan, np.inf, -np.inf, large], rows.length if rows.mixed else data.size)
+    data = peppered(rows)
+    return strewn(rows.draws, data, salt(rows.dtype), rows.length if rows.mixed else data.size)
 
 
 def _planting(values: list[float]) -> Fill:

@@ -18,7 +18,6 @@ from opgold.oracle.cases.plan.lengths import (
     Length,
     around,
 )
-from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.stage import Stage, aligned, data
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import LONG_LETTER
@@ -120,14 +119,9 @@ def special_pairs(stage: Stage) -> Iterator[Recipe]:
         yield from stage.case(stage.space.sized[0], data(pattern), N=400)
 
 
-def _mixes(space: Space) -> bool:
-    outline = space.plain[space.sized[0]].outline()
-    return bool(outline and mixing_of(outline).axes)
-
-
 def patterns_on_whole_blocks(stage: Stage) -> Iterator[Recipe]:
     """A row with no tail often has code of its own."""
-    if _mixes(stage.space) and stage.space.is_main_dtype:
+    if stage.space.mixes and stage.space.is_main_dtype:
         yield from _every_pattern(stage, stage.space.sized[0], N=1024)
 
 
@@ -165,7 +159,7 @@ def a_few_edges(stage: Stage) -> Iterator[Recipe]:
 def edges(stage: Stage) -> Iterator[Recipe]:
     """The long axis on both sides of each power of two."""
     space = stage.space
-    return _edges(stage, _EDGES, 1 + (_mixes(space) and space.is_main_dtype), int(space.is_usual_dtype))
+    return _edges(stage, _EDGES, 1 + (space.mixes and space.is_main_dtype), int(space.is_usual_dtype))
 
 
 def every_edge(stage: Stage) -> Iterator[Recipe]:
@@ -183,7 +177,8 @@ def options_on_tiles(stage: Stage) -> Iterator[Recipe]:
         options = [[level] for level in stage.options(form) if level not in seen]
         seen.update(level for (level,) in options)
         for levels in [[], *options]:
-            alignments = (WHOLE, RAGGED) if stage.budget.is_tiled else [stage.draws.pick((WHOLE, RAGGED))]
+            takes_both = stage.budget.is_tiled and (space.is_main_dtype or not levels)
+            alignments = (WHOLE, RAGGED) if takes_both else [stage.draws.pick((WHOLE, RAGGED))]
             kinds = [[*levels, aligned(each), stage.any_data(["normal", space.telling[0]])] for each in alignments]
             if space.is_main_dtype and all(not n.is_strided or n.value.layout == "broadcast" for n in levels):
                 kinds.append(stage.all_at_once(form, *levels, aligned(MIXED)))

@@ -27,6 +27,7 @@ from opgold.oracle.cases.templates import LONG_LETTER
 from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.registry import find_op
+from opgold.spec.rules.mixing import mixing_of
 
 # What a letter gets where no level sets it: the first of these that gives a valid call.
 _FLOORS = (1, 2, 5, 8)
@@ -113,6 +114,12 @@ class Space:
     @cached_property
     def plain(self) -> dict[Form, Recipe]:
         return {form: form.recipe({}, {})[0] for form in self.forms}
+
+    @cached_property
+    def mixes(self) -> bool:
+        """Whether the commonest form combines elements."""
+        outline = self.plain[self.sized[0]].outline()
+        return bool(outline and mixing_of(outline).axes)
 
     @cached_property
     def form_levels(self) -> dict[Form, Level]:

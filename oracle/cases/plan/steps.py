@@ -20,8 +20,8 @@ STEPS: dict[Effort, list[Step]] = {
         crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,
         singles.few_at_once, singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes,
         large.large_tensors, large.large_together, unusual.longest_at_once, unusual.pairs_at_once,
-        unusual.options_on_long_rows, unusual.drawn_at_once, special.empty_axes, special.every_value,
-        special.extremes_in_each_tensor, singles.patterns_on_whole_blocks,
+        unusual.options_on_long_rows, unusual.every_pair_at_once, unusual.result_dtypes, special.empty_axes,
+        special.every_value, special.extremes_in_each_tensor, singles.patterns_on_whole_blocks,
     ],
     Effort.DEEP: [
         crossing.crossed_further, singles.every_edge, singles.every_cast, singles.patterns_at_every_length,

@@ -1,27 +1,34 @@
 """Large cases in which the layouts, data and settings are unusual too. Each is costly, so it tries all at once."""
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations, product
+from itertools import combinations, islice, permutations, product
 
-from opgold.oracle.cases.plan.factors import Given, Level
+from opgold.oracle.cases.plan.factors import Given, Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.large import longest
 from opgold.oracle.cases.plan.lengths import RAGGED, WHOLE
-from opgold.oracle.cases.plan.stage import Stage, aligned, data
+from opgold.oracle.cases.plan.stage import Stage, aligned
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import LONG_LETTER
+from opgold.spec.call import first_output
+from opgold.spec.dtypes import Shape
 
-_SECOND_LENGTHS = (17, 32, 33, 64, 67, 128, 131, 256, 259, 512)
-_DRAWN_CASES = 28
+_MOST_PAIRS = 9
+_BROADCAST = Given("broadcast")
+_PlacedAxis = tuple[str | None, int]  # By tensor, with None for the result, and by place from the end.
 
 
-def _axes_of(form: Form, recipe: Recipe, letter: str) -> set[tuple[str, int]]:
-    """Those that grow with a letter, by tensor and by place from the end."""
-    grown = form.recipe({letter: 999}, {})[0]
-    pairs = ((slot.param, slot.shape, other.shape) for slot, other in zip(recipe.slots, grown.slots, strict=True))
-    return {
-        (name, axis) for name, shape, other in pairs for axis in range(-len(shape), 0) if shape[axis] != other[axis]
-    }
+def _shapes(recipe: Recipe) -> list[tuple[str | None, Shape]]:
+    """The result counts where there is nothing else."""
+    if recipe.slots:
+        return [(slot.param, slot.shape) for slot in recipe.slots]
+    return [(None, first_output(outline))] if (outline := recipe.outline()) else []
+
+
+def _axes_of(form: Form, recipe: Recipe, letter: str) -> set[_PlacedAxis]:
+    """Those that grow with a letter."""
+    pairs = zip(_shapes(recipe), _shapes(form.recipe({letter: 999}, {})[0]), strict=False)
+    return {(name, i) for (name, shape), (_, other) in pairs for i in range(-len(shape), 0) if shape[i] != other[i]}
 
 
 def _with_settings(stage: Stage, form: Form, levels: list[Level]) -> list[Level]:
@@ -33,9 +40,15 @@ def _with_settings(stage: Stage, form: Form, levels: list[Level]) -> list[Level]
     return levels
 
 
+def _repeating(stage: Stage, form: Form, *levels: Level) -> list[Level]:
+    """All at once, but each tensor of the form that may have a stride of 0 has one."""
+    own = (level for level in stage.options(form) if level.value == _BROADCAST and stage.space.is_plain(form, level))
+    return stage.all_at_once(form, *own, *levels)
+
+
 def longest_at_once(stage: Stage) -> Iterator[Recipe]:
     """Each axis of each tensor is very long while all else is unusual too."""
-    space, seen = stage.space, set[tuple[str, int]]()
+    space, seen = stage.space, set[_PlacedAxis]()
     most = stage.budget.most(9 << 13, 9 << (17 if space.is_usual_dtype else 15))
     for form in space.forms if space.is_main_dtype else ():
         for letter in form.letters if space.is_usual_dtype else form.capitals:
@@ -45,6 +58,8 @@ def longest_at_once(stage: Stage) -> Iterator[Recipe]:
                 yield from longest(stage, form, stage.all_at_once(form, aligned(RAGGED)), letter, others, most)
                 levels = _with_settings(stage, form, stage.all_at_once(form, aligned(WHOLE)))
                 yield from longest(stage, form, levels, letter, others, 9 * most // 8)
+                levels = _repeating(stage, form, aligned(stage.draws.pick((WHOLE, RAGGED))))
+                yield from longest(stage, form, _with_settings(stage, form, levels), letter, others, 9 << 13)
 
 
 def _pairs(stage: Stage) -> Iterator[tuple[Form, Sequence[str], int, int]]:
@@ -57,12 +72,10 @@ def _pairs(stage: Stage) -> Iterator[tuple[Form, Sequence[str], int, int]]:
     for places, length in product(permutations(range(3), 2), (68, 264) if higher else ()):
         form = stage.draws.pick(higher)
         yield form, [form.inner_letters[place] for place in places], length, 9 << 16
-    for form in sorted(higher, key=lambda form: -min(len(form.capitals), 4))[:1]:
-        yield from ((form, letters, 64, 9 << 14) for letters in permutations(form.capitals[:4], 2))
 
 
 def pairs_at_once(stage: Stage) -> Iterator[Recipe]:
-    """Two axes are long while all else is unusual too."""
+    """Two of the axes that kernels tile are long while all else is unusual too."""
     for form, (letter, second), length, most in _pairs(stage) if stage.space.is_usual_dtype else ():
         is_whole = length % 64 == 0 and stage.draws.pick((True, True, False))
         levels = stage.all_at_once(form, aligned(WHOLE if is_whole else RAGGED))
@@ -81,23 +94,46 @@ def options_on_long_rows(stage: Stage) -> Iterator[Recipe]:
                 yield from longest(stage, form, levels, LONG_LETTER, {}, stage.budget.most(9 << 12, 9 << 14))
 
 
-def _drawn_levels(stage: Stage, form: Form) -> list[Level]:
+def result_dtypes(stage: Stage) -> Iterator[Recipe]:
+    """An op that only fills or converts has a loop for each dtype that it can give."""
     space, draws = stage.space, stage.draws
-    pattern = draws.pick([*space.patterns[-1:] * len(space.patterns), *space.patterns])
-    levels = [data(pattern), aligned(draws.pick((WHOLE, RAGGED)))]
-    repeating = [level for level in stage.options(form) if level.value == Given("broadcast")]
-    broadcast = stage.all_at_once(form, *levels, *draws.shuffled(repeating)[:1])
-    levels = draws.pick([levels, stage.all_at_once(form, *levels), broadcast])
-    return _with_settings(stage, form, levels) if draws.pick((True, False)) else levels
+    if not space.is_main_dtype or space.mixes:
+        return
+    forms = [form for form in space.sized[:3] if LONG_LETTER in form.capitals]
+    for name, param in space.op.params.items():
+        is_free = param.type == "dtype" and name != space.typed_by and space.claim.values_of(space.op, name) is None
+        for level in (Level(Role.PARAMETER, name, dtype) for dtype in param.among if is_free and forms):
+            for alignment, layouts in ((RAGGED, Stage.all_at_once), (WHOLE, _repeating), (WHOLE, _dense)):
+                if space.allows(form := draws.pick(forms[1:] or forms), level):
+                    levels = layouts(stage, form, level, aligned(alignment))
+                    rows = dict.fromkeys([n for n in form.capitals if n != LONG_LETTER][:1], 2)
+                    yield from longest(stage, form, levels, LONG_LETTER, rows, 9 << 13)
 
 
-def drawn_at_once(stage: Stage) -> Iterator[Recipe]:
-    """Between the corners that the other steps aim at, any two axes of any form are long."""
-    space, draws = stage.space, stage.draws
-    forms = [form for form in space.forms if len(form.capitals) > 1 and space.is_main_dtype]
-    for _ in range(_DRAWN_CASES if forms else 0):
-        form = draws.pick(forms)
-        letter, second, *others = draws.shuffled(form.capitals)
-        lengths = {name: draws.pick((1, 2)) for name in others} | {second: draws.pick(_SECOND_LENGTHS)}
-        most = draws.pick((9 << 13, 9 << 14, 9 << 15))
-        yield from longest(stage, form, _drawn_levels(stage, form), letter, lengths, stage.budget.most(most, 2 * most))
+def _dense(stage: Stage, form: Form, *levels: Level) -> list[Level]:
+    return [*levels, stage.any_data(stage.space.patterns)]
+
+
+def _distinct_pairs(stage: Stage) -> Iterator[tuple[Form, tuple[str, str]]]:
+    """Two letters of a form, unless their axes have all met before. The commonest form is first, then higher ranks."""
+    space, seen = stage.space, set[frozenset[_PlacedAxis]]()
+    commonest = [form for form in space.sized if len(form.capitals) > 1][:1]
+    for form in commonest + sorted(space.sized, key=lambda form: -min(len(form.capitals), 4)):
+        letters = list(dict.fromkeys(form.inner_letters + form.capitals))[:4]
+        axes = {letter: _axes_of(form, space.plain[form], letter) for letter in letters}
+        for one, other in combinations(letters, 2):
+            if not (met := set(map(frozenset, product(axes[one], axes[other])))) <= seen:
+                seen |= met
+                yield form, (one, other)
+
+
+def every_pair_at_once(stage: Stage) -> Iterator[Recipe]:
+    """Any two axes are past a tile together, in whole tiles and with tails, while all else is unusual too."""
+    draws, most = stage.draws, stage.budget.most(9 << 14, 9 << 15)
+    for form, (one, other) in islice(_distinct_pairs(stage), _MOST_PAIRS if stage.space.is_main_dtype else 0):
+        sizes = [(*letters, length) for letters in permutations((one, other)) for length in (35, 128)]
+        for letter, second, length in [*sizes, (*draws.shuffled([one, other]), 259)]:
+            layouts = draws.pick([Stage.all_at_once] * 4 + [_repeating, _dense])
+            levels = layouts(stage, form, aligned(RAGGED if length % 2 else WHOLE))
+            levels = _with_settings(stage, form, levels) if draws.pick((True, False)) else levels
+            yield from longest(stage, form, levels, letter, {second: length}, most)

@@ -85,7 +85,7 @@ upsample_nearest2d:
     shapes: &plane
       - {x: [1, B, H, N], sizes: [H+2, 2*N//3+1]}
       - {x: [A, N, 3, 2], scale_factors: [2, 2]}
-      - {x: [A, 2, N+1, 5], scale_factors: [0.7, 1.5]}
+      - {x: [A, 2, N+1, W], scale_factors: [0.7, 1.5]}
       - {x: [1, B, N, 4], sizes: [2*N+1, k]}
       - *nearly_whole
     data: [movement]
@@ -106,7 +106,7 @@ upsample_nearest3d:
     shapes: &volume
       - {x: [1, B, 2, 3, N], sizes: [3, 2, 3*N//2+1]}
       - {x: [A, N, 1, 2, 2], scale_factors: [2, 2, 2]}
-      - {x: [1, B, N+1, 3, 2], scale_factors: [0.7, 1.5, 2.5]}
+      - {x: [1, B, N+1, 3, W], scale_factors: [0.7, 1.5, 2.5]}
       - {x: [1, N+7, 2, 3, 2], scale_factors: [1.2, 2.25, 1.4]}
     data: [movement]
     dtypes: *moved

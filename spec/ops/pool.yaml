@@ -96,7 +96,7 @@ avg_pool3d:
   mixes: *windows
   cases:
     shapes:
-      - {x: [1, B, 3, 4, N+2], kernel_size: [2, 3, 3], stride: [2, 2, 2], padding: [0, 1, 1]}
+      - {x: [1, B, 3, 5, N+2], kernel_size: [2, 3, 3], stride: [2, 2, 2], padding: [0, 1, 1]}
       - {x: [A, N, 3, 5, 5], kernel_size: [2, 2, 3], padding: [0, 1, 1], ceil_mode: true}
       - {x: [B, N+k, 2, 4], kernel_size: [k, 1, j], stride: [s, 2, t], padding: [k//2, 0, j//3]}
     data: *summed
@@ -198,7 +198,7 @@ max_pool3d:
   mixes: *windows
   cases: &max_cases3
     shapes:
-      - {x: [1, B, 3, 4, N+2], kernel_size: [2, 3, 3], stride: [2, 2, 2], padding: [0, 1, 1]}
+      - {x: [1, B, 3, 5, N+2], kernel_size: [2, 3, 3], stride: [2, 2, 2], padding: [0, 1, 1]}
       - {x: [A, N, 3, 5, 5], kernel_size: [2, 2, 3], padding: [0, 1, 1], dilation: [2, 3, 1], ceil_mode: true}
       - {x: [B, N+k*d, 2, 4], kernel_size: [k, 1, j], stride: [s, 2, t], padding: [k//2, 0, j//3], dilation: [d, 1, 1]}
     data: *ranked

@@ -1,5 +1,7 @@
 """What `peppered` and `salted` add to a tensor that has data of its own, such as a scale, a state or a table."""
 
+from math import isfinite
+
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.patterns import PEPPERED, SALTED, salt, strewn
 from opgold.oracle.cases.recipe import Recipe, Slot
@@ -10,9 +12,10 @@ _TAKE_SALT = (
     "close_to_x", "code_scales", "factors", "grid_points", "held_state", "positive", "sampling_points", "scale",
     "soft_labels", "some_zeros", "step_sizes", "table_entries", "tap_offsets",
 )  # fmt: skip
+_TAKE_FINITE_SALT = ("category_weights", "crowded_boxes")
 _TAKE_ZERO = (*_TAKE_SALT, "bits", "stored_codes", "token_positions", "unit_keys", "update_rates", "zero_points")
 # The first tensor's structure is otherwise what makes the call valid.
-_TAKE_PEPPER_IN_FIRST = (*_TAKE_ZERO, "category_weights", "chances", "crowded_boxes", "poisson_rates")
+_TAKE_PEPPER_IN_FIRST = (*_TAKE_ZERO, *_TAKE_FINITE_SALT, "chances", "poisson_rates")
 _FEWEST_ELEMENTS = 4
 
 
@@ -22,15 +25,24 @@ def _pepper(recipe: Recipe, own: str, dtype: DType) -> list[float]:
     return [5 * dtype.smallest_normal] + [0.0] * (own in _TAKE_ZERO or not recipe.op.data_constraints)
 
 
+def _salt(recipe: Recipe, own: str, dtype: DType) -> list[float]:
+    if dtype.kind is not Kind.FLOAT:
+        return []
+    if own in _TAKE_FINITE_SALT:
+        return [value for value in salt(dtype) if isfinite(value)]
+    return salt(dtype) * (own in _TAKE_SALT and recipe.data == SALTED)
+
+
 def seasoned(recipe: Recipe, slot: Slot, values: Array) -> Array:
     """It keeps its structure but for a few elements. Salt spreads, so only half of the cases get that."""
     dtype, own = dtype_of(values.dtype), slot.data or recipe.op.params[slot.param].data
-    if recipe.data not in (PEPPERED, SALTED) or not own or own in (PEPPERED, SALTED) or values.size < _FEWEST_ELEMENTS:
+    if recipe.data not in (PEPPERED, SALTED) or not own or own in (PEPPERED, SALTED):
         return values
     if slot is recipe.slots[0] and own not in _TAKE_PEPPER_IN_FIRST:
         return values
     draws = Draws(recipe.seed, slot.param, *(each.shape for each in recipe.slots))
-    extremes = _pepper(recipe, own, dtype)
-    if recipe.data == SALTED and own in _TAKE_SALT and dtype.kind is Kind.FLOAT and draws.pick((True, False)):
-        extremes += salt(dtype)
+    is_strong = draws.pick((True, False))
+    if values.size < _FEWEST_ELEMENTS and (dtype.inexact or not is_strong or not values.size):
+        return values
+    extremes = _pepper(recipe, own, dtype) + _salt(recipe, own, dtype) * is_strong
     return strewn(draws, values.copy(), extremes, values.size) if extremes else values

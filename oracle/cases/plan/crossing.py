@@ -50,8 +50,8 @@ def covering(stage: Stage, cover: Cover, scale: int) -> Iterator[Recipe]:
     everything = Phase(lambda *_: True, *limits)
     yield from cover.pairs(everything, _is_option)
     if share > 1:
-        options = sum(map(_is_option, space.levels))
-        yield from cover.triples(everything, share * min(_TRIPLES_FOR_EACH_OPTION * options, _MOST_TRIPLES))
+        count = min(_TRIPLES_FOR_EACH_OPTION * sum(map(_is_option, space.levels)), _MOST_TRIPLES)
+        yield from cover.triples(everything, count * (share if space.is_usual_dtype else scale))
 
 
 def crossed(stage: Stage) -> Iterator[Recipe]:

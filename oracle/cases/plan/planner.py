@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
 
-from opgold.oracle.cases.claims.claim import Claim
-from opgold.oracle.cases.plan.factors import Role
+from opgold.oracle.cases.claims.claim import TENSOR, Claim
+from opgold.oracle.cases.plan.factors import Given, Role
 from opgold.oracle.cases.plan.invalid import invalid_recipes
 from opgold.oracle.cases.plan.singles import each_option
 from opgold.oracle.cases.plan.space import Space
@@ -105,6 +107,24 @@ def _refuse_unmet(name: str, dtype: str, claim: Claim) -> None:
         raise UsageError(f"no {dtype} case of {name} meets its claim, {claim.text}{cause}")
 
 
+def _holds(space: Space, name: str, value: Any) -> bool:
+    own = (level.value for level in space.levels if level.role is Role.PARAMETER and level.name == name)
+    return any(isinstance(each, Given) if value == TENSOR else repr(each) == repr(value) for each in own)
+
+
+def _refuse_untried_values(space: Space, claim: Claim) -> None:
+    """A value may suit only some of the claimed dtypes, as a fraction does, or only the op's own name."""
+    op = space.op
+    for name in (name for name in claim.attrs or () if name != space.typed_by and name not in space.claim.lacks):
+        for value in claim.values_of(op, name) or ():
+            others = (Space(op.name, dtype, 0, claim) for dtype in claim.dtypes or op.cases.dtypes)
+            if not any(_holds(each, name, value) for each in chain([space], others)):
+                raise UsageError(
+                    f"no case of {op.name} has {name}={value}, which its claim lists: no valid call was found with "
+                    f"that value and the rest of {claim.text}; remove the value, or give shapes that suit it"
+                )
+
+
 def plan(name: str, dtype: str, depth: str, seed: int, kernel: Kernel = _UNKNOWN) -> list[Recipe]:
     if kernel.claim and dtype not in (kernel.claim.dtypes or [dtype]):
         return []
@@ -113,6 +133,8 @@ def plan(name: str, dtype: str, depth: str, seed: int, kernel: Kernel = _UNKNOWN
         if kernel.claim:
             _refuse_unmet(name, dtype, kernel.claim)
         return []
+    if kernel.claim:
+        _refuse_untried_values(space, kernel.claim)
     recipes = [recipe for _, own in by_step(space, effort_for(space, depth, kernel)) for recipe in own]
     return distinct([*recipes, *(_beyond_the_signature(name, dtype, seed, kernel) if space.claim.lacks else ())])
 

@@ -62,6 +62,7 @@ class Space:
         self.patterns = patterns_of(self.op, self.dtype, self.claim)
         self.telling = [name for name in self.patterns[1:3] if name in self.op.cases.data] or self.patterns[:1]
         self._allowed: dict[tuple[Form, Level], dict[str, Any] | None] = {}
+        self._plain_levels: dict[tuple[Form, Level], bool] = {}
         self._least: dict[tuple[Any, ...], Least | None] = {}
 
     def work_of(self, recipe: Recipe) -> int | None:
@@ -162,6 +163,11 @@ class Space:
 
     def is_plain(self, form: Form, level: Level) -> bool:
         """Whether the form has a parameter so already, whatever its layout."""
+        if (form, level) not in self._plain_levels:
+            self._plain_levels[form, level] = self._is_plain(form, level)
+        return self._plain_levels[form, level]
+
+    def _is_plain(self, form: Form, level: Level) -> bool:
         recipe, name = self.plain[form], level.name
         dtypes = [recipe.dtype_in(slot) for slot in recipe.slots if slot.param == name]
         if level.role is Role.DTYPE:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opgold.oracle.cases.data.layouts import OVERLAPS
+from opgold.oracle.cases.data.patterns import PEPPERED
 from opgold.oracle.cases.plan.factors import Level, Role, takes_any_data
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.stage import Stage, data
@@ -74,7 +75,8 @@ def extremes_in_each_tensor(stage: Stage) -> Iterator[Recipe]:
     space, seen = stage.space, set[str]()
     if space.dtype.inexact and (space.claim.finite or not {"nan", "specials"} & set(space.patterns)):
         return
-    for recipe in (recipe for form in space.forms for recipe in stage.case(form, N=21)):
+    others = PEPPERED if PEPPERED in space.patterns else "normal"
+    for recipe in (recipe for form in space.forms for recipe in stage.case(form, data(others), N=21)):
         for index, slot in enumerate(recipe.slots):
             if slot.param not in seen and takes_any_data(recipe, slot):
                 seen.add(slot.param)

@@ -21,7 +21,7 @@ STEPS: dict[Effort, list[Step]] = {
         singles.few_at_once, singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes,
         large.large_tensors, large.large_together, unusual.longest_at_once, unusual.pairs_at_once,
         unusual.options_on_long_rows, unusual.every_pair_at_once, unusual.result_dtypes, special.empty_axes,
-        special.every_value, special.extremes_in_each_tensor, singles.patterns_on_whole_blocks,
+        special.every_value, unusual.forms_at_once, special.extremes_in_each_tensor, singles.patterns_on_whole_blocks,
     ],
     Effort.DEEP: [
         crossing.crossed_further, singles.every_edge, singles.every_cast, singles.patterns_at_every_length,

@@ -14,6 +14,7 @@ from opgold.spec.call import first_output
 from opgold.spec.dtypes import Shape
 
 _MOST_PAIRS = 9
+_SECOND_AXES = ((35, RAGGED), (128, WHOLE), (256, RAGGED))  # With the alignment of the longer one.
 _BROADCAST = Given("broadcast")
 _PlacedAxis = tuple[str | None, int]  # By tensor, with None for the result, and by place from the end.
 
@@ -46,6 +47,17 @@ def _repeating(stage: Stage, form: Form, *levels: Level) -> list[Level]:
     return stage.all_at_once(form, *own, *levels)
 
 
+def _dense(stage: Stage, _: Form, *levels: Level) -> list[Level]:
+    return [*levels, stage.any_data(stage.space.patterns)]
+
+
+def _drawn_levels(stage: Stage, form: Form, *levels: Level) -> list[Level]:
+    """Mostly all at once. Tuned code may take only dense tensors, so some cases have those."""
+    layouts = stage.draws.pick([*[Stage.all_at_once] * 5, _repeating, _repeating, _dense])
+    own = layouts(stage, form, *levels)
+    return _with_settings(stage, form, own) if stage.draws.pick((True, True, False)) else own
+
+
 def longest_at_once(stage: Stage) -> Iterator[Recipe]:
     """Each axis of each tensor is very long while all else is unusual too."""
     space, seen = stage.space, set[_PlacedAxis]()
@@ -69,9 +81,9 @@ def _pairs(stage: Stage) -> Iterator[tuple[Form, Sequence[str], int, int]]:
     for form in forms[:1]:
         for letters in permutations(form.inner_letters[:2]):
             yield from ((form, letters, *sizes) for sizes in ((68, 9 << 17), (128, 9 << 17)))
-    for places, length in product(permutations(range(3), 2), (68, 264) if higher else ()):
+    for places in permutations(range(3), 2) if higher else ():
         form = stage.draws.pick(higher)
-        yield form, [form.inner_letters[place] for place in places], length, 9 << 16
+        yield form, [form.inner_letters[place] for place in places], 264, 9 << 16
 
 
 def pairs_at_once(stage: Stage) -> Iterator[Recipe]:
@@ -96,29 +108,42 @@ def options_on_long_rows(stage: Stage) -> Iterator[Recipe]:
 
 def result_dtypes(stage: Stage) -> Iterator[Recipe]:
     """An op that only fills or converts has a loop for each dtype that it can give."""
+    space = stage.space
+    forms = [form for form in space.sized[:3] if len(form.inner_letters) > 1 and space.is_main_dtype]
+    for name, param in space.op.params.items() if forms and not space.mixes else ():
+        for dtype in param.among if param.type == "dtype" and name != space.typed_by else ():
+            level = Level(Role.PARAMETER, name, dtype)
+            for layouts, alignment, rows in (
+                (Stage.all_at_once, RAGGED, 2),
+                (_repeating, WHOLE, 2),
+                (_dense, RAGGED, 128),
+            ):
+                if space.allows(form := stage.draws.pick(forms), level):
+                    levels, (letter, second, *_) = layouts(stage, form, level, aligned(alignment)), form.inner_letters
+                    yield from longest(stage, form, levels, letter, {second: rows}, 9 << (12 if rows > 2 else 13))
+
+
+def forms_at_once(stage: Stage) -> Iterator[Recipe]:
+    """A rare form often has code of its own. Each of its axes gets past a tile, and each window past a vector."""
     space, draws = stage.space, stage.draws
-    if not space.is_main_dtype or space.mixes:
-        return
-    forms = [form for form in space.sized[:3] if LONG_LETTER in form.capitals]
-    for name, param in space.op.params.items():
-        is_free = param.type == "dtype" and name != space.typed_by and space.claim.values_of(space.op, name) is None
-        for level in (Level(Role.PARAMETER, name, dtype) for dtype in param.among if is_free and forms):
-            for alignment, layouts in ((RAGGED, Stage.all_at_once), (WHOLE, _repeating), (WHOLE, _dense)):
-                if space.allows(form := draws.pick(forms[1:] or forms), level):
-                    levels = layouts(stage, form, level, aligned(alignment))
-                    rows = dict.fromkeys([n for n in form.capitals if n != LONG_LETTER][:1], 2)
-                    yield from longest(stage, form, levels, LONG_LETTER, rows, 9 << 13)
-
-
-def _dense(stage: Stage, form: Form, *levels: Level) -> list[Level]:
-    return [*levels, stage.any_data(stage.space.patterns)]
+    for form in space.forms if space.is_main_dtype else ():
+        if space.is_usual_dtype and form.capitals:
+            yield from stage.case(form, *_drawn_levels(stage, form), **dict.fromkeys(form.capitals, 2))
+        for letter in (letter for letter in form.letters if _axes_of(form, space.plain[form], letter)):
+            if letter.isupper():
+                levels = _drawn_levels(stage, form, aligned(draws.pick((WHOLE, RAGGED))))
+                yield from longest(stage, form, levels, letter, {}, stage.budget.most(9 << 11, 9 << 13))
+                continue
+            for length in (9, 16):
+                lengths = {letter: length, draws.pick(form.capitals or ["N"]): 64, LONG_LETTER: 67}
+                yield from stage.case(form, *_drawn_levels(stage, form), most_work=9 << 15, **lengths)
 
 
 def _distinct_pairs(stage: Stage) -> Iterator[tuple[Form, tuple[str, str]]]:
     """Two letters of a form, unless their axes have all met before. The commonest form is first, then higher ranks."""
     space, seen = stage.space, set[frozenset[_PlacedAxis]]()
     commonest = [form for form in space.sized if len(form.capitals) > 1][:1]
-    for form in commonest + sorted(space.sized, key=lambda form: -min(len(form.capitals), 4)):
+    for form in commonest + sorted(space.forms, key=lambda form: -min(len(form.capitals), 4)):
         letters = list(dict.fromkeys(form.inner_letters + form.capitals))[:4]
         axes = {letter: _axes_of(form, space.plain[form], letter) for letter in letters}
         for one, other in combinations(letters, 2):
@@ -129,11 +154,9 @@ def _distinct_pairs(stage: Stage) -> Iterator[tuple[Form, tuple[str, str]]]:
 
 def every_pair_at_once(stage: Stage) -> Iterator[Recipe]:
     """Any two axes are past a tile together, in whole tiles and with tails, while all else is unusual too."""
-    draws, most = stage.draws, stage.budget.most(9 << 14, 9 << 15)
+    most = stage.budget.most(9 << 14, 9 << 15)
     for form, (one, other) in islice(_distinct_pairs(stage), _MOST_PAIRS if stage.space.is_main_dtype else 0):
-        sizes = [(*letters, length) for letters in permutations((one, other)) for length in (35, 128)]
-        for letter, second, length in [*sizes, (*draws.shuffled([one, other]), 259)]:
-            layouts = draws.pick([Stage.all_at_once] * 4 + [_repeating, _dense])
-            levels = layouts(stage, form, aligned(RAGGED if length % 2 else WHOLE))
-            levels = _with_settings(stage, form, levels) if draws.pick((True, False)) else levels
-            yield from longest(stage, form, levels, letter, {second: length}, most)
+        for (letter, second), (length, alignment) in product(permutations((one, other)), _SECOND_AXES):
+            yield from longest(
+                stage, form, _drawn_levels(stage, form, aligned(alignment)), letter, {second: length}, most
+            )

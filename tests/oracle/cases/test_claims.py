@@ -324,3 +324,24 @@ def test_a_fused_function_takes_named_axes_and_bounds():
 def test_a_mistaken_length_of_a_fused_function_is_named(length):
     with pytest.raises(opgold.UsageError, match="the shape of x must list lengths"):
         opgold.cases(lambda x: x.exp(), "f32", shapes=[[length]])
+
+
+@pytest.mark.parametrize(
+    ("op", "claim", "untried"),
+    [
+        ("softmax", {"rank": [2], "attrs": {"dim": [-1, 3]}}, "dim=3"),
+        ("topk", {"shapes": {"x": ["rows", 8]}, "attrs": {"k": [2, 9]}}, "k=9"),
+    ],
+)
+def test_a_claimed_value_that_no_case_can_have_is_an_error(op, claim, untried):
+    with pytest.raises(opgold.UsageError, match=f"no case of {op} has {untried}, which its claim lists"):
+        opgold.check({op: lambda x, **_: x}, dtypes="f32", supports={op: claim})
+
+
+def test_a_claimed_value_need_suit_only_one_of_the_dtypes():
+    claim = parse_claims({"add": {"dtypes": ["f32", "i32"], "attrs": {"alpha": [2, 0.5]}}})["add"]
+    scales = (
+        {recipe.attrs["alpha"] for recipe in plan("add", dtype, "quick", 0, Kernel(claim))}
+        for dtype in ("f32", "i32")
+    )
+    assert list(scales) == [{2, 0.5}, {2}]

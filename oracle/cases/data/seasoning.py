@@ -1,6 +1,6 @@
 """What `peppered` and `salted` add to a tensor that has data of its own, such as a scale, a state or a table."""
 
-from math import isfinite
+from math import isfinite, isinf
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.patterns import PEPPERED, SALTED, salt, strewn
@@ -12,6 +12,8 @@ _TAKE_SALT = (
     "close_to_x", "code_scales", "factors", "grid_points", "held_state", "positive", "sampling_points", "scale",
     "soft_labels", "some_zeros", "step_sizes", "table_entries", "tap_offsets",
 )  # fmt: skip
+# These get no infinity: whether that gives NaN depends on whether a kernel scales before or after it sums.
+_SCALES = ("code_scales", "scale")
 _TAKE_FINITE_SALT = ("category_weights", "crowded_boxes")
 _TAKE_ZERO = (*_TAKE_SALT, "bits", "stored_codes", "token_positions", "unit_keys", "update_rates", "zero_points")
 # The first tensor's structure is otherwise what makes the call valid.
@@ -30,7 +32,8 @@ def _salt(recipe: Recipe, own: str, dtype: DType) -> list[float]:
         return []
     if own in _TAKE_FINITE_SALT:
         return [value for value in salt(dtype) if isfinite(value)]
-    return salt(dtype) * (own in _TAKE_SALT and recipe.data == SALTED)
+    values = [value for value in salt(dtype) if own not in _SCALES or not isinf(value)]
+    return values * (own in _TAKE_SALT and recipe.data == SALTED)
 
 
 def seasoned(recipe: Recipe, slot: Slot, values: Array) -> Array:

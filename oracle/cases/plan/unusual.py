@@ -109,18 +109,17 @@ def options_on_long_rows(stage: Stage) -> Iterator[Recipe]:
 def result_dtypes(stage: Stage) -> Iterator[Recipe]:
     """An op that only fills or converts has a loop for each dtype that it can give."""
     space = stage.space
-    forms = [form for form in space.sized[:3] if len(form.inner_letters) > 1 and space.is_main_dtype]
-    for name, param in space.op.params.items() if forms and not space.mixes else ():
-        for dtype in param.among if param.type == "dtype" and name != space.typed_by else ():
-            level = Level(Role.PARAMETER, name, dtype)
-            for layouts, alignment, rows in (
-                (Stage.all_at_once, RAGGED, 2),
-                (_repeating, WHOLE, 2),
-                (_dense, RAGGED, 128),
-            ):
-                if space.allows(form := stage.draws.pick(forms), level):
-                    levels, (letter, second, *_) = layouts(stage, form, level, aligned(alignment)), form.inner_letters
-                    yield from longest(stage, form, levels, letter, {second: rows}, 9 << (12 if rows > 2 else 13))
+    names = [name for name, param in space.op.params.items() if param.type == "dtype" and name != space.typed_by]
+    # Libraries differ on a fill value that the dtype cannot hold, which one in a tensor may be.
+    forms = [form for form in space.sized if all(slot.shape for slot in space.plain[form].slots)]
+    kinds = (Stage.all_at_once, RAGGED, 2), (_repeating, WHOLE, 2), (_dense, RAGGED, 128)
+    for name in names if space.is_main_dtype and not space.mixes else ():
+        for level in (Level(Role.PARAMETER, name, dtype) for dtype in space.op.params[name].among):
+            own = [form for form in forms if len(form.inner_letters) > 1 and space.allows(form, level)]
+            for layouts, alignment, rows in kinds if own else ():
+                form = stage.draws.pick(own)
+                levels, (letter, second, *_) = layouts(stage, form, level, aligned(alignment)), form.inner_letters
+                yield from longest(stage, form, levels, letter, {second: rows}, 9 << (12 if rows > 2 else 13))
 
 
 def forms_at_once(stage: Stage) -> Iterator[Recipe]:

@@ -341,7 +341,6 @@ def test_a_claimed_value_that_no_case_can_have_is_an_error(op, claim, untried):
 def test_a_claimed_value_need_suit_only_one_of_the_dtypes():
     claim = parse_claims({"add": {"dtypes": ["f32", "i32"], "attrs": {"alpha": [2, 0.5]}}})["add"]
     scales = (
-        {recipe.attrs["alpha"] for recipe in plan("add", dtype, "quick", 0, Kernel(claim))}
-        for dtype in ("f32", "i32")
+        {recipe.attrs["alpha"] for recipe in plan("add", dtype, "quick", 0, Kernel(claim))} for dtype in ("f32", "i32")
     )
     assert list(scales) == [{2, 0.5}, {2}]

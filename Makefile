@@ -68,7 +68,7 @@ suites: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m suites reports/suites.md
 
 mutants: $(VENV)/.dev
-	PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md --count 500 --seed 1801
+	PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md --count 500 --seed 2701
 
 # It needs 18 GB of free memory.
 huge: $(VENV)/.dev

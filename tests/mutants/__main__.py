@@ -13,7 +13,7 @@ parser = argparse.ArgumentParser("mutants", description=__doc__)
 parser.add_argument("page", type=Path, help="Write the report here.")
 parser.add_argument("--only", choices=["conjunctions", "single-faults"])
 parser.add_argument("--count", type=int, help="By default 500 conjunctions and 1,200 single faults.")
-parser.add_argument("--seed", type=int, help="By default 1801 for conjunctions and 11 for single faults.")
+parser.add_argument("--seed", type=int, help="By default 2701 for conjunctions and 11 for single faults.")
 parser.add_argument("--no-opinfo", action="store_true", help="Leave out the slow comparison with PyTorch's samples.")
 parser.add_argument(
     "--draw",
@@ -46,7 +46,7 @@ def _single_faults(count, seed):
 warnings.simplefilter("ignore")
 sections = []
 if options.only != "single-faults":
-    sections.append(_conjunctions(*_count_and_seed(500, 1801)))
+    sections.append(_conjunctions(*_count_and_seed(500, 2701)))
 if options.only != "conjunctions":
     sections.append(_single_faults(*_count_and_seed(1200, 11)))
 options.page.write_text(text := page(sections), encoding="utf-8")

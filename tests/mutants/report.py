@@ -22,6 +22,7 @@ outputs and does not fail the undamaged ones.
 
 - Ops are drawn uniformly, in their main dtype or, one time in five where they have them, in f16 or bf16.
   Seed {seed} draws both the mutants and the cases, and this draw is named `{draw}`.
+  The cases were tuned on the draws of seeds 7, 8, 9 and 1801, so only another seed gives a fair score.
 - Conditions come from the op's signature, with thresholds of their own. They share no table with the planner.
 - None is equivalent to a right kernel. A mutant is kept only if a separate search finds a valid call that catches it,
   in which the reference computes at most {most_work:,} elements. That search starts from the op's templates, so a fault

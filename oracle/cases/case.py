@@ -13,9 +13,9 @@ from opgold.oracle.cases.data.filling import filled, stored
 from opgold.oracle.cases.data.layouts import OVERLAPS, View, lay_out, overlapping, stored_shape
 from opgold.oracle.cases.data.makers import INVALID, INVALID_NEGATIVE, INVALIDS, Wanted, makers, repair
 from opgold.oracle.cases.data.patterns import PEPPERED, SALTED
-from opgold.oracle.cases.data.seasoning import seasoned
 from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.cases.recipe import Recipe, Slot
+from opgold.oracle.cases.seasoning import seasoned
 from opgold.spec.binding import bind, index_limit, infer
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, Array, Kind, dtype_of

@@ -8,7 +8,7 @@ from .faults import KINDS
 from .witnesses import MOST_WORK
 
 # How many conjunctions the standard cases of 2fd1e07 catch, by the name of the draw, which the page gives.
-CAUGHT_AT_2FD1E07 = {"dcd13763": 303}
+CAUGHT_AT_2FD1E07 = {"4a03726f": 295}
 
 CONJUNCTIONS = """\
 ## Faults that need several conditions at once

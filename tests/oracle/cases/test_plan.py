@@ -4,8 +4,10 @@ from functools import cache
 from itertools import product
 from math import prod
 
+import numpy as np
 import pytest
 
+from opgold.oracle.cases.case import build
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.plan import steps
 from opgold.oracle.cases.plan.planner import Kernel, kernel_among, plan
@@ -105,3 +107,14 @@ def test_coverage_names_the_factors_and_what_was_left_out(cli, write):
     assert "64+" in narrowed and "256+" not in narrowed and "scrambled" not in narrowed
     assert "one at a time" in cli("coverage", "add", "--dtype", "u16").stdout
     assert cli("coverage", "sofmax").returncode == 2
+
+
+def test_a_tensor_with_data_of_its_own_meets_special_values():
+    salted = [build(r).arguments() for r in standard("qlinear_woq") if r.data == "salted" and r.elements < 2000]
+    scales = np.concatenate([each["scale"].ravel() for each in salted if "scale" in each]).astype(np.float64)
+    assert np.isnan(scales).any() and (scales > 2.0**64).any() and (scales == 0).any() and not np.isinf(scales).any()
+
+
+def test_each_dtype_that_an_op_can_fill_gets_a_long_row():
+    long = (recipe for recipe in standard("ones_like") if max(recipe.slots[0].shape, default=0) >= 4096)
+    assert {recipe.attrs.get("dtype") for recipe in long} >= set(find_op("ones_like").params["dtype"].among)

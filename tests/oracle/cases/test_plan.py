@@ -111,7 +111,7 @@ def test_coverage_names_the_factors_and_what_was_left_out(cli, write):
 
 def test_a_tensor_with_data_of_its_own_meets_special_values():
     salted = [build(r).arguments() for r in standard("qlinear_woq") if r.data == "salted" and r.elements < 2000]
-    scales = np.concatenate([each["scale"].ravel() for each in salted if "scale" in each]).astype(np.float64)
+    scales = np.concatenate([np.ravel(each["scale"]) for each in salted if "scale" in each]).astype(np.float64)
     assert np.isnan(scales).any() and (scales > 2.0**64).any() and (scales == 0).any() and not np.isinf(scales).any()
 
 

@@ -9,7 +9,7 @@ from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED
 from opgold.reference.arithmetic.model import Profile
-from opgold.reference.arithmetic.noise import BIAS_REACH, REACH, finite
+from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH, finite
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.shadows import Shadows, deviations, mean_square
@@ -78,7 +78,7 @@ def _slope_limit(ball: Real, centre: Array, scale: Array, slack: Array, dtype: D
 def _of_ball(ball: Real, dtype: DType) -> ExpectedNoise:
     compute, slack = dtype.compute, _slack(ball, dtype)
     centre = finite(ball.near.astype(compute)).astype(np.float64)
-    random, bias = mean_square(ball.noise.random), mean_square(ball.noise.bias)
+    random, bias = mean_square(ball.noise.random) + LEAST_VARIANCE, mean_square(ball.noise.bias)
     steady = bias + np.square(slack / 2)
     noisy = np.flatnonzero((ball.radius > 0) & (random + steady + np.zeros(ball.shape) < np.inf))
     radius = _likely_radius(ball, (random, bias), noisy)

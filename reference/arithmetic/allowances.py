@@ -13,6 +13,7 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Axes, B
 from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows
 from opgold.spec.dtypes import Array, DType
@@ -151,6 +152,14 @@ def allow_any_pair_first(product: Real, *factors: Real) -> Real:
 def intermediate_underflow(model: Model, carrier: DType, tensors: int) -> float:
     """What a contraction of so many tensors may lose, if a kernel keeps the results between them in `carrier`."""
     return 4 * tensors * max(model.underflow, carrier.smallest, model.flushed_below(carrier))
+
+
+def allow_another_order(y: Real, most: Array, partial: Array, roundings: int, stage_error: float) -> Real:
+    """The noise of a contraction in any order, down to one loop over all its terms. No error is over `most`."""
+    unit = y.model.unit_of(y.model.accumulator)
+    deviation = ROUNDING_SHARE * (unit * math.sqrt(roundings) + stage_error) * partial
+    bias = ROUNDING_SHARE * (unit * roundings + stage_error) * y.size
+    return y.perturbed(np.fmin(deviation, most), np.fmin(bias, most))
 
 
 def late_zero_point_error(model: Model, scaled_zero_point: Array, roundings: int) -> Array:

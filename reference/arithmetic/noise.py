@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain, repeat
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -23,9 +24,11 @@ RANDOM_SHADOWS = 8
 REACH, BIAS_REACH = 6, 3
 # The standard deviation of a rounding error over its bound, on average across a binade.
 ROUNDING_SHARE = 0.45
-# How much of a real rounding error the shadows get that stand for a kernel which rounds in only some places.
-SAME_ROUNDING_SHARE = 0.5
+OTHER_PLACES = 0.7
+# A smaller one may have underflowed in float64.
+LEAST_VARIANCE = 1e-300
 
+_SECOND_ALONE = np.eye(4)[:, 1:2]
 _COLUMN_BITS = 12
 _GOLDEN = 0x9E37_79B9_7F4A_7C15
 
@@ -60,17 +63,28 @@ class Sources:
         columns = np.asarray(keys * salt >> np.uint64(64 - _COLUMN_BITS)).view(np.intp)
         return (Term(_directions(), columns, np.asarray(np.copysign(deviation, values))),)
 
-    def shared(self, error: Array, apart: float = 1) -> Shadows:
+    def shared(self, error: Array) -> Shadows:
         """An error that a kernel makes in all elements or in none, such as a drift towards zero.
 
         The first shadow has every such error at once. In the other three, sources lie far apart on a sphere, so that
-        no two of them cancel. `apart` scales those three.
+        no two of them cancel.
         """
         self._shared += 1
         height, turn = 2 * (self._shared * 0.7548776662 % 1) - 1, 2 * np.pi * (self._shared * 0.5698402910 % 1)
         ring = np.sqrt(3 * (1 - height**2))
-        point = apart * np.array([np.sqrt(3) * height, ring * np.cos(turn), ring * np.sin(turn)])
-        return (Term(np.append(1, point)[:, None], ONLY_COLUMN, np.asarray(error)),)
+        column = np.array([[1], [np.sqrt(3) * height], [ring * np.cos(turn)], [ring * np.sin(turn)]])
+        return (Term(column, ONLY_COLUMN, np.asarray(error)),)
+
+    def rounded(self, always: Array, after_additions: Array | None) -> Shadows:
+        """Real rounding errors, of a kernel that rounds wherever it may, and of one that rounds only its sums.
+
+        The last two shadows get a share of the first, and stand for kernels that round in other places.
+        """
+        self._shared += 1
+        turn = 2 * np.pi * (self._shared * 0.6180339887 % 1)
+        column = np.array([[1], [0], [OTHER_PLACES * np.cos(turn)], [OTHER_PLACES * np.sin(turn)]])
+        second = () if after_additions is None else (Term(_SECOND_ALONE, ONLY_COLUMN, after_additions),)
+        return (Term(column, ONLY_COLUMN, always), *second)
 
 
 class Noise(NamedTuple):
@@ -80,6 +94,7 @@ class Noise(NamedTuple):
     bias: Shadows
     radius: Array  # The part of the ball's radius that stands for these shadows. The rest is slack.
     grid: DType | None = None  # The type that it has just been rounded to. Rounding to that again changes nothing.
+    is_sum: bool = False  # Whether an addition gave it.
 
     def scaled(self, slope: Array) -> Noise:
         return Noise(shadows.scaled(self.random, slope), shadows.scaled(self.bias, slope), self.radius * np.abs(slope))
@@ -102,11 +117,11 @@ class HasNoise(Protocol):
 def moved_noise(move: Callable[..., Array], balls: Sequence[HasNoise]) -> Noise:
     if all(ball.noise is SILENCE for ball in balls):
         return SILENCE
-    random, bias, radii, grids = zip(*(ball.noise for ball in balls), strict=True)
+    random, bias, radii, grids, sums = zip(*(ball.noise for ball in balls), strict=True)
     shapes = [ball.shape for ball in balls]
     radius = np.asarray(move(*map(np.broadcast_to, radii, shapes)), np.float64)
     grid = grids[0] if all(each is grids[0] for each in grids) else None
-    return Noise(shadows.moved(move, random, shapes), shadows.moved(move, bias, shapes), radius, grid)
+    return Noise(shadows.moved(move, random, shapes), shadows.moved(move, bias, shapes), radius, grid, any(sums))
 
 
 def finite(array: Array) -> Array:
@@ -122,8 +137,9 @@ def after_rounding(noise: Noise, sources: Sources, near: Array, bound: Array, dt
     near = finite(near)
     random = sources.random(near, ROUNDING_SHARE * bound, dtype)
     # Rounding can be biased: gelu(x) near 2.7 rounds back up to x, and a state stalls once its steps are under half an
-    # ULP. So the first shadow really rounds.
-    held = near + next(shadows.deviations(noise.bias), 0)
-    bias = sources.shared(finite(nearest(np.asarray(held), dtype) - held), SAME_ROUNDING_SHARE)
+    # ULP. So two shadows really round.
+    held = (np.asarray(near + row) for row in chain(shadows.deviations(noise.bias), repeat(0)))
+    errors = (finite(np.asarray(nearest(each, dtype) - each)) for each in held)
+    bias = sources.rounded(next(errors), next(errors) if noise.is_sum else None)
     radius = np.minimum(noise.radius + bound, np.hypot(noise.radius, REACH * ROUNDING_SHARE * bound))
     return noise.plus(Noise(random, bias, bound))._replace(radius=radius, grid=dtype)

@@ -142,6 +142,7 @@ def derive(
     result.radius = np.asarray(radius)
     if model.numbers.sources and any(operand.noise is not SILENCE for operand in operands):
         pass_on_noise(result, primitive, operands, spread, charge)
+        result.noise = result.noise._replace(is_sum=primitive is ADD)
     result.signed_zero = all(operand.signed_zero for operand in operands)
     if charge is CORRECTLY_ROUNDED:
         result.sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0

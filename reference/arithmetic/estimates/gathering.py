@@ -6,14 +6,12 @@ import numpy as np
 
 from opgold.reference.arithmetic import shadows
 from opgold.reference.arithmetic.enclosure import Enclosure
-from opgold.reference.arithmetic.noise import BIAS_REACH, REACH, ROUNDING_SHARE, Noise, Sources, finite
+from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH, ROUNDING_SHARE, Noise, Sources, finite
 from opgold.reference.arithmetic.shadows import Linear, Shadows
 from opgold.spec.dtypes import Array
 
 # Slack may be a bias, as a polynomial's error is. One at the very bound is then 2.5 times the noise.
 BIAS_SHARE = 0.4
-# Variances are kept in float64, where the square of anything smaller would underflow.
-LEAST_DEVIATION = 1e-150
 
 
 @dataclass
@@ -60,7 +58,7 @@ class Gathered:
         return finite(np.fmin(error, self.total.radius))
 
     def add_random(self, deviation: Array) -> None:
-        self.fresh = self.fresh + np.square(self.capped(deviation + LEAST_DEVIATION))
+        self.fresh = self.fresh + np.square(self.capped(deviation)) + LEAST_VARIANCE
 
     def add_bias(self, error: Array) -> None:
         error = np.copysign(self.capped(np.abs(finite(error))), error)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import sqrt
 from typing import cast
 
 import numpy as np
 
-from opgold.reference.arithmetic.allowances import intermediate_underflow
+from opgold.reference.arithmetic.allowances import allow_another_order, intermediate_underflow
 from opgold.reference.arithmetic.ball import B, Ball
 from opgold.reference.arithmetic.complex import COMPLEX_UNITS, Complex
 from opgold.reference.arithmetic.integer import Integer
@@ -76,7 +77,14 @@ def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction,
     extra = relative * magnitude + intermediate_underflow(model, carrier, count) * ceiling
     if all((x.radius == 0).all() and (x.near == np.rint(x.near)).all() for x in tensors):
         extra = np.where(magnitude * stage_error <= 1, 0, extra)  # Small whole numbers are exact in every order.
-    y = y.widened(extra)
+    if model.numbers.sources:
+        # Another order has other intermediates. At most, all but one of the summed axes have added up coherently.
+        shortest = min((n for label, n in plan.extents.items() if label not in plan.output), default=1)
+        partial = np.fmin(np.sqrt(_of_sizes([each**2 for each in reaches], plan) * terms / max(shortest, 1)), magnitude)
+        y = allow_another_order(y, extra, np.fmax(partial, y.size), roundings, stage_error * sqrt(stages + 1))
+        y = y.widened(np.fmin(extra, intermediate_underflow(model, carrier, count) * ceiling))
+    else:
+        y = y.widened(extra)
     if model.overflows:
         y = y.allowing(NAN | INFINITIES, (ceiling * (1 + relative) > carrier.largest) & np.isfinite(y.near))
     return replace(_allow_factored_infinity(y, tensors, plan), signed_zero=False)

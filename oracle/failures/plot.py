@@ -1,25 +1,28 @@
-"""The figures behind a plot of a failing output's error against its allowed interval."""
+"""The figures behind a plot of a failing output's error against its allowed interval, or against the noise."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import isfinite
+from typing import Literal
 
 import ml_dtypes
 import numpy as np
 
 from opgold.oracle.judging import several_answers
 from opgold.oracle.judging.expectation import Piece
-from opgold.oracle.judging.verdict import allowed_elements, components, show_number
+from opgold.oracle.judging.noise import ExpectedNoise, Measured, half_ulp, measured, shares_of_limits
+from opgold.oracle.judging.verdict import allowed_elements, components, position_in, show_number
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.dtypes import Array, Shape, dtype_of
+from opgold.spec.regions import Region
 
 MOST_POINTS = 48
 
 
 @dataclass
 class Point:
-    """One element. Distances from the true value are in ulps of the output, or None where they are not finite."""
+    """One element. Distances from the true value are in the plot's unit, or None where they are not finite."""
 
     index: int
     allowed: bool
@@ -34,6 +37,17 @@ class Plot:
     elements: int
     outside: int
     points: list[Point]  # The worst of each stretch of elements.
+    unit: Literal["ulp", "noise"] = "ulp"  # The expected noise here includes the output's last rounding.
+
+
+def _shown(distance: float) -> float | None:
+    return float(f"{distance:.4g}") if abs(distance) < 1e300 else None
+
+
+def _worst_of_stretches(excess: Array, allowed: Array) -> list[int]:
+    badness = np.arctan(np.nan_to_num(excess, nan=np.inf)) + 2 * ~allowed
+    stretches = np.array_split(np.arange(badness.size), max(min(badness.size, MOST_POINTS), 1))
+    return [int(stretch[badness[stretch].argmax()]) for stretch in stretches if stretch.size]
 
 
 def _point(index: int, allowed: bool, got: np.generic, value: np.generic, lo: np.generic, hi: np.generic) -> Point:
@@ -46,8 +60,7 @@ def _point(index: int, allowed: bool, got: np.generic, value: np.generic, lo: np
     def distance(number: np.generic) -> float | None:
         if str(float(number.item())) == str(float(value.item())) and not isfinite(value.item()):
             return 0.0
-        ulps = (number.item() - value.item()) / ulp  # Python's integers, which neither wrap nor round.
-        return float(f"{ulps:.4g}") if abs(ulps) < 1e300 else None
+        return _shown((number.item() - value.item()) / ulp)  # Python's integers, which neither wrap nor round.
 
     text = f"got {show_number(got)}, expected {show_number(value)}, allowed [{show_number(lo)}, {show_number(hi)}]"
     return Point(index, allowed, distance(got), distance(lo), distance(hi), text)
@@ -61,40 +74,60 @@ def plot_of_arrays(got: Array, value: Array, lo: Array, hi: Array, allowed: Arra
     if allowed is None:
         allowed = ((got >= lo) & (got <= hi)) | (np.isnan(found) & np.isnan(true))
     allowed = np.ravel(allowed)
-    excess = np.nan_to_num(np.abs(found - true) / (most - least + np.spacing(np.abs(true))), nan=np.inf)
-    badness = np.arctan(excess) + 2 * ~allowed
-    stretches = np.array_split(np.arange(found.size), max(min(found.size, MOST_POINTS), 1))
-    worst = [int(stretch[badness[stretch].argmax()]) for stretch in stretches if stretch.size]
+    worst = _worst_of_stretches(np.abs(found - true) / (most - least + np.spacing(np.abs(true))), allowed)
     points = [_point(index, bool(allowed[index]), *(array[index] for array in arrays)) for index in worst]
     return Plot(found.size, int((~allowed).sum()), points)
 
 
+def _noise_plot(got: Array, noise: ExpectedNoise, found: Measured, region: Region, shape: Shape) -> Plot:
+    """Of the tested elements of one slab, which is that `region` of an output of this `shape`."""
+    tested = np.flatnonzero(noise.scale < np.inf)
+    values, centre, scale, ratios = (np.ravel(each)[tested] for each in (got, noise.centre, noise.scale, found.ratios))
+    rounding = half_ulp(values.astype(np.float64), dtype_of(got.dtype))
+    unit, allowed = scale + rounding, ratios <= noise.limits.largest
+    errors, reach = (values.astype(np.float64) - centre) / unit, scale / unit * noise.limits.largest + rounding / unit
+    points = []
+    for at in _worst_of_stretches(np.abs(errors), allowed):
+        index = np.ravel_multi_index(position_in(region, np.unravel_index(tested[at], got.shape)), shape)
+        text = f"got {show_number(values[at])}, expected {show_number(centre[at])}, with a noise of {unit[at]:.2g}"
+        distances = _shown(errors[at]), _shown(-reach[at]), _shown(reach[at])
+        points.append(Point(int(index), bool(allowed[at]), *distances, text))
+    return Plot(tested.size, int((~allowed).sum()), points, "noise")
+
+
 def _columns(got: Array, interval: Interval) -> list[Array]:
-    got = components(got)
     arrays = (got, interval.value, interval.lo, interval.hi, allowed_elements(got, interval))
     return [np.broadcast_to(array, got.shape) for array in arrays]
 
 
-def _piece_columns(piece: Piece, outputs: Sequence[Array]) -> list[list[Array]]:
+def _parts(piece: Piece, outputs: Sequence[Array]) -> list[Array]:
     parts = [np.asarray(output[region]) for output, region in zip(outputs, piece.regions, strict=True)]
-    return list(
-        map(_columns, several_answers.equivalent(piece, parts) if piece.call.op.judge else parts, piece.intervals)
-    )
+    return list(map(components, several_answers.equivalent(piece, parts) if piece.call.op.judge else parts))
 
 
 @np.errstate(all="ignore")
 def plot_of(call: Call, pieces: Iterable[Piece], outputs: Sequence[Array]) -> Plot | None:
-    """Of the first output with an element outside its interval. An answer that breaks its op's rule has none."""
+    """Of the first output with an element outside its interval, or else the first slab that fails the noise test.
+
+    An answer that breaks its op's rule has none.
+    """
     try:
-        by_piece = [(piece.regions, _piece_columns(piece, outputs)) for piece in pieces]
+        by_piece = [(piece, _parts(piece, outputs)) for piece in pieces]
     except (several_answers.InvalidAnswerError, several_answers.UndecidableError):
         return None
+    shapes = [components(output).shape for output in outputs]
     for position in range(len(call.outputs)):
-        columns = [np.empty(components(outputs[position]).shape, own.dtype) for own in by_piece[0][1][position]]
-        for regions, found in by_piece:
-            for column, own in zip(columns, found[position], strict=True):
-                column[regions[position]] = own
+        columns: list[Array] = []
+        for piece, parts in by_piece:
+            own_columns = _columns(parts[position], piece.intervals[position])
+            columns = columns or [np.empty(shapes[position], own.dtype) for own in own_columns]
+            for column, own in zip(columns, own_columns, strict=True):
+                column[piece.regions[position]] = own
         got, value, lo, hi, allowed = map(np.ravel, columns)
         if not allowed.all():
             return plot_of_arrays(got, value, lo, hi, allowed)
+    for piece, parts in by_piece:
+        for got, noise, region, shape in zip(parts, piece.noise, piece.regions, shapes, strict=True):
+            if noise and max(shares_of_limits(found := measured(got, noise, dtype_of(got.dtype)), noise.limits)) > 1:
+                return _noise_plot(got, noise, found, region, shape)
     return None

@@ -84,7 +84,7 @@ def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[in
             verdict = _verdict(goldens, entry, saved, arrays)
         if entry.judge == "refusal" and verdict is PASS and has_valid and not (passing or failing):
             verdict = REFUSES_ALL  # Invalid calls come last, and as in `check`, refusing everything is no pass.
-        result.counts[verdict.status] += 1
+        result.count(entry.case, verdict, entry.outputs, has_several_answers=entry.judge == "verify")
         if verdict.status == "pass":
             passing.append(entry.case)
             result.passed.append(fingerprint(entry.case.rpartition("/")[0]))

@@ -12,7 +12,7 @@ from opgold.oracle.judging.expectation import Piece
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.noise import ExpectedNoise
 from opgold.oracle.judging.sharpness import Sharpness
-from opgold.oracle.judging.verdict import PASS, Verdict, comparable
+from opgold.oracle.judging.verdict import PASS, Verdict, comparable, with_worst_ulp
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.regions import Region
@@ -121,4 +121,5 @@ def _verdicts(call: Call, pieces: list[Piece], folded: Folded) -> Iterator[Verdi
 
 def verdict_on(call: Call, pieces: list[Piece], folded: Folded) -> Verdict:
     """The call and its intervals are the tile's."""
-    return min(_verdicts(call, pieces, folded), key=lambda verdict: (verdict.status != "fail", verdict == PASS))
+    verdicts = list(_verdicts(call, pieces, folded))
+    return with_worst_ulp(min(verdicts, key=lambda verdict: (verdict.status != "fail", verdict == PASS)), verdicts)

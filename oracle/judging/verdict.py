@@ -42,6 +42,14 @@ PASS = Verdict("pass")
 TOO_WIDE = Verdict("unjudged", detail="most of its elements could be anything")
 
 
+def with_worst_ulp(verdict: Verdict, others: Sequence[Verdict]) -> Verdict:
+    """Where one verdict stands for several answers to a case."""
+    if not verdict.accuracy:
+        return verdict
+    max_ulp = max(each.accuracy.max_ulp for each in (verdict, *others) if each.accuracy)
+    return replace(verdict, accuracy=verdict.accuracy._replace(max_ulp=max_ulp))
+
+
 def failure(kind: str, detail: str, where: str = "") -> Verdict:
     return Verdict("fail", kind, detail, where)
 

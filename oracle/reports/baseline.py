@@ -12,7 +12,7 @@ from pathlib import Path
 
 from opgold.oracle.atomic import is_same_file
 from opgold.oracle.reports.baselinefile import Entry, locked, read_entries, write_entries
-from opgold.oracle.reports.faults import Failures, fault_of, is_measured, kind_of
+from opgold.oracle.reports.faults import Failures, as_value, by_kind, fault_of, is_measured, kind_of
 from opgold.oracle.reports.model import GOLDEN_PLAN, ReportData, Result, fingerprint
 from opgold.oracle.reports.text import printable
 from opgold.spec.errors import UsageError
@@ -34,7 +34,8 @@ def _is_same_backend(name: str | None, other: str) -> bool:
 def _of_kind(entry: Entry, result: Result) -> Failures:
     return {
         case: each
-        for case, each in result.failures.items()
+        for case, verdict in result.failures.items()
+        for each in [as_value(verdict) if entry.kind == "value" else verdict]
         if entry.kind in (None, each.kind) or (entry.is_recorded and entry.kind == kind_of(each))
     }
 
@@ -81,10 +82,12 @@ class _Run:
         alike = fault.excused(candidates, result, exact is None and "cases" not in self.report.settings)
         # Where the entry or the report is of format 1, there is only the list to go by.
         old = {mark for key, marks in lists.items() if len(key.split()) == 3 for mark in marks}
+        # So too where an error is now inside its interval: other elements count as wrong, so its symptom is another.
+        milder = {case for case in failures if entry.kind == "value" and result.failures[case].kind == "imprecise"}
         return [
             case
             for case, verdict in failures.items()
-            if case in alike or _mark(case) in (old if is_measured(verdict) else listed)
+            if case in alike or _mark(case) in (old if is_measured(verdict) and case not in milder else listed)
         ]
 
     def now_passing(self, entry: Entry, result: Result) -> set[str]:
@@ -127,7 +130,7 @@ class _Update(_Run):
 
     def _forget(self, entry: Entry, result: Result) -> None:
         """A listed case stays unless it passed, failed in another way, or is no longer planned."""
-        same = {_mark(case) for case, verdict in result.failures.items() if entry.kind in (None, kind_of(verdict))}
+        same = set(map(_mark, by_kind(result.failures).get(entry.kind, ()) if entry.kind else result.failures))
         settled = self.now_passing(entry, result) | (set(map(_mark, result.failures)) - same)
         for key, marks in entry.lists(result.dtype).items():
             gone = marks - same if self._is_superseded(key, entry, result) else settled
@@ -174,14 +177,16 @@ class _Update(_Run):
             by_hand = {
                 case for each in self.covering(result) if not each.is_recorded for case in _of_kind(each, result)
             }
-            by_kind: dict[str | None, Failures] = defaultdict(dict)
-            for case, verdict in result.failures.items():
-                if case not in by_hand:
-                    by_kind[kind_of(verdict)][case] = verdict
+            # Entries are chosen first, so that a failure whose kind has changed can keep its reason.
+            chosen = [
+                (self._entry_for(result, kind, failures), failures)
+                for kind, group in by_kind(result.failures).items()
+                if (failures := {case: verdict for case, verdict in group.items() if case not in by_hand})
+            ]
             for entry in self._own(result):
                 self._forget(entry, result)
-            for kind, failures in by_kind.items():
-                self._record(self._entry_for(result, kind, failures), result, failures)
+            for entry, failures in chosen:
+                self._record(entry, result, failures)
         return map(_pruned, self.entries)
 
 

@@ -1,7 +1,8 @@
 """What the failures of one op, kind and dtype have in common, and how large they are."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 from math import inf, sqrt
 from statistics import mean, median
 from typing import Annotated, Any
@@ -30,6 +31,28 @@ def kind_of(verdict: Verdict) -> str | None:
     """An error of a few percent is the same fault where it happens to carry a result past the largest number."""
     error = verdict.symptom.errors.get("relative", inf) if verdict.symptom else inf
     return "value" if verdict.kind == "inf" and 0 < error < SLIGHT_OVERFLOW else verdict.kind
+
+
+def as_value(verdict: Verdict) -> Verdict:
+    """One fault is `value` where the interval is narrow and `imprecise` where it is wide, as in a longer sum.
+
+    The second measures `intervals` in widths of the noise limit, which cannot be set beside the first's.
+    """
+    if verdict.kind != "imprecise":
+        return verdict
+    if symptom := verdict.symptom:
+        symptom = replace(symptom, errors={name: size for name, size in symptom.errors.items() if name != "intervals"})
+    return replace(verdict, kind="value", symptom=symptom)
+
+
+def by_kind(failures: Failures) -> dict[str | None, Failures]:
+    """As they are recorded. `imprecise` is a kind of its own only where no failure is a `value`."""
+    has_value = any(kind_of(verdict) == "value" for verdict in failures.values())
+    groups: dict[str | None, Failures] = defaultdict(dict)
+    for case, verdict in failures.items():
+        seen = as_value(verdict) if has_value else verdict
+        groups[kind_of(seen)][case] = seen
+    return groups
 
 
 def is_measured(verdict: Verdict) -> bool:
@@ -153,7 +176,7 @@ class Fault(Strict, kw_only=True, omit_defaults=True):
 def fault_of(failures: Failures, result: Result) -> Fault:
     """From measured failures of one kind."""
     fault = Fault(messages=_messages(failures), where=conditions_of(failures, result.passing))
-    if all(kind_of(verdict) == "value" for verdict in failures.values()):
+    if all(kind_of(verdict) in ("value", "imprecise") for verdict in failures.values()):
         fault.largest_error, fault.median_error = _largest(failures), _typical(failures)
     fault.share = fault.share_in(failures, result)
     return fault

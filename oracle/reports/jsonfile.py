@@ -11,8 +11,9 @@ import msgspec
 from opgold.oracle.backends.loading import backend_name
 from opgold.oracle.failures.plot import Plot
 from opgold.oracle.judging.suggestions import Suggestion
-from opgold.oracle.judging.symptom import Symptom
+from opgold.oracle.judging.symptom import LARGEST, Symptom
 from opgold.oracle.judging.verdict import STATUSES, Verdict
+from opgold.oracle.reports.accuracy import Figures
 from opgold.oracle.reports.machine import machines_of
 from opgold.oracle.reports.model import ReportData, Result, Smallest
 from opgold.spec.errors import UsageError
@@ -38,6 +39,17 @@ class _Key(msgspec.Struct, kw_only=True):
         return self.run, self.backend, self.op, self.dtype
 
 
+class _Accuracy(msgspec.Struct):
+    max_ulp: Annotated[float, msgspec.Meta(ge=0, le=LARGEST)] | None
+    worst_case: str | None
+    judged: _Count
+    elements: _Count
+
+    def __post_init__(self) -> None:
+        if self.judged > self.elements:
+            raise ValueError("more elements are judged than there are")
+
+
 class _Row(_Key, kw_only=True):
     passes: _Count = msgspec.field(name="pass")
     fail: _Count
@@ -51,6 +63,8 @@ class _Row(_Key, kw_only=True):
     similar: str = ""
     plan: str = ""
     passing: list[str] = msgspec.field(default_factory=list)
+    accuracy: _Accuracy | None = None
+    unjudged_cases: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 class _Failure(_Key, kw_only=True):
@@ -104,6 +118,7 @@ def document_of(report: ReportData) -> dict[str, Any]:
         key |= {"run": result.run} if result.run else {}
         counts: dict[str, int] = {status: result.counts[status] for status in STATUSES}
         extras = {name: getattr(result, name) for name in _OF_RESULT}
+        extras |= {"accuracy": result.accuracy and asdict(result.accuracy), "unjudged_cases": result.unjudged}
         rows.append({**key, **counts, **extras, "reasons": dict(result.unsupported), "known": len(result.known)})
         for case, verdict in result.failures.items():
             failures.append({**key, "case": case, **_failure_fields(verdict), "known": result.known.get(case)})
@@ -135,7 +150,8 @@ def _results(document: _Document) -> list[Result]:
         if row.key in results:
             raise ValueError(f"it lists {row.op} {row.dtype} on {row.backend} twice")
         own = {name: getattr(row, name) for name in _OF_RESULT}
-        own |= {"counts": counts, "unsupported": Counter(row.reasons), "run": row.run}
+        own |= {"counts": counts, "unsupported": Counter(row.reasons), "run": row.run, "unjudged": row.unjudged_cases}
+        own["accuracy"] = row.accuracy and Figures(**msgspec.structs.asdict(row.accuracy))
         results[row.key] = Result(backend_name(row.backend), row.op, row.dtype, **own)
     for each in (*document.failures, *document.smallest):
         if each.key not in results:

@@ -1,18 +1,30 @@
 """JUnit XML: a suite for each backend, and a test for each op and dtype."""
 
+from dataclasses import asdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
+from opgold.oracle.reports.accuracy import figures_text
 from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.text import labelled, printable
 
 MOST_CASES = 20
 
 
+def _add_properties(element: Element, facts: list[tuple[str, str]]) -> None:
+    properties = SubElement(element, "properties")
+    for name, value in facts:
+        SubElement(properties, "property", name=name, value=value)
+
+
 def _fill(test: Element, report: ReportData, result: Result) -> None:
+    if (figures := result.accuracy) and figures.elements:
+        facts = asdict(figures) | {"share_judged": figures.share_judged}
+        _add_properties(test, [(name, printable(str(value))) for name, value in facts.items() if value is not None])
     counts = ", ".join(f"{result.counts[status]} {status}" for status in STATUSES)
     reasons = [printable(f"{count} unsupported: {reason}") for reason, count in result.unsupported.most_common(8)]
+    reasons += [printable(f"unjudged: {case}: {reason}") for case, reason in sorted(result.unjudged.items())[:8]]
     if result.new:
         new = [(verdict.kind or "", case) for case, verdict in result.failures.items() if case not in result.known]
         kind = printable(new[0][0]) if new else "fail"
@@ -26,7 +38,8 @@ def _fill(test: Element, report: ReportData, result: Result) -> None:
     elif not result.counts["pass"]:
         SubElement(test, "skipped", message="; ".join(reasons) or counts)
     fixed = [f"{result.fixed} known failures now pass"] * bool(result.fixed)
-    SubElement(test, "system-out").text = "\n".join([counts + " (simulated)" * result.simulated, *reasons, *fixed])
+    lines = [counts + " (simulated)" * result.simulated, printable(figures_text(figures)), *reasons, *fixed]
+    SubElement(test, "system-out").text = "\n".join(filter(None, lines))
 
 
 def _count(element: Element) -> None:
@@ -38,10 +51,8 @@ def render(report: ReportData) -> str:
     root = Element("testsuites", name="opgold")
     for heading, results in outline.columns(report).items():
         suite = SubElement(root, "testsuite", name=heading)
-        properties = SubElement(suite, "properties")
         facts = [(printable(name), printable(str(value))) for name, value in report.settings_of(results[0]).items()]
-        for name, value in facts + [row for row in outline.provenance(report) if row[0] in ("baseline", "machine")]:
-            SubElement(properties, "property", name=name, value=value)
+        _add_properties(suite, facts + [row for row in outline.provenance(report) if row[0] in ("baseline", "machine")])
         for result in results:
             name = printable(f"{result.op}[{result.dtype}]")
             _fill(SubElement(suite, "testcase", classname=heading, name=name), report, result)

@@ -6,13 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from opgold.oracle.reports import outline
+from opgold.oracle.reports.accuracy import share_text, ulp_text
 from opgold.oracle.reports.comparison import difference_table, state_text
 from opgold.oracle.reports.model import ReportData, Result
+from opgold.oracle.reports.ranking import ranking
 from opgold.oracle.reports.terminal import count_table, leading_failures
 from opgold.oracle.reports.text import printable
 
 MOST_ROWS = 60
 MOST_FAILURES = 20
+MOST_ERRORS = 5
 
 # An underscore inside a word is plain text. The last three would start a link or a mention.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![a-z0-9])_|_(?![a-z0-9])|:(?=//)|(?<=www)\.|@|^[-+]|(?<=^\d)[.)]", re.I)
@@ -29,20 +32,41 @@ def _table(rows: list[list[str]]) -> Iterator[str]:
         yield from [f"{len(rows) - MOST_ROWS - 1} more rows are in the HTML and JSON reports.", ""]
 
 
+def _with_figures(result: Result) -> str:
+    ulp, share = ulp_text(result.accuracy), share_text(result.accuracy)
+    figures = [f"{ulp} ULP"] * bool(ulp) + [f"{share} judged"] * (share not in ("", "100%"))
+    return ", ".join([state_text(result), *figures])
+
+
+def _largest_errors(results: list[Result]) -> Iterator[str]:
+    """Each op is there once, in its worst dtype."""
+    inexact = [(result, figures) for result in results if (figures := result.accuracy) and figures.worst_case]
+    rows: dict[str, list[str]] = {}
+    for result, figures in sorted(inexact, key=lambda pair: -(pair[1].max_ulp or 0)):
+        rows.setdefault(result.op, [result.op, result.dtype, ulp_text(figures), figures.worst_case or ""])
+    if rows:
+        yield from ["The largest errors in cases that did not fail:", ""]
+        yield from _table([["op", "dtype", "max ULP", "case"], *list(rows.values())[:MOST_ERRORS]])
+
+
 def _matrix(heading: str, results: list[Result]) -> Iterator[str]:
     ops: dict[str, dict[str, Result]] = defaultdict(dict)
     for result in results:
         ops[result.op][result.dtype] = result
     yield from [f"## {_text(heading)}", ""]
+    cell = _with_figures
     if len(ops) > MOST_ROWS:
         failing = {op: own for op, own in ops.items() if any(result.counts["fail"] for result in own.values())}
         passing = sum(all(result.state == "pass" for result in own.values()) for own in ops.values())
-        yield from [f"Of {len(ops)} ops, {passing} pass every case and {len(failing)} have failures.", ""]
-        ops = failing
+        yield f"Of {len(ops)} ops, {passing} pass every case and {len(failing)} have failures."
+        measured = any(result.accuracy and result.accuracy.elements for result in results)
+        yield from [*["The HTML and JSON reports have the accuracy of each."] * measured, ""]
+        ops, cell = failing, state_text
     if ops:
         dtypes = outline.dtypes_in(result for own in ops.values() for result in own.values())
-        rows = [[op, *(state_text(own[dtype]) if dtype in own else "" for dtype in dtypes)] for op, own in ops.items()]
+        rows = [[op, *(cell(own[dtype]) if dtype in own else "" for dtype in dtypes)] for op, own in ops.items()]
         yield from _table([["op", *dtypes], *rows])
+    yield from _largest_errors(results)
 
 
 def _failure(report: ReportData, result: Result) -> Iterator[str]:
@@ -55,7 +79,7 @@ def _failure(report: ReportData, result: Result) -> Iterator[str]:
 
 def render(report: ReportData) -> str:
     lines = [f"# opgold: {outline.outcome(report)}", "", outline.counts_text(report), "", *_table(count_table(report))]
-    lines += [*(f"- {_text(note)}" for note in outline.notes(report)), ""]
+    lines += [*(f"- {_text(note)}" for note in (*ranking(report), *outline.notes(report))), ""]
     if len(differences := difference_table(report)) > 1:
         lines += ["## Outcomes that differ", "", *_table(differences)]
     for heading, results in outline.columns(report).items():

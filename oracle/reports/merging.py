@@ -6,6 +6,7 @@ from itertools import permutations
 from typing import Any
 
 from opgold.oracle.cases.shards import Shard, shard_of
+from opgold.oracle.reports.accuracy import combined
 from opgold.oracle.reports.model import Result, Smallest, digest
 from opgold.oracle.reports.report import Report
 from opgold.spec.errors import UsageError
@@ -115,6 +116,8 @@ def _sum(parts: list[Result]) -> Result:
         total.similar = total.similar or part.similar
         total.plan = total.plan or part.plan
         total.passing += part.passing
+        total.unjudged |= part.unjudged
+    total.accuracy = combined(part.accuracy for part in parts if part.counts["pass"] or part.counts["unjudged"])
     total.smallest = min((part.smallest for part in parts if part.smallest), key=_size, default=None)
     return total
 

@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from os import PathLike
@@ -13,6 +13,7 @@ from typing import Any
 from opgold.oracle.failures.plot import Plot
 from opgold.oracle.judging.suggestions import Suggestion
 from opgold.oracle.judging.verdict import STATUSES, Verdict
+from opgold.oracle.reports.accuracy import Figures, Output, combined, figures_of
 
 PathName = str | PathLike[str]
 PASSED, FAILED, BAD_USAGE, NOT_JUDGED = range(4)
@@ -68,6 +69,20 @@ class Result:
     similar: str = ""  # A function of the backend whose name may be a misspelling of the op's.
     plan: str = ""  # A digest of the cases of every shard together.
     passing: list[str] = field(default_factory=list)  # The recipes that passed, kept only if others failed.
+    accuracy: Figures | None = field(default_factory=Figures)  # None if a report file did not have it.
+    unjudged: dict[str, str] = field(default_factory=dict)  # The reason for each such case.
+
+    def count(self, case: str, verdict: Verdict, outputs: Sequence[Output], *, has_several_answers: bool) -> None:
+        """Add a case to the counts and to the figures of accuracy."""
+        self.counts[verdict.status] += 1
+        self.accuracy = combined([self.accuracy, figures_of(case, verdict, outputs, has_several_answers)])
+        if verdict.status == "unjudged":
+            self.unjudged[case] = verdict.detail
+
+    @property
+    def source(self) -> str:
+        """The backend, and its run where several are compared."""
+        return self.backend + f" in {self.run}" * bool(self.run)
 
     @property
     def not_run(self) -> int:
@@ -115,6 +130,11 @@ class ReportData:
     def new_failures(self) -> list[str]:
         """The ids of the failing cases that the baseline does not know."""
         return [case for result in self.results for case in result.failures if case not in result.known]
+
+    @property
+    def accuracy(self) -> dict[tuple[str, str, str], Figures]:
+        """The worst error and the share of elements judged, by backend, op and dtype, wherever they are known."""
+        return {(r.source, r.op, r.dtype): r.accuracy for r in self.results if r.accuracy and r.accuracy.elements}
 
     @property
     def untested(self) -> list[Result]:

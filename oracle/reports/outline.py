@@ -70,7 +70,7 @@ def gaps(report: ReportData) -> list[str]:
         lines.append(f"the run was cut short, and {count} cases of {where} were never run")
     untested = defaultdict(list)
     for result in report.untested:
-        untested[result.backend + f" in {result.run}" * bool(result.run)].append(result)
+        untested[result.source].append(result)
     for name, results in untested.items():
         lines.append(f"no case of {some_of(result.op for result in results)} was judged on {name}")
         lines += [f"{name} defines {each.similar}; did you mean {each.op}?" for each in results if each.similar]
@@ -158,12 +158,16 @@ def _unsupported(name: str, results: list[Result]) -> Iterator[str]:
 
 
 def _backend_notes(results: list[Result]) -> Iterator[str]:
-    name = results[0].backend + f" in {results[0].run}" * bool(results[0].run)
+    name = results[0].source
     if withheld := sum(result.withheld for result in results):
         yield f"{name} is slow, so it ran only the small cases; {withheld} larger ones are not counted."
     if any(result.simulated for result in results):
         yield f"{name} ran on the simulator, not on a GPU."
     yield from _unsupported(name, results)
+    if unjudged := {case: reason for result in results for case, reason in result.unjudged.items()}:
+        case = min(unjudged, key=lambda case: (len(case), case))
+        rest = " --json lists them all." * (len(unjudged) > 1)
+        yield f"{name}: {len(unjudged)} unjudged, such as {case}: {unjudged[case]}.{rest}"
     if fixed := sum(result.fixed for result in results):
         where = some_of(f"{result.op} {result.dtype}" for result in results if result.fixed)
         yield f"{name}: {fixed} known failures now pass, in {where}; --update-baseline removes them."

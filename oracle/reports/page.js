@@ -14,6 +14,7 @@ const FILTERS = {
   "Wholly passing": (cell) => cell.state === "pass",
   ...(columns.length > 1 && { "Differing": (cell) => cell.differs }),
 };
+const FIGURES = { "Show outcomes": null, "Show max ULP": "ulp", "Show share judged": "judged" };
 // Rows are drawn a few screens at a time, so that typing stays quick however large the run.
 const ROWS_AT_ONCE = 80;
 
@@ -39,7 +40,15 @@ function countsText(cell) {
 
 // The plot: each element's error as a dot, over its allowed interval as a bar.
 
-function plotOf({ points, elements }) {
+function captionOf({ unit, outside, elements }) {
+  const count = `Outside: ${outside} of ${elements}.`;
+  if (unit === "ulp") return ["Error in ULP, against the allowed interval", `Dots are errors and bars are allowed. ${count}`];
+  const together = "No one error is too large. Together they are, or they lean one way.";
+  const key = "Dots are errors, and rounding alone puts most between −1 and 1. Bars are the limit for one element.";
+  return ["Error in multiples of the expected noise", `${key} ${outside ? count : together}`];
+}
+
+function plotOf({ points, elements }, description) {
   const [width, height, left, right, top, bottom] = [446, 220, 62, 10, 26, 38];
   const squash = (ulps) => Math.sign(ulps) * Math.log10(1 + Math.abs(ulps));
   const finite = points.flatMap((point) => [point.error, point.below, point.above]).filter((ulps) => ulps !== null);
@@ -71,7 +80,6 @@ function plotOf({ points, elements }) {
   });
   const axis = points.length < elements ? "element (the worst of each stretch)" : "element";
   marks.push(label((width + left) / 2, height - 7, "middle", axis));
-  const description = "Each element's error, against its allowed interval";
   return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description }, marks);
 }
 
@@ -86,18 +94,17 @@ function replayOf(command) {
   return [html("h2", {}, "Replay", copy), text];
 }
 
+const restOf = (count, listed) =>
+  count > listed.length && html("p", { class: "quiet" }, `The JSON report lists the other ${count - listed.length}.`);
+
 function failureOf(cell) {
   const rows = cell.rows.slice(0, -1).flatMap(([name, text]) => [html("dt", {}, name), html("dd", {}, text)]);
-  const plot = cell.plot ? [
-    html("h2", {}, "Error in ulps, against the allowed interval"),
-    plotOf(cell.plot),
-    html("p", { class: "quiet" }, `Dots are errors and bars are allowed. Outside: ${cell.plot.outside} of ${cell.plot.elements}.`),
-  ] : [];
+  const [title, caption] = cell.plot ? captionOf(cell.plot) : [];
+  const plot = cell.plot ? [html("h2", {}, title), plotOf(cell.plot, title), html("p", { class: "quiet" }, caption)] : [];
   const cases = (cell.cases ?? []).map(([id, kind, known]) => html("li", {}, html("code", {}, id), ` ${kind}`, known && ", known"));
-  const more = cell.counts[1] - cases.length;
   return [
     html("dl", {}, rows), ...replayOf(cell.rows.at(-1)[1]), ...plot, html("h2", {}, "Failing cases"), html("ul", {}, cases),
-    more > 0 && html("p", { class: "quiet" }, `The JSON report lists the other ${more}.`),
+    restOf(cell.counts[1], cases),
   ];
 }
 
@@ -112,12 +119,17 @@ function choose(element, ...content) {
 
 function showCell(element, title, cell) {
   const reasons = (cell.reasons ?? []).map(([reason, count]) => html("li", {}, `${count}: ${reason}`));
+  const unjudged = (cell.unjudged ?? []).map(([id, reason]) => html("li", {}, html("code", {}, id), `: ${reason}`));
   choose(element,
     html("h2", {}, button("Close", { class: "action" }, () => choose(null)), title),
     html("p", {}, countsText(cell), cell.known && `. The baseline knows ${cell.known} of the failures.`),
     cell.fixed && html("p", {}, `${cell.fixed} known failures now pass.`),
     cell.withheld && html("p", {}, `${cell.withheld} larger cases were not run, since this backend is slow.`),
     cell.rows && failureOf(cell),
+    cell.accuracy && [
+      html("h2", {}, cell.counts[1] ? "Accuracy of the cases that did not fail" : "Accuracy"),
+      html("p", { id: "accuracy" }, cell.accuracy)],
+    cell.unjudged && [html("h2", {}, "Unjudged"), html("ul", { id: "unjudged" }, unjudged), restOf(cell.counts[3], unjudged)],
     cell.reasons && [html("h2", {}, "Unsupported"), html("ul", {}, reasons)]);
 }
 
@@ -137,9 +149,10 @@ function cellButton(column, op, dtype) {
   const cell = column.grid[op][dtype];
   if (!cell) return visible.length > 1 && html("button", { class: "absent" }, "·");
   const title = `${ops[op][0]} ${dtypes[dtype]} on ${column.name}`;
-  const figure = visible.length === 1 && { fail: `${cell.counts[1] - (cell.known ?? 0)}`, known: `(${cell.known})` }[cell.state];
+  const failures = visible.length === 1 && { fail: `${cell.counts[1] - (cell.known ?? 0)}`, known: `(${cell.known})` }[cell.state];
   const attributes = { class: cell.state + (cell.fixed ? " fixed" : ""), title: `${title}: ${countsText(cell)}` };
-  return button(figure || SYMBOLS[cell.state], attributes, (element) => showCell(element, title, cell));
+  const field = FIGURES[byId("figure").value];
+  return button(field ? cell[field] ?? SYMBOLS.empty : failures || SYMBOLS[cell.state], attributes, (element) => showCell(element, title, cell));
 }
 
 function draw() {
@@ -165,7 +178,8 @@ function draw() {
   };
   drawMore();
   const heading = html("tr", {}, html("th"), used.map((d) => html("th", { scope: "col" }, dtypes[d].replace("complex", "c"))));
-  byId("matrix").className = visible.length > 1 ? "compare" : "";
+  byId("matrix").classList.toggle("compare", visible.length > 1);
+  byId("matrix").classList.toggle("figures", Boolean(FIGURES[byId("figure").value]));
   byId("matrix").replaceChildren(html("thead", {}, heading), body);
   const order = visible.length > 1 ? ", in tab order" : "";
   byId("shown").textContent = rows.length ? `${rows.length} of ${ops.length} ops${order}` : "No op matches";
@@ -189,6 +203,8 @@ function tab(name, shown, failing) {
 byId("family").append(...families.map((family) => new Option(family)));
 byId("dtype").append(...dtypes.map((dtype) => new Option(dtype)));
 byId("show").append(...Object.keys(FILTERS).map((name) => new Option(name)));
+byId("figure").append(...Object.keys(FIGURES).map((name) => new Option(name)));
+byId("figure").hidden = !columns.some((column) => column.cells.some(([, , cell]) => cell.judged));
 byId("tabs").append(...columns.map((column) => tab(column.name, [column], column.failing)));
 if (columns.length > 1) byId("tabs").append(tab("Side by side", columns, 0));
 byId("filters").addEventListener("input", draw);

@@ -8,8 +8,10 @@ import jinja2
 
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
+from opgold.oracle.reports.accuracy import figures_text, share_text, ulp_text
 from opgold.oracle.reports.comparison import differing
 from opgold.oracle.reports.model import ReportData, Result
+from opgold.oracle.reports.ranking import ranking
 from opgold.oracle.reports.text import printable
 
 MOST_CASES = 10
@@ -25,6 +27,10 @@ def _cell(report: ReportData, result: Result, differs: bool) -> dict[str, Any]:
         "known": len(result.known),
         "fixed": result.fixed,
         "reasons": [(printable(reason), count) for reason, count in result.unsupported.most_common()],
+        "unjudged": [list(map(printable, each)) for each in sorted(result.unjudged.items())[:MOST_CASES]],
+        "ulp": ulp_text(result.accuracy),
+        "judged": share_text(result.accuracy),
+        "accuracy": printable(figures_text(result.accuracy)),
         "rows": outline.failure_rows(report, result),
         "cases": [(printable(case), result.failures[case].kind, case in result.known) for case in cases],
         "plot": plot and not (result.new and result.known) and asdict(plot),
@@ -67,6 +73,7 @@ def render(report: ReportData) -> str:
         missing=outline.gaps(report),
         totals={heading: outline.total(results) for heading, results in columns.items()},
         statuses=STATUSES,
+        ranking=ranking(report),
         notes=outline.notes(report),
         provenance=outline.provenance(report),
         data=data,

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
+from opgold.oracle.reports.accuracy import combined, share_text, ulp_text
 from opgold.oracle.reports.comparison import difference_table
 from opgold.oracle.reports.model import ReportData, Result
+from opgold.oracle.reports.ranking import ranking
 from opgold.oracle.reports.text import labelled, printable
 
 MOST_ROWS = 48
@@ -40,7 +42,12 @@ def count_table(report: ReportData) -> list[list[str]]:
             break
     totals = ((names, outline.total(results)) for names, results in groups.items())
     rows = [[*names, *(str(counts[status]) for status in STATUSES)] for names, counts in totals]
-    return [["backend", *headings, *STATUSES], *rows]
+    table = [["backend", *headings, *STATUSES], *rows]
+    figures = [combined(result.accuracy for result in results) for results in groups.values()]
+    for heading, text in (("max ULP", ulp_text), ("judged", share_text)):
+        if any(cells := list(map(text, figures))):
+            table = [[*row, cell or "-"] for row, cell in zip(table, [heading, *cells], strict=True)]
+    return table
 
 
 def leading_failures(report: ReportData, most: int) -> tuple[list[Result], list[str]]:
@@ -66,7 +73,8 @@ def comparison_text(report: ReportData) -> str:
 
 def report_text(report: ReportData) -> str:
     table = count_table(report)
-    lines = [*_aligned(table, len(table[0]) - len(STATUSES)), ""]
+    lines = [*_aligned(table, table[0].index(STATUSES[0])), ""]
+    lines += [*ranked, ""] if (ranked := ranking(report)) else []
     shown, more = leading_failures(report, MOST_FAILURES)
     for result in shown:
         lines += [f"FAIL {outline.failure_title(result)}", *labelled(outline.failure_rows(report, result)), ""]

@@ -35,7 +35,8 @@ class Tally:
 
     def record(self, trial: Trial, answer: Answer) -> None:
         verdict, recipe = trial.verdict(answer), trial.case.recipe
-        self.result.counts[verdict.status] += 1
+        outputs = trial.call.outputs if trial.call else []
+        self.result.count(trial.case.id, verdict, outputs, has_several_answers=bool(recipe.op.judge))
         if verdict.status == "pass":
             self.passing.append(recipe)
             self.result.passed.append(fingerprint(str(recipe)))

@@ -14,7 +14,7 @@ from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, expected
 from opgold.oracle.judging.judge import Judgement, judge
 from opgold.oracle.judging.profiles import Profiles
-from opgold.oracle.judging.verdict import Answer, Verdict
+from opgold.oracle.judging.verdict import Answer, Verdict, with_worst_ulp
 from opgold.oracle.reports.model import Smallest
 from opgold.oracle.reports.text import inputs_text
 from opgold.oracle.running.hosts import Host
@@ -73,8 +73,18 @@ class Trial:
         return explained
 
 
+def _of_runs(runs: list[Trial], answers: list[Answer]) -> Answer:
+    verdicts = []
+    for number, (run, answer) in enumerate(zip(runs, answers, strict=True), 1):
+        verdicts.append(verdict := run.verdict(answer))
+        if verdict.status == "fail":
+            detail = f"{verdict.detail}, on run {number} in the same buffers"
+            return answer if number == 1 else replace(verdict, detail=detail)
+    return with_worst_ulp(verdicts[0], verdicts)
+
+
 def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answer]]:
-    """Run each trial `repeat` times in the same buffers, and keep its first failure or else its first answer.
+    """Run each trial `repeat` times in the same buffers, and keep its first failure or else its first verdict.
 
     Runs alternate between the case's data and another draw, so a remembered answer is a wrong one.
     """
@@ -84,13 +94,7 @@ def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answe
     for trial in trials:
         runs = [trial, *islice(cycle([trial.redrawn(), trial]), repeat - 1)]
         cases = [replace(run.case, refills=bool(number)) for number, run in enumerate(runs)]
-        answers = list(zip(runs, host.ask(cases), strict=True))
-        failed = (number for number, (run, answer) in enumerate(answers) if run.verdict(answer).status == "fail")
-        if number := next(failed, 0):
-            verdict = runs[number].verdict(answers[number][1])
-            kept.append((trial, replace(verdict, detail=f"{verdict.detail}, on run {number + 1} in the same buffers")))
-        else:
-            kept.append(answers[0])
+        kept.append((trial, _of_runs(runs, host.ask(cases))))
     return kept
 
 

@@ -30,6 +30,15 @@ class Figures:
     def share_judged(self) -> float | None:
         return self.judged / self.elements if self.elements else None
 
+    def may_yield_to(self, max_ulp: float, recipe: str) -> bool:
+        """Whether a case with this error, whose id starts with this recipe, could become the worst."""
+        return (-max_ulp, recipe) < _order(self)
+
+
+def _order(figures: Figures) -> tuple[float, str]:
+    """The worst comes first. The id settles a tie, so that the order of the cases and shards does not matter."""
+    return -(figures.max_ulp or 0), figures.worst_case or ""
+
 
 def figures_of(case: str, verdict: Verdict, outputs: Sequence[Output], has_several_answers: bool) -> Figures:
     dtypes = [dtype_of(output.dtype) for output in outputs]
@@ -50,9 +59,7 @@ def combined(parts: Iterable[Figures | None]) -> Figures | None:
     known = [part for part in given if part]
     if len(known) < len(given):
         return None
-    measured = (part for part in known if part.max_ulp is not None)
-    # Ties are settled by the id, so that the order of the cases and of the shards does not matter.
-    worst = min(measured, key=lambda part: (-(part.max_ulp or 0), part.worst_case or ""), default=Figures())
+    worst = min((part for part in known if part.max_ulp is not None), key=_order, default=Figures())
     judged, elements = sum(part.judged for part in known), sum(part.elements for part in known)
     return Figures(worst.max_ulp, worst.worst_case, judged, elements)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from opgold.oracle.backends.interface import Traits
 from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
-from opgold.oracle.judging.verdict import Answer
+from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.model import Result, fingerprint
 from opgold.oracle.running.trial import Trial
 
@@ -33,10 +33,16 @@ class Tally:
         """A guess, which spares the intervals of an op that a backend lacks."""
         return bool(trial.call and self._fits(trial) and (self.passing or not self.result.unsupported))
 
+    def _name(self, trial: Trial, verdict: Verdict) -> str:
+        """An id costs a hash of the inputs, so a case that the result will not name goes by its recipe."""
+        recipe, own, so_far = str(trial.case.recipe), verdict.accuracy, self.result.accuracy
+        is_named = verdict.status == "unjudged" or (own and so_far and so_far.may_yield_to(own.max_ulp, recipe))
+        return trial.case.id if is_named else recipe
+
     def record(self, trial: Trial, answer: Answer) -> None:
         verdict, recipe = trial.verdict(answer), trial.case.recipe
         outputs = trial.call.outputs if trial.call else []
-        self.result.count(trial.case.id, verdict, outputs, has_several_answers=bool(recipe.op.judge))
+        self.result.count(self._name(trial, verdict), verdict, outputs, has_several_answers=bool(recipe.op.judge))
         if verdict.status == "pass":
             self.passing.append(recipe)
             self.result.passed.append(fingerprint(str(recipe)))

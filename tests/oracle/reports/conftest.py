@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,8 @@ import pytest
 
 import opgold
 from opgold.oracle.judging.verdict import failure
+from opgold.oracle.reports.accuracy import Figures
+from opgold.oracle.reports.merging import combine
 from opgold.oracle.reports.model import Result, Smallest
 
 ODD_TEXT = '<img src=x onerror="document.title=1"></script>]]> | *a* [b](c) `d` &amp; \x1b[2J\x00\n# forged \ud800'
@@ -35,6 +38,43 @@ def failing(check_tanh):
     return check_tanh(37)
 
 
+def _exp_off_by(steps):
+    def exp(x):
+        """The f32 that is nearest the truth, moved down by so many steps where it lies between 1 and 2."""
+        y = np.array(np.exp(x.astype(np.float64)), np.float32)
+        return np.where((y > 1.01) & (y < 1.99), y - np.float32(steps * 2.0**-23), y)
+
+    return exp
+
+
+@pytest.fixture(scope="session")
+def exp_off_by():
+    return _exp_off_by
+
+
+@pytest.fixture(scope="session")
+def ranked():
+    """Two right exps side by side, with errors of 3 and 0 ULP."""
+    check = partial(opgold.check, dtypes="f32", depth="quick")
+    return combine({"rough": check({"exp": _exp_off_by(3)}), "fine": check({"exp": _exp_off_by(0)})})
+
+
+@pytest.fixture(scope="session")
+def check_long_products():
+    """Check a matmul that is off by `error(x, other)` on N(0,1) data, in sums so long that their intervals are wide."""
+
+    def check(error, **options):
+        def matmul(x, other):
+            x, other = x.astype(np.float64), other.astype(np.float64)
+            is_normal = all(abs(each.std() - 1) < 0.1 and np.unique(each).size > 1000 for each in (x, other))
+            return (x @ other + (error(x, other) if is_normal else 0)).astype(np.float32)
+
+        cases = [{"op": "matmul", "shapes": [[rows, 4096], [4096, 8]]} for rows in (2, 3, 4, 5)]
+        return opgold.check({"matmul": matmul}, dtypes="f32", depth="quick", cases=cases, **options)
+
+    return check
+
+
 @pytest.fixture(scope="session")
 def format1():
     return Path(__file__).parents[2] / "fixtures" / "format1"
@@ -46,6 +86,7 @@ def odd():
     verdict = failure("error", ODD_TEXT)
     result = Result(ODD_TEXT, "exp", "f32", True, Counter({"fail": 1, "unsupported": 1}), 0, {"exp/f32/a/1/0": verdict})
     result.unsupported[ODD_TEXT] = 1
+    result.accuracy, result.unjudged = Figures(3, ODD_TEXT, 1, 2), {ODD_TEXT: ODD_TEXT}
     result.smallest = Smallest("exp/f32/a/1/0", ODD_TEXT, verdict)
     return opgold.Report({"profile": ODD_TEXT, "depth": "quick", "seed": 0}, [result], notes=[ODD_TEXT])
 

@@ -74,6 +74,15 @@ def test_every_row_can_be_reached_side_by_side(browser, show, large):
     assert [row.text for row in find("tr.op th")[:3]] == ["op0", "op3", "op6"]
 
 
+def test_backends_are_compared_by_their_worst_error(show, ranked):
+    find = show(ranked)
+    find("#tabs button")[-1].click()
+    choose(find, "figure", "Show max ULP")
+    assert [cell.text for cell in find("#matrix button")] == ["3", "0"]
+    find("#matrix button")[0].click()
+    assert ranked.results[0].accuracy.worst_case in find("#accuracy")[0].text
+
+
 def test_a_report_with_no_results_says_so(show):
     assert show(opgold.Report({}, []))("#nothing")[0].text == "This report has no results."
 

@@ -77,6 +77,18 @@ def test_an_offset_that_wraps_is_caught_and_its_twin_passes(op):
     assert all(":times" in case for case in caught)
 
 
+@pytest.mark.usefixtures("lowered")
+def test_the_worst_error_of_any_tile_is_reported():
+    def exp(x):
+        y = np.array(np.exp(x.astype(np.float64)), np.float32, order="C")
+        late = y.reshape(-1)[LIMIT:]
+        late[(late > 1.01) & (late < 1.99)] -= np.float32(2 * 2.0**-23)
+        return y
+
+    (figures,) = check({"exp": exp}, supports={"rank": [3]}).accuracy.values()
+    assert figures.max_ulp == 2 and ":times" in figures.worst_case
+
+
 def test_the_true_sizes_pass_every_limit():
     for op in ("add", "softmax", "sum", "embedding", "matmul"):
         recipes = huge.huge_recipes(Space(op, "f16"))

@@ -1,0 +1,121 @@
+"""The worst error in ULP and the share of elements judged, from the cases to every format."""
+
+import json
+from collections import Counter
+from itertools import count
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import opgold
+from opgold.oracle.cases.case import build, case_from_id
+from opgold.oracle.cases.ids import parse_id
+from opgold.oracle.cases.plan.planner import Kernel
+from opgold.oracle.judging.profiles import load_profile
+from opgold.oracle.reports import jsonfile, junit, markdown, page
+from opgold.oracle.reports.accuracy import Figures, share_text
+from opgold.oracle.reports.merging import combine
+from opgold.oracle.reports.model import Result
+from opgold.oracle.reports.ranking import ranking
+from opgold.oracle.reports.report import read_report
+from opgold.oracle.running.tally import Tally
+from opgold.oracle.running.trial import Trial
+
+
+def check(backend, ops=None, dtypes="f32", **options):
+    return opgold.check(backend, ops, dtypes, depth="quick", **options)
+
+
+def test_the_worst_error_is_the_planted_one_and_its_case_shows_it(ranked):
+    rough, fine = (ranked.accuracy[f"functions in {run}", "exp", "f32"] for run in ("rough", "fine"))
+    assert (rough.max_ulp, rough.share_judged, fine.max_ulp, fine.worst_case) == (3, 1, 0, None)
+    x = case_from_id(rough.worst_case).arguments()["x"]
+    assert ((x > 0) & (x < np.log(2))).any()
+
+
+def test_a_sum_in_float64_ranks_above_one_in_float32(cli, write, tmp_path):
+    source = "import numpy as np\ndef cumsum(x, dim): return np.cumsum(x, dim, np.{}).astype(x.dtype).reshape(x.shape)"
+    write("plain.py", source.format("float32"))
+    write("wide.py", source.format("float64"))
+    backends = "--backend", "plain.py", "--backend", "wide.py"
+    done = cli("check", "op", "cumsum", "--dtype", "f32", "--depth", "quick", *backends, "--json", "run.json")
+    assert done.returncode == 0
+    assert "wide.py is more accurate than plain.py in 1 of 1" in done.stdout
+    plain, wide = (row["accuracy"] for row in json.loads((tmp_path / "run.json").read_text())["results"])
+    assert wide["max_ulp"] <= 1 and plain["max_ulp"] > 4
+
+
+def test_every_format_shows_the_figures(ranked):
+    case = ranked.results[0].accuracy.worst_case
+    assert [line.split()[-2:] for line in str(ranked).splitlines()[1:3]] == [["3", "100%"], ["0", "100%"]]
+    for render in (str, markdown.render, page.render):
+        assert "functions in fine is more accurate than functions in rough" in render(ranked)
+    assert "| exp | pass, 3 ULP |" in markdown.render(ranked)
+    assert all(case in render(ranked) for render in (markdown.render, page.render))
+    test = ElementTree.fromstring(junit.render(ranked)).find(".//testcase")
+    properties = {each.get("name"): each.get("value") for each in test.iter("property")}
+    assert properties.items() >= {"max_ulp": "3.0", "worst_case": case, "share_judged": "1.0"}.items()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "counts", "elements", "is_ranked"),
+    [("f32", {}, 10, True), ("f32", {"fail": 1}, 10, False), ("f32", {}, 5, False), ("f64", {}, 10, False)],
+    ids=["alike", "failing", "fewer cases", "no finer than the reference"],
+)
+def test_only_comparable_results_are_ranked(dtype, counts, elements, is_ranked):
+    one = Result("one", "exp", dtype, counts=Counter(counts), accuracy=Figures(1, "a", elements, elements))
+    other = Result("other", "exp", dtype, accuracy=Figures(2, "b", 10, 10))
+    assert bool(ranking(opgold.Report({}, [one, other]))) == is_ranked
+
+
+def test_shards_give_the_figures_of_the_whole(ranked, exp_off_by, tmp_path):
+    paths = {f"{index}/3": tmp_path / f"{index}.json" for index in (3, 1, 2)}
+    for shard, path in paths.items():
+        check({"exp": exp_off_by(3)}, shard=shard).write(json=path)
+    merged = combine({shard: read_report(path) for shard, path in paths.items()})
+    assert merged.results[0].accuracy == ranked.results[0].accuracy
+
+
+def test_a_shard_without_figures_leaves_the_whole_without(exp_off_by, write):
+    first, second = (check({"exp": exp_off_by(3)}, shard=shard) for shard in ("1/2", "2/2"))
+    document = second.as_json()
+    del document["results"][0]["accuracy"]
+    merged = combine({"new": first, "old": read_report(write("old.json", json.dumps(document)))})
+    assert merged.ok and first.accuracy and not merged.accuracy
+
+
+def test_a_report_of_format_1_shows_no_figure(format1):
+    report = combine({"old": read_report(format1 / "report.json")})
+    assert report.accuracy == {}
+    assert not any(word in render(report) for render in (str, markdown.render, junit.render) for word in ("ULP", "%"))
+    assert all(row["accuracy"] is None for row in report.as_json()["results"] if row["pass"])
+
+
+def test_the_worst_of_repeated_runs_counts(ranked, exp_off_by):
+    runs = count()
+    report = check({"exp": lambda x: exp_off_by(2 * (next(runs) % 3 == 2))(x)}, repeat=3)
+    figures = report.results[0].accuracy
+    assert (figures.max_ulp, figures.elements) == (2, ranked.results[0].accuracy.elements)
+
+
+@pytest.mark.parametrize(("op", "dtype"), [("qr", "f32"), ("rand_like", "f32"), ("argmax", "f32"), ("neg", "i32")])
+def test_some_results_have_no_ulp(op, dtype):
+    (figures,) = check("reference", op, dtype, jobs=1).accuracy.values()
+    assert figures.max_ulp is None and figures.judged > 0
+
+
+def test_an_unjudged_case_lowers_the_share_and_says_why():
+    tally = Tally(Result("mine", "solve_triangular", "f32"), Kernel())
+    for shapes in ("9x9,9x15", "9x9:nan,9x5"):
+        case = build(parse_id(f"solve_triangular/f32/normal/{shapes}/upper=true/")[0])
+        tally.record(Trial(case, load_profile("standard")), [opgold.evaluate("solve_triangular", **case.arguments())])
+    report = opgold.Report({}, [tally.result])
+    assert (list(tally.result.unjudged), tally.result.accuracy.share_judged) == ([case.id], 0.75)
+    assert "| solve_triangular | 1 of 2 pass, 75% judged |" in markdown.render(report)
+    for render in (str, markdown.render, junit.render, jsonfile.render, page.render):
+        assert "the true result is not finite" in render(report)
+
+
+def test_a_share_is_never_rounded_up_to_all():
+    assert share_text(Figures(judged=999_999, elements=1_000_000)) == "99.9%"

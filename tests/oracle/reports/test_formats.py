@@ -27,7 +27,8 @@ def test_json_reads_back_as_it_was_written(failing, odd, tmp_path):
 def test_junit_has_a_test_for_each_result():
     report = opgold.check({"exp": np.exp, "log": np.exp}, ["exp", "log", "tanh"], "f32", depth="quick")
     root = ElementTree.fromstring(junit.render(report))
-    outcomes = {test.get("name"): [e.tag for e in test if e.tag != "system-out"] for test in root.iter("testcase")}
+    always = "properties", "system-out"
+    outcomes = {test.get("name"): [e.tag for e in test if e.tag not in always] for test in root.iter("testcase")}
     assert outcomes == {"exp[f32]": [], "log[f32]": ["failure"], "tanh[f32]": ["skipped"], "completeness": ["error"]}
     assert [root.get(name) for name in ("tests", "failures", "skipped", "errors")] == ["4", "1", "1", "1"]
     report.require_all = True

@@ -10,7 +10,7 @@ from opgold.oracle.reports.accuracy import share_text, ulp_text
 from opgold.oracle.reports.comparison import difference_table, state_text
 from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.ranking import ranking
-from opgold.oracle.reports.terminal import count_table, leading_failures
+from opgold.oracle.reports.terminal import count_table, footnote, leading_failures
 from opgold.oracle.reports.text import printable
 
 MOST_ROWS = 60
@@ -34,7 +34,8 @@ def _table(rows: list[list[str]]) -> Iterator[str]:
 
 def _with_figures(result: Result) -> str:
     ulp, share = ulp_text(result.accuracy), share_text(result.accuracy)
-    figures = [f"{ulp} ULP"] * bool(ulp) + [f"{share} judged"] * (share not in ("", "100%"))
+    figures = [f"{'the rest ' * bool(result.counts['fail'])}{ulp} ULP"] * bool(ulp)
+    figures += [f"{share} judged"] * (share not in ("", "100%"))
     return ", ".join([state_text(result), *figures])
 
 
@@ -78,8 +79,9 @@ def _failure(report: ReportData, result: Result) -> Iterator[str]:
 
 
 def render(report: ReportData) -> str:
-    lines = [f"# opgold: {outline.outcome(report)}", "", outline.counts_text(report), "", *_table(count_table(report))]
-    lines += [*(f"- {_text(note)}" for note in (*ranking(report), *outline.notes(report))), ""]
+    table = count_table(report)
+    lines = [f"# opgold: {outline.outcome(report)}", "", outline.counts_text(report), "", *_table(table)]
+    lines += [*(f"- {_text(note)}" for note in (*footnote(table), *ranking(report), *outline.notes(report))), ""]
     if len(differences := difference_table(report)) > 1:
         lines += ["## Outcomes that differ", "", *_table(differences)]
     for heading, results in outline.columns(report).items():

@@ -152,7 +152,9 @@ function cellButton(column, op, dtype) {
   const failures = visible.length === 1 && { fail: `${cell.counts[1] - (cell.known ?? 0)}`, known: `(${cell.known})` }[cell.state];
   const attributes = { class: cell.state + (cell.fixed ? " fixed" : ""), title: `${title}: ${countsText(cell)}` };
   const field = FIGURES[byId("figure").value];
-  return button(field ? cell[field] ?? SYMBOLS.empty : failures || SYMBOLS[cell.state], attributes, (element) => showCell(element, title, cell));
+  // Failing cases have no figure, and beside them that of the others would flatter.
+  const figure = field && (cell.counts[1] ? SYMBOLS[cell.state] : cell[field] ?? SYMBOLS.empty);
+  return button(figure || failures || SYMBOLS[cell.state], attributes, (element) => showCell(element, title, cell));
 }
 
 function draw() {
@@ -207,6 +209,7 @@ byId("figure").append(...Object.keys(FIGURES).map((name) => new Option(name)));
 byId("figure").hidden = !columns.some((column) => column.cells.some(([, , cell]) => cell.judged));
 byId("tabs").append(...columns.map((column) => tab(column.name, [column], column.failing)));
 if (columns.length > 1) byId("tabs").append(tab("Side by side", columns, 0));
+byId("figure").addEventListener("change", draw);
 byId("filters").addEventListener("input", draw);
 byId("filters").addEventListener("change", (event) => event.target.matches("select") && draw());
 byId("filters").addEventListener("submit", (event) => event.preventDefault());

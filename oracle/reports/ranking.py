@@ -39,7 +39,9 @@ def _sentence(names: tuple[str, str], matches: list[tuple[_Entrant, _Entrant]]) 
         return f"{names[0]} and {names[1]} have the same worst error in {compared}."
     won = (match for match in matches if match[0].max_ulp < match[1].max_ulp)
     (_, own), (_, other) = max(won, key=lambda match: (match[1].max_ulp + 1) / (match[0].max_ulp + 1))
-    gap = f"{own.op} {own.dtype}, {ulp_text(own.accuracy)} ULP against {ulp_text(other.accuracy)}"
+    gap = f"{own.op} {own.dtype}, at {ulp_text(own.accuracy)} ULP against {ulp_text(other.accuracy)}"
+    if len(matches) == 1:
+        return f"{names[0]} is more accurate than {names[1]} in {gap}."
     less = f", and less in {losses}" * bool(losses)
     return f"{names[0]} is more accurate than {names[1]} in {wins} of {compared}{less}. Its widest lead: {gap}."
 

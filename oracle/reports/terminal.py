@@ -30,6 +30,11 @@ def _aligned(rows: list[list[str]], names: int) -> Iterator[str]:
         yield "  ".join(cell.ljust(width) if i < names else cell.rjust(width) for i, (cell, width) in cells).rstrip()
 
 
+def _figures(results: list[Result]) -> tuple[str, str]:
+    ulp = ulp_text(figures := combined(result.accuracy for result in results))
+    return f"({ulp})" if ulp and any(result.counts["fail"] for result in results) else ulp, share_text(figures)
+
+
 def count_table(report: ReportData) -> list[list[str]]:
     """A row for each dtype of a single op. Otherwise for each op, family or backend: the finest that stays short."""
     columns, single = outline.columns(report), len({result.op for result in report.results}) == 1
@@ -43,11 +48,15 @@ def count_table(report: ReportData) -> list[list[str]]:
     totals = ((names, outline.total(results)) for names, results in groups.items())
     rows = [[*names, *(str(counts[status]) for status in STATUSES)] for names, counts in totals]
     table = [["backend", *headings, *STATUSES], *rows]
-    figures = [combined(result.accuracy for result in results) for results in groups.values()]
-    for heading, text in (("max ULP", ulp_text), ("judged", share_text)):
-        if any(cells := list(map(text, figures))):
+    for heading, *cells in zip(("max ULP", "judged"), *map(_figures, groups.values()), strict=True):
+        if any(cells):
             table = [[*row, cell or "-"] for row, cell in zip(table, [heading, *cells], strict=True)]
     return table
+
+
+def footnote(table: list[list[str]]) -> list[str]:
+    is_needed = any(cell.startswith("(") for row in table for cell in row[-2:])
+    return ["An error in brackets is the worst among the cases that did not fail."] * is_needed
 
 
 def leading_failures(report: ReportData, most: int) -> tuple[list[Result], list[str]]:
@@ -73,7 +82,7 @@ def comparison_text(report: ReportData) -> str:
 
 def report_text(report: ReportData) -> str:
     table = count_table(report)
-    lines = [*_aligned(table, table[0].index(STATUSES[0])), ""]
+    lines = [*_aligned(table, table[0].index(STATUSES[0])), *footnote(table), ""]
     lines += [*ranked, ""] if (ranked := ranking(report)) else []
     shown, more = leading_failures(report, MOST_FAILURES)
     for result in shown:

@@ -41,4 +41,6 @@ def _suggestion_text(accepted_by: Suggestion) -> str:
 
 def verdict_rows(verdict: Verdict, accepted_by: Suggestion | None) -> list[tuple[str, str]]:
     label = f"at {verdict.where}" if verdict.where else verdict.kind or verdict.status
-    return [(label, verdict.detail), ("profile", _suggestion_text(accepted_by) if accepted_by else "")]
+    kind = [("imprecise", "inside the worst-case interval, but further from the truth than rounding noise explains")]
+    suggestion = _suggestion_text(accepted_by) if accepted_by else ""
+    return [(label, verdict.detail), *kind * (verdict.kind == "imprecise"), ("profile", suggestion)]

@@ -41,7 +41,7 @@ def test_a_sum_in_float64_ranks_above_one_in_float32(cli, write, tmp_path):
     backends = "--backend", "plain.py", "--backend", "wide.py"
     done = cli("check", "op", "cumsum", "--dtype", "f32", "--depth", "quick", *backends, "--json", "run.json")
     assert done.returncode == 0
-    assert "wide.py is more accurate than plain.py in 1 of 1" in done.stdout
+    assert "wide.py is more accurate than plain.py in cumsum f32" in done.stdout
     plain, wide = (row["accuracy"] for row in json.loads((tmp_path / "run.json").read_text())["results"])
     assert wide["max_ulp"] <= 1 and plain["max_ulp"] > 4
 
@@ -115,6 +115,22 @@ def test_an_unjudged_case_lowers_the_share_and_says_why():
     assert "| solve_triangular | 1 of 2 pass, 75% judged |" in markdown.render(report)
     for render in (str, markdown.render, junit.render, jsonfile.render, page.render):
         assert "the true result is not finite" in render(report)
+
+
+def test_a_ranking_counts_both_ways_and_names_the_widest_lead():
+    errors = {"one": {"exp": 1, "sum": 90, "sin": 4, "log": 2}, "other": {"exp": 2, "sum": 3, "sin": 1, "log": 2}}
+    results = [
+        Result(name, op, "f32", accuracy=Figures(ulp, "a", 9, 9)) for name in errors for op, ulp in errors[name].items()
+    ]
+    assert ranking(opgold.Report({}, results)) == [
+        "other is more accurate than one in 2 of 4 comparable results, and less in 1. "
+        "Its widest lead: sum f32, at 3 ULP against 90."
+    ]
+
+
+def test_an_error_beside_failures_is_marked_as_leaving_them_out(failing, ranked):
+    for render in (str, markdown.render):
+        assert ["in brackets is the worst" in render(report) for report in (failing, ranked)] == [True, False]
 
 
 def test_a_share_is_never_rounded_up_to_all():

@@ -9,6 +9,7 @@ import yaml
 from opgold.oracle.failures.plot import plot_of
 from opgold.oracle.judging.expectation import expected
 from opgold.oracle.judging.profiles import load_profile
+from opgold.oracle.reports.model import fingerprint
 from opgold.oracle.reports.report import read_report
 from opgold.spec.binding import bind
 
@@ -53,6 +54,16 @@ def test_a_value_entry_knows_its_fault_once_the_interval_is_wider(check_long_pro
     assert entries(path) == [("imprecise", "a bias")]
 
 
+def test_so_does_a_value_entry_of_format_1(check_long_products, write):
+    recipes = (case.rpartition("/")[0] for case in check_long_products(of_the_bound(1.5)).new_failures)
+    cases = {"f32 quick 0": " ".join(f"{fingerprint(recipe):06x}" for recipe in recipes)}
+    entry = {"op": "matmul", "kind": "value", "dtypes": ["f32"], "reason": "a bias", "cases": cases}
+    path = write("known.yaml", yaml.safe_dump({"format": 1, "known": [entry]}))
+    assert check_long_products(of_the_bound(1.5), baseline=path).ok
+    check_long_products(of_the_bound(1.5), baseline=path, update_baseline=True)
+    assert entries(path) == [("imprecise", "a bias")]
+
+
 @pytest.mark.parametrize(
     ("kind", "error", "is_known"), [("value", 3e-4, True), ("imprecise", 3e-4, True), ("imprecise", 0.5, False)]
 )
@@ -72,6 +83,8 @@ def test_the_plot_shows_an_error_against_the_noise():
     assert all(abs(point.error) < 1 for point in plot.points if point.allowed)
 
 
-def test_the_plot_of_an_imprecise_failure_is_kept(check_long_products, tmp_path):
+def test_a_report_names_the_kind_and_keeps_the_plot(check_long_products, tmp_path):
     check_long_products(scaled(3e-4)).write(json=tmp_path / "run.json")
-    assert read_report(tmp_path / "run.json").results[0].smallest.plot.points
+    report = read_report(tmp_path / "run.json")
+    assert "imprecise" in str(report)
+    assert report.results[0].smallest.plot.unit == "noise"

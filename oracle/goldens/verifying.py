@@ -85,6 +85,8 @@ def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[in
         if entry.judge == "refusal" and verdict is PASS and has_valid and not (passing or failing):
             verdict = REFUSES_ALL  # Invalid calls come last, and as in `check`, refusing everything is no pass.
         result.count(entry.case, verdict, entry.outputs, has_several_answers=entry.judge == "verify")
+        if verdict is PASS and arrays:  # An older set does not say which of its elements are judged.
+            result.accuracy = None
         if verdict.status == "pass":
             passing.append(entry.case)
             result.passed.append(fingerprint(entry.case.rpartition("/")[0]))

@@ -69,7 +69,7 @@ class Result:
     similar: str = ""  # A function of the backend whose name may be a misspelling of the op's.
     plan: str = ""  # A digest of the cases of every shard together.
     passing: list[str] = field(default_factory=list)  # The recipes that passed, kept only if others failed.
-    accuracy: Figures | None = field(default_factory=Figures)  # None if a report file did not have it.
+    accuracy: Figures | None = field(default_factory=Figures)  # None if an older file does not tell.
     unjudged: dict[str, str] = field(default_factory=dict)  # The reason for each such case.
 
     def count(self, case: str, verdict: Verdict, outputs: Sequence[Output], *, has_several_answers: bool) -> None:

@@ -92,6 +92,12 @@ def test_a_report_of_format_1_shows_no_figure(format1):
     assert all(row["accuracy"] is None for row in report.as_json()["results"] if row["pass"])
 
 
+def test_a_golden_set_of_format_1_gives_no_figure_for_plain_ops(cli, format1, tmp_path):
+    cli("golden", "verify", format1 / "goldens", format1 / "outputs", "--json", "run.json")
+    softmax = [result for result in read_report(tmp_path / "run.json").results if result.op == "softmax"]
+    assert [(result.counts["pass"] > 0, result.accuracy) for result in softmax] == [(True, None)] * 2
+
+
 def test_the_worst_of_repeated_runs_counts(ranked, exp_off_by):
     runs = count()
     report = check({"exp": lambda x: exp_off_by(2 * (next(runs) % 3 == 2))(x)}, repeat=3)

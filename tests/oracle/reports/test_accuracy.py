@@ -92,6 +92,14 @@ def test_a_report_of_format_1_shows_no_figure(format1):
     assert all(row["accuracy"] is None for row in report.as_json()["results"] if row["pass"])
 
 
+def test_a_golden_set_has_the_figures_of_a_check(cli, write, tmp_path):
+    write("k.py", "import numpy as np\ndef sin(x): return np.sin(x.astype(np.float64)).astype(x.dtype)")
+    cli("golden", "write", "op", "sin", "--dtype", "f32", "--depth", "quick", "--out", "set")
+    cli("golden", "run", "set", "--backend", "k.py", "--out", "answers")
+    cli("golden", "verify", "set", "answers", "--json", "run.json")
+    assert read_report(tmp_path / "run.json").results[0].accuracy == check(tmp_path / "k.py", "sin").results[0].accuracy
+
+
 def test_a_golden_set_of_format_1_gives_no_figure_for_plain_ops(cli, format1, tmp_path):
     cli("golden", "verify", format1 / "goldens", format1 / "outputs", "--json", "run.json")
     softmax = [result for result in read_report(tmp_path / "run.json").results if result.op == "softmax"]

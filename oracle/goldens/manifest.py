@@ -1,19 +1,25 @@
-"""The form of manifest.json, format 1. Fields may be added; none may change its meaning."""
+"""The form of manifest.json. Fields may be added, and none may change its meaning.
+
+A field that can fail an answer needs a new format, since an older reader would ignore it and pass that answer.
+"""
 
 import json
 import re
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from math import prod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 from msgspec.structs import replace
 
 from opgold.oracle.backends.wire import Count, Input, Output, known_dtype
 from opgold.reference.arithmetic.model import Profile
+from opgold.spec.dtypes import DTYPES, Shape
+from opgold.spec.regions import Region
 
-FORMAT = 1
+# A set states the oldest format whose readers judge it in full.
+INTERVALS_FORMAT, FORMAT = 1, 2
 MANIFEST = "manifest.json"
 MOST_MANIFEST_BYTES = 1 << 28
 MOST_CASE_BYTES = 1 << 20
@@ -21,6 +27,10 @@ MOST_ELEMENTS = 1 << 28
 MOST_NESTING = 16
 # A name holds part of the content's hash, so a new set never writes over a file that the old one needs.
 DATA_NAME = re.compile(r"[a-z0-9_-]{1,100}-[0-9a-f]{12}\.safetensors")
+# A flag beside those of the intervals: the number may be so far off that its error says nothing of accuracy.
+UNMEASURED = 64
+
+Limit = Annotated[float, Meta(gt=0)] | None  # None if there is no limit.
 
 
 class StoredInput(Input):
@@ -37,25 +47,63 @@ class StoredInput(Input):
             raise ValueError(f"{self.name} reaches outside its buffer")
 
 
-class Rounding(Struct):
-    """Where the marks of the test for truncation lie, and the number of each element's slab, if there are several."""
+class Noise(Struct):
+    """What the noise test needs for one slab of an output."""
 
-    marks: Count
-    parts: Count | None
+    centre: Count | None  # None if it is the output's value.
+    scale: Count
+    largest: Limit
+    squares: Limit
+    slope: Limit
 
 
-class StoredOutput(Output):
+class StoredOutput(Output, omit_defaults=True):
     name: str
     value: Count
     lo: Count
     hi: Count
     flags: Count | None
-    rounding: Rounding | UnsetType | None = UNSET  # None if the test can find nothing, and absent if nothing is said.
+    slabs: tuple[list[tuple[Count, Count]], ...] = ()  # If there are several: their start and stop on each axis.
+    # For these two tests, None means that the test can find nothing. An older set says nothing of them.
+    marks: Count | UnsetType | None = UNSET
+    noise: list[Noise | None] | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for slab in self.slabs:
+            pairs = zip(slab, self.shape, strict=False)
+            if len(slab) != len(self.shape) or not all(start <= stop <= extent for (start, stop), extent in pairs):
+                raise ValueError(f"a slab does not fit the shape of {self.name}")
+        if isinstance(self.noise, list) and (len(self.noise) != self.slab_count or not DTYPES[self.dtype].inexact):
+            raise ValueError(f"the noise does not fit {self.name}")
 
     @property
-    def components(self) -> int:
-        """How many real numbers it holds. Each has a byte of flags."""
-        return prod(self.shape) * (2 if self.dtype.startswith("complex") else 1)
+    def slab_count(self) -> int:
+        return len(self.slabs) or 1
+
+    def region(self, slab: int) -> Region:
+        return tuple(slice(*ends) for ends in self.slabs[slab]) if self.slabs else ()
+
+    def numbers(self, slab: int | None = None) -> Shape:
+        """The shape of its real numbers, or of one slab's. A complex element has two, on a further axis."""
+        shape = tuple(stop - start for start, stop in self.slabs[slab]) if self.slabs and slab is not None else None
+        return (self.shape if shape is None else shape) + (2,) * self.dtype.startswith("complex")
+
+    def ends(self) -> Iterator[int]:
+        yield max(self.value, self.lo, self.hi) + self.bytes
+        yield from (at + prod(self.numbers()) for at in (self.flags, self.marks) if isinstance(at, int))
+        width = DTYPES[self.dtype].real.compute.dtype.itemsize
+        for slab, noise in enumerate(self.noise or ()):
+            if noise:
+                yield max(noise.centre or 0, noise.scale) + width * prod(self.numbers(slab))
+
+
+Placed = TypeVar("Placed", bound=Struct)
+
+
+def _placed(holder: Placed, fields: str, position: Callable[[int], int]) -> Placed:
+    places = {field: getattr(holder, field) for field in fields.split()}
+    return replace(holder, **{field: position(at) for field, at in places.items() if isinstance(at, int)})
 
 
 def _nests_too_deeply(value: Any, levels: int) -> bool:
@@ -78,6 +126,7 @@ class Entry(Struct, omit_defaults=True):
     judge: Literal["intervals", "verify", "refusal"]
     unjudged: bool
     file: str
+    judged: Count | None = None  # How many numbers of the outputs a pass says something of.
     profile: Profile | None = None  # The judge of a case that is marked `verify` may need it.
 
     def __post_init__(self) -> None:
@@ -85,28 +134,21 @@ class Entry(Struct, omit_defaults=True):
             raise ValueError(f"an attribute nests deeper than {MOST_NESTING} levels")
         if any(prod(filter(None, each.shape)) > MOST_ELEMENTS for each in self.inputs):
             raise ValueError(f"an input has more than {MOST_ELEMENTS:,} elements")
+        if len({output.slab_count for output in self.outputs}) > 1:
+            raise ValueError("its outputs differ in their number of slabs")
 
     def ends(self) -> Iterator[int]:
         yield from (each.at + each.bytes for each in self.inputs)
         for output in self.outputs:
-            yield max(output.value, output.lo, output.hi) + output.bytes
-            if output.flags is not None:
-                yield output.flags + output.components
-            if isinstance(rounding := output.rounding, Rounding):
-                yield rounding.marks + output.components
-                yield 0 if rounding.parts is None else rounding.parts + 2 * output.components
+            yield from output.ends()
 
     def placed(self, file: str, position: Callable[[int], int]) -> "Entry":
         """With each position replaced."""
-        inputs = [replace(each, at=position(each.at)) for each in self.inputs]
-        outputs = []
-        for output in self.outputs:
-            places = {field: getattr(output, field) for field in ("value", "lo", "hi", "flags")}
-            moved = replace(output, **{field: position(at) for field, at in places.items() if at is not None})
-            if isinstance(old := output.rounding, Rounding):
-                moved.rounding = Rounding(position(old.marks), None if old.parts is None else position(old.parts))
-            outputs.append(moved)
-        return replace(self, inputs=inputs, outputs=outputs, file=file)
+        outputs = [_placed(output, "value lo hi flags marks", position) for output in self.outputs]
+        for output in outputs:
+            if output.noise:
+                output.noise = [each and _placed(each, "centre scale", position) for each in output.noise]
+        return replace(self, inputs=[_placed(each, "at", position) for each in self.inputs], outputs=outputs, file=file)
 
 
 class DataFile(Struct):

@@ -17,6 +17,7 @@ from opgold.oracle.judging.verdict import Verdict, failure
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 
+FORMAT = 1
 OUTPUT_NAME = re.compile(r"[0-9]{6,}\.out")
 _CUT_LINE = re.compile(rb'(\{\s*("(outputs|unsupported|error|format|set|case|backend)".*|"[a-z]*)?)?')
 
@@ -80,7 +81,7 @@ class Outputs:
                 raise ValueError(f"its first line is longer than {MOST_LINE_BYTES:,} bytes")
             if not line.endswith(b"\n"):
                 return None
-            saved = versioned(line, Saved)
+            saved = versioned(line, Saved, FORMAT)
             if saved.set != self._set:
                 raise ValueError(f"it was made from another golden set, {saved.set[:40]}, and this one is {self._set}")
         saved.make_public()

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf, prod
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from opgold.oracle.cases.data.layouts import CONTIGUOUS, OVERLAPS, View
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.shards import Shard
 from opgold.oracle.goldens import manifest
-from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, Rounding, SetId, StoredOutput
+from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, SetId, StoredOutput
+from opgold.oracle.judging.noise import ExpectedNoise, Limits
 from opgold.reference.arithmetic.interval import Interval
-from opgold.spec.dtypes import DTYPES, Array, Kind
+from opgold.spec.dtypes import DTYPES, Array, DType, Shape
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import find_op
 from opgold.spec.yamlfile import check_format, read_limited
@@ -46,9 +48,9 @@ def size_of(path: Path) -> int:
     return size
 
 
-def versioned(text: bytes | memoryview, schema: Any) -> Any:
+def versioned(text: bytes | memoryview, schema: Any, newest: int) -> Any:
     """Check the format first, since validation would only complain of a newer one's fields."""
-    check_format({"format": decoded(text, _Format).format}, manifest.FORMAT)
+    check_format({"format": decoded(text, _Format).format}, newest)
     return decoded(text, schema)
 
 
@@ -56,7 +58,8 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     with reading(path):
         size_of(path)
-        return versioned(read_limited(path, manifest.MOST_MANIFEST_BYTES).removeprefix(codecs.BOM_UTF8), Manifest)
+        text = read_limited(path, manifest.MOST_MANIFEST_BYTES).removeprefix(codecs.BOM_UTF8)
+        return versioned(text, Manifest, manifest.FORMAT)
 
 
 class GoldenSet:
@@ -136,23 +139,32 @@ class GoldenSet:
         case.id = entry.case
         return case
 
+    def _array(self, entry: Entry, at: int, dtype: DType, shape: Shape) -> Array:
+        (data,) = self._read(entry, [(at, prod(shape) * dtype.dtype.itemsize)])
+        return np.frombuffer(data, dtype).reshape(shape)
+
     def interval(self, entry: Entry, output: StoredOutput) -> Interval:
         """As the reference gives it."""
-        dtype = DTYPES[output.dtype]
-        shape = output.shape + (2,) * (dtype.kind is Kind.COMPLEX)
-        parts = self._read(entry, [(start, output.bytes) for start in (output.value, output.lo, output.hi)])
-        value, lo, hi = (np.frombuffer(part, dtype.real).astype(dtype.real.compute).reshape(shape) for part in parts)
-        if output.flags is None:
-            return Interval(value, lo, hi, np.zeros((), np.uint8))
-        (flags,) = self._read(entry, [(output.flags, output.components)])
-        return Interval(value, lo, hi, np.frombuffer(flags, np.uint8).reshape(shape))
+        dtype, shape = DTYPES[output.dtype].real, output.numbers()
+        places = output.value, output.lo, output.hi
+        value, lo, hi = (self._array(entry, at, dtype, shape).astype(dtype.compute) for at in places)
+        flags = np.zeros((), np.uint8) if output.flags is None else self.bytes_at(entry, output, output.flags)
+        return Interval(value, lo, hi, flags)
 
-    def marks(self, entry: Entry, output: StoredOutput, rounding: Rounding) -> tuple[Array, Array]:
-        """Each element's marks, and the number of its slab."""
-        count = output.components
-        (marks,) = self._read(entry, [(rounding.marks, count)])
-        (parts,) = [bytes(2 * count)] if rounding.parts is None else self._read(entry, [(rounding.parts, 2 * count)])
-        return np.frombuffer(marks, np.uint8).reshape(output.shape), np.frombuffer(parts, "<u2").reshape(output.shape)
+    def bytes_at(self, entry: Entry, output: StoredOutput, at: int) -> Array:
+        """One for each number of the output: its flags, or its marks."""
+        return self._array(entry, at, DTYPES["u8"], output.numbers())
+
+    def noise(self, entry: Entry, output: StoredOutput, slab: int, value: Array) -> ExpectedNoise | None:
+        """`value` is that of the slab."""
+        if not (output.noise and (stored := output.noise[slab])):
+            return None
+        dtype, shape = DTYPES[output.dtype].real.compute, output.numbers(slab)
+        centre = value if stored.centre is None else self._array(entry, stored.centre, dtype, shape)
+        limits = Limits(*(limit or inf for limit in (stored.largest, stored.squares, stored.slope)))
+        return ExpectedNoise(
+            np.where(np.isfinite(centre), centre, 0), self._array(entry, stored.scale, dtype, shape), limits
+        )
 
 
 def _overlaps(entry: Entry, position: int) -> bool:

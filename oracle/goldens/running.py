@@ -15,8 +15,8 @@ from opgold.oracle.backends.loading import BackendLike, backend_name
 from opgold.oracle.backends.sources import Disk, Sources
 from opgold.oracle.backends.wire import MOST_LINE_BYTES, Reply, output_of
 from opgold.oracle.cases.case import Case
-from opgold.oracle.goldens.manifest import FORMAT, Entry
-from opgold.oracle.goldens.outputs import OUTPUT_NAME, Outputs, Saved, is_answer
+from opgold.oracle.goldens.manifest import Entry
+from opgold.oracle.goldens.outputs import FORMAT, OUTPUT_NAME, Outputs, Saved, is_answer
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.judging.verdict import Verdict
 from opgold.oracle.running.hosts import Host, InProcess, Worker

@@ -14,10 +14,11 @@ from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.cases.shards import Shard
 from opgold.oracle.failures.diagnosis import shared_pattern
 from opgold.oracle.failures.plot import plot_of
-from opgold.oracle.goldens.criteria import stored_criteria, stored_piece
+from opgold.oracle.goldens.criteria import stored_criteria
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.outputs import Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
+from opgold.oracle.goldens.recomputing import StoredCase
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.verdict import PASS, Verdict, failure
 from opgold.oracle.reports.model import GOLDEN_PLAN, Result, Smallest, digest, fingerprint
@@ -37,7 +38,7 @@ def _verdict(goldens: GoldenSet, entry: Entry, saved: Saved, arrays: list[Array]
         return PASS if is_refusal else failure(saved.kind, saved.error[:2000])
     if entry.judge == "refusal":
         return failure("no-error", "accepted an invalid call")
-    criteria = stored_criteria(goldens, entry)
+    criteria = stored_criteria(StoredCase(goldens, entry))
     return judge(criteria, arrays).verdict if criteria else Verdict("unsupported", detail=unknown_call(entry))
 
 
@@ -54,15 +55,15 @@ def _smallest(goldens: GoldenSet, outputs: Outputs, number: int, result: Result,
     verdict = result.failures[entry.case]
     smallest = Smallest(entry.case, _inputs_text(entry), verdict)
     with suppress(UsageError):
-        failed, passed = ([parse_id(case)[0] for case in cases] for cases in (result.failures, passing))
+        failed, passed = ([parse_id(each)[0] for each in cases] for cases in (result.failures, passing))
         smallest.pattern = shared_pattern(failed, passed)
     loaded = outputs.load(number, entry)
     if isinstance(loaded, Verdict) or loaded[0].error is not None or entry.judge == "refusal":
         return smallest
-    if criteria := stored_criteria(goldens, entry):
+    if criteria := stored_criteria(case := StoredCase(goldens, entry)):
         smallest.accepted_by = judge(criteria, loaded[1]).accepted_by()
-        if verdict.where and (piece := stored_piece(goldens, entry)):
-            smallest.plot = plot_of(piece.call, [piece], loaded[1])
+        if verdict.where and case.call:
+            smallest.plot = plot_of(case.call, case.pieces, loaded[1])
     return smallest
 
 

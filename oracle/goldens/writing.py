@@ -120,25 +120,36 @@ def _filefuls(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _write_files(draft: Path, opening: bytes, batches: Iterable[list[Record]], omissions: Omissions) -> Written:
+def _opening(needed: int, settings: manifest.Settings) -> bytes:
+    return b'{"format":%d,"settings":%s,"cases":[\n' % (needed, encode(settings))
+
+
+def _write_files(
+    draft: Path, settings: manifest.Settings, batches: Iterable[list[Record]], omissions: Omissions
+) -> Written:
     files: dict[str, DataFile] = {}
-    set_id, count = SetId(), 0
+    set_id, count, needed = SetId(), 0, manifest.INTERVALS_FORMAT
     with _durable(draft / MANIFEST) as text:
-        text.write(opening)
+        text.write(_opening(needed, settings))
         for batch in batches:
             parts, hashes, entries = pack(batch)
             files[entries[0].file] = hashes
+            needed = max(needed, *(each.format for each in batch))
             with _durable(draft / entries[0].file) as file:
                 file.writelines(parts)
-            for line in map(encode, entries):
+            for entry in entries:
+                if len(line := encode(entry)) > manifest.MOST_CASE_BYTES:
+                    raise UsageError(f"{entry.case} is too large for a golden set")
                 text.write(b",\n" * bool(count) + line)
                 set_id.add(line)
                 count += 1
             _require_readable(text.tell())
         listed = b",\n".join(encode(name) + b":" + encode(hashes) for name, hashes in files.items())
         text.write(b'\n],"files":{\n%s\n},"left_out":%d,"id":%s}\n' % (listed, omissions.cases, encode(str(set_id))))
-        _require_readable(text.tell())
-        return Written(count, text.tell() + sum(hashes.bytes for hashes in files.values()), omissions)
+        _require_readable(size := text.tell())
+        text.seek(0)
+        text.write(_opening(needed, settings))
+        return Written(count, size + sum(hashes.bytes for hashes in files.values()), omissions)
 
 
 def _require_readable(size: int) -> None:
@@ -169,7 +180,6 @@ def write_goldens(
         version("opgold"), settings.profiles.name, settings.depth, str(settings.seed), str(settings.shard)
     )
     chosen.named, chosen.digests = sorted(settings.named), settings.digests(selection)
-    opening = b'{"format":%d,"settings":%s,"cases":[\n' % (manifest.FORMAT, encode(chosen))
 
     def recorded(recipe: Recipe) -> Record:
         return record(_trial(recipe, settings))
@@ -185,9 +195,10 @@ def write_goldens(
             groups: Iterable[tuple[Pair, list[Recipe]]]
             groups, omissions = ((pair, _planned(pair, settings, invalid)) for pair in selection), Omissions()
             if max_bytes is not None:
-                kept, omissions = fit(groups, max_bytes - len(opening) - CLOSING_BYTES, FILE_BYTES, recorded)
+                room = max_bytes - len(_opening(manifest.FORMAT, chosen)) - CLOSING_BYTES
+                kept, omissions = fit(groups, room, FILE_BYTES, recorded)
                 groups = kept.items()
-            written = _write_files(draft, opening, batches(groups), omissions)
+            written = _write_files(draft, chosen, batches(groups), omissions)
             if not written.cases:
                 raise UsageError(f"no case fits in {max_bytes:,} bytes" if omissions.cases else "no case is chosen")
     except OSError as error:

@@ -93,7 +93,9 @@ class Sharpness:
                     return 1.0
         return largest or 1.0
 
-    def add(self, piece: Piece, got: list[Array] | None = None) -> None:
+    def add(self, piece: Piece, got: list[Array] | None = None) -> list[Array]:
+        """It returns, for each output, the numbers that are too wide to count towards the worst error in ULP."""
+        unmeasured = []
         for number, (output, interval) in enumerate(zip(self._outputs, piece.intervals, strict=True)):
             output.elements += interval.value.size
             half, size = _half_widths(interval, output.dtype), np.abs(interval.value)
@@ -109,13 +111,14 @@ class Sharpness:
                 if self._resolves:
                     output.resolution = min(output.resolution, _resolution(size, half, noise))
                     output.widest = max(output.widest, float(half.max(initial=0, where=half < inf)))
-            wide = half > WIDEST * output.largest
+            unmeasured.append(wide := half > WIDEST * output.largest)
             if got and output.dtype.inexact:
                 self._max_ulp = max(self._max_ulp, worst_ulp(got[number], interval, ~wide))
             if self._zeros_pass:
                 self._zeros_pass = bool(((np.abs(interval.value) <= half) | (half == inf)).all())
             if wide.any():
                 self._note(piece, number, half, wide & ~meaningless(piece, number) if self._own else wide)
+        return unmeasured
 
     def _note(self, piece: Piece, number: int, half: Array, wide: Array) -> None:
         output, places = self._outputs[number], np.flatnonzero(wide)

@@ -429,7 +429,7 @@ typedef struct {
     unsigned char *data;
     size_t bytes, number, counts[OPGOLD_DEFERRED_ + 1];
     bool has_valid, has_answered; /* Of this op in this dtype, so far. */
-    bool is_op_required, is_op_judged, is_in_doubt;
+    bool is_op_required, is_op_judged, is_in_doubt, is_case_in_doubt;
     opgold_case call;
     opgold_answer answer;
 } opgold_walk_;
@@ -465,11 +465,13 @@ static inline uint32_t opgold_crc32_(const unsigned char *data, size_t bytes) {
     return ~crc;
 }
 
-static inline bool opgold_has_format_(const cJSON *object, const char *path) {
+static inline bool opgold_has_format_(const cJSON *object, const char *path, size_t newest) {
+    char cause[96];
+    size_t format;
     if (!object) return opgold_cannot_("read", path, "it is cut or damaged: it is not JSON within the limits");
-    const cJSON *format = opgold_field_(object, "format");
-    if (cJSON_IsNumber(format) && format->valuedouble == 1) return true;
-    return opgold_cannot_("read", path, "its format is not 1, which is the newest that this header reads");
+    if (opgold_size_(opgold_field_(object, "format"), &format) && format >= 1 && format <= newest) return true;
+    snprintf(cause, sizeof cause, "its format is unknown: this header reads up to %zu", newest);
+    return opgold_cannot_("read", path, cause);
 }
 
 static inline bool opgold_open_(opgold_walk_ *walk) {
@@ -480,7 +482,7 @@ static inline bool opgold_open_(opgold_walk_ *walk) {
     if (!text) return false;
     walk->manifest = cJSON_ParseWithOpts(text, NULL, true);
     free(text);
-    if (!opgold_has_format_(walk->manifest, path)) return false;
+    if (!opgold_has_format_(walk->manifest, path, 2)) return false;
     if (!opgold_text_(walk->manifest, "id")) return opgold_cannot_("read", path, "it has no `id`");
     const cJSON *cases = opgold_field_(walk->manifest, "cases");
     walk->entry = cJSON_IsArray(cases) ? cases->child : NULL;
@@ -555,20 +557,84 @@ static inline bool opgold_verdict_(opgold_walk_ *walk, opgold_status_ status, co
     return true;
 }
 
+/* What a set stores of one slab of an output. The slab is a box of `count` numbers. */
 typedef struct {
-    opgold_tensor value, lo, hi;
-    const unsigned char *flags;
-} opgold_interval_;
+    opgold_tensor value, lo, hi;        /* Of the whole output, as are the flags and the marks. */
+    const unsigned char *flags, *marks; /* They may be NULL. */
+    bool may_be_truncated;
+    size_t start[OPGOLD_MOST_RANK], shape[OPGOLD_MOST_RANK], count;
+    opgold_tensor centre, scale; /* Of the slab alone. Either may have no data. */
+    double largest, squares, slope;
+} opgold_slab_;
 
-static inline bool opgold_load_interval_(const opgold_walk_ *walk, const cJSON *output, opgold_interval_ *interval) {
-    if (opgold_field_(output, "strides") || !opgold_described_(output, &interval->value)) return false;
-    interval->lo = interval->hi = interval->value;
-    interval->value.data = opgold_stored_(walk, output, "value", interval->value.bytes);
-    interval->lo.data = opgold_stored_(walk, output, "lo", interval->value.bytes);
-    interval->hi.data = opgold_stored_(walk, output, "hi", interval->value.bytes);
-    interval->flags = opgold_stored_(walk, output, "flags", opgold_count(&interval->value));
-    return interval->value.name && interval->value.data && interval->lo.data && interval->hi.data &&
-           (interval->flags || cJSON_IsNull(opgold_field_(output, "flags")));
+/* The index in the whole output of a slab's number. */
+static inline size_t opgold_index_(const opgold_slab_ *slab, size_t number) {
+    size_t parts = opgold_parts_(slab->value.dtype), rest = number / parts, element = 0;
+    for (int axis = slab->value.rank; axis--; rest /= slab->shape[axis])
+        element += (slab->start[axis] + rest % slab->shape[axis]) * (size_t)slab->value.strides[axis];
+    return element * parts + number % parts;
+}
+
+static inline bool opgold_is_given_(const cJSON *item) { return item && !cJSON_IsNull(item); }
+
+static inline int opgold_slab_count_(const cJSON *output) {
+    const cJSON *slabs = opgold_field_(output, "slabs");
+    return cJSON_GetArraySize(slabs) ? cJSON_GetArraySize(slabs) : 1;
+}
+
+/* Without a box, the slab is the whole output. */
+static inline bool opgold_load_box_(const cJSON *box, opgold_slab_ *slab) {
+    slab->count = opgold_parts_(slab->value.dtype);
+    for (int axis = 0; axis < slab->value.rank; axis++) {
+        const cJSON *ends = cJSON_GetArrayItem(box, axis);
+        size_t start = 0, stop = slab->value.shape[axis];
+        if (box && !opgold_size_(cJSON_GetArrayItem(ends, 0), &start)) return false;
+        if (box && !opgold_size_(cJSON_GetArrayItem(ends, 1), &stop)) return false;
+        if (start > stop || stop > slab->value.shape[axis]) return false;
+        slab->start[axis] = start;
+        slab->count *= slab->shape[axis] = stop - start;
+    }
+    return !box || cJSON_GetArraySize(box) == slab->value.rank;
+}
+
+static inline bool opgold_limit_(const cJSON *noise, const char *key, double *limit) {
+    const cJSON *item = opgold_field_(noise, key);
+    *limit = cJSON_IsNumber(item) ? item->valuedouble : INFINITY;
+    return (cJSON_IsNumber(item) || cJSON_IsNull(item)) && *limit > 0;
+}
+
+static inline bool opgold_load_noise_(const opgold_walk_ *walk, const cJSON *noise, opgold_slab_ *slab) {
+    slab->scale.dtype = opgold_width_(slab->value.dtype) == 8 ? OPGOLD_F64 : OPGOLD_F32;
+    slab->scale.rank = 1;
+    slab->scale.shape[0] = slab->count;
+    opgold_make_row_major_(&slab->scale);
+    slab->centre = slab->scale;
+    slab->centre.data = opgold_stored_(walk, noise, "centre", slab->centre.bytes);
+    slab->scale.data = opgold_stored_(walk, noise, "scale", slab->scale.bytes);
+    return !opgold_is_integer_(slab->value.dtype) && slab->scale.data &&
+           (slab->centre.data || cJSON_IsNull(opgold_field_(noise, "centre"))) &&
+           opgold_limit_(noise, "largest", &slab->largest) && opgold_limit_(noise, "squares", &slab->squares) &&
+           opgold_limit_(noise, "slope", &slab->slope);
+}
+
+static inline bool opgold_load_slab_(const opgold_walk_ *walk, const cJSON *output, int number, opgold_slab_ *slab) {
+    const cJSON *marks = opgold_field_(output, "marks"), *noises = opgold_field_(output, "noise");
+    const cJSON *noise = cJSON_GetArrayItem(noises, number);
+    memset(slab, 0, sizeof *slab);
+    if (opgold_field_(output, "strides") || !opgold_described_(output, &slab->value)) return false;
+    slab->lo = slab->hi = slab->value;
+    slab->value.data = opgold_stored_(walk, output, "value", slab->value.bytes);
+    slab->lo.data = opgold_stored_(walk, output, "lo", slab->value.bytes);
+    slab->hi.data = opgold_stored_(walk, output, "hi", slab->value.bytes);
+    slab->flags = opgold_stored_(walk, output, "flags", opgold_count(&slab->value));
+    slab->marks = opgold_stored_(walk, output, "marks", opgold_count(&slab->value));
+    slab->may_be_truncated =
+        marks ? slab->marks != NULL : !opgold_says_(opgold_field_(walk->manifest, "settings"), "profile", "relaxed");
+    return slab->value.name && slab->value.data && slab->lo.data && slab->hi.data &&
+           (slab->flags || cJSON_IsNull(opgold_field_(output, "flags"))) && (slab->marks || !opgold_is_given_(marks)) &&
+           opgold_load_box_(cJSON_GetArrayItem(opgold_field_(output, "slabs"), number), slab) &&
+           (!opgold_is_given_(noises) || cJSON_GetArraySize(noises) == opgold_slab_count_(output)) &&
+           (!opgold_is_given_(noise) || opgold_load_noise_(walk, noise, slab));
 }
 
 /* Integers of every type, in their order. */
@@ -576,7 +642,7 @@ static inline uint64_t opgold_rank_(const opgold_tensor *tensor, size_t index) {
     return (uint64_t)opgold_get_integer(tensor, index) ^ (uint64_t)opgold_is_signed_(tensor->dtype) << 63;
 }
 
-static inline bool opgold_allows_(const opgold_interval_ *interval, const opgold_tensor *output, size_t i) {
+static inline bool opgold_allows_(const opgold_slab_ *interval, const opgold_tensor *output, size_t i) {
     enum { IS_NAN = 1, POSITIVE_INFINITY = 2, NEGATIVE_INFINITY = 4, SIGNED_ZERO = 16 };
     if (opgold_is_integer_(output->dtype)) {
         uint64_t got = opgold_rank_(output, i);
@@ -590,22 +656,28 @@ static inline bool opgold_allows_(const opgold_interval_ *interval, const opgold
            (flags & NEGATIVE_INFINITY && got == -INFINITY);
 }
 
-/* Count a failure and return true, if the output's shape, its dtype or one of its numbers is not allowed. */
-static inline bool opgold_fails_(opgold_walk_ *walk, const opgold_interval_ *interval, const opgold_tensor *output) {
-    const opgold_tensor *wanted = &interval->value;
+/* A test counts a failure and returns true, if it finds a fault in this slab of the output. */
+typedef bool (*opgold_test_)(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output);
+
+static inline bool opgold_misfits_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
+    const opgold_tensor *wanted = &slab->value;
     if (output->rank != wanted->rank || memcmp(output->shape, wanted->shape, (size_t)wanted->rank * sizeof(size_t)))
         return opgold_verdict_(walk, OPGOLD_FAIL_, "shape: %s has the wrong shape", wanted->name);
-    if (output->dtype != wanted->dtype)
-        return opgold_verdict_(walk, OPGOLD_FAIL_, "dtype: %s has dtype %s, expected %s", wanted->name,
-                               opgold_dtype_name(output->dtype), opgold_dtype_name(wanted->dtype));
-    for (size_t i = 0, count = opgold_count(output); i < count; i++) {
-        if (opgold_allows_(interval, output, i)) continue;
-        double got = opgold_get(output, i), value = opgold_get(wanted, i);
+    return output->dtype != wanted->dtype &&
+           opgold_verdict_(walk, OPGOLD_FAIL_, "dtype: %s has dtype %s, expected %s", wanted->name,
+                           opgold_dtype_name(output->dtype), opgold_dtype_name(wanted->dtype));
+}
+
+static inline bool opgold_is_outside_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
+    for (size_t number = 0; number < slab->count; number++) {
+        size_t i = opgold_index_(slab, number);
+        if (opgold_allows_(slab, output, i)) continue;
+        double got = opgold_get(output, i), value = opgold_get(&slab->value, i);
         const char *kind = isnan(got) || isnan(value) ? "nan" : isinf(got) || isinf(value) ? "inf" : "value";
         return opgold_verdict_(walk, OPGOLD_FAIL_,
                                "%s: number %zu of %s: got %.17g, expected %.17g, allowed [%.17g, %.17g]",
-                               got == 0 && value == 0 ? "zero-sign" : kind, i, wanted->name, got, value,
-                               opgold_get(&interval->lo, i), opgold_get(&interval->hi, i));
+                               got == 0 && value == 0 ? "zero-sign" : kind, i, slab->value.name, got, value,
+                               opgold_get(&slab->lo, i), opgold_get(&slab->hi, i));
     }
     return false;
 }
@@ -639,41 +711,109 @@ static inline int opgold_side_(const opgold_tally_ *tally, bool has_marks) {
     return side;
 }
 
-static inline int opgold_u16_(const unsigned char *data, size_t i) { return data[2 * i] | data[2 * i + 1] << 8; }
+static inline int opgold_magnitude_(const opgold_tensor *tensor, size_t index) {
+    const unsigned char *bytes = opgold_place_(tensor, index);
+    return (bytes[0] | bytes[1] << 8) & 0x7fff;
+}
 
-enum { OPGOLD_NEAREST_ = -1, OPGOLD_TOWARDS_, OPGOLD_AWAY_, OPGOLD_DOUBTFUL_, OPGOLD_BAD_MARKS_ };
-
-/* How an output that is inside its interval is rounded. */
-static inline int opgold_rounding_(const opgold_walk_ *walk, const cJSON *stored, const opgold_tensor *output) {
-    const cJSON *rounding = opgold_field_(stored, "rounding");
-    size_t count = opgold_count(output), slabs = 1;
-    if ((output->dtype != OPGOLD_F16 && output->dtype != OPGOLD_BF16) || count < 512 || cJSON_IsNull(rounding) ||
-        (!rounding && opgold_says_(opgold_field_(walk->manifest, "settings"), "profile", "relaxed")))
-        return OPGOLD_NEAREST_;
-    const unsigned char *values = opgold_stored_(walk, stored, "value", 2 * count);
-    const unsigned char *marks = opgold_stored_(walk, rounding, "marks", count);
-    const unsigned char *parts = opgold_stored_(walk, rounding, "parts", 2 * count);
-    if (rounding && !(marks && (parts || cJSON_IsNull(opgold_field_(rounding, "parts"))))) return OPGOLD_BAD_MARKS_;
-    for (size_t i = 0; parts && i < count; i++)
-        if ((size_t)opgold_u16_(parts, i) >= slabs) slabs = (size_t)opgold_u16_(parts, i) + 1;
-    opgold_tally_ *tallies = (opgold_tally_ *)opgold_held_(calloc(slabs, sizeof *tallies));
-    int infinity = (int)opgold_type_of_(output->dtype)->largest + 1, side = OPGOLD_NEAREST_;
-    for (size_t i = 0; i < count; i++) {
-        int got = opgold_u16_(opgold_place_(output, i), 0) & 0x7fff, value = opgold_u16_(values, i) & 0x7fff;
-        opgold_tally_ *tally = &tallies[parts ? opgold_u16_(parts, i) : 0];
-        if (got != value && got <= infinity && value <= infinity) tally->misses[got > value]++;
-        opgold_tally_up_(tally, got, value, marks ? marks[i] : 0);
+/* An output that leans, in a set without marks, leaves the case in doubt. */
+static inline bool opgold_is_truncated_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
+    if ((output->dtype != OPGOLD_F16 && output->dtype != OPGOLD_BF16) || slab->count < 512 || !slab->may_be_truncated)
+        return false;
+    opgold_tally_ tally;
+    memset(&tally, 0, sizeof tally);
+    int infinity = (int)opgold_type_of_(output->dtype)->largest + 1;
+    for (size_t number = 0; number < slab->count; number++) {
+        size_t i = opgold_index_(slab, number);
+        int got = opgold_magnitude_(output, i), value = opgold_magnitude_(&slab->value, i);
+        if (got != value && got <= infinity && value <= infinity) tally.misses[got > value]++;
+        opgold_tally_up_(&tally, got, value, slab->marks ? slab->marks[i] : 0);
     }
-    for (size_t slab = 0; slab < slabs && side < 0; slab++) side = opgold_side_(&tallies[slab], marks != NULL);
-    free(tallies);
-    return side < 0 || marks ? side : (int)OPGOLD_DOUBTFUL_;
+    int side = opgold_side_(&tally, slab->marks != NULL);
+    walk->is_case_in_doubt |= side >= 0 && !slab->marks;
+    return side >= 0 && slab->marks &&
+           opgold_verdict_(walk, OPGOLD_FAIL_, "value: %s is rounded %s zero, not to the nearest", slab->value.name,
+                           side ? "away from" : "towards");
+}
+
+/* At a finite number, of a float or complex type. */
+static inline double opgold_half_ulp_(opgold_dtype dtype, double x) {
+    size_t width = opgold_width_(dtype);
+    int exponent_bits = width == 8 ? 11 : width == 4 ? 8 : opgold_type_of_(dtype)->exponent_bits;
+    int fraction_bits = width == 8 ? 52 : width == 4 ? 23 : opgold_type_of_(dtype)->fraction_bits;
+    int least = 2 - (1 << (exponent_bits - 1));
+    return ldexp(1, (fabs(x) < ldexp(1, least) ? least : ilogb(x)) - fraction_bits) / 2;
+}
+
+static inline double opgold_centre_(const opgold_slab_ *slab, size_t number) {
+    if (slab->centre.data) return opgold_get(&slab->centre, number);
+    return opgold_get(&slab->value, opgold_index_(slab, number));
+}
+
+static inline bool opgold_is_imprecise_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
+    double largest = 0, squares = 0, shared = 0, signals = 0, furthest = -1;
+    size_t worst = 0;
+    if (!slab->scale.data) return false;
+    for (size_t number = 0; number < slab->count; number++) {
+        size_t i = opgold_index_(slab, number);
+        double got = opgold_get(output, i), centre = opgold_centre_(slab, number);
+        double scale = opgold_get(&slab->scale, number), error = got - centre;
+        if (!(scale < INFINITY)) continue;
+        if (!isfinite(got))
+            return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: number %zu of %s: got %g, expected %.17g",
+                                   isnan(got) ? "nan" : "inf", i, slab->value.name, got, centre);
+        double ratio = fmax(fabs(error) - opgold_half_ulp_(output->dtype, got), 0) / scale;
+        double doubt = scale + opgold_half_ulp_(output->dtype, centre), signal = centre / doubt;
+        if (ratio > largest || (largest == 0 && fabs(error) / scale > furthest))
+            largest = ratio, furthest = fabs(error) / scale, worst = number;
+        squares += ratio * ratio;
+        shared += signal * (error / doubt);
+        signals += signal * signal;
+    }
+    const char *subject = "the error is", *measure = "the expected noise";
+    double times = largest;
+    if (squares > slab->squares) {
+        subject = "on average the error is", times = sqrt(squares / (double)slab->count);
+    } else if (!(largest > slab->largest)) {
+        subject = "the error that the elements share is", measure = "the most that noise explains";
+        times = fabs(shared) / fmax(signals, 1) / slab->slope;
+        if (!(times > 1)) return false;
+    }
+    size_t i = opgold_index_(slab, worst);
+    double centre = opgold_centre_(slab, worst);
+    return opgold_verdict_(walk, OPGOLD_FAIL_,
+                           "imprecise: number %zu of %s: got %.17g, expected %.17g; %s %.3g times %s", i,
+                           slab->value.name, opgold_get(output, i), centre, subject, times, measure);
+}
+
+/* Of an answer that has as many outputs as `outputs` lists. Each slab in turn meets every test. */
+static inline bool opgold_judge_outputs_(opgold_walk_ *walk, const cJSON *outputs) {
+    const opgold_test_ tests[] = {opgold_misfits_, opgold_is_outside_, opgold_is_truncated_, opgold_is_imprecise_};
+    int slabs = opgold_slab_count_(outputs->child);
+    walk->is_case_in_doubt = false;
+    for (int number = 0; number < slabs; number++) {
+        for (size_t test = 0; test < sizeof tests / sizeof *tests; test++) {
+            opgold_tensor **got = walk->answer.outputs_;
+            for (const cJSON *output = outputs->child; output; output = output->next) {
+                opgold_slab_ slab;
+                if (opgold_slab_count_(output) != slabs || !opgold_load_slab_(walk, output, number, &slab))
+                    return opgold_invalid_case_(walk);
+                if (tests[test](walk, &slab, *got++)) return true;
+            }
+        }
+    }
+    walk->is_in_doubt |= walk->is_case_in_doubt;
+    if (walk->is_case_in_doubt)
+        return opgold_verdict_(walk, OPGOLD_DEFERRED_, "it may be truncated; only `opgold golden verify` can judge it");
+    bool is_too_wide = cJSON_IsTrue(opgold_field_(walk->entry, "unjudged"));
+    return opgold_verdict_(walk, is_too_wide ? OPGOLD_UNJUDGED_ : OPGOLD_PASS_, "too much of it could be anything");
 }
 
 static inline bool opgold_judge_(opgold_walk_ *walk) {
     const opgold_answer *answer = &walk->answer;
-    const cJSON *entry = walk->entry, *outputs = opgold_field_(entry, "outputs"), *output;
+    const cJSON *entry = walk->entry, *outputs = opgold_field_(entry, "outputs");
     bool is_invalid = opgold_says_(entry, "judge", "refusal"), needs_python = opgold_says_(entry, "judge", "verify");
-    size_t wanted = (size_t)cJSON_GetArraySize(outputs), position = 0;
+    size_t wanted = (size_t)cJSON_GetArraySize(outputs);
     if (!(is_invalid || needs_python || opgold_says_(entry, "judge", "intervals")) || !cJSON_IsArray(outputs) ||
         !cJSON_IsBool(opgold_field_(entry, "unjudged")))
         return opgold_invalid_case_(walk);
@@ -689,26 +829,7 @@ static inline bool opgold_judge_(opgold_walk_ *walk) {
     if (answer->count_ != wanted)
         return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: got %zu outputs, not %zu",
                                answer->count_ < wanted ? "missing" : "shape", answer->count_, wanted);
-    cJSON_ArrayForEach(output, outputs) {
-        opgold_interval_ interval;
-        if (!opgold_load_interval_(walk, output, &interval)) return opgold_invalid_case_(walk);
-        if (opgold_fails_(walk, &interval, answer->outputs_[position++])) return true;
-    }
-    bool is_doubtful = false;
-    position = 0;
-    cJSON_ArrayForEach(output, outputs) {
-        int how = opgold_rounding_(walk, output, answer->outputs_[position++]);
-        if (how == OPGOLD_BAD_MARKS_) return opgold_invalid_case_(walk);
-        if (how == OPGOLD_TOWARDS_ || how == OPGOLD_AWAY_)
-            return opgold_verdict_(walk, OPGOLD_FAIL_, "value: %s is rounded %s zero, not to the nearest",
-                                   opgold_text_(output, "name"), how == OPGOLD_AWAY_ ? "away from" : "towards");
-        is_doubtful |= how == OPGOLD_DOUBTFUL_;
-    }
-    walk->is_in_doubt |= is_doubtful;
-    if (is_doubtful)
-        return opgold_verdict_(walk, OPGOLD_DEFERRED_, "it may be truncated; only `opgold golden verify` can judge it");
-    bool is_too_wide = cJSON_IsTrue(opgold_field_(entry, "unjudged"));
-    return opgold_verdict_(walk, is_too_wide ? OPGOLD_UNJUDGED_ : OPGOLD_PASS_, "zeros would pass too");
+    return opgold_judge_outputs_(walk, outputs);
 }
 
 /* ---- OUTPUTS folders ---- */
@@ -778,7 +899,7 @@ static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, con
                                        size_t left) {
     const cJSON *outputs = opgold_field_(line, "outputs"), *item;
     const char *error = opgold_text_(line, "error"), *kind = opgold_text_(line, "kind");
-    if (!opgold_has_format_(line, path)) return false;
+    if (!opgold_has_format_(line, path, 1)) return false;
     if (!opgold_says_(line, "set", opgold_text_(walk->manifest, "id")) || !opgold_says_(line, "case", walk->call.id))
         return opgold_cannot_("read", path, "it was made from another golden set, or answers another case");
     if (cJSON_IsTrue(opgold_field_(line, "defined"))) walk->is_op_required = true;

@@ -13,6 +13,8 @@ use crate::goldens::{cannot_read, Judge};
 use crate::judge::failure;
 use crate::{answer, json, serve, Answer, Case, Golden, Goldens, Result, Verdict};
 
+const ANSWER_FORMAT: u64 = 1;
+
 const BAD_USAGE: u8 = 2;
 
 /// The verdicts on a set. It prints the cases that did not pass, of the unsupported only the first, and the counts.
@@ -145,7 +147,7 @@ pub fn run(goldens: &Goldens, outputs: &Path, backend: &str, mut kernel: impl Fn
     prepare(outputs).map_err(cannot_write)?;
     for (number, golden) in goldens.cases().enumerate() {
         let case = golden?.case;
-        let line = json!({"format": 1, "set": goldens.id(), "case": case.id, "backend": backend});
+        let line = json!({"format": ANSWER_FORMAT, "set": goldens.id(), "case": case.id, "backend": backend});
         let (mut bytes, draft) = (Vec::new(), outputs.join(".opgold-draft"));
         answer::write(&mut bytes, line, &case.put_to(&mut kernel))?;
         fs::write(&draft, bytes)
@@ -162,7 +164,7 @@ fn judge_file(path: &Path, set: &str, golden: &Golden, required: &mut BTreeSet<S
     }
     let mut file = BufReader::new(File::open(path)?);
     let Some(line) = json::read_line(&mut file)? else { return missing() };
-    json::require_format(&line)?;
+    json::require_format(&line, ANSWER_FORMAT)?;
     if line["set"] != set || line["case"] != golden.case.id {
         return Err("it was made from another golden set, or answers another case".into());
     }

@@ -99,6 +99,14 @@ impl DType {
         matches!(self, F32 | F64) || self.narrow().is_some()
     }
 
+    /// Of a float or complex type, at a finite number.
+    pub(crate) fn half_ulp(self, x: f64) -> f64 {
+        let wide = if self.real() == F64 { (-1022, 52) } else { (-126, 23) };
+        let (least, fraction_bits) = self.narrow().map_or(wide, |narrow| (narrow.least_exponent(), narrow.fraction_bits));
+        let exponent = ((x.abs().to_bits() >> 52) as i32 - 1023).max(least);
+        power_of_two(exponent) * power_of_two(-fraction_bits) / 2.0
+    }
+
     fn narrow(self) -> Option<Narrow> {
         let (exponent_bits, fraction_bits, largest, has_infinity) = match self {
             F16 => (5, 10, 0x7bff, true),

@@ -8,8 +8,10 @@ use serde_json::Value;
 
 use crate::judge::failure;
 use crate::rounding::{Finding, Rounding};
+use crate::slab::Slab;
 use crate::{json, Answer, Case, Error, Interval, Refusal, Result, Tensor, Verdict};
 
+const FORMAT: u64 = 2;
 const MOST_MANIFEST_BYTES: u64 = 1 << 28;
 
 pub(crate) fn cannot_read(path: &Path) -> impl FnOnce(Error) -> Error + '_ {
@@ -34,6 +36,8 @@ pub struct Golden {
     pub case: Case,
     pub intervals: Vec<Interval>,
     roundings: Vec<Rounding>,
+    /// For each output. All have the same number.
+    slabs: Vec<Vec<Slab>>,
     pub(crate) dtype: String,
     pub(crate) judge: Judge,
     unjudged: bool,
@@ -53,33 +57,42 @@ impl Golden {
         if got != wanted {
             return failure(if got < wanted { "missing" } else { "shape" }, format!("got {got} outputs, not {wanted}"));
         }
-        let fault = self.intervals.iter().zip(outputs).find_map(|(interval, output)| interval.fault_in(output));
-        let fault = fault.or_else(|| self.by_rounding(outputs));
-        fault.unwrap_or(if self.unjudged { Verdict::Unjudged } else { Verdict::Pass })
+        let misfit = self.intervals.iter().zip(outputs).find_map(|(interval, output)| interval.misfit(output));
+        let mut is_in_doubt = false;
+        let mut slabs = 0..self.slabs.first().map_or(0, Vec::len);
+        match misfit.or_else(|| slabs.find_map(|slab| self.fault_in(slab, outputs, &mut is_in_doubt))) {
+            Some(fault) => fault,
+            None if is_in_doubt => Verdict::Deferred,
+            None if self.unjudged => Verdict::Unjudged,
+            None => Verdict::Pass,
+        }
     }
 
-    fn by_rounding(&self, outputs: &[Tensor]) -> Option<Verdict> {
-        let mut verdict = None;
-        for ((interval, rounding), output) in self.intervals.iter().zip(&self.roundings).zip(outputs) {
-            let how = match rounding.finding(output, &interval.value) {
-                Some(Finding::Towards) => "towards",
-                Some(Finding::Away) => "away from",
-                Some(Finding::Doubtful) => {
-                    verdict = Some(Verdict::Deferred);
-                    continue;
+    /// Every test of one slab, in order. An output that leans, in a set without marks, leaves the case in doubt.
+    fn fault_in(&self, slab: usize, outputs: &[Tensor], is_in_doubt: &mut bool) -> Option<Verdict> {
+        let indices: Vec<_> = self.slabs.iter().map(|slabs| slabs[slab].indices()).collect();
+        let outside = |n: usize| self.intervals[n].outside(&outputs[n], &indices[n]);
+        let truncated = |n: usize| {
+            let how = match self.roundings[n].finding(&outputs[n], &self.intervals[n].value, &indices[n])? {
+                Finding::Towards => "towards",
+                Finding::Away => "away from",
+                Finding::Doubtful => {
+                    *is_in_doubt = true;
+                    return None;
                 }
-                None => continue,
             };
-            return Some(failure("value", format!("{} is rounded {how} zero, not to the nearest", interval.name)));
-        }
-        verdict
+            Some(failure("value", format!("{} is rounded {how} zero, not to the nearest", self.intervals[n].name)))
+        };
+        let imprecise = |n: usize| {
+            let noise = self.slabs[n][slab].noise.as_ref()?;
+            noise.fault_in(&outputs[n], &self.intervals[n], &indices[n])
+        };
+        let each = || 0..outputs.len();
+        each().find_map(outside).or_else(|| each().find_map(truncated)).or_else(|| each().find_map(imprecise))
     }
 
     fn described(entry: &Value, data: &[u8], is_relaxed: bool) -> Result<Golden> {
-        let bytes = |object: &Value, key: &str, count: usize| -> Result<Vec<u8>> {
-            let rest = data.get(json::count(object, key)?..);
-            Ok(rest.and_then(|rest| rest.get(..count)).ok_or("a tensor lies past the end of its file")?.to_vec())
-        };
+        let bytes = |object: &Value, key: &str, count: usize| json::stored(data, object, key, count);
         let interval = |output: &Value| {
             let tensor = |key| -> Result<Tensor> {
                 Ok(Tensor::described(output, |count| bytes(output, key, count).map(Some))?.expect("it was read"))
@@ -89,24 +102,25 @@ impl Golden {
             let flags = if output["flags"].is_null() { vec![0; numbers] } else { bytes(output, "flags", numbers)? };
             Ok(Interval { name: json::text(output, "name")?.to_owned(), value, lo, hi, flags })
         };
-        let rounding = |output: &Value| {
-            let numbers = json::count(output, "bytes")? / 2;
-            Ok(match output.get("rounding") {
+        let rounding = |(output, interval): (&Value, &Interval)| {
+            Ok(match output.get("marks") {
                 None if !is_relaxed => Rounding::Unstated,
                 None | Some(Value::Null) => Rounding::Untested,
-                Some(stored) => {
-                    let marks = bytes(stored, "marks", numbers)?;
-                    let is_whole = stored["parts"].is_null();
-                    let parts = if is_whole { vec![0; 2 * numbers] } else { bytes(stored, "parts", 2 * numbers)? };
-                    let parts = parts.chunks_exact(2).map(|pair| u16::from_le_bytes([pair[0], pair[1]])).collect();
-                    Rounding::Marked { marks, parts }
-                }
+                Some(_) => Rounding::Marked(bytes(output, "marks", interval.flags.len())?),
             })
         };
+        let outputs = json::list(entry, "outputs")?;
+        let intervals: Vec<_> = outputs.iter().map(interval).collect::<Result<_>>()?;
+        let pairs = || outputs.iter().zip(&intervals);
+        let slabs: Vec<_> = pairs().map(|(y, interval)| Slab::all_of(y, &interval.value, data)).collect::<Result<_>>()?;
+        if slabs.iter().any(|own| own.len() != slabs[0].len()) {
+            return Err("its outputs differ in their number of slabs".into());
+        }
         Ok(Golden {
             case: Case::described(entry, |input| bytes(input, "at", json::count(input, "bytes")?))?,
-            intervals: json::list(entry, "outputs")?.iter().map(interval).collect::<Result<_>>()?,
-            roundings: json::list(entry, "outputs")?.iter().map(rounding).collect::<Result<_>>()?,
+            roundings: pairs().map(rounding).collect::<Result<_>>()?,
+            intervals,
+            slabs,
             dtype: entry["dtype"].as_str().unwrap_or_default().to_owned(),
             judge: match json::text(entry, "judge")? {
                 "intervals" => Judge::Intervals,
@@ -167,7 +181,7 @@ impl Goldens {
             return Err(format!("it is larger than {MOST_MANIFEST_BYTES} bytes").into());
         }
         let manifest: Value = serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
-        json::require_format(&manifest)?;
+        json::require_format(&manifest, FORMAT)?;
         json::text(&manifest, "id")?;
         let entries = json::list(&manifest, "cases")?;
         if entries.is_empty() {

@@ -1,12 +1,12 @@
 //! Read fields of JSON objects, with errors that name them.
 
 use std::io::{BufRead, Read};
+use std::ops::Range;
 
 use serde_json::Value;
 
 use crate::Result;
 
-const FORMAT: u64 = 1;
 const MOST_LINE_BYTES: u64 = 1 << 20;
 const MOST_RANK: usize = 32;
 
@@ -42,10 +42,31 @@ pub fn strides(object: &Value) -> Result<Vec<isize>> {
     field(object, "strides", |value| value.as_array()?.iter().map(|stride| stride.as_i64()?.try_into().ok()).collect())
 }
 
-pub fn require_format(object: &Value) -> Result<()> {
+/// A positive number, or `null` for no limit.
+pub fn limit(object: &Value, key: &str) -> Result<f64> {
+    let is_null = object.get(key).is_some_and(Value::is_null);
+    field(object, key, |value| value.as_f64().filter(|&limit| limit > 0.0).or(is_null.then_some(f64::INFINITY)))
+}
+
+/// A list that may be absent or `null`.
+pub fn optional_list<'a>(object: &'a Value, key: &str) -> Result<&'a [Value]> {
+    Ok(if object[key].is_null() { &[] } else { list(object, key)? })
+}
+
+pub fn range(ends: &Value) -> Option<Range<usize>> {
+    Some(as_count(&ends[0])?..as_count(&ends[1])?)
+}
+
+/// So many bytes of a data file, at the position that `key` gives.
+pub fn stored(data: &[u8], object: &Value, key: &str, bytes: usize) -> Result<Vec<u8>> {
+    let rest = data.get(count(object, key)?..);
+    Ok(rest.and_then(|rest| rest.get(..bytes)).ok_or("a tensor lies past the end of its file")?.to_vec())
+}
+
+pub fn require_format(object: &Value, newest: u64) -> Result<()> {
     match &object["format"] {
-        stated if *stated == FORMAT => Ok(()),
-        stated => Err(format!("it has format {stated}, and this crate reads up to {FORMAT}").into()),
+        stated if (1..=newest).any(|known| *stated == known) => Ok(()),
+        stated => Err(format!("it has format {stated}, and this crate reads up to {newest}").into()),
     }
 }
 

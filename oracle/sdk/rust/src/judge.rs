@@ -16,7 +16,7 @@ pub enum Verdict {
         detail: String,
     },
     Unsupported(String),
-    /// Nothing failed, but the intervals are so wide that zeros would pass too.
+    /// Nothing failed, but too many of its elements could be anything.
     Unjudged,
     /// Only `opgold golden verify` can judge it: the op has several right answers, or the output may be truncated.
     Deferred,
@@ -48,7 +48,7 @@ fn allows(got: f64, value: f64, lo: f64, hi: f64, flags: u8) -> bool {
         || (has(NEGATIVE_INFINITY) && got == f64::NEG_INFINITY)
 }
 
-fn kind_of(got: f64, value: f64) -> &'static str {
+pub(crate) fn kind_of(got: f64, value: f64) -> &'static str {
     match [got, value] {
         pair if pair.iter().any(|number| number.is_nan()) => "nan",
         pair if pair.iter().any(|number| number.is_infinite()) => "inf",
@@ -59,7 +59,12 @@ fn kind_of(got: f64, value: f64) -> &'static str {
 
 impl Interval {
     /// Why `got` is not allowed: its shape, its dtype, or its first number that lies outside.
+    /// It knows nothing of truncation or noise, which [`Golden::judge`](crate::Golden::judge) tests too.
     pub fn fault_in(&self, got: &Tensor) -> Option<Verdict> {
+        self.misfit(got).or_else(|| self.outside(got, &(0..self.flags.len()).collect::<Vec<_>>()))
+    }
+
+    pub(crate) fn misfit(&self, got: &Tensor) -> Option<Verdict> {
         let (name, wanted) = (&self.name, &self.value);
         if got.shape != wanted.shape {
             return Some(failure("shape", format!("{name} has shape {:?}, expected {:?}", got.shape, wanted.shape)));
@@ -68,19 +73,23 @@ impl Interval {
             let (got, wanted) = (got.dtype.name(), wanted.dtype.name());
             return Some(failure("dtype", format!("{name} has dtype {got}, expected {wanted}")));
         }
-        if !got.is_whole() {
-            return Some(failure("error", format!("the bytes of {name} do not fit its shape")));
-        }
-        let tensors = [got, wanted, &self.lo, &self.hi];
+        (!got.is_whole()).then(|| failure("error", format!("the bytes of {name} do not fit its shape")))
+    }
+
+    /// The first of these numbers that is not allowed, in an output that fits.
+    pub(crate) fn outside(&self, got: &Tensor, indices: &[usize]) -> Option<Verdict> {
+        let tensors = [got, &self.value, &self.lo, &self.hi].map(|tensor| tensor.gathered(indices));
+        let tensors = tensors.each_ref();
         let (kind, i, [got, value, lo, hi]) = if got.dtype.real().is_float() {
             let [got, value, lo, hi] = tensors.map(Tensor::floats);
-            let i = (0..got.len()).find(|&i| !allows(got[i], value[i], lo[i], hi[i], self.flags[i]))?;
+            let i = (0..got.len()).find(|&i| !allows(got[i], value[i], lo[i], hi[i], self.flags[indices[i]]))?;
             (kind_of(got[i], value[i]), i, [got, value, lo, hi].map(|numbers| format!("{:?}", numbers[i])))
         } else {
             let [got, value, lo, hi] = tensors.map(Tensor::integers);
             let i = (0..got.len()).find(|&i| got[i] < lo[i] || got[i] > hi[i])?;
             ("value", i, [got, value, lo, hi].map(|numbers| numbers[i].to_string()))
         };
+        let (i, name) = (indices[i], &self.name);
         Some(failure(kind, format!("number {i} of {name}: got {got}, expected {value}, allowed [{lo}, {hi}]")))
     }
 }

@@ -10,7 +10,9 @@ mod dtype;
 mod goldens;
 mod json;
 mod judge;
+mod noise;
 mod rounding;
+mod slab;
 mod tensor;
 
 pub use answer::{Answer, Refusal};

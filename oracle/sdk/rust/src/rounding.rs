@@ -1,7 +1,5 @@
 //! Recognize a 16-bit output that is truncated, or rounded away from zero, though it is inside its intervals.
 
-use std::collections::BTreeMap;
-
 use crate::{DType, Tensor};
 
 const FEWEST_ELEMENTS: usize = 512;
@@ -10,12 +8,12 @@ const AGREEING_PERCENT: usize = 95;
 const WITNESS: u8 = 1;
 const INFINITY_OF: [(DType, i32); 2] = [(DType::F16, 0x7c00), (DType::BF16, 0x7f80)];
 
-/// What a set says of one output's rounding.
+/// What a set says of the rounding of one output.
 #[derive(Clone, Debug)]
 pub(crate) enum Rounding {
     Unstated,
     Untested,
-    Marked { marks: Vec<u8>, parts: Vec<u16> },
+    Marked(Vec<u8>),
 }
 
 pub(crate) enum Finding {
@@ -28,8 +26,8 @@ pub(crate) enum Finding {
 /// An element's magnitude and that of its true value, as their bits, with its marks.
 type Element = (i32, i32, u8);
 
-fn magnitudes(tensor: &Tensor) -> impl Iterator<Item = i32> + '_ {
-    tensor.bytes.chunks_exact(2).map(|pair| i32::from(u16::from_le_bytes([pair[0], pair[1]]) & 0x7fff))
+fn magnitude(tensor: &Tensor, index: usize) -> i32 {
+    i32::from(u16::from_le_bytes([tensor.bytes[2 * index], tensor.bytes[2 * index + 1]]) & 0x7fff)
 }
 
 fn is_most(count: usize, total: usize) -> bool {
@@ -55,26 +53,19 @@ fn agrees(elements: &[Element], side: i32) -> bool {
 }
 
 impl Rounding {
-    /// `got` has the dtype and shape of `value`.
-    pub(crate) fn finding(&self, got: &Tensor, value: &Tensor) -> Option<Finding> {
+    /// Of the slab that has these elements. `got` has the dtype and shape of `value`.
+    pub(crate) fn finding(&self, got: &Tensor, value: &Tensor, indices: &[usize]) -> Option<Finding> {
         let (_, infinity) = *INFINITY_OF.iter().find(|(dtype, _)| *dtype == got.dtype)?;
-        if got.bytes.len() / 2 < FEWEST_ELEMENTS {
-            return None;
-        }
-        let pairs = magnitudes(got).zip(magnitudes(value));
-        let (marks, parts) = match self {
+        let marks = match self {
+            Rounding::Marked(marks) => Some(marks),
+            Rounding::Unstated => None,
             Rounding::Untested => return None,
-            Rounding::Unstated => {
-                let elements: Vec<_> = pairs.map(|(got, value)| (got, value, 0)).collect();
-                return lean(&elements, infinity).map(|_| Finding::Doubtful);
-            }
-            Rounding::Marked { marks, parts } => (marks, parts),
         };
-        let mut slabs: BTreeMap<u16, Vec<Element>> = BTreeMap::new();
-        for (i, (got, value)) in pairs.enumerate() {
-            slabs.entry(parts[i]).or_default().push((got, value, marks[i]));
+        let element = |&i: &usize| (magnitude(got, i), magnitude(value, i), marks.map_or(0, |marks| marks[i]));
+        let elements: Vec<Element> = indices.iter().map(element).collect();
+        match lean(&elements, infinity).filter(|_| elements.len() >= FEWEST_ELEMENTS)? {
+            _ if marks.is_none() => Some(Finding::Doubtful),
+            side => agrees(&elements, side).then_some(if side < 0 { Finding::Towards } else { Finding::Away }),
         }
-        let side = slabs.values().find_map(|slab| lean(slab, infinity).filter(|&side| agrees(slab, side)))?;
-        Some(if side < 0 { Finding::Towards } else { Finding::Away })
     }
 }

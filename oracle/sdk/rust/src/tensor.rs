@@ -37,6 +37,13 @@ impl Tensor {
         self.bytes.len() == self.shape.iter().product::<usize>() * self.dtype.size()
     }
 
+    /// The numbers at these row-major indices, as a vector of the real type.
+    pub(crate) fn gathered(&self, indices: &[usize]) -> Tensor {
+        let dtype = self.dtype.real();
+        let bytes = indices.iter().flat_map(|index| &self.bytes[index * dtype.size()..][..dtype.size()]);
+        Tensor { dtype, shape: vec![indices.len()], bytes: bytes.copied().collect() }
+    }
+
     /// The tensor that a JSON object describes. `None` if `read` finds too few bytes.
     pub(crate) fn described(
         object: &Value,

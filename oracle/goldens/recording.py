@@ -16,9 +16,10 @@ from opgold.oracle.judging.expectation import Piece, with_true_values
 from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.truncation import is_tested, marks_of
 from opgold.oracle.judging.verdict import PASS, Verdict, comparable
+from opgold.oracle.programs.fused import Chain, first_ambiguous
 from opgold.oracle.running.trial import Trial
 from opgold.reference.arithmetic.interval import ZERO, Interval
-from opgold.spec.call import Call
+from opgold.spec.call import UNKNOWN, Call
 from opgold.spec.dtypes import DTYPES, Array, Kind, Shape, dtype_of
 from opgold.spec.regions import Region, whole
 
@@ -40,6 +41,13 @@ class Record:
 
 
 Keep = Callable[[str, Tensor], int]
+
+
+def _has_several_answers(call: Call) -> bool:
+    """A fused function has a judge, which it needs only if a step has a choice, or its shapes depend on the data."""
+    if isinstance(call.op, Chain):
+        return bool(first_ambiguous(call.op.code_for(call))) or any(UNKNOWN in y.shape for y in call.outputs)
+    return bool(call.op.judge)
 
 
 def _joined(call: Call, position: int, parts: list[Array], pieces: list[Piece], dtype: DTypeLike) -> Array:
@@ -91,7 +99,7 @@ def _output(call: Call, pieces: list[Piece], intervals: list[Interval], position
     )
     allowed = keep(f"output{position}.flags", Tensor("u8", flags.shape, flags.tobytes())) if flags.any() else None
     output = StoredOutput(dtype.name, shape, bounds[0].nbytes, call.output_names[position], value, lo, hi, allowed)
-    if call.op.judge:  # Only Python judges it, and works out what it needs.
+    if _has_several_answers(call):  # Only Python judges it, and works out what it needs.
         return output
     if len(pieces) > 1:
         output.slabs = tuple(_ends(piece.regions[position], shape) for piece in pieces)
@@ -141,6 +149,7 @@ def record(trial: Trial) -> Record:
         inputs.append(StoredInput(**asdict(each), at=keep(f"input{position}", flat), layout=layout))
 
     outputs, best = _outputs(call, trial.pieces, keep) if call else ([], PASS)
+    needs_python = call is not None and _has_several_answers(call)
     entry = Entry(
         case=case.id,
         op=request.op,
@@ -149,10 +158,10 @@ def record(trial: Trial) -> Record:
         given=attributes_to_json(case.recipe.attrs),
         inputs=inputs,
         outputs=outputs,
-        judge="refusal" if call is None else "verify" if call.op.judge else "intervals",
+        judge="refusal" if call is None else "verify" if needs_python else "intervals",
         unjudged=best.status == "unjudged",
         file="",
         judged=best.accuracy and best.accuracy.judged,
-        profile=trial.profiles.of(call.op) if call and call.op.judge else None,
+        profile=trial.profiles.of(call.op) if call and needs_python else None,
     )
     return Record(entry, list(indices), labels, _format(entry, trial.pieces))

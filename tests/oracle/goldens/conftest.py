@@ -6,14 +6,21 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from noisy_kernels import SUBJECTS
 
 from opgold._checks import selection_of, settings_of
+from opgold._fused import with_functions
+from opgold.oracle.cases.case import build
+from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.shards import shard_of
 from opgold.oracle.goldens.manifest import SetId
 from opgold.oracle.goldens.reading import GoldenSet
 from opgold.oracle.goldens.running import run_goldens
 from opgold.oracle.goldens.verifying import verify_goldens
 from opgold.oracle.goldens.writing import write_goldens
+from opgold.oracle.running.hosts import InProcess
+from opgold.oracle.running.trial import Trial
+from small_cases import limit_slabs
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures/format1"
 
@@ -39,6 +46,18 @@ class Golden:
     @staticmethod
     def manifest(folder):
         return json.loads((folder / "manifest.json").read_bytes())
+
+    @staticmethod
+    def as_the_release_wrote_it(folder, copy):
+        """A copy of a set without what the tests for truncation and noise need."""
+        shutil.copytree(folder, copy)
+        manifest, set_id = Golden.manifest(folder), SetId()
+        for case in manifest["cases"]:
+            case.pop("judged", None)
+            case["outputs"] = [{key: y[key] for key in y.keys() - {"slabs", "marks", "noise"}} for y in case["outputs"]]
+            set_id.add(json.dumps(case).encode())
+        (copy / "manifest.json").write_text(json.dumps({**manifest, "format": 1, "id": str(set_id)}))
+        return copy
 
     @staticmethod
     def contents(folder):
@@ -69,14 +88,32 @@ def stored(tmp_path, format_1):
 
 @pytest.fixture(scope="session")
 def norms(tmp_path_factory):
-    """A set of 16-bit `rms_norm` cases, some of several slabs, and the same without `rounding`, as 0.1.0 wrote it."""
+    """A set of 16-bit `rms_norm` cases, some of several slabs, and the same as 0.1.0 wrote it."""
     shapes = [{"x": [rows, 512], "weight": [512]} for rows in (4, 140)]
     cases = [{"op": "rms_norm", "dtype": "bf16", "shapes": each, "attrs": {"eps": 1e-6}} for each in shapes]
     Golden.write(marked := tmp_path_factory.mktemp("marked"), ["rms_norm"], ["bf16"], cases=cases)
-    unmarked = shutil.copytree(marked, tmp_path_factory.mktemp("unmarked") / "set")
-    manifest, set_id = Golden.manifest(marked), SetId()
-    for case in manifest["cases"]:
-        case["outputs"][0].pop("rounding", None)
-        set_id.add(json.dumps(case).encode())
-    (unmarked / "manifest.json").write_text(json.dumps({**manifest, "id": str(set_id)}))
+    unmarked = Golden.as_the_release_wrote_it(marked, tmp_path_factory.mktemp("unmarked") / "set")
     return SimpleNamespace(cases=cases, marked=marked, unmarked=unmarked)
+
+
+@pytest.fixture(scope="session", params=SUBJECTS)
+def noisy(request, tmp_path_factory):
+    """A set, with the answers of each of its subject's kernels and the verdicts that `check` gives them."""
+    subject, root = SUBJECTS[request.param], tmp_path_factory.mktemp("noisy")
+    name = subject.op
+    if callable(name):
+        _, (name,) = with_functions(name, [name], subject.shapes)
+    cases = [{"op": name, "shapes": subject.shapes}]
+    with pytest.MonkeyPatch.context() as patch:
+        if subject.slab_elements:
+            limit_slabs(patch, subject.slab_elements)
+        Golden.write(root / "set", [name], [subject.dtype], cases=cases)
+        settings = settings_of("standard", "quick", 0, None, 60, cases=cases)
+        recipes = settings.recipes((name, subject.dtype), Kernel(settings.scope.claim(name)))
+        trials = [Trial(build(recipe), settings.profiles) for recipe in recipes]
+        verdicts = {}
+        for fault, kernel in subject.kernels.items():
+            Golden.run(root / "set", {name: kernel}, root / fault)
+            answers = InProcess({name: kernel}).ask([trial.case for trial in trials])
+            verdicts[fault] = {t.case.id: t.verdict(answer) for t, answer in zip(trials, answers, strict=True)}
+    return SimpleNamespace(subject=subject, name=name, cases=cases, root=root, folder=root / "set", verdicts=verdicts)

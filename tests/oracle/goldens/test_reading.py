@@ -63,8 +63,9 @@ def nested(depth):
     return [nested(depth - 1)] if depth else 0
 
 
+NOISE = {"centre": None, "scale": 0, "largest": 1, "squares": 1, "slope": None}
 FAULTS = {
-    "has format 2": lambda m: m.update(format=2, cases={}),
+    "has format 3": lambda m: m.update(format=3, cases={}),
     "missing required field `format`": lambda m: m.pop("format"),
     "holds no cases": lambda m: m.update(cases=[]),
     "points outside": lambda m: m["files"].update({"../a-0123456789ab.safetensors": m["files"][first(m)["file"]]}),
@@ -73,6 +74,10 @@ FAULTS = {
     "reaches outside its buffer": lambda m: first(m)["inputs"][0].update(offset=1000),
     "more than 268,435,456": lambda m: first(m)["inputs"][0].update(shape=[1 << 30], strides=[0]),
     "bytes, not": lambda m: first(m)["outputs"][0].update(shape=[1 << 30]),
+    "a slab does not fit": lambda m: first(m)["outputs"][0].update(slabs=[[[0, 1], [0, 2]]]),
+    "the noise does not fit": lambda m: first(m)["outputs"][0].update(noise=[NOISE, NOISE]),
+    "a tensor lies past": lambda m: first(m)["outputs"][0].update(noise=[{**NOISE, "scale": 1 << 39}]),
+    "float` > 0": lambda m: first(m)["outputs"][0].update(noise=[{**NOISE, "slope": 0}]),
     "nests deeper than 16": lambda m: first(m)["given"].update(dim=nested(17)),
     "longer than 1,048,576": lambda m: first(m).update(case="x" * (1 << 20)),
     "damaged or was edited": lambda m: m["cases"].pop(),
@@ -134,7 +139,7 @@ def test_outputs_of_another_set_are_refused(golden, format_1, tmp_path):
 @pytest.fixture(scope="module")
 def small(golden, tmp_path_factory):
     root = tmp_path_factory.mktemp("small")
-    golden.write(root / "set", ["topk", "cast"], ["f32"], max_bytes=8_000)
+    golden.write(root / "set", ["topk", "cast", "softmax"], ["f32"], max_bytes=12_000)
     golden.run(root / "set", "reference", root / "outputs")
     return root
 
@@ -178,7 +183,8 @@ def test_a_sealed_manifest_with_any_value_gives_no_traceback(golden, small, data
     edited = shutil.copytree(small / "set", small / "edited", dirs_exist_ok=True)
     edit(edited, change, seal=True)
     backend = {
-        name: lambda *args, _name=name, **attrs: opgold.evaluate(_name, *args, **attrs) for name in ("topk", "cast")
+        name: lambda *args, _name=name, **attrs: opgold.evaluate(_name, *args, **attrs)
+        for name in ("topk", "cast", "softmax")
     }
     try:
         total = golden.run(edited, backend, small / "answers").total()

@@ -80,6 +80,6 @@ def test_inputs_that_share_memory_do_so_in_a_golden_run(golden, tmp_path):
 def test_the_manual_describes_every_field():
     page = (Path(__file__).parents[3] / "docs/goldens.md").read_text()
     rows = " ".join(line.split("|")[1] for line in page.splitlines() if line.startswith("| "))
-    structs = [getattr(manifest, name) for name in ("Manifest", "Settings", "DataFile", "Entry", "Rounding")]
+    structs = [getattr(manifest, name) for name in ("Manifest", "Settings", "DataFile", "Entry", "Noise")]
     structs += [manifest.StoredInput, manifest.StoredOutput, Saved]
     assert {field for each in structs for field in each.__struct_fields__} <= set(re.findall(r"`(\w+)`", rows))

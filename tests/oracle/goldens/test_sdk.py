@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -223,6 +224,35 @@ def test_truncation_gets_pythons_verdict_or_is_deferred(example, golden, norms, 
     assert all(f"deferred {case} " in unsure.stdout for result in report.results for case in result.failures)
 
 
+def amount_in(detail):
+    """What a failure of the noise test says is too large, and how many times."""
+    subject, times, measure = re.search(r"; ([a-z ]+) ([\d.,e+-]+) times ([a-z ]+)", detail).groups()
+    return (subject, measure), float(times.replace(",", ""))
+
+
+def test_the_noise_test_gives_the_verdicts_of_check(example, noisy):
+    for fault, checked in noisy.verdicts.items():
+        printed = run(example.program, "verify", noisy.folder, noisy.root / fault).stdout
+        *lines, counts = printed.splitlines()
+        found = {case: (status, why) for status, case, why in (line.split(" ", 2) for line in lines)}
+        assert counts.startswith(f"{sum(verdict.status == 'pass' for verdict in checked.values())} pass")
+        for case, verdict in checked.items():
+            status, why = found.get(case, ("pass", ""))
+            assert status == verdict.status and why.startswith(verdict.kind or ""), (fault, case)
+            if verdict.kind == "imprecise":
+                words, times = amount_in(verdict.detail)
+                assert amount_in(why) == (words, pytest.approx(times, rel=0.06))
+
+
+@pytest.mark.parametrize("noisy", ["f32"], indirect=True)
+def test_a_set_of_format_1_is_judged_by_its_intervals_alone(example, golden, noisy, tmp_path):
+    old = golden.as_the_release_wrote_it(noisy.folder, tmp_path / "set")
+    golden.run(old, {"matmul": noisy.subject.kernels["scale"]}, tmp_path / "outputs")
+    lines = run(example.program, "verify", old, tmp_path / "outputs").stdout.splitlines()
+    outside = {case for case, verdict in noisy.verdicts["scale"].items() if verdict.kind not in (None, "imprecise")}
+    assert lines and {line.split()[1] for line in lines if line.startswith("fail ")} == outside
+
+
 def test_refusing_every_call_is_no_pass(example, golden, tmp_path):
     def refusing(x, dim):
         raise (NotImplementedError if -max(x.ndim, 1) <= dim < max(x.ndim, 1) else ValueError)("no")
@@ -270,12 +300,15 @@ def test_format_1_is_read(example, golden, format_1):
     [
         (2, "no cases", lambda m: m.update(cases=[])),
         (3, "", lambda m: m.update(cases=[case for case in m["cases"] if case["op"] == "concat"])),
-        (2, "format", lambda m: m.update(format=2)),
+        (2, "format", lambda m: m.update(format=3)),
         (2, "outside the folder", lambda m: m["cases"][0].update(file="../goldens/" + m["cases"][0]["file"])),
         (2, "damaged", lambda m: m["files"][m["cases"][0]["file"]].update(crc32=0)),
         (2, "damaged", lambda m: m["files"][m["cases"][0]["file"]].update(bytes=10**9)),
         (2, "case 0", lambda m: m["cases"][0]["inputs"][0].update(offset=999)),
         (2, "case 0", lambda m: m["cases"][0]["outputs"][0].update(hi=1 << 39)),
+        (2, "case 0", lambda m: m["cases"][0]["outputs"][0].update(slabs=[[[0, 1], [0, 2]]])),
+        (2, "case 0", lambda m: m["cases"][0]["outputs"][0].update(noise=[None, None])),
+        (2, "case 0", lambda m: m["cases"][0]["outputs"][0].update(noise=[{"centre": None, "scale": 0}])),
     ],
 )
 def test_nothing_judged_and_bad_sets_fail(example, golden, stored, code, cause, change):
@@ -299,10 +332,12 @@ def test_other_folders_are_refused(example, golden, folder, stored):
 
 def test_damaged_files_never_crash_the_readers(example, golden, stored):
     draws, manifest = random.Random(0), golden.manifest(stored[0])
-    values = [None, -1, 0, 7, 2**40, 1e300, 0.5, "", "f64", [], [0], [2**40] * 3, [1] * 40, {}]
-    for _ in range(60):
+    values = [None, -1, 0, 7, 2**40, 1e300, 0.5, "", "f64", [], [0], [2**40] * 3, [1] * 40, {}, [[[1, 0]]], [{}]]
+    for _ in range(90):
         case = json.loads(json.dumps(manifest["cases"][0]))
-        holder = draws.choice([case, case["inputs"][0], case["outputs"][0]])
+        noise = {"centre": 0, "scale": 8, "largest": 1, "squares": 1, "slope": 1}
+        case["outputs"][0].update(slabs=[[[0, 1], [0, 1]]], marks=None, noise=[noise])
+        holder = draws.choice([case, case["inputs"][0], case["outputs"][0], noise])
         holder[draws.choice([key for key in holder if key != "attrs"])] = draws.choice(values)
         (stored[0] / "manifest.json").write_text(json.dumps({**manifest, "cases": [case]}))
         ended = run(example.program, "verify", *stored)

@@ -83,7 +83,7 @@ impl fmt::Display for Summary {
                 Verdict::Pass => (0, String::new()),
                 Verdict::Fail { kind, detail } => (1, format!("{kind}: {detail}")),
                 Verdict::Unsupported(why) => (2, why.clone()),
-                Verdict::Unjudged => (3, "zeros would pass too".to_owned()),
+                Verdict::Unjudged => (3, "too much of it could be anything".to_owned()),
                 Verdict::Deferred => (4, "only `opgold golden verify` can judge it".to_owned()),
             };
             counts[row].1 += 1;

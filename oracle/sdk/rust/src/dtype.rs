@@ -102,7 +102,8 @@ impl DType {
     /// Of a float or complex type, at a finite number.
     pub(crate) fn half_ulp(self, x: f64) -> f64 {
         let wide = if self.real() == F64 { (-1022, 52) } else { (-126, 23) };
-        let (least, fraction_bits) = self.narrow().map_or(wide, |narrow| (narrow.least_exponent(), narrow.fraction_bits));
+        let (least, fraction_bits) =
+            self.narrow().map_or(wide, |narrow| (narrow.least_exponent(), narrow.fraction_bits));
         let exponent = ((x.abs().to_bits() >> 52) as i32 - 1023).max(least);
         power_of_two(exponent) * power_of_two(-fraction_bits) / 2.0
     }

@@ -112,7 +112,8 @@ impl Golden {
         let outputs = json::list(entry, "outputs")?;
         let intervals: Vec<_> = outputs.iter().map(interval).collect::<Result<_>>()?;
         let pairs = || outputs.iter().zip(&intervals);
-        let slabs: Vec<_> = pairs().map(|(y, interval)| Slab::all_of(y, &interval.value, data)).collect::<Result<_>>()?;
+        let slabs: Vec<_> =
+            pairs().map(|(y, interval)| Slab::all_of(y, &interval.value, data)).collect::<Result<_>>()?;
         if slabs.iter().any(|own| own.len() != slabs[0].len()) {
             return Err("its outputs differ in their number of slabs".into());
         }

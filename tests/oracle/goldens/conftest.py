@@ -2,6 +2,7 @@ import json
 import shlex
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -96,10 +97,16 @@ def norms(tmp_path_factory):
     return SimpleNamespace(cases=cases, marked=marked, unmarked=unmarked)
 
 
-@pytest.fixture(scope="session", params=SUBJECTS)
+@pytest.fixture(params=SUBJECTS)
 def noisy(request, tmp_path_factory):
+    """It has a cache of its own, since a parameter of a wider scope would have the readers built again for each value."""
+    return _answered(request.param, tmp_path_factory.getbasetemp() / f"noisy {request.param}")
+
+
+@cache
+def _answered(title, root):
     """A set, with the answers of each of its subject's kernels and the verdicts that `check` gives them."""
-    subject, root = SUBJECTS[request.param], tmp_path_factory.mktemp("noisy")
+    subject = SUBJECTS[title]
     name = subject.op
     if callable(name):
         _, (name,) = with_functions(name, [name], subject.shapes)

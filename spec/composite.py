@@ -50,6 +50,10 @@ class MadeOp(Op, kw_only=True):
     def is_composite(self) -> bool:
         return True
 
+    def needs_judge(self, _: Call, /) -> bool:
+        """Whether this call may have right answers outside its intervals."""
+        return bool(self.judge)
+
 
 class Core:
     """Every core op as a method, which returns a value, or a list for an op with several outputs."""

@@ -70,11 +70,12 @@ def stored_criteria(case: StoredCase) -> Criteria | None:
     """None for a case with several right answers whose call this version cannot make."""
     entry = case.entry
     if entry.judge == "verify":
-        return case.call and criteria_for(case.call, Profiles("", case.profile or BUILT_IN["standard"]), case.pieces)
+        profiles = Profiles("", case.profile or BUILT_IN["standard"])
+        return criteria_for(case.call, profiles, case.pieces) if case.call else None
     slabs = [_StoredSlab(case, number) for number in range(max((y.slab_count for y in entry.outputs), default=0))]
 
     def origin() -> tuple[Call, Profile] | None:
-        return case.call and (case.call, case.profile or BUILT_IN["standard"])
+        return (case.call, case.profile or BUILT_IN["standard"]) if case.call else None
 
     def conclusion() -> Verdict:
         best, elements = TOO_WIDE if entry.unjudged else PASS, sum(each.value.size for each in case.intervals)

@@ -11,15 +11,15 @@ from numpy.typing import DTypeLike
 
 from opgold.oracle.backends.wire import attributes_to_json, request_for
 from opgold.oracle.goldens.manifest import FORMAT, INTERVALS_FORMAT, UNMEASURED, Entry, Noise, StoredInput, StoredOutput
-from opgold.oracle.goldens.redundancy import may_be_imprecise, needed_noise
+from opgold.oracle.goldens.redundancy import needed_noise
 from opgold.oracle.judging.expectation import Piece, with_true_values
 from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.truncation import is_tested, marks_of
 from opgold.oracle.judging.verdict import PASS, Verdict, comparable
-from opgold.oracle.programs.fused import Chain, first_ambiguous
 from opgold.oracle.running.trial import Trial
 from opgold.reference.arithmetic.interval import ZERO, Interval
-from opgold.spec.call import UNKNOWN, Call
+from opgold.spec.call import Call
+from opgold.spec.composite import MadeOp
 from opgold.spec.dtypes import DTYPES, Array, Kind, Shape, dtype_of
 from opgold.spec.regions import Region, whole
 
@@ -44,10 +44,7 @@ Keep = Callable[[str, Tensor], int]
 
 
 def _has_several_answers(call: Call) -> bool:
-    """A fused function has a judge, which it needs only if a step has a choice, or its shapes depend on the data."""
-    if isinstance(call.op, Chain):
-        return bool(first_ambiguous(call.op.code_for(call))) or any(UNKNOWN in y.shape for y in call.outputs)
-    return bool(call.op.judge)
+    return call.op.needs_judge(call) if isinstance(call.op, MadeOp) else bool(call.op.judge)
 
 
 def _joined(call: Call, position: int, parts: list[Array], pieces: list[Piece], dtype: DTypeLike) -> Array:
@@ -123,7 +120,7 @@ def _outputs(call: Call, pieces: list[Piece], keep: Keep) -> tuple[list[StoredOu
 
 def _format(entry: Entry, pieces: list[Piece]) -> int:
     if entry.judge == "verify":
-        needs_more = any(may_be_imprecise(piece, n) for piece in pieces for n in range(len(entry.outputs)))
+        needs_more = any(needed_noise(piece, n) for piece in pieces for n in range(len(entry.outputs)))
     else:
         needs_more = any(output.noise or isinstance(output.marks, int) for output in entry.outputs)
     return FORMAT if needs_more else INTERVALS_FORMAT

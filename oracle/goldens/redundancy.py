@@ -8,7 +8,7 @@ from opgold.reference.arithmetic.interval import INFINITIES, NAN
 from opgold.spec.dtypes import dtype_of
 
 
-def may_be_imprecise(piece: Piece, output: int) -> bool:
+def _may_be_imprecise(piece: Piece, output: int) -> bool:
     """As far as the intervals tell, which costs no run of the reference."""
     dtype, (value, lo, hi, flags) = dtype_of(piece.call.outputs[output].dtype).real, piece.intervals[output]
     if not (dtype.inexact and piece.has_noise):
@@ -19,7 +19,7 @@ def may_be_imprecise(piece: Piece, output: int) -> bool:
 
 
 def needed_noise(piece: Piece, output: int) -> ExpectedNoise | None:
-    if not (may_be_imprecise(piece, output) and (noise := piece.noise[output])):
+    if not (_may_be_imprecise(piece, output) and (noise := piece.noise[output])):
         return None
     dtype, (_, lo, hi, flags) = dtype_of(piece.call.outputs[output].dtype).real, piece.intervals[output]
     if ((flags & (NAN | INFINITIES) != 0) & (noise.scale < np.inf)).any():

@@ -24,6 +24,9 @@ class Chain(MadeOp, kw_only=True):
     code_for: Callable[[Call], Code]
     advice: str = "save it with opgold.Program.trace, and let `opgold diverge` judge each instruction on its own"
 
+    def needs_judge(self, call: Call, /) -> bool:
+        return bool(first_ambiguous(self.code_for(call))) or any(UNKNOWN in y.shape for y in call.outputs)
+
 
 def _through(call: Call, step: Step) -> list[Value]:
     assert isinstance(call.op, Chain)

@@ -49,16 +49,21 @@ class Golden:
         return json.loads((folder / "manifest.json").read_bytes())
 
     @staticmethod
-    def as_the_release_wrote_it(folder, copy):
-        """A copy of a set without what the tests for truncation and noise need."""
+    def with_outputs(folder, copy, change, **fields):
+        """A copy of a set that has the right id, with each stored output changed, and these fields of its manifest."""
         shutil.copytree(folder, copy)
         manifest, set_id = Golden.manifest(folder), SetId()
         for case in manifest["cases"]:
             case.pop("judged", None)
-            case["outputs"] = [{key: y[key] for key in y.keys() - {"slabs", "marks", "noise"}} for y in case["outputs"]]
+            case["outputs"] = list(map(change, case["outputs"]))
             set_id.add(json.dumps(case).encode())
-        (copy / "manifest.json").write_text(json.dumps({**manifest, "format": 1, "id": str(set_id)}))
+        (copy / "manifest.json").write_text(json.dumps({**manifest, **fields, "id": str(set_id)}))
         return copy
+
+    @staticmethod
+    def as_the_release_wrote_it(folder, copy):
+        later = {"slabs", "marks", "noise"}
+        return Golden.with_outputs(folder, copy, lambda y: {key: y[key] for key in y.keys() - later}, format=1)
 
     @staticmethod
     def contents(folder):

@@ -230,18 +230,37 @@ def amount_in(detail):
     return (subject, measure), float(times.replace(",", ""))
 
 
+def assert_same_failures(printed, failures):
+    found = dict(line.split(" ", 2)[1:] for line in printed.splitlines() if line.startswith("fail "))
+    assert found.keys() == failures.keys()
+    for case, verdict in failures.items():
+        assert found[case].startswith(f"{verdict.kind}: "), case
+        if verdict.kind == "imprecise":
+            words, times = amount_in(verdict.detail)
+            assert amount_in(found[case]) == (words, pytest.approx(times, rel=0.06))
+
+
 def test_the_noise_test_gives_the_verdicts_of_check(example, noisy):
     for fault, checked in noisy.verdicts.items():
         printed = run(example.program, "verify", noisy.folder, noisy.root / fault).stdout
-        *lines, counts = printed.splitlines()
-        found = {case: (status, why) for status, case, why in (line.split(" ", 2) for line in lines)}
-        assert counts.startswith(f"{sum(verdict.status == 'pass' for verdict in checked.values())} pass")
-        for case, verdict in checked.items():
-            status, why = found.get(case, ("pass", ""))
-            assert status == verdict.status and why.startswith(verdict.kind or ""), (fault, case)
-            if verdict.kind == "imprecise":
-                words, times = amount_in(verdict.detail)
-                assert amount_in(why) == (words, pytest.approx(times, rel=0.06))
+        assert_same_failures(printed, {case: each for case, each in checked.items() if each.status == "fail"})
+        assert printed.splitlines()[-1].startswith(f"{sum(each.status == 'pass' for each in checked.values())} pass")
+
+
+@pytest.mark.parametrize("noisy", ["f64", "bf16", "fp8", "complex tiles"], indirect=True)
+@pytest.mark.parametrize("limit", ["largest", "squares", "slope"])
+def test_each_statistic_of_the_noise_test_equals_pythons(example, golden, noisy, tmp_path, limit):
+    """With one tiny limit and no others, the failures say what that statistic is."""
+    limits = {"largest": None, "squares": None, "slope": None, limit: 1e-30}
+
+    def change(y):
+        return y | {"noise": y["noise"] and [each and each | limits for each in y["noise"]]}
+
+    folder, outputs = golden.with_outputs(noisy.folder, tmp_path / "set", change), tmp_path / "outputs"
+    golden.run(folder, {noisy.name: list(noisy.subject.kernels.values())[-1]}, outputs)
+    (result,) = golden.verify(folder, outputs).results
+    assert any(verdict.kind == "imprecise" for verdict in result.failures.values())
+    assert_same_failures(run(example.program, "verify", folder, outputs).stdout, result.failures)
 
 
 @pytest.mark.parametrize("noisy", ["f32"], indirect=True)

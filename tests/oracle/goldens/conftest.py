@@ -104,7 +104,7 @@ def norms(tmp_path_factory):
 
 @pytest.fixture(params=SUBJECTS)
 def noisy(request, tmp_path_factory):
-    """It has a cache of its own, since a parameter of a wider scope would have the readers built again for each value."""
+    """It has its own cache: a parameter of a wider scope would have the readers built again for each value."""
     return _answered(request.param, tmp_path_factory.getbasetemp() / f"noisy {request.param}")
 
 

@@ -76,6 +76,7 @@ def _of_ball(ball: Real, dtype: DType) -> ExpectedNoise:
     reach = np.maximum(reach, np.maximum(ball.radius, 2 * least))
 
     # The scale is the reach of one element over a common factor, so that it is the noise on average.
+    noise = np.maximum(noise, np.finfo(np.float64).smallest_subnormal)  # Half of that number is 0.
     shares = np.square(noise / reach).reshape(-1)[noisy]
     largest = 1 / sqrt(shares.mean()) if noisy.size else ONE_DRAW
     scale = np.asarray(np.maximum(reach / largest, np.maximum(least / 2, compute.smallest))).astype(compute)

@@ -95,3 +95,14 @@ def test_noise_is_left_out_only_where_answers_at_the_bounds_pass(golden, tmp_pat
         for is_high in (value > 0, value < 0, draws.random(value.shape) < 0.5):
             answer = np.where(lo <= hi, np.where(is_high, hi, lo), value).astype(case.call.outputs[0].dtype)
             assert judge(criteria_for(case.call, Profiles("", case.profile)), [answer]).verdict.kind != "imprecise"
+
+
+def test_f64_subnormals_have_a_noise(golden, tmp_path):
+    golden.write(
+        tmp_path / "set",
+        ["flip"],
+        ["f64", "complex128"],
+        cases=[{"op": "flip", "shapes": [[7, 19]], "attrs": {"dims": [0]}}],
+    )
+    golden.run(tmp_path / "set", {"flip": lambda x, dims: np.flip(x, dims).copy()}, tmp_path / "outputs")
+    assert golden.verify(tmp_path / "set", tmp_path / "outputs").ok

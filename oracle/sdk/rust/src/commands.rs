@@ -13,6 +13,8 @@ use crate::goldens::{cannot_read, Judge};
 use crate::judge::failure;
 use crate::{answer, json, serve, Answer, Case, Golden, Goldens, Result, Verdict};
 
+const ANSWER_FORMAT: u64 = 1;
+
 const BAD_USAGE: u8 = 2;
 
 /// The verdicts on a set. It prints the cases that did not pass, of the unsupported only the first, and the counts.
@@ -81,7 +83,7 @@ impl fmt::Display for Summary {
                 Verdict::Pass => (0, String::new()),
                 Verdict::Fail { kind, detail } => (1, format!("{kind}: {detail}")),
                 Verdict::Unsupported(why) => (2, why.clone()),
-                Verdict::Unjudged => (3, "zeros would pass too".to_owned()),
+                Verdict::Unjudged => (3, "too much of it could be anything".to_owned()),
                 Verdict::Deferred => (4, "only `opgold golden verify` can judge it".to_owned()),
             };
             counts[row].1 += 1;
@@ -145,7 +147,7 @@ pub fn run(goldens: &Goldens, outputs: &Path, backend: &str, mut kernel: impl Fn
     prepare(outputs).map_err(cannot_write)?;
     for (number, golden) in goldens.cases().enumerate() {
         let case = golden?.case;
-        let line = json!({"format": 1, "set": goldens.id(), "case": case.id, "backend": backend});
+        let line = json!({"format": ANSWER_FORMAT, "set": goldens.id(), "case": case.id, "backend": backend});
         let (mut bytes, draft) = (Vec::new(), outputs.join(".opgold-draft"));
         answer::write(&mut bytes, line, &case.put_to(&mut kernel))?;
         fs::write(&draft, bytes)
@@ -162,7 +164,7 @@ fn judge_file(path: &Path, set: &str, golden: &Golden, required: &mut BTreeSet<S
     }
     let mut file = BufReader::new(File::open(path)?);
     let Some(line) = json::read_line(&mut file)? else { return missing() };
-    json::require_format(&line)?;
+    json::require_format(&line, ANSWER_FORMAT)?;
     if line["set"] != set || line["case"] != golden.case.id {
         return Err("it was made from another golden set, or answers another case".into());
     }

@@ -1,6 +1,6 @@
 """What `peppered` and `salted` add to a tensor that has data of its own, such as a scale, a state or a table."""
 
-from math import inf, isfinite, isinf
+from math import isfinite, isinf
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.patterns import PEPPERED, SALTED, salt, strewn
@@ -12,7 +12,7 @@ _TAKE_SALT = (
     "close_to_x", "code_scales", "factors", "grid_points", "held_state", "positive", "sampling_points", "scale",
     "soft_labels", "some_zeros", "step_sizes", "table_entries", "tap_offsets",
 )  # fmt: skip
-# These get no infinity: whether that gives NaN depends on whether a kernel scales before or after it sums.
+# These get no infinity, since nothing that an infinite scale reaches is judged.
 _SCALES = ("code_scales", "scale")
 _TAKE_FINITE_SALT = ("category_weights", "crowded_boxes")
 _TAKE_ZERO = (*_TAKE_SALT, "bits", "stored_codes", "token_positions", "unit_keys", "update_rates", "zero_points")
@@ -27,14 +27,12 @@ def _pepper(recipe: Recipe, own: str, dtype: DType) -> list[float]:
     return [5 * dtype.smallest_normal] + [0.0] * (own in _TAKE_ZERO or not recipe.op.data_constraints)
 
 
-def _salt(recipe: Recipe, slot: Slot, own: str, dtype: DType) -> list[float]:
+def _salt(recipe: Recipe, own: str, dtype: DType) -> list[float]:
     if dtype.kind is not Kind.FLOAT:
         return []
     if own in _TAKE_FINITE_SALT:
         return [value for value in salt(dtype) if isfinite(value)]
     values = [value for value in salt(dtype) if own not in _SCALES or not isinf(value)]
-    if slot.param == "head_sink":  # Beside a NaN or +inf here, a query with no key may give 0 or NaN.
-        values = [value for value in values if value < inf]
     return values * (own in _TAKE_SALT and recipe.data == SALTED)
 
 
@@ -49,5 +47,5 @@ def seasoned(recipe: Recipe, slot: Slot, values: Array) -> Array:
     is_strong = draws.pick((True, False))
     if values.size < _FEWEST_ELEMENTS and (dtype.inexact or not is_strong or not values.size):
         return values
-    extremes = _pepper(recipe, own, dtype) + _salt(recipe, slot, own, dtype) * is_strong
+    extremes = _pepper(recipe, own, dtype) + _salt(recipe, own, dtype) * is_strong
     return strewn(draws, values.copy(), extremes, values.size) if extremes else values

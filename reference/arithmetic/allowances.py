@@ -13,7 +13,7 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Axes, B
 from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.noise import ROUNDING_SHARE
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE, finite
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows
 from opgold.spec.dtypes import Array, DType
@@ -137,7 +137,7 @@ def allow_dividing_last(terms: Real, factors: tuple[Real, Real], divisors: tuple
 
 
 def allow_any_pair_first(product: Real, *factors: Real) -> Real:
-    """Of three factors, a kernel may multiply any two first. If they underflow, the third scales what was lost."""
+    """Of three factors, a kernel may multiply any two first. That may overflow, or lose what the third scales up."""
     model = product.model
     least = [np.where(x.reach > 0, np.maximum(x.size - x.radius, 0), np.inf) for x in factors]
     for place, last in enumerate(() if model.ideal else factors):
@@ -146,6 +146,9 @@ def allow_any_pair_first(product: Real, *factors: Real) -> Real:
             vanishes = first * second < model.underflow
             product = product.widened(np.where(vanishes & np.isfinite(last.reach), model.underflow * last.reach, 0))
             product = product.allowing(NAN, vanishes & np.isinf(last.near))
+        most = [finite(x.reach) for x in (factors[place - 1], factors[place - 2])]
+        if model.overflows and most[0].max(initial=0) * most[1].max(initial=0) > model.largest:
+            product = product.unjudged_where((most[0] * most[1] > model.largest) & np.isfinite(product.near))
     return product
 
 
@@ -169,7 +172,12 @@ def late_zero_point_error(model: Model, scaled_zero_point: Array, roundings: int
 
 def allow_rewritten_scale(scale: Real) -> Real:
     """A kernel may divide by the scale's inverse, split the scale over both factors, or fold log2(e) into it."""
-    return scale.widened(4 * scale.model.unit * scale.size)
+    return allow_scaling_last(scale.widened(4 * scale.model.unit * scale.size))
+
+
+def allow_scaling_last(scale: Real) -> Real:
+    """A kernel may scale a sum or its terms. An infinite scale then gives an infinity, or else NaN."""
+    return scale if scale.model.ideal else scale.unjudged_where(np.isinf(scale.near))
 
 
 def allow_16_bit_weights(weights: Real, value: Real, skipped: Array) -> Real:

@@ -4,7 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgold.reference.arithmetic.allowances import allow_16_bit_weights, allow_rewritten_scale, without_split_k
+from opgold.reference.arithmetic.allowances import (
+    allow_16_bit_weights,
+    allow_rewritten_scale,
+    allow_scaling_last,
+    without_split_k,
+)
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, ZERO
@@ -16,7 +21,7 @@ from opgold.spec.rules.ops.attention import first_query
 
 
 def _per_query_head(x: Real, scale: Real | None, query: Real) -> Real:
-    x = x if scale is None else (x * scale).narrowed()
+    x = x if scale is None else (x * allow_scaling_last(scale)).narrowed()
     if x.ndim < 3 or x.shape[-3] == query.shape[-3]:
         return x
     return x.move(lambda array: np.repeat(array, query.shape[-3] // x.shape[-3], axis=-3))
@@ -90,7 +95,9 @@ def attend(
         bias = where(finite, mask, 0)
         keep, scores = keep & finite, scores + bias.carried_through(x.shape[-1])
     if sink is not None:
-        return _averaged(*_with_sink(scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink))
+        y = _averaged(*_with_sink(scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink))
+        # A kernel may give up on a query with no key before it meets the sink.
+        return y.allowing(ZERO, np.isnan(y.near) & ~np.atleast_1d(keep).any(-1, keepdims=True))
     if call.args.get("smooth_softmax"):
         return _averaged(*_with_sink(scores, keep, value, x.constant(0)))
     return _averaged(scores, keep, value)

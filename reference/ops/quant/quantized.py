@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opgold.reference.arithmetic.allowances import late_zero_point_error
+from opgold.reference.arithmetic.allowances import allow_scaling_last, late_zero_point_error
 from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.model import Model
@@ -83,7 +83,10 @@ class Quantized(NamedTuple):
             exact = exact | (self.steps.near == 0) & reduce(np.logical_and, map(is_power_of_two, self.scales))
             radius = radius + np.where(exact & on_whole_numbers, 0, self.offset_error(depth + 1))
         radius = np.where(np.isfinite(weights.near), radius, weights.radius)
-        return replace(weights, radius=radius if radius.any() else NO_RADIUS)
+        weights = replace(weights, radius=radius if radius.any() else NO_RADIUS)
+        return reduce(
+            Real.unjudged_where, (allow_scaling_last(scale).radius == np.inf for scale in self.scales), weights
+        )
 
 
 def as_computed(call: Call, x: Real, axis: int) -> Real:

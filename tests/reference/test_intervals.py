@@ -1,4 +1,4 @@
-"""The rules of docs/judging.md, one by one."""
+"""The rules of docs/error-model.md, one by one."""
 
 import mpmath
 import numpy as np

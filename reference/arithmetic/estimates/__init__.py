@@ -1,1 +1,1 @@
-"""The noise that primitives, sums and matrix products pass on and add. docs/judging.md states each estimate."""
+"""The noise that primitives, sums and matrix products pass on and add. docs/error-model.md states each."""

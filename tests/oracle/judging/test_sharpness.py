@@ -1,0 +1,105 @@
+"""No silent pass: which results are unjudged, and what a pass reports."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+import opgold
+from opgold import UnjudgedError
+from opgold.oracle.judging.expectation import expected
+from opgold.oracle.judging.profiles import BUILT_IN
+from opgold.oracle.judging.sharpness import best_verdict
+from opgold.spec.binding import bind
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def test_one_ordinary_row_does_not_vouch_for_the_others():
+    x = torch.randn(200, 1024)
+    x[1:] += 1e5
+    got = functional.layer_norm(x, [1024])
+    got[1:] = 0
+    with pytest.raises(UnjudgedError, match=r"at \[1, 0\] +203,776 of 204,800 elements could be anything[^$]*centre"):
+        opgold.assert_conforms("layer_norm", got, x)
+
+
+def test_one_row_that_may_overflow_is_enough():
+    x = torch.randn(100, 256)
+    x[57] *= 1e20
+    got = functional.rms_norm(x, [256], eps=1e-6)
+    got[57] = torch.nan
+    with pytest.raises(UnjudgedError, match=r"at \[57, 0\] +256 of 25,600 .* overflow"):
+        opgold.assert_conforms("rms_norm", got, x, eps=1e-6)
+
+
+def test_a_wide_interval_around_a_small_value_is_no_pass(tmp_path):
+    (profile := tmp_path / "intervals.yaml").write_text("noise: false")
+    x = torch.randn(10**6)
+    with pytest.raises(UnjudgedError):
+        opgold.assert_conforms("mean", torch.tensor(0.04), x - x.mean(), profile=profile)
+
+
+@pytest.mark.parametrize(("huge_rows", "status"), [(4, "pass"), (6, "unjudged")])
+def test_drawn_data_needs_most_of_its_elements_judged(huge_rows, status):
+    x = torch.randn(10, 16).numpy()
+    x[:huge_rows] *= 1e20
+    call = bind("rms_norm", {"x": x})
+    verdict = best_verdict(call, expected(call, BUILT_IN["standard"]))
+    assert (verdict.status, verdict.accuracy.judged) == (status, 160 - 16 * huge_rows)
+
+
+def _centred():
+    x = torch.randn(8, 4096)
+    return x - x.mean(1, keepdim=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "kernel", "make"),
+    [
+        ("exp", torch.exp, lambda: torch.tensor([torch.nan, torch.inf, -torch.inf, 100, -200, 1])),
+        ("exp", torch.exp, lambda: torch.zeros(0, 4)),
+        ("gelu", functional.gelu, lambda: -6 - torch.rand(64)),
+        ("sum", torch.sum, lambda: torch.zeros(100)),
+        ("sum", torch.sum, lambda: torch.tensor([1, -1, 1e-8])),
+        ("sum", torch.sum, _centred),
+        ("var", torch.var, lambda: torch.full((4096,), 0.3)),
+        ("rfft", torch.fft.rfft, lambda: torch.tensor([[1, torch.nan, 2, 3], [1, 2, 3, 5]])),
+        ("softmax", lambda x: x.softmax(-1), lambda: torch.tensor([[-torch.inf, -torch.inf], [0, -torch.inf]])),
+    ],
+)
+def test_special_values_zeros_and_cancellations_are_judged(op, kernel, make):
+    x = make()
+    assert 0 <= opgold.assert_conforms(op, kernel(x), x).resolution <= 0.25
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_attention_under_a_padding_mask_is_judged(dtype, is_causal):
+    def fused(query, key, value, mask):
+        return (query @ key.transpose(-1, -2) * 0.125 + mask).softmax(-1) @ value
+
+    padding = (torch.arange(32) < 5) | (torch.ones(32, 32, dtype=torch.bool).triu(1) & is_causal)
+    inputs = *torch.randn(3, 1, 2, 32, 64).to(dtype), torch.where(padding, torch.finfo(dtype).min, 0).to(dtype)
+    for op, kernel in (("scaled_dot_product_attention", functional.scaled_dot_product_attention), (fused, fused)):
+        got = kernel(*inputs)
+        assert opgold.assert_conforms(op, got, *inputs).resolution < 0.01
+        got[..., 20, :] = 0
+        with pytest.raises(opgold.ConformanceError, match="FAIL"):
+            opgold.assert_conforms(op, got, *inputs)
+
+
+def test_max_ulp_counts_from_the_correctly_rounded_result():
+    x = np.float32([0.5, 1.5, 2.5])
+    got = np.exp(x.astype(np.float64)).astype(np.float32)
+    assert opgold.assert_conforms("exp", got, x).max_ulp == 0
+    got.view(np.int32)[1] += 2
+    assert opgold.assert_conforms("exp", got, x).max_ulp == 2
+
+
+def test_an_exact_result_has_a_resolution_of_zero():
+    x = torch.randn(8, 8)
+    assert opgold.assert_conforms("argmax", x.argmax(), x) == opgold.Conformance(0, 0)

@@ -47,6 +47,7 @@ class Criteria(NamedTuple):
     # The call and the profile, if they can be found, from which a failure works out looser criteria.
     origin: Callable[[], tuple[Call, Profile] | None] = lambda: None
     conclusion: Callable[[], Verdict] = lambda: PASS  # Once every slab is cleared.
+    own: bool = False  # Whether the data is a user's own, all of whose elements must be judged.
 
 
 class ComputedSlab:
@@ -81,4 +82,6 @@ def criteria_for(
     """`pieces` are the call's intervals under these profiles, if they are already at hand."""
     pieces, sharpness = expected(call, profiles.of(call.op)) if pieces is None else pieces, sharpness or Sharpness(call)
     slabs = (ComputedSlab(piece, sharpness) for piece in pieces)
-    return Criteria(call.output_names, call.outputs, slabs, lambda: (call, profiles.of(call.op)), sharpness.verdict)
+    return Criteria(
+        call.output_names, call.outputs, slabs, lambda: (call, profiles.of(call.op)), sharpness.verdict, sharpness.own
+    )

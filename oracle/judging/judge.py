@@ -12,9 +12,11 @@ from opgold.oracle.judging.imprecision import imprecise
 from opgold.oracle.judging.noise import measured, shares_of_limits
 from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.several_answers import InvalidAnswerError, UndecidableError
+from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.suggestions import Suggestion, suggestion
 from opgold.oracle.judging.truncation import described, direction, is_tested
 from opgold.oracle.judging.verdict import (
+    PASS,
     Answer,
     Verdict,
     allowed_elements,
@@ -55,7 +57,8 @@ class Judgement:
             return Suggestion()
 
         def accepts(profile: Profile) -> bool:
-            return judge(criteria_for(origin[0], Profiles("", profile)), self.answer).verdict.status == "pass"
+            sharpness = Sharpness(origin[0], own=self.criteria.own)
+            return judge(criteria_for(origin[0], Profiles("", profile), None, sharpness), self.answer).verdict == PASS
 
         return suggestion(*origin, self.verdict.kind, accepts)
 

@@ -8,14 +8,14 @@ from math import inf, sqrt
 import numpy as np
 
 from opgold.oracle.judging.expectation import Piece
-from opgold.oracle.judging.meaningless import meaningless
 from opgold.oracle.judging.noise import ExpectedNoise
 from opgold.oracle.judging.verdict import PASS, Accuracy, Verdict, comparable, components, position_in
-from opgold.reference.arithmetic.interval import UNJUDGED, Interval
+from opgold.reference.arithmetic.interval import CHOICE, UNJUDGED, Interval
 from opgold.reference.arithmetic.rounding import spacing
+from opgold.reference.run import intervals
 from opgold.spec.caching import cached_property
-from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, DType, dtype_of
+from opgold.spec.call import Call, map_tensors
+from opgold.spec.dtypes import Array, DType, Kind, dtype_of
 
 # An element is not judged if it may be off by more than this share of its output's largest value.
 WIDEST = 0.25
@@ -40,6 +40,39 @@ def _half_widths(interval: Interval, dtype: DType) -> Array:
         lo, hi = (np.clip(end, -dtype.largest, dtype.largest) for end in interval[1:3])
         half = np.where(lo <= hi, hi / 2 - lo / 2, 0)
     return np.where(interval.flags & UNJUDGED != 0, inf, half) if interval.flags.any() else half
+
+
+def _widths(piece: Piece, number: int, largest: float, needs_noise: bool) -> tuple[Array, Array, ExpectedNoise | None]:
+    """Each element's finite magnitude, how far it may be off, and the noise if that was needed to tell."""
+    interval, dtype = piece.intervals[number], dtype_of(piece.call.outputs[number].dtype).real
+    half = _half_widths(interval, dtype)
+    if not dtype.inexact:
+        return np.zeros(()), half, None
+    size = np.abs(interval.value)
+    size = size if size.max(initial=0) < inf else np.where(size < inf, size, 0)
+    if not (needs_noise or half.max(initial=0) > WIDEST * max(largest, size.max(initial=0))):
+        return size, half, None
+    noise = piece.noise[number]
+    return size, np.minimum(half, noise.scale * noise.limits.largest) if noise else half, noise
+
+
+def _tamed(x: Array) -> Array:
+    """With 1 in place of NaN, infinities, and the least finite number, which libraries use as a mask."""
+    dtype = dtype_of(x.dtype)
+    if not dtype.inexact:
+        return x
+    wild = ~np.isfinite(x) | (dtype.kind is Kind.FLOAT and dtype.has_infinity and x == -dtype.largest)
+    return np.where(wild, x.dtype.type(1), x) if wild.any() else x
+
+
+def _is_excused(piece: Piece, number: int) -> Array:
+    """Where an element is wide only because such inputs have reached it, as in a query whose every key is padding."""
+    interval, tame = piece.intervals[number], map_tensors(piece.call, _tamed)
+    excused = ~np.isfinite(interval.value) & bool(piece.profile and piece.profile.finite_math)
+    if all(own is other for (_, own), (_, other) in zip(piece.call.tensors(), tame.tensors(), strict=True)):
+        return np.asarray(excused)
+    size, half, _ = _widths(Piece(tame, piece.regions, intervals(tame, piece.profile), piece.profile), number, 0, False)
+    return np.asarray(excused | (half.shape == excused.shape and half <= WIDEST * size.max(initial=0)))
 
 
 def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
@@ -80,7 +113,7 @@ class Sharpness:
     def __init__(self, call: Call, *, own: bool = False, resolves: bool = False) -> None:
         """To work out the resolution costs the noise of every slab."""
         self._resolves = resolves
-        self._call, self._own, self._max_ulp, self._zeros_pass = call, own, 0.0, True
+        self._call, self.own, self._max_ulp, self._zeros_pass = call, own, 0.0, True
         self._outputs = [_Output(dtype_of(output.dtype).real) for output in call.outputs]
 
     @cached_property
@@ -98,26 +131,19 @@ class Sharpness:
         unmeasured = []
         for number, (output, interval) in enumerate(zip(self._outputs, piece.intervals, strict=True)):
             output.elements += interval.value.size
-            half, size = _half_widths(interval, output.dtype), np.abs(interval.value)
-            if output.dtype.inexact:
-                size = size if size.max(initial=0) < inf else np.where(size < inf, size, 0)
-                output.largest = max(output.largest, float(size.max(initial=0)))
-                if (
-                    noise := piece.noise[number]
-                    if self._resolves or half.max(initial=0) > WIDEST * output.largest
-                    else None
-                ):
-                    half = np.minimum(half, noise.scale * noise.limits.largest)
-                if self._resolves:
-                    output.resolution = min(output.resolution, _resolution(size, half, noise))
-                    output.widest = max(output.widest, float(half.max(initial=0, where=half < inf)))
-            unmeasured.append(wide := half > WIDEST * output.largest)
+            size, half, noise = _widths(piece, number, output.largest, self._resolves)
+            output.largest = max(output.largest, float(size.max(initial=0)))
+            if self._resolves and output.dtype.inexact:
+                output.resolution = min(output.resolution, _resolution(size, half, noise))
+                output.widest = max(output.widest, float(half.max(initial=0, where=half < inf)))
+            wide, is_choice = half > WIDEST * output.largest, interval.flags & CHOICE != 0
+            unmeasured.append(wide | is_choice)
             if got and output.dtype.inexact:
-                self._max_ulp = max(self._max_ulp, worst_ulp(got[number], interval, ~wide))
+                self._max_ulp = max(self._max_ulp, worst_ulp(got[number], interval, ~unmeasured[-1]))
             if self._zeros_pass:
                 self._zeros_pass = bool(((np.abs(interval.value) <= half) | (half == inf)).all())
             if wide.any():
-                self._note(piece, number, half, wide & ~meaningless(piece, number) if self._own else wide)
+                self._note(piece, number, half, wide & ~(is_choice | (self.own and _is_excused(piece, number))))
         return unmeasured
 
     def _note(self, piece: Piece, number: int, half: Array, wide: Array) -> None:
@@ -148,7 +174,7 @@ class Sharpness:
         count, elements = sum(outputs[n].wide[each] for n, each in unjudged), sum(y.elements for y in outputs)
         resolution = max(map(self._resolution_of, outputs), default=0.0) if self._resolves else None
         accuracy = Accuracy(self._max_ulp, elements - count, elements, resolution)
-        if not count or not (self._own or self._zeros_pass or 2 * count > elements):
+        if not count or not (self.own or self._zeros_pass or 2 * count > elements):
             return replace(PASS, accuracy=accuracy)
         number, position = min((n, outputs[n].first[each]) for n, each in unjudged)
         label = self._call.output_names[number] if len(outputs) > 1 else ""

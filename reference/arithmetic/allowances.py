@@ -170,6 +170,17 @@ def late_zero_point_error(model: Model, scaled_zero_point: Array, roundings: int
     return 2 * model.product_gamma(roundings) * np.nan_to_num(scaled_zero_point, posinf=0)
 
 
+def allow_late_zero_point(x: Real, weights: Real, scaled_zero_point: Array, depth: int) -> tuple[Real, Real]:
+    """Taken off after the sum, it subtracts an infinity from itself. Either part alone may overflow, too."""
+    x, limit = x.allowing(NAN, np.isinf(x.near)), x.model.largest / max(depth, 1)
+    if not x.model.overflows:
+        return x, weights
+    sizes, parts = finite(x.size), finite(weights.size) + finite(scaled_zero_point)
+    # Of two factors whose product is past the limit, one is past its root.
+    x = x.unjudged_where((sizes > limit**0.5) & (sizes * parts.max(initial=0) > limit))
+    return x, weights.unjudged_where((parts > limit**0.5) & (parts * sizes.max(initial=1) > limit))
+
+
 def allow_rewritten_scale(scale: Real) -> Real:
     """A kernel may divide by the scale's inverse, split the scale over both factors, or fold log2(e) into it."""
     return allow_scaling_last(scale.widened(4 * scale.model.unit * scale.size))

@@ -13,6 +13,8 @@ INFINITIES = POS_INF | NEG_INF
 SIGNED_ZERO = np.uint8(16)
 # Nothing is known, so everything is allowed.
 UNJUDGED = np.uint8(32)
+# The interval spans several right answers, and the op's judge tests that the element fits one of them.
+CHOICE = np.uint8(128)
 
 
 class Interval(NamedTuple):

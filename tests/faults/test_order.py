@@ -98,6 +98,8 @@ def histogram(x, bins, range, weight, density, *, whole=np.floor, keeps_end=True
         raise NotImplementedError
     low, high = (x.min(), x.max()) if range is None else range.astype(x.dtype)
     low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
+    if low == high:  # The half was lost to rounding.
+        raise NotImplementedError
     inside = (x >= low) & (x <= high if keeps_end else x < high)
     places = np.clip(whole((x[inside] - low) / (high - low) * bins), 0, bins - 1).astype(int)
     hist = np.bincount(places, None if weight is None else weight[inside], bins)

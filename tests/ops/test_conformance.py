@@ -9,6 +9,7 @@ from opgold.oracle.backends.invoking import outputs_of
 from opgold.oracle.backends.loading import load_backend
 from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.running.answer import answer
+from peers.fault import is_not_finite
 from small_cases import main_dtype, sampled_dtypes, small_recipes, trial_of
 
 
@@ -21,7 +22,9 @@ def test_a_name_conforms(op_name, pytestconfig):
             for name, backend in backends.items() if trial.call else ():
                 if trial.work <= (backend.traits.most_work or trial.work):
                     verdict = trial.verdict(answer(backend, trial.case))
-                    counts[name][verdict.status] += 1
+                    # Complex arithmetic on an infinity or a NaN is never judged, whatever the formula.
+                    is_open = verdict.status == "unjudged" and "complex" in dtype and is_not_finite(trial.call)
+                    counts[name][verdict.status] += not is_open
                     if verdict.status in ("fail", "unsupported"):
                         failures.append(f"{name}: {trial.case.id} {verdict.where} {verdict.detail}")
     assert not failures, "\n".join([f"{len(failures)} failures", *failures[:: len(failures) // 8 + 1]])

@@ -1,6 +1,7 @@
 """Explain a run's failures by the record, and make a baseline of them."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,6 +25,7 @@ def cause_of(peer, case_id, verdict):
     bound = case.bound()
     is_invalid = isinstance(bound, opgold.OpError)
     faults = [each for each in RECORDS[peer].FAULTS if each.of_invalid_calls == is_invalid]
+    verdict = replace(verdict, kind="value") if verdict.kind == "imprecise" else verdict  # The same fault, but smaller.
     own = (fault for fault in faults if case.recipe.op.name in fault.ops.split())
     return next((fault.cause for fault in own if fault.explains(bound, verdict)), None)
 

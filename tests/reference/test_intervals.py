@@ -115,6 +115,7 @@ def test_an_overflowing_intermediate_is_unjudged_unless_strict():
 
 def test_a_sum_too_long_to_tell_is_unjudged():
     x = np.random.default_rng(0).standard_normal(1 << 20, np.float32)
+    x += 100 * np.sign(np.arange(x.size) - x.size // 2)  # In this order, the partial sums dwarf the total.
     assert verdict("sum", x.sum(), x) == "unjudged"
 
 

@@ -92,6 +92,8 @@ def large_together(stage: Stage) -> Iterator[Recipe]:
         yield from longest(
             stage, form, plain, letter, others, most if tile == TILES[0] or space.is_usual_dtype else most // 4
         )
+    for letter in form.inner_letters if budget.is_tiled and space.is_usual_dtype else ():  # Tiles with no tail at all.
+        yield from stage.case(form, *plain, most_work=most, **dict.fromkeys(form.inner_letters, 128) | {letter: 256})
     if space.is_usual_dtype:
         first, second = form.inner_letters[:2]
         yield from stage.case(form, data("normal"), most_work=None, **{first: 1027, second: 1031})

@@ -12,7 +12,7 @@ from opgold.reference.arithmetic.allowances import (
 )
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.integer import Integer
-from opgold.reference.arithmetic.interval import NAN, ZERO
+from opgold.reference.arithmetic.interval import NAN, NEG_INF, ZERO
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import softcap_logits, softmax
 from opgold.spec.call import Call
@@ -34,7 +34,7 @@ def _averaged(scores: Real, keep: Array, value: Real) -> Real:
     tainted = (~keep & (scores.lost() | ~(scores.near < np.inf))).any(-1, keepdims=True)
     scores = where(keep, scores, -np.inf)
     no_key = np.asarray(~keep.any(-1, keepdims=True))
-    no_score = (scores.near == -np.inf).all(-1, keepdims=True)
+    no_score = ((scores.near == -np.inf) | (scores.flags & NEG_INF != 0)).all(-1, keepdims=True)
     weights = where(no_key, 0, softmax(scores, -1))
     y = allow_16_bit_weights(weights, value, skipped=~keep)
     if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():

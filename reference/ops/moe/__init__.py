@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import cast
 
@@ -9,13 +9,14 @@ from opgold.reference.arithmetic.allowances import allow_absolute_tail
 from opgold.reference.arithmetic.ball import concatenate
 from opgold.reference.arithmetic.functions import sigmoid
 from opgold.reference.arithmetic.grouping import AlongAxes
+from opgold.reference.arithmetic.interval import CHOICE, Interval, flag
 from opgold.reference.arithmetic.outputs import RADIUS_ROUNDING
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.selection import clamp
 from opgold.reference.ops.activation import activate
 from opgold.reference.ops.moe.routing import Routes, route_weights, routes
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import Array, DType
 
 # Experts are multiplied as one padded stack while their weights hold no more than this.
 STACK_ELEMENTS = 1 << 12
@@ -26,6 +27,11 @@ class Routed(Real):
     """A result that spans all the routes of each token. It keeps them apart too, for the judge."""
 
     by_route: Real | None = None
+    tied: Array = field(default_factory=lambda: np.zeros((), bool))
+
+    def interval(self, dtype: DType) -> Interval:
+        spanning = super().interval(dtype)
+        return spanning._replace(flags=spanning.flags | flag(self.tied & (self.radius < np.inf), CHOICE))
 
 
 def by_token(x: Real) -> Real:
@@ -71,7 +77,9 @@ def _spanning(by_route: Real, found: Routes, shape: tuple[int, ...]) -> Real:
         np.maximum.at(spread, token, np.where(np.isfinite(reach) & (others.flags == 0), reach, np.inf))
         y, unknown = y.widened_to(spread), unknown | (spread == np.inf)
     y = replace(y, signed_zero=False).unjudged_where(unknown).reshape(shape)
-    return Routed(y.model, y.value, y.radius, y.flags, by_route=replace(by_route, signed_zero=False))
+    tied = np.isin(np.arange(tokens), found.token[tokens:]).reshape(*shape[:-1], 1)
+    by_route = replace(by_route, signed_zero=False)
+    return Routed(y.model, y.value, y.radius, y.flags, noise=y.noise, by_route=by_route, tied=tied)
 
 
 def moe(

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opgold.reference.arithmetic.allowances import allow_scaling_last, late_zero_point_error
+from opgold.reference.arithmetic.allowances import allow_late_zero_point, allow_scaling_last, late_zero_point_error
 from opgold.reference.arithmetic.enclosure import NO_RADIUS
-from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
@@ -97,6 +96,9 @@ def as_computed(call: Call, x: Real, axis: int) -> Real:
 def operands(call: Call, x: Real, name: str, axis: int, taps: int = 1) -> tuple[Real, Real]:
     """The activations and weights of a product, which runs along an axis of x and over so many taps."""
     x, weights = as_computed(call, x, axis), Quantized.in_call(x.model, call, name)
-    if weights.zero_point.any():  # Taking it off after the sum subtracts an infinity from itself.
-        x = x.allowing(NAN, np.isinf(x.near))
-    return x, weights.as_weights(x.shape[axis] * taps, bool((x.near == np.rint(x.near)).all()))
+    depth = x.shape[axis] * taps
+    scaled = weights.as_weights(depth, bool((x.near == np.rint(x.near)).all()))
+    if not weights.zero_point.any() and all(value is None for key, value in call.args.items() if "zero_point" in key):
+        return x, scaled
+    offsets = np.abs(weights.zero_point) * prod(scale.size for scale in weights.scales)
+    return allow_late_zero_point(x, scaled, offsets, depth)

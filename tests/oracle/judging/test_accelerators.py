@@ -119,7 +119,7 @@ KERNELS = {
     "e4m3 sums": with_short_accumulator(float8_e4m3fn),
     "e5m2 sums": with_short_accumulator(float8_e5m2),
     "flushed factors": with_flushed_factors(),
-    "flushed exp": with_flushed_result("exp", between(-16, -8, F16), np.exp(between(-16, -8, F16).astype(F32))),
+    "flushed exp": with_flushed_result("exp", between(-16, -6, F16), np.exp(between(-16, -6, F16).astype(F32))),
     "flushed cast": with_flushed_result("cast", between(0, 1e-3), between(0, 1e-3), target="f16"),
     "lg2.approx": approximate("log2", between(0.5, 2), "absolute_error", "nvidia", absolute=2.0**-22),
     "sin.approx": approximate("sin", between(-3.2, 3.2), "absolute_error", "nvidia", absolute=2.0**-20.5),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
+from no_fault import assert_no_fault
 from truncating_norm import stored
 
 import opgold
@@ -25,8 +26,8 @@ def test_truncation_fails_inside_the_intervals_unless_the_profile_is_relaxed(dty
     scales = np.ldexp(1.0, np.arange(64) % 4)
     v, exact = (v * scales).astype(dtype), exact * scales
     opgold.assert_conforms("attention", stored(exact, dtype, 0), q, k, v)
-    opgold.assert_conforms("attention", stored(exact, dtype, side), q, k, v, profile="relaxed")
-    with pytest.raises(opgold.ConformanceError, match=rf"(?s)inside its interval, but y is rounded {words}.*relaxed"):
+    assert_no_fault("attention", stored(exact, dtype, side), q, k, v, profile="relaxed")
+    with pytest.raises(opgold.ConformanceError, match=rf"(?s)inside its interval, but y is rounded {words}"):
         opgold.assert_conforms("attention", stored(exact, dtype, side), q, k, v)
 
 

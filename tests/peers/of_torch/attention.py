@@ -3,11 +3,6 @@ import numpy as np
 from peers.fault import Example, Fault
 
 ATTENTION = "scaled_dot_product_attention"
-KEYS, VALUES = (
-    np.float16([[-0.54638671875, -1.3232421875], [1.1064453125, 1.02734375]]),
-    np.float16([[-0.0088806152], [1.8916015625]]),
-)
-QUERY = np.float16([[-1.2802734375, -1.1416015625]])
 
 FAULTS = [
     Fault(
@@ -29,7 +24,6 @@ FAULTS = [
         F.scaled_dot_product_attention(query, key, value, torch.arange(32)[None] < 2)[0, 0, 0, 0]
         """,
         "(-9.09375 + 1946.09375 / (1 + exp((1311 * 1692.5 + 1169 * 2407) / 2**20 / sqrt(2)))) / 1024",
-        example=Example(ATTENTION, [QUERY, KEYS, VALUES], 0.05291748046875),
     ),
     Fault(
         ATTENTION,

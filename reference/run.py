@@ -12,6 +12,7 @@ from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Model, Profile
 from opgold.reference.arithmetic.numbers import FLOAT64, Noisy, Numbers
+from opgold.reference.arithmetic.real import Real
 from opgold.reference.operands import UndecidedError, as_operand, ball_of
 from opgold.spec.call import Call
 from opgold.spec.composite import Value
@@ -53,15 +54,25 @@ def _anything(known: Interval, dtype: DType) -> Interval:
     return Interval(value, np.full_like(value, least), np.full_like(value, most), np.asarray(UNJUDGED | NAN))
 
 
+def _centre(ball: Ball, dtype: DType) -> Array | None:
+    return ball.near.astype(np.float32) if isinstance(ball, Real) and dtype.is_half else None
+
+
 @np.errstate(all="ignore")
-def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -> list[Interval]:
-    """What a kernel may return for each output. With no profile, the intervals hold only the reference's own error."""
+def bounds(call: Call, profile: Profile | None, numbers: Numbers) -> tuple[list[Interval], list[Array | None]]:
+    """Each output's interval, and for a 16-bit one also its value before the last rounding."""
     require_memory(call, sum(output.size for output in call.outputs))
     dtypes = [dtype_of(output.dtype) for output in call.outputs]
     try:
-        return [ball.interval(dtype) for ball, dtype in zip(balls_of(call, profile, numbers), dtypes, strict=True)]
+        pairs = list(zip(balls_of(call, profile, numbers), dtypes, strict=True))
+        return [ball.interval(dtype) for ball, dtype in pairs], [_centre(*pair) for pair in pairs]
     except UndecidedError:
-        return list(map(_anything, intervals(call, None, numbers), dtypes))
+        return list(map(_anything, intervals(call, None, numbers), dtypes)), [None] * len(dtypes)
+
+
+def intervals(call: Call, profile: Profile | None, numbers: Numbers = FLOAT64) -> list[Interval]:
+    """What a kernel may return for each output. With no profile, the intervals hold only the reference's own error."""
+    return bounds(call, profile, numbers)[0]
 
 
 @np.errstate(all="ignore")

@@ -64,11 +64,12 @@ class ComputedSlab:
             yield ..., marks_of(self.piece, output)
 
     def noises(self, output: int, got: Array) -> Iterator[tuple[Region, ExpectedNoise]]:
-        dtype, value = dtype_of(got.dtype).real, self.intervals[output].value
-        is_open = (
-            dtype.inexact and self.piece.has_noise and not is_plainly_precise(comparable(components(got)), value, dtype)
-        )
-        if is_open and (noise := self.piece.noise[output]):
+        piece, dtype = self.piece, dtype_of(got.dtype).real
+        if not (dtype.inexact and piece.has_noise):
+            return
+        numbers, centre = comparable(components(got)), piece.centres[output] if piece.centres else None
+        is_precise = is_plainly_precise(numbers, self.intervals[output].value, dtype, centre)
+        if not is_precise and (noise := piece.noise[output]):
             yield (), noise
 
     def cleared(self, parts: list[Array]) -> None:

@@ -4,7 +4,7 @@ from math import hypot, log10, sqrt
 
 import numpy as np
 
-from opgold.oracle.judging.noise import LEAST_UNITS, ExpectedNoise, Limits, half_ulp, slope_weights
+from opgold.oracle.judging.noise import ExpectedNoise, Limits, half_ulp, least_noise, slope_weights
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED
@@ -67,7 +67,7 @@ def _slope_limit(ball: Real, centre: Array, scale: Array, slack: Array, dtype: D
         return sqrt(np.square([(weights * finite(row)).sum() for row in deviations(shadows)] or 0).mean())
 
     # A kernel may round a factor that all elements share to the output's type.
-    factor = dtype.unit + LEAST_UNITS * dtype.compute.unit
+    factor = dtype.unit
     # The last rounding is random, but on few distinct values it leans too.
     halves, lean = weights * half_ulp(centre, dtype), (weights * finite(nearest(centre, dtype) - centre)).sum()
     rounding = min(np.abs(halves).sum(), 2 * abs(lean) + ONE_DRAW * sqrt(np.square(halves).sum() / 3))
@@ -82,21 +82,21 @@ def _of_ball(ball: Real, dtype: DType) -> ExpectedNoise:
     steady = bias + np.square(slack / 2)
     noisy = np.flatnonzero((ball.radius > 0) & (random + steady + np.zeros(ball.shape) < np.inf))
     radius = _likely_radius(ball, (random, bias), noisy)
-    least = np.maximum(LEAST_UNITS * compute.unit * np.abs(centre), compute.smallest)
-    noise = np.maximum(np.sqrt(random + steady), np.maximum(RADIUS_SHARE * radius, least / 2))
+    least = np.maximum(least_noise(ball.near.astype(dtype).astype(compute), dtype), compute.smallest, dtype=np.float64)
+    least = np.where(least < np.inf, least, compute.smallest)
+    noise = np.maximum(np.sqrt(random + steady), np.maximum(RADIUS_SHARE * radius, least))
     draws = ONE_DRAW + PER_DECADE * log10(max(noisy.size, 1))
     reach = np.sqrt(draws**2 * random + BIAS_REACH**2 * steady)
-    reach = np.maximum(reach, np.maximum(radius, 2 * least))
+    reach = np.maximum(reach, np.maximum(radius, BIAS_REACH * least))
 
     # The scale is the reach of one element over a common factor, so that it is the noise on average.
-    noise = np.maximum(noise, np.finfo(np.float64).smallest_subnormal)  # Half of that number is 0.
     shares = np.square(noise / reach).reshape(-1)[noisy]
     largest = 1 / sqrt(shares.mean()) if noisy.size else ONE_DRAW
-    scale = np.asarray(np.maximum(reach / largest, np.maximum(least / 2, compute.smallest))).astype(compute)
+    scale = np.asarray(np.maximum(reach / largest, least)).astype(compute)
     scale = np.where(scale < compute.largest, scale, compute.dtype.type(np.inf))
     independent = _independent_elements(ball.noise.random, np.asarray(noise), noisy)
     squares = (MANY_DRAWS + (ONE_DRAW - MANY_DRAWS) / sqrt(independent)) ** 2 * max(noisy.size, 1)
-    limits = Limits(largest, squares, _slope_limit(ball, centre, scale, slack, dtype))
+    limits = Limits(largest, squares, _slope_limit(ball, centre, scale, np.maximum(slack, 2 * least), dtype))
     return ExpectedNoise(centre.astype(compute), scale, limits)
 
 

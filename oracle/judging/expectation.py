@@ -12,7 +12,7 @@ from opgold.oracle.judging.slabs import slabs
 from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.numbers import FLOAT64
-from opgold.reference.run import PRECISIONS, exact_intervals, intervals
+from opgold.reference.run import PRECISIONS, bounds, exact_intervals, intervals
 from opgold.spec.caching import cached_property
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.dtypes import F64, Array, dtype_of
@@ -34,6 +34,7 @@ class Piece:
     regions: list[Region]
     intervals: list[Interval]
     profile: Profile | None = None
+    centres: list[Array | None] | None = None  # As `bounds` gives them.
 
     @property
     def has_noise(self) -> bool:
@@ -61,7 +62,9 @@ def expected(call: Call, profile: Profile) -> Iterator[Piece]:
         from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
 
         numbers = Multiprecision(PRECISIONS[0])
-    return (Piece(part, regions, intervals(part, profile, numbers), profile) for part, regions in slabs(call))
+    for part, regions in slabs(call):
+        found, centres = bounds(part, profile, numbers)
+        yield Piece(part, regions, found, profile, centres)
 
 
 def settled_outputs(call: Call, piece: Piece) -> list[Meta]:

@@ -11,8 +11,8 @@ import numpy as np
 from opgold.reference.arithmetic.rounding import spacing
 from opgold.spec.dtypes import Array, DType
 
-# An error of this many unit roundoffs of the compute type always passes.
-LEAST_UNITS = 4
+# The least noise, in unit roundoffs of the compute type. Twice as much passes every limit.
+LEAST_UNITS = 8
 
 
 class Limits(NamedTuple):
@@ -40,11 +40,24 @@ def half_ulp(x: Array, dtype: DType) -> Array:
     return spacing(x, dtype) / 2
 
 
-def is_plainly_precise(got: Array, value: Array, dtype: DType) -> bool:
-    """Whether it passes whatever the noise is. Most right answers do, and then the noise need not be worked out."""
-    return bool(
-        ((got == value) | (np.abs(got - value) <= (LEAST_UNITS - 1) * dtype.compute.unit * np.abs(value))).all()
-    )
+def least_noise(value: Array, dtype: DType) -> Array:
+    """Of each element, or of a typical one if that is larger."""
+    size = np.abs(value)
+    sample = np.sort(size.reshape(-1)[:: size.size // 256 * 2 + 1])
+    finite = int(np.searchsorted(sample, np.inf))
+    return LEAST_UNITS * dtype.compute.unit * np.maximum(size, sample[finite // 2] if finite else 0)
+
+
+def is_plainly_precise(got: Array, value: Array, dtype: DType, centre: Array | None = None) -> bool:
+    """Whether it passes whatever the noise is. Most right answers do, and then the noise need not be worked out.
+
+    `centre` is the value before it was rounded to a narrower type, if that is at hand.
+    """
+    if not (differs := (got != value) & np.isfinite(value)).any():
+        return True
+    own, allowed = got[differs].astype(np.float64), 2 * least_noise(value, dtype)[differs]
+    error = np.abs(own - value[differs]) if centre is None else np.abs(own - centre[differs]) - half_ulp(own, dtype)
+    return bool((error <= allowed).all())
 
 
 def slope_weights(centre: Array, scale: Array, dtype: DType) -> Array:

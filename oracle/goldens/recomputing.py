@@ -65,7 +65,7 @@ class StoredCase:
     def noises(self, output: int, got: Array) -> Iterator[tuple[Region, ExpectedNoise]]:
         """There are none if the call or its profile is unknown, or if the op now means something else."""
         dtype, numbers = dtype_of(got.dtype).real, comparable(components(got))
-        if not dtype.inexact or is_plainly_precise(numbers, self.intervals[output].value, dtype):
+        if not dtype.inexact or is_plainly_precise(numbers, self.intervals[output], dtype):
             return
         for piece in self.pieces:
             if noise := piece.noise[output]:

@@ -10,11 +10,11 @@ from opgold.spec.dtypes import dtype_of
 
 def _may_be_imprecise(piece: Piece, output: int) -> bool:
     """As far as the intervals tell, which costs no run of the reference."""
-    dtype, (value, lo, hi, flags) = dtype_of(piece.call.outputs[output].dtype).real, piece.intervals[output]
+    dtype, (_, lo, hi, flags) = dtype_of(piece.call.outputs[output].dtype).real, piece.intervals[output]
     if not (dtype.inexact and piece.has_noise):
         return False
     return bool((flags & (NAN | INFINITIES)).any()) or not all(
-        is_plainly_precise(end, value, dtype) for end in (lo, hi)
+        is_plainly_precise(end, piece.intervals[output], dtype) for end in (lo, hi)
     )
 
 

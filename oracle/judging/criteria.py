@@ -68,7 +68,7 @@ class ComputedSlab:
         if not (dtype.inexact and piece.has_noise):
             return
         numbers, centre = comparable(components(got)), piece.centres[output] if piece.centres else None
-        is_precise = is_plainly_precise(numbers, self.intervals[output].value, dtype, centre)
+        is_precise = is_plainly_precise(numbers, self.intervals[output], dtype, centre)
         if not is_precise and (noise := piece.noise[output]):
             yield (), noise
 

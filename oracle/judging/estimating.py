@@ -7,7 +7,7 @@ import numpy as np
 from opgold.oracle.judging.noise import ExpectedNoise, Limits, half_ulp, least_noise, slope_weights
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
-from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED
+from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH, finite
 from opgold.reference.arithmetic.real import Real
@@ -75,14 +75,14 @@ def _slope_limit(ball: Real, centre: Array, scale: Array, slack: Array, dtype: D
     return float(apart + rounding + (np.abs(weights) * finite(slack)).sum())
 
 
-def _of_ball(ball: Real, dtype: DType) -> ExpectedNoise:
+def _of_ball(ball: Real, interval: Interval, dtype: DType) -> ExpectedNoise:
     compute, slack = dtype.compute, _slack(ball, dtype)
     centre = finite(ball.near.astype(compute)).astype(np.float64)
     random, bias = mean_square(ball.noise.random) + LEAST_VARIANCE, mean_square(ball.noise.bias)
     steady = bias + np.square(slack / 2)
     noisy = np.flatnonzero((ball.radius > 0) & (random + steady + np.zeros(ball.shape) < np.inf))
     radius = _likely_radius(ball, (random, bias), noisy)
-    least = np.maximum(least_noise(ball.near.astype(dtype).astype(compute), dtype), compute.smallest, dtype=np.float64)
+    least = np.maximum(least_noise(interval, dtype), compute.smallest, dtype=np.float64)
     least = np.where(least < np.inf, least, compute.smallest)
     noise = np.maximum(np.sqrt(random + steady), np.maximum(RADIUS_SHARE * radius, least))
     draws = ONE_DRAW + PER_DECADE * log10(max(noisy.size, 1))
@@ -100,15 +100,15 @@ def _of_ball(ball: Real, dtype: DType) -> ExpectedNoise:
     return ExpectedNoise(centre.astype(compute), scale, limits)
 
 
-def _of_output(ball: Ball, dtype: DType) -> ExpectedNoise | None:
+def _of_output(ball: Ball, interval: Interval, dtype: DType) -> ExpectedNoise | None:
     if dtype.kind is Kind.COMPLEX and isinstance(ball, Complex):
-        return _of_ball(Real.merge(lambda *parts: np.stack(parts, -1), [ball.real, ball.imag]), dtype.real)
-    return _of_ball(ball, dtype) if dtype.kind is Kind.FLOAT and isinstance(ball, Real) else None
+        return _of_ball(Real.merge(lambda *parts: np.stack(parts, -1), [ball.real, ball.imag]), interval, dtype.real)
+    return _of_ball(ball, interval, dtype) if dtype.kind is Kind.FLOAT and isinstance(ball, Real) else None
 
 
 @np.errstate(all="ignore")
-def expected_noise(call: Call, profile: Profile) -> list[ExpectedNoise | None]:
-    """For each output. One that is not a float has none."""
+def expected_noise(call: Call, profile: Profile, intervals: list[Interval]) -> list[ExpectedNoise | None]:
+    """For each output, given its worst-case interval. One that is not a float has none."""
     if (balls := noisy_balls(call, profile)) is None:
         return [None for _ in call.outputs]
-    return [_of_output(ball, dtype_of(output.dtype)) for ball, output in zip(balls, call.outputs, strict=True)]
+    return list(map(_of_output, balls, intervals, (dtype_of(output.dtype) for output in call.outputs)))

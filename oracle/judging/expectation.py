@@ -46,9 +46,9 @@ class Piece:
     @cached_property
     def noise(self) -> list[ExpectedNoise | None]:
         """For each output. It costs a second run of the reference."""
-        return (
-            expected_noise(self.call, self.profile) if self.profile and self.has_noise else [None] * len(self.regions)
-        )
+        if self.profile and self.has_noise:
+            return expected_noise(self.call, self.profile, self.intervals)
+        return [None] * len(self.regions)
 
 
 def _needs_mpmath(call: Call) -> bool:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.rounding import spacing
 from opgold.spec.dtypes import Array, DType
 
-# The least noise, in unit roundoffs of the compute type. Twice as much passes every limit.
-LEAST_UNITS = 8
+# The least noise, in unit roundoffs of the compute type. Between the two, it is this share of the interval.
+LEAST_UNITS, SHARE_OF_INTERVAL = (8, 48), 2.0**-11
 
 
 class Limits(NamedTuple):
@@ -40,22 +41,26 @@ def half_ulp(x: Array, dtype: DType) -> Array:
     return spacing(x, dtype) / 2
 
 
-def least_noise(value: Array, dtype: DType) -> Array:
-    """Of each element, or of a typical one if that is larger."""
-    size = np.abs(value)
+def least_noise(interval: Interval, dtype: DType) -> Array:
+    """Twice as much passes every limit. It is relative to each element, or to a typical one if that is larger."""
+    size = np.abs(interval.value)
     sample = np.sort(size.reshape(-1)[:: size.size // 256 * 2 + 1])
     finite = int(np.searchsorted(sample, np.inf))
-    return LEAST_UNITS * dtype.compute.unit * np.maximum(size, sample[finite // 2] if finite else 0)
+    roundoff = dtype.compute.unit * np.maximum(size, sample[finite // 2] if finite else 0)
+    # A narrower output's interval is as wide as its last rounding, whatever the noise is.
+    beyond = SHARE_OF_INTERVAL * (interval.hi - interval.lo - 4 * dtype.unit * size)
+    return np.asarray(np.fmin(np.fmax(beyond, LEAST_UNITS[0] * roundoff), LEAST_UNITS[1] * roundoff))
 
 
-def is_plainly_precise(got: Array, value: Array, dtype: DType, centre: Array | None = None) -> bool:
+def is_plainly_precise(got: Array, interval: Interval, dtype: DType, centre: Array | None = None) -> bool:
     """Whether it passes whatever the noise is. Most right answers do, and then the noise need not be worked out.
 
     `centre` is the value before it was rounded to a narrower type, if that is at hand.
     """
+    value = interval.value
     if not (differs := (got != value) & np.isfinite(value)).any():
         return True
-    own, allowed = got[differs].astype(np.float64), 2 * least_noise(value, dtype)[differs]
+    own, allowed = got[differs].astype(np.float64), 2 * least_noise(interval, dtype)[differs]
     error = np.abs(own - value[differs]) if centre is None else np.abs(own - centre[differs]) - half_ulp(own, dtype)
     return bool((error <= allowed).all())
 

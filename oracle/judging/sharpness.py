@@ -111,7 +111,7 @@ class Sharpness:
     """It is told of each slab in turn. On a user's `own` data every element must be judged, and on drawn data most."""
 
     def __init__(self, call: Call, *, own: bool = False, resolves: bool = False) -> None:
-        """To work out the resolution costs the noise of every slab."""
+        """The resolution costs the noise of the first slab that is not zero."""
         self._resolves = resolves
         self._call, self.own, self._max_ulp, self._zeros_pass = call, own, 0.0, True
         self._outputs = [_Output(dtype_of(output.dtype).real) for output in call.outputs]
@@ -131,7 +131,7 @@ class Sharpness:
         unmeasured = []
         for number, (output, interval) in enumerate(zip(self._outputs, piece.intervals, strict=True)):
             output.elements += interval.value.size
-            size, half, noise = _widths(piece, number, output.largest, self._resolves)
+            size, half, noise = _widths(piece, number, output.largest, self._resolves and output.resolution > WIDEST)
             output.largest = max(output.largest, float(size.max(initial=0)))
             if self._resolves and output.dtype.inexact:
                 output.resolution = min(output.resolution, _resolution(size, half, noise))

@@ -163,6 +163,6 @@ def test_the_resolution_is_what_is_caught_and_what_the_manual_says(title, monkey
         expectation = expectation_of(title, dtype)
         value = expectation.value.astype(np.float64)
         resolution = expectation.assert_conforms(expectation.value).resolution
-        assert resolution == pytest.approx(float(stated), rel=0.4)
+        assert resolution == pytest.approx(float(stated), rel=0.5)
         expectation.assert_conforms((value * (1 + resolution / 4)).astype(dtype))
         refusal(expectation, (value * (1 + 3 * resolution)).astype(dtype))

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from opgold.reference.arithmetic.ball import Ball
-from opgold.reference.arithmetic.comparison import Truth
+from opgold.reference.arithmetic.comparison import Truth, choose
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.enclosure import NO_RADIUS, NOWHERE, distance
 from opgold.reference.arithmetic.integer import Integer, wrapped
@@ -130,6 +130,10 @@ def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:
     held = value.held if isinstance(value, Value) else value
     if isinstance(held, Truth) and call.op.name == "where" and call.dtype.inexact and not param.promoted:
         return held  # It can allow both outcomes of a close comparison.
+    if isinstance(held, Truth) and call.op.name == "cast" and not model.ideal:
+        return held
+    if isinstance(held, Truth) and dtype.kind is Kind.FLOAT:
+        return choose(held, Real.of(model, np.ones(())), Real.of(model, np.zeros(())))
     if isinstance(held, Ball):
         return _with_origin(_carried(model, held, stored, dtype), stored, held)
     data = np.asarray(held)

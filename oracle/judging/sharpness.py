@@ -8,7 +8,7 @@ from math import inf, sqrt
 import numpy as np
 
 from opgold.oracle.judging.expectation import Piece
-from opgold.oracle.judging.noise import ExpectedNoise
+from opgold.oracle.judging.noise import ExpectedNoise, half_ulp
 from opgold.oracle.judging.verdict import PASS, Accuracy, Verdict, comparable, components, position_in
 from opgold.reference.arithmetic.interval import CHOICE, UNJUDGED, Interval
 from opgold.reference.arithmetic.rounding import spacing
@@ -21,8 +21,8 @@ from opgold.spec.dtypes import Array, DType, Kind, dtype_of
 WIDEST = 0.25
 # Up to this many unit roundoffs of the inputs' scale, a number is as good as zero.
 CLEAR_OF_ZERO = 1024
-# An output has cancelled if its bounds are this many times its values. They must still be small beside the inputs.
-CANCELLED, BESIDE_INPUTS = 16, 1 / 64
+# An output has cancelled if its bounds are so many times its values, and yet within this share of the inputs' scale.
+CANCELLED = {1: 1 / 1024, 16: 1 / 64, 1e30: WIDEST}
 # An interval of more unit roundoffs of its value than this comes from a long sum, a cancellation or an underflow.
 WELL_CONDITIONED = 256
 # The largest value is known only after the last slab. Until then widths are counted in classes, so many to a binade.
@@ -56,23 +56,27 @@ def _widths(piece: Piece, number: int, largest: float, needs_noise: bool) -> tup
     return size, np.minimum(half, noise.scale * noise.limits.largest) if noise else half, noise
 
 
-def _tamed(x: Array) -> Array:
-    """With 1 in place of NaN, infinities, and the least finite number, which libraries use as a mask."""
+def _without_padded_rows(x: Array) -> Array:
+    """Libraries mask with the least finite number. A row that has nothing else is set to zero."""
     dtype = dtype_of(x.dtype)
-    if not dtype.inexact:
+    if dtype.kind is not Kind.FLOAT or not dtype.has_infinity or not x.ndim:
         return x
-    wild = ~np.isfinite(x) | (dtype.kind is Kind.FLOAT and dtype.has_infinity and x == -dtype.largest)
-    return np.where(wild, x.dtype.type(1), x) if wild.any() else x
+    padded = (x == -dtype.largest).all(-1, keepdims=True)
+    return np.where(padded, x.dtype.type(0), x) if padded.any() else x
 
 
 def _is_excused(piece: Piece, number: int) -> Array:
-    """Where an element is wide only because such inputs have reached it, as in a query whose every key is padding."""
-    interval, tame = piece.intervals[number], map_tensors(piece.call, _tamed)
-    excused = ~np.isfinite(interval.value) & bool(piece.profile and piece.profile.finite_math)
-    if all(own is other for (_, own), (_, other) in zip(piece.call.tensors(), tame.tensors(), strict=True)):
-        return np.asarray(excused)
+    """Where a non-finite input has made the result non-finite, or where every key of a query is padding."""
+    call, value, tensors = piece.call, piece.intervals[number].value, [x for _, x in piece.call.tensors()]
+    is_special = ~np.isfinite(value)
+    if call.outputs[number].dtype.kind == "c":
+        is_special = np.broadcast_to(is_special.any(-1, keepdims=True), value.shape)
+    has_cause = bool(piece.profile and piece.profile.finite_math) or not all(np.isfinite(x).all() for x in tensors)
+    tame = map_tensors(call, _without_padded_rows)
+    if all(own is other for own, (_, other) in zip(tensors, tame.tensors(), strict=True)):
+        return np.asarray(is_special & has_cause)
     size, half, _ = _widths(Piece(tame, piece.regions, intervals(tame, piece.profile), piece.profile), number, 0, False)
-    return np.asarray(excused | (half.shape == excused.shape and half <= WIDEST * size.max(initial=0)))
+    return np.asarray(is_special & has_cause | (half.shape == value.shape and half <= WIDEST * size.max(initial=0)))
 
 
 def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
@@ -89,8 +93,12 @@ def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
     return float((error[differs] / spacing(size, dtype)).max())
 
 
-def _resolution(size: Array, half: Array, noise: ExpectedNoise | None) -> float:
-    sharpest = float(np.fmin.reduce(half / size, None, initial=inf))
+def _resolution(interval: Interval, dtype: DType, size: Array, half: Array, noise: ExpectedNoise | None) -> float:
+    if not dtype.inexact:
+        value, lo, hi = (each.astype(np.float64) for each in interval[:3])
+        return float(np.fmin.reduce(np.where(lo == hi, 0, (hi - lo) / 2 / np.abs(value)), None, initial=inf))
+    reach = np.maximum(half, half_ulp(size.astype(np.float64), dtype))
+    sharpest = float(np.fmin.reduce(reach / size, None, initial=inf))
     signal = sqrt(np.square(noise.centre / noise.scale, dtype=np.float64).sum()) if noise else 0
     return min(sharpest, sqrt(noise.limits.squares) / signal, noise.limits.slope) if noise and signal > 1 else sharpest
 
@@ -133,8 +141,8 @@ class Sharpness:
             output.elements += interval.value.size
             size, half, noise = _widths(piece, number, output.largest, self._resolves and output.resolution > WIDEST)
             output.largest = max(output.largest, float(size.max(initial=0)))
-            if self._resolves and output.dtype.inexact:
-                output.resolution = min(output.resolution, _resolution(size, half, noise))
+            if self._resolves:
+                output.resolution = min(output.resolution, _resolution(interval, output.dtype, size, half, noise))
                 output.widest = max(output.widest, float(half.max(initial=0, where=half < inf)))
             wide, is_choice = half > WIDEST * output.largest, interval.flags & CHOICE != 0
             unmeasured.append(wide | is_choice)
@@ -158,13 +166,13 @@ class Sharpness:
             return False
         width, dtype = 2.0 ** (width_class / CLASSES), output.dtype
         zero = CLEAR_OF_ZERO * max(dtype.compute.unit * self._input_scale, dtype.compute.smallest_normal)
-        has_cancelled = CANCELLED * output.largest <= width <= BESIDE_INPUTS * self._input_scale
+        has_cancelled = any(n * output.largest <= width <= share * self._input_scale for n, share in CANCELLED.items())
         return width <= max(WIDEST * output.largest, zero, dtype.smallest_normal) or has_cancelled
 
     def _resolution_of(self, output: _Output) -> float:
         """An output that is zero, or has cancelled, has no size of its own. It is measured against the inputs."""
-        if output.resolution <= WIDEST:
-            return max(output.resolution, output.dtype.unit)
+        if output.resolution <= WIDEST or (output.elements and not output.dtype.inexact):
+            return max(output.resolution, output.dtype.unit if output.dtype.inexact else 0)
         return min(float(output.widest / self._input_scale), WIDEST) if output.widest else 0.0
 
     def verdict(self) -> Verdict:

@@ -105,8 +105,19 @@ def aminmax(x: Ball, dim: int | None, keepdim: bool) -> tuple[Ball, Ball]:
 
 
 def _located(x: Real | Integer, dims: Axes | None, keepdim: bool, largest: bool) -> tuple[Ball, Ball]:
-    values, indices = first_extreme(as_rows(x, dims, keepdim), largest)
-    return values, Integer(x.model, indices)
+    rows = as_rows(x, dims, keepdim)
+    values, indices = first_extreme(rows, largest)
+    if not isinstance(rows, Real) or rows.untouched or rows.exact or x.model.ideal:
+        return values, Integer(x.model, indices)
+    # An earlier op's rounding can change which element wins.
+    winner = cast(Real, values)[..., None]
+    margin = rows.radius + winner.radius
+    rivals = (np.abs(rows.near - winner.near) <= margin) & (margin > 0)
+    is_open = (rivals & (np.arange(rows.shape[-1]) != indices[..., None])).any(-1)
+    if not is_open.any():
+        return values, Integer(x.model, indices)
+    reach = np.where(rivals, rows.radius, 0).max(-1)
+    return cast(Real, values).widened_to(reach), Real.of(x.model, indices.astype(np.float64)).unjudged_where(is_open)
 
 
 def max(x: Real | Integer, dim: int | None, keepdim: bool) -> tuple[Ball, Ball]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
-from opgold.reference.arithmetic.grouping import AlongAxes, Grouping, Prefixes
+from opgold.reference.arithmetic.grouping import AlongAxes, Grouping, IntoBins, Prefixes
 from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources, finite
 from opgold.reference.arithmetic.rounding import spacing
 from opgold.spec.dtypes import Array, DType
@@ -44,11 +44,24 @@ def _largest_of_rows(rows: Array) -> Array:
     return np.maximum(prefixes.max(-1, initial=0) - prefixes.min(-1, initial=0), periodic_part(rows))
 
 
+def _largest_of_bins(terms: Array, grouping: IntoBins) -> Array:
+    """Scattered terms arrive in about the order that they have."""
+    order = np.argsort(grouping.bins, kind="stable")
+    used, starts = np.unique(grouping.bins[order], return_index=True)
+    after = terms[order].cumsum()
+    before, largest = after - terms[order], np.zeros(grouping.shape)
+    highest, lowest = (each.reduceat(each(before, after), starts) for each in (np.maximum, np.minimum))
+    largest.flat[used] = highest - lowest
+    return largest
+
+
 def _largest_partial_sum(terms: Array, grouping: Grouping, magnitude: Array, total: Array) -> Array:
     one_sign_first = (magnitude + np.abs(total)) / 2
     if isinstance(grouping, Prefixes):
         highest, lowest = (each.accumulate(total, grouping.axis) for each in (np.maximum, np.minimum))
         measured = np.maximum(highest, 0) - np.minimum(lowest, 0)
+    elif isinstance(grouping, IntoBins):
+        measured = _largest_of_bins(terms, grouping)
     elif isinstance(grouping, AlongAxes) and grouping.sizes > SHORT and (magnitude > 2 * np.abs(total)).any():
         measured = _by_rows(_largest_of_rows, terms, grouping, total)
     else:

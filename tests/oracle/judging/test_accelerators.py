@@ -142,7 +142,7 @@ KERNELS = {
     ),
     "either zero": Kernel("neg", (F32([0, 1]),), F32([0, -1]), F32([0, 1]), "signed_zero", "webgpu"),
     "no infinity": Kernel(
-        "exp", (F32([100, 0, -np.inf]),), F32([np.nan, 1, 7]), F32([np.inf, np.nan, 0]), "finite_math", "webgpu"
+        "exp", (F32([100, 0, np.inf]),), F32([np.nan, 1, 7]), F32([np.inf, np.nan, np.inf]), "finite_math", "webgpu"
     ),
     "tensor cores": sparse_on_tensor_cores(),
     "TF32": on_tf32(),

@@ -53,7 +53,7 @@ def test_drawn_data_needs_most_of_its_elements_judged(huge_rows, status):
 
 
 def _centred():
-    x = torch.randn(8, 4096)
+    x = torch.randn(8, 1024) + 1
     return x - x.mean(1, keepdim=True)
 
 
@@ -66,6 +66,7 @@ def _centred():
         ("sum", torch.sum, lambda: torch.zeros(100)),
         ("sum", torch.sum, lambda: torch.tensor([1, -1, 1e-8])),
         ("sum", torch.sum, _centred),
+        ("layer_norm", lambda x: functional.layer_norm(x, [1024]), lambda: torch.ones(2, 1024)),
         ("var", torch.var, lambda: torch.full((4096,), 0.3)),
         ("rfft", torch.fft.rfft, lambda: torch.tensor([[1, torch.nan, 2, 3], [1, 2, 3, 5]])),
         ("softmax", lambda x: x.softmax(-1), lambda: torch.tensor([[-torch.inf, -torch.inf], [0, -torch.inf]])),
@@ -90,6 +91,48 @@ def test_attention_under_a_padding_mask_is_judged(dtype, is_causal):
         got[..., 20, :] = 0
         with pytest.raises(opgold.ConformanceError, match="FAIL"):
             opgold.assert_conforms(op, got, *inputs)
+
+
+def test_padding_excuses_only_a_row_that_has_nothing_else():
+    x = torch.randn(4, 64)
+    x[:, 50:] = torch.finfo().min
+    for op, shape in (("layer_norm", (4, 64)), (lambda x: (x.softmax(-1) * x.log_softmax(-1)).sum(-1), (4,))):
+        with pytest.raises(opgold.ConformanceError):
+            opgold.assert_conforms(op, torch.full(shape, 7.0), x)
+
+
+def test_subnormal_results_do_not_flatter_the_resolution():
+    x, weight = torch.randn(8, 64).half(), (torch.randn(64, 64) / 8).half()
+    expectation = opgold.expect(lambda x, weight: (x @ weight * 10).softmax(-1), x, weight)
+    resolution = expectation.assert_conforms(expectation.value).resolution
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms((expectation.value.astype(float) * (1 + 3 * resolution)).astype(np.float16))
+
+
+def test_a_near_tie_of_computed_logits_is_unjudged_and_no_failure():
+    def greedy(x, weight):
+        return (x @ weight).argmax(-1)
+
+    x, weight = torch.randn(256, 256).bfloat16(), torch.randn(256, 64).bfloat16()
+    with pytest.raises(UnjudgedError, match=r"\d+ of 256 elements"):
+        opgold.assert_conforms(greedy, greedy(x, weight), x, weight)
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        opgold.assert_conforms(greedy, (x @ weight).argmin(-1), x, weight)
+
+
+@pytest.mark.parametrize("mask", [lambda y: y > 0, lambda y: (y > 0).cast("f32")])
+def test_a_close_comparison_leaves_the_other_elements_judged(mask):
+    x, weight = torch.randn(64, 1024), torch.randn(1024, 256)
+    expectation = opgold.expect(lambda x, weight: x @ weight * mask(x @ weight), x, weight)
+    assert expectation.assert_conforms((x @ weight).relu()).resolution < 1e-4
+
+
+def test_scattered_sums_in_16_bits_are_judged():
+    x, source, rows = torch.zeros(4, 32).bfloat16(), torch.randn(512, 32).bfloat16(), torch.arange(512) % 4
+    one_by_one = x.clone()
+    for row, term in zip(rows, source, strict=True):
+        one_by_one[row] += term
+    opgold.assert_conforms("index_add", one_by_one, x, 0, rows, source)
 
 
 def test_max_ulp_counts_from_the_correctly_rounded_result():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from os import PathLike
 from typing import Any
 
@@ -15,7 +15,7 @@ from opgold.oracle.backends.invoking import in_library, invoke, outputs_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
 from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, assembled, expected, with_true_values
-from opgold.oracle.judging.judge import judge
+from opgold.oracle.judging.judge import judge, tried_resolution
 from opgold.oracle.judging.profiles import Profiles, load_profile
 from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.verdict import Answer, Verdict
@@ -151,10 +151,15 @@ def assert_verdict(
 ) -> Conformance:
     """The data is a user's own, unless it is that of a drawn `case`."""
     __tracebackhide__ = True
+    if call.op.judge and pieces is None:
+        pieces = list(expected(call, profiles.of(call.op)))
     judgement = judge(criteria_for(call, profiles, pieces, Sharpness(call, own=not case, resolves=True)), answer)
     if (verdict := judgement.verdict).status == "pass":
         assert verdict.accuracy and verdict.accuracy.resolution is not None
-        return Conformance(verdict.accuracy.resolution, verdict.accuracy.max_ulp)
+        resolution = verdict.accuracy.resolution
+        if call.op.judge and not isinstance(answer, Verdict):
+            resolution = tried_resolution(partial(criteria_for, call, profiles, pieces), answer, resolution)
+        return Conformance(resolution, verdict.accuracy.max_ulp)
     accepted_by = judgement.accepted_by()
     inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
     advice = getattr(call.op, "advice", _WHAT_HELPS) if verdict.status == "unjudged" else ""

@@ -8,11 +8,11 @@ from msgspec import UNSET
 
 from opgold.oracle.goldens.manifest import UNMEASURED
 from opgold.oracle.goldens.recomputing import StoredCase, within
+from opgold.oracle.judging.accuracy import worst_ulp
 from opgold.oracle.judging.criteria import Criteria, Marked, criteria_for
 from opgold.oracle.judging.noise import ExpectedNoise
 from opgold.oracle.judging.profiles import BUILT_IN, Profiles
 from opgold.oracle.judging.several_answers import UndecidableError
-from opgold.oracle.judging.sharpness import worst_ulp
 from opgold.oracle.judging.truncation import lean, marks_of
 from opgold.oracle.judging.verdict import PASS, TOO_WIDE, Accuracy, Verdict
 from opgold.reference.arithmetic.model import Profile

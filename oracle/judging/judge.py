@@ -1,6 +1,6 @@
 """The one function that judges an answer. Checks, single calls, programs, golden sets and sweeps all come here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from opgold.oracle.judging.verdict import (
     Answer,
     Verdict,
     allowed_elements,
+    comparable,
     components,
     failure,
     misfit_of,
@@ -90,12 +91,8 @@ def _imprecise(names: Sequence[str], slab: Slab, parts: list[Array], outputs: li
             if max(shares_of_limits(found, noise.limits)) > 1:
                 # A slab is a region of the output, or else it is whole and has parts.
                 region, label = part or slab.regions[output], names[output] if len(parts) > 1 else ""
-                yield Fault(
-                    imprecise(
-                        np.asarray(got[part]), noise, found, region, label, outputs[output].shape if region else None
-                    ),
-                    output,
-                )
+                shape = outputs[output].shape if region else None
+                yield Fault(imprecise(np.asarray(got[part]), noise, found, region, label, shape), output)
                 break
 
 
@@ -135,3 +132,16 @@ def judge(criteria: Criteria, answer: Answer, *, every_fault: bool = False) -> J
         except UndecidableError as error:
             undecided = undecided or Verdict("unjudged", detail=str(error))
     return Judgement(criteria, answer, undecided or criteria.conclusion())
+
+
+@np.errstate(all="ignore")
+def tried_resolution(criteria: Callable[[], Criteria], answer: list[Array], least: float) -> float:
+    """For an op with tests of its own, such as a factorization's residual. It is 1 if no scale would fail."""
+
+    def passes(error: float) -> bool:
+        scaled = [(comparable(y) * (1 + error)).astype(y.dtype) if dtype_of(y.dtype).inexact else y for y in answer]
+        return judge(criteria(), list(map(np.asarray, scaled))).verdict.status != "fail"
+
+    while 0 < least < 1 and passes(2 * least):
+        least *= 4
+    return min(least, 1.0)

@@ -3,104 +3,29 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from math import inf, sqrt
+from math import inf
 
 import numpy as np
 
+from opgold.oracle.judging.accuracy import resolution_of, worst_ulp
 from opgold.oracle.judging.expectation import Piece
-from opgold.oracle.judging.noise import ExpectedNoise, half_ulp
-from opgold.oracle.judging.verdict import PASS, Accuracy, Verdict, comparable, components, position_in
-from opgold.reference.arithmetic.interval import CHOICE, UNJUDGED, Interval
-from opgold.reference.arithmetic.rounding import spacing
-from opgold.reference.run import intervals
+from opgold.oracle.judging.verdict import PASS, Accuracy, Verdict, position_in
+from opgold.oracle.judging.widths import WIDEST, is_excused, widths
+from opgold.reference.arithmetic.interval import CHOICE
 from opgold.spec.caching import cached_property
-from opgold.spec.call import Call, map_tensors
-from opgold.spec.dtypes import Array, DType, Kind, dtype_of
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array, DType, dtype_of
 
-# An element is not judged if it may be off by more than this share of its output's largest value.
-WIDEST = 0.25
 # Up to this many unit roundoffs of the inputs' scale, a number is as good as zero.
 CLEAR_OF_ZERO = 1024
 # An output has cancelled if its bounds are so many times its values, and yet within this share of the inputs' scale.
 CANCELLED = {1: 1 / 1024, 16: 1 / 64, 1e30: WIDEST}
-# An interval of more unit roundoffs of its value than this comes from a long sum, a cancellation or an underflow.
-WELL_CONDITIONED = 256
 # The largest value is known only after the last slab. Until then widths are counted in classes, so many to a binade.
 CLASSES = 8
 _UNBOUNDED = 1 << 20
 
 _NO_BOUND = "an intermediate may overflow, or lose all its digits"
 _WIDE = "rounding alone may move them by over a quarter of the largest value"
-
-
-def _half_widths(interval: Interval, dtype: DType) -> Array:
-    """An expected NaN or infinity has none."""
-    half = np.asarray(interval.hi / 2 - interval.lo / 2 if dtype.inexact else np.zeros(interval.value.shape))
-    if not half.max(initial=0) < inf:
-        lo, hi = (np.clip(end, -dtype.largest, dtype.largest) for end in interval[1:3])
-        half = np.where(lo <= hi, hi / 2 - lo / 2, 0)
-    return np.where(interval.flags & UNJUDGED != 0, inf, half) if interval.flags.any() else half
-
-
-def _widths(piece: Piece, number: int, largest: float, needs_noise: bool) -> tuple[Array, Array, ExpectedNoise | None]:
-    """Each element's finite magnitude, how far it may be off, and the noise if that was needed to tell."""
-    interval, dtype = piece.intervals[number], dtype_of(piece.call.outputs[number].dtype).real
-    half = _half_widths(interval, dtype)
-    if not dtype.inexact:
-        return np.zeros(()), half, None
-    size = np.abs(interval.value)
-    size = size if size.max(initial=0) < inf else np.where(size < inf, size, 0)
-    if not (needs_noise or half.max(initial=0) > WIDEST * max(largest, size.max(initial=0))):
-        return size, half, None
-    noise = piece.noise[number]
-    return size, np.minimum(half, noise.scale * noise.limits.largest) if noise else half, noise
-
-
-def _without_padded_rows(x: Array) -> Array:
-    """Libraries mask with the least finite number. A row that has nothing else is set to zero."""
-    dtype = dtype_of(x.dtype)
-    if dtype.kind is not Kind.FLOAT or not dtype.has_infinity or not x.ndim:
-        return x
-    padded = (x == -dtype.largest).all(-1, keepdims=True)
-    return np.where(padded, x.dtype.type(0), x) if padded.any() else x
-
-
-def _is_excused(piece: Piece, number: int) -> Array:
-    """Where a non-finite input has made the result non-finite, or where every key of a query is padding."""
-    call, value, tensors = piece.call, piece.intervals[number].value, [x for _, x in piece.call.tensors()]
-    is_special = ~np.isfinite(value)
-    if call.outputs[number].dtype.kind == "c":
-        is_special = np.broadcast_to(is_special.any(-1, keepdims=True), value.shape)
-    has_cause = bool(piece.profile and piece.profile.finite_math) or not all(np.isfinite(x).all() for x in tensors)
-    tame = map_tensors(call, _without_padded_rows)
-    if all(own is other for own, (_, other) in zip(tensors, tame.tensors(), strict=True)):
-        return np.asarray(is_special & has_cause)
-    size, half, _ = _widths(Piece(tame, piece.regions, intervals(tame, piece.profile), piece.profile), number, 0, False)
-    return np.asarray(is_special & has_cause | (half.shape == value.shape and half <= WIDEST * size.max(initial=0)))
-
-
-def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
-    """An element that has lost its own digits is measured in ULP of the output's rms, if that is larger."""
-    dtype, error = dtype_of(got.dtype).real, np.abs(comparable(components(got)) - interval.value)
-    if not (differs := (error > 0) & (error < inf) & among).any():
-        return 0.0
-    size = np.abs(interval.value[differs]).astype(np.float64)
-    half = interval.hi[differs] / 2 - interval.lo[differs] / 2
-    if (is_blurred := ~(half <= max(WELL_CONDITIONED * dtype.compute.unit, 4 * dtype.unit) * size)).any():
-        sizes = np.abs(interval.value[np.isfinite(interval.value)])
-        top = float(sizes.max()) or 1.0
-        size = np.where(is_blurred, np.maximum(size, top * (sqrt(np.square(sizes / top).mean()) or 1)), size)
-    return float((error[differs] / spacing(size, dtype)).max())
-
-
-def _resolution(interval: Interval, dtype: DType, size: Array, half: Array, noise: ExpectedNoise | None) -> float:
-    if not dtype.inexact:
-        value, lo, hi = (each.astype(np.float64) for each in interval[:3])
-        return float(np.fmin.reduce(np.where(lo == hi, 0, (hi - lo) / 2 / np.abs(value)), None, initial=inf))
-    reach = np.maximum(half, half_ulp(size.astype(np.float64), dtype))
-    sharpest = float(np.fmin.reduce(reach / size, None, initial=inf))
-    signal = sqrt(np.square(noise.centre / noise.scale, dtype=np.float64).sum()) if noise else 0
-    return min(sharpest, sqrt(noise.limits.squares) / signal, noise.limits.slope) if noise and signal > 1 else sharpest
 
 
 @dataclass
@@ -139,10 +64,10 @@ class Sharpness:
         unmeasured = []
         for number, (output, interval) in enumerate(zip(self._outputs, piece.intervals, strict=True)):
             output.elements += interval.value.size
-            size, half, noise = _widths(piece, number, output.largest, self._resolves and output.resolution > WIDEST)
+            size, half, noise = widths(piece, number, output.largest, self._resolves and output.resolution > WIDEST)
             output.largest = max(output.largest, float(size.max(initial=0)))
             if self._resolves:
-                output.resolution = min(output.resolution, _resolution(interval, output.dtype, size, half, noise))
+                output.resolution = min(output.resolution, resolution_of(interval, output.dtype, size, half, noise))
                 output.widest = max(output.widest, float(half.max(initial=0, where=half < inf)))
             wide, is_choice = half > WIDEST * output.largest, interval.flags & CHOICE != 0
             unmeasured.append(wide | is_choice)
@@ -151,7 +76,7 @@ class Sharpness:
             if self._zeros_pass:
                 self._zeros_pass = bool(((np.abs(interval.value) <= half) | (half == inf)).all())
             if wide.any():
-                self._note(piece, number, half, wide & ~(is_choice | (self.own and _is_excused(piece, number))))
+                self._note(piece, number, half, wide & ~(is_choice | (self.own and is_excused(piece, number))))
         return unmeasured
 
     def _note(self, piece: Piece, number: int, half: Array, wide: Array) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from .data import KINDS
 from .problems import BY_NAME
 from .report import page
-from .score import OPGOLD, PROFILES, scores
+from .score import PROFILES, scores
 from .trials import CACHE, DTYPE_NAMES, labels
 
 parser = argparse.ArgumentParser("verdicts", description=__doc__)
@@ -23,11 +23,9 @@ parser.add_argument("--data", nargs="+", action="extend", choices=KINDS)
 parser.add_argument("--dtype", nargs="+", action="extend", choices=DTYPE_NAMES)
 parser.add_argument("--one-in", type=int, default=1, metavar="N", help="Take a fixed sample of one trial in N.")
 parser.add_argument("--jobs", type=int, default=1)
-parser.add_argument("--no-intervals-alone", action="store_true", help="Leave out opgold without its noise test.")
 options = parser.parse_args()
 
-profiles = {OPGOLD: PROFILES[OPGOLD]} if options.no_intervals_alone else PROFILES
-scored = partial(scores, seed=options.seed, cache=options.cache, profiles=profiles)
+scored = partial(scores, seed=options.seed, cache=options.cache, profiles=PROFILES)
 chosen = labels(options.problem, options.data, options.dtype, options.one_in)
 with ProcessPoolExecutor(options.jobs) as pool:
     results = list(chain.from_iterable(pool.map(scored, chosen)))

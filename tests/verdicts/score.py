@@ -2,8 +2,11 @@
 
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import opgold
+from opgold.oracle.judging.judge import Judgement
+from opgold.oracle.judging.suggestions import Suggestion
 
 from .problems import BY_NAME
 from .trials import Label, trial
@@ -19,6 +22,8 @@ class Score(NamedTuple):
     verdicts: dict  # By rule: pass, fail or unjudged.
 
 
+# A failure's message would try looser profiles, which takes far longer than the verdict.
+@patch.object(Judgement, "accepted_by", lambda _: Suggestion())
 def verdict(expectation, outputs):
     try:
         expectation.assert_conforms(outputs if len(outputs) > 1 else outputs[0])

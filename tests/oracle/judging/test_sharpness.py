@@ -146,3 +146,12 @@ def test_max_ulp_counts_from_the_correctly_rounded_result():
 def test_an_exact_result_has_a_resolution_of_zero():
     x = torch.randn(8, 8)
     assert opgold.assert_conforms("argmax", x.argmax(), x) == opgold.Conformance(0, 0)
+
+
+def test_a_factorization_has_the_resolution_of_its_residual():
+    x = torch.randn(24, 24)
+    factors = tuple(torch.linalg.qr(x))
+    resolution = opgold.assert_conforms("exec.Qr", factors, x).resolution
+    opgold.assert_conforms("exec.Qr", tuple(y * (1 + resolution / 4) for y in factors), x)
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        opgold.assert_conforms("exec.Qr", tuple(y * (1 + 3 * resolution) for y in factors), x)

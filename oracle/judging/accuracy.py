@@ -1,0 +1,38 @@
+"""Two measures of a slab that passed: its worst error, and the least error that would have failed."""
+
+from math import inf, sqrt
+
+import numpy as np
+
+from opgold.oracle.judging.noise import ExpectedNoise, half_ulp
+from opgold.oracle.judging.verdict import comparable, components
+from opgold.reference.arithmetic.interval import Interval
+from opgold.reference.arithmetic.rounding import spacing
+from opgold.spec.dtypes import Array, DType, dtype_of
+
+# An interval of more unit roundoffs of its value than this comes from a long sum, a cancellation or an underflow.
+WELL_CONDITIONED = 256
+
+
+def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
+    """An element that has lost its own digits is measured in ULP of the output's rms, if that is larger."""
+    dtype, error = dtype_of(got.dtype).real, np.abs(comparable(components(got)) - interval.value)
+    if not (differs := (error > 0) & (error < inf) & among).any():
+        return 0.0
+    size = np.abs(interval.value[differs]).astype(np.float64)
+    half = interval.hi[differs] / 2 - interval.lo[differs] / 2
+    if (is_blurred := ~(half <= max(WELL_CONDITIONED * dtype.compute.unit, 4 * dtype.unit) * size)).any():
+        sizes = np.abs(interval.value[np.isfinite(interval.value)])
+        top = float(sizes.max()) or 1.0
+        size = np.where(is_blurred, np.maximum(size, top * (sqrt(np.square(sizes / top).mean()) or 1)), size)
+    return float((error[differs] / spacing(size, dtype)).max())
+
+
+def resolution_of(interval: Interval, dtype: DType, size: Array, half: Array, noise: ExpectedNoise | None) -> float:
+    if not dtype.inexact:
+        value, lo, hi = (each.astype(np.float64) for each in interval[:3])
+        return float(np.fmin.reduce(np.where(lo == hi, 0, (hi - lo) / 2 / np.abs(value)), None, initial=inf))
+    reach = np.maximum(half, half_ulp(size.astype(np.float64), dtype))
+    sharpest = float(np.fmin.reduce(reach / size, None, initial=inf))
+    signal = sqrt(np.square(noise.centre / noise.scale, dtype=np.float64).sum()) if noise else 0
+    return min(sharpest, sqrt(noise.limits.squares) / signal, noise.limits.slope) if noise and signal > 1 else sharpest

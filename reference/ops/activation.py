@@ -42,7 +42,7 @@ def gelu(x: Real, approximate: str = "none") -> Ball:
     # erfc and sigmoid keep the tail that 1 + erf and 1 + tanh cancel away.
     gate = sigmoid((x + x * x * x * CUBIC) * ROOT_8_OVER_PI) if approximate == "tanh" else erfc(-x * ROOT_HALF) * 0.5
     # A kernel may halve last, and x·(1 + erf) can overflow.
-    return _gated(x, gate).allowing(POS_INF, x.near > x.model.largest / 2 if x.model.overflows else False)
+    return _gated(x, gate).allowing(POS_INF, x.near + x.radius > x.model.largest / 2 if x.model.overflows else False)
 
 
 def silu(x: Ball) -> Ball:

@@ -44,15 +44,16 @@ def _largest_of_rows(rows: Array) -> Array:
     return np.maximum(prefixes.max(-1, initial=0) - prefixes.min(-1, initial=0), periodic_part(rows))
 
 
-def _largest_of_bins(terms: Array, grouping: IntoBins) -> Array:
+def _largest_of_bins(terms: Array, grouping: IntoBins, magnitude: Array) -> Array:
     """Scattered terms arrive in about the order that they have."""
     order = np.argsort(grouping.bins, kind="stable")
     used, starts = np.unique(grouping.bins[order], return_index=True)
-    after = terms[order].cumsum()
-    before, largest = after - terms[order], np.zeros(grouping.shape)
+    shares = finite(terms / grouping.to_members(magnitude))[order]  # So that no bin drowns the ones after it.
+    after = shares.cumsum()
+    before, largest = after - shares, np.zeros(grouping.shape)
     highest, lowest = (each.reduceat(each(before, after), starts) for each in (np.maximum, np.minimum))
     largest.flat[used] = highest - lowest
-    return largest
+    return largest * magnitude
 
 
 def _largest_partial_sum(terms: Array, grouping: Grouping, magnitude: Array, total: Array) -> Array:
@@ -61,7 +62,7 @@ def _largest_partial_sum(terms: Array, grouping: Grouping, magnitude: Array, tot
         highest, lowest = (each.accumulate(total, grouping.axis) for each in (np.maximum, np.minimum))
         measured = np.maximum(highest, 0) - np.minimum(lowest, 0)
     elif isinstance(grouping, IntoBins):
-        measured = _largest_of_bins(terms, grouping)
+        measured = _largest_of_bins(terms, grouping, magnitude)
     elif isinstance(grouping, AlongAxes) and grouping.sizes > SHORT and (magnitude > 2 * np.abs(total)).any():
         measured = _by_rows(_largest_of_rows, terms, grouping, total)
     else:

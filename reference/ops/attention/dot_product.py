@@ -97,7 +97,7 @@ def attend(
     if sink is not None:
         y = _averaged(*_with_sink(scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink))
         # A kernel may give up on a query with no key before it meets the sink.
-        return y.allowing(ZERO, np.isnan(y.near) & ~np.atleast_1d(keep).any(-1, keepdims=True))
+        return y.allowing(ZERO, np.isnan(y.near) & ~(keep & np.ones(scores.shape[-1], bool)).any(-1, keepdims=True))
     if call.args.get("smooth_softmax"):
         return _averaged(*_with_sink(scores, keep, value, x.constant(0)))
     return _averaged(scores, keep, value)

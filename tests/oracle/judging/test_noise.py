@@ -166,3 +166,12 @@ def test_the_resolution_is_what_is_caught_and_what_the_manual_says(title, monkey
         assert resolution == pytest.approx(float(stated), rel=0.5)
         expectation.assert_conforms((value * (1 + resolution / 4)).astype(dtype))
         refusal(expectation, (value * (1 + 3 * resolution)).astype(dtype))
+
+
+def test_a_huge_bin_does_not_hide_the_noise_of_the_others():
+    x, terms = torch.randn(1, 256), torch.randn(256).expand(128, 256).clone()
+    terms[:, 0] = 1e25
+    one_by_one = x.clone()
+    for row in terms:
+        one_by_one += row
+    opgold.assert_conforms("index_add", one_by_one, x, 0, torch.zeros(128, dtype=torch.int64), terms)

@@ -1,3 +1,5 @@
+from subprocess import CalledProcessError
+
 import numpy as np
 from ml_dtypes import bfloat16
 
@@ -24,6 +26,16 @@ FAULTS = [
         "Each tap's product is stored in 16 bits, and they are added in 16 bits",
         "F.conv_transpose1d(tensor([[1, 1, 2048]]).half(), ones(1, 1, 3).half())[0, 2]", "2050",
         example=Example("conv_transpose1d", [np.float16([[1, 1, 2048]]), np.ones((1, 1, 3), "f2")], 2048, element=2),
+    ),
+    Fault(
+        TRANSPOSED,
+        lambda call, v: call.dtype == "f32" and (v.kind == "crash" or call["weight"].shape[0] >= 4096),
+        "Thousands of input channels with padding and a stride corrupt the heap. A later call may be the one to crash",
+        """
+        call = "import torch; torch.conv_transpose1d(torch.ones(2, 4096, 3), torch.ones(4096, 1, 4), None, 2, 1, 1)"
+        subprocess.run([sys.executable, "-c", call], check=True, capture_output=True)
+        """,
+        only_with=("AVX512", CalledProcessError),
     ),
     Fault(
         f"{FORWARD} {TRANSPOSED}",

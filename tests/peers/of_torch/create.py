@@ -2,6 +2,12 @@ from peers.fault import Example, Fault
 
 FAULTS = [
     Fault(
+        "full_like",
+        lambda _, v: v.kind == "error" and "without overflow" in v.detail,
+        "A value past the dtype's range is refused, though for a single element it becomes an infinity",
+        "torch.full_like(ones(2), 1e9, dtype=torch.half)",
+    ),
+    Fault(
         "arange",
         lambda call, v: call.dtype.is_half and v.kind in ("value", "inf"),
         "Each vector counts on from a first element that was rounded to 16 bits",

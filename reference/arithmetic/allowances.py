@@ -65,7 +65,7 @@ def allow_dividing_before_adding(x_plus_3: Real) -> Real:
 def allow_single_softplus(terms: Real, x: Real, target: Real, positive: Real) -> Real:
     """The usual forms of binary cross-entropy take one softplus and add a multiple of x, which cancels against it."""
     cancelled = (1 + x.size) * (1 + target.size + positive.size)
-    overflows = x.model.overflows & np.isfinite(x.near) & (cancelled > x.model.largest)
+    overflows = x.model.overflows & np.isfinite(x.near) & ((cancelled > x.model.largest) | np.isinf(target.near))
     return terms.widened(4 * x.model.unit * cancelled).allowing(NAN, np.isinf(x.near)).unjudged_where(overflows)
 
 

@@ -18,6 +18,12 @@ FAULTS = [
         example=Example("batch_norm", [np.array([[128], [129]], bfloat16)], 0),
     ),
     Fault(
+        "instance_norm",
+        lambda call, v: call["weight"] is None and "mixed dtype" in v.detail,
+        "On 16-bit data, an f32 bias is refused unless there is a weight too",
+        "F.instance_norm(ones(1, 1, 2).bfloat16(), torch.zeros(1), ones(1), None, ones(1), use_input_stats=False)",
+    ),
+    Fault(
         "batch_norm instance_norm",
         lambda call, v: not call["x"].size and "IndexError" in v.detail,
         "It reads the first weight",

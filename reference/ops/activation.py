@@ -3,7 +3,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from opgold.reference.algorithms.exponentials import sum_of_exponentials
+from opgold.reference.algorithms.exponentials import below_the_maximum, sum_of_exponentials
 from opgold.reference.algorithms.extremes import either_zero
 from opgold.reference.arithmetic import functions
 from opgold.reference.arithmetic.allowances import (
@@ -17,7 +17,7 @@ from opgold.reference.arithmetic.functions import absolute, erfc, exp, expm1, lo
 from opgold.reference.arithmetic.interval import NEG_INF, POS_INF, ZERO
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real
-from opgold.reference.arithmetic.selection import clamp, maximum, minimum, shift
+from opgold.reference.arithmetic.selection import clamp, maximum, minimum
 from opgold.spec.rules.ops.activation import along_channels, gate_and_value
 
 ROOT_HALF = Primitive(lambda: np.sqrt(0.5), lambda context: context.sqrt(0.5))
@@ -50,12 +50,12 @@ def silu(x: Ball) -> Ball:
 
 
 def softmax(x: Real, dim: int) -> Real:
-    e = exp(x - shift(x, dim))
+    e = exp(below_the_maximum(x, dim))
     return e / sum_of_exponentials(e, dim)
 
 
 def log_softmax(x: Real, dim: int) -> Real:
-    shifted = x - shift(x, dim)
+    shifted = below_the_maximum(x, dim)
     return shifted - log(sum_of_exponentials(exp(shifted), dim))
 
 

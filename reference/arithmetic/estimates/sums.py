@@ -16,6 +16,8 @@ from opgold.spec.dtypes import Array, DType
 SHORT = 64
 # An order that was not measured is a random walk, whose partial sums reach about this many times the terms' 2-norm.
 WALK = 1.5
+# The root mean square of partial sums that rise and fall evenly is 0.58 of their peak.
+RISE_AND_FALL = 0.65
 # Multiples of the accumulator's ULP. A kernel may scale its terms first, and then they fall elsewhere on the grid.
 GRIDS = (1, 0.89, 0.79, 0.67, 0.59, 0.5)
 # At most half of the terms meet the largest partial sum's grid, and the others meet finer ones.
@@ -40,8 +42,12 @@ def _by_rows(measure: Callable[[Array], Array], terms: Array, grouping: AlongAxe
 
 
 def _largest_of_rows(rows: Array) -> Array:
+    """Partial sums that rise and fall are not at their largest for long."""
     prefixes = rows.cumsum(-1)
-    return np.maximum(prefixes.max(-1, initial=0) - prefixes.min(-1, initial=0), periodic_part(rows))
+    peak = np.maximum(prefixes.max(-1, initial=0) - prefixes.min(-1, initial=0), periodic_part(rows))
+    peak = np.fmin(peak, (np.abs(rows).sum(-1) + np.abs(prefixes[:, -1])) / 2)
+    forwards, backwards = (np.square(each).mean(-1) for each in (prefixes, prefixes[:, -1:] - prefixes))
+    return np.maximum(RISE_AND_FALL * peak, np.sqrt(np.maximum(forwards, backwards)))
 
 
 def _largest_of_bins(terms: Array, grouping: IntoBins, magnitude: Array) -> Array:
@@ -112,7 +118,8 @@ def likely_total(
     count = grouping.sizes if running else grouping.add(np.asarray(x.reach > 0, np.float64))
     partial = _largest_partial_sum(terms, grouping, magnitude, value)
     deviation = ROUNDING_SHARE * unit * np.sqrt(count) * partial
-    dependent = _dependent_error(terms, grouping, partial, magnitude, accumulator)
+    peak = np.fmin(partial / RISE_AND_FALL, (magnitude + np.abs(value)) / 2)
+    dependent = _dependent_error(terms, grouping, peak, magnitude, accumulator)
     if running and isinstance(grouping, AlongAxes):
         drift = _by_rows(lambda rows: _running_mean_error(rows, accumulator), terms, grouping, value)
         dependent = np.fmax(dependent, drift)

@@ -155,3 +155,12 @@ def test_a_factorization_has_the_resolution_of_its_residual():
     opgold.assert_conforms("exec.Qr", tuple(y * (1 + resolution / 4) for y in factors), x)
     with pytest.raises(opgold.ConformanceError, match="FAIL"):
         opgold.assert_conforms("exec.Qr", tuple(y * (1 + 3 * resolution) for y in factors), x)
+
+
+def test_attention_with_one_large_noisy_score_is_judged():
+    def attention(query, key, value):
+        return (query @ key.transpose(0, 1)).softmax(-1) @ value
+
+    query, key, value = (1 + torch.randn(8, 64) / 8).bfloat16(), *torch.randn(2, 128, 64).bfloat16()
+    key[0] = 3
+    assert opgold.assert_conforms(attention, attention(query, key, value), query, key, value).resolution < 0.02

@@ -73,7 +73,7 @@ mutants: $(VENV)/.dev
 # The results that it judges are kept in build/verdicts, and take 2 GB.
 verdicts: $(VENV)/.dev
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 PYTHONPATH=tests:tests/support \
-	    $(BIN)/python -m verdicts reports/verdicts.md --seed 1905 --jobs 2
+	    $(BIN)/python -m verdicts reports/verdicts.md --seed 1906 --jobs 2
 
 # It needs 18 GB of free memory.
 huge: $(VENV)/.dev

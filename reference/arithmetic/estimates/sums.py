@@ -1,5 +1,6 @@
 """The noise of a sum, in any order that a kernel really takes: forwards, backwards, in blocks or with any stride."""
 
+import functools
 from collections.abc import Callable
 from math import log
 
@@ -22,6 +23,7 @@ RISE_AND_FALL = 0.65
 GRIDS = (1, 0.89, 0.79, 0.67, 0.59, 0.5)
 # At most half of the terms meet the largest partial sum's grid, and the others meet finer ones.
 DEPENDENT_SHARE = 0.6
+RAMP_LOSS = 1 / 16  # In ULP for each term.
 
 
 def periodic_part(rows: Array) -> Array:
@@ -91,20 +93,36 @@ def _dependent_error(terms: Array, grouping: Grouping, partial: Array, magnitude
     for multiple in GRIDS:
         lost = _lost_on(ulp * multiple, terms)
         worst = np.fmax(worst, np.abs(grouping.add(lost)))
+        if isinstance(grouping, AlongAxes) and grouping.sizes > SHORT:
+            # On smooth terms the error swings back and forth, and a change of grid can cut a swing short.
+            worst = np.fmax(worst, _by_rows(lambda rows: np.ptp(rows.cumsum(-1), -1), lost, grouping, partial))
         if signs is not None:  # As far as an order keeps the signs apart, their errors need not cancel.
             worst = np.fmax(worst, np.abs(grouping.add(lost * signs)) * partial / magnitude)
     return np.maximum.accumulate(worst, grouping.axis) if isinstance(grouping, Prefixes) else worst
 
 
+def _sequential_error(rows: Array, accumulator: DType) -> Array:
+    """Of a plain loop, each way. The steps of a ramp can fall in time with a grid, whichever one a kernel has."""
+    ulps = [spacing(each.cumsum(-1), accumulator) for each in (rows, rows[:, ::-1])]
+    each_way = (_lost_on(ulp, each).sum(-1) for ulp, each in zip(ulps, (rows, rows[:, ::-1]), strict=True))
+    ulp, steps = np.maximum(*ulps).max(-1), np.diff(rows)
+    is_ramp = (np.abs(steps).mean(-1) > ulp / 8) & (np.abs(np.diff(steps)).mean(-1) < ulp / 16)
+    return np.asarray(np.maximum(np.maximum(*map(np.abs, each_way)), is_ramp * RAMP_LOSS * rows.shape[-1] * ulp))
+
+
 def _running_mean_error(rows: Array, accumulator: DType) -> Array:
-    """The same for Welford's method, whose steps are equal on a ramp, and are lost where the terms hardly differ."""
+    """The same for Welford's method, whose steps are equal on a ramp, and are lost where the terms hardly differ.
+
+    It is the mean's largest error on the way, since a variance keeps that even if the mean recovers.
+    """
     counts, worst = np.arange(1.0, rows.shape[-1] + 1), np.zeros(len(rows))
     for ordered, multiples in ((rows, GRIDS), (rows[:, ::-1], GRIDS[:2])):
         means = ordered.cumsum(-1) / counts
         steps, ulp = np.diff(means), spacing(means[:, 1:], accumulator)
         for multiple in multiples:
-            worst = np.fmax(worst, np.abs(_lost_on(ulp * multiple, steps) @ counts[1:]))
-    return worst
+            errors = (_lost_on(ulp * multiple, steps) * counts[1:]).cumsum(-1) / counts[1:]
+            worst = np.fmax(worst, np.abs(errors).max(-1, initial=0))
+    return worst * rows.shape[-1]
 
 
 def likely_total(
@@ -120,9 +138,11 @@ def likely_total(
     deviation = ROUNDING_SHARE * unit * np.sqrt(count) * partial
     peak = np.fmin(partial / RISE_AND_FALL, (magnitude + np.abs(value)) / 2)
     dependent = _dependent_error(terms, grouping, peak, magnitude, accumulator)
-    if running and isinstance(grouping, AlongAxes):
-        drift = _by_rows(lambda rows: _running_mean_error(rows, accumulator), terms, grouping, value)
-        dependent = np.fmax(dependent, drift)
+    if isinstance(grouping, AlongAxes):
+        probes = [_sequential_error] * (grouping.sizes > SHORT) + [_running_mean_error] * running
+        for probe in probes:  # These meet their own grids, so they count in full.
+            error = _by_rows(functools.partial(probe, accumulator=accumulator), terms, grouping, value)
+            dependent = np.fmax(dependent, error / DEPENDENT_SHARE)
     if x.model.rounds_either_way:  # It may always round the same way.
         dependent = np.fmax(dependent, 2 * deviation + unit * count * partial)
 
@@ -137,4 +157,4 @@ def likely_total(
         errors.add_bias(-np.copysign(bias, value))
     slack = unit * np.abs(value) + count * x.model.underflow
     # Each term meets a running mean with another error, so that error does not cancel from a variance.
-    return errors.result(slack + deviation + dependent if running else slack)
+    return errors.result(slack + deviation + 2 * dependent if running else slack)

@@ -175,3 +175,19 @@ def test_a_huge_bin_does_not_hide_the_noise_of_the_others():
     for row in terms:
         one_by_one += row
     opgold.assert_conforms("index_add", one_by_one, x, 0, torch.zeros(128, dtype=torch.int64), terms)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_plain_loops_pass_on_smooth_data(seed):
+    rng = np.random.default_rng(seed)
+    ramps = np.linspace(-1, rng.uniform(1, 2, 32), 4096).T
+    alike = rng.uniform(0.3, 1, (32, 1)) * (1 + np.sort(rng.standard_normal((32, 4096))) / 1000)
+    rows = np.concatenate([ramps, alike]).astype(np.float32)
+    mean, squares = np.zeros((2, len(rows)), np.float32)
+    for count, column in enumerate(rows.T, 1):  # Welford's method.
+        step = column - mean
+        mean += step / np.float32(count)
+        squares += step * (column - mean)
+    opgold.assert_conforms("var", squares / np.float32(4095), rows, dim=1)
+    opgold.assert_conforms("sum", rows.cumsum(1)[:, -1], rows, dim=1)
+    opgold.assert_conforms("mean", (rows[:, 1:] / np.float32(4095)).cumsum(1)[:, -1], rows[:, 1:], dim=1)

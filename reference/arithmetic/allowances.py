@@ -172,13 +172,13 @@ def late_zero_point_error(model: Model, scaled_zero_point: Array, roundings: int
 
 def allow_late_zero_point(x: Real, weights: Real, scaled_zero_point: Array, depth: int) -> tuple[Real, Real]:
     """Taken off after the sum, it subtracts an infinity from itself. Either part alone may overflow, too."""
-    x, limit = x.allowing(NAN, np.isinf(x.near)), x.model.largest / max(depth, 1)
+    x = x.allowing(NAN, np.isinf(x.near))
     if not x.model.overflows:
         return x, weights
-    sizes, parts = finite(x.size), finite(weights.size) + finite(scaled_zero_point)
-    # Of two factors whose product is past the limit, one is past its root.
-    x = x.unjudged_where((sizes > limit**0.5) & (sizes * parts.max(initial=0) > limit))
-    return x, weights.unjudged_where((parts > limit**0.5) & (parts * sizes.max(initial=1) > limit))
+    # Of two factors whose products add up past the largest number, one is past this.
+    limit = math.sqrt(x.model.accumulator.largest / max(depth, 1))
+    parts = finite(weights.size) + finite(scaled_zero_point)
+    return x.unjudged_where(finite(x.size) > limit), weights.unjudged_where(parts > limit)
 
 
 def allow_rewritten_scale(scale: Real) -> Real:

@@ -56,7 +56,7 @@ def test_small_faults_of_a_long_product_are_named():
     assert re.search(r"at \[3, 5\].*looks like a few elements, 1 of 1,024", refusal(expectation, right))
 
 
-@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 1e-11), (torch.complex64, 1e-3)])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 2e-12), (torch.complex64, 1e-3)])
 def test_other_types_have_noise_too(dtype, error):
     expectation, a, b = product(4096, dtype)
     expectation.assert_conforms(a @ b)

@@ -17,6 +17,7 @@ from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, assembled, expected, with_true_values
 from opgold.oracle.judging.judge import judge, tried_resolution
 from opgold.oracle.judging.profiles import Profiles, load_profile
+from opgold.oracle.judging.several_answers import needs_judge
 from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.text import inputs_text, labelled, verdict_rows
@@ -151,13 +152,11 @@ def assert_verdict(
 ) -> Conformance:
     """The data is a user's own, unless it is that of a drawn `case`."""
     __tracebackhide__ = True
-    if call.op.judge and pieces is None:
-        pieces = list(expected(call, profiles.of(call.op)))
     judgement = judge(criteria_for(call, profiles, pieces, Sharpness(call, own=not case, resolves=True)), answer)
     if (verdict := judgement.verdict).status == "pass":
         assert verdict.accuracy and verdict.accuracy.resolution is not None
         resolution = verdict.accuracy.resolution
-        if call.op.judge and not isinstance(answer, Verdict):
+        if needs_judge(call) and not isinstance(answer, Verdict):
             resolution = tried_resolution(partial(criteria_for, call, profiles, pieces), answer, resolution)
         return Conformance(resolution, verdict.accuracy.max_ulp)
     accepted_by = judgement.accepted_by()

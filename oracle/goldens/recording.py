@@ -13,13 +13,13 @@ from opgold.oracle.backends.wire import attributes_to_json, request_for
 from opgold.oracle.goldens.manifest import FORMAT, INTERVALS_FORMAT, UNMEASURED, Entry, Noise, StoredInput, StoredOutput
 from opgold.oracle.goldens.redundancy import needed_noise
 from opgold.oracle.judging.expectation import Piece, with_true_values
+from opgold.oracle.judging.several_answers import needs_judge
 from opgold.oracle.judging.sharpness import Sharpness
 from opgold.oracle.judging.truncation import is_tested, marks_of
 from opgold.oracle.judging.verdict import PASS, Verdict, comparable
 from opgold.oracle.running.trial import Trial
 from opgold.reference.arithmetic.interval import ZERO, Interval
 from opgold.spec.call import Call
-from opgold.spec.composite import MadeOp
 from opgold.spec.dtypes import DTYPES, Array, Kind, Shape, dtype_of
 from opgold.spec.regions import Region, whole
 
@@ -41,10 +41,6 @@ class Record:
 
 
 Keep = Callable[[str, Tensor], int]
-
-
-def _has_several_answers(call: Call) -> bool:
-    return call.op.needs_judge(call) if isinstance(call.op, MadeOp) else bool(call.op.judge)
 
 
 def _joined(call: Call, position: int, parts: list[Array], pieces: list[Piece], dtype: DTypeLike) -> Array:
@@ -96,7 +92,7 @@ def _output(call: Call, pieces: list[Piece], intervals: list[Interval], position
     )
     allowed = keep(f"output{position}.flags", Tensor("u8", flags.shape, flags.tobytes())) if flags.any() else None
     output = StoredOutput(dtype.name, shape, bounds[0].nbytes, call.output_names[position], value, lo, hi, allowed)
-    if _has_several_answers(call):  # Only Python judges it, and works out what it needs.
+    if needs_judge(call):  # Only Python judges it, and works out what it needs.
         return output
     if len(pieces) > 1:
         output.slabs = tuple(_ends(piece.regions[position], shape) for piece in pieces)
@@ -146,7 +142,7 @@ def record(trial: Trial) -> Record:
         inputs.append(StoredInput(**asdict(each), at=keep(f"input{position}", flat), layout=layout))
 
     outputs, best = _outputs(call, trial.pieces, keep) if call else ([], PASS)
-    needs_python = call is not None and _has_several_answers(call)
+    needs_python = call is not None and needs_judge(call)
     entry = Entry(
         case=case.id,
         op=request.op,

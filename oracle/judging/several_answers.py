@@ -12,6 +12,7 @@ from opgold.oracle.judging.expectation import Piece
 from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
 from opgold.spec.call import Call
+from opgold.spec.composite import MadeOp
 from opgold.spec.discovery import import_all
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.table import Rules
@@ -39,6 +40,11 @@ class UndecidableError(Exception):
 def equivalences() -> Rules:
     import_all("opgold.oracle.judging.ops")
     return equivalence
+
+
+def needs_judge(call: Call) -> bool:
+    """Whether the intervals and the noise alone cannot judge it."""
+    return call.op.needs_judge(call) if isinstance(call.op, MadeOp) else bool(call.op.judge)
 
 
 def equivalent(piece: Piece, got: list[Array]) -> list[Array]:

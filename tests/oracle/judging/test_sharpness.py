@@ -1,5 +1,7 @@
 """No silent pass: which results are unjudged, and what a pass reports."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -164,3 +166,16 @@ def test_attention_with_one_large_noisy_score_is_judged():
     query, key, value = (1 + torch.randn(8, 64) / 8).bfloat16(), *torch.randn(2, 128, 64).bfloat16()
     key[0] = 3
     assert opgold.assert_conforms(attention, attention(query, key, value), query, key, value).resolution < 0.02
+
+
+def test_a_pass_keeps_no_slab_of_a_fused_function():
+    def peak(rows):
+        gate, up = torch.randn(2, rows, 1024)
+        got = functional.silu(gate) * up
+        tracemalloc.start()
+        opgold.assert_conforms(lambda gate, up: gate.silu() * up, got, gate, up)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(4096) < 1.5 * peak(512)

@@ -26,8 +26,10 @@ def test_truncation_fails_inside_the_intervals_unless_the_profile_is_relaxed(dty
     scales = np.ldexp(1.0, np.arange(64) % 4)
     v, exact = (v * scales).astype(dtype), exact * scales
     opgold.assert_conforms("attention", stored(exact, dtype, 0), q, k, v)
-    assert_no_fault("attention", stored(exact, dtype, side), q, k, v, profile="relaxed")
-    with pytest.raises(opgold.ConformanceError, match=rf"(?s)inside its interval, but y is rounded {words}"):
+    # With bf16 intermediates a few of these elements are too noisy to judge, so `relaxed` is not suggested.
+    in_relaxed, hint = (opgold.assert_conforms, ".*relaxed") if dtype is np.float16 else (assert_no_fault, "")
+    in_relaxed("attention", stored(exact, dtype, side), q, k, v, profile="relaxed")
+    with pytest.raises(opgold.ConformanceError, match=rf"(?s)inside its interval, but y is rounded {words}{hint}"):
         opgold.assert_conforms("attention", stored(exact, dtype, side), q, k, v)
 
 

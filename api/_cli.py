@@ -3,6 +3,7 @@
 import io
 import os
 import pkgutil
+import signal
 import sys
 from importlib import import_module
 
@@ -26,6 +27,7 @@ def main() -> None:
     for module in pkgutil.iter_modules(_commands.__path__, f"{_commands.__name__}."):
         import_module(module.name)
     tune_memory()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So a run that CI cancels ends as one does on Ctrl-C.
     try:
         _commands.app(prog_name="opgold")
     except (UsageError, OpError) as error:

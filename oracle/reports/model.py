@@ -149,7 +149,8 @@ class ReportData:
     @property
     def exit_code(self) -> int:
         summary = self.summary
-        if self.missing or (self.require_all and summary["unsupported"]) or any(each.new for each in self.results):
+        unsupported = summary["unsupported"] - sum(result.not_run for result in self.results) * self.interrupted
+        if self.missing or (self.require_all and unsupported) or any(each.new for each in self.results):
             return FAILED
         if self.interrupted or any(result.not_run for result in self.results):
             return NOT_JUDGED

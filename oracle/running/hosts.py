@@ -29,6 +29,8 @@ from opgold.spec.errors import UsageError
 SETUP_SECONDS = 120
 # An op that always hangs would otherwise cost the whole timeout, hundreds of times.
 MOST_TIMEOUTS = 8
+# What a worker answers once it has been closed.
+INTERRUPTED = Verdict("unsupported", detail="not run, after an interrupt")
 
 T = TypeVar("T")
 
@@ -90,7 +92,7 @@ class Worker:
             try:
                 topic, content = process.receive(seconds)
             except EOFError:
-                return failure("crash", f"the worker {process.cause_of_death()}")
+                return INTERRUPTED if self._closed else failure("crash", f"the worker {process.cause_of_death()}")
             if topic == "notify":
                 self._notify(content)
                 seconds = max(seconds, SETUP_SECONDS)
@@ -110,9 +112,7 @@ class Worker:
 
     def _start(self) -> None:
         with self._lock:
-            if self._closed:
-                raise InterruptedError("the run was stopped")
-            if self._process.killed and not self._refusal:
+            if self._process.killed and not (self._refusal or self._closed):
                 self._launch()
         if not (self._is_loaded or self._refusal):
             reply = self._receive(max(self._timeout, SETUP_SECONDS))
@@ -135,6 +135,8 @@ class Worker:
         if self._timeouts[name] >= MOST_TIMEOUTS:
             return Verdict("unsupported", detail=f"not run, after {MOST_TIMEOUTS} cases of {name} in a row timed out")
         self._start()
+        if self._closed:
+            return INTERRUPTED
         return Verdict("unsupported", detail=f"not run: on a restart, {self._refusal}") if self._refusal else None
 
     def ask(self, cases: list[Case]) -> list[Answer]:
@@ -195,6 +197,7 @@ class HostQueue:
 
     def __init__(self, backend: BackendLike, settings: Settings) -> None:
         self.backend, self._host, self._waiter = backend, open_host(backend, settings), ThreadPoolExecutor(1)
+        self.is_stopped = False
 
     def submit(self, task: Callable[..., T], *arguments: Any) -> Callable[[], T]:
         """Call what it returns for the result of `task(host, *arguments)`. In this process, the task runs only then."""
@@ -208,6 +211,11 @@ class HostQueue:
     def traits(self) -> Traits:
         return self.run(lambda host: host.traits())
 
+    def stop(self) -> None:
+        """Tasks still run, but a worker answers each of their cases with INTERRUPTED."""
+        self.is_stopped = True
+        self._host.close()
+
     def close(self) -> None:
         with self._waiter:  # It is joined last, since it may be waiting on a hang.
-            self._host.close()
+            self.stop()

@@ -1,7 +1,9 @@
 """Share out items among processes that run the same job. Each asks for the next item when it is ready for one."""
 
+import signal
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing.connection import wait
 from typing import Any
@@ -15,7 +17,11 @@ Listeners = Mapping[str, Callable[[Any], None]]
 
 def _tuned(job: Job[Item], items: Iterator[Item], tell: Tell) -> None:
     tune_memory()
-    job(items, tell)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        job(items, tell)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGTERM)  # It must not say that it is done.
 
 
 def _message(process: Process) -> tuple[str, Any]:
@@ -25,24 +31,36 @@ def _message(process: Process) -> tuple[str, Any]:
         raise UsageError(f"a judging process {process.cause_of_death()}; if memory ran out, use fewer --jobs") from None
 
 
+def _listen(running: list[Process], unclaimed: Iterator[Any], listeners: Listeners) -> None:
+    while running:
+        ready = wait([process.connection for process in running])
+        for process in [each for each in running if each.connection in ready]:
+            topic, content = _message(process)
+            if topic == ERROR:
+                raise content
+            if topic == NEXT:
+                process.send(next(unclaimed, None))
+            elif topic == DONE:
+                running.remove(process)
+            else:
+                listeners[topic](content)
+
+
 def in_processes(
     job: Job[Item], items: list[Item], count: int, listeners: Listeners, folder: str | None = None
 ) -> None:
     """Run `job` in `count` processes. What one tells goes to the topic's listener. An error ends them all."""
-    unclaimed, running = iter(items), list[Process]()
+    running = list[Process]()
     with ExitStack() as stack:
         for _ in range(count):
             running.append(Process(partial(_tuned, job), folder=folder))
             stack.callback(running[-1].kill)
-        while running:
-            ready = wait([process.connection for process in running])
-            for process in [each for each in running if each.connection in ready]:
-                topic, content = _message(process)
-                if topic == ERROR:
-                    raise content
-                if topic == NEXT:
-                    process.send(next(unclaimed, None))
-                elif topic == DONE:
-                    running.remove(process)
-                else:
-                    listeners[topic](content)
+        try:
+            _listen(running, iter(items), listeners)
+        except KeyboardInterrupt:
+            for process in running:
+                process.interrupt()
+            for process in running:
+                with suppress(Exception):  # Each tells what it has, and then dies.
+                    _listen([process], iter(()), listeners)
+            raise

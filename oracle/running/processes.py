@@ -77,6 +77,10 @@ class Process:
         except OSError:
             raise EOFError from None
 
+    def interrupt(self) -> None:
+        """Its job gets a KeyboardInterrupt, and may still tell what it has done."""
+        self._child.terminate()
+
     def kill(self) -> None:
         if not self.killed:
             self.killed = True

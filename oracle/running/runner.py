@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import takewhile
 from typing import NamedTuple
 
 from opgold.oracle.backends.functions import similar_function
@@ -16,7 +17,7 @@ from opgold.oracle.reports.model import Result, digest
 from opgold.oracle.reports.report import Report
 from opgold.oracle.running.batching import batches, read_ahead, weight_of
 from opgold.oracle.running.free_memory import allowed_bytes
-from opgold.oracle.running.hosts import Host, HostQueue
+from opgold.oracle.running.hosts import INTERRUPTED, Host, HostQueue
 from opgold.oracle.running.huge import check_huge
 from opgold.oracle.running.scheduling import Done, schedule
 from opgold.oracle.running.settings import Pair, Settings, once_each
@@ -29,7 +30,7 @@ Group = list[tuple[HostQueue, Tally]]
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, with a report of the ops and dtypes that were finished by then."""
+    """Ctrl-C, with a report of what was done by then."""
 
     def __init__(self, report: Report) -> None:
         super().__init__()
@@ -72,10 +73,10 @@ def _groups(hosts: list[HostQueue], pair: Pair, scope: Scope) -> Iterator[Group]
 
 def _plan(group: Group, pair: Pair, settings: Settings) -> list[Recipe]:
     planned = settings.scope.recipes(*pair, settings.depth, settings.seed, group[0][1].kernel)
-    plan = digest(planned)
+    plan, recipes = digest(planned), settings.shard.select(planned)
     for _, tally in group:
-        tally.result.plan = plan
-    return settings.shard.select(planned)
+        tally.result.plan, tally.planned = plan, len(recipes)
+    return recipes
 
 
 def _build(recipes: Iterable[Recipe], settings: Settings) -> Iterator[Trial]:
@@ -89,10 +90,14 @@ def _run(host: Host, tally: Tally, trials: list[Trial], repeat: int) -> Answers:
 
 def _send(hosts: list[HostQueue], pairs: Iterable[Pair], settings: Settings) -> Iterator[_Sent | _AllSent]:
     """Plan and build the cases, and start to run them. Their intervals are computed while the backends answer."""
-    for pair in pairs:
+
+    def is_going(_: object) -> bool:
+        return not hosts[0].is_stopped
+
+    for pair in takewhile(is_going, pairs):
         for group in _groups(hosts, pair, settings.scope):
             recipes = _plan(group, pair, settings)
-            for batch in batches(recipes):
+            for batch in takewhile(is_going, batches(recipes)):
                 trials = [trial for trial in _build(batch, settings) if trial.call]
                 answers = [(tally, host.submit(_run, tally, trials, settings.repeat)) for host, tally in group]
                 for trial in trials:
@@ -104,7 +109,8 @@ def _send(hosts: list[HostQueue], pairs: Iterable[Pair], settings: Settings) -> 
 
 def _judge(tally: Tally, answers: Answers) -> None:
     for trial, answer in answers:
-        tally.record(trial, answer)
+        if answer is not INTERRUPTED:
+            tally.record(trial, answer)
 
 
 def _check_refusals(host: HostQueue, tally: Tally, settings: Settings) -> None:
@@ -138,6 +144,8 @@ def _check(hosts: list[HostQueue], pairs: Iterator[Pair], settings: Settings, do
         else:
             for host, tally in sent.group:
                 _check_refusals(host, tally, settings)
+                if host.is_stopped:
+                    tally.cut_short()
                 done(_explain(host, tally, settings))
 
 

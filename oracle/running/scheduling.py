@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from opgold.oracle.backends.loading import BackendLike
@@ -37,22 +38,25 @@ def _opened(backends: Sequence[BackendLike], settings: Settings, stack: ExitStac
 
 
 def _on_threads(
-    check: Check, backends: Sequence[BackendLike], selection: list[Pair], settings: Settings, count: int, done: Done
+    check: Check, backends: Sequence[BackendLike], pairs: Iterator[Pair], settings: Settings, count: int, done: Done
 ) -> None:
-    unclaimed = iter(selection)
+    """On an interrupt the workers end at once, and the threads judge what those had answered."""
     with ThreadPoolExecutor(count) as pool, ExitStack() as stack:  # Closing the hosts ends the threads.
         all_hosts = [_opened(backends, settings, stack) for _ in range(count)]
-        if count == 1:
-            check(all_hosts[0], unclaimed, settings, done)
-        else:
-            for future in as_completed([pool.submit(check, hosts, unclaimed, settings, done) for hosts in all_hosts]):
+        futures = [pool.submit(check, hosts, pairs, settings, done) for hosts in all_hosts]
+        try:
+            for future in as_completed(futures):
                 future.result()  # The first error ends the run.
+        except KeyboardInterrupt:
+            for host in chain(*all_hosts):
+                host.stop()
+            wait(futures)
+            raise
 
 
 def _job(check: Check, backends: Sequence[BackendLike], settings: Settings, pairs: Iterator[Pair], tell: Tell) -> None:
     settings = replace(settings, notify=partial(tell, "notify"), progress=partial(tell, "progress"))
-    with ExitStack() as stack:
-        check(_opened(backends, settings, stack), pairs, settings, partial(tell, "result"))
+    _on_threads(check, backends, pairs, settings, 1, partial(tell, "result"))
 
 
 def schedule(
@@ -64,10 +68,11 @@ def schedule(
     # One op seldom repays the start of further workers.
     count = min(settings.jobs or min(os.cpu_count() or 1, 4, len({name for name, _ in selection})), len(selection))
     if not all(isinstance(backend, str | Path) for backend in backends):
-        count = 1  # Functions in the caller's process run on the caller's thread.
-    if settings.scheduler or (count > 1 and len(selection) >= PAIRS_FOR_PROCESSES):
+        with ExitStack() as stack:  # Functions in the caller's process run on the caller's thread.
+            check(_opened(backends, settings, stack), iter(selection), replace(settings, progress=progress), done)
+    elif settings.scheduler or (count > 1 and len(selection) >= PAIRS_FOR_PROCESSES):
         job = partial(_job, check, backends, replace(settings, notify=ignore, progress=ignore))
         listeners: Listeners = {"notify": settings.notify, "progress": progress, "result": done}
         share_out(job, selection, count, settings.scheduler, listeners)
     else:
-        _on_threads(check, backends, selection, replace(settings, progress=progress), count, done)
+        _on_threads(check, backends, iter(selection), replace(settings, progress=progress), count, done)

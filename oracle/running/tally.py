@@ -7,6 +7,7 @@ from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.model import Result, fingerprint
+from opgold.oracle.running.hosts import INTERRUPTED
 from opgold.oracle.running.trial import Trial
 
 
@@ -15,6 +16,7 @@ class Tally:
     result: Result
     kernel: Kernel
     traits: Traits = field(default_factory=Traits)  # Filled in once the backend has loaded.
+    planned: int = 0
     passing: list[Recipe] = field(default_factory=list)
     failing: list[Recipe] = field(default_factory=list)
     least: tuple[Trial, Answer] | None = None
@@ -38,6 +40,13 @@ class Tally:
         recipe, own, so_far = str(trial.case.recipe), verdict.accuracy, self.result.accuracy
         is_named = verdict.status == "unjudged" or (own and so_far and so_far.may_yield_to(own.max_ulp, recipe))
         return trial.case.id if is_named else recipe
+
+    def cut_short(self) -> None:
+        """Count the cases that an interrupt has left without an answer."""
+        result = self.result
+        if (left := self.planned - result.counts.total() - result.withheld) > 0 and result.counts:
+            result.counts[INTERRUPTED.status] += left
+            result.unsupported[INTERRUPTED.detail] += left
 
     def record(self, trial: Trial, answer: Answer) -> None:
         verdict, recipe = trial.verdict(answer), trial.case.recipe

@@ -118,6 +118,39 @@ def test_an_interrupted_run_is_no_success_and_updates_no_baseline(write, tmp_pat
     assert not (tmp_path / "known.yaml").exists()
 
 
+STALLS_AFTER_TWENTY = """
+import time
+calls = 0
+def neg(x):
+    global calls
+    if (calls := calls + 1) > 20:
+        open("stalled", "w").close()
+        time.sleep(600)
+    return {}x
+"""
+
+
+@pytest.mark.parametrize(("sign", "code", "dtypes"), [("-", 3, ["--dtype", "f32"]), ("+", 1, [])])
+def test_a_terminated_run_keeps_every_answer_that_it_had(write, tmp_path, sign, code, dtypes):
+    """Without a dtype there are enough of them for each job to get a process."""
+    write("k.py", STALLS_AFTER_TWENTY.format(sign))
+    flags = "--depth", "quick", *dtypes, "--jobs", "2", "--json", "run.json", "--require-all"
+    ops = ["neg", "abs"] if not dtypes else ["neg"]
+    command = [sys.executable, "-m", "opgold", "check", "op", *ops, "--backend", "k.py", *flags]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        while not (tmp_path / "stalled").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.terminate()
+        printed = process.communicate()[0]
+    report = json.loads((tmp_path / "run.json").read_text())
+    assert process.returncode == code
+    assert "INCOMPLETE: the run was interrupted" in printed
+    assert ("FAIL" in printed) == (code == 1)
+    assert not report["ok"]
+    assert 20 <= report["summary"]["pass"] + report["summary"]["fail"] <= 40
+    assert "crash" not in printed
+
+
 def test_a_dumped_result_that_was_not_judged_is_no_success(cli, write, tmp_path):
     write("p.yaml", PROGRAM)
     (tmp_path / "dump").mkdir()

@@ -14,7 +14,7 @@ from opgold.fast.scalar.arithmetic import clamp, divide, floor, multiply, round_
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DType, dtype_of
-from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, sequences_of
+from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, returns_lse, sequences_of
 
 # Every argument on the device, and None for a parameter that the op lacks.
 Given = defaultdict[str, Any]
@@ -26,7 +26,7 @@ def _given(device: Device, call: Call) -> Given:
     return given
 
 
-def attention(device: Device, call: Call) -> Tensor:
+def attention(device: Device, call: Call) -> list[Tensor]:
     given, batch = _given(device, call), call.outputs[0].shape[:-3]
     x, key, value, mask = (given[name] for name in ("x", "key", "value", "attn_mask"))
     scales = given["q_scale"], given["k_scale"], given["v_scale"]
@@ -58,23 +58,27 @@ def _rows(x: Tensor, row: int, span: slice) -> Tensor:
 
 def _each_sequence(
     device: Device, call: Call, given: Given, x: Tensor, sequences: list[Sequence], seen: list[list[Tensor]]
-) -> Tensor:
-    """`seen` holds each sequence's keys and values."""
-    extents, y = extents_of(call), device.empty(call.outputs[0].shape, call.dtype)
-    out, mask = _by_head(device, y, extents, extents.heads, extents.value_width), given["attn_mask"]
+) -> list[Tensor]:
+    """y, and its lse if the call wants it. `seen` holds each sequence's keys and values."""
+    extents, outputs = extents_of(call), [device.empty(call.outputs[0].shape, call.dtype)]
+    views, mask = [_by_head(device, outputs[0], extents, extents.heads, extents.value_width)], given["attn_mask"]
+    if returns_lse(call):
+        outputs.append(lse := device.empty(call.outputs[-1].shape, call.dtype.compute))
+        views.append(lse if outputs[0].ndim == 4 else _by_head(device, lse, extents, extents.heads, 1).select(3, 0))
     if mask is not None:
         mask = mask.broadcast_to((*x.shape[:3], extents.capacity if mask.shape[-1:] in ((), (1,)) else mask.shape[-1]))
     scales = given["q_scale"], given["k_scale"], given["v_scale"]
     for own, (keys, values) in zip(sequences, seen, strict=True):
         part = mask and _rows(mask, own.row, own.queries).sliced(2, own.columns.start, own.columns.stop)
-        result = attend(
+        results = attend(
             device, call, (), (_rows(x, own.row, own.queries), keys, values), part, scales, given["head_sink"]
         )
-        device.assign(_rows(out, own.row, own.queries), result.select(0, 0))
-    return y
+        for view, result in zip(views, results, strict=True):
+            device.assign(_rows(view, own.row, own.queries), result.select(0, 0))
+    return outputs
 
 
-def attention_varlen(device: Device, call: Call) -> Tensor:
+def attention_varlen(device: Device, call: Call) -> list[Tensor]:
     given, _, sequences = _prepared(device, call)
     x, *others = (given[name].swapaxes(0, 1).unsqueeze(0) for name in ("x", "key", "value"))
     seen = [[_rows(each, 0, own.keys) for each in others] for own in sequences]
@@ -143,19 +147,19 @@ def group_query_attention(device: Device, call: Call) -> list[Tensor]:
         device, given, _normed(device, call, key, given["k_norm_gain"]), [own.key_positions for own in sequences]
     )
     value = _by_head(device, given["value"], extents, extents.kv_heads, extents.value_width)
-    sides = zip((key, value), ("k_scale", "v_scale"), call.outputs[1:], strict=True)
+    sides = zip((key, value), ("k_scale", "v_scale"), call.outputs[1:3], strict=True)
     new = [_for_cache(device, rows, given[scale], dtype_of(output.dtype)) for rows, scale, output in sides]
     caches, seen = _stored(device, extents, sequences, [given[name] for name in extents.caches], new)
-    y = _each_sequence(device, call, given, _queries(device, call, given, extents, sequences), sequences, seen)
+    y, *lse = _each_sequence(device, call, given, _queries(device, call, given, extents, sequences), sequences, seen)
     if not extents.caches:  # They may still be the caller's own tensors.
         caches = [device.copy(each.swapaxes(1, 2) if extents.packed else each) for each in caches]
-    return [y, *caches]
+    return [y, *caches, *lse]
 
 
 group_query_attention_varlen = group_query_attention
 
 
-def attention_over_cache(device: Device, call: Call) -> Tensor:
+def attention_over_cache(device: Device, call: Call) -> list[Tensor]:
     given, extents, sequences = _prepared(device, call)
     seen = [[_rows(given[name], own.slot, own.columns) for name in extents.caches] for own in sequences]
     if gain := given["k_norm_gain"]:
@@ -179,8 +183,9 @@ def mla_attention(device: Device, call: Call) -> list[Tensor]:
     new = [given[name].unsqueeze(0).unsqueeze(0) for name in ("new_ckv", "new_kpe")]
     caches, seen = _stored(device, extents, sequences, [given[name].unsqueeze(1) for name in extents.caches], new)
     x = _side_by_side(device, given["x"], given["q_pe"]).swapaxes(0, 1).unsqueeze(0)
-    y = _each_sequence(device, call, given, x, sequences, [[_side_by_side(device, *pair), pair[0]] for pair in seen])
-    return [y, *caches[: len(extents.caches)]]
+    seen = [[_side_by_side(device, *pair), pair[0]] for pair in seen]
+    y, *lse = _each_sequence(device, call, given, x, sequences, seen)
+    return [y, *caches[: len(extents.caches)], *lse]
 
 
 @scalar

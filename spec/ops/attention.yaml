@@ -12,8 +12,12 @@ scaled_dot_product_attention:
       derive: {inverse_root_of_width: x}
     k_scale: *scale
     v_scale: *scale
+    return_lse: *off
+    lse_base: &base {type: enum, among: [e, two], default: e}
+    empty_lse: &empty {type: enum, among: [neg_inf, pos_inf, zero], default: neg_inf}
   outputs: &attended
     y: {shape: {attended: [x, key, value, attn_mask]}, dtype: {first_of: x}}
+    lse: &lse {shape: {one_per_query: []}, dtype: {compute_type_of: x}}
   constraints:
     - same_dtype: [x, key, value]
     - same_or_compute_dtype: [attn_mask, q_scale, k_scale, v_scale]
@@ -27,7 +31,7 @@ scaled_dot_product_attention:
       - {x: [1, 1, N, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true}
       - {x: [1, 2, L, D], key: [1, 2, N, D], value: [1, 2, N, D], attn_mask: [L, N]}
       - {x: [B, H, L, D], key: [B, H, N, D], value: [B, H, N, E]}
-      - {x: [B, H, L, D], key: [B, H, N, D], value: [B, H, N, D], is_causal: true}
+      - &causal {x: [B, H, L, D], key: [B, H, N, D], value: [B, H, N, D], is_causal: true}
       - {x: [2, H*G, L, D], key: [2, H, N, D], value: [2, H, N, D]}
       - {x: [1, H*G, N, D], key: [1, H, N, D], value: [1, H, N, D], is_causal: true}
       - {x: [2, 4, 1, 64], key: [2, 1, N, 64], value: [2, 1, N, 64]}
@@ -39,6 +43,7 @@ scaled_dot_product_attention:
       - {x: [L, D], key: [N, D], value: [N, E]}
       - {x: [2, 4, L, D], key: [2, 2, N, D], value: [2, 2, N, D], q_scale: [4, 1, 1], k_scale: [2, 1, 1], v_scale: [2, 1, 1]}
       - {x: [H, 2, 2], key: [H, 3, 2], value: [H, 3, 2], q_scale: [H, 1, 1], k_scale: [H, 1, 1], v_scale: [H, 1, 1]}
+      - {<<: *causal, return_lse: true}
     data: [needle, peaked, constant, opposed, piled, towering, ramp, positive, small, nan, inf, neginf, zeros]
   assumes:
     - &by_head Tensors are [..., heads, length, width]. Query head h reads key head h // (query heads / key heads).
@@ -47,7 +52,14 @@ scaled_dot_product_attention:
     - &no_key A query with no key left gives 0.
     - &scales q_scale multiplies the scores and defaults to 1/sqrt(width). k_scale and v_scale multiply key and value.
       Each is a scalar, or a tensor with one value per head.
+    - &logs With return_lse, the last output is the logarithm of each softmax's denominator, with any sink in it. It has
+      the shape of y without the width, and is f32 for 16-bit data. lse_base is the base of the logarithm, and empty_lse is
+      what a query with no key and no sink gets.
   examples:
+    - {x: [[1]], key: [[0], [1]], value: [[0], [1]], return_lse: true, y: [[0.731058579]], lse: [1.31326169]}
+    - {x: [[0], [0]], key: [[0], [0]], value: [[1], [3]], attn_mask: {bool: [[true], [false]]}, return_lse: true,
+       lse_base: two, empty_lse: pos_inf, y: [[2], [0]], lse: [1, .inf]}
+    - {x: [[1]], key: [[0]], value: [[0]], lse_base: two, raises: lse_base has no meaning without return_lse}
     - {x: [[1]], key: [[0], [1]], value: [[0], [1]], y: [[0.731058579]]}
     - {x: [[1]], key: [[0], [1]], value: [[0], [1]], q_scale: 0.5, k_scale: 2, v_scale: 10, y: [[7.31058579]]}
     - {x: [[[0]], [[0]], [[0]], [[0]]], key: [[[0]], [[0]]], value: [[[10]], [[20]]], y: [[[10]], [[10]], [[20]], [[20]]]}
@@ -74,6 +86,9 @@ attention:
     v_scale: *scale
     causal_anchor: &anchor {type: enum, among: [bottom_right, top_left], default: bottom_right}
     window_counts_query: &on {type: bool, default: true}
+    return_lse: *off
+    lse_base: *base
+    empty_lse: *empty
   outputs: *attended
   constraints:
     - same_dtype: [x, key, value]
@@ -86,7 +101,7 @@ attention:
   cases:
     <<: &cases {data: [needle, peaked, opposed, piled, towering, ramp, nan, inf], work: {attention_scores: []}, grain: 8}
     shapes:
-      - {x: [1, 2, L, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true}
+      - &grouped {x: [1, 2, L, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true}
       - {x: [1, 1, N, D], key: [1, 1, N, D], value: [1, 1, N, D], is_causal: true, sliding_window: N//2+1}
       - {x: [2, 4, L, D], key: [2, 2, N, D], value: [2, 2, N, E], attn_mask: [2, 1, L, N], head_sink: [4], softcap: 2}
       - {x: [1, 2, 1, 128], key: [1, 1, N, 128], value: [1, 1, N, 128], sliding_window: 128, head_sink: [2]}
@@ -94,6 +109,7 @@ attention:
       - {x: [4, L, D], key: [2, 5, D], value: [2, 5, D], q_scale: [4, 1, 1], k_scale: [2, 1, 1], v_scale: [2, 1, 1]}
       - {x: [B, H, 2, 2], key: [B, H, 3, 2], value: [B, H, 3, 2], attn_mask: [B, H, 2, 3], head_sink: [H],
          q_scale: [H, 1, 1], k_scale: [H, 1, 1], v_scale: [H, 1, 1]}
+      - {<<: *grouped, return_lse: true}
   assumes:
     - *by_head
     - *masks
@@ -104,7 +120,9 @@ attention:
       value. smooth_softmax is a sink of 0, for calls without head_sink.
     - *no_key
     - *scales
+    - *logs
   examples:
+    - {x: [[0]], key: [[0]], value: [[4]], head_sink: [0], return_lse: true, y: [[2]], lse: [0.693147181]}
     - {x: [[0], [0]], key: [[0], [0], [0]], value: [[1], [3], [8]], is_causal: true, y: [[2], [4]]}
     - {x: [[0]], key: [[0], [0], [0]], value: [[1], [3], [8]], sliding_window: 2, smooth_softmax: true, y: [[3.66666667]]}
     - {x: [[1]], key: [[1000]], value: [[1]], softcap: 2, head_sink: [1], y: [[0.731058579]]}
@@ -126,8 +144,12 @@ scaled_dot_product_attention_varlen:
     k_scale: *scale
     v_scale: *scale
     causal_anchor: {<<: *anchor, default: top_left}
+    return_lse: *off
+    lse_base: *base
+    empty_lse: *empty
   outputs: &like_queries
     y: &y {shape: {attended_heads: []}, dtype: {first_of: x}}
+    lse: &lse_of_heads {shape: {one_per_query_head: []}, dtype: {compute_type_of: x}}
   constraints:
     - same_dtype: [x, key, value]
     - heads_fit: []
@@ -146,6 +168,7 @@ scaled_dot_product_attention_varlen:
       - &batched {x: [2*B, H, 2], key: [3*B, H, 2], value: [3*B, H, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
                   q_scale: [H], k_scale: [H], v_scale: [H]}
       - &mostly_empty {x: [B//8+2, 1, 2], key: [B//4+3, 1, 2], value: [B//4+3, 1, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1]}
+      - &with_lse {<<: *ragged, return_lse: true}
   assumes:
     - &packed x, key and value are [tokens, heads, width]. Sequence b has the queries from cu_seqlens_q[b] up to
       cu_seqlens_q[b + 1], and its keys likewise. Query head h reads key head h // (query heads / key heads).
@@ -154,6 +177,7 @@ scaled_dot_product_attention_varlen:
     - *anchors
     - *no_key
     - *scales
+    - *logs
   examples:
     - {x: [[[0]], [[0]]], key: [[[0]], [[0]], [[0]]], value: [[[1]], [[3]], [[8]]], cu_seqlens_q: [0, 1, 2],
        cu_seqlens_k: [0, 2, 3], y: [[[2]], [[8]]]}
@@ -169,7 +193,7 @@ attention_varlen:
     {x: *data, key: *data, value: *data, cu_seqlens_q: *offsets, cu_seqlens_k: *offsets, max_seqlen_q: *longest,
      max_seqlen_k: *longest, attn_mask: *mask, head_sink: *sink, is_causal: *off, q_scale: *q_scale, softcap: *softcap,
      sliding_window: *window, smooth_softmax: *off, k_scale: *scale, v_scale: *scale, causal_anchor: *anchor,
-     window_counts_query: *on}
+     window_counts_query: *on, return_lse: *off, lse_base: *base, empty_lse: *empty}
   outputs: *like_queries
   constraints: &fits
     - same_dtype: [x, key, value]
@@ -180,8 +204,8 @@ attention_varlen:
   cases:
     <<: *cases
     shapes: [*ragged, {<<: *square, is_causal: true, sliding_window: N//4+1}, {<<: *masked, head_sink: [4]}, *wide,
-             {<<: *batched, head_sink: [H]}, *mostly_empty]
-  assumes: [*packed, *packed_mask, *masks, *anchors, *band, *sinks, *no_key, *scales]
+             {<<: *batched, head_sink: [H]}, *mostly_empty, *with_lse]
+  assumes: [*packed, *packed_mask, *masks, *anchors, *band, *sinks, *no_key, *scales, *logs]
   examples:
     - {x: [[[0]], [[0]]], key: [[[0]], [[0]], [[0]]], value: [[[1]], [[5]], [[8]]], cu_seqlens_q: [0, 1, 2],
        cu_seqlens_k: [0, 2, 3], is_causal: true, head_sink: [0], y: [[[2]], [[4]]]}
@@ -218,18 +242,22 @@ group_query_attention:
     qk_norm_eps: &eps {type: float, default: 1e-6, at_least: 0, tries: [0.1]}
     slot_ids: &slots {<<: *start, data: cache_slots}
     window_counts_query: *on
+    return_lse: *off
+    lse_base: *base
+    empty_lse: *empty
   outputs: &with_presents
     y: *y
     present_key: {shape: {present: key}, dtype: {first_of: [past_key, out_present_key, x]}, into: out_present_key}
     present_value: {shape: {present: value}, dtype: {first_of: [past_value, out_present_value, x]}, into: out_present_value}
+    lse: *lse_of_heads
   constraints: *fits
   data_constraints: *sequences
   mixes: {cached_keys: [key, value, attn_mask]}
   cases:
     <<: *cases
     shapes:
-      - {x: [2, 2, L, D], key: [2, 1, L, D], value: [2, 1, L, D], past_key: [2, 1, N+L, D], past_value: [2, 1, N+L, D],
-         kvcache_start: [2]}
+      - &appended {x: [2, 2, L, D], key: [2, 1, L, D], value: [2, 1, L, D], past_key: [2, 1, N+L, D],
+                   past_value: [2, 1, N+L, D], kvcache_start: [2]}
       - {x: [1, 2, 1, 64], key: [1, 1, 1, 64], value: [1, 1, 1, 64], kvcache_start: [1],
          out_present_key: [1, 1, N+1, 64], out_present_value: [1, 1, N+1, 64]}
       - {x: [3, L, 6*h*g], key: [3, L, 6*h], value: [3, L, 6*h], num_heads: h*g, kv_num_heads: h, kvcache_start: [3],
@@ -248,6 +276,7 @@ group_query_attention:
       - {x: [1, H, L, 2], key: [1, H, L, 2], value: [1, H, L, E], kvcache_start: [1], k_scale: [H], v_scale: [H],
          out_present_key: {shape: [1, H, L+2, 2], dtype: i8}, out_present_value: {shape: [1, H, L+2, E], dtype: i8}}
       - {x: [2, L, 24], key: [2, L, 12], value: [2, L, 12], num_heads: 4}
+      - {<<: *appended, return_lse: true}
   assumes:
     - &dense x, and any new key and value, are [batch, heads, length, width], or [batch, length, heads * width] with
       num_heads. The result is laid out as x is. Query head h reads key head h // (query heads / key heads).
@@ -268,6 +297,7 @@ group_query_attention:
     - *no_key
     - &head_scales q_scale multiplies the scores and defaults to 1/sqrt(width). Each scale is a scalar, or a tensor with one
       value per head.
+    - *logs
   examples:
     - {x: [[[[0]]]], key: [[[[5]]]], value: [[[[4]]]], past_key: [[[[1]]]], past_value: [[[[2]]]], y: [[[[3]]]],
        present_key: [[[[1], [5]]]], present_value: [[[[2], [4]]]]}
@@ -285,7 +315,8 @@ group_query_attention_varlen:
      position_ids: *positions, attn_mask: *mask, head_sink: *sink, is_causal: *on, q_scale: *head_scale, softcap: *softcap,
      sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *count, kv_num_heads: *implied_count,
      out_present_key: *past, out_present_value: *past, k_scale: *scale, v_scale: *scale, q_norm_gain: *gain,
-     k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on}
+     k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on,
+     return_lse: *off, lse_base: *base, empty_lse: *empty}
   outputs: *with_presents
   constraints: *fits
   data_constraints: *sequences
@@ -293,8 +324,8 @@ group_query_attention_varlen:
   cases:
     <<: *cases
     shapes:
-      - {x: [L, 2, D], key: [L, 1, D], value: [L, 1, D], cu_seqlens_q: [3], cu_seqlens_k: [3], kvcache_start: [2],
-         past_key: [2, 1, N+L, D], past_value: [2, 1, N+L, D]}
+      - &extended {x: [L, 2, D], key: [L, 1, D], value: [L, 1, D], cu_seqlens_q: [3], cu_seqlens_k: [3], kvcache_start: [2],
+                   past_key: [2, 1, N+L, D], past_value: [2, 1, N+L, D]}
       - {x: [N, 6*h*g], key: [N, 6*h], value: [N, 6*h], cu_seqlens_q: [4], cu_seqlens_k: [4], num_heads: h*g,
          kv_num_heads: h, kvcache_start: [3], slot_ids: [3], out_present_key: [4, h, N+5, 6],
          out_present_value: [4, h, N+5, 6], rope_cos: [N+5, 2], rope_sin: [N+5, 2], q_norm_gain: [6], k_norm_gain: [6]}
@@ -309,6 +340,7 @@ group_query_attention_varlen:
          kvcache_start: [B], past_key: [B, 1, B+3, 2*D], past_value: [B, 1, B+3, 2], position_ids: [B+1],
          rope_cos: [9, D], rope_sin: [9, D], q_norm_gain: [2*D], k_norm_gain: [2*D]}
       - {x: [L, 24], key: [L, 12], value: [L, 12], cu_seqlens_q: [3], cu_seqlens_k: [3], num_heads: 4}
+      - {<<: *extended, return_lse: true}
   assumes:
     - *packed
     - They may also be [tokens, heads * width] with num_heads. cu_seqlens_k and max_seqlen_k count only the new keys.
@@ -323,6 +355,7 @@ group_query_attention_varlen:
     - *sinks
     - *no_key
     - *head_scales
+    - *logs
   examples:
     - {x: [[[0]], [[0]]], key: [[[5]], [[6]]], value: [[[4]], [[7]]], cu_seqlens_q: [0, 1, 2], cu_seqlens_k: [0, 1, 2],
        past_key: [[[[9], [9]]], [[[1], [9]]]], past_value: [[[[9], [9]]], [[[2], [9]]]], kvcache_start: [1, 0],
@@ -338,7 +371,8 @@ attention_over_cache:
      position_ids: *positions, attn_mask: *mask, is_causal: *on, q_scale: *head_scale, softcap: *softcap,
      sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *implied_count,
      kv_num_heads: *implied_count, k_scale: *scale, v_scale: *scale, head_sink: *sink, q_norm_gain: *gain,
-     k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on}
+     k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on,
+     return_lse: *off, lse_base: *base, empty_lse: *empty}
   outputs: *like_queries
   constraints:
     - heads_fit: []
@@ -348,7 +382,7 @@ attention_over_cache:
   cases:
     <<: *cases
     shapes:
-      - {x: [2, 2, L, D], cache_key: [2, 1, N+L, D], cache_value: [2, 1, N+L, D], kvcache_start: [2]}
+      - &filled {x: [2, 2, L, D], cache_key: [2, 1, N+L, D], cache_value: [2, 1, N+L, D], kvcache_start: [2]}
       - {x: [1, 2, 1, 64], cache_key: [1, 1, N, 64], cache_value: [1, 1, N, 64], kvcache_start: [1]}
       - {x: [L, 6*h*g], cache_key: [4, h, N+L, 6], cache_value: [4, h, N+L, 6], cu_seqlens_q: [4], num_heads: h*g,
          kv_num_heads: h, kvcache_start: [3], slot_ids: [3], rope_cos: [N+L, 2], rope_sin: [N+L, 2], q_norm_gain: [6],
@@ -362,6 +396,7 @@ attention_over_cache:
       - {x: [B+1, 1, D], cache_key: [B, 1, B+3, D], cache_value: [B, 1, B+3, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1],
          k_norm_gain: [D]}
       - {x: [B, 1, 2, 2], cache_key: [B, 1, 5, 2], cache_value: [B, 1, 5, 2], attn_mask: [B, 1, 2, 5]}
+      - {<<: *filled, return_lse: true}
   corners:
     - {x: [1, 2, 1, 4], cache_key: [1, 1, 9, 4], cache_value: {shape: [1, 1, 9, 4], data: inf}}
     - {x: [1, 1, 3, 128], cache_key: [1, 1, 5, 128], cache_value: [1, 1, 5, 2], position_ids: [1, 3],
@@ -381,6 +416,7 @@ attention_over_cache:
     - *sinks
     - *no_key
     - *head_scales
+    - *logs
   examples:
     - {x: [[[[0]]]], cache_key: [[[[0], [0], [0]]]], cache_value: [[[[2], [4], [.nan]]]], kvcache_start: [1], y: [[[[3]]]]}
     - {x: [[[[0]]]], cache_key: [[[[0]]]], cache_value: {i8: [[[[6]]]]}, v_scale: 0.5, y: [[[[3]]]]}
@@ -399,10 +435,13 @@ mla_attention:
     cu_seqlens_q: *optional_offsets
     scale: {type: float, default: null, derive: {inverse_root_of_head: []}, tries: [0.3]}
     slot_ids: *slots
+    return_lse: *off
+    lse_base: *base
   outputs:
     y: *y
     present_ckv: {shape: {same_if_given: ckv_cache}, dtype: {first_of: x}, into: ckv_cache}
     present_kpe: {shape: {same_if_given: kpe_cache}, dtype: {first_of: x}, into: kpe_cache}
+    lse: *lse_of_heads
   constraints:
     - same_dtype: [x, q_pe, new_ckv, new_kpe, ckv_cache, kpe_cache]
     - heads_fit: []
@@ -413,11 +452,12 @@ mla_attention:
     shapes:
       - {x: [L, 2, C], q_pe: [L, 2, R], new_ckv: [L, C], new_kpe: [L, R], ckv_cache: [3, N+L, C], kpe_cache: [3, N+L, R],
          kvcache_start: [2], cu_seqlens_q: [3], slot_ids: [2]}
-      - {x: [N, H, 4], q_pe: [N, H, 2], new_ckv: [N, 4], new_kpe: [N, 2], cu_seqlens_q: [4]}
+      - &uncached {x: [N, H, 4], q_pe: [N, H, 2], new_ckv: [N, 4], new_kpe: [N, 2], cu_seqlens_q: [4]}
       - {x: [1, 2, 512], q_pe: [1, 2, 64], new_ckv: [1, 512], new_kpe: [1, 64], ckv_cache: [1, L+1, 512],
          kpe_cache: [1, L+1, 64], kvcache_start: [1]}
       - {x: [B, 2, 2], q_pe: [B, 2, 2], new_ckv: [B, 2], new_kpe: [B, 2], ckv_cache: [B+1, B+2, 2], kpe_cache: [B+1, B+2, 2],
          kvcache_start: [B], cu_seqlens_q: [B+1], slot_ids: [B]}
+      - {<<: *uncached, return_lse: true}
     data: [needle, peaked, opposed, piled_latents, towering, ramp, nan, inf]
   corners: [{x: [A, 2, 4], q_pe: {shape: [A, 2, 2], data: nan}, new_ckv: [A, 4], new_kpe: [A, 2]}]
   assumes:
@@ -427,6 +467,7 @@ mla_attention:
     - The caches are [slots, capacity, width]. Sequence b writes to slot slot_ids[b], or slot b, from row
       kvcache_start[b], or row 0. They are updated in place and returned too, and no later row is read.
     - scale defaults to 1/sqrt(latent width + rotary width). A model has its own, from its width before absorption.
+    - With return_lse, the last output is the logarithm of each softmax's denominator to the base lse_base, as [tokens, heads].
   examples:
     - {x: [[[0]]], q_pe: [[[1]]], new_ckv: [[1]], new_kpe: [[1]], ckv_cache: [[[0], [9], [.nan]]], kpe_cache: [[[0], [9], [9]]],
        kvcache_start: [1], scale: 1, y: [[[0.731058579]]], present_ckv: [[[0], [1], [.nan]]], present_kpe: [[[0], [1], [9]]]}

@@ -16,11 +16,11 @@ from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.selection import maximum
 from opgold.reference.operands import as_operand
-from opgold.reference.ops.attention.dot_product import attend
+from opgold.reference.ops.attention.dot_product import Attended, attend
 from opgold.reference.ops.norm import rms_norm
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, DType, dtype_of
-from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, sequences_of, with_own_queries
+from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, returns_lse, sequences_of, with_own_queries
 
 # Every argument as a ball, and None for a parameter that the op lacks.
 Given = defaultdict[str, Any]
@@ -35,7 +35,7 @@ def scaled_dot_product_attention(
     q_scale: Real,
     k_scale: Real | None,
     v_scale: Real | None,
-) -> Real:
+) -> Attended:
     return attend(call, x, key, value, attn_mask, (q_scale, k_scale, v_scale))
 
 
@@ -49,7 +49,7 @@ def attention(
     q_scale: Real,
     k_scale: Real | None,
     v_scale: Real | None,
-) -> Real:
+) -> Attended:
     return attend(call, x, key, value, attn_mask, (q_scale, k_scale, v_scale), head_sink)
 
 
@@ -77,24 +77,29 @@ def _mask_of(mask: Ball | None, extents: Extents, sequence: Sequence) -> Ball | 
     return mask and mask.move(part)
 
 
-def _joined(call: Call, model: Model, results: list[Real]) -> Real:
-    """From each sequence's [heads, length, width] to the layout of the queries."""
-    shape = call.outputs[0].shape
-    if not results:
-        return Real.of(model, np.zeros(shape))
-    return concatenate(results if len(shape) == 4 else [y.swapaxes(0, 1) for y in results], 0).reshape(shape)
+def joined(call: Call, model: Model, results: list[Attended]) -> Attended:
+    """From each sequence's [heads, length, ...] to the layout of the queries."""
+    heads_first = len(call.outputs[0].shape) == 4
+
+    def output(parts: list[Any], shape: Shape) -> Real:
+        if not parts:
+            return Real.of(model, np.zeros(shape))
+        return concatenate(parts if heads_first else [each.swapaxes(0, 1) for each in parts], 0).reshape(shape)
+
+    lse = output([each.lse for each in results], call.outputs[-1].shape) if returns_lse(call) else None
+    return Attended(output([each.y for each in results], call.outputs[0].shape), lse)
 
 
-def attention_varlen(call: Call, model: Model) -> Real:
+def attention_varlen(call: Call, model: Model) -> Attended:
     given, extents, sequences = _prepared(call, model)
     x, key, value = (given[name].swapaxes(0, 1) for name in ("x", "key", "value"))
     scales = given["q_scale"], given["k_scale"], given["v_scale"]
 
-    def one(placed: Call, own: Sequence) -> Real:
+    def one(placed: Call, own: Sequence) -> Attended:
         mask = _mask_of(given["attn_mask"], extents, own)
         return attend(placed, x[:, own.queries], key[:, own.keys], value[:, own.keys], mask, scales, given["head_sink"])
 
-    return _joined(call, model, [one(*each) for each in with_own_queries(call, sequences)])
+    return joined(call, model, [one(*each) for each in with_own_queries(call, sequences)])
 
 
 scaled_dot_product_attention_varlen = attention_varlen
@@ -159,53 +164,55 @@ def _seen(past: Real | None, new: Real, own: Sequence) -> Real:
     return rows if past is None else concatenate([past[own.slot, :, : own.start], rows], 1)
 
 
-def group_query_attention(call: Call, model: Model) -> list[Real]:
+def group_query_attention(call: Call, model: Model) -> list[Real | None]:
     given, extents, sequences = _prepared(call, model)
     x, scales = _queries(given, extents, sequences), (given["q_scale"], given["k_scale"], given["v_scale"])
     key = _normed(given, _by_head(given["key"], extents, extents.kv_heads, extents.width), "k_norm_gain")
     key = _positioned(given, key, [own.key_positions for own in sequences])
     value = _by_head(given["value"], extents, extents.kv_heads, extents.value_width)
-    new = list(map(_for_cache, (key, value), scales[1:], (dtype_of(y.dtype) for y in call.outputs[1:])))
+    new = list(map(_for_cache, (key, value), scales[1:], (dtype_of(y.dtype) for y in call.outputs[1:3])))
     past = [_numbers(given[name]) if name else None for name in extents.caches or (None, None)]
 
-    def one(own: Sequence) -> Real:
+    def one(own: Sequence) -> Attended:
         keys, values = (_seen(*each, own) for each in zip(past, new, strict=True))
         mask = _mask_of(given["attn_mask"], extents, own)
         return attend(call, x[own.row, :, own.queries], keys, values, mask, scales, given["head_sink"])
 
     presents = [_present(*each, extents, sequences) for each in zip(past, new, strict=True)]
-    return [_joined(call, model, list(map(one, sequences))), *presents]
+    y, lse = joined(call, model, list(map(one, sequences)))
+    return [y, *presents, lse]
 
 
 group_query_attention_varlen = group_query_attention
 
 
-def attention_over_cache(call: Call, model: Model) -> Real:
+def attention_over_cache(call: Call, model: Model) -> Attended:
     given, extents, sequences = _prepared(call, model)
     x, caches = _queries(given, extents, sequences), [_numbers(given[name]) for name in extents.caches]
     scales = given["q_scale"], None, given["v_scale"]
 
-    def one(own: Sequence) -> Real:
+    def one(own: Sequence) -> Attended:
         keys, values = (cache[own.slot, :, own.columns] for cache in caches)
         keys = _normed(given, (keys * given["k_scale"]).narrowed() if given["k_scale"] else keys, "k_norm_gain")
         mask = _mask_of(given["attn_mask"], extents, own)
         return attend(call, x[own.row, :, own.queries], keys, values, mask, scales, given["head_sink"])
 
-    return _joined(call, model, list(map(one, sequences)))
+    return joined(call, model, list(map(one, sequences)))
 
 
-def mla_attention(call: Call, model: Model) -> list[Real]:
+def mla_attention(call: Call, model: Model) -> list[Real | None]:
     given, extents, sequences = _prepared(call, model)
     x, scale = concatenate([given["x"], given["q_pe"]], 2).swapaxes(0, 1), given["x"].constant(call["scale"])
     new = [given[name][None, None] for name in ("new_ckv", "new_kpe")]
     past = [given[name][:, None] for name in extents.caches]
 
-    def one(own: Sequence) -> Real:
+    def one(own: Sequence) -> Attended:
         ckv, kpe = (_seen(*each, own) for each in zip(past or [None, None], new, strict=True))
         return attend(call, x[:, own.queries], concatenate([ckv, kpe], 2), ckv, None, (scale, None, None))
 
     presents = [_present(*each, extents, sequences)[:, 0] for each in zip(past, new, strict=False)]
-    return [_joined(call, model, list(map(one, sequences))), *presents]
+    y, lse = joined(call, model, list(map(one, sequences)))
+    return [y, *presents, lse]
 
 
 def _taps(location: Real, extent: Array) -> tuple[Array, Real]:

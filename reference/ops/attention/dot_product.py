@@ -1,9 +1,11 @@
 """The attention that every variant shares."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from opgold.reference.algorithms.exponentials import log_of_denominator
 from opgold.reference.arithmetic.allowances import (
     allow_16_bit_weights,
     allow_rewritten_scale,
@@ -11,13 +13,20 @@ from opgold.reference.arithmetic.allowances import (
     without_split_k,
 )
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
+from opgold.reference.arithmetic.comparison import hull
+from opgold.reference.arithmetic.functions import log
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, ZERO
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import softcap_logits, softmax
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
-from opgold.spec.rules.ops.attention import first_query
+from opgold.spec.rules.ops.attention import empty_lse, first_query, returns_lse
+
+
+class Attended(NamedTuple):
+    y: Real
+    lse: Real | None  # If the call asks for it. It has the shape of y without the width.
 
 
 def _per_query_head(x: Real, scale: Real | None, query: Real) -> Real:
@@ -27,7 +36,19 @@ def _per_query_head(x: Real, scale: Real | None, query: Real) -> Real:
     return x.move(lambda array: np.repeat(array, query.shape[-3] // x.shape[-3], axis=-3))
 
 
-def _averaged(scores: Real, keep: Array, value: Real) -> Real:
+def in_lse_base(call: Call, lse: Real) -> Real:
+    return lse / log(lse.constant(2)) if call["lse_base"] == "two" else lse
+
+
+def _lse(call: Call, scores: Real, no_key: Array, no_score: Array) -> Real:
+    """Scores that are all −inf may count as no keys. Those, and +inf, may also give NaN as they are shifted."""
+    lse = in_lse_base(call, log_of_denominator(scores))
+    lse = where(no_score & (lse.near == -np.inf), empty_lse(call), lse.allowing(NAN, np.isinf(lse.near)))
+    lse = hull(lse, lse.constant(-np.inf), no_score & ~no_key)
+    return lse.allowing(NAN, no_score & (~no_key | (lse.model.profile.masked_row != "zero")))
+
+
+def _averaged(call: Call, scores: Real, keep: Array, value: Real) -> Attended:
     """The softmax-weighted average over the keys that each query keeps."""
     keep = np.broadcast_to(keep, np.broadcast_shapes(keep.shape, scores.shape))
     # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
@@ -47,7 +68,11 @@ def _averaged(scores: Real, keep: Array, value: Real) -> Real:
     if convention == "nan":
         y = where(no_key, np.nan, y)
     y = y.allowing(NAN, tainted | no_key & (convention == "either")).allowing(ZERO, no_score & ~no_key)
-    return replace(y, signed_zero=False)
+    y = replace(y, signed_zero=False)
+    if not returns_lse(call):
+        return Attended(y, None)
+    lse = replace(_lse(call, scores, no_key, no_score).allowing(NAN, tainted), signed_zero=False)
+    return Attended(y, lse.move(lambda array: np.broadcast_to(array[..., 0], y.shape[:-1])))
 
 
 def _visible(call: Call, queries: int, keys: int) -> Array:
@@ -80,7 +105,7 @@ def attend(
     mask: Ball | None,
     scales: tuple[Real, Real | None, Real | None],
     sink: Real | None = None,
-) -> Real:
+) -> Attended:
     """Tensors are [..., heads, length, width], and `sink` is [heads]. The other settings come from the call."""
     q_scale, k_scale, v_scale = scales
     key, value = _per_query_head(key, k_scale, x), _per_query_head(value, v_scale, x)
@@ -95,9 +120,10 @@ def attend(
         bias = where(finite, mask, 0)
         keep, scores = keep & finite, scores + bias.carried_through(x.shape[-1])
     if sink is not None:
-        y = _averaged(*_with_sink(scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink))
+        y, lse = _averaged(call, *_with_sink(scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink))
         # A kernel may give up on a query with no key before it meets the sink.
-        return y.allowing(ZERO, np.isnan(y.near) & ~(keep & np.ones(scores.shape[-1], bool)).any(-1, keepdims=True))
+        no_key = ~(keep & np.ones(scores.shape[-1], bool)).any(-1, keepdims=True)
+        return Attended(y.allowing(ZERO, np.isnan(y.near) & no_key), lse)
     if call.args.get("smooth_softmax"):
-        return _averaged(*_with_sink(scores, keep, value, x.constant(0)))
-    return _averaged(scores, keep, value)
+        return _averaged(call, *_with_sink(scores, keep, value, x.constant(0)))
+    return _averaged(call, scores, keep, value)

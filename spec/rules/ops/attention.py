@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import prod, sqrt
+from math import inf, prod, sqrt
 from typing import NamedTuple
 
-from opgold.spec.call import Call
+from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError
 from opgold.spec.rules import constraints, defaults, mixing, shapes
@@ -17,6 +17,7 @@ from opgold.spec.rules.shapes import require_broadcast_to
 
 _CACHES = ("past_key", "past_value"), ("cache_key", "cache_value"), ("ckv_cache", "kpe_cache")
 _PRESENTS = "out_present_key", "out_present_value"
+_EMPTY_LSE = {"neg_inf": -inf, "pos_inf": inf, "zero": 0.0}
 
 
 class Extents(NamedTuple):
@@ -63,6 +64,16 @@ def starts_together(call: Call) -> bool:
 def first_query(call: Call, queries: int, keys: int) -> int:
     """Its position among the keys."""
     return call.placement.get("first_query", 0 if starts_together(call) else keys - queries)
+
+
+def returns_lse(call: Call) -> bool:
+    """An op without the switch always does."""
+    return call.args.get("return_lse", True)
+
+
+def empty_lse(call: Call) -> float:
+    """That of a query with no key."""
+    return _EMPTY_LSE[call.args.get("empty_lse", "neg_inf")]
 
 
 def _split(call: Call, name: str, count: str, packed: bool, heads: int | None = None) -> Shape:
@@ -274,6 +285,25 @@ def attended_heads(call: Call) -> Shape:
     extents, shape = extents_of(call), call.shape("x")
     apart = len(shape) == (3 if extents.packed else 4)
     return (*shape[:-1], extents.value_width * (1 if apart else extents.heads))
+
+
+def _if_lse_is_wanted(call: Call, shape: Shape) -> Shape | None:
+    if returns_lse(call):
+        return shape
+    refuse_given(call, "without return_lse", "lse_base", "empty_lse")
+    return None
+
+
+@shapes.rule
+def one_per_query(call: Call) -> Shape | None:
+    return _if_lse_is_wanted(call, first_output(call)[:-1])
+
+
+@shapes.rule
+def one_per_query_head(call: Call) -> Shape | None:
+    """Heads that share an axis with the width get that axis."""
+    extents, rows = extents_of(call), first_output(call)[:-1]
+    return _if_lse_is_wanted(call, rows if len(rows) == (2 if extents.packed else 3) else (*rows, extents.heads))
 
 
 @shapes.rule

@@ -7,7 +7,7 @@ from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Shape
 from opgold.spec.regions import ALL, Region, bounded, grouped, volume, whole, with_cut
 from opgold.spec.rules.mixing import Mixing, Part, cut_by, reading, rule
-from opgold.spec.rules.ops.attention import extents_of, first_query
+from opgold.spec.rules.ops.attention import extents_of, first_query, returns_lse
 
 # The parameters, other than the queries, keys and values, whose second axis has an entry for each key head.
 _CACHES = ("past_key", "past_value", "cache_key", "cache_value", "out_present_key", "out_present_value")
@@ -30,7 +30,8 @@ def _some_queries(call: Call, wanted: Region) -> Part:
     repeats = volume(rows[:-1]) // volume(shared)
     copied = {name: held[name] * repeats for name in ("key", "value") if repeats > 1}
     placement = {"first_query": first_query(call, x[-2], key[-2]) + rows[-1].start}
-    return Part([own], reads, max(volume(rows) * key[-2], held["x"], *scaled), copied, placement)
+    regions = [own, rows][: len(call.outputs)]
+    return Part(regions, reads, max(volume(rows) * key[-2], held["x"], *scaled), copied, placement)
 
 
 def _some_heads(call: Call, wanted: Region) -> Part:
@@ -46,7 +47,8 @@ def _some_heads(call: Call, wanted: Region) -> Part:
 
     asked = wanted[1] if len(wanted) == (3 if extents.packed else 4) else grouped(wanted[-1], extents.value_width)[1]
     heads, kv_heads = grouped(asked, group)
-    if len(call.outputs) > 1:  # A head of the cache belongs to one part.
+    presents = call.outputs[1 : len(call.outputs) - returns_lse(call)]
+    if presents:  # A head of the cache belongs to one part.
         heads = slice(kv_heads.start * group, kv_heads.stop * group)
     queries = wanted[0] if is_plain else slice(0, extents.queries)
     y, x = (of_heads(shape, heads, extents.heads) for shape in (first_output(call), call.shape("x")))
@@ -62,8 +64,9 @@ def _some_heads(call: Call, wanted: Region) -> Part:
     counts = {"num_heads": volume((heads,)), "kv_num_heads": volume((kv_heads,))}
     keys = min(call.args.get("max_seqlen_k") or extents.capacity, extents.capacity) if is_plain else extents.capacity
     repeated = volume((heads,)) * keys * (extents.width + extents.value_width) * (len(set(counts.values())) > 1)
+    lse = [y[:-1] if len(y) == (3 if extents.packed else 4) else (*y[:-1], heads)] * returns_lse(call)
     return Part(
-        [y, *(with_cut(whole(present.shape), 1, kv_heads) for present in call.outputs[1:])],
+        [y, *(with_cut(whole(present.shape), 1, kv_heads) for present in presents), *lse],
         reads,
         computed=volume((heads, queries)) * keys,
         copied={"key" if "key" in call.args else "cache_key": repeated},

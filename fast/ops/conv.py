@@ -45,16 +45,23 @@ def _filters(device: Device, weight: Tensor, groups: int, dtype: DType) -> Tenso
     return device.reshape(device.cast(weight, dtype), shape)
 
 
-def conv(
-    device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, value: Any = 0
+def sums_of(
+    device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, value: Any = 0, rounded: bool = True
 ) -> Tensor:
+    """[batch, channels, windows]."""
     slides = sliding(call, x.shape[2 - weight.ndim :], weight.shape[2:])
     dtype, mode = _factor_type(device, x, weight), call.args.get("mode", "constant")
     # With one tap, the image is already the right factor of a matrix product.
     channels_last = prod(weight.shape[2:]) > 1 and device.gathers_channels(dtype, weight.shape[1])
     taps = windows_of(device, _operand(device, x, weight.ndim, dtype), slides, mode, value, channels_last)
     filters = _filters(device, weight, call["groups"], dtype)
-    y = _filtered(device, filters, taps, len(slides), bias, rounded=not activation)
+    return _filtered(device, filters, taps, len(slides), bias, rounded)
+
+
+def conv(
+    device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None, value: Any = 0
+) -> Tensor:
+    y = sums_of(device, call, x, weight, bias, value, rounded=not activation)
     return activate(device, y, activation, call.dtype)
 
 

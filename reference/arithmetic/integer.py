@@ -15,7 +15,7 @@ from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest_to_integers
-from opgold.spec.dtypes import Array, DType, Shape
+from opgold.spec.dtypes import F64, Array, DType, Shape
 
 
 @dataclass(eq=False)
@@ -47,7 +47,11 @@ class Integer(Ball):
         return self.constant(np.multiply(self.value, self.constant(other).value))
 
     def dot(self, other: Integer, **_: bool) -> Integer:
-        return self.constant(self.value @ other.value)
+        a, b = self.value, other.value
+        if a.dtype == bool or _largest(a) * _largest(b) * a.shape[-1] > 2**F64.precision:
+            return self.constant(a @ b)
+        # float64 holds every partial sum, and NumPy multiplies floats a hundred times faster.
+        return self.constant(np.asarray(a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64).astype(a.dtype))
 
     def carried_through(self, _: int, /) -> Integer:
         return self
@@ -61,6 +65,10 @@ class Integer(Ball):
             return Real.of(self.model, np.asarray(nearest_to_integers(self.value, dtype.real))).interval(dtype)
         value = wrapped(self.value, dtype)
         return Interval(value, value, value, NO_FLAGS)
+
+
+def _largest(integers: Array) -> int:
+    return max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
 
 
 def wrapped(integers: Array, dtype: DType) -> Array:

@@ -97,13 +97,17 @@ def _as_multiplied(call: Call, name: str, transposed: str) -> Shape:
     return (*batch, columns, rows)
 
 
-@rule
-def matrix_product(call: Call, x: str, other: str, x_flag: str, other_flag: str, bias: str, activation: str) -> Shape:
-    a, b = _as_multiplied(call, x, x_flag), _as_multiplied(call, other, other_flag)
+def product_shape(call: Call, x: str, a: Shape, other: str, b: Shape) -> Shape:
+    """Of two factors that are multiplied in these shapes."""
     rows = b[-2:][0]
     if rows != a[-1]:
         raise ShapeError(call.name, other, f"must have {a[-1]} rows to match the columns of {x}, but has {rows}")
-    shape = (*broadcast_with(call, other, b[:-2], a[:-2]), *a[-2:-1], *b[1:][-1:])
+    return (*broadcast_with(call, other, b[:-2], a[:-2]), *a[-2:-1], *b[1:][-1:])
+
+
+@rule
+def matrix_product(call: Call, x: str, other: str, x_flag: str, other_flag: str, bias: str, activation: str) -> Shape:
+    shape = product_shape(call, x, _as_multiplied(call, x, x_flag), other, _as_multiplied(call, other, other_flag))
     require_broadcast_to(call, bias, shape)
     if call[activation] != "situ":
         return shape

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
@@ -13,7 +14,7 @@ def run_node(kind, inputs, *, runtime=True, domain="", opset=22, outputs=1, **at
     import onnxruntime
 
     names = [f"input{place}" * (array is not None) for place, array in enumerate(inputs)]
-    feed = {name: array.copy() for name, array in zip(names, inputs, strict=True) if name}
+    feed = {name: np.array(array, order="C") for name, array in zip(names, inputs, strict=True) if name}
     typed = [
         onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
         for name, array in feed.items()

@@ -174,30 +174,30 @@ def _some_rows_and_columns(call: Call, x: str, other: str, inner: tuple[int, int
     rows = wanted[len(batch)] if has_rows else ALL
     left = (*batch, *((ALL, rows) if inner[0] < ranks[0] - 1 else (rows, ALL)))
     right = tuple((*wanted, ALL)[place] if place >= 0 else wanted[-1] for place in places)
-    reads = mixing.reading(call, **{x: left, other: right, "bias": wanted})
+    reads = mixing.reading(call, **{x: left, other: right}, **{"bias": wanted} if "bias" in call.args else {})
     part = Part([wanted], reads, volume(bounded(wanted, first_output(call))) * (1 + is_paired))
     return _with_scales(call, other, part) if "scheme" in call.args else part
 
 
-def _product(call: Call, x: str, other: str, inner: tuple[int, int]) -> Mixing:
+def product_along(call: Call, x: str, other: str, inner: tuple[int, int]) -> Mixing:
     return mixing.cut_by(_some_rows_and_columns, call, x, other, inner, axes={x: inner[:1], other: inner[1:]})
 
 
 @mixing.rule
 def contraction(call: Call, x: str, other: str, x_flag: str, other_flag: str) -> Mixing:
     inner = len(call.shape(x)) - 1 - call[x_flag], max(len(call.shape(other)) - 2 + call[other_flag], 0)
-    return _product(call, x, other, inner)
+    return product_along(call, x, other, inner)
 
 
 @mixing.rule
 def inner_axes(call: Call, x: str, other: str) -> Mixing:
-    return _product(call, x, other, (len(call.shape(x)) - 1, len(call.shape(other)) - 2))
+    return product_along(call, x, other, (len(call.shape(x)) - 1, len(call.shape(other)) - 2))
 
 
 @mixing.rule
 def rows_by_rows(call: Call, x: str, other: str) -> Mixing:
     """Each row of `x` meets each row of `other`, a matrix or a vector."""
-    return _product(call, x, other, (len(call.shape(x)) - 1, len(call.shape(other)) - 1))
+    return product_along(call, x, other, (len(call.shape(x)) - 1, len(call.shape(other)) - 1))
 
 
 @mixing.rule

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants verdicts huge outside triton browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants verdicts huge outside triton cortex-m browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -88,6 +88,10 @@ outside: $(VENV)/.dev
 triton: $(VENV)/.dev
 	$(BIN)/pip install -q --no-deps triton==3.9.0
 	TRITON_INTERPRET=1 $(PYTEST) examples/triton
+
+# Needs Debian's gcc-arm-none-eabi and qemu-system-arm.
+cortex-m: $(VENV)/.dev
+	OPGOLD_TEST_CORTEX_M=1 $(PYTEST) -s tests/oracle/goldens/test_core.py -k "qemu or 16_kb"
 
 # Needs Debian's chromium and chromium-driver.
 browser: $(VENV)/.dev

@@ -11,6 +11,7 @@ from opgold._commands import _options as options
 from opgold._commands import app
 from opgold._commands._ending import Ending, say
 from opgold._progress import ProgressBar
+from opgold.oracle.atomic import require_apart
 from opgold.oracle.cases.shards import shard_of
 from opgold.oracle.reports.report import Report
 from opgold.oracle.reports.text import printable
@@ -56,19 +57,31 @@ def write(
         int | None, typer.Option("--max-bytes", min=1, metavar="N", help="Keep the folder to this many bytes.")
     ] = None,
     invalid: Annotated[bool, typer.Option("--invalid", help="Add invalid calls, which must be refused.")] = False,
+    c_arrays: Annotated[
+        Path | None, typer.Option("--c-arrays", metavar="FILE", help="Also write the set as C, for opgold_core.h.")
+    ] = None,
 ) -> None:
     """Write the chosen cases, with their true values and intervals."""
+    from opgold.oracle.goldens.c_arrays import require_replaceable, write_c_arrays
+    from opgold.oracle.goldens.manifest import MANIFEST
+    from opgold.oracle.goldens.reading import GoldenSet
     from opgold.oracle.goldens.writing import write_goldens
 
     selection = options.selected(words, dtypes)
     settings = settings_of(profile, depth, seed, None, DEFAULT_TIMEOUT, shard, supports, cases)
     settings.named = options.named(words)
+    if c_arrays:
+        require_apart([c_arrays, out, out / MANIFEST], [])
+        require_replaceable(c_arrays)
     with closing(ProgressBar()) as bar:
         settings.progress = bar.advance
         written = write_goldens(out, selection, settings, max_bytes=max_bytes, invalid=invalid)
     print(printable(f"wrote {written.cases} cases to {out}, in {written.bytes:,} bytes (seed {settings.seed})"))
     if written.omissions.cases:
         _tell_omissions(written.omissions)
+    if c_arrays:
+        array = write_c_arrays(GoldenSet(out), c_arrays)
+        print(printable(f"wrote them to {c_arrays} too, as the array {array}"))
 
 
 @golden.command()

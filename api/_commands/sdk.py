@@ -11,7 +11,7 @@ from opgold.oracle.atomic import write_whole
 from opgold.oracle.reports.text import printable
 from opgold.spec.errors import UsageError, unknown
 
-FILES = {"c": ["opgold.h"], "rust": ["Cargo.toml", "src/*.rs"]}
+FILES = {"c": ["*.h"], "rust": ["Cargo.toml", "src/*.rs"]}
 
 
 @app.command()
@@ -20,7 +20,7 @@ def sdk(
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to copy it into.")],
     force: Annotated[bool, typer.Option("--force", help="Replace files that differ.")] = False,
 ) -> None:
-    """Copy out the C header or the Rust crate, which read goldens and serve exec:."""
+    """Copy out the C headers or the Rust crate, which read goldens and serve exec:."""
     if (name := language.lower()) not in FILES:
         raise UsageError(unknown("language", language, FILES))
     source = Path(oracle.__file__).with_name("sdk") / name

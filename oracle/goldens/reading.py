@@ -109,7 +109,8 @@ class GoldenSet:
     def entry(self, number: int) -> Entry:
         return decoded(self.manifest.cases[number], Entry)
 
-    def _read(self, entry: Entry, spans: list[tuple[int, int]]) -> list[bytes]:
+    def read(self, entry: Entry, spans: list[tuple[int, int]]) -> list[bytes]:
+        """Each span is a position in the case's file, and a number of bytes."""
         parts = []
         with reading(path := self.folder / entry.file), path.open("rb") as file:
             for start, count in spans:
@@ -128,7 +129,7 @@ class GoldenSet:
             return None
         if not all(x.name in params for x in entry.inputs):
             return None
-        buffers = self._read(entry, [(x.at, x.bytes) for x in entry.inputs])
+        buffers = self.read(entry, [(x.at, x.bytes) for x in entry.inputs])
         pairs = zip(entry.inputs, buffers, strict=True)
         views = [View(buffer, DTYPES[x.dtype], x.shape, x.strides, x.offset) for x, buffer in pairs]
         slots = tuple(
@@ -140,7 +141,7 @@ class GoldenSet:
         return case
 
     def _array(self, entry: Entry, at: int, dtype: DType, shape: Shape) -> Array:
-        (data,) = self._read(entry, [(at, prod(shape) * dtype.dtype.itemsize)])
+        (data,) = self.read(entry, [(at, prod(shape) * dtype.dtype.itemsize)])
         return np.frombuffer(data, dtype).reshape(shape)
 
     def interval(self, entry: Entry, output: StoredOutput) -> Interval:

@@ -5,8 +5,9 @@
  *     static void kernel(const opgold_case *call, opgold_answer *answer) { ... }
  *     int main(int argc, char **argv) { return opgold_main(argc, argv, kernel); }
  *
- * opgold's docs/goldens.md describes the files, and docs/backends.md the protocol. Names that end in an underscore are
- * private. SPDX-License-Identifier: Apache-2.0
+ * The tensors and the judge are in opgold_core.h, which must lie beside this file. opgold's docs/goldens.md describes
+ * the files, and docs/backends.md the protocol. Names that end in an underscore are private.
+ * SPDX-License-Identifier: Apache-2.0
  */
 #ifndef OPGOLD_H
 #define OPGOLD_H
@@ -27,26 +28,12 @@
 #include <cjson/cJSON.h>
 #endif
 
-#define OPGOLD_MOST_RANK 32
+#ifndef OPGOLD_MISUSED_
+#define OPGOLD_MISUSED_(why) (fputs("opgold: " why "\n", stderr), abort())
+#endif
+#include "opgold_core.h"
+
 #define OPGOLD_TEXT_ 4096
-
-typedef enum {
-    OPGOLD_BOOL, OPGOLD_I4, OPGOLD_I8, OPGOLD_I16, OPGOLD_I32, OPGOLD_I64,
-    OPGOLD_U4, OPGOLD_U8, OPGOLD_U16, OPGOLD_U32, OPGOLD_U64,
-    OPGOLD_F4E2M1, OPGOLD_F8E4M3, OPGOLD_F8E5M2, OPGOLD_F16, OPGOLD_BF16, OPGOLD_F32, OPGOLD_F64,
-    OPGOLD_COMPLEX64, OPGOLD_COMPLEX128
-} opgold_dtype;
-
-/* A view of `data`, which has `bytes` bytes. Strides and offset count elements. An input's gaps hold poison. */
-typedef struct {
-    const char *name;
-    opgold_dtype dtype;
-    int rank;
-    size_t shape[OPGOLD_MOST_RANK];
-    int64_t strides[OPGOLD_MOST_RANK];
-    size_t offset, bytes;
-    unsigned char *data;
-} opgold_tensor;
 
 /* Inputs come in the order of the op's parameters. The tensors of a list share their name. */
 typedef struct {
@@ -61,135 +48,11 @@ typedef struct {
     const char *refusal_; /* NULL, "unsupported" or "error". */
     char why_[OPGOLD_TEXT_];
     size_t count_;
-    opgold_tensor **outputs_;
+    opgold_tensor **outputs_; /* Each stays where it is when another is added. */
 } opgold_answer;
 
 /* It must not print to standard output, which carries the exec: protocol. */
 typedef void (*opgold_kernel)(const opgold_case *call, opgold_answer *answer);
-
-/* As opgold's own. */
-enum { OPGOLD_PASSED, OPGOLD_FAILED, OPGOLD_BAD_USAGE, OPGOLD_NOTHING_JUDGED };
-
-/* ---- Element types ---- */
-
-typedef struct {
-    const char *name;
-    size_t size;
-    /* Of a float type that C lacks. `largest` is the code of the largest finite value. */
-    int exponent_bits, fraction_bits;
-    uint64_t largest;
-    bool has_infinity;
-} opgold_type_;
-
-static inline const opgold_type_ *opgold_type_of_(opgold_dtype dtype) {
-    static const opgold_type_ types[] = {
-        {"bool", 1, 0, 0, 0, false},      {"i4", 1, 0, 0, 0, false},          {"i8", 1, 0, 0, 0, false},
-        {"i16", 2, 0, 0, 0, false},       {"i32", 4, 0, 0, 0, false},         {"i64", 8, 0, 0, 0, false},
-        {"u4", 1, 0, 0, 0, false},        {"u8", 1, 0, 0, 0, false},          {"u16", 2, 0, 0, 0, false},
-        {"u32", 4, 0, 0, 0, false},       {"u64", 8, 0, 0, 0, false},         {"f4e2m1", 1, 2, 1, 0x7, false},
-        {"f8e4m3", 1, 4, 3, 0x7e, false}, {"f8e5m2", 1, 5, 2, 0x7b, true},    {"f16", 2, 5, 10, 0x7bff, true},
-        {"bf16", 2, 8, 7, 0x7f7f, true},  {"f32", 4, 0, 0, 0, true},          {"f64", 8, 0, 0, 0, true},
-        {"complex64", 8, 0, 0, 0, true},  {"complex128", 16, 0, 0, 0, true},
-    };
-    return &types[dtype];
-}
-
-static inline const char *opgold_dtype_name(opgold_dtype dtype) { return opgold_type_of_(dtype)->name; }
-
-/* Bytes in one element. A 4-bit type takes the low half of a byte. */
-static inline size_t opgold_dtype_size(opgold_dtype dtype) { return opgold_type_of_(dtype)->size; }
-
-static inline bool opgold_dtype_named(const char *name, opgold_dtype *dtype) {
-    for (int each = 0; name && each <= OPGOLD_COMPLEX128; each++)
-        if (!strcmp(name, opgold_dtype_name(*dtype = (opgold_dtype)each))) return true;
-    return false;
-}
-
-static inline bool opgold_is_signed_(opgold_dtype dtype) { return dtype >= OPGOLD_I4 && dtype <= OPGOLD_I64; }
-static inline bool opgold_is_integer_(opgold_dtype dtype) { return dtype <= OPGOLD_U64; }
-static inline size_t opgold_parts_(opgold_dtype dtype) { return dtype >= OPGOLD_COMPLEX64 ? 2 : 1; }
-static inline size_t opgold_width_(opgold_dtype dtype) { return opgold_dtype_size(dtype) / opgold_parts_(dtype); }
-
-static inline double opgold_decode_(const opgold_type_ *type, uint64_t bits) {
-    uint64_t sign = UINT64_C(1) << (type->exponent_bits + type->fraction_bits), code = bits & (sign - 1);
-    uint64_t binade = code >> type->fraction_bits ? (code >> type->fraction_bits) - 1 : 0;
-    int exponent = (int)binade + 2 - (1 << (type->exponent_bits - 1)) - type->fraction_bits;
-    double size = ldexp((double)(code - (binade << type->fraction_bits)), exponent);
-    if (code > type->largest) size = type->has_infinity && code == type->largest + 1 ? INFINITY : NAN;
-    return bits & sign ? -size : size;
-}
-
-/* Past the largest value lies the infinity, or else NaN, or else that value itself. */
-static inline uint64_t opgold_encode_(const opgold_type_ *type, double value) {
-    uint64_t sign = UINT64_C(1) << (type->exponent_bits + type->fraction_bits), code = sign - 1;
-    if (!isnan(value)) {
-        double size = fmin(fabs(value), 1e100);
-        int least = 2 - (1 << (type->exponent_bits - 1)), exponent = size < ldexp(1, least) ? least : ilogb(size);
-        uint64_t significand = (uint64_t)nearbyint(ldexp(size, type->fraction_bits - exponent));
-        code = ((uint64_t)(exponent - least) << type->fraction_bits) + significand;
-        if (code > type->largest) code = type->largest + (type->largest < sign - 1);
-    }
-    return signbit(value) ? code | sign : code;
-}
-
-/* ---- Tensors. `index` counts numbers in row-major order; a complex element is two, the real part first. ---- */
-
-static inline size_t opgold_count(const opgold_tensor *tensor) {
-    size_t count = opgold_parts_(tensor->dtype);
-    for (int axis = 0; axis < tensor->rank; axis++) count *= tensor->shape[axis];
-    return count;
-}
-
-static inline unsigned char *opgold_place_(const opgold_tensor *tensor, size_t index) {
-    size_t parts = opgold_parts_(tensor->dtype), rest = index / parts;
-    int64_t element = (int64_t)tensor->offset;
-    for (int axis = tensor->rank; axis--; rest /= tensor->shape[axis])
-        element += (int64_t)(rest % tensor->shape[axis]) * tensor->strides[axis];
-    return tensor->data + ((size_t)element * parts + index % parts) * opgold_width_(tensor->dtype);
-}
-
-/* Of a bool or integer tensor. Cast the result for u64. */
-static inline int64_t opgold_get_integer(const opgold_tensor *tensor, size_t index) {
-    opgold_dtype dtype = tensor->dtype;
-    uint64_t bits = 0;
-    uint64_t sign = UINT64_C(1) << (dtype == OPGOLD_I4 || dtype == OPGOLD_U4 ? 3 : 8 * opgold_width_(dtype) - 1);
-    memcpy(&bits, opgold_place_(tensor, index), opgold_width_(dtype));
-    bits = dtype == OPGOLD_BOOL ? bits != 0 : bits & (2 * sign - 1);
-    return (int64_t)(opgold_is_signed_(dtype) ? (bits ^ sign) - sign : bits);
-}
-
-/* Of a bool or integer tensor. A number that the type cannot hold wraps. */
-static inline void opgold_set_integer(opgold_tensor *tensor, size_t index, int64_t value) {
-    if (tensor->dtype == OPGOLD_BOOL) value = value != 0;
-    if (tensor->dtype == OPGOLD_I4 || tensor->dtype == OPGOLD_U4) value &= 15;
-    memcpy(opgold_place_(tensor, index), &value, opgold_width_(tensor->dtype));
-}
-
-/* Of any tensor. It is exact, except for integers past 2^53. */
-static inline double opgold_get(const opgold_tensor *tensor, size_t index) {
-    size_t width = opgold_width_(tensor->dtype);
-    if (tensor->dtype == OPGOLD_U64) return (double)(uint64_t)opgold_get_integer(tensor, index);
-    if (opgold_is_integer_(tensor->dtype)) return (double)opgold_get_integer(tensor, index);
-    uint64_t bits = 0;
-    float single;
-    double wide;
-    void *into = width == 8 ? (void *)&wide : width == 4 ? (void *)&single : (void *)&bits;
-    memcpy(into, opgold_place_(tensor, index), width);
-    return width == 8 ? wide : width == 4 ? single : opgold_decode_(opgold_type_of_(tensor->dtype), bits);
-}
-
-/* Of a float or complex tensor. It rounds once, to nearest with ties to even. */
-static inline void opgold_set(opgold_tensor *tensor, size_t index, double value) {
-    size_t width = opgold_width_(tensor->dtype);
-    if (opgold_is_integer_(tensor->dtype)) {
-        fputs("opgold: opgold_set is for floats; use opgold_set_integer\n", stderr);
-        abort();
-    }
-    uint64_t bits = width < 4 ? opgold_encode_(opgold_type_of_(tensor->dtype), value) : 0;
-    float single = (float)value;
-    void *from = width == 8 ? (void *)&value : width == 4 ? (void *)&single : (void *)&bits;
-    memcpy(opgold_place_(tensor, index), from, width);
-}
 
 /* ---- Cases and answers ---- */
 
@@ -234,21 +97,12 @@ static inline void *opgold_held_(void *memory) {
     exit(OPGOLD_BAD_USAGE);
 }
 
-static inline void opgold_make_row_major_(opgold_tensor *tensor) {
-    int64_t stride = 1;
-    for (int axis = tensor->rank; axis--; stride *= (int64_t)tensor->shape[axis]) tensor->strides[axis] = stride;
-    tensor->offset = 0;
-    tensor->bytes = (size_t)stride * opgold_dtype_size(tensor->dtype);
-}
+static inline void *opgold_zeros_(size_t count, size_t size) { return opgold_held_(calloc(count + 1, size)); }
 
 /* Add a row-major output of zeros, to be filled. Give every output in order, those written into an input included. */
 static inline opgold_tensor *opgold_output(opgold_answer *answer, opgold_dtype dtype, int rank, const size_t *shape) {
     opgold_tensor *output = (opgold_tensor *)opgold_held_(calloc(1, sizeof *output));
-    output->dtype = dtype;
-    for (; output->rank < rank && output->rank < OPGOLD_MOST_RANK; output->rank++)
-        output->shape[output->rank] = shape[output->rank];
-    opgold_make_row_major_(output);
-    output->data = (unsigned char *)opgold_held_(calloc(output->bytes + 1, 1));
+    output->data = (unsigned char *)opgold_zeros_(opgold_lay_out(output, dtype, rank, shape, NULL), 1);
     answer->outputs_ = (opgold_tensor **)opgold_held_(realloc(answer->outputs_, ++answer->count_ * sizeof output));
     return answer->outputs_[answer->count_ - 1] = output;
 }
@@ -314,7 +168,6 @@ static inline bool opgold_described_(const cJSON *object, opgold_tensor *tensor)
     size_t bytes;
     double room = 1, first = 0, last = 0;
     memset(tensor, 0, sizeof *tensor);
-    tensor->name = opgold_text_(object, "name");
     if (!opgold_dtype_named(opgold_text_(object, "dtype"), &tensor->dtype) || !cJSON_IsArray(shape) ||
         cJSON_GetArraySize(shape) > OPGOLD_MOST_RANK || !opgold_size_(opgold_field_(object, "bytes"), &bytes))
         return false;
@@ -323,7 +176,8 @@ static inline bool opgold_described_(const cJSON *object, opgold_tensor *tensor)
         room *= fmax(item->valuedouble, 1);
     }
     if (room > ldexp(1, strides ? 28 : 40)) return false;
-    opgold_make_row_major_(tensor);
+    opgold_lay_out(tensor, tensor->dtype, tensor->rank, tensor->shape, NULL);
+    tensor->name = opgold_text_(object, "name");
     if (!strides) return tensor->bytes == bytes;
     tensor->bytes = bytes;
     if (cJSON_GetArraySize(strides) != tensor->rank || !opgold_size_(opgold_field_(object, "offset"), &tensor->offset))
@@ -344,7 +198,7 @@ static inline bool opgold_case_described_(const cJSON *object, opgold_case *call
     call->op = opgold_text_(object, "op");
     call->attrs = opgold_field_(object, "attrs");
     if (!call->id || !call->op || !cJSON_IsArray(inputs)) return false;
-    call->inputs = (opgold_tensor *)opgold_held_(calloc((size_t)cJSON_GetArraySize(inputs) + 1, sizeof *call->inputs));
+    call->inputs = (opgold_tensor *)opgold_zeros_((size_t)cJSON_GetArraySize(inputs), sizeof *call->inputs);
     cJSON_ArrayForEach(item, inputs) {
         opgold_tensor *input = &call->inputs[call->input_count++];
         if (!opgold_described_(item, input) || !input->name) return false;
@@ -417,8 +271,6 @@ static inline int opgold_serve(opgold_kernel kernel) {
 
 /* ---- Golden folders ---- */
 
-typedef enum { OPGOLD_PASS_, OPGOLD_FAIL_, OPGOLD_UNSUPPORTED_, OPGOLD_UNJUDGED_, OPGOLD_DEFERRED_ } opgold_status_;
-
 /* One pass over a set. It holds one data file at a time. */
 typedef struct {
     const char *folder, *outputs, *backend, *file;
@@ -427,9 +279,11 @@ typedef struct {
     cJSON *manifest;
     const cJSON *entry;
     unsigned char *data;
-    size_t bytes, number, counts[OPGOLD_DEFERRED_ + 1];
-    bool has_valid, has_answered; /* Of this op in this dtype, so far. */
-    bool is_op_required, is_op_judged, is_in_doubt, is_case_in_doubt;
+    size_t bytes, number;
+    opgold_golden golden; /* Without the inputs and attributes, which `call` has. */
+    void **owned;         /* The memory that `golden` points into. */
+    size_t owned_count;
+    opgold_score score;
     opgold_case call;
     opgold_answer answer;
 } opgold_walk_;
@@ -531,305 +385,172 @@ static inline bool opgold_load_case_(opgold_walk_ *walk) {
     return true;
 }
 
-/* ---- Judging ---- */
+/* ---- What judges a case. Each function says whether the manifest's description is sound. ---- */
 
-static inline const char *opgold_word_(int status) {
-    static const char *const words[] = {"pass", "fail", "unsupported", "unjudged", "deferred"};
-    return words[status];
+static inline void *opgold_own_(opgold_walk_ *walk, size_t count, size_t size) {
+    walk->owned = (void **)opgold_held_(realloc(walk->owned, ++walk->owned_count * sizeof *walk->owned));
+    return walk->owned[walk->owned_count - 1] = opgold_zeros_(count, size);
+}
+
+static inline bool opgold_is_given_(const cJSON *item) { return item && !cJSON_IsNull(item); }
+
+static inline size_t opgold_slab_count_(const cJSON *output) {
+    int count = cJSON_GetArraySize(opgold_field_(output, "slabs"));
+    return count ? (size_t)count : 1;
+}
+
+/* Without a box, the slab is the whole output. `count` gets how many numbers it has. */
+static inline bool opgold_load_box_(const cJSON *box, const opgold_tensor *whole, size_t *ends, size_t *count) {
+    *count = opgold_parts_(whole->dtype);
+    for (int axis = 0; axis < whole->rank; axis++, ends += 2) {
+        const cJSON *pair = cJSON_GetArrayItem(box, axis);
+        ends[1] = whole->shape[axis];
+        if (box && !opgold_size_(cJSON_GetArrayItem(pair, 0), &ends[0])) return false;
+        if (box && !opgold_size_(cJSON_GetArrayItem(pair, 1), &ends[1])) return false;
+        if (ends[0] > ends[1] || ends[1] > whole->shape[axis]) return false;
+        *count *= ends[1] - ends[0];
+    }
+    return !box || cJSON_GetArraySize(box) == whole->rank;
+}
+
+static inline bool opgold_limit_(const cJSON *noise, const char *key, double *limit) {
+    const cJSON *item = opgold_field_(noise, key);
+    *limit = cJSON_IsNumber(item) ? item->valuedouble : 0;
+    return cJSON_IsNull(item) || *limit > 0;
+}
+
+static inline bool opgold_load_noise_(const opgold_walk_ *walk, const cJSON *noise, opgold_dtype dtype, size_t count,
+                                      opgold_golden_slab *slab) {
+    size_t bytes = count * opgold_dtype_size(opgold_noise_dtype_(dtype));
+    slab->centre = opgold_stored_(walk, noise, "centre", bytes);
+    slab->scale = opgold_stored_(walk, noise, "scale", bytes);
+    return !opgold_is_integer_(dtype) && slab->scale &&
+           (slab->centre || cJSON_IsNull(opgold_field_(noise, "centre"))) &&
+           opgold_limit_(noise, "largest", &slab->largest) && opgold_limit_(noise, "squares", &slab->squares) &&
+           opgold_limit_(noise, "slope", &slab->slope);
+}
+
+static inline bool opgold_load_slabs_(opgold_walk_ *walk, const cJSON *output, const opgold_tensor *whole,
+                                      opgold_golden_output *wanted) {
+    const cJSON *noises = opgold_field_(output, "noise"), *noise = cJSON_GetArrayItem(noises, 0);
+    const cJSON *box = cJSON_GetArrayItem(opgold_field_(output, "slabs"), 0);
+    size_t slab_count = walk->golden.slab_count, end_count = 2 * (size_t)whole->rank, count;
+    if (opgold_slab_count_(output) != slab_count) return false;
+    if (opgold_is_given_(noises) && (size_t)cJSON_GetArraySize(noises) != slab_count) return false;
+    opgold_golden_slab *slab = (opgold_golden_slab *)opgold_own_(walk, slab_count, sizeof *slab);
+    size_t *ends = (size_t *)opgold_own_(walk, slab_count * end_count, sizeof *ends);
+    for (wanted->slabs = slab; slab_count--; slab++, ends += end_count) {
+        slab->box = box ? ends : NULL;
+        if (!opgold_load_box_(box, whole, ends, &count)) return false;
+        if (opgold_is_given_(noise) && !opgold_load_noise_(walk, noise, whole->dtype, count, slab)) return false;
+        box = box ? box->next : NULL, noise = noise ? noise->next : NULL;
+    }
+    return true;
+}
+
+static inline bool opgold_load_output_(opgold_walk_ *walk, const cJSON *output, opgold_golden_output *wanted) {
+    const cJSON *marks = opgold_field_(output, "marks");
+    opgold_tensor *whole = (opgold_tensor *)opgold_own_(walk, 1, sizeof *whole);
+    if (opgold_field_(output, "strides") || !opgold_described_(output, whole)) return false;
+    wanted->name = whole->name, wanted->dtype = whole->dtype, wanted->rank = whole->rank, wanted->shape = whole->shape;
+    wanted->value = opgold_stored_(walk, output, "value", whole->bytes);
+    wanted->lo = opgold_stored_(walk, output, "lo", whole->bytes);
+    wanted->hi = opgold_stored_(walk, output, "hi", whole->bytes);
+    wanted->flags = opgold_stored_(walk, output, "flags", opgold_count(whole));
+    wanted->marks = opgold_stored_(walk, output, "marks", opgold_count(whole));
+    wanted->lacks_marks = !marks && !opgold_says_(opgold_field_(walk->manifest, "settings"), "profile", "relaxed");
+    return wanted->name && wanted->value && wanted->lo && wanted->hi &&
+           (wanted->flags || cJSON_IsNull(opgold_field_(output, "flags"))) &&
+           (wanted->marks || !opgold_is_given_(marks)) && opgold_load_slabs_(walk, output, whole, wanted);
+}
+
+static inline bool opgold_load_golden_(opgold_walk_ *walk) {
+    const cJSON *entry = walk->entry, *outputs = opgold_field_(entry, "outputs"), *item;
+    const cJSON *named = opgold_field_(opgold_field_(walk->manifest, "settings"), "named");
+    opgold_golden *golden = &walk->golden;
+    memset(golden, 0, sizeof *golden);
+    golden->id = walk->call.id, golden->op = walk->call.op;
+    golden->is_unjudged = cJSON_IsTrue(opgold_field_(entry, "unjudged"));
+    cJSON_ArrayForEach(item, named) {
+        golden->is_op_required |= opgold_is_same_text_(cJSON_GetStringValue(item), golden->op);
+    }
+    if (!opgold_dtype_named(opgold_text_(entry, "dtype"), &golden->dtype) || !cJSON_IsArray(outputs) ||
+        !cJSON_IsBool(opgold_field_(entry, "unjudged")))
+        return false;
+    if (opgold_says_(entry, "judge", "refusal")) return golden->judge = OPGOLD_BY_REFUSAL, true;
+    if (opgold_says_(entry, "judge", "verify")) return golden->judge = OPGOLD_BY_VERIFY, true;
+    golden->output_count = (size_t)cJSON_GetArraySize(outputs), golden->slab_count = opgold_slab_count_(outputs->child);
+    opgold_golden_output *wanted = (opgold_golden_output *)opgold_own_(walk, golden->output_count, sizeof *wanted);
+    golden->outputs = wanted;
+    cJSON_ArrayForEach(item, outputs) {
+        if (!opgold_load_output_(walk, item, wanted++)) return false;
+    }
+    return opgold_says_(entry, "judge", "intervals");
+}
+
+/* ---- Verdicts ---- */
+
+static inline void opgold_describe_(const opgold_verdict *verdict, char *text) {
+    opgold_test test = verdict->test;
+    const char *measure = test == OPGOLD_SLOPE ? "the most that noise explains" : "the expected noise";
+    const char *subject = test == OPGOLD_SLOPE     ? "the error that the elements share is"
+                          : test == OPGOLD_SQUARES ? "on average the error is"
+                                                   : "the error is";
+    if (!verdict->output)
+        snprintf(text, OPGOLD_TEXT_, "%s", verdict->why);
+    else if (test == OPGOLD_NO_TEST || test == OPGOLD_TRUNCATION)
+        snprintf(text, OPGOLD_TEXT_, "%s %s", verdict->output, verdict->why);
+    else if (test == OPGOLD_INTERVAL)
+        snprintf(text, OPGOLD_TEXT_, "number %zu of %s: got %.17g, expected %.17g, allowed [%.17g, %.17g]",
+                 verdict->index, verdict->output, verdict->got, verdict->expected, verdict->lo, verdict->hi);
+    else
+        snprintf(text, OPGOLD_TEXT_, "number %zu of %s: got %.17g, expected %.17g; %s %.3g times %s", verdict->index,
+                 verdict->output, verdict->got, verdict->expected, subject,
+                 test == OPGOLD_SQUARES ? sqrt(verdict->times) : verdict->times, measure);
+}
+
+/* `told` is the score's `unjudged_op` from before its last change. */
+static inline void opgold_tell_unjudged_op_(const opgold_score *score, const char *told) {
+    if (score->unjudged_op == told) return;
+    fputs("no case was judged of ", stdout);
+    opgold_print_(stdout, score->unjudged_op);
+    putchar('\n');
 }
 
 /* Count a verdict, and print it unless it is a pass or a further unsupported case. It returns true. */
-static inline bool opgold_verdict_(opgold_walk_ *walk, opgold_status_ status, const char *format, ...) {
+static inline bool opgold_report_(opgold_walk_ *walk, opgold_verdict *verdict) {
     char why[OPGOLD_TEXT_];
-    va_list values;
-    walk->counts[status]++;
-    walk->is_op_judged |= status == OPGOLD_PASS_ || status == OPGOLD_FAIL_;
-    walk->has_answered |= status != OPGOLD_UNSUPPORTED_ && status != OPGOLD_UNJUDGED_;
-    if (status == OPGOLD_PASS_ || (status == OPGOLD_UNSUPPORTED_ && walk->counts[status] > 1)) return true;
-    va_start(values, format);
-    vsnprintf(why, sizeof why, format, values);
-    va_end(values);
-    printf("%s ", opgold_word_(status));
+    const char *told = walk->score.unjudged_op;
+    opgold_record(&walk->score, &walk->golden, verdict);
+    opgold_tell_unjudged_op_(&walk->score, told);
+    opgold_status status = verdict->status;
+    if (status == OPGOLD_PASS || (status == OPGOLD_UNSUPPORTED && walk->score.counts[status] > 1)) return true;
+    opgold_describe_(verdict, why);
+    printf("%s ", opgold_status_name(status));
     opgold_print_(stdout, walk->call.id);
     putchar(' ');
+    opgold_print_(stdout, verdict->kind);
+    fputs(*verdict->kind ? ": " : "", stdout);
     opgold_print_(stdout, why);
     putchar('\n');
     return true;
 }
 
-/* What a set stores of one slab of an output. The slab is a box of `count` numbers. */
-typedef struct {
-    opgold_tensor value, lo, hi;        /* Of the whole output, as are the flags and the marks. */
-    const unsigned char *flags, *marks; /* They may be NULL. */
-    bool may_be_truncated;
-    size_t start[OPGOLD_MOST_RANK], shape[OPGOLD_MOST_RANK], count;
-    opgold_tensor centre, scale; /* Of the slab alone. Either may have no data. */
-    double largest, squares, slope;
-} opgold_slab_;
-
-/* The index in the whole output of a slab's number. */
-static inline size_t opgold_index_(const opgold_slab_ *slab, size_t number) {
-    size_t parts = opgold_parts_(slab->value.dtype), rest = number / parts, element = 0;
-    for (int axis = slab->value.rank; axis--; rest /= slab->shape[axis])
-        element += (slab->start[axis] + rest % slab->shape[axis]) * (size_t)slab->value.strides[axis];
-    return element * parts + number % parts;
+static inline bool opgold_report_as_(opgold_walk_ *walk, opgold_status status, const char *kind, const char *why) {
+    opgold_verdict verdict;
+    opgold_conclude(&verdict, status, kind, why);
+    return opgold_report_(walk, &verdict);
 }
 
-static inline bool opgold_is_given_(const cJSON *item) { return item && !cJSON_IsNull(item); }
-
-static inline int opgold_slab_count_(const cJSON *output) {
-    const cJSON *slabs = opgold_field_(output, "slabs");
-    return cJSON_GetArraySize(slabs) ? cJSON_GetArraySize(slabs) : 1;
-}
-
-/* Without a box, the slab is the whole output. */
-static inline bool opgold_load_box_(const cJSON *box, opgold_slab_ *slab) {
-    slab->count = opgold_parts_(slab->value.dtype);
-    for (int axis = 0; axis < slab->value.rank; axis++) {
-        const cJSON *ends = cJSON_GetArrayItem(box, axis);
-        size_t start = 0, stop = slab->value.shape[axis];
-        if (box && !opgold_size_(cJSON_GetArrayItem(ends, 0), &start)) return false;
-        if (box && !opgold_size_(cJSON_GetArrayItem(ends, 1), &stop)) return false;
-        if (start > stop || stop > slab->value.shape[axis]) return false;
-        slab->start[axis] = start;
-        slab->count *= slab->shape[axis] = stop - start;
-    }
-    return !box || cJSON_GetArraySize(box) == slab->value.rank;
-}
-
-static inline bool opgold_limit_(const cJSON *noise, const char *key, double *limit) {
-    const cJSON *item = opgold_field_(noise, key);
-    *limit = cJSON_IsNumber(item) ? item->valuedouble : INFINITY;
-    return (cJSON_IsNumber(item) || cJSON_IsNull(item)) && *limit > 0;
-}
-
-static inline bool opgold_load_noise_(const opgold_walk_ *walk, const cJSON *noise, opgold_slab_ *slab) {
-    slab->scale.dtype = opgold_width_(slab->value.dtype) == 8 ? OPGOLD_F64 : OPGOLD_F32;
-    slab->scale.rank = 1;
-    slab->scale.shape[0] = slab->count;
-    opgold_make_row_major_(&slab->scale);
-    slab->centre = slab->scale;
-    slab->centre.data = opgold_stored_(walk, noise, "centre", slab->centre.bytes);
-    slab->scale.data = opgold_stored_(walk, noise, "scale", slab->scale.bytes);
-    return !opgold_is_integer_(slab->value.dtype) && slab->scale.data &&
-           (slab->centre.data || cJSON_IsNull(opgold_field_(noise, "centre"))) &&
-           opgold_limit_(noise, "largest", &slab->largest) && opgold_limit_(noise, "squares", &slab->squares) &&
-           opgold_limit_(noise, "slope", &slab->slope);
-}
-
-static inline bool opgold_load_slab_(const opgold_walk_ *walk, const cJSON *output, int number, opgold_slab_ *slab) {
-    const cJSON *marks = opgold_field_(output, "marks"), *noises = opgold_field_(output, "noise");
-    const cJSON *noise = cJSON_GetArrayItem(noises, number);
-    memset(slab, 0, sizeof *slab);
-    if (opgold_field_(output, "strides") || !opgold_described_(output, &slab->value)) return false;
-    slab->lo = slab->hi = slab->value;
-    slab->value.data = opgold_stored_(walk, output, "value", slab->value.bytes);
-    slab->lo.data = opgold_stored_(walk, output, "lo", slab->value.bytes);
-    slab->hi.data = opgold_stored_(walk, output, "hi", slab->value.bytes);
-    slab->flags = opgold_stored_(walk, output, "flags", opgold_count(&slab->value));
-    slab->marks = opgold_stored_(walk, output, "marks", opgold_count(&slab->value));
-    slab->may_be_truncated =
-        marks ? slab->marks != NULL : !opgold_says_(opgold_field_(walk->manifest, "settings"), "profile", "relaxed");
-    return slab->value.name && slab->value.data && slab->lo.data && slab->hi.data &&
-           (slab->flags || cJSON_IsNull(opgold_field_(output, "flags"))) && (slab->marks || !opgold_is_given_(marks)) &&
-           opgold_load_box_(cJSON_GetArrayItem(opgold_field_(output, "slabs"), number), slab) &&
-           (!opgold_is_given_(noises) || cJSON_GetArraySize(noises) == opgold_slab_count_(output)) &&
-           (!opgold_is_given_(noise) || opgold_load_noise_(walk, noise, slab));
-}
-
-/* Integers of every type, in their order. */
-static inline uint64_t opgold_rank_(const opgold_tensor *tensor, size_t index) {
-    return (uint64_t)opgold_get_integer(tensor, index) ^ (uint64_t)opgold_is_signed_(tensor->dtype) << 63;
-}
-
-static inline bool opgold_allows_(const opgold_slab_ *interval, const opgold_tensor *output, size_t i) {
-    enum { IS_NAN = 1, POSITIVE_INFINITY = 2, NEGATIVE_INFINITY = 4, SIGNED_ZERO = 16 };
-    if (opgold_is_integer_(output->dtype)) {
-        uint64_t got = opgold_rank_(output, i);
-        return opgold_rank_(&interval->lo, i) <= got && got <= opgold_rank_(&interval->hi, i);
-    }
-    double got = opgold_get(output, i);
-    int flags = interval->flags ? interval->flags[i] : 0;
-    if (flags & SIGNED_ZERO && got == 0 && !signbit(got) != !signbit(opgold_get(&interval->value, i))) return false;
-    return (opgold_get(&interval->lo, i) <= got && got <= opgold_get(&interval->hi, i)) ||
-           (flags & IS_NAN && isnan(got)) || (flags & POSITIVE_INFINITY && got == INFINITY) ||
-           (flags & NEGATIVE_INFINITY && got == -INFINITY);
-}
-
-/* A test counts a failure and returns true, if it finds a fault in this slab of the output. */
-typedef bool (*opgold_test_)(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output);
-
-static inline bool opgold_misfits_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
-    const opgold_tensor *wanted = &slab->value;
-    if (output->rank != wanted->rank || memcmp(output->shape, wanted->shape, (size_t)wanted->rank * sizeof(size_t)))
-        return opgold_verdict_(walk, OPGOLD_FAIL_, "shape: %s has the wrong shape", wanted->name);
-    return output->dtype != wanted->dtype &&
-           opgold_verdict_(walk, OPGOLD_FAIL_, "dtype: %s has dtype %s, expected %s", wanted->name,
-                           opgold_dtype_name(output->dtype), opgold_dtype_name(wanted->dtype));
-}
-
-static inline bool opgold_is_outside_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
-    for (size_t number = 0; number < slab->count; number++) {
-        size_t i = opgold_index_(slab, number);
-        if (opgold_allows_(slab, output, i)) continue;
-        double got = opgold_get(output, i), value = opgold_get(&slab->value, i);
-        const char *kind = isnan(got) || isnan(value) ? "nan" : isinf(got) || isinf(value) ? "inf" : "value";
-        return opgold_verdict_(walk, OPGOLD_FAIL_,
-                               "%s: number %zu of %s: got %.17g, expected %.17g, allowed [%.17g, %.17g]",
-                               got == 0 && value == 0 ? "zero-sign" : kind, i, slab->value.name, got, value,
-                               opgold_get(&slab->lo, i), opgold_get(&slab->hi, i));
-    }
-    return false;
-}
-
-/* Of one slab of a 16-bit output. Each pair is for the inner side, and then the outer. */
-typedef struct {
-    size_t misses[2], witnesses[2][3], agreeing[2][3];
-} opgold_tally_;
-
-static inline bool opgold_is_most_(size_t count, size_t total) { return (uint64_t)100 * count >= (uint64_t)95 * total; }
-
-static inline void opgold_tally_up_(opgold_tally_ *tally, int got, int value, int marks) {
-    for (int side = 0; side < 2; side++) {
-        int own = marks >> (1 + 3 * side), groups[3] = {marks & 1, own & 2, own & 4};
-        for (int group = 0; group < 3; group++) {
-            tally->witnesses[side][group] += groups[group] != 0;
-            tally->agreeing[side][group] += groups[group] && got == value + (own & 1) * (side ? 1 : -1);
-        }
-    }
-}
-
-/* The side to which it leans, and with marks to which it is plainly rounded; or -1. */
-static inline int opgold_side_(const opgold_tally_ *tally, bool has_marks) {
-    int side = tally->misses[1] > tally->misses[0];
-    if (tally->misses[side] < 128 || !opgold_is_most_(tally->misses[side], tally->misses[0] + tally->misses[1]))
-        return -1;
-    for (int group = 0; has_marks && group < 3; group++) {
-        size_t total = tally->witnesses[side][group];
-        if (total < 24 || !opgold_is_most_(tally->agreeing[side][group], total)) return -1;
-    }
-    return side;
-}
-
-static inline int opgold_magnitude_(const opgold_tensor *tensor, size_t index) {
-    const unsigned char *bytes = opgold_place_(tensor, index);
-    return (bytes[0] | bytes[1] << 8) & 0x7fff;
-}
-
-/* An output that leans, in a set without marks, leaves the case in doubt. */
-static inline bool opgold_is_truncated_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
-    if ((output->dtype != OPGOLD_F16 && output->dtype != OPGOLD_BF16) || slab->count < 512 || !slab->may_be_truncated)
-        return false;
-    opgold_tally_ tally;
-    memset(&tally, 0, sizeof tally);
-    int infinity = (int)opgold_type_of_(output->dtype)->largest + 1;
-    for (size_t number = 0; number < slab->count; number++) {
-        size_t i = opgold_index_(slab, number);
-        int got = opgold_magnitude_(output, i), value = opgold_magnitude_(&slab->value, i);
-        if (got != value && got <= infinity && value <= infinity) tally.misses[got > value]++;
-        opgold_tally_up_(&tally, got, value, slab->marks ? slab->marks[i] : 0);
-    }
-    int side = opgold_side_(&tally, slab->marks != NULL);
-    walk->is_case_in_doubt |= side >= 0 && !slab->marks;
-    return side >= 0 && slab->marks &&
-           opgold_verdict_(walk, OPGOLD_FAIL_, "value: %s is rounded %s zero, not to the nearest", slab->value.name,
-                           side ? "away from" : "towards");
-}
-
-/* At a finite number, of a float or complex type. */
-static inline double opgold_half_ulp_(opgold_dtype dtype, double x) {
-    size_t width = opgold_width_(dtype);
-    int exponent_bits = width == 8 ? 11 : width == 4 ? 8 : opgold_type_of_(dtype)->exponent_bits;
-    int fraction_bits = width == 8 ? 52 : width == 4 ? 23 : opgold_type_of_(dtype)->fraction_bits;
-    int least = 2 - (1 << (exponent_bits - 1));
-    return ldexp(1, (fabs(x) < ldexp(1, least) ? least : ilogb(x)) - fraction_bits) / 2;
-}
-
-static inline double opgold_centre_(const opgold_slab_ *slab, size_t number) {
-    if (slab->centre.data) return opgold_get(&slab->centre, number);
-    return opgold_get(&slab->value, opgold_index_(slab, number));
-}
-
-static inline bool opgold_is_imprecise_(opgold_walk_ *walk, const opgold_slab_ *slab, const opgold_tensor *output) {
-    double largest = 0, squares = 0, shared = 0, signals = 0, furthest = -1;
-    size_t worst = 0;
-    if (!slab->scale.data) return false;
-    for (size_t number = 0; number < slab->count; number++) {
-        size_t i = opgold_index_(slab, number);
-        double got = opgold_get(output, i), centre = opgold_centre_(slab, number);
-        double scale = opgold_get(&slab->scale, number), error = got - centre;
-        if (!(scale < INFINITY)) continue;
-        if (!isfinite(got))
-            return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: number %zu of %s: got %g, expected %.17g",
-                                   isnan(got) ? "nan" : "inf", i, slab->value.name, got, centre);
-        double ratio = fmax(fabs(error) - opgold_half_ulp_(output->dtype, got), 0) / scale;
-        double doubt = scale + opgold_half_ulp_(output->dtype, centre), signal = centre / doubt;
-        if (ratio > largest || (largest == 0 && fabs(error) / scale > furthest))
-            largest = ratio, furthest = fabs(error) / scale, worst = number;
-        squares += ratio * ratio;
-        shared += signal * (error / doubt);
-        signals += signal * signal;
-    }
-    const char *subject = "the error is", *measure = "the expected noise";
-    double times = largest;
-    if (squares > slab->squares) {
-        subject = "on average the error is", times = sqrt(squares / (double)slab->count);
-    } else if (!(largest > slab->largest)) {
-        subject = "the error that the elements share is", measure = "the most that noise explains";
-        times = fabs(shared) / fmax(signals, 1) / slab->slope;
-        if (!(times > 1)) return false;
-    }
-    size_t i = opgold_index_(slab, worst);
-    double centre = opgold_centre_(slab, worst);
-    return opgold_verdict_(walk, OPGOLD_FAIL_,
-                           "imprecise: number %zu of %s: got %.17g, expected %.17g; %s %.3g times %s", i,
-                           slab->value.name, opgold_get(output, i), centre, subject, times, measure);
-}
-
-/* Of an answer that has as many outputs as `outputs` lists. Each slab in turn meets every test. */
-static inline bool opgold_judge_outputs_(opgold_walk_ *walk, const cJSON *outputs) {
-    const opgold_test_ tests[] = {opgold_misfits_, opgold_is_outside_, opgold_is_truncated_, opgold_is_imprecise_};
-    int slabs = opgold_slab_count_(outputs->child);
-    walk->is_case_in_doubt = false;
-    for (int number = 0; number < slabs; number++) {
-        for (size_t test = 0; test < sizeof tests / sizeof *tests; test++) {
-            opgold_tensor **got = walk->answer.outputs_;
-            for (const cJSON *output = outputs->child; output; output = output->next) {
-                opgold_slab_ slab;
-                if (opgold_slab_count_(output) != slabs || !opgold_load_slab_(walk, output, number, &slab))
-                    return opgold_invalid_case_(walk);
-                if (tests[test](walk, &slab, *got++)) return true;
-            }
-        }
-    }
-    walk->is_in_doubt |= walk->is_case_in_doubt;
-    if (walk->is_case_in_doubt)
-        return opgold_verdict_(walk, OPGOLD_DEFERRED_, "it may be truncated; only `opgold golden verify` can judge it");
-    bool is_too_wide = cJSON_IsTrue(opgold_field_(walk->entry, "unjudged"));
-    return opgold_verdict_(walk, is_too_wide ? OPGOLD_UNJUDGED_ : OPGOLD_PASS_, "too much of it could be anything");
-}
-
-static inline bool opgold_judge_(opgold_walk_ *walk) {
+static inline bool opgold_judge_answer_(opgold_walk_ *walk) {
     const opgold_answer *answer = &walk->answer;
-    const cJSON *entry = walk->entry, *outputs = opgold_field_(entry, "outputs");
-    bool is_invalid = opgold_says_(entry, "judge", "refusal"), needs_python = opgold_says_(entry, "judge", "verify");
-    size_t wanted = (size_t)cJSON_GetArraySize(outputs);
-    if (!(is_invalid || needs_python || opgold_says_(entry, "judge", "intervals")) || !cJSON_IsArray(outputs) ||
-        !cJSON_IsBool(opgold_field_(entry, "unjudged")))
-        return opgold_invalid_case_(walk);
-    walk->has_valid |= !is_invalid;
-    if (answer->refusal_ && !strcmp(answer->refusal_, "unsupported"))
-        return opgold_verdict_(walk, OPGOLD_UNSUPPORTED_, "%s", answer->why_);
-    if (answer->refusal_ && is_invalid && walk->has_valid && !walk->has_answered) /* Refusing everything is no pass. */
-        return opgold_verdict_(walk, OPGOLD_UNSUPPORTED_, "it refused an invalid call, but answered no valid one");
-    if (answer->refusal_)
-        return opgold_verdict_(walk, is_invalid ? OPGOLD_PASS_ : OPGOLD_FAIL_, "error: %s", answer->why_);
-    if (is_invalid) return opgold_verdict_(walk, OPGOLD_FAIL_, "no-error: accepted an invalid call");
-    if (needs_python) return opgold_verdict_(walk, OPGOLD_DEFERRED_, "only `opgold golden verify` can judge it");
-    if (answer->count_ != wanted)
-        return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: got %zu outputs, not %zu",
-                               answer->count_ < wanted ? "missing" : "shape", answer->count_, wanted);
-    return opgold_judge_outputs_(walk, outputs);
+    opgold_tensor *outputs = (opgold_tensor *)opgold_own_(walk, answer->count_, sizeof *outputs);
+    opgold_verdict verdict;
+    for (size_t i = 0; i < answer->count_; i++) outputs[i] = *answer->outputs_[i];
+    if (!answer->refusal_) opgold_judge(&walk->golden, outputs, answer->count_, &verdict);
+    else if (!strcmp(answer->refusal_, "error")) opgold_judge_error(&walk->golden, answer->why_, &verdict);
+    else opgold_conclude(&verdict, OPGOLD_UNSUPPORTED, "", answer->why_);
+    return opgold_report_(walk, &verdict);
 }
 
 /* ---- OUTPUTS folders ---- */
@@ -891,7 +612,9 @@ static inline bool opgold_save_(opgold_walk_ *walk) {
 }
 
 static inline bool opgold_missing_(opgold_walk_ *walk, const char *path) {
-    return opgold_verdict_(walk, OPGOLD_FAIL_, "missing: %s is absent or cut short", path);
+    char why[OPGOLD_TEXT_ + 32];
+    snprintf(why, sizeof why, "%s is absent or cut short", path);
+    return opgold_report_as_(walk, OPGOLD_FAIL, "missing", why);
 }
 
 /* Judge the answer that `line` begins, of which `left` bytes remain in the file. */
@@ -902,7 +625,7 @@ static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, con
     if (!opgold_has_format_(line, path, 1)) return false;
     if (!opgold_says_(line, "set", opgold_text_(walk->manifest, "id")) || !opgold_says_(line, "case", walk->call.id))
         return opgold_cannot_("read", path, "it was made from another golden set, or answers another case");
-    if (cJSON_IsTrue(opgold_field_(line, "defined"))) walk->is_op_required = true;
+    if (cJSON_IsTrue(opgold_field_(line, "defined"))) walk->golden.is_op_required = true;
     if (opgold_text_(line, "unsupported")) opgold_unsupported(&walk->answer, opgold_text_(line, "unsupported"));
     else if (error) opgold_error(&walk->answer, error);
     else if (!cJSON_IsArray(outputs)) return opgold_cannot_("read", path, "it holds no answer");
@@ -915,9 +638,9 @@ static inline bool opgold_judge_saved_(opgold_walk_ *walk, const char *path, con
         left -= fread(output->data, 1, output->bytes, file);
     }
     if (left) return opgold_cannot_("read", path, "it is damaged: it has more bytes than its line states");
-    if (error && kind && strcmp(kind, "error")) return opgold_verdict_(walk, OPGOLD_FAIL_, "%s: %s", kind, error);
-    if (error && cJSON_IsTrue(opgold_field_(line, "overlap"))) return opgold_verdict_(walk, OPGOLD_PASS_, "refused");
-    return opgold_judge_(walk);
+    if (error && kind && strcmp(kind, "error")) return opgold_report_as_(walk, OPGOLD_FAIL, kind, error);
+    if (error && cJSON_IsTrue(opgold_field_(line, "overlap"))) return opgold_report_as_(walk, OPGOLD_PASS, "", error);
+    return opgold_judge_answer_(walk);
 }
 
 static inline bool opgold_judge_file_(opgold_walk_ *walk) {
@@ -941,29 +664,17 @@ static inline bool opgold_judge_file_(opgold_walk_ *walk) {
 
 static inline bool opgold_judge_kernel_(opgold_walk_ *walk) {
     opgold_put_(walk->kernel, &walk->call, &walk->answer);
-    return opgold_judge_(walk);
+    return opgold_judge_answer_(walk);
 }
 
-static inline bool opgold_is_last_of_(const cJSON *entry, const char *key) {
-    return !cJSON_Compare(opgold_field_(entry, key), opgold_field_(entry->next, key), true);
-}
-
-/* After the last case of an op in a dtype, and of an op. */
-static inline void opgold_close_group_(opgold_walk_ *walk) {
-    const cJSON *name, *named = opgold_field_(opgold_field_(walk->manifest, "settings"), "named");
-    bool ends_op = opgold_is_last_of_(walk->entry, "op");
-    if (ends_op || opgold_is_last_of_(walk->entry, "dtype")) walk->has_valid = walk->has_answered = false;
-    if (!ends_op) return;
-    cJSON_ArrayForEach(name, named) {
-        if (cJSON_Compare(name, opgold_field_(walk->entry, "op"), true)) walk->is_op_required = true;
-    }
-    if (walk->is_op_required && !walk->is_op_judged) {
-        walk->is_in_doubt = true;
-        fputs("no case was judged of ", stdout);
-        opgold_print_(stdout, walk->call.op);
-        putchar('\n');
-    }
-    walk->is_op_required = walk->is_op_judged = false;
+static inline int opgold_sum_up_(opgold_score *score) {
+    const char *told = score->unjudged_op;
+    int code = opgold_exit_code(score);
+    opgold_tell_unjudged_op_(score, told);
+    for (int status = 0; status <= OPGOLD_DEFERRED; status++)
+        printf("%zu %s%s", score->counts[status], opgold_status_name((opgold_status)status),
+               status < OPGOLD_DEFERRED ? ", " : "\n");
+    return code;
 }
 
 static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder, const char *outputs,
@@ -973,17 +684,16 @@ static inline int opgold_each_(bool (*step)(opgold_walk_ *), const char *folder,
     walk.folder = folder, walk.outputs = outputs, walk.backend = backend, walk.kernel = kernel;
     bool is_sound = opgold_open_(&walk);
     for (; is_sound && walk.entry; walk.entry = walk.entry->next, walk.number++) {
-        is_sound = opgold_load_case_(&walk) && step(&walk);
-        if (is_sound && !backend) opgold_close_group_(&walk);
+        is_sound = opgold_load_case_(&walk) && (opgold_load_golden_(&walk) || opgold_invalid_case_(&walk));
+        is_sound = is_sound && step(&walk);
         opgold_clear_(&walk.call, &walk.answer);
+        while (walk.owned_count) free(walk.owned[--walk.owned_count]);
     }
+    int code = !is_sound ? OPGOLD_BAD_USAGE : backend ? OPGOLD_PASSED : opgold_sum_up_(&walk.score);
+    free(walk.owned);
     free(walk.data);
     cJSON_Delete(walk.manifest);
-    if (!is_sound || backend) return is_sound ? OPGOLD_PASSED : OPGOLD_BAD_USAGE;
-    for (int status = 0; status <= OPGOLD_DEFERRED_; status++)
-        printf("%zu %s%s", walk.counts[status], opgold_word_(status), status < OPGOLD_DEFERRED_ ? ", " : "\n");
-    if (walk.counts[OPGOLD_FAIL_]) return OPGOLD_FAILED;
-    return walk.counts[OPGOLD_PASS_] && !walk.is_in_doubt ? OPGOLD_PASSED : OPGOLD_NOTHING_JUDGED;
+    return code;
 }
 
 /* Run a kernel on every case, and judge it. It prints what did not pass, and then the counts. */

@@ -5,23 +5,19 @@ import os
 import random
 import re
 import shutil
-import subprocess
-from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
+from readers import C_FLAGS, assert_same_verdicts, forge, run
 from truncating_norm import rounding_to
 
 import opgold
 from opgold._commands.sdk import sdk
-from opgold.oracle.reports.model import fingerprint
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UsageError
 from system_packages import DEBIAN_CRATES
 
 ROOT = Path(__file__).parents[3]
-C_FLAGS = "-std=c99 -Wall -Wextra -Wconversion -pedantic -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
 # The sum leaves out every element past the 32nd.
 PLANTED = {
     "c": ("backend.c", "i < length; i++) total", "i < length && i < 32; i++) total"),
@@ -39,14 +35,6 @@ FORKING = {
         'unsafe { if fork() == 0 { return Err(opgold::Refusal::Error("child".into())); } wait(&mut 0); }',
     ),
 }
-
-
-def run(*command, cwd=None, **environment):
-    words = list(map(str, command))
-    environment = {**os.environ, **environment}
-    return subprocess.run(
-        words, cwd=cwd, env=environment, capture_output=True, text=True, errors="replace", timeout=600
-    )
 
 
 class Example:
@@ -99,25 +87,6 @@ def folder(golden, tmp_path_factory):
     return path
 
 
-def assert_same_verdicts(printed, report, cases):
-    """The programs count every verdict, and name each case that fails, is unjudged or is deferred."""
-    *lines, last = printed.splitlines()
-    counts = {status: int(count) for count, status in map(str.split, last.split(","))}
-    named = {status: {line.split()[1] for line in lines if line.startswith(f"{status} ")} for status in counts}
-    assert named["deferred"] <= {case["case"] for case in cases if case["judge"] == "verify"}
-    results = {(result.op, result.dtype): result for result in report.results}
-    deferred = Counter()
-    for case in cases:
-        case_id, result = case["case"], results[case["op"], case["dtype"]]
-        failed, passed = case_id in result.failures, fingerprint(case_id.rpartition("/")[0]) in result.passed
-        if case_id in named["deferred"]:
-            deferred["fail" if failed else "pass" if passed else "unjudged"] += 1
-        else:
-            assert (case_id in named["fail"]) == failed, case_id
-            assert not (passed and case_id in named["unjudged"]), case_id
-    assert {status: counts[status] + deferred[status] for status in report.summary} == report.summary
-
-
 def test_the_examples_own_test_passes_and_can_fail(example, folder, tmp_path):
     assert example.own_test.returncode == 0, example.own_test.stdout + example.own_test.stderr
     assert "1 passed" in example.own_test.stdout or " pass, 0 fail" in example.own_test.stdout
@@ -143,58 +112,13 @@ def test_through_exec(example):
     assert "x: f32[" in result.smallest.inputs and "longer than 32" in result.smallest.pattern
 
 
-def forged_output(draws, y, data):
-    """Right, or with one number at or just past an edge of what is allowed."""
-    real = DTYPES[y["dtype"]].real
-    value, lo, hi = (
-        np.frombuffer(data[y[key] :][: y["bytes"]], f"u{real.dtype.itemsize}") for key in ("value", "lo", "hi")
-    )
-    bits = draws.choice([value, value, lo, hi, np.zeros_like(value)]).copy()
-    flagged = np.flatnonzero(np.frombuffer(data[y["flags"] :][: bits.size], "u1")) if y["flags"] is not None else []
-    if bits.size and draws.random() < 0.7:
-        at = draws.choice(flagged) if len(flagged) else draws.randrange(bits.size)
-        width = 8 * bits.itemsize
-        specials = np.array([np.nan, np.inf, -np.inf, -0.0, 0.0] * real.inexact).astype(real).view(bits.dtype)
-        neighbours = [int(end[at]) + step for end in (lo, hi) for step in (-1, 1)]
-        bits[at] = int(draws.choice([*specials, *neighbours, int(value[at]) ^ 1 << width - 1])) % 2**width
-    return {key: y[key] for key in ("dtype", "shape", "bytes")}, bits.tobytes()
-
-
-def forged_answer(draws, case, data):
-    pairs = [forged_output(draws, y, data) for y in case["outputs"]]
-    outputs, body = [output for output, _ in pairs], b"".join(part for _, part in pairs)
-    oddities = [({"error": "no"}, b""), ({"error": "", "kind": "crash"}, b""), ({"unsupported": "no"}, b"")]
-    if pairs:
-        y, rest = outputs[0], outputs[1:]
-        twin = next(
-            (
-                name
-                for name, dtype in DTYPES.items()
-                if name != y["dtype"] and dtype.dtype.itemsize == DTYPES[y["dtype"]].dtype.itemsize
-            ),
-            y["dtype"],
-        )
-        oddities += [
-            ({"outputs": [{**y, **change}, *rest]}, body) for change in ({"shape": [1, *y["shape"]]}, {"dtype": twin})
-        ]
-        oddities += [({"outputs": []}, b""), ({"outputs": outputs * 2}, body * 2), ({"outputs": outputs}, body[:-1])]
-    return draws.choice(oddities) if draws.random() < (0.1 if pairs else 0.7) else ({"outputs": outputs}, body)
-
-
 @pytest.fixture(scope="module")
 def forged(golden, tmp_path_factory):
     """Answers of every dtype and verdict, written from docs/goldens.md alone."""
     folder, outputs = tmp_path_factory.mktemp("set"), tmp_path_factory.mktemp("outputs")
     dtypes = ["bool", "i64", "u64", "i4", "f16", "f32", "f64", "complex128"]
     golden.write(folder, ["cast", "log", "div", "topk"], dtypes, max_bytes=4_000_000, invalid=True)
-    manifest, draws = golden.manifest(folder), random.Random(0)
-    files = {name: memoryview((folder / name).read_bytes()) for name in manifest["files"]}
-    for number, case in enumerate(manifest["cases"]):
-        with np.errstate(all="ignore"):
-            reply, body = forged_answer(draws, case, files[case["file"]])
-        line = json.dumps({"format": 1, "set": manifest["id"], "case": case["case"], **reply})
-        if number % 97:
-            (outputs / f"{number:06}.out").write_bytes(line.encode() + b"\n" + body)
+    forge(folder, outputs)
     return folder, outputs, golden.verify(folder, outputs)
 
 

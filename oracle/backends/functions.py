@@ -100,14 +100,18 @@ class FunctionBackend:
         function = find_function(self._namespace, name)
         return list(_words(find_op(name), _parameters(function))) if function else []
 
-    def run(self, call: Call) -> Any:
+    def arranged(self, call: Call) -> tuple[Callable[..., Any], list[Any], dict[str, Any]]:
+        """The function that serves a call, and its arguments."""
         function = find_function(self._namespace, call.name)
         if function is None and call.op.dialect != self._dialect:
             wanted = f'set DIALECT = "{call.op.dialect}"' if call.op.dialect else "leave DIALECT out"
             raise NotImplementedError(f"the functions are in another dialect; {wanted} to cover these")
         if function is None:
             raise NotImplementedError(f"there is no function named {_local(call.name)}; define it to cover these")
-        positional, keywords = _arrange(function, call)
+        return function, *_arrange(function, call)
+
+    def run(self, call: Call) -> Any:
+        function, positional, keywords = self.arranged(call)
         result = function(*positional, **keywords)
         self._wait()
         return result

@@ -1,0 +1,1 @@
+"""Save a case as a bug report that runs without opgold."""

@@ -44,7 +44,8 @@ conformance: $(VENV)/.dev
 
 # It takes hours, so each family's and dialect's result is kept until the source changes.
 DEEP := $(patsubst spec/ops/%.yaml,build/deep/family-%.json,$(sort $(wildcard spec/ops/*.yaml)))
-DEEP += $(patsubst spec/dialects/%.yaml,build/deep/dialect-%.json,$(sort $(wildcard spec/dialects/*.yaml)))
+DIALECTS := $(basename $(wildcard spec/dialects/*.yaml)) $(patsubst %/,%,$(dir $(wildcard spec/dialects/*/*.yaml)))
+DEEP += $(patsubst spec/dialects/%,build/deep/dialect-%.json,$(sort $(DIALECTS)))
 deep: $(DEEP)
 	$(BIN)/opgold report $^ --markdown build/conformance-cpu-deep.md
 

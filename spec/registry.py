@@ -8,9 +8,12 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
+import msgspec
+
 from opgold.spec import rules
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UnknownOpError, UsageError, unknown
+from opgold.spec.inheritance import Entry, completed
 from opgold.spec.rules.table import Rules, parts
 from opgold.spec.schema import ONLY_IN, Op, Param, Rule
 from opgold.spec.vocabulary import ROOT, expand, vocabulary
@@ -82,9 +85,25 @@ def _faults(op: Op) -> Iterator[str]:
         yield "it needs a worked example"
 
 
+def _dialect_entries(path: Path) -> dict[str, Op]:
+    """A large dialect is a folder of files."""
+    written: dict[str, Entry] = {}
+    for file in sorted(path.glob("*.yaml")) or [path]:
+        entries = read_yaml(file, dict[str, Entry])
+        for name in entries.keys() & written.keys():
+            raise UsageError(f"cannot read {file}: {name} is defined twice")
+        written |= entries
+    ops = {}
+    for name, entry in completed(written, find_op).items():
+        try:
+            ops[f"{path.stem}.{name}"] = msgspec.convert(entry, Op, strict=False)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"cannot read {path}: {name}: {error}") from None
+    return ops
+
+
 def load_family(path: Path) -> dict[str, Op]:
-    prefix = f"{path.stem}." * (path.parent == ROOT / "dialects")
-    entries = {prefix + name: op for name, op in read_yaml(path, dict[str, Op]).items()}
+    entries = _dialect_entries(path) if path.parent == ROOT / "dialects" else read_yaml(path, dict[str, Op])
     for name, op in entries.items():
         op.name, op.family = name, path.stem
         op.cases.data = expand(op.cases.data)
@@ -103,12 +122,15 @@ def families() -> list[str]:
     return sorted(path.stem for path in (ROOT / "ops").glob("*.yaml"))
 
 
+@cache
 def dialects() -> list[str]:
-    return sorted(path.stem for path in (ROOT / "dialects").glob("*.yaml"))
+    folder = ROOT / "dialects"
+    return sorted({path.relative_to(folder).parts[0].removesuffix(".yaml") for path in folder.rglob("*.yaml")})
 
 
 def _file_of(family: str) -> Path:
-    return ROOT / ("dialects" if family in dialects() else "ops") / f"{family}.yaml"
+    file = ROOT / ("dialects" if family in dialects() else "ops") / f"{family}.yaml"
+    return file if file.exists() else file.with_suffix("")
 
 
 @cache

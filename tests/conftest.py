@@ -17,6 +17,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
 
+OPS_OF_A_SMALL_DIALECT = 60
+
 
 def pytest_addoption(parser):
     parser.addoption("--family", action="append", default=[], help="Run tests/ops on this family or dialect only.")
@@ -26,12 +28,19 @@ def pytest_addoption(parser):
     parser.addoption("--every-dtype", action="store_true", help="Check backends in every dtype, not in a sample.")
 
 
+def _thinning(params):
+    """A dialect's ops run on the core's kernels, so a large dialect gets no more tests than a small one."""
+    name = params.get("op_name") or getattr(params.get("op"), "name", "")
+    dialect = name and name in all_names() and find_op(name).dialect
+    return len(names_in(dialect)) // OPS_OF_A_SMALL_DIALECT + 1 if dialect else 1
+
+
 def _is_sampled(item):
     """Tests that share their cases are drawn together. The rest are drawn apart, to reach more ops between them."""
     if not (mark := item.get_closest_marker("one_in")):
         return True
     key = item.callspec.params.get("cases", item.name)
-    return int.from_bytes(sha256(repr(key).encode()).digest()) % mark.args[0] == 0
+    return int.from_bytes(sha256(repr(key).encode()).digest()) % (mark.args[0] * _thinning(item.callspec.params)) == 0
 
 
 def pytest_collection_modifyitems(config, items):

@@ -77,3 +77,19 @@ def test_scalars_mean_what_their_writer_meant(write):
 def test_files_past_a_limit_are_refused(write, text, words):
     with pytest.raises(UsageError, match=words):
         read_yaml(write("a.yaml", text), Any)
+
+
+def test_a_dialects_entry_takes_what_it_leaves_out(write, tmp_path, monkeypatch):
+    softmax = find_op("softmax")
+    (tmp_path / "dialects" / "toy").mkdir(parents=True)
+    monkeypatch.setattr("opgold.spec.registry.ROOT", tmp_path)
+    write("dialects/toy/b.yaml", "soft: {params: {t, axis}, over: floats, maps: {softmax: [t, axis]}}")
+    write("dialects/toy/a.yaml", "narrow: {like: soft, over: f16, cases: {data: [ramp]}}")
+    narrow, soft = load_family(tmp_path / "dialects" / "toy").values()
+    assert (soft.summary, soft.formula) == (softmax.summary, "y[i] = exp(t[i]) / sum_j exp(t[j])")
+    assert (soft.params["axis"].of, soft.mixes) == ("t", {"along": ["t", "axis"]})
+    assert soft.examples == [{"t": [0, 0], "y": [0.5, 0.5]}] and {"t": ["N", "A"], "axis": 0} in soft.templates
+    assert (narrow.cases.dtypes, narrow.cases.data, narrow.templates) == (["f16"], ["ramp"], soft.templates)
+    write("dialects/toy/c.yaml", "soft: {like: narrow}")
+    with pytest.raises(UsageError, match="soft is defined twice"):
+        load_family(tmp_path / "dialects" / "toy")

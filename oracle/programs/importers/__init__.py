@@ -1,0 +1,1 @@
+"""Make programs of what other libraries describe."""

@@ -1,0 +1,1 @@
+"""The translations of ATen calls, by family. Every file here is loaded."""

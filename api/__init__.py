@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from opgold._calls import Conformance, ConformanceError, Expectation, UnjudgedError, assert_conforms, evaluate, expect
 from opgold._cases import Case, cases
 from opgold._checks import check
+from opgold._matches import assert_matches
 from opgold.oracle.reports.report import Report
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, UnknownOpError, UsageError
 
@@ -38,6 +39,7 @@ __all__ = [
     "UnknownOpError",
     "UsageError",
     "assert_conforms",
+    "assert_matches",
     "burn",
     "cases",
     "check",

@@ -23,18 +23,22 @@ from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.text import inputs_text, labelled, verdict_rows
 from opgold.spec.binding import bind, by_name
 from opgold.spec.call import Call, map_tensors
+from opgold.spec.composite import MadeOp
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import ArgumentError, ShapeError, UsageError
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Param
 
 ProfileLike = str | PathLike[str]
-# A name, or a function over opgold.Tensor.
+# A name, a PyTorch function or module, or a function over opgold.Tensor.
 OpLike = str | Callable[..., Any]
 
 
 class ConformanceError(AssertionError):
     """A result did not pass."""
+
+    # From `assert_matches`: the positional and keyword arguments on which the kernel failed.
+    arguments: tuple[list[Any], dict[str, Any]] | None = None
 
 
 class UnjudgedError(ConformanceError):
@@ -83,7 +87,7 @@ def _bound_and_originals(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, A
     return bind(op, given), originals
 
 
-def _bound(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+def bound_call(op: OpLike, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
     return _bound_and_originals(op, args, kwargs)[0]
 
 
@@ -142,9 +146,17 @@ def _is_nested_list(call: Call, got: Any) -> bool:
     return isinstance(got, list) and len(call.outputs) == 1 and not call.returns_list
 
 
+def results_in(call: Call, got: Any) -> list[Any]:
+    """What a kernel returned, as one object for each output."""
+    if _is_nested_list(call, got):
+        return [np.asarray(got)]
+    got = call.op.outputs_in(got) if isinstance(call.op, MadeOp) else got
+    return [] if got is None else list(got) if isinstance(got, list | tuple) else [got]
+
+
 def _assert(call: Call, profiles: Profiles, got: Any, pieces: Iterable[Piece] | None = None) -> Conformance:
     __tracebackhide__ = True
-    return assert_verdict(call, profiles, outputs_of(np.asarray(got) if _is_nested_list(call, got) else got), pieces)
+    return assert_verdict(call, profiles, outputs_of(results_in(call, got)), pieces)
 
 
 def assert_verdict(
@@ -198,15 +210,14 @@ class Expectation:
 
 
 def expect(op: OpLike, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Expectation:
-    return Expectation(_bound(op, args, kwargs), load_profile(profile))
+    return Expectation(bound_call(op, args, kwargs), load_profile(profile))
 
 
 def assert_conforms(op: OpLike, got: Any, *args: Any, profile: ProfileLike = "standard", **kwargs: Any) -> Conformance:
     """Raise ConformanceError unless `got` is a result that a correct kernel could give for this call."""
     __tracebackhide__ = True
     (call, originals), profiles = _bound_and_originals(op, args, kwargs), load_profile(profile)
-    results = got if isinstance(got, list | tuple) and not _is_nested_list(call, got) else [got]
-    if name := overlapped_input(call, originals, results):
+    if name := overlapped_input(call, originals, [got] if _is_nested_list(call, got) else results_in(call, got)):
         raise ConformanceError(
             f"cannot judge {call.name}: the result shares memory with {name}, so the kernel may have overwritten it. "
             "Call opgold.expect(...) before the kernel runs, and give the result to its assert_conforms"

@@ -1,6 +1,5 @@
-"""A function over `opgold.Tensor`, where an op's name would go."""
+"""A PyTorch function or module, or a function over `opgold.Tensor`, where an op's name would go."""
 
-import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -8,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from opgold._trace import Trace
+from opgold._trace import Trace, module_of, signature_of, trace
 from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, namespace_of
@@ -17,11 +16,10 @@ from opgold.oracle.cases.data.ops.fused import data_for, inner_patterns
 from opgold.oracle.cases.templates import evaluated, lettered, letters_in
 from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
-from opgold.oracle.programs.fused import Chain, chain_op, chain_runs, first_ambiguous
+from opgold.oracle.programs.fused import Chain, chain_call, chain_op, first_ambiguous
 from opgold.oracle.programs.machines import machine_for, run_code
-from opgold.spec.binding import traced_outputs
 from opgold.spec.call import Call, Meta
-from opgold.spec.dtypes import DTYPES, dtype_of
+from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError
 from opgold.spec.registry import MADE
 from opgold.spec.schema import Param
@@ -40,38 +38,44 @@ def _name_of(function: Function) -> str:
     return re.sub(r"\W", "", own)
 
 
-def _call_of(function: Function, trace: Trace) -> Call:
-    arrays = {slot: to_numpy(example) for slot, example in trace.examples.items()}
-    params = dict.fromkeys(arrays, Param(type="tensor", dtypes=list(DTYPES)))
-    op = chain_op(_name_of(function), params, lambda _: trace.code, trace.returns_one)
-    call = Call(op, op.name, written=arrays, args=dict(arrays), chosen=frozenset(arrays))
-    call.outputs = traced_outputs(call)
-    call.output_names = ["y"] if trace.returns_one else [f"y[{position}]" for position in range(len(call.outputs))]
-    call.dtype = dtype_of(call.outputs[0].dtype)
-    chain_runs(call)
+def call_of(function: Function, found: Trace, tensors: Mapping[str, Any] | None = None) -> Call:
+    """On the examples, or with `tensors` in place of some."""
+    arrays = {slot: to_numpy(example) for slot, example in (found.examples | dict(tensors or {})).items()}
+    call = chain_call(_name_of(function), found.code, arrays, found.returns_one)
+    assert isinstance(call.op, Chain)
+    call.op.returned = list(found.outputs)
     return call
 
 
 def bound_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Call, dict[str, Any]]:
-    trace = Trace(function, args, kwargs)
-    return _call_of(function, trace), trace.examples
+    found = trace(function, args, kwargs)
+    return call_of(function, found), found.examples
 
 
 def evaluate_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], backend: BackendLike) -> Any:
     """The reference rounds only at the end. Any other backend runs op by op."""
-    trace = Trace(function, args, kwargs)
-    if backend in ("reference", "exact") and not first_ambiguous(trace.code):
-        outputs = true_values(_call_of(function, trace), exact=backend == "exact")
+    found = trace(function, args, kwargs)
+    if backend in ("reference", "exact") and not first_ambiguous(found.code):
+        outputs = true_values(call_of(function, found), exact=backend == "exact")
     else:
-        inputs = {slot: to_numpy(example) for slot, example in trace.examples.items()}
-        outputs = list(run_code(trace.code, inputs, machine_for(backend)).values())
-    return outputs[0] if trace.returns_one else tuple(outputs)
+        inputs = {slot: to_numpy(example) for slot, example in found.examples.items()}
+        outputs = list(run_code(found.code, inputs, machine_for(backend)).values())
+    return outputs[0] if found.returns_one else tuple(outputs)
+
+
+def _positional_names(function: Function, count: int) -> list[str]:
+    names: list[str] = []
+    for name, parameter in signature_of(function).parameters.items():
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            return names + [f"{name}.{position}" for position in range(count)]
+        names.append(name)
+    return names
 
 
 def _template(function: Function, shapes: Any) -> dict[str, dict[str, Any]]:
     if not isinstance(shapes, Mapping | list | tuple) or not shapes:
         raise UsageError(f"to check {_name_of(function)}, give `shapes`: one for each of its tensors")
-    names = list(inspect.signature(function).parameters)
+    names = _positional_names(function, len(shapes))
     if not isinstance(shapes, Mapping) and len(shapes) > len(names):
         raise UsageError(f"`shapes` has {len(shapes)} entries, but {_name_of(function)} takes {len(names)} arguments")
     template = {}
@@ -97,14 +101,16 @@ def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
 
     @lru_cache(256)
     def traced(*metas: Meta) -> Trace:
-        return Trace(function, (), dict(zip(template, metas, strict=True)))
+        given = dict(zip(template, metas, strict=True))
+        is_named = given.keys() <= signature_of(function).parameters.keys()
+        return trace(function, (), given) if is_named else trace(function, metas, {})
 
     def code_for(call: Call) -> Code:
-        return traced(*(Meta(call[name].shape, call[name].dtype) for name in template)).code
+        return traced(*(Meta(call[name].shape, call[name].dtype) for name in template)).closed_code
 
-    floats, numbers = expand(["floats"]), expand(["numbers"])
+    floats, numbers = _floats_of(function), expand(["numbers"])
     # This also shows a mistake in the function or its shapes, which the planner would take for a case to leave out.
-    metas = {name: _example(entry) for name, entry in template.items()}
+    metas = {name: _example(entry, "f32" if "f32" in floats else floats[0]) for name, entry in template.items()}
     example = traced(*metas.values())
     params = {
         name: Param(type="tensor", dtypes=[e["dtype"]] if "dtype" in e else numbers) for name, e in template.items()
@@ -122,15 +128,21 @@ def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
     return op
 
 
-def _example(entry: Mapping[str, Any]) -> Meta:
+def _floats_of(function: Function) -> list[str]:
+    """A module is checked in the dtype of its parameters."""
+    parameters = module.parameters() if (module := module_of(function)) is not None else ()
+    return sorted({dtype_of(x.dtype).name for x in parameters if x.is_floating_point()}) or expand(["floats"])
+
+
+def _example(entry: Mapping[str, Any], dtype: str) -> Meta:
     shape = evaluated(entry["shape"], dict.fromkeys(letters_in(entry["shape"]), _EXAMPLE_LENGTH))
-    return Meta(tuple(max(n, 0) for n in shape), dtype_of(entry.get("dtype", "f32")).dtype)
+    return Meta(tuple(max(n, 0) for n in shape), dtype_of(entry.get("dtype", dtype)).dtype)
 
 
 def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[str, Any], list[str]]:
     """For `check`: a dict of kernels, and the names of the ops that the functions have become."""
     if not all(map(callable, ops)):
-        raise UsageError("`shapes` goes with functions over opgold.Tensor, which cannot be mixed with the names of ops")
+        raise UsageError("`shapes` goes with functions, which cannot be mixed with the names of ops")
     runs_ops = isinstance(backend, str) and (backend in BUILT_IN or backend.startswith(PREFIX))
     if isinstance(backend, str | Path):
         namespace = {} if runs_ops else namespace_of(str(backend))

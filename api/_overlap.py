@@ -53,6 +53,10 @@ def _footprints(value: Any) -> list[_Footprint]:
     return [_footprint(value)] if is_array(value) else []
 
 
+def overlaps(one: Any, other: Any) -> bool:
+    return any(x.meets(y) for x in _footprints(one) for y in _footprints(other))
+
+
 def overlapped_input(call: Call, given: Mapping[str, Any], results: Sequence[Any]) -> str | None:
     """An input that a result may have replaced. `given` and `results` are the caller's own objects."""
     read = dict(call.tensors()).keys() - only_written(call)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from opgold._calls import ProfileLike
 from opgold._checks import DEFAULT_TIMEOUT, settings_of
-from opgold._trace import Trace, has_axes
+from opgold._trace import has_axes, trace
 from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.loading import BackendLike
 from opgold.oracle.programs.code import Code, ProgramError
@@ -43,8 +43,11 @@ class Program:
 
     @classmethod
     def trace(cls, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Self:
-        """Record a function over `opgold.Tensor`. Of each array or tensor given, only the shape and dtype count."""
-        return cls(Trace(function, args, kwargs).code)
+        """Record a PyTorch function or module, or a function over `opgold.Tensor`.
+
+        Of each array or tensor given, only the shape and dtype count. A module's parameters become constants.
+        """
+        return cls(trace(function, args, kwargs).closed_code)
 
     def save(self, path: PathName) -> None:
         """As JSON if the name ends in `.json`, and else as YAML."""

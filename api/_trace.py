@@ -1,18 +1,31 @@
-"""Record the calls of a function over `opgold.Tensor`. The handles load only then, since they read the whole spec."""
+"""Record the calls of a function. The handles load only then, since they read the whole spec.
+
+A function that uses PyTorch gets tracing tensors that are PyTorch's and have opgold's methods too. One that does not
+gets plain `opgold.Tensor`s, so its trace is the same whether or not PyTorch is loaded.
+"""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from opgold.oracle.programs.code import Code
-from opgold.oracle.programs.tracing import Symbol, document_of_trace
+from opgold.oracle.programs.fused import leaves_of
+from opgold.oracle.programs.importers.source import users_line
+from opgold.oracle.programs.outlines import outlined
+from opgold.oracle.programs.tracing import Symbol, document_of_trace, lineage, recorded
 from opgold.spec.dtypes import dtype_of
-from opgold.spec.errors import UsageError
+from opgold.spec.errors import OpError, UsageError
 
-if TYPE_CHECKING:
-    from opgold._tensor.tensor import Tensor
+Function = Callable[..., Any]
+# As methods, these take the same arguments in PyTorch and mean something else.
+_FALSE_FRIENDS = ("unfold", "svd")
 
 
 def has_axes(value: Any) -> bool:
@@ -20,53 +33,201 @@ def has_axes(value: Any) -> bool:
     return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.generic)
 
 
-def _outputs_of(result: Any) -> dict[str, "Tensor"]:
-    from opgold._tensor.tensor import Tensor
+def module_of(function: Any) -> Any:
+    """The `nn.Module` that a function is, or is a method of."""
+    torch, owner = sys.modules.get("torch"), getattr(function, "__self__", function)
+    return owner if torch and isinstance(owner, torch.nn.Module) else None
 
-    if isinstance(result, list | tuple):
-        result = {f"y{position}": each for position, each in enumerate(result)}
-    named = result if isinstance(result, Mapping) else {"y": result}
-    if not named or not all(isinstance(each, Tensor) for each in named.values()):
-        raise UsageError("a traced function must return an opgold.Tensor, or a tuple, list or dict of them")
-    return {str(name): each for name, each in named.items()}
+
+def signature_of(function: Function) -> inspect.Signature:
+    try:
+        return inspect.signature(function.forward if function is module_of(function) else function)  # type: ignore[attr-defined]
+    except ValueError:  # PyTorch's own functions have none.
+        return inspect.signature(lambda *x, **given: (x, given))
+
+
+def with_tensors(name: str, value: Any, replace: Callable[[str, Any], Any]) -> Any:
+    """Replace each tensor in an argument. Those in lists and dicts are named as `name.0` and `name.key`."""
+    if has_axes(value):
+        return replace(name, value)
+    if type(value) is dict:
+        return {key: with_tensors(f"{name}.{key}", item, replace) for key, item in value.items()}
+    if type(value) in (list, tuple) or hasattr(value, "_make"):
+        items = (with_tensors(f"{name}.{position}", item, replace) for position, item in enumerate(value))
+        return getattr(value, "_make", type(value))(items)
+    return value
+
+
+def arguments_with(
+    function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], replace: Callable[[str, Any], Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """Replace each tensor among a function's arguments, in the order of its parameters."""
+    try:
+        bound = signature_of(function).bind(*args, **kwargs)
+    except TypeError as error:
+        raise UsageError(f"the arguments do not fit the function: {error}") from None
+    bound.arguments.update({name: with_tensors(name, value, replace) for name, value in bound.arguments.items()})
+    return list(bound.args), bound.kwargs
+
+
+class Tensors(Protocol):
+    """A kind of tracing tensor."""
+
+    def tracing(self) -> Any: ...
+
+    def stand_in(self, symbol: Symbol, example: Any) -> Any: ...
+
+    def symbol_of(self, tensor: Any) -> Symbol | None: ...
+
+    def parameters(self) -> Iterator[tuple[str, Any, Symbol]]: ...
+
+
+class _Handles:
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        from opgold._tensor.dispatch import tracing
+
+        if "torch" in sys.modules:
+            from opgold._trace_torch import WithoutPyTorch
+        with tracing(), WithoutPyTorch() if "torch" in sys.modules else nullcontext():
+            yield
+
+    def stand_in(self, symbol: Symbol, _: Any) -> Any:
+        from opgold._tensor.storage import Storage, View
+        from opgold._tensor.tensor import Tensor
+
+        return Tensor._of(View(Storage.traced("cpu", symbol)))
+
+    def symbol_of(self, tensor: Any) -> Symbol | None:
+        from opgold._tensor.tensor import Tensor
+
+        return tensor._view.symbol() if isinstance(tensor, Tensor) else None
+
+    def parameters(self) -> Iterator[tuple[str, Any, Symbol]]:
+        return iter(())
+
+
+def _clone(symbol: Symbol) -> Symbol:
+    return recorded(outlined("clone", {"x": symbol}), {"x": symbol}, "cpu")[0]
 
 
 class Trace:
-    """A function's calls on some examples. A tensor among the arguments is an input, and all else is built in."""
+    """A function's calls on some examples. A tensor among the arguments is an input, and all else is built in.
 
-    def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        from opgold._tensor.dispatch import tracing
+    A module's parameters are further inputs, in the order of `parameters()`. Its buffers are constants.
+    """
 
-        try:
-            signature = inspect.signature(function)
-            bound = signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise UsageError(f"the arguments do not fit the function: {error}") from None
+    def __init__(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], tensors: Tensors) -> None:
+        self._tensors = tensors
         self.examples: dict[str, Any] = {}
-        self._inputs: dict[str, Symbol] = {}
-        bound.arguments.update({name: self._stand_in(name, value) for name, value in bound.arguments.items()})
-        with tracing():
-            result = function(*bound.args, **bound.kwargs)
-            outputs, symbols = _outputs_of(result), list[Symbol]()
-            for tensor in outputs.values():
-                symbol = tensor._view.symbol()
-                symbols.append(symbol if symbol.origin and symbol not in symbols else tensor.clone()._view.symbol())
-        self.returns_one = not isinstance(result, list | tuple | Mapping)
-        names = [f"{name}.out" if name in self._inputs else name for name in outputs]
-        self.code = Code(document_of_trace(self._inputs, symbols, names))
+        self.inputs: dict[str, Symbol] = {}
+        self._stand_ins: dict[str, Any] = {}
+        args, kwargs = arguments_with(function, args, kwargs, self._stand_in)
+        self.parameters = [self._declare(*each) for each in tensors.parameters()]
+        with tensors.tracing():
+            result = function(*args, **kwargs)
+            returned = {name: tensors.symbol_of(each) for name, each in leaves_of(result).items()}
+            latest = {slot: tensors.symbol_of(each) for slot, each in self._stand_ins.items()}
+        # What the function left in the inputs that it wrote to.
+        self.written = {slot: symbol for slot, symbol in latest.items() if symbol and symbol is not self.inputs[slot]}
+        self.returns_nothing = result is None
+        self.outputs = self.written if result is None else {name: y for name, y in returned.items() if y}
+        if not self.outputs or None in returned.values():
+            raise UsageError(
+                "a traced function must return an opgold.Tensor or a torch.Tensor, or tuples, lists or dicts of them"
+            )
+        self.returns_one = len(self.outputs) == 1 and not isinstance(result, list | tuple | Mapping)
+
+    def _declare(self, name: str, example: Any, symbol: Symbol) -> str:
+        slot = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[-100:].lstrip(".-")
+        while slot in self.inputs:
+            slot += "_"
+        self.examples[slot], self.inputs[slot] = example, symbol
+        return slot
 
     def _stand_in(self, name: str, value: Any) -> Any:
-        from opgold._tensor.storage import Storage, View
         from opgold._tensor.tensor import QTensor, Tensor
 
-        if type(value) in (list, tuple):
-            return type(value)(self._stand_in(f"{name}.{position}", item) for position, item in enumerate(value))
-        if type(value) is dict:
-            return {key: self._stand_in(f"{name}.{key}", item) for key, item in value.items()}
         if isinstance(value, Tensor) and value.is_quantized():
-            return QTensor(**self._stand_in(name, value._scheme._asdict()))
-        if not has_axes(value):
-            return value
-        self.examples[name] = value
-        self._inputs[name] = Symbol(tuple(value.shape), dtype_of(value.dtype).dtype)
-        return Tensor._of(View(Storage.traced("cpu", self._inputs[name])))
+            return QTensor(**with_tensors(name, value._scheme._asdict(), self._stand_in))
+        slot = self._declare(name, value, Symbol(tuple(value.shape), dtype_of(value.dtype).dtype))
+        self._stand_ins[slot] = self._tensors.stand_in(self.inputs[slot], value)
+        return self._stand_ins[slot]
+
+    def code_of(self, outputs: Mapping[str, Symbol], built_in: Sequence[str] = ()) -> Code:
+        symbols: list[Symbol] = []
+        for symbol in outputs.values():
+            symbols.append(symbol if symbol.origin and symbol not in symbols else _clone(symbol))
+        inputs = {slot: symbol for slot, symbol in self.inputs.items() if slot not in built_in}
+        return Code(document_of_trace(inputs, symbols, [f"{y}.out" if y in inputs else y for y in outputs]))
+
+    @cached_property
+    def code(self) -> Code:
+        return self.code_of(self.outputs)
+
+    @cached_property
+    def closed_code(self) -> Code:
+        """With a module's parameters as constants, so that it takes what the module does."""
+        return self.code_of(self.outputs, self.parameters) if self.parameters else self.code
+
+
+def _names_pytorch(function: Any) -> bool:
+    """Such a function may tell PyTorch's tensors and dtypes from ours, with `isinstance` or `is`."""
+    function = getattr(function, "func", function)
+    with suppress(TypeError, ValueError):
+        found = inspect.getclosurevars(function)
+        if any(value is sys.modules["torch"] for value in (*found.globals.values(), *found.nonlocals.values())):
+            return True
+    return module_of(function) is not None
+
+
+def _on_handles(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Trace:
+    try:
+        return Trace(function, args, kwargs, _Handles())
+    except UsageError as error:
+        if type(error) is UsageError:
+            error.args = (f"{error}{users_line(reversed(list(traceback.walk_tb(error.__traceback__))))}",)
+        raise
+
+
+def _on_pytorch(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Trace:
+    from opgold._trace_torch import PyTorchTensors
+
+    return Trace(function, args, kwargs, PyTorchTensors(module_of(function)))
+
+
+def _has_pytorch_tensors(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    torch, found = sys.modules.get("torch"), list[Any]()
+    with_tensors("", [list(args), dict(kwargs)], lambda _, x: found.append(x))
+    return torch is not None and any(isinstance(x, torch.Tensor) for x in found)
+
+
+def trace(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Trace:
+    """Of a PyTorch function or module, or a function over `opgold.Tensor`.
+
+    One that fails on one kind of tensor is tried on the other, as `x.dtype` cannot be of both libraries at once.
+    """
+    given_pytorch = _has_pytorch_tensors(args, kwargs)
+    if "torch" in sys.modules and _names_pytorch(function):
+        try:
+            return _on_pytorch(function, args, kwargs)
+        except (TypeError, AttributeError, RuntimeError):
+            with suppress(Exception):
+                return _on_handles(function, args, kwargs)
+            raise
+    try:
+        found = _on_handles(function, args, kwargs)
+    except Exception as error:
+        if "torch" not in sys.modules:
+            raise
+        own = error
+    else:
+        if not (given_pytorch and any(node.name in _FALSE_FRIENDS for node in lineage(found.outputs.values()))):
+            return found
+        return _on_pytorch(function, args, kwargs)
+    try:
+        return _on_pytorch(function, args, kwargs)
+    except Exception:
+        if given_pytorch or not isinstance(own, UsageError | OpError):
+            raise
+    raise own

@@ -54,6 +54,10 @@ class MadeOp(Op, kw_only=True):
         """Whether this call may have right answers outside its intervals."""
         return bool(self.judge)
 
+    def outputs_in(self, result: Any, /) -> Any:
+        """What a kernel returned, as one array or a tuple in the order of the outputs."""
+        return result
+
 
 class Core:
     """Every core op as a method, which returns a value, or a list for an op with several outputs."""

@@ -168,12 +168,14 @@ MADE: dict[str, Op] = {}
 
 @contextmanager
 def named(op: Op) -> Iterator[None]:
-    """Within this block, an op that was made at run time has its name back."""
+    """Within this block, an op that was made at run time goes by its name."""
     latest = {op.name: MADE[op.name]} if op.name in MADE else {}
-    MADE.update(dict.fromkeys(latest, op))
+    if op.family == "fused":
+        MADE[op.name] = op
     try:
         yield
     finally:
+        MADE.pop(op.name, None)
         MADE.update(latest)
 
 

@@ -25,7 +25,7 @@ _PLACED_FAMILIES = ("create", "random")
 
 
 def _view_of(value: Any) -> View:
-    if isinstance(value, Handle):
+    if hasattr(type(value), "_view"):  # A handle, or a PyTorch tensor that is being traced.
         return value._view
     array = to_numpy(value)
     dtype_of(array.dtype)

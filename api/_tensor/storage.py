@@ -95,7 +95,8 @@ class Storage:
         if self.symbol is None or self.pending:
             return
         if not self.can_settle():
-            raise UsageError(f"{describe(self.layout)} has no data: it stands for a value in a traced function")
+            cause = "it stands for a value in a traced function, whose control flow cannot depend on data"
+            raise UsageError(f"{describe(self.layout)} has no data: {cause}")
         self.pending, self.status = _background_thread().submit(_compute, self.symbol), Status.EVALUATED
 
     def settle(self) -> Strided:

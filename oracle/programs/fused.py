@@ -1,6 +1,6 @@
 """A traced function as one op, whose intervals are carried from each instruction to the next."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from opgold.oracle.cases.recipe import work
@@ -11,10 +11,10 @@ from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.outlines import outlined
 from opgold.reference.arithmetic.interval import UNJUDGED
 from opgold.spec import rules
-from opgold.spec.binding import check_data
+from opgold.spec.binding import check_data, traced_outputs
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import DTYPES, Array, dtype_of
 from opgold.spec.interpreter import interpret
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Cases, Param
@@ -22,10 +22,29 @@ from opgold.spec.schema import Cases, Param
 
 class Chain(MadeOp, kw_only=True):
     code_for: Callable[[Call], Code]
+    returned: Sequence[str] = ()  # Where the function put each output, as `leaves_of` names it.
     advice: str = "save it with opgold.Program.trace, and let `opgold diverge` judge each instruction on its own"
 
     def needs_judge(self, call: Call, /) -> bool:
         return bool(first_ambiguous(self.code_for(call))) or any(UNKNOWN in y.shape for y in call.outputs)
+
+    def outputs_in(self, result: Any) -> Any:
+        """What a kernel returned, in the order of the function's outputs."""
+        if not self.returned:
+            return result
+        found = leaves_of(result)
+        return tuple(map(found.get, self.returned if found.keys() == set(self.returned) else found))
+
+
+def leaves_of(result: Any, name: str = "") -> dict[str, Any]:
+    """All but None in nested tuples, lists and dicts. They are named `y`, or `y0`, `y1.0` and so on, or by their keys."""
+    if isinstance(result, Mapping):
+        items = [(f"{name}.{key}" if name else str(key), item) for key, item in result.items()]
+    elif isinstance(result, list | tuple):
+        items = [(f"{name}.{place}" if name else f"y{place}", item) for place, item in enumerate(result)]
+    else:
+        return {} if result is None else {name or "y": result}
+    return {path: leaf for own, item in items for path, leaf in leaves_of(item, own).items()}
 
 
 def _through(call: Call, step: Step) -> list[Value]:
@@ -127,3 +146,15 @@ def chain_op(name: str, params: Mapping[str, Param], code_for: Callable[[Call], 
         body=_through,
         code_for=code_for,
     )
+
+
+def chain_call(name: str, code: Code, arrays: Mapping[str, Array], returns_one: bool) -> Call:
+    """A program on these inputs, as one call."""
+    params = dict.fromkeys(arrays, Param(type="tensor", dtypes=list(DTYPES)))
+    op = chain_op(name, params, lambda _: code, returns_one)
+    call = Call(op, op.name, written=dict(arrays), args=dict(arrays), chosen=frozenset(arrays))
+    call.outputs = traced_outputs(call)
+    call.output_names = ["y"] if returns_one else [f"y[{position}]" for position in range(len(call.outputs))]
+    call.dtype = dtype_of(call.outputs[0].dtype)
+    chain_runs(call)
+    return call

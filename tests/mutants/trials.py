@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
-from opgold._calls import _bound
+from opgold._calls import bound_call
 from opgold.oracle.backends.arrays import Memory, torch_dtype, view_of
 from opgold.oracle.backends.own import FastBackend
 from opgold.oracle.cases.plan.planner import plan
@@ -61,7 +61,7 @@ def _calls(info, samples):
     for sample in samples:
         with suppress(SkipError, OpError):
             translation = translation_of_sample(info, sample, most_elements=sys.maxsize)
-            yield _bound(translation.op, (), translation.arguments)
+            yield bound_call(translation.op, (), translation.arguments)
 
 
 @cache

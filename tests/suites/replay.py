@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import opgold
-from opgold._calls import _bound
+from opgold._calls import bound_call
 from opgold.oracle.backends.arrays import is_array, to_numpy
 from opgold.oracle.backends.invoking import outputs_of
 from opgold.oracle.judging.criteria import criteria_for
@@ -98,7 +98,7 @@ def _in_our_terms(translation, bound, pieces, answer):
 
 def _compared(translation, answer, backend, finer):
     try:
-        bound = _bound(translation.op, (), translation.arguments)
+        bound = bound_call(translation.op, (), translation.arguments)
         pieces = list(expected(bound, PROFILES.of(bound.op)))
     except OpError as error:
         return ("both refuse", "") if isinstance(answer, Refusal) else ("refused", str(error))

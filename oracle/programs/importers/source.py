@@ -1,12 +1,13 @@
 """Where in the user's code a trace is."""
 
 import traceback
+from collections.abc import Iterable
 from types import FrameType
 
 _LIBRARIES = ("opgold", "torch", "contextlib", "functools", "numpy", "_pytest", "pluggy")
 
 
-def users_line(frames: list[tuple[FrameType, int]] | None = None) -> str:
+def users_line(frames: Iterable[tuple[FrameType, int]] | None = None) -> str:
     """The innermost line outside opgold and PyTorch, to end a message with. By default, of the current stack."""
     for frame, number in frames or traceback.walk_stack(None):
         if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:

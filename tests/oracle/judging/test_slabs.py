@@ -11,7 +11,7 @@ import pytest
 from seeded import normal
 
 import opgold
-from opgold._calls import _bound
+from opgold._calls import bound_call
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import checked_dtypes, plan
 from opgold.oracle.cases.recipe import work
@@ -152,13 +152,13 @@ FUNCTIONS = {
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_function_in_slabs_has_the_intervals_of_the_whole(name, dtype, monkeypatch):
     function, shapes = FUNCTIONS[name]
-    call = _bound(function, normal(0, *shapes, dtype=dtype), {})
+    call = bound_call(function, normal(0, *shapes, dtype=dtype), {})
     assert all(slabs_that_match(call, monkeypatch, elements) > 1 for elements in (5, 40))
     assert_a_random_region_matches(call, Random(name))
 
 
 def test_a_function_that_mixes_every_axis_stays_whole(monkeypatch):
-    call = _bound(lambda x: x.exp() / x.exp().sum(), normal(0, (20, 30)), {})
+    call = bound_call(lambda x: x.exp() / x.exp().sum(), normal(0, (20, 30)), {})
     assert slabs_that_match(call, monkeypatch, 8) == 1
 
 
@@ -171,7 +171,7 @@ def test_a_function_with_fixed_lengths_is_checked_in_slabs(monkeypatch):
 def test_a_wrong_element_is_placed_and_plotted_in_the_whole(monkeypatch):
     limit_slabs(monkeypatch, 16)
     x, other = normal(0, (12, 40), (40, 12))
-    got, call = x @ other, _bound("matmul", (x, other), {})
+    got, call = x @ other, bound_call("matmul", (x, other), {})
     got[6, 9] += 1
     with pytest.raises(opgold.ConformanceError, match=r"at \[6, 9\]"):
         opgold.assert_conforms("matmul", got, x, other)
@@ -180,7 +180,7 @@ def test_a_wrong_element_is_placed_and_plotted_in_the_whole(monkeypatch):
 
 
 def outputs_of_slabs(op, *shapes, **attrs):
-    call = _bound(op, [np.broadcast_to(np.float32(1), shape) for shape in shapes], attrs)
+    call = bound_call(op, [np.broadcast_to(np.float32(1), shape) for shape in shapes], attrs)
     return [part.outputs[0].shape for part, _ in slabs(call)]
 
 
@@ -214,7 +214,7 @@ def test_memory_stays_flat(op, shapes):
     tensors = [np.broadcast_to(np.ones((), BF16), shape) for shape in shapes]
     tracemalloc.start()
     try:
-        for part, _ in islice(slabs(call := _bound(op, tensors, {})), 2):
+        for part, _ in islice(slabs(call := bound_call(op, tensors, {})), 2):
             intervals(part, STANDARD.of(call.op))
         assert tracemalloc.get_traced_memory()[1] < 300e6
     finally:

@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from opgold.oracle.programs.outlines import outlined
 from opgold.oracle.programs.tracing import Symbol, recorded
@@ -135,7 +136,9 @@ def translation_of(func: Any) -> Translation | None:
 def arguments_of(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
     """By name, in the schema's order, and with its defaults."""
     schema = func._schema.arguments
-    return {a.name: args[i] if i < len(args) else kwargs.get(a.name, a.default_value) for i, a in enumerate(schema)}
+    found = {a.name: args[i] if i < len(args) else kwargs.get(a.name, a.default_value) for i, a in enumerate(schema)}
+    # A schema gives a default dtype by its number, and the only one is `long`.
+    return found | {"dtype": torch.int64} if type(found.get("dtype")) is int else found
 
 
 _signature = cache(inspect.signature)

@@ -33,7 +33,7 @@ from opgold.spec.errors import ArgumentError, OpError, ShapeError, UsageError
 
 aten = torch.ops.aten
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_ON_DATA = "depends on the data of an input, and control flow or shapes that do so cannot be traced"
+_ON_DATA = "depends on an input's values. A traced tensor has no data, so control flow and shapes cannot depend on it"
 
 
 def computed(symbol: Symbol) -> Array | None:

@@ -1,0 +1,34 @@
+"""Data for tensors whose shapes and dtypes a user gave. Each kind exposes faults that ordinary data hides."""
+
+from collections.abc import Iterator
+
+from opgold.oracle.cases.data.draws import Draws
+from opgold.oracle.cases.data.filling import filled
+from opgold.oracle.cases.data.makers import makers
+from opgold.oracle.cases.data.ops.uses import uses_of
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.rules.mixing import mixing_of
+
+# What a failure calls each pattern.
+FINITE = {
+    "normal": "normal", "negative": "negative", "logits": "large", "small": "small", "tiny": "tiny", "offset": "offset",
+    "summable": "exactly summable", "spike": "spiked", "wide": "widely ranging", "peppered": "partly zero",
+}  # fmt: skip
+SPECIAL = {"nan": "partly NaN", "inf": "partly infinite", "neginf": "partly negative infinite"}
+
+
+def is_free(call: Call, name: str) -> bool:
+    """Whether a float parameter may hold any numbers. Running variances and probabilities may not."""
+    if call.op.is_composite:
+        return not any(use.data in makers() for use in uses_of(call, name))
+    return call.op.params[name].data in (None, "normal")
+
+
+def telling(call: Call, pattern: str, tensors: list[Array]) -> Iterator[Array]:
+    """In place of each of these tensors of the call. A special value goes into the first, since it would hide others."""
+    axes = () if call.op.is_composite else mixing_of(call).axes
+    for role, x in enumerate(tensors):
+        own, mixed = "normal" if role and pattern in SPECIAL else pattern, axes if axes and not role else (x.ndim - 1,)
+        mixed = tuple(axis for axis in mixed if 0 <= axis < x.ndim)
+        yield filled(Draws("telling", pattern, role), own, dtype_of(x.dtype), x.shape, role, mixed)

@@ -16,7 +16,8 @@ from opgold.oracle.cases.data.ops.fused import data_for, inner_patterns
 from opgold.oracle.cases.templates import evaluated, lettered, letters_in
 from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
-from opgold.oracle.programs.fused import Chain, chain_call, chain_op, first_ambiguous
+from opgold.oracle.programs.fused import Chain, chain_call, chain_op, first_ambiguous, sole_call
+from opgold.oracle.programs.instructions import Read
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import dtype_of
@@ -41,6 +42,8 @@ def _name_of(function: Function) -> str:
 def call_of(function: Function, found: Trace, tensors: Mapping[str, Any] | None = None) -> Call:
     """On the examples, or with `tensors` in place of some."""
     arrays = {slot: to_numpy(example) for slot, example in (found.examples | dict(tensors or {})).items()}
+    if not found.returns_mapping and (sole := sole_call(found.code, arrays)):
+        return sole
     call = chain_call(_name_of(function), found.code, arrays, found.returns_one)
     assert isinstance(call.op, Chain)
     call.op.returned = list(found.outputs)
@@ -49,7 +52,11 @@ def call_of(function: Function, found: Trace, tensors: Mapping[str, Any] | None 
 
 def bound_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Call, dict[str, Any]]:
     found = trace(function, args, kwargs)
-    return call_of(function, found), found.examples
+    call = call_of(function, found)
+    if call.op.is_composite:
+        return call, found.examples
+    reads = found.code.instructions[0].arguments.items()
+    return call, {name: found.examples.get(read.slot) for name, read in reads if isinstance(read, Read)}
 
 
 def evaluate_function(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], backend: BackendLike) -> Any:

@@ -80,9 +80,10 @@ def _takes_special_values(supports: Supports | None, source: OpLike, call: Call)
 
 def _drawn_rounds(reference: Reference, own: _Round, patterns: Sequence[str]) -> Iterator[tuple[str, _Round]]:
     floats = (name for name, x in own.before.items() if x.size and dtype_of(x.dtype).inexact)
-    names = [name for name in floats if is_free(own.call, reference.parameter_of(name))]
+    parameters = {name: reference.parameter_of(own.call, name) for name in floats}
+    names = [name for name, parameter in parameters.items() if parameter and is_free(own.call, parameter)]
     for pattern in patterns if names else ():
-        data = telling(own.call, pattern, [own.before[name] for name in names])
+        data = telling(own.call, pattern, [(str(parameters[name]), own.before[name]) for name in names])
         try:
             drawn = _Round(reference, dict(zip(names, data, strict=True)))
         except DataError:  # The reference does not take it, as with a negative probability.

@@ -9,6 +9,7 @@ from opgold._trace import arguments_with, trace, with_tensors
 from opgold.oracle.backends.invoking import delivered, outputs_of
 from opgold.oracle.judging.verdict import Answer
 from opgold.oracle.programs.fused import chain_call, leaves_of
+from opgold.oracle.programs.instructions import Read
 from opgold.spec.binding import by_name
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
@@ -28,7 +29,7 @@ class Reference(Protocol):
 
     def call_on(self, arrays: Mapping[str, Array]) -> Call: ...
 
-    def parameter_of(self, name: str) -> str:
+    def parameter_of(self, call: Call, name: str) -> str | None:
         """The parameter of the call that holds this tensor."""
 
     def answer(self, call: Call, tensors: Mapping[str, Any], result: Any) -> Answer:
@@ -64,7 +65,7 @@ class _OfOp:
         packed = {name: x for name, x in self.tensors.items() if hasattr(x, "codes")}  # With their scales.
         return bound_call(self._name, *self.arguments({**arrays, **packed}))
 
-    def parameter_of(self, name: str) -> str:
+    def parameter_of(self, call: Call, name: str) -> str | None:  # noqa: ARG002
         return name.partition(".")[0]
 
     def answer(self, call: Call, tensors: Mapping[str, Any], result: Any) -> Answer:
@@ -98,12 +99,18 @@ class _OfFunction:
 
         return call_of(self.source, self._trace, arrays)
 
-    def parameter_of(self, name: str) -> str:
-        return name
+    def parameter_of(self, call: Call, name: str) -> str | None:
+        if call.op.is_composite:
+            return name
+        return next(
+            (key for key, read in self._trace.code.instructions[0].arguments.items() if read == Read(name)), None
+        )
 
     def answer(self, call: Call, tensors: Mapping[str, Any], result: Any) -> Answer:
         found = self._trace
-        return outputs_of([tensors[slot] for slot in found.written] if found.returns_nothing else results_in(call, result))
+        return outputs_of(
+            [tensors[slot] for slot in found.written] if found.returns_nothing else results_in(call, result)
+        )
 
     def gives(self, call: Call, name: str, tensor: Any, result: Any) -> bool:  # noqa: ARG002
         if name in self._trace.written:

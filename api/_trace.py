@@ -130,7 +130,7 @@ class Trace:
             latest = {slot: tensors.symbol_of(each) for slot, each in self._stand_ins.items()}
         # What the function left in the inputs that it wrote to.
         self.written = {slot: symbol for slot, symbol in latest.items() if symbol and symbol is not self.inputs[slot]}
-        self.returns_nothing = result is None
+        self.returns_nothing, self.returns_mapping = result is None, isinstance(result, Mapping)
         self.outputs = self.written if result is None else {name: y for name, y in returned.items() if y}
         if not self.outputs or None in returned.values():
             raise UsageError(

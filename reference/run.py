@@ -13,9 +13,10 @@ from opgold.reference.arithmetic.interval import NAN, UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Model, Profile
 from opgold.reference.arithmetic.numbers import FLOAT64, Noisy, Numbers
 from opgold.reference.arithmetic.real import Real
+from opgold.reference.choices import covering
 from opgold.reference.operands import UndecidedError, as_operand, ball_of
 from opgold.spec.call import Call
-from opgold.spec.composite import Value
+from opgold.spec.composite import MadeOp, Value
 from opgold.spec.dtypes import Array, DType, dtype_of
 from opgold.spec.interpreter import interpret
 from opgold.spec.memory import require_memory
@@ -29,11 +30,12 @@ def _function(family: str, name: str) -> tuple[Callable[..., Any], list[str]]:
     return function, list(inspect.signature(function).parameters)
 
 
-def balls_of(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball]:
+def balls_of(call: Call, profile: Profile | None, numbers: Numbers, *, in_chain: bool = False) -> list[Ball]:
     model, params = Model(numbers, call.dtype, profile), call.op.params
+    is_chained = in_chain or isinstance(call.op, MadeOp)
 
     def step(inner: Call) -> list[Value]:
-        pairs = zip(balls_of(inner, profile, numbers), inner.outputs, strict=True)
+        pairs = zip(balls_of(inner, profile, numbers, in_chain=is_chained), inner.outputs, strict=True)
         return [Value(ball.shape, output.dtype, ball) for ball, output in pairs]
 
     def read(value: Value) -> Array:
@@ -44,8 +46,10 @@ def balls_of(call: Call, profile: Profile | None, numbers: Numbers) -> list[Ball
         return [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
     function, names = _function(call.op.family, call.op.name)
     context = {"call": call, "model": model}
-    results = function(**{n: as_operand(model, call, params[n], call[n]) if n in params else context[n] for n in names})
-    return [ball for ball in results if ball is not None] if isinstance(results, tuple | list) else [results]
+    given = {n: as_operand(model, call, params[n], call[n]) if n in params else context[n] for n in names}
+    results = function(**given)
+    balls = [ball for ball in results if ball is not None] if isinstance(results, tuple | list) else [results]
+    return covering(call, given, balls) if in_chain and not model.ideal else balls
 
 
 def _anything(known: Interval, dtype: DType) -> Interval:

@@ -10,8 +10,9 @@ from opgold.oracle.programs.instructions import Instruction
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.oracle.programs.outlines import outlined
 from opgold.reference.arithmetic.interval import UNJUDGED
+from opgold.reference.choices import is_covered
 from opgold.spec import rules
-from opgold.spec.binding import check_data, traced_outputs
+from opgold.spec.binding import bind, check_data, traced_outputs
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value
 from opgold.spec.dtypes import DTYPES, Array, dtype_of
@@ -37,7 +38,7 @@ class Chain(MadeOp, kw_only=True):
 
 
 def leaves_of(result: Any, name: str = "") -> dict[str, Any]:
-    """All but None in nested tuples, lists and dicts. They are named `y`, or `y0`, `y1.0` and so on, or by their keys."""
+    """All but None in nested tuples, lists and dicts. They are named `y`, `y0`, `y1.0` and so on, or by key."""
     if isinstance(result, Mapping):
         items = [(f"{name}.{key}" if name else str(key), item) for key, item in result.items()]
     elif isinstance(result, list | tuple):
@@ -72,9 +73,12 @@ def _core_calls(call: Call) -> Iterator[Call]:
 
 
 def first_ambiguous(code: Code) -> str | None:
-    """An instruction with several right answers. No interval can follow whichever a kernel chose."""
-    ops = enumerate(find_op(instruction.op) for instruction in code.instructions)
-    return next((label(number, op.name) for number, op in ops if op.judge or op.unchecked_values), None)
+    """An instruction with several right answers, where no interval can follow whichever a kernel chose."""
+    for number, instruction in enumerate(code.instructions):
+        op = find_op(instruction.op)
+        if (op.judge or op.unchecked_values) and not is_covered(op.name, instruction.arguments):
+            return label(number, op.name)
+    return None
 
 
 @equivalence
@@ -153,8 +157,18 @@ def chain_call(name: str, code: Code, arrays: Mapping[str, Array], returns_one: 
     params = dict.fromkeys(arrays, Param(type="tensor", dtypes=list(DTYPES)))
     op = chain_op(name, params, lambda _: code, returns_one)
     call = Call(op, op.name, written=dict(arrays), args=dict(arrays), chosen=frozenset(arrays))
+    op.templates, op.cases.dtypes = [{slot: list(x.shape) for slot, x in arrays.items()}], list(DTYPES)
     call.outputs = traced_outputs(call)
     call.output_names = ["y"] if returns_one else [f"y[{position}]" for position in range(len(call.outputs))]
     call.dtype = dtype_of(call.outputs[0].dtype)
     chain_runs(call)
     return call
+
+
+def sole_call(code: Code, arrays: Mapping[str, Array]) -> Call | None:
+    """Of a program that is one op with several right answers. On its own, that op's judge can tell them all."""
+    first = code.instructions[0]
+    if len(code.instructions) > 1 or first.outputs != code.output_slots or not find_op(first.op).judge:
+        return None
+    call = bind(first.op, first.given(code.start(arrays)))
+    return None if call.targets else call

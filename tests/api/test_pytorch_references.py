@@ -165,7 +165,7 @@ def test_a_kernel_may_make_a_cast_or_skip_it(dtype):
 def test_functions_over_opgold_tensors_take_torch_tensors():
     x = normal(4, 8)
     assert_judged(lambda g, u: g.silu() * u, F.silu(x) * x, x, x)
-    assert_judged(lambda x: x.linear(TABLE[None]) if x.dtype == "f32" else x, x @ TABLE[:, None], x)
+    assert_judged(lambda x: x.mv(TABLE) if x.dtype == "f32" else x, x @ TABLE, x)
     assert_judged(both_kinds, F.silu(x).tanh().sum(0).softmax(-1) + 1 + F.rms_norm(x, [8]), x)
 
 
@@ -179,6 +179,18 @@ def test_a_pytorch_function_takes_arrays_and_shapes():
     assert not opgold.check({"gelu": F.silu, "ARRAYS": "torch"}, [F.gelu], ["f32"], **options).ok
     case = opgold.cases(rms_norm, ["bf16"], shapes=[[4, 8], [8]], depth="quick", arrays="torch")[0]
     case.assert_conforms(rms_norm(*case.args))
+
+
+def test_a_choice_inside_a_chain_is_followed_or_left_unjudged():
+    x, rows = torch.tensor([1.0, 5, 5, 2]), torch.tensor([0, 0])
+    for chosen in (1, 2):
+        opgold.assert_conforms(lambda x: torch.topk(x, 1), (x[1:2].clone(), torch.tensor([chosen])), x)
+        with pytest.raises(opgold.UnjudgedError):
+            opgold.assert_conforms(lambda x: x.exp().topk(1).indices, torch.tensor([chosen]), x)
+    assert_judged(lambda x: x.exp().topk(3).values, torch.tensor([5.0, 5, 2]).exp(), x)
+    assert_judged(lambda x: x[x.argsort(stable=True)] + x, torch.tensor([2.0, 7, 10, 7]), x)
+    with pytest.raises(opgold.UnjudgedError):
+        opgold.assert_conforms(lambda x: x.scatter(0, rows, x).neg(), -x, x)
 
 
 def swallowing(x):

@@ -25,10 +25,9 @@ def is_free(call: Call, name: str) -> bool:
     return call.op.params[name].data in (None, "normal")
 
 
-def telling(call: Call, pattern: str, tensors: list[Array]) -> Iterator[Array]:
-    """In place of each of these tensors of the call. A special value goes into the first, since it would hide others."""
-    axes = () if call.op.is_composite else mixing_of(call).axes
-    for role, x in enumerate(tensors):
-        own, mixed = "normal" if role and pattern in SPECIAL else pattern, axes if axes and not role else (x.ndim - 1,)
-        mixed = tuple(axis for axis in mixed if 0 <= axis < x.ndim)
+def telling(call: Call, pattern: str, tensors: list[tuple[str, Array]]) -> Iterator[Array]:
+    """In place of each tensor, which comes with its parameter. Special values go only into the first."""
+    axes = mixing_of(call).axes
+    for role, (name, x) in enumerate(tensors):
+        own, mixed = "normal" if role and pattern in SPECIAL else pattern, axes.get(name) or tuple(range(x.ndim))[-1:]
         yield filled(Draws("telling", pattern, role), own, dtype_of(x.dtype), x.shape, role, mixed)

@@ -77,7 +77,7 @@ def test_a_long_chain_is_unjudged_and_points_to_diverge():
 
 def test_a_chain_with_several_right_answers_is_unjudged():
     with pytest.raises(opgold.UnjudgedError, match=r"(?s)instruction 0 \(topk\) has several .*opgold diverge"):
-        opgold.assert_conforms(lambda a: a.topk(1)[1] + 1, np.int64([2]), np.float32([5, 5]))
+        opgold.assert_conforms(lambda a: a.topk(1, sorted=False)[1] + 1, np.int64([2]), np.float32([5, 5]))
 
 
 def test_a_shape_that_rounding_decides_is_unjudged():

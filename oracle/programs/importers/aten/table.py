@@ -1,6 +1,6 @@
 """The table of ATen calls, which the files in calls/ fill.
 
-A translation takes a `Graph`, and then the call's arguments as its schema has them, with symbols for tensors. It returns
+A translation takes a `Graph`, and the call's arguments as its schema has them, with symbols for tensors. It returns
 a symbol or a sequence of them, with None for a result whose contents PyTorch leaves open. If it returns NotImplemented,
 or the table has none, PyTorch's decomposition is used. In-place and `out=` forms need no entry of their own.
 """
@@ -107,7 +107,10 @@ def same(name: str, g: Graph, /, *positional: Any, **keywords: Any) -> Any:
 
 def alike(names: str = "", **renamed: str) -> None:
     """Enter ATen ops that are core ops: under the same name, or under the keyword's."""
-    for name, own in [*zip(names.split(), names.split(), strict=True), *((n, k) for k in renamed for n in renamed[k].split())]:
+    for name, own in [
+        *zip(names.split(), names.split(), strict=True),
+        *((n, k) for k in renamed for n in renamed[k].split()),
+    ]:
         _CALLS[name] = partial(same, own)
 
 

@@ -152,7 +152,10 @@ class Tracer(TorchDispatchMode):
     def declare(self, x: torch.Tensor) -> Symbol:
         """The symbol of a real tensor as it was, which holds a copy of its data."""
         if id(x) not in self.met:
-            unless(x.layout != torch.strided or x.is_nested or x.is_quantized, "it has a sparse, nested or quantized tensor")
+            unless(
+                x.layout != torch.strided or x.is_nested or x.is_quantized,
+                "it has a sparse, nested or quantized tensor",
+            )
             unless(x.is_meta, "it has a tensor on the meta device")
             with _disable_current_modes():
                 symbol = Symbol(tuple(x.shape), dtype_of(x.dtype).dtype, to_numpy(x).copy(order="K"))
@@ -229,7 +232,9 @@ class Tracer(TorchDispatchMode):
     def _write(self, x: torch.Tensor, symbol: Symbol) -> None:
         if symbol.shape != tuple(x.shape):
             unless(not x.numel() and prod(symbol.shape), "it resizes its `out` tensor")
-            raise ShapeError("", "the result", f"has the shape {list(symbol.shape)}, and cannot go into {list(x.shape)}")
+            raise ShapeError(
+                "", "the result", f"has the shape {list(symbol.shape)}, and cannot go into {list(x.shape)}"
+            )
         self.contents(x).write(Graph().typed(symbol, x.dtype))
 
     def _decomposed(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -271,7 +276,9 @@ class Tracer(TorchDispatchMode):
                 return Contents(symbol, _dense(outline))
             first, *settings = symbols
             view = partial(_viewed, func, symbols, first, position)
-            return Viewed(symbol, outline, base, base.read(), view, functional_name(func), tuple(map(symbols.get, settings)))
+            return Viewed(
+                symbol, outline, base, base.read(), view, functional_name(func), tuple(map(symbols.get, settings))
+            )
 
         results = [symbol and self._kind.of(contents_of(i, symbol), device) for i, symbol in enumerate(found)]
         if len(func._schema.returns) > 1:

@@ -86,7 +86,15 @@ def _update(g: Graph, running: Maybe, latest: Symbol, momentum: float) -> None:
 
 @translates("native_batch_norm _native_batch_norm_legit.default")
 def native_batch_norm(
-    g: Graph, x: Symbol, weight: Maybe, bias: Maybe, mean: Maybe, var: Maybe, training: bool, momentum: float, eps: float
+    g: Graph,
+    x: Symbol,
+    weight: Maybe,
+    bias: Maybe,
+    mean: Maybe,
+    var: Maybe,
+    training: bool,
+    momentum: float,
+    eps: float,
 ) -> Any:
     if not training:
         unless(not (mean and var), "it needs running statistics outside training")
@@ -169,7 +177,7 @@ for _n in (1, 2, 3):
 
 
 def _upsample(mode: str, antialias: bool, g: Graph, x: Symbol, sizes: Any, *rest: Any) -> Symbol:
-    """The `vec` overloads have sizes or a list of factors. The others have sizes, and a factor or None for each axis."""
+    """The `vec` overloads have sizes or a list of factors. Others have sizes, and a factor or None for each axis."""
     corners, factors = (False, rest) if mode.startswith("nearest") else (rest[0], rest[1:])
     if sizes is None:
         return g.interpolate(x, None, factors[0], mode, corners, False, antialias)

@@ -94,7 +94,7 @@ def unfold(g: Graph, x: Symbol, dim: int, size: int, step: int) -> Symbol:
 
 
 def written_through(g: Graph, x: Symbol, view: Any, source: Symbol) -> Symbol:
-    """`x` with `source` in the elements that the function `view` picks. Only positions are scattered, which is exact."""
+    """`x` with `source` in the elements that the function `view` picks. Only positions are scattered."""
     size, count = prod(x.shape), prod(source.shape)
     own = g.arange(0, size)
     picked = g.reshape(view(g.reshape(own, x.shape)), [count])
@@ -134,7 +134,9 @@ def index(g: Graph, x: Symbol, indices: list[Symbol | None]) -> Symbol:
 
 
 @translates("index_put _unsafe_index_put _index_put_impl")
-def index_put(g: Graph, x: Symbol, indices: list[Any], values: Symbol, accumulate: bool, _unsafe: bool = False) -> Symbol:
+def index_put(
+    g: Graph, x: Symbol, indices: list[Any], values: Symbol, accumulate: bool, _unsafe: bool = False
+) -> Symbol:
     mask = indices[0] if len(indices) == 1 and dtype_of(indices[0].dtype) == "bool" else None
     if mask and not values.ndim and not accumulate and mask.shape == x.shape[: mask.ndim]:
         return g.masked_fill(x, g.shaped(mask, mask.shape + (1,) * (x.ndim - mask.ndim)), values)

@@ -7,7 +7,9 @@ from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
 from opgold.spec.errors import ShapeError
 
-MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+# Windows has no sysconf. It promises only memory that it has, so a generous limit is safe there.
+KNOWS_MEMORY = hasattr(os, "sysconf")
+MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if KNOWS_MEMORY else 1 << 40
 # What the reference holds for an element: a value, a radius, an interval and a position.
 BYTES_PER_ELEMENT = 48
 

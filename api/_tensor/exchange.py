@@ -179,4 +179,5 @@ class Exchanging(Handle):
         place = places.get(tuple(dl_device or self.__dlpack_device__()))
         if place is None or (copy is False and place != self.device):
             raise BufferError(f"the tensor is on {self.device}, and cannot be shared on the DLPack device {dl_device}")
-        return dlpack.exported(self.copy(place, bool(copy))._view, max_version)
+        is_copy = bool(copy) or place != self.device
+        return dlpack.exported(self.copy(place, is_copy)._view, max_version, is_copy=is_copy)

@@ -82,7 +82,7 @@ def compile_for_host(
         if folder := cache_folder():
             # numba files code under its source's path, line and content. An empty source leaves only the name.
             source = folder / "kernel.py"
-            source.open("a").close()
+            source.open("ab").close()
             function.__code__ = function.__code__.replace(co_filename=str(source), co_firstlineno=1)
             with _checked_cache(function):
                 return decorator(signature, cache=True, **options)(function)

@@ -58,7 +58,8 @@ def _give_way(_: Any) -> Any:
 
     def emit(_: Any, builder: Any, *__: Any) -> Any:
         kind = ir.FunctionType(ir.IntType(32), [])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "sched_yield"), [])
+        name = "SwitchToThread" if "windows" in builder.module.triple else "sched_yield"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
     return types.int32(), emit
 

@@ -58,7 +58,8 @@ class _Team:
 
 
 _team = cache(_Team)
-os.register_at_fork(after_in_child=_team.cache_clear)
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(after_in_child=_team.cache_clear)
 
 
 def perform(launches: Array, shares: int) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.oracle.backends.capsules import host_array
 from opgold.oracle.cases.data.layouts import View
 from opgold.spec.dtypes import Array, DType, dtype_of
 
@@ -23,9 +24,7 @@ def to_numpy(value: Any) -> Array:
         if tensor.is_floating_point():  # torch will not hand bf16 or fp8 to NumPy.
             return tensor.view(getattr(torch, f"int{8 * tensor.itemsize}")).numpy().view(dtype_of(tensor.dtype))
         return tensor.numpy()
-    array = (
-        np.from_dlpack(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else np.asarray(value)
-    )
+    array = host_array(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else np.asarray(value)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
+from opgold.oracle.posix import require_posix
+
 CHUNK = 1 << 16
 MOST_PARTS = 16
 LAST_WORDS = 400
@@ -24,6 +26,7 @@ class Child:
 
     def __init__(self, words: list[str], environment: Mapping[str, str], hidden: Callable[[str], str]) -> None:
         """What it prints goes through `hidden` before it is cut to a length and quoted."""
+        require_posix("an exec: backend needs")
         self._hidden, pipe = hidden, subprocess.PIPE
         self._process = process = subprocess.Popen(
             words, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env={**os.environ, **environment}

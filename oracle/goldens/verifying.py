@@ -6,6 +6,7 @@ from importlib.metadata import version
 from itertools import groupby
 from math import prod
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 
@@ -114,7 +115,9 @@ def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Cal
     for pair, group in groupby(own, pair_of):
         numbers = list(group)
         results.append(result := Result(backend or str(folder), *pair, required=pair[0] in stored.named, plan=plan))
+        start = perf_counter()
         _fill(result, goldens, outputs, numbers)
+        result.seconds = perf_counter() - start
         if result.smallest and not backend:
             result.smallest.replay = ["opgold", "golden", "verify", str(goldens.folder), str(folder)]
         progress(len(numbers) / len(own))

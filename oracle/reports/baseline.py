@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opgold.oracle.atomic import is_same_file
-from opgold.oracle.reports.baselinefile import Entry, locked, read_entries, write_entries
+from opgold.oracle.reports.baselinefile import Entry, read_entries, write_entries
 from opgold.oracle.reports.faults import Failures, as_value, by_kind, fault_of, is_measured, kind_of
+from opgold.oracle.reports.locking import locked
 from opgold.oracle.reports.model import GOLDEN_PLAN, ReportData, Result, fingerprint
 from opgold.oracle.reports.text import printable
 from opgold.spec.errors import UsageError

@@ -1,12 +1,10 @@
 """A baseline's file, read and edited. It is the user's file too, so an edit changes only the values that differ."""
 
-import fcntl
 import io
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
@@ -96,20 +94,6 @@ def read_entries(path: Path) -> list[Entry]:
         return [_cleaned(entry) for entry in file.known or ()]
     except UsageError as error:
         raise UsageError(f"cannot use {path}: {error}") from None
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """One update at a time. The lock is on the folder, since the file is replaced, and a lock file would be litter."""
-    try:
-        folder = os.open(path.resolve().parent, os.O_RDONLY)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)
 
 
 def _node(value: Any) -> Any:

@@ -45,6 +45,8 @@ def _fill(test: Element, report: ReportData, result: Result) -> None:
 def _count(element: Element) -> None:
     for name, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
         element.set(name, str(len(element.findall(f".//{tag}"))))
+    seconds = sum(float(test.attrib["time"]) for test in element.iter("testcase"))
+    element.set("time", f"{seconds:.3f}")
 
 
 def render(report: ReportData) -> str:
@@ -55,13 +57,15 @@ def render(report: ReportData) -> str:
         _add_properties(suite, facts + [row for row in outline.provenance(report) if row[0] in ("baseline", "machine")])
         for result in results:
             name = printable(f"{result.op}[{result.dtype}]")
-            _fill(SubElement(suite, "testcase", classname=heading, name=name), report, result)
+            test = SubElement(suite, "testcase", classname=heading, name=name, time=f"{result.seconds:.3f}")
+            _fill(test, report, result)
     if gaps := outline.gaps(report):
         test = SubElement(
             SubElement(root, "testsuite", name="opgold"),
             "testcase",
             classname="opgold",
             name="shards" if report.missing else "completeness",
+            time="0.000",
         )
         SubElement(test, "error", message="; ".join(gaps))
     for element in (root, *root):

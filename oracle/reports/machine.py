@@ -16,7 +16,7 @@ _PACKAGES = ("numpy", "scipy", "ml_dtypes", "mpmath", "numba", "numba-cuda", "to
 
 def _processor() -> str:
     with suppress(OSError):
-        if match := re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+        if match := re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text("utf-8"), re.MULTILINE):
             return match[1]
     return platform.machine()
 
@@ -24,7 +24,9 @@ def _processor() -> str:
 def _gpus() -> str:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        lines = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout.splitlines()
+        lines = subprocess.run(
+            command, capture_output=True, encoding="utf-8", timeout=10, check=True
+        ).stdout.splitlines()
         return "; ".join(line.replace(", ", ", driver ") for line in dict.fromkeys(lines))
     return ""
 

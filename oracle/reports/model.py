@@ -71,6 +71,8 @@ class Result:
     passing: list[str] = field(default_factory=list)  # The recipes that passed, kept only if others failed.
     accuracy: Figures | None = field(default_factory=Figures)  # None if an older file does not tell.
     unjudged: dict[str, str] = field(default_factory=dict)  # The reason for each such case.
+    # What the backend took to answer, or `golden verify` to judge. JSON leaves it out, and so stays repeatable.
+    seconds: float = field(default=0, compare=False)
 
     def count(self, case: str, verdict: Verdict, outputs: Sequence[Output], *, has_several_answers: bool) -> None:
         """Add a case to the counts and to the figures of accuracy."""

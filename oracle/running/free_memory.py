@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from opgold.spec.errors import UsageError
-from opgold.spec.memory import MEMORY_BYTES
+from opgold.spec.memory import KNOWS_MEMORY, MEMORY_BYTES
 
 MEMORY_VARIABLE = "OPGOLD_HUGE_GB"
 
@@ -23,23 +23,25 @@ def allowed_bytes() -> float:
 
 def _from_proc(file: str, key: str) -> int | None:
     with suppress(OSError):
-        if found := re.search(rf"{key}:\s*([0-9]+) kB", Path("/proc", file).read_text()):
+        if found := re.search(rf"{key}:\s*([0-9]+) kB", Path("/proc", file).read_text("utf-8")):
             return int(found[1]) << 10
     return None
 
 
 def free_bytes() -> int:
-    """Only Linux says. Elsewhere, half of the memory is taken to be free."""
+    """Only Linux says. Elsewhere, half of the memory is taken to be free, or 4 GB if its size is unknown."""
+    if not KNOWS_MEMORY:
+        return int(min(allowed_bytes(), MEMORY_BYTES) if os.environ.get(MEMORY_VARIABLE) else 4e9)
     limit = MEMORY_BYTES
     with suppress(OSError, ValueError):  # A container may have less.
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text("utf-8"))
     return int(min(_from_proc("meminfo", "MemAvailable") or MEMORY_BYTES // 2, limit, allowed_bytes()))
 
 
 @contextmanager
 def within_free_memory() -> Iterator[None]:
     """Linux grants more memory than it has, and then kills a process. Under a limit, the allocation fails instead."""
-    if sys.platform != "linux":
+    if sys.platform != "linux" or not KNOWS_MEMORY:
         yield
         return
     import resource

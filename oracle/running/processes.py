@@ -21,6 +21,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, TypeVar
 
+from opgold.oracle.posix import require_posix
+
 NEXT, DONE, ERROR, SILENCE = "next", "done", "error", "silence"
 
 Item = TypeVar("Item")
@@ -33,6 +35,7 @@ class Process:
 
     def __init__(self, job: Job[Any], *, folder: str | None = None, is_quiet: bool = False) -> None:
         """What a quiet process prints is not shown, except for its last line if it dies."""
+        require_posix("a backend that is given by name or path runs in worker processes, which need")
         self.connection, theirs = Pipe()
         with theirs:
             self._child = subprocess.Popen(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import takewhile
+from time import perf_counter
 from typing import NamedTuple
 
 from opgold.oracle.backends.functions import similar_function
@@ -85,7 +86,10 @@ def _build(recipes: Iterable[Recipe], settings: Settings) -> Iterator[Trial]:
 
 def _run(host: Host, tally: Tally, trials: list[Trial], repeat: int) -> Answers:
     tally.traits = host.traits()
-    return ask(host, list(filter(tally.takes, trials)), repeat)
+    taken, start = list(filter(tally.takes, trials)), perf_counter()
+    answers = ask(host, taken, repeat)
+    tally.result.seconds += perf_counter() - start
+    return answers
 
 
 def _send(hosts: list[HostQueue], pairs: Iterable[Pair], settings: Settings) -> Iterator[_Sent | _AllSent]:

@@ -1,3 +1,5 @@
+import ctypes
+import struct
 import subprocess
 import sys
 
@@ -55,6 +57,37 @@ def test_torch_tensors_and_dlpack_objects_go_wherever_arrays_do():
     opgold.assert_conforms("softmax", x.softmax(-1), x)
     opgold.assert_conforms("transpose", x.T, x, 0, 1)
     assert opgold.evaluate("sum", Foreign()) == 6
+
+
+class OnlyDLPack:
+    def __init__(self, tensor, device=(1, 0)):
+        self.__dlpack__, self.__dlpack_device__ = tensor.__dlpack__, lambda: device
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2])
+def test_narrow_floats_arrive_through_dlpack_alone(dtype):
+    x = torch.tensor([[1.5, -2], [0.25, 3]]).to(dtype).T
+    assert opgold.evaluate("cast", OnlyDLPack(x), "f32").tolist() == [[1.5, 0.25], [-2, 3]]
+    opgold.assert_conforms("cast", OnlyDLPack(x), x.float(), str(dtype).removeprefix("torch."))
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+def test_a_dlpack_tensor_on_another_device_is_copied_or_refused():
+    assert opgold.evaluate("sum", OnlyDLPack(torch.ones(3), (10, 0))) == 3
+    older = OnlyDLPack(torch.ones(3), (10, 0))
+    older.__dlpack__ = lambda: None
+    with pytest.raises(opgold.OpError, match="offers no copy on the host"):
+        opgold.evaluate("sum", older)
+    with pytest.raises(opgold.OpError, match="cannot be read as a tensor"):
+        opgold.evaluate("sum", OnlyDLPack(torch.empty(3, dtype=torch.complex32)))
+
+
+@pytest.mark.parametrize(("copy", "flags"), [(None, 0), (False, 0), (True, 2)])
+def test_a_dlpack_copy_says_that_it_is_one(copy, flags):
+    capsule = opgold.Tensor(X.copy()).__dlpack__(max_version=(1, 0), copy=copy)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    assert struct.unpack("IIPPQ", ctypes.string_at(address, 32))[-1] == flags
 
 
 def test_check_in_workers_and_in_this_process_agree():

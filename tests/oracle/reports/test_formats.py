@@ -31,6 +31,10 @@ def test_junit_has_a_test_for_each_result():
     outcomes = {test.get("name"): [e.tag for e in test if e.tag not in always] for test in root.iter("testcase")}
     assert outcomes == {"exp[f32]": [], "log[f32]": ["failure"], "tanh[f32]": ["skipped"], "completeness": ["error"]}
     assert [root.get(name) for name in ("tests", "failures", "skipped", "errors")] == ["4", "1", "1", "1"]
+    assert all(result.seconds > 0 for result in report.results)
+    report.results[0].seconds, report.results[1].seconds, report.results[2].seconds = 1.5, 0.25, 0
+    times = [each.get("time") for each in ElementTree.fromstring(junit.render(report)).iter() if "test" in each.tag]
+    assert times == ["1.750", "1.750", "1.500", "0.250", "0.000", "0.000", "0.000"]
     report.require_all = True
     assert ElementTree.fromstring(junit.render(report)).get("failures") == "2"
 

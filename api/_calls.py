@@ -11,7 +11,7 @@ import numpy as np
 from opgold._overlap import overlapped_input
 from opgold._repeats import Repeat
 from opgold.oracle.backends.arrays import is_array, to_numpy
-from opgold.oracle.backends.invoking import in_library, invoke, outputs_of
+from opgold.oracle.backends.invoking import gradients_of, in_library, invoke, outputs_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
 from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, assembled, expected, with_true_values
@@ -60,7 +60,9 @@ def _as_argument(param: Param, value: Any) -> Any:
     if value is None or not param.takes_tensors:
         return value
     if param.type == "tensors":
-        return [to_numpy(item) for item in value] if isinstance(value, list | tuple) else value
+        if isinstance(value, list | tuple):
+            return [to_numpy(item) for item in value]
+        return to_numpy(value) if is_array(value) else value
     if param.type == "index":
         entries = value if isinstance(value, list | tuple) else [value]
         return [to_numpy(entry) if is_array(entry) or isinstance(entry, list) else entry for entry in entries]
@@ -143,6 +145,8 @@ def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", on_devi
 
 def _is_nested_list(call: Call, got: Any) -> bool:
     """Whether a list holds the elements of one output, and not several outputs."""
+    if call.forward and isinstance(got, list) and any(each is None or is_array(each) for each in got):
+        return False
     return isinstance(got, list) and len(call.outputs) == 1 and not call.returns_list
 
 
@@ -156,7 +160,8 @@ def results_in(call: Call, got: Any) -> list[Any]:
 
 def _assert(call: Call, profiles: Profiles, got: Any, pieces: Iterable[Piece] | None = None) -> Conformance:
     __tracebackhide__ = True
-    return assert_verdict(call, profiles, outputs_of(results_in(call, got)), pieces)
+    results = results_in(call, got)
+    return assert_verdict(call, profiles, gradients_of(call, results) if call.forward else outputs_of(results), pieces)
 
 
 def assert_verdict(

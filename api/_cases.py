@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from opgold._calls import Conformance, OpLike, ProfileLike, assert_verdict
-from opgold._checks import listed, selection_of, settings_of
+from opgold._checks import listed, selection_of, settings_of, with_backward
 from opgold.oracle.backends.arrays import Memory
 from opgold.oracle.backends.functions import require_arrays
 from opgold.oracle.backends.invoking import delivered
+from opgold.oracle.backends.saving import with_saved
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.claims.reading import Supports, load_claims
@@ -23,6 +24,7 @@ from opgold.oracle.running.answer import call_on, memories_of, observed
 from opgold.oracle.running.trial import Trial
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError
+from opgold.spec.gradients.signature import saved_names
 from opgold.spec.registry import named
 
 
@@ -65,6 +67,12 @@ class Case:
         spelled = {*call.chosen, *claimed, *unobvious} - set(self._leading())
         return {name: value for name, value in call.written.items() if name in spelled and value is not None}
 
+    @property
+    def saved(self) -> dict[str, Any]:
+        """For a backward op, what the forward pass would have saved, such as `saved_y`."""
+        call = with_saved(self._made[2], None, self._arrays)
+        return {name: call[name] for name in saved_names(call.op)}
+
     def assert_conforms(self, got: Any = None, *, profile: ProfileLike | None = None) -> Conformance:
         """It also fails if the kernel changed an input, or wrote in the gaps of one."""
         __tracebackhide__ = True
@@ -92,6 +100,7 @@ def cases(
     dtypes: Sequence[Any] | None = None,
     *,
     shapes: Sequence[Any] | Mapping[str, Any] | None = None,
+    grad: bool = False,
     supports: Supports | None = None,
     arrays: str = "numpy",
     cases: Listing | None = None,
@@ -112,6 +121,7 @@ def cases(
 
         _, names = with_functions("reference", ops, shapes)
     scope, found = Scope(load_claims(supports, ops, names), None if cases is None else load_listed(cases)), []
+    names = with_backward(names, named=True) if grad else names
     pairs = scope.narrowed(selection_of(names, listed(dtypes)))
     for name, dtype in pairs:
         claim = scope.claim(name)

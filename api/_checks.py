@@ -14,7 +14,7 @@ from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike
 from opgold.oracle.cases.claims.reading import Supports, load_claims
 from opgold.oracle.cases.listed import Listing, load_listed
-from opgold.oracle.cases.plan.planner import checked_dtypes
+from opgold.oracle.cases.plan.planner import checked_dtypes, typical_call
 from opgold.oracle.cases.plan.stage import DEPTHS
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.cases.shards import shard_of
@@ -27,11 +27,37 @@ from opgold.oracle.running.runner import run_checks
 from opgold.oracle.running.settings import Settings
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
-from opgold.spec.registry import all_names
+from opgold.spec.gradients.signature import SUFFIX
+from opgold.spec.gradients.table import NOT_WRITTEN
+from opgold.spec.interpreter import ops_called
+from opgold.spec.registry import all_names, find_op, why_no_backward
 
 DEFAULT_TIMEOUT = 60.0
 MOST_TIMEOUT = 86_400
 MOST_REPEATS = 1000
+
+
+def why_unchecked_backward(name: str) -> str | None:
+    """As `why_no_backward`. For a dialect's op that also depends on the core ops that it maps onto."""
+    if (reason := why_no_backward(name)) or not find_op(name).dialect:
+        return reason
+    try:
+        return None if ops_called(typical_call(name + SUFFIX)) else "it has no floating-point result"
+    except StopIteration:
+        return "it gives no floating-point tensor"
+    except UsageError as error:
+        return str(error)
+
+
+def with_backward(names: Iterable[str], *, named: bool) -> list[str]:
+    """Each name, followed by its backward op's if it has one. A rule that a `named` op lacks is an error."""
+    found = []
+    for name in names:
+        reason = why_unchecked_backward(name)
+        if named and reason and reason.endswith(NOT_WRITTEN):
+            raise UsageError(f"cannot check the gradients of {name}: {reason}")
+        found += [name] if reason else [name, name + SUFFIX]
+    return found
 
 
 def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tuple[str, str]]:
@@ -107,6 +133,7 @@ def check(
     dtypes: Sequence[Any] | None = None,
     *,
     shapes: Sequence[Any] | Mapping[str, Any] | None = None,
+    grad: bool = False,
     profile: ProfileLike = "standard",
     depth: str = "standard",
     seed: int | str = 0,
@@ -125,7 +152,7 @@ def check(
 
     A name or path runs in worker processes. A module or a dict of functions runs in this process, where `jobs` and
     `timeout` cannot apply; a dict is checked on the ops that it names. An op may be a function over opgold.Tensor,
-    whose tensors have `shapes`; the backend may then be the kernel itself.
+    whose tensors have `shapes`; the backend may then be the kernel itself. `grad` adds each op's backward op.
     """
     settings = settings_of(profile, depth, seed, jobs, timeout, shard, repeat=repeat)
     settings.huge = huge
@@ -139,6 +166,7 @@ def check(
 
         tested, names = with_functions(backend, names, shapes)
     settings.scope = scope_of(supports, cases, chosen, names)
+    names = with_backward(names, named=ops is not None) if grad else names
     settings.named = frozenset(names if ops is not None or isinstance(backend, Mapping) else ())
     report = run_checks([tested], selection_of(names, listed(dtypes)), settings)
     report.require_all, report.inputs = require_all, inputs + files_among(baseline)

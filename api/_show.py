@@ -3,7 +3,9 @@
 import json
 from typing import Any
 
+from opgold._checks import why_unchecked_backward
 from opgold.oracle.backends.loading import implementers
+from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.registry import find_op
 from opgold.spec.rules.table import parts
 from opgold.spec.schema import Op, Output, Param, Rule
@@ -88,9 +90,17 @@ def indented(sections: dict[str, list[str]]) -> list[str]:
     return [line for title, own in sections.items() if own for line in ("", title, *(f"  {each}" for each in own))]
 
 
+def gradient_lines(name: str) -> list[str]:
+    if reason := why_unchecked_backward(name):
+        return [f"none: {reason}"]
+    backward = find_op(name + SUFFIX)
+    return [signature(backward), backward.formula]
+
+
 def entry_text(name: str) -> str:
     op = find_op(name)
     more = {"Assumes": op.assumes, "Other names": other_names(op), "Other spellings": _other_spellings(op)}
+    more["Gradient"] = [] if op.forward else gradient_lines(op.name)
     more["Backends"] = [" ".join(implementers(name))]
     head = [f"{signature(op)}  [{op.family}]", f"  {op.summary}", f"  {op.formula}"]
     return "\n".join([*head, *indented(details(op) | more)])

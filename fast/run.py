@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -15,6 +16,8 @@ from opgold.fast.core.tensor import Tensor
 from opgold.spec.call import UNKNOWN, Call, Meta
 from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.gradients.mapping import ON_DEVICE
+from opgold.spec.gradients.signature import wanted_among
 from opgold.spec.interpreter import interpret
 from opgold.spec.schema import Op
 
@@ -62,14 +65,26 @@ def results_on(device: Device, call: Call) -> list[Tensor]:
     def read(value: Value) -> Array:
         return device.download(value.held) if value.data is None else value.data
 
-    if call.op.is_composite:
-        return [y.held if y.data is None else device.upload(y.data) for y in interpret(call, step, read)]
+    def by_mapping(composite: Call) -> list[Tensor]:
+        return [y.held if y.data is None else device.upload(y.data) for y in interpret(composite, step, read)]
+
+    if call.op.forward:
+        tuned = _by_kernel(device, call) if kernel_for(call.op) else None
+        return by_mapping(replace(call, placement={ON_DEVICE: True})) if tuned is None else tuned
+    return by_mapping(call) if call.op.is_composite else _by_kernel(device, call) or []
+
+
+def _by_kernel(device: Device, call: Call) -> list[Tensor] | None:
+    """A backward op's kernel may return NotImplemented, and so leave a call to the op's rule."""
     kernel = kernel_for(call.op)
     if kernel is None:
         raise NotImplementedError(f"{call.op.name} has no kernel")
     function, names = kernel
     params = call.op.params
     results = function(device, *(call if n == "call" else uploaded(device, call, params[n], call[n]) for n in names))
+    if results is NotImplemented:
+        return None
+    results = wanted_among(call, results) if call.op.forward else results
     tensors = [y for y in results if y is not None] if isinstance(results, list) else [results]
     return [_shaped(device, y, output) for y, output in zip(tensors, call.outputs, strict=True)]
 

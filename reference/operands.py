@@ -19,6 +19,9 @@ from opgold.spec.composite import Value
 from opgold.spec.dtypes import BF16, F16, F32, F64, Array, DType, Kind, dtype_of
 from opgold.spec.schema import Param
 
+# These ops pass on a comparison that could go either way.
+_TAKE_OPEN_MASKS = ("logical_and", "logical_or", "logical_not", "either", "or_nan", "or_formula", "one_at_least")
+
 
 class UndecidedError(Exception):
     """An integer between two ops may have more than one value, and an integer ball cannot say so."""
@@ -130,6 +133,8 @@ def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:
     held = value.held if isinstance(value, Value) else value
     if isinstance(held, Truth) and call.op.name == "where" and call.dtype.inexact and not param.promoted:
         return held  # It can allow both outcomes of a close comparison.
+    if isinstance(held, Truth) and call.op.name in _TAKE_OPEN_MASKS and not dtype.inexact:
+        return held
     if isinstance(held, Truth) and call.op.name == "cast" and not model.ideal:
         return held
     if isinstance(held, Truth) and dtype.kind is Kind.FLOAT:

@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,20 +31,39 @@ def _function(family: str, name: str) -> tuple[Callable[..., Any], list[str]]:
     return function, list(inspect.signature(function).parameters)
 
 
+class OnBalls(NamedTuple):
+    """Runs the core calls of a composite."""
+
+    profile: Profile | None
+    numbers: Numbers
+    in_chain: bool
+
+    def __call__(self, call: Call) -> list[Value]:
+        pairs = zip(balls_of(call, self.profile, self.numbers, in_chain=self.in_chain), call.outputs, strict=True)
+        return [Value(ball.shape, output.dtype, ball) for ball, output in pairs]
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """Runs with the same key may share their balls."""
+        return repr(self.profile), type(self.numbers), self.numbers.unit
+
+
+def _as_gradient(ball: Ball) -> Ball:
+    """Kernels add gradients to zeros and mask them, so even a copy may be flushed or lose a zero's sign."""
+    return replace(ball, signed_zero=False, untouched=False) if isinstance(ball, Real) else ball
+
+
 def balls_of(call: Call, profile: Profile | None, numbers: Numbers, *, in_chain: bool = False) -> list[Ball]:
     model, params = Model(numbers, call.dtype, profile), call.op.params
-    is_chained = in_chain or isinstance(call.op, MadeOp)
-
-    def step(inner: Call) -> list[Value]:
-        pairs = zip(balls_of(inner, profile, numbers, in_chain=is_chained), inner.outputs, strict=True)
-        return [Value(ball.shape, output.dtype, ball) for ball, output in pairs]
+    is_chained = in_chain or isinstance(call.op.forward or call.op, MadeOp)
 
     def read(value: Value) -> Array:
         return value.held.interval(dtype_of(value.dtype)).value if value.data is None else value.data
 
     if call.op.is_composite:
-        values = interpret(call, step, read)
-        return [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
+        values = interpret(call, OnBalls(profile, numbers, is_chained), read)
+        balls = [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
+        return list(map(_as_gradient, balls)) if call.op.forward else balls
     function, names = _function(call.op.family, call.op.name)
     context = {"call": call, "model": model}
     given = {n: as_operand(model, call, params[n], call[n]) if n in params else context[n] for n in names}

@@ -1,6 +1,7 @@
 """Bind arguments to an op's parameters, check them, and infer the outputs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -12,6 +13,9 @@ from opgold.spec.call import Call, Meta, describe, is_tensor, map_tensors
 from opgold.spec.composite import Value, expand
 from opgold.spec.dtypes import Kind, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, unknown
+from opgold.spec.gradients.checking import check_backward, check_saved
+from opgold.spec.gradients.mapping import SAVING
+from opgold.spec.gradients.signature import GRAD, SAVED, SUFFIX, forward_arguments, saved_names, wanted_inputs
 from opgold.spec.memory import require_memory
 from opgold.spec.quantization import unbundled
 from opgold.spec.registry import find_op
@@ -133,6 +137,31 @@ def _outputs_by_mapping(call: Call) -> None:
         _add_output(call, name, output)
 
 
+def forward_call(call: Call) -> Call:
+    """Of a backward call, on the same tensors."""
+    return infer_within(call, call.name.removesuffix(SUFFIX), (), forward_arguments(call))
+
+
+def saving_call(call: Call, name: str) -> Call:
+    """The call that gives one of a backward call's saved tensors, such as `saved_y`."""
+    own = replace(call, placement={SAVING: name.removeprefix(SAVED)}, output_names=[name])
+    return replace(own, outputs=traced_outputs(own))
+
+
+def _outputs_by_forward(call: Call) -> None:
+    forward = call.forward = forward_call(map_tensors(call, lambda tensor: Meta(tensor.shape, tensor.dtype)))
+    call.dtype = forward.dtype
+    for key in forward.args.keys() - dict(forward.tensors()).keys():
+        call.args[key], call.written[key] = forward.args[key], forward.written[key]
+    check_backward(call, forward)
+    for each in wanted_inputs(call):
+        _add_output(call, each.label, Meta(each.tensor.shape, each.tensor.dtype))
+    given = (name for name in saved_names(call.op) if call[name] is not None)
+    call.saved = {name.removeprefix(SAVED): saving_call(call, name).outputs[0] for name in given}
+    for name, wanted in call.saved.items():
+        check_saved(call, name, wanted)
+
+
 def _constrain(call: Call) -> None:
     for constraint in call.op.constraints:
         rules.CONSTRAINTS.apply(constraint, call)
@@ -160,13 +189,16 @@ def with_defaults(name: str, given: Mapping[str, Any]) -> Call:
     )
     call = Call(op, name, written=args, args=dict(args), chosen=chosen)
     for key, param in op.params.items():
-        if param.derive and args[key] is None:
+        if param.derive and args[key] is None and not op.forward:
             call.args[key] = call.written[key] = rules.DEFAULTS.apply(param.derive, call)
     return call
 
 
 def _infer(name: str, given: Mapping[str, Any]) -> Call:
     call = with_defaults(name, given)
+    if call.op.forward:
+        _outputs_by_forward(call)
+        return call
     for key, param in call.op.params.items():
         if param.of and call[key] is not None:
             _count_axes_from_front(call, key, param)
@@ -206,6 +238,8 @@ def _as_list(op: str, name: str, param: Param, value: Any) -> Any:
     """Tensors in a tuple would be remembered by their text."""
     if param.type == "index":
         return checked(op, name, param, value)
+    if name == GRAD and param.type == "tensors" and is_tensor(value):
+        return [value]
     return list(value) if param.type == "tensors" and type(value) is tuple else value
 
 
@@ -233,6 +267,7 @@ def bind(name: str, given: Mapping[str, Any]) -> Call:
 
 
 def check_data(call: Call) -> None:
+    call = forward_call(call) if call.op.forward else call
     for key, index in call.tensors():
         if call.op.params[key].indexes and index.size:
             least, limit = index_range(call, key)

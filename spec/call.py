@@ -53,13 +53,16 @@ class Call:
     targets: dict[int, str] = field(default_factory=dict)  # The outputs that are written into a parameter's tensor.
     # For a part of a larger call: what depends on where in that it lies. Its `written` stays that of the whole.
     placement: Mapping[str, Any] = field(default_factory=dict)
+    # For a backward call: the whole forward call without its data, and the right form of each saved tensor it has.
+    forward: "Call | None" = None
+    saved: Mapping[str, Meta] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         return self.args[name]
 
     def on(self, tensors: dict[str, Any]) -> "Call":
         """The same call, on other tensors of the same shapes and dtypes."""
-        inferred = self.dtype, self.outputs, self.output_names, self.targets, self.placement
+        inferred = self.dtype, self.outputs, self.output_names, self.targets, self.placement, self.forward, self.saved
         return Call(self.op, self.name, self.written | tensors, self.args | tensors, self.chosen, *inferred)
 
     def resolve(self, name: str, value: Any) -> None:

@@ -33,6 +33,10 @@ class Value:
         return self.held if isinstance(self.held, np.ndarray) else None
 
 
+def as_value(tensor: Any) -> Value:
+    return tensor if isinstance(tensor, Value) else Value(tensor.shape, tensor.dtype, tensor)
+
+
 # Runs a core call whose tensors are values.
 Step = Callable[[Call], Sequence[Value]]
 # Gives a value's elements, for a mapping whose shapes depend on them. It gives None while shapes are inferred.
@@ -63,15 +67,30 @@ class Core:
     """Every core op as a method, which returns a value, or a list for an op with several outputs."""
 
     def __init__(self, call: Call, bind: Bind, step: Step, read: Read) -> None:
-        self.call, self._bind, self._step, self.read = call, bind, step, read
+        self.call, self.bind, self.step, self.read = call, bind, step, read
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         return partial(self._apply, name)
 
     def _apply(self, name: str, /, *positional: Any, **keywords: Any) -> Any:
-        inner = self._bind(self.call, name, positional, keywords)
-        values = list(self._step(inner))
+        inner = self.bind(self.call, name, positional, keywords)
+        values = list(self.step(inner))
         return values[0] if len(values) == 1 and not inner.returns_list else values
+
+
+class BackwardOp(Op, kw_only=True):
+    """The vector-Jacobian product of another op."""
+
+    of: Op
+    mapping: Callable[[Core], list[Value]]
+
+    @property
+    def is_composite(self) -> bool:
+        return True
+
+    @property
+    def forward(self) -> Op:
+        return self.of
 
 
 @cache
@@ -82,16 +101,14 @@ def _mapping(dialect: str, name: str) -> tuple[Callable[..., Any], list[str]]:
 
 def expand(call: Call, bind: Bind, step: Step, read: Read) -> list[Value]:
     """Run a composite's mapping. Binding a composite runs it too, so the binder is given and not imported."""
-
-    def wrapped(tensor: Any) -> Value:
-        return tensor if isinstance(tensor, Value) else Value(tensor.shape, tensor.dtype, tensor)
-
-    call = map_tensors(call, wrapped)
+    call = map_tensors(call, as_value)
     if "body" in call.placement:
         return call.placement["body"](call, step)
     if isinstance(call.op, MadeOp):
         return call.op.body(call, step)
     core = Core(call, bind, step, read)
+    if isinstance(call.op, BackwardOp):
+        return call.op.mapping(core)
     if call.op.maps:
         name, arguments = parts(call.op.maps)
         result = getattr(core, name)(*(call.args.get(word, word) for word in arguments))

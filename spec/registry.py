@@ -13,6 +13,9 @@ import msgspec
 from opgold.spec import rules
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UnknownOpError, UsageError, unknown
+from opgold.spec.gradients.entry import backward_entry
+from opgold.spec.gradients.signature import SUFFIX
+from opgold.spec.gradients.table import why_no_gradient
 from opgold.spec.inheritance import Entry, completed
 from opgold.spec.rules.table import Rules, parts
 from opgold.spec.schema import ONLY_IN, Op, Param, Rule
@@ -164,11 +167,13 @@ def _declared() -> dict[str, str]:
 
 # Ops that are made at run time. They can be found by name, but are in no family. The latest of a name has it.
 MADE: dict[str, Op] = {}
+_MADE_BACKWARD: dict[str, Op] = {}
 
 
 @contextmanager
 def named(op: Op) -> Iterator[None]:
     """Within this block, an op that was made at run time goes by its name."""
+    op = op.forward or op
     latest = {op.name: MADE[op.name]} if op.name in MADE else {}
     if op.family == "fused":
         MADE[op.name] = op
@@ -180,13 +185,46 @@ def named(op: Op) -> Iterator[None]:
 
 
 def find_op(name: str) -> Op:
+    if name not in MADE and name.endswith(SUFFIX) and (forward := MADE.get(name.removesuffix(SUFFIX))):
+        if name not in _MADE_BACKWARD or _MADE_BACKWARD[name].forward is not forward:
+            _MADE_BACKWARD[name] = backward_entry(forward)
+        return _MADE_BACKWARD[name]
     return MADE.get(name) or _listed_op(name)
+
+
+@cache
+def _choices() -> dict[str, Op]:
+    return load_family(ROOT / "gradients" / "choices.yaml")
+
+
+@cache
+def _backward_of(name: str) -> Op:
+    return backward_entry(_listed_op(name))
+
+
+def why_no_backward(name: str) -> str | None:
+    """None for a name that has a backward op."""
+    op = find_op(name)
+    return f"it works in place; {op.name} does not" if name == op.in_place != op.name else why_no_gradient(op)
+
+
+def _unlisted_op(name: str) -> Op | None:
+    """A backward op, or a step of a gradient rule."""
+    if not name.endswith(SUFFIX):
+        return _choices().get(name)
+    try:
+        forward = _listed_op(stem := name.removesuffix(SUFFIX))
+    except UnknownOpError:
+        return None
+    if reason := why_no_backward(stem):
+        raise UnknownOpError(name, "name", f"is no op, since {stem} has no gradient: {reason}")
+    return _backward_of(forward.name)
 
 
 @cache
 def _listed_op(name: str) -> Op:
     dialect = name.partition(".")[0]
     family = dialect if dialect in dialects() else _declared().get(name)
-    if (op := (names_in(family) if family else {}).get(name) or all_names().get(name)) is None:
+    if (op := (names_in(family) if family else {}).get(name) or _unlisted_op(name) or all_names().get(name)) is None:
         raise UnknownOpError(name, "name", unknown("op", name, all_names()))
     return op

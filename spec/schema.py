@@ -101,6 +101,11 @@ class Op(Strict):
         """Whether it is made of core ops, from which its outputs, intervals and kernels follow."""
         return self.dialect is not None
 
+    @property
+    def forward(self) -> "Op | None":
+        """For a backward op, the one that it is derived from."""
+        return None
+
 
 class Vocabulary(Strict):
     sets: dict[str, list[str]]

@@ -66,6 +66,7 @@ BY_OP = {
     "diagonal": {"axis1": "dim1", "axis2": "dim2"},
     "rfft": {"n": "n_fft"},
 }
+_INCOMING = ("grad_output", "grad_out")
 _ONE_AXIS = ("dim", "axis")
 _AXIS_WORDS = (*_ONE_AXIS, "dims", "axes")
 # Where opgold has a list, these are a plain number if they can be.
@@ -90,6 +91,8 @@ def _spellings(name: str) -> dict[str, str]:
 
 def spellings(op: Op) -> Mapping[str, str]:
     """Each other name, with the parameter that it stands for."""
+    if op.forward:
+        return {**spellings(op.forward), **dict.fromkeys(_INCOMING, "grad")}
     return {} if isinstance(op, MadeOp) else _spellings(op.name)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from opgold._checks import selection_of
+from opgold._checks import selection_of, with_backward
 from opgold.spec import registry
 from opgold.spec.errors import UsageError, unknown
 
@@ -39,6 +39,7 @@ Supports = Annotated[Path | None, _file("--supports", "Draw cases inside these c
 Cases = Annotated[Path | None, _file("--cases", "Use these shapes in place of the built-in ones.", "Cases")]
 Repeat = Annotated[int, typer.Option("--repeat", metavar="N", help="Run each case N times, refilling its buffers.")]
 Huge = Annotated[bool, typer.Option("--huge", help="Also run cases past 2^31 elements and 65,535 blocks.")]
+Grad = Annotated[bool, typer.Option("--grad", help="Add the backward op of each chosen op.")]
 RequireAll = Annotated[bool, typer.Option("--require-all", help="Fail if any case is unsupported.")]
 
 Json = Annotated[Path | None, _file("--json", "Write the results as JSON.", "Reports")]
@@ -71,14 +72,16 @@ def _chosen_names(words: list[str]) -> list[str]:
     return [name for name, op in registry.all_names().items() if scope == "all" or op.family in names]
 
 
-def selected(words: list[str], dtypes: list[str] | None) -> list[tuple[str, str]]:
-    """The (op, dtype) pairs that `Words` and `DTypes` choose."""
-    return selection_of(_chosen_names(words), dtypes)
+def selected(words: list[str], dtypes: list[str] | None, grad: bool) -> list[tuple[str, str]]:
+    """The (op, dtype) pairs that `Words`, `DTypes` and `Grad` choose."""
+    names = _chosen_names(words)
+    return selection_of(with_backward(names, named=words[0] == "op") if grad else names, dtypes)
 
 
-def named(words: list[str]) -> frozenset[str]:
+def named(words: list[str], grad: bool) -> frozenset[str]:
     """The ops that `Words` name one by one."""
-    return frozenset(words[1:] if words[0] == "op" else ())
+    names = words[1:] if words[0] == "op" else []
+    return frozenset(with_backward(names, named=True) if grad else names)
 
 
 def scheduler_of(address: str | None, jobs: int | None) -> str | None:

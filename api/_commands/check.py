@@ -17,6 +17,7 @@ def check(
     words: options.Words,
     backends: options.Backends = None,
     dtypes: options.DTypes = None,
+    grad: options.Grad = False,
     profile: options.Profile = "standard",
     depth: options.Depth = "standard",
     seed: options.Seed = "0",
@@ -41,11 +42,11 @@ def check(
     ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, inputs)
 
     def run() -> Report:
-        selection = options.selected(words, dtypes)
+        selection = options.selected(words, dtypes, grad)
         settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
         settings.scheduler = options.scheduler_of(scheduler, jobs)
         settings.huge = huge
-        settings.named = options.named(words) if backends else frozenset()
+        settings.named = options.named(words, grad) if backends else frozenset()
         with closing(ProgressBar()) as bar:
             settings.notify, settings.progress = say, bar.advance
             return run_checks(list(dict.fromkeys(backends or default_backends())), selection, settings)

@@ -47,6 +47,7 @@ def write(
     words: options.Words,
     out: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder, or a set to replace.")],
     dtypes: options.DTypes = None,
+    grad: options.Grad = False,
     profile: options.Profile = "standard",
     depth: options.Depth = "standard",
     seed: options.Seed = "0",
@@ -67,9 +68,9 @@ def write(
     from opgold.oracle.goldens.reading import GoldenSet
     from opgold.oracle.goldens.writing import write_goldens
 
-    selection = options.selected(words, dtypes)
+    selection = options.selected(words, dtypes, grad)
     settings = settings_of(profile, depth, seed, None, DEFAULT_TIMEOUT, shard, supports, cases)
-    settings.named = options.named(words)
+    settings.named = options.named(words, grad)
     if c_arrays:
         require_apart([c_arrays, out, out / MANIFEST], [])
         require_replaceable(c_arrays)

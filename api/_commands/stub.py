@@ -8,6 +8,7 @@ import typer
 from opgold._commands import app
 from opgold.oracle.cases.plan.planner import checked_dtypes
 from opgold.spec.errors import UsageError
+from opgold.spec.gradients.signature import GRADIENTS
 from opgold.spec.registry import find_op
 
 _OPENING = '''\
@@ -29,6 +30,7 @@ def _function(name: str) -> Iterator[str]:
     order = sorted(op.params, key=lambda key: not (op.params[key].required and op.params[key].takes_tensors))
     written = [output.into for output in op.outputs.values() if output.into]
     returned = op.returns if op.is_composite else [key for key, output in op.outputs.items() if not output.into]
+    order = [key for key in order if not (op.forward and key == GRADIENTS)]
     yield f"def {name.rpartition('.')[2]}({', '.join(order)}):"
     yield from (f"    # {line}" for line in (op.summary, op.formula))
     if name == op.in_place:
@@ -36,7 +38,11 @@ def _function(name: str) -> Iterator[str]:
     else:
         yield from [f"    # Update {', '.join(written)} in place."] * bool(written)
         yield from [f"    # Return {', '.join(returned)}."] * bool(returned)
-    if optional := [f"{key}={param.default!r}" for key, param in op.params.items() if not param.required]:
+    if op.forward:
+        yield "    # Leave out the gradient of a tensor that is not given, or return None for it."
+    if optional := [
+        f"{key}={param.default!r}" for key, param in op.params.items() if key in order and not param.required
+    ]:
         yield f"    # Remove a parameter that the kernel lacks, and it stays at its default: {', '.join(optional)}."
     yield "    raise NotImplementedError"
 

@@ -4,13 +4,16 @@ import inspect
 import sys
 from collections.abc import Callable, Hashable, Mapping
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from opgold.oracle.backends.autograd import Autograd, by_torch
 from opgold.oracle.backends.interface import Functions, Traits
+from opgold.oracle.backends.saving import with_saved
 from opgold.oracle.cases.claims.reading import parse_claims
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
+from opgold.spec.gradients.signature import SUFFIX, extras
 from opgold.spec.registry import all_names, dialects, find_op
 from opgold.spec.schema import Op
 from opgold.spec.spellings import own_name, spelled_value
@@ -54,6 +57,8 @@ def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[
         word = words.get(name, name)
         if param.takes_tensors and param.required and word not in demanded:
             tensors.append(call.written[name])
+        elif name in extras(call.op) and name not in words:
+            continue  # A backward kernel may recompute what it does not name, and return further gradients.
         elif takes_any or name in words:
             keywords[word] = spelled_value(call.op, word, call.written[name])
         elif name in call.chosen:
@@ -66,6 +71,8 @@ def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[
             positional.append(tensors.pop(0))
         else:
             break
+    if call.op.forward and set(extras(call.op)) & set(words) and not any(p.kind is p.VAR_POSITIONAL for p in own):
+        tensors.clear()  # It reads a saved tensor in place of the inputs.
     return positional + tensors, keywords
 
 
@@ -87,6 +94,7 @@ class FunctionBackend:
             raise UsageError(unknown("DIALECT", self._dialect, dialects()))
         arrays = namespace.get("ARRAYS", "numpy")
         require_arrays(arrays)
+        self._autograd: Autograd | None = None if arrays == "numpy" else by_torch
         claims = parse_claims(namespace.get("SUPPORTS") or {}, self._dialect, self._parameters_named)
         validates = bool(namespace.get("VALIDATES"))
         self.traits = Traits(arrays=arrays, validates=validates, claims=claims, functions=self._defined())
@@ -103,6 +111,8 @@ class FunctionBackend:
     def arranged(self, call: Call) -> tuple[Callable[..., Any], list[Any], dict[str, Any]]:
         """The function that serves a call, and its arguments."""
         function = find_function(self._namespace, call.name)
+        if call.op.forward and function:
+            call = with_saved(call, self._parameters_named(call.name), self.traits.arrays)
         if function is None and call.op.dialect != self._dialect:
             wanted = f'set DIALECT = "{call.op.dialect}"' if call.op.dialect else "leave DIALECT out"
             raise NotImplementedError(f"the functions are in another dialect; {wanted} to cover these")
@@ -110,7 +120,17 @@ class FunctionBackend:
             raise NotImplementedError(f"there is no function named {_local(call.name)}; define it to cover these")
         return function, *_arrange(function, call)
 
+    def goes_through_autograd(self, call: Call) -> bool:
+        """Whether it is a backward call, and only the forward op has a function."""
+        if not (call.op.forward and self._autograd) or find_function(self._namespace, call.name):
+            return False
+        return find_function(self._namespace, call.name.removesuffix(SUFFIX)) is not None
+
     def run(self, call: Call) -> Any:
+        if self._autograd and self.goes_through_autograd(call):
+            gradients = self._autograd(partial(FunctionBackend.run, self), call)
+            self._wait()
+            return gradients
         function, positional, keywords = self.arranged(call)
         result = function(*positional, **keywords)
         self._wait()
@@ -144,5 +164,5 @@ def find_function(namespace: Mapping[str, Any], name: str) -> Callable[..., Any]
 
 def similar_function(op: str, functions: Functions) -> str:
     """The function that was probably meant to serve an op which has none."""
-    spare = {name.lower(): name for name in sorted(functions) if name not in all_names()}
+    spare = {name.lower(): name for name in sorted(functions) if name.removesuffix(SUFFIX) not in all_names()}
     return next((spare[name] for name in get_close_matches(op.lower(), spare, 1, 0.7) if op not in functions), "")

@@ -8,6 +8,7 @@ from opgold.oracle.backends.forks import ending_forks
 from opgold.oracle.backends.interface import Backend
 from opgold.oracle.judging.verdict import Answer, Verdict, failure
 from opgold.spec.call import Call, map_tensors
+from opgold.spec.gradients.signature import wanted_among
 
 
 def outputs_of(result: Any) -> Answer:
@@ -18,8 +19,20 @@ def outputs_of(result: Any) -> Answer:
     return [to_numpy(item) for item in items]
 
 
+def gradients_of(call: Call, result: Any) -> Answer:
+    """Those that a backward call asks for."""
+    found = wanted_among(call, result)
+    if len(found) == len(call.outputs) and (
+        absent := [n for n, y in zip(call.output_names, found, strict=True) if y is None]
+    ):
+        return failure("missing", f"got None for {absent[0]}; `gradients` can name those that the kernel gives")
+    return outputs_of(found)
+
+
 def delivered(call: Call, result: Any) -> Answer:
     """Outputs that belong in a tensor of the call are read from there, whether or not the backend returns them too."""
+    if call.forward:
+        return gradients_of(call, result)
     count = len(call.outputs)
     outputs = outputs_of(None if count and len(call.targets) == count else result)
     if isinstance(outputs, Verdict):

@@ -5,6 +5,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.metadata import EntryPoints, entry_points
@@ -23,6 +24,8 @@ from opgold.oracle.backends.own import FastBackend, ReferenceBackend
 from opgold.oracle.backends.peers import PEERS, PeerBackend, PeerFunctions
 from opgold.oracle.cases.plan.planner import typical_call
 from opgold.spec.errors import UsageError, unknown
+from opgold.spec.gradients.mapping import ON_DEVICE
+from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.interpreter import ops_called
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Op
@@ -135,6 +138,8 @@ def default_backends() -> list[str]:
 def _core_ops(name: str) -> list[Op]:
     """Those that a name runs: itself, or what its mapping calls in a typical case."""
     op = find_op(name)
+    if op.forward:
+        return ops_called(replace(typical_call(name), placement={ON_DEVICE: True}))
     return ops_called(typical_call(name)) if op.dialect else [op]
 
 
@@ -146,4 +151,5 @@ def implementers(name: str) -> list[str]:
     kernels = [kernel_for(op) for op in _core_ops(name)]
     on_host = any(kernel and isinstance(kernel[0], Hosted) for kernel in kernels)
     devices = ["cpu", "cuda"][: 2 - on_host] * all(kernels)
-    return ["reference", "exact", *devices, *(peer for peer in PEERS if find_function(PeerFunctions(peer), name))]
+    peers, own = (("torch", "jax"), name.removesuffix(SUFFIX)) if find_op(name).forward else (PEERS, name)
+    return ["reference", "exact", *devices, *(peer for peer in peers if find_function(PeerFunctions(peer), own))]

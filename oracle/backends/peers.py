@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from opgold.oracle.backends.autograd import by_jax
 from opgold.oracle.backends.functions import FunctionBackend
 from opgold.oracle.backends.interface import Functions
 from opgold.spec.call import Call
@@ -56,6 +57,7 @@ class PeerBackend(FunctionBackend):
             if not find_spec(needed):
                 raise UsageError(f"{needed} is not installed; opgold's `peers` extra has it")
         super().__init__(PeerFunctions(peer))
+        self._autograd = by_jax if library == "jax" else self._autograd
         self._running = getattr(import_module(PEERS[library]), "running", nullcontext)
 
     def _defined(self) -> Functions:

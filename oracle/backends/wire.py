@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from opgold.oracle.backends.arrays import view_of
+from opgold.oracle.backends.saving import saved_tensors
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.data.layouts import View
 from opgold.oracle.cases.recipe import INDEX_WORDS, Place
@@ -160,6 +162,7 @@ def decoded(text: Any, schema: Any) -> Any:
 def request_of(case_id: str, call: Call, views: Iterable[tuple[str, View]]) -> tuple[Request, list[bytes]]:
     """A call's description, and its buffers in the order of the op's parameters. An absent tensor is left out."""
     params = call.op.params
+    views = [*views, *((name, view_of(x)) for name, x in saved_tensors(call).items())]
     ordered = sorted(views, key=lambda pair: list(params).index(pair[0]))
     tensors = {name for name, _ in ordered}
     attrs = {

@@ -16,7 +16,7 @@ from opgold.oracle.cases.data.patterns import PEPPERED, SALTED
 from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.seasoning import seasoned
-from opgold.spec.binding import bind, index_limit, infer
+from opgold.spec.binding import bind, forward_call, index_limit, infer
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, Array, Kind, dtype_of
 from opgold.spec.errors import DataError, OpError, UsageError
@@ -120,13 +120,14 @@ def _laid_out(recipe: Recipe, values: list[Array]) -> Case:
     return Case(recipe, views)
 
 
-def _repaired(case: Case, outline: Call, values: list[Array]) -> Case:
+def _repaired(case: Case, values: list[Array]) -> Case:
     """Ordinary data may break a data constraint by chance, as a zero does among integer divisors."""
     recipe = case.recipe
     for constraint in recipe.op.data_constraints:
         if mend := repair.get(parts(constraint)[0]):
             try:
-                CONSTRAINTS.apply(constraint, infer(outline.name, case.arguments()))
+                call = infer(recipe.name, case.arguments())
+                CONSTRAINTS.apply(constraint, forward_call(call) if call.forward else call)
             except DataError as refusal:
                 for position, slot in enumerate(recipe.slots):
                     if slot.param == refusal.argument and (slot.data or recipe.data) not in INVALIDS:
@@ -139,12 +140,13 @@ def _repaired(case: Case, outline: Call, values: list[Array]) -> Case:
 def build(recipe: Recipe) -> Case:
     makers()  # A family's file may hold patterns and repairs too.
     outline, values = recipe.outline(), list[Array]()
+    outline = outline and (outline.forward or outline)
     for slot in recipe.slots:
         own = seasoned(recipe, slot, _values(recipe, outline, slot, values))
         own = _bounded(own, *slot.bounds) if slot.bounds and slot.data not in INVALIDS else own
         values.append(_made_finite(own) if recipe.finite else own)
     case = _laid_out(recipe, values)
-    return _repaired(case, outline, values) if outline else case
+    return _repaired(case, values) if outline else case
 
 
 def case_from_id(case_id: str) -> Case:

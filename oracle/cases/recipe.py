@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from itertools import chain, repeat
 from math import prod
 from typing import Any
 from urllib.parse import quote
@@ -10,9 +11,10 @@ from urllib.parse import quote
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
 from opgold.spec import rules
 from opgold.spec.binding import infer
-from opgold.spec.call import Call, Meta, first_output
-from opgold.spec.dtypes import DTYPES, Shape
+from opgold.spec.call import UNKNOWN, Call, Meta, first_output
+from opgold.spec.dtypes import DTYPES, Shape, dtype_of
 from opgold.spec.errors import OpError
+from opgold.spec.gradients.signature import GRAD, SUFFIX, extras, float_outputs
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.schema import Op, Param
@@ -54,6 +56,10 @@ class Recipe:
     attrs: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     finite: bool = False  # Whatever NaN or infinity the data would hold is replaced.
+
+    def __post_init__(self) -> None:
+        if self.name.endswith(SUFFIX) and self.op.forward:
+            object.__setattr__(self, "slots", _with_incoming(self))
 
     @property
     def op(self) -> Op:
@@ -111,6 +117,26 @@ class Recipe:
         return "/".join([self.name, self.dtype, self.data, tensors, *filter(None, [options])])
 
 
+def _with_incoming(recipe: Recipe) -> tuple[Slot, ...]:
+    """A backward op's slots, in which `grad` follows the forward results however the others have changed.
+
+    A new one comes after the forward op's tensors, so that those keep the places and the data that they have there.
+    """
+    added = extras(recipe.op)
+    own = tuple(slot for slot in recipe.slots if slot.param != GRAD and slot.param not in added)
+    attrs = {name: value for name, value in recipe.attrs.items() if name != GRAD and name not in added}
+    if not (forward := Recipe(recipe.name.removesuffix(SUFFIX), recipe.dtype, recipe.data, own, attrs).outline()):
+        return recipe.slots
+    earlier = chain((slot for slot in recipe.slots if slot.param == GRAD), repeat(Slot(GRAD, ())))
+    incoming = (
+        replace(slot, shape=y.shape, dtype=None if dtype_of(y.dtype) == recipe.dtype else dtype_of(y.dtype).name)
+        for y, slot in zip(float_outputs(forward), earlier, strict=False)
+        if UNKNOWN not in y.shape
+    )
+    in_place = [next(incoming, None) if slot.param == GRAD else slot for slot in recipe.slots]
+    return (*filter(None, in_place), *incoming)
+
+
 def resized(recipe: Recipe, old: int, new: int) -> Recipe:
     """Axes of one length are usually the same axis, so they change together, as do attributes that repeat it."""
 
@@ -130,6 +156,7 @@ def writes_to_repeats(recipe: Recipe, outline: Call) -> bool:
 
 def mixed_length(call: Call) -> int:
     """How many elements the op combines at a time. For an elementwise op, it is the length of the last axis."""
+    call = call.forward or call
     for name, axes in mixing_of(call).axes.items():
         return prod(call.shape(name)[axis] for axis in axes)
     return abs(prod(first_output(call)[-1:]))
@@ -137,6 +164,7 @@ def mixed_length(call: Call) -> int:
 
 def work(call: Call) -> int:
     """Roughly how many elements the reference computes. A multiply-add in a matrix product counts for an eighth."""
+    call = call.forward or call
     sizes = [prod(x.shape) for _, x in call.tensors()] + [output.size for output in call.outputs]
     mixing = mixing_of(call)
     if call.op.cases.work:
@@ -155,6 +183,7 @@ def seed_key(op: Op) -> str:
 def unnamed_params(op: Op, attrs: dict[str, Any]) -> list[str]:
     """The parameters whose tensors an id gives by position. A list can only come last."""
     required = [name for name, p in op.params.items() if p.takes_tensors and p.required and name not in attrs]
+    required = [name for name in required if name != GRAD or not op.forward]
     return [name for name in required if op.params[name].type != "tensors" or name == required[-1]]
 
 

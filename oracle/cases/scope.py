@@ -1,12 +1,14 @@
 """Which cases a run has: the spec's or the user's own, inside whatever is claimed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opgold.oracle.cases.claims.claim import Claim, Claims, claim_on
 from opgold.oracle.cases.listed import with_every_pattern
 from opgold.oracle.cases.plan.planner import Kernel, distinct, plan, plan_invalid
 from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.errors import UsageError
+from opgold.spec.gradients.signature import SUFFIX
+from opgold.spec.registry import find_op
 
 
 def _claimed(recipe: Recipe, claim: Claim) -> Recipe:
@@ -30,11 +32,16 @@ class Scope:
         claim = self.claim(name)
         return claim is None or claim.dtypes is None or dtype in claim.dtypes
 
+    def _listed_for(self, name: str, dtype: str) -> list[Recipe]:
+        """A backward op also has the calls of its forward op."""
+        names = {name, name.removesuffix(SUFFIX) if find_op(name).forward else name}
+        own = (recipe for recipe in self.listed or () if recipe.name in names and recipe.dtype == dtype)
+        return [replace(recipe, name=name) for recipe in own]
+
     def narrowed(self, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
         """The pairs of op and dtype that have cases."""
         if self.listed is not None:
-            present = {(recipe.name, recipe.dtype) for recipe in self.listed}
-            if not (pairs := [pair for pair in pairs if pair in present]):
+            if not (pairs := [pair for pair in pairs if self._listed_for(*pair)]):
                 raise UsageError("none of the listed cases is of a chosen op and dtype")
         if not (claimed := [(name, dtype) for name, dtype in pairs if self._claims_dtype(name, dtype)]):
             raise UsageError("no chosen dtype is claimed")
@@ -43,7 +50,7 @@ class Scope:
     def recipes(self, name: str, dtype: str, depth: str, seed: int, kernel: Kernel) -> list[Recipe]:
         if self.listed is None:
             return plan(name, dtype, depth, seed, kernel)
-        own = [recipe for recipe in self.listed if (recipe.name, recipe.dtype) == (name, dtype)]
+        own = self._listed_for(name, dtype)
         if claim := kernel.claim:
             own = [_claimed(recipe, claim) for recipe in own if claim.dtypes is None or dtype in claim.dtypes]
         return distinct(each for recipe in own for each in with_every_pattern(recipe, depth, seed))

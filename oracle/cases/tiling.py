@@ -25,6 +25,8 @@ class Tiling(NamedTuple):
 
 def may_repeat(op: Op) -> bool:
     """Maps, rows, reductions, products, and ops with an index tensor."""
+    if op.forward:
+        return False
     rule = parts(op.mixes)[0] if op.mixes else None
     is_product = op.family == "product" and rule not in (None, "by_equation", "every_pair")
     return rule in _INDEPENDENT or is_product or any(param.indexes for param in op.params.values())

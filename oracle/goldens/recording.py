@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from numpy.typing import DTypeLike
 
 from opgold.oracle.backends.wire import attributes_to_json, request_for
+from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.goldens.manifest import FORMAT, INTERVALS_FORMAT, UNMEASURED, Entry, Noise, StoredInput, StoredOutput
 from opgold.oracle.goldens.redundancy import needed_noise
 from opgold.oracle.judging.expectation import Piece, with_true_values
@@ -136,7 +137,8 @@ def record(trial: Trial) -> Record:
 
     request, buffers = request_for(case, call or case.bound())
     inputs = []
-    layouts = (slot.layout for name in case.recipe.op.params for slot in case.recipe.slots if slot.param == name)
+    layouts = [slot.layout for name in case.recipe.op.params for slot in case.recipe.slots if slot.param == name]
+    layouts += [CONTIGUOUS] * (len(buffers) - len(layouts))  # Of the tensors that a forward pass saves.
     for position, (each, buffer, layout) in enumerate(zip(request.inputs, buffers, layouts, strict=True)):
         flat = Tensor(each.dtype, (len(buffer) // DTYPES[each.dtype].dtype.itemsize,), buffer)
         inputs.append(StoredInput(**asdict(each), at=keep(f"input{position}", flat), layout=layout))

@@ -3,20 +3,26 @@
 An op's `mixes` rule says what a region reads. A composite is followed backwards through its core calls.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.ball import Ball, concatenate
+from opgold.reference.run import OnBalls
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
-from opgold.spec.composite import MadeOp, Step, Value
-from opgold.spec.dtypes import Shape
+from opgold.spec.composite import MadeOp, Step, Value, as_value
+from opgold.spec.dtypes import Shape, dtype_of
+from opgold.spec.gradients.ties import ties_of, whole_rows
 from opgold.spec.interpreter import interpret
-from opgold.spec.regions import Region, bounded, extents, hull, relative, volume, whole
+from opgold.spec.regions import Region, bounded, extents, hull, relative, volume, whole, with_cut
 from opgold.spec.rules.mixing import Cut, Part, mixing_of, separable_part, uncut
+
+# A backward call reads statistics of whole rows from every slab. They are computed once, in pieces of about this many
+# elements, and kept. A statistic has at most so many elements, and is so many times smaller than what it comes from.
+PIECE_ELEMENTS, MOST_KEPT, KEPT_RATIO = 1 << 17, 1 << 20, 16
 
 
 class Sizes(NamedTuple):
@@ -29,6 +35,12 @@ class Sizes(NamedTuple):
 
 # As a `Cut`, with the sizes of the part.
 Cutter = Callable[[Region], tuple[Part, Sizes]]
+
+
+class Cutting(NamedTuple):
+    cut: Cutter
+    output: int = 0  # The one whose regions it takes.
+    is_apart: bool = False  # Its parts have nothing of the other outputs.
 
 
 def _sliced(tensor: Any, region: Region) -> Any:
@@ -111,15 +123,45 @@ class _Graph:
     def __init__(self, call: Call) -> None:
         self.nodes: list[_Node] = []
         self.computed: set[Value] = set()
-        self.needs_data = False
+        self.needs_data, self.is_backward, self.call = False, bool(call.op.forward), call
         self.outline = map_tensors(call, lambda x: Value(x.shape, x.dtype))
         self.outputs = interpret(self.outline, self._record, self._read)
+        self.kept = set(self._statistics()) if self.is_backward else set()
+        self._known: dict[tuple[Any, Value], Value] = {}
+
+    def _statistics(self) -> Iterator[Value]:
+        """A gradient of rank 0 is among them, since every slab has it."""
+        for node in self.nodes:
+            y, source = node.outputs[0], max((volume(whole(x.shape)) for _, x in node.call.tensors()), default=0)
+            is_small = volume(whole(y.shape)) <= min(MOST_KEPT, source // KEPT_RATIO) and source > PIECE_ELEMENTS
+            is_small = is_small and y in self.computed and not node.call.op.view
+            if dtype_of(y.dtype).inexact and (is_small or (y in self.outputs and not y.shape)):
+                yield y
+
+    def _computed_whole(self, step: Step, y: Value, region: Region) -> Value:
+        """In halves, while that makes the intermediates smaller."""
+        part, sizes = self._plan([(y, region)], self.kept - {y})
+        for axis, cut in enumerate(region if sizes.computed > PIECE_ELEMENTS else ()):
+            middle = (cut.start + cut.stop) // 2
+            halves = [with_cut(region, axis, own) for own in (slice(cut.start, middle), slice(middle, cut.stop))]
+            if middle > cut.start and self._plan([(y, halves[0])], self.kept - {y})[1].computed < sizes.computed:
+                balls = [self._computed_whole(step, y, half).held for half in halves]
+                return Value(extents(region), y.dtype, concatenate(balls, axis))
+        return part.placement["body"](map_tensors(smaller_call(self.call, part), as_value), step)[0]
+
+    def _kept(self, step: Step, y: Value) -> Value:
+        if not isinstance(step, OnBalls):
+            return Value(y.shape, y.dtype)
+        if (step.key, y) not in self._known:
+            self._known[step.key, y] = self._computed_whole(step, y, whole(y.shape))
+        return self._known[step.key, y]
 
     def _read(self, _: Value) -> None:
         self.needs_data = True
 
     def _record(self, call: Call) -> list[Value]:
         if call.op.is_composite:
+            self.is_backward |= bool(call.op.forward)
             return interpret(call, self._record, self._read)
         call = map_tensors(call, lambda x: x if isinstance(x, Value) else Value(x.shape, x.dtype, x))
         outputs = [Value(*output) for output in call.outputs]
@@ -141,18 +183,27 @@ class _Graph:
         ]
 
     def cut(self, wanted: Region) -> tuple[Part, Sizes]:
+        return self._plan(list(zip(self.outputs, self._regions(wanted), strict=True)), set())
+
+    def cut_one(self, number: int, wanted: Region) -> tuple[Part, Sizes]:
+        """A region of one gradient, and nothing of the others, whose regions would need far more."""
+        regions = [wanted if n == number else whole((0,) * y.ndim) for n, y in enumerate(self.outputs)]
+        return self._plan(list(zip(self.outputs, regions, strict=True)), self.kept)
+
+    def _plan(self, targets: list[tuple[Value, Region]], kept: set[Value]) -> tuple[Part, Sizes]:
         """Each call gives the hull of what later ones need. One that cannot be cut gives all, and they pick from it."""
         needed: dict[Value, Region] = {}
         planned: list[tuple[_Node, Part, list[Value]]] = []
-        regions, computed, operands = self._regions(wanted), 0, 0
+        regions, computed, operands = [region for _, region in targets], 0, 0
 
         def need(x: Value, region: Region) -> None:
             needed[x] = hull(needed.get(x, region), region)
 
-        for y, region in zip(self.outputs, regions, strict=True):
-            need(y, region)
+        for y, region in targets:
+            if volume(region):
+                need(y, region)
         for node in reversed(self.nodes):
-            if (own := node.wanted(needed)) is None:
+            if (own := node.wanted({y: needed[y] for y in node.outputs if y in needed and y not in kept})) is None:
                 continue
             part = _part_of(node.call, node.cut, own)
             reads = list(_reads(node.call, part))
@@ -166,7 +217,7 @@ class _Graph:
         by_name: dict[str, Any] = {name: [] for name, _ in self.outline.tensors()}
         for name, x in self.outline.tensors():
             by_name[name].append(inputs[x])
-        body = partial(_replay, inputs, planned[::-1], list(zip(self.outputs, regions, strict=True)))
+        body = partial(_replay, inputs, planned[::-1], targets, dict.fromkeys(kept, self._kept))
         output = max(map(volume, regions))
         return Part(regions, by_name, placement={"body": body}), Sizes(output, max(computed, output), operands)
 
@@ -175,6 +226,7 @@ def _replay(
     inputs: dict[Value, Region],
     planned: list[tuple[_Node, Part, list[Value]]],
     outputs: list[tuple[Value, Region]],
+    kept: Mapping[Value, Callable[[Step, Value], Value]],
     call: Call,
     step: Step,
 ) -> list[Value]:
@@ -182,32 +234,44 @@ def _replay(
     held = {x: (tensor, region) for (x, region), (_, tensor) in zip(inputs.items(), call.tensors(), strict=True)}
 
     def fetch(x: Value, region: Region) -> Value:
-        tensor, own = held.get(x) or (x, whole(x.shape))  # A constant holds its own data.
-        return _sliced(tensor, relative(region, own))
+        tensor, own = (kept[x](step, x), whole(x.shape)) if x in kept else held.get(x) or (x, whole(x.shape))
+        return _sliced(tensor, relative(region, own))  # A constant holds its own data.
 
     for node, part, spent in planned:
         results = zip(step(smaller_call(node.call, part, fetch)), part.regions, strict=True)
         held.update(zip(node.outputs, results, strict=True))
         for x in spent:
             held.pop(x, None)
-    return [fetch(y, region) for y, region in outputs]
+    return [fetch(y, region) if volume(region) else _empty(y, region) for y, region in outputs]
 
 
-def cutter_of(call: Call) -> Cutter | None:
-    """None for a call that is judged whole."""
+def _empty(y: Value, region: Region) -> Value:
+    return Value(extents(region), y.dtype, np.empty(extents(region), y.dtype))
+
+
+def _cutters_of_composite(call: Call) -> list[Cutting]:
+    # Several right answers can be told only where nothing that the op mixes is cut.
+    if (call.op.judge and not isinstance(call.op, MadeOp) and not call.op.forward) or (
+        graph := _Graph(call)
+    ).needs_data:
+        return []
+    if not graph.is_backward or graph.cut(whole(first_output(call)))[1].computed <= PIECE_ELEMENTS:
+        return [Cutting(graph.cut)]
+    return [Cutting(partial(graph.cut_one, n), n, is_apart=True) for n, y in enumerate(call.outputs) if y.shape]
+
+
+def cutters_of(call: Call) -> list[Cutting]:
+    """Most calls have one, which cuts all the outputs along with the first. One that is judged whole has none."""
     if not call.outputs or any(UNKNOWN in y.shape or not y.size for y in call.outputs):
-        return None
-    if call.op.is_composite and not mixing_of(call).separable:
-        # Several right answers can be told only where nothing that the op mixes is cut.
-        if call.op.judge and not isinstance(call.op, MadeOp):
-            return None
-        graph = _Graph(call)
-        return None if graph.needs_data else graph.cut
-    if (cut := _cut_of(call)) is None:
-        return None
+        return []
+    has_ties = ties_of(call) and not call.placement
+    if call.op.is_composite and not (has_ties or mixing_of(call).separable):
+        return _cutters_of_composite(call)
+    if (cut := partial(whole_rows, call) if has_ties else _cut_of(call)) is None:
+        return []
 
     def cutter(wanted: Region) -> tuple[Part, Sizes]:
         part = _part_of(call, cut, wanted)
         return part, _sizes(call, part)
 
-    return cutter
+    return [Cutting(cutter)]

@@ -11,6 +11,7 @@ from opgold.reference.arithmetic.functions import FORMULAS, FUNCTIONS
 from opgold.reference.arithmetic.model import Profile
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
+from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.registry import all_names, find_op
 from opgold.spec.schema import Op, Strict
 from opgold.spec.vocabulary import expand
@@ -78,6 +79,7 @@ class Changes(Strict, omit_defaults=True):
     nan_in_max: str | None = None
     masked_row: str | None = None
     noise: bool | None = None
+    subgradients: bool | None = None
     tensor_cores: bool | None = None
     split_k: Annotated[int, Meta(ge=1, le=MOST_PARTS)] | None = None
     fp8_accumulator: Annotated[int, Meta(ge=8, le=24)] | None = None
@@ -109,7 +111,12 @@ class Profiles:
     by_op: dict[str, Profile] = field(default_factory=dict)
 
     def of(self, op: Op) -> Profile:
-        return self.by_op.get(op.name, self.default)
+        return self.by_op.get(op.name) or (self.of(op.forward) if op.forward else self.default)
+
+
+def _op_named(word: str) -> Op:
+    stem = word.lower().removesuffix(SUFFIX)
+    return find_op(word.lower() if stem in all_names() else _word("op", word, all_names()))
 
 
 def _word(what: str, word: str, known: Any) -> str:
@@ -156,9 +163,7 @@ def load_profile(name_or_path: str | PathLike[str]) -> Profiles:
     file = read_yaml(path, _File, FORMAT)
     try:
         default = _with_section(BUILT_IN[_word("base", file.base, BUILT_IN)], file)
-        by_op = {
-            find_op(_word("op", op, all_names())).name: _with_section(default, own) for op, own in file.ops.items()
-        }
+        by_op = {_op_named(op).name: _with_section(default, own) for op, own in file.ops.items()}
     except UsageError as error:
         raise UsageError(f"cannot use {path}: {error}") from None
     return Profiles(name, default, by_op)

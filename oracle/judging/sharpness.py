@@ -10,7 +10,7 @@ import numpy as np
 from opgold.oracle.judging.accuracy import resolution_of, worst_ulp
 from opgold.oracle.judging.expectation import Piece
 from opgold.oracle.judging.verdict import PASS, Accuracy, Verdict, position_in
-from opgold.oracle.judging.widths import WIDEST, is_excused, widths
+from opgold.oracle.judging.widths import WIDEST, is_at_kink, is_excused, widths
 from opgold.reference.arithmetic.interval import CHOICE
 from opgold.spec.caching import cached_property
 from opgold.spec.call import Call
@@ -76,6 +76,7 @@ class Sharpness:
             if self._zeros_pass:
                 self._zeros_pass = bool(((np.abs(interval.value) <= half) | (half == inf)).all())
             if wide.any():
+                is_choice = is_choice | is_at_kink(piece, number, output.largest)
                 self._note(piece, number, half, wide & ~(is_choice | (self.own and is_excused(piece, number))))
         return unmeasured
 

@@ -7,8 +7,8 @@ from itertools import pairwise, product
 from math import ceil, log, prod
 from typing import NamedTuple
 
-from opgold.oracle.judging.parts import Cutter, Sizes, cutter_of, smaller_call
-from opgold.spec.call import Call, first_output
+from opgold.oracle.judging.parts import Cutter, Sizes, cutters_of, smaller_call
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
 from opgold.spec.regions import Region, extents, whole, with_cut
 from opgold.spec.rules.mixing import Part, mixing_of
@@ -77,11 +77,11 @@ def _evenly(length: int, most: int, grain: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length // grain * i // count * grain for i in range(count + 1))]
 
 
-def _parts(cutter: Cutter, limits: _Limits, least: Shape, region: Region) -> Iterator[Part]:
+def _parts(cutter: Cutter, number: int, limits: _Limits, least: Shape, region: Region) -> Iterator[Part]:
     """A region that straddles a border, as between two groups of heads, needs far more. It is split there."""
 
     def fits(own: Region, part: Part, sizes: Sizes) -> bool:
-        return part.regions[0] == own and max(limits.excesses(sizes)) <= TOLERATED_EXCESS
+        return part.regions[number] == own and max(limits.excesses(sizes)) <= TOLERATED_EXCESS
 
     def overflows(axis: int, stop: int) -> bool:
         head = with_cut(region, axis, slice(region[axis].start, stop))
@@ -100,17 +100,19 @@ def _parts(cutter: Cutter, limits: _Limits, least: Shape, region: Region) -> Ite
 
 def slabs(call: Call) -> Iterator[tuple[Call, list[Region]]]:
     """Smaller calls, each with the region that it gives of every output."""
-    shape = slab = first_output(call)
     elements = sum(x.size for _, x in call.tensors()) + sum(y.size for y in call.outputs)
     # A view is cut only within a composite. Its regions need not make a grid.
     may_cut = elements > FEW_ELEMENTS and (not call.op.view or mixing_of(call).separable)
-    if cutter := cutter_of(call) if may_cut else None:
+    cutters = cutters_of(call) if may_cut else []
+    is_whole = not cutters
+    for cutter, number, is_apart in cutters:
+        shape = call.outputs[number].shape
         smallest, sizes = cutter(whole((1,) * len(shape)))
-        least, limits = extents(smallest.regions[0]), _Limits.above(sizes)
+        least, limits = extents(smallest.regions[number]), _Limits.above(sizes)
         slab = _slab_shape(cutter, shape, least, limits)
-    if cutter is None or slab == shape:
+        is_whole = slab == shape and not is_apart
+        for region in () if is_whole else product(*map(_evenly, shape, slab, least)):
+            for part in _parts(cutter, number, limits, least, region):
+                yield smaller_call(call, part), part.regions
+    if is_whole:
         yield call, [() for _ in call.outputs]
-        return
-    for region in product(*map(_evenly, shape, slab, least)):
-        for part in _parts(cutter, limits, least, region):
-            yield smaller_call(call, part), part.regions

@@ -1,5 +1,6 @@
 """How far each element may be off and still pass, by its interval and its noise together."""
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -10,6 +11,7 @@ from opgold.reference.arithmetic.interval import UNJUDGED, Interval
 from opgold.reference.run import intervals
 from opgold.spec.call import map_tensors
 from opgold.spec.dtypes import Array, DType, Kind, dtype_of
+from opgold.spec.interpreter import ops_called
 
 # An element is not judged if it may be off by more than this share of its output's largest value.
 WIDEST = 0.25
@@ -36,6 +38,16 @@ def widths(piece: Piece, number: int, largest: float, needs_noise: bool) -> tupl
         return size, half, None
     noise = piece.noise[number]
     return size, np.minimum(half, noise.scale * noise.limits.largest) if noise else half, noise
+
+
+def is_at_kink(piece: Piece, number: int, largest: float) -> Array:
+    """Where a gradient would be narrow, were it not that any subgradient is right."""
+    call, profile = piece.call, piece.profile
+    if not (profile and profile.subgradients and any(op.name == "either" for op in ops_called(call))):
+        return np.zeros((), bool)
+    one_sided = replace(profile, subgradients=False, f16=profile.f16 and replace(profile.f16, subgradients=False))
+    _, half, _ = widths(Piece(call, piece.regions, intervals(call, one_sided), one_sided), number, largest, False)
+    return np.asarray(half <= WIDEST * largest)
 
 
 def _without_padded_rows(x: Array) -> Array:

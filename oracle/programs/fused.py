@@ -76,7 +76,7 @@ def first_ambiguous(code: Code) -> str | None:
     """An instruction with several right answers, where no interval can follow whichever a kernel chose."""
     for number, instruction in enumerate(code.instructions):
         op = find_op(instruction.op)
-        if (op.judge or op.unchecked_values) and not is_covered(op.name, instruction.arguments):
+        if (op.judge or op.unchecked_values) and not op.forward and not is_covered(op.name, instruction.arguments):
             return label(number, op.name)
     return None
 

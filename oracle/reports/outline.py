@@ -9,6 +9,7 @@ from opgold.oracle.reports.machine import machines_of
 from opgold.oracle.reports.model import FAILED, ReportData, Result
 from opgold.oracle.reports.text import printable, verdict_rows
 from opgold.spec.dtypes import DTYPES
+from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.registry import all_names
 
 MOST_REASONS = 8
@@ -27,6 +28,7 @@ def columns(report: ReportData) -> dict[str, list[Result]]:
 
 
 def family_of(op: str) -> str:
+    op = op if op in all_names() else op.removesuffix(SUFFIX)
     return all_names()[op].family if op in all_names() else "other"
 
 

@@ -39,6 +39,7 @@ class Profile:
     nan_in_max: Literal["propagate", "ignore", "either"] = "propagate"
     masked_row: Literal["zero", "nan", "either"] = "zero"
     noise: bool = True
+    subgradients: bool = True
     tensor_cores: bool = True
     split_k: int = 1
     fp8_accumulator: int = 24

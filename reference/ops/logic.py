@@ -82,15 +82,15 @@ def isfinite(x: Ball) -> Truth:
 
 
 def logical_not(x: Ball) -> Truth:
-    return equal(x, 0)
+    return ~x if isinstance(x, Truth) else equal(x, 0)
 
 
 def logical_and(x: Ball, other: Ball) -> Truth:
-    return ~equal(x, 0) & ~equal(other, 0)
+    return ~logical_not(x) & ~logical_not(other)
 
 
 def logical_or(x: Ball, other: Ball) -> Truth:
-    return ~equal(x, 0) | ~equal(other, 0)
+    return ~logical_not(x) | ~logical_not(other)
 
 
 def logical_xor(x: Ball, other: Ball) -> Truth:

@@ -121,4 +121,6 @@ def elements(_: Call) -> int:
 
 
 def mixing_of(call: Call) -> Mixing:
+    if call.forward:
+        return Mixing(mixing_of(call.forward).axes, separable=False)
     return rule.apply(call.op.mixes, call) if call.op.mixes else Mixing({}, separable=False)

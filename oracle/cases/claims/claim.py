@@ -13,6 +13,7 @@ from opgold.oracle.cases.templates import last_letter, shape_in
 from opgold.spec.arguments import checked
 from opgold.spec.dtypes import DTYPES, Shape
 from opgold.spec.errors import OpError
+from opgold.spec.gradients.signature import GRAD, GRADIENTS, SUFFIX, extras
 from opgold.spec.quantization import part_name, quantized_params
 from opgold.spec.registry import find_op
 from opgold.spec.schema import Op
@@ -23,7 +24,7 @@ TENSOR = "tensor"
 LEADING_AXES = "..."
 KEYS = (
     "dtypes", "layouts", "rank", "attrs", "last_axis", "shapes", "axes", "indices", "finite", "empty", "broadcast",
-    "mixed_dtypes",
+    "mixed_dtypes", "gradients",
 )  # fmt: skip
 
 
@@ -63,6 +64,7 @@ class Claim:
     empty: bool = True
     broadcast: bool = True
     mixed_dtypes: bool = True
+    gradients: list[str] | None = None  # For a backward op: the tensors whose gradients the kernel returns.
     lacks: frozenset[str] = frozenset()  # The parameters that the kernel's function does not take.
     text: str = field(default="", compare=False)
 
@@ -106,7 +108,7 @@ class Claim:
         """Where a claim lists attributes, the optional ones that it leaves out keep their defaults."""
         if name in self.lacks:
             return [None]
-        if self.attrs is None or name in self.attrs:
+        if self.attrs is None or name in self.attrs or name in extras(op):
             return (self.attrs or {}).get(name)
         param = op.params[name]
         is_scale = param.takes_tensors and any(name == part_name(codes, "scale") for codes in quantized_params(op))
@@ -189,7 +191,7 @@ class Claim:
 
     def covers(self, recipe: Recipe) -> bool:
         """All but its data, which `with_claimed_data` sees to."""
-        retyped = [slot for slot in recipe.slots if slot.dtype]
+        retyped = [slot for slot in recipe.slots if slot.dtype and not (slot.param == GRAD and recipe.op.forward)]
         foreign = [s.dtype for s in retyped if recipe.op.params[s.param].promoted or DTYPES[str(s.dtype)].inexact]
         layouts = self.layouts or ()
         return (
@@ -199,6 +201,7 @@ class Claim:
             and self._has_shapes(recipe)
             and self._has_attributes(recipe)
             and self._has_room_for_indices(recipe)
+            and (not self.gradients or any(slot.param in self.gradients for slot in recipe.slots))
         )
 
     def with_claimed_data(self, recipe: Recipe) -> Recipe:
@@ -206,6 +209,8 @@ class Claim:
             if (allowed := (self.indices or {}).get(slot.param)) and not DTYPES[recipe.dtype_in(slot)].inexact:
                 least, most = DTYPES[recipe.dtype_in(slot)].bounds
                 recipe = recipe.with_slot(position, bounds=(max(allowed.min, least), min(allowed.max, most)))
+        if self.gradients:
+            recipe = recipe.with_attr(GRADIENTS, " ".join(self.gradients))
         return replace(recipe, finite=True) if self.finite else recipe
 
     def respelled(self, recipe: Recipe) -> Recipe:
@@ -226,5 +231,11 @@ Claims = Mapping[str, Claim]
 
 
 def claim_on(claims: Claims, name: str) -> Claim | None:
-    """An alias or an in-place name without a claim of its own has its op's."""
-    return claims.get(name) or claims.get(find_op(name).name) if claims else None
+    """An alias or an in-place name without a claim of its own has its op's, and a backward op its forward op's."""
+    if not claims:
+        return None
+    op = find_op(name)
+    if (own := claims.get(name) or claims.get(op.name)) or not op.forward:
+        return own
+    forward = claim_on(claims, name.removesuffix(SUFFIX))
+    return forward and replace(forward, op=op.name)

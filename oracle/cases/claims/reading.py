@@ -19,6 +19,7 @@ from opgold.spec.arguments import checked
 from opgold.spec.binding import MAX_RANK
 from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.errors import OpError, UsageError, unknown
+from opgold.spec.gradients.signature import SUFFIX, differentiable_params
 from opgold.spec.registry import MADE, all_names, find_op
 from opgold.spec.schema import Op, Strict
 from opgold.spec.spellings import own_name, own_value, words_by_parameter
@@ -44,6 +45,7 @@ class _Written(Strict):
     empty: bool = True
     broadcast: bool = True
     mixed_dtypes: bool | None = None
+    gradients: list[str] | str | None = None
 
 
 def _each(key: str, given: Any, read: Callable[[Any], Any]) -> list[Any] | None:
@@ -96,6 +98,12 @@ def _values(op: Op, word: str, given: Any) -> list[Any] | None:
 
 def _tensor(op: Op, name: str) -> str:
     return _member("tensor", own_name(op, name), [each for each, param in op.params.items() if param.takes_tensors])
+
+
+def _differentiable(op: Op, name: str) -> str:
+    if not op.forward:
+        raise UsageError(f"gradients belongs in the claim on {op.name}{SUFFIX}")
+    return _member("tensor with a gradient", own_name(op, name), differentiable_params(op.forward))
 
 
 def _ranks(op: Op, given: Any) -> dict[str | None, Any] | None:
@@ -178,6 +186,7 @@ def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
         written.empty,
         written.broadcast,
         dtypes is None if written.mixed_dtypes is None else written.mixed_dtypes,
+        _each("gradients", written.gradients, partial(_differentiable, op)),
         text=json.dumps(given, default=str, ensure_ascii=False).replace('"', "")[1:-1],
     )
 

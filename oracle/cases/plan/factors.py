@@ -52,10 +52,11 @@ class Role(Enum):
     DTYPE = "dtype of"
     PARTNER = "mixed dtypes"
     DATA = "data"
+    INCOMING = "incoming gradient"
 
 
 # The factors that can make a call invalid, and that a backend may lack.
-OPTIONS = (Role.PARAMETER, Role.DTYPE, Role.PARTNER)
+OPTIONS = (Role.PARAMETER, Role.DTYPE, Role.PARTNER, Role.INCOMING)
 
 
 class Given(NamedTuple):
@@ -92,6 +93,11 @@ def patterns_of(op: Op, dtype: DType, claim: Claim) -> list[str]:
     if dtype.inexact and op.cases.data:
         names += [PEPPERED] + [SALTED] * bool({"nan", "specials"} & set(names))
     return [name for name in names if not (claim.finite and name in _NOT_FINITE)]
+
+
+def incoming_patterns(op: Op, claim: Claim) -> list[str | None]:
+    """For a backward op's `grad`. None gives it ordinary data."""
+    return [None, "sparse", "positive", *[SALTED] * (not claim.finite)] if op.forward else []
 
 
 def takes_any_data(recipe: Recipe, slot: Slot) -> bool:

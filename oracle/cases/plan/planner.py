@@ -16,6 +16,7 @@ from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, DTYPES
 from opgold.spec.errors import UsageError
+from opgold.spec.gradients.signature import SUFFIX, extras
 from opgold.spec.registry import find_op
 from opgold.spec.spellings import own_name
 
@@ -38,11 +39,13 @@ def kernel_among(functions: Mapping[str, Collection[str] | None], name: str, cla
     """`functions` has the parameters that each of a backend's functions names, or None where it takes any."""
     op = find_op(name)
     served_by = next((each for each in (name, op.name)[: 1 + (name != op.in_place)] if each in functions), None)
+    if served_by is None and op.forward:  # Autograd may go through the forward function.
+        return kernel_among(functions, name.removesuffix(SUFFIX), claim)
     if served_by is None:
         return Kernel(claim)
     if (words := functions[served_by]) is None:
         return Kernel(claim, is_own=served_by == name)
-    named = {own_name(op, word) for word in words}
+    named = {own_name(op, word) for word in words}.union(extras(op))
     lacks = (key for key, param in op.params.items() if key not in named and not param.required)
     return Kernel(claim, frozenset(lacks), served_by == name)
 

@@ -1,6 +1,7 @@
 """Every case that one op has in one dtype, as levels of factors, and the recipe that a choice of levels gives."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from opgold.oracle.cases.plan.factors import (
     Given,
     Level,
     Role,
+    incoming_patterns,
     lent_values,
     patterns_of,
     values_of,
@@ -26,6 +28,7 @@ from opgold.oracle.cases.recipe import Recipe, work, writes_to_repeats
 from opgold.oracle.cases.templates import LONG_LETTER
 from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import DTYPES
+from opgold.spec.gradients.signature import GRAD, extras
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 
@@ -91,11 +94,15 @@ class Space:
     def is_valid(self, recipe: Recipe) -> bool:
         return self.work_of(self.in_claimed_layouts(recipe)) is not None
 
+    def _is_incoming(self, name: str) -> bool:
+        return name == GRAD and self.op.forward is not None
+
     @cached_property
     def _open_values(self) -> dict[str, list[Any]]:
         """For the required parameters that some template leaves to the cases."""
         params = self.op.params
         names = (n for n in params if params[n].required and not all(n in each for each in self.op.templates))
+        names = (name for name in names if not self._is_incoming(name))
         values = {name: values_of(self.op, self.dtype, self.claim, name) for name in names if name != self.typed_by}
         return {
             name: [each for each in own if not isinstance(each, Given) and each is not AS_WRITTEN] or [None]
@@ -139,12 +146,16 @@ class Space:
 
     def _parameter_levels(self) -> Iterator[Level]:
         for name, param in self.op.params.items():
+            if name in extras(self.op):
+                continue
             if name == self.typed_by:
                 values = [self.dtype.name, None][: 2 - param.required]
             else:
                 values = values_of(self.op, self.dtype, self.claim, name)
             yield from (Level(Role.PARAMETER, name, value) for value in values)
             if param.type in ("tensor", "index") and not param.promoted and len(param.dtypes) > 1:
+                if self._is_incoming(name):
+                    continue
                 yield from (Level(Role.DTYPE, name, dtype) for dtype in param.dtypes)
 
     @cached_property
@@ -158,6 +169,7 @@ class Space:
             *self._parameter_levels(),
             *(Level(Role.PARTNER, "", dtypes) for dtypes in (None, partners)),
             *(Level(Role.DATA, "", pattern) for pattern in self.patterns),
+            *(Level(Role.INCOMING, "", pattern) for pattern in incoming_patterns(self.op, self.claim)),
         ]
         return [level for level in levels if any(self.allows(form, level) for form in self.forms)]
 
@@ -174,7 +186,7 @@ class Space:
             return level.value in dtypes
         if isinstance(level.value, Given):
             return bool(dtypes)
-        if level.role is Role.PARTNER:
+        if level.role in (Role.PARTNER, Role.INCOMING):
             return level.value is None
         return self.allows(form, level) and form.recipe({}, self.settings_of(form, level))[0] == recipe
 
@@ -194,7 +206,7 @@ class Space:
             return {} if level.value is form else None
         if level.role is Role.LENGTH:
             return {} if self._has_length(form, level.name, level.value) else None
-        if level.role in (Role.ALIGNMENT, Role.DATA):
+        if level.role in (Role.ALIGNMENT, Role.DATA, Role.INCOMING):
             return {}
         if level.value is AS_WRITTEN:
             return {} if level.name in form.template else None
@@ -276,6 +288,9 @@ class Space:
                 changed = self._retyped(recipe, level)
             elif level.role is Role.PARTNER and level.value is not None:
                 changed = self._with_partner(recipe, level, draws)
+            elif level.role is Role.INCOMING and level.value:
+                slots = (replace(slot, data=level.value) if slot.param == GRAD else slot for slot in recipe.slots)
+                changed = replace(recipe, slots=tuple(slots))
             elif level.role is Role.DATA:
                 planted = list(with_data(recipe, level.value))
                 changed = draws.pick(planted) if planted else None

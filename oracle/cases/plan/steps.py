@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from opgold.oracle.cases.data.draws import Draws
-from opgold.oracle.cases.plan import crossing, large, singles, special, unusual
+from opgold.oracle.cases.plan import crossing, gradients, large, singles, special, unusual
 from opgold.oracle.cases.plan.sizing import budget_of
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.stage import MOST_WORK, Effort, Stage, Step
@@ -14,7 +14,7 @@ STEPS: dict[Effort, list[Step]] = {
         singles.each_form, singles.each_option, singles.each_partner, singles.each_pattern, special.an_empty_axis,
         special.overlaps,
     ],
-    Effort.QUICK: [singles.each_length, singles.claimed_ends],
+    Effort.QUICK: [singles.each_length, singles.claimed_ends, gradients.each_incoming, gradients.long_batches],
     Effort.BRIEF: [singles.a_few_edges, singles.special_pairs, special.corners],
     Effort.STANDARD: [
         crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,

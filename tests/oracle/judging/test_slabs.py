@@ -17,7 +17,7 @@ from opgold.oracle.cases.plan.planner import checked_dtypes, plan
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.failures.plot import plot_of
 from opgold.oracle.judging.expectation import expected
-from opgold.oracle.judging.parts import cutter_of, smaller_call
+from opgold.oracle.judging.parts import cutters_of, smaller_call
 from opgold.oracle.judging.slabs import slabs
 from opgold.reference.arithmetic.interval import UNJUDGED
 from opgold.reference.run import intervals
@@ -46,7 +46,7 @@ def sampled_calls(name, option):
         outlines = ((recipe, recipe.outline()) for recipe in random.sample(recipes, len(recipes)))
         small = (each for each, call in outlines if call and call.outputs[0].size > 4 and work(call) < 20_000)
         calls = (build(recipe).bound() for recipe in small)
-        yield from islice((call for call in calls if isinstance(call, Call) and cutter_of(call)), MOST_CASES)
+        yield from islice((call for call in calls if isinstance(call, Call) and cutters_of(call)), MOST_CASES)
 
 
 def assert_same_intervals(call, of_whole, part, regions):
@@ -86,7 +86,7 @@ def slabs_that_match(call, monkeypatch, elements):
 
 def assert_a_random_region_matches(call, random):
     wanted = tuple(slice(*sorted(random.sample(range(n + 1), 2))) for n in call.outputs[0].shape)
-    part, _ = cutter_of(call)(wanted)
+    part, _ = cutters_of(call)[0].cut(wanted)
     assert all(p.start <= q.start and q.stop <= p.stop for p, q in zip(part.regions[0], wanted, strict=True))
     assert_same_intervals(call, intervals(call, STANDARD.of(call.op)), smaller_call(call, part), part.regions)
     return part.regions[0]

@@ -38,11 +38,12 @@ def by_torch(run: RunForward, call: Call) -> list[Any]:
         raise NotImplementedError(f"autograd does not track the result; define {call.name} to cover these")
     results, grads = zip(*tracked, strict=True)
     try:
-        return list(torch.autograd.grad(results, leaves, grads, allow_unused=True, materialize_grads=True))
+        found = torch.autograd.grad(results, leaves, grads, allow_unused=True, materialize_grads=True)
     except RuntimeError as error:
         if "not implemented" in str(error):
             raise NotImplementedError(str(error)) from None
         raise
+    return [each.clone() if each._is_zerotensor() else each for each in found]  # Such a tensor has no memory.
 
 
 def by_jax(run: RunForward, call: Call) -> list[Any]:

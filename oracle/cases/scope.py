@@ -40,9 +40,8 @@ class Scope:
 
     def narrowed(self, pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
         """The pairs of op and dtype that have cases."""
-        if self.listed is not None:
-            if not (pairs := [pair for pair in pairs if self._listed_for(*pair)]):
-                raise UsageError("none of the listed cases is of a chosen op and dtype")
+        if self.listed is not None and not (pairs := [pair for pair in pairs if self._listed_for(*pair)]):
+            raise UsageError("none of the listed cases is of a chosen op and dtype")
         if not (claimed := [(name, dtype) for name, dtype in pairs if self._claims_dtype(name, dtype)]):
             raise UsageError("no chosen dtype is claimed")
         return claimed

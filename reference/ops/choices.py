@@ -8,7 +8,7 @@ import numpy as np
 from opgold.reference.arithmetic.allowances import allow_absolute_tail
 from opgold.reference.arithmetic.comparison import Truth, ends, hull
 from opgold.reference.arithmetic.integer import Integer
-from opgold.reference.arithmetic.interval import NAN
+from opgold.reference.arithmetic.interval import INFINITIES, NAN
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real
@@ -45,8 +45,9 @@ def one_at_least(x: Truth | Integer, dims: Shape) -> Truth | Integer:
     return replace(x, surely=x.surely | x.value & (x.maybe.sum(x.axes(dims), keepdims=True) == 1))
 
 
-def or_nan(call: Call, x: Real, where: Truth | Integer) -> Real:
-    return _spread(x, call) if x.model.ideal else _spread(x, call).allowing(NAN, _may_hold(where))
+def or_nan(call: Call, x: Real, where: Truth | Integer, infinities: bool) -> Real:
+    x = _spread(x, call)
+    return x if x.model.ideal else x.allowing(NAN | INFINITIES if infinities else NAN, _may_hold(where))
 
 
 def constant(model: Model, digits: str, call: Call) -> Real:

@@ -16,9 +16,9 @@ either:
     - {x: [1], other: 0, where: {bool: [true]}, y: [1]}
 
 or_nan:
-  summary: x, but where a mask is set a kernel may hold NaN.
+  summary: x, but where a mask is set a kernel may hold NaN, or with `infinities` either of those too.
   formula: y = x
-  params: {x: *floats, where: *mask}
+  params: {x: *floats, where: *mask, infinities: {type: bool, default: false}}
   outputs:
     y: {shape: {broadcast: [x, where]}, dtype: {first_of: x}}
   mixes: {nothing: []}

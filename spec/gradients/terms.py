@@ -96,6 +96,10 @@ class Term:
     def or_nan(self, where: Term) -> Term:
         return self if self.core.on_device else self.core.apply("or_nan", self, where)
 
+    def or_any_nonfinite(self) -> Term:
+        """Where this is infinite or NaN, formulas that group its terms in other ways differ in which it is."""
+        return self if self.core.on_device else self.core.apply("or_nan", self, ~self.isfinite(), True)
+
     def or_formula(self, other: Term, where: Term | None = None) -> Term:
         """A kernel may take another formula for the same number, which rounds or overflows in other ways."""
         return self if self.core.on_device else self.core.apply("or_formula", self, other, where)

@@ -9,7 +9,7 @@ def trailing(x: Term, normalized_shape: Shape) -> Shape:
 
 
 def inverse_root(x: Term, dims: Shape, eps: float) -> Term:
-    """Of the mean square. Kernels keep their statistics in f32."""
+    """Of the mean square. It is computed in f32."""
     x = x.wide()
     return ((x * x).average(dims) + eps).rsqrt()
 
@@ -28,7 +28,8 @@ def _layer_rstd(x: Term, normalized_shape: Shape, eps: float) -> Term:
 
 def norm_gradients(grad: Term, x: Term, weight: Term | None, dims: Shape, rstd: Term, mean: Term | None) -> Gradients:
     """Of (x - mean) * rstd * weight + bias, where both statistics are x's own along these axes."""
-    wide = x.wide()
+    # Some kernels store their statistics in the data's type.
+    wide, rstd, mean = x.wide(), rstd.narrowed().wide(), None if mean is None else mean.narrowed().wide()
     normed = wide * rstd if mean is None else (wide - mean) * rstd
     if mean is not None and not grad.core.on_device:
         # A kernel may scale before it subtracts the mean, as PyTorch's does.
@@ -38,7 +39,7 @@ def norm_gradients(grad: Term, x: Term, weight: Term | None, dims: Shape, rstd: 
         scaled = (grad if weight is None else (grad * weight).narrowed()).wide()
         own = normed.narrowed().wide()
         centred = scaled if mean is None else scaled - scaled.average(dims)
-        return rstd * (centred - own * (scaled * own).average(dims))
+        return (rstd * (centred - own * (scaled * own).average(dims))).narrowed().or_any_nonfinite()
 
     # The terms of these sums may be rounded to 16 bits, but not their running totals.
     return {"x": of_x, "weight": lambda: (grad * normed.narrowed()).wide(), "bias": grad.wide}

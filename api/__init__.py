@@ -10,6 +10,7 @@ from opgold._calls import Conformance, ConformanceError, Expectation, UnjudgedEr
 from opgold._cases import Case, cases
 from opgold._checks import check
 from opgold._matches import assert_matches
+from opgold._watch import watch
 from opgold.oracle.reports.report import Report
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, UnknownOpError, UsageError
 
@@ -47,6 +48,7 @@ __all__ = [
     "expect",
     "tenferro",
     "tracing",
+    "watch",
 ]
 
 # Loaded on first use, since the handles read the whole spec.

@@ -60,7 +60,7 @@ def _through(call: Call, step: Step) -> list[Value]:
     return list(code.walk({slot: call[slot] for slot in code.inputs} | constants, perform).values())
 
 
-def _core_calls(call: Call) -> Iterator[Call]:
+def core_calls(call: Call) -> Iterator[Call]:
     """Without data."""
     found = []
 
@@ -132,7 +132,7 @@ def chain_runs(call: Call) -> None:
 
 @rules.WORK
 def chain_work(call: Call) -> int:
-    return max(map(work, _core_calls(call)), default=0)
+    return max(map(work, core_calls(call)), default=0)
 
 
 def chain_op(name: str, params: Mapping[str, Param], code_for: Callable[[Call], Code], returns_one: bool) -> Chain:

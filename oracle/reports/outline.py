@@ -108,6 +108,8 @@ def failure_title(result: Result) -> str:
 
 
 def _replay(report: ReportData, result: Result, case: str) -> str:
+    if report.settings_of(result).get("cases") == "watched":
+        return "# Run the model under opgold.watch() again, or give the file from save_cases to `opgold check --cases`."
     if result.op.startswith("fused:"):
         return "# A command cannot reach a traced function. Call opgold.check again, with the same seed."
     profile = str(report.settings_of(result).get("profile", "standard"))

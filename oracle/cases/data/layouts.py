@@ -46,6 +46,15 @@ def _strides(layout: str, shape: Shape) -> Shape:
     return tuple(strides)
 
 
+def layout_like(shape: Shape, strides: Shape) -> str:
+    """The layout that has these strides, or else the plain one."""
+
+    def fits(layout: str) -> bool:
+        return all(n < 2 or a == b for n, a, b in zip(shape, strides, _strides(layout, shape), strict=True))
+
+    return next(filter(fits, (CONTIGUOUS, *LAYOUTS)), CONTIGUOUS)
+
+
 def changes_anything(layout: str, shape: Shape) -> bool:
     pairs = zip(shape, _strides(layout, shape), _strides(CONTIGUOUS, shape), strict=True)
     return prod(shape) > 0 and (layout == "offset" or any(n > 1 and own != plain for n, own, plain in pairs))

@@ -11,7 +11,7 @@ from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.products import product
 from opgold.reference.arithmetic.real import Real
-from opgold.reference.operands import UndecidedError, ball_of
+from opgold.reference.operands import UndecidedError, as_operand, ball_of
 from opgold.reference.ops.activation import activate
 from opgold.reference.ops.index.flat_positions import (
     accumulated,
@@ -24,6 +24,7 @@ from opgold.reference.ops.index.flat_positions import (
     slice_positions,
 )
 from opgold.spec.call import Call
+from opgold.spec.composite import Value
 from opgold.spec.dtypes import BOOL, Array, Shape
 
 
@@ -57,8 +58,16 @@ def index_select(x: Ball, dim: int, index: Integer) -> Ball:
     return x.move(lambda a: a.take(index.value.ravel(), dim)) if x.shape else x
 
 
-def embedding(x: Integer, weight: Ball, bias: Ball | None, activation: str | None) -> Ball:
-    rows = weight[x.value]
+def _rows(call: Call, model: Model, indices: Array) -> Ball:
+    """Of a stored table, only those that are read become a ball. A vocabulary would take gigabytes."""
+    table, param = call["weight"], call.op.params["weight"]
+    if (data := table.data if isinstance(table, Value) else table) is None:
+        return as_operand(model, call, param, table)[indices]
+    return as_operand(model, call, param, np.asarray(data)[indices])
+
+
+def embedding(call: Call, model: Model, x: Integer, bias: Ball | None, activation: str | None) -> Ball:
+    rows = _rows(call, model, x.value)
     return activate(rows if bias is None else rows + bias, activation)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from opgold.oracle.programs.importers.aten.calls.create import require_no_dropout
 from opgold.oracle.programs.importers.aten.table import Graph, translates, unless
 from opgold.oracle.programs.tracing import Symbol
-from opgold.spec.dtypes import dtype_of
 
 Maybe = Symbol | None
 _KEY_PADDING = 1
@@ -23,27 +22,13 @@ def attention(
     return g.scaled_dot_product_attention(x, key, value, mask, is_causal, scale)
 
 
-def _log_sum(g: Graph, x: Symbol, key: Symbol, mask: Maybe, is_causal: bool, scale: float | None) -> Symbol:
-    """Of each query's exponentiated scores. PyTorch gives 0 where every key is hidden."""
-    if key.shape[-3] != x.shape[-3]:
-        key = g.repeat_interleave(key, x.shape[-3] // key.shape[-3], -3)
-    scores = g.matmul(g.widened(x), g.widened(key), transpose_b=True)
-    scores = g.mul(scores, x.shape[-1] ** -0.5 if scale is None else scale)
-    if mask:
-        scores = g.where(mask, scores, -inf) if dtype_of(mask.dtype) == "bool" else g.add(scores, mask)
-    if is_causal:
-        scores = g.where(g.tril(g.ones(scores.shape[-2:], "bool")), scores, -inf)
-    total = g.logsumexp(scores, [-1])
-    return g.where(g.isneginf(total), 0, total) if mask else total
-
-
 @translates("_scaled_dot_product_flash_attention_for_cpu")
 def flash_on_cpu(
     g: Graph, x: Symbol, key: Symbol, value: Symbol, dropout: float, is_causal: bool, *, attn_mask: Maybe,
     scale: float | None,
 ) -> Any:  # fmt: skip
-    y = attention(g, x, key, value, attn_mask, dropout, is_causal, scale=scale)
-    return y, _log_sum(g, x, key, attn_mask, is_causal, scale)
+    require_no_dropout(dropout)
+    return g.scaled_dot_product_attention(x, key, value, attn_mask, is_causal, scale, return_lse=True, empty_lse="zero")
 
 
 @translates("_scaled_dot_product_flash_attention.default")

@@ -37,8 +37,8 @@ def watch(
 ) -> Iterator[Watched]:
     """Within this block, judge each ATen call that PyTorch makes, on the tensors that it was given.
 
-    `sample` is the share of the calls to judge, which `seed` picks. With `distinct`, a call is skipped if one has passed
-    that had the same op, shapes, strides, dtypes and settings.
+    `sample` is the share of the calls to judge, which `seed` picks. With `distinct`, a call is skipped if one has
+    passed that had the same op, shapes, strides, dtypes and settings.
     """
     if not 0 < sample <= 1:
         raise UsageError(f"sample is a share of the calls, above 0 and at most 1, but is {sample}")

@@ -29,13 +29,13 @@ PAGE = f"""\
 # Models under `watch`
 
 `make models` writes this page. Each model runs once on PyTorch {torch.__version__}, on one CPU thread, with its
-published weights: on {TOKENS} tokens of text, or on one random image of 224 × 224. Times are CPU seconds, and that of the
-plain forward pass is the best of three. `distinct=True` skips a call when one like it has passed.
+published weights: on {TOKENS} tokens of text, or on one random image of 224 × 224. Times are CPU seconds, and
+that of the plain forward pass is the best of three. "Distinct" is with `distinct=True`.
 
-In f32 the model runs again, with the results of {PLANTED} calls scaled by 1.01. They are drawn at random from the calls that
-give floats. A planted error counts as found if that very call fails, and no other call may.
+In f32 the model runs again, with the results of {PLANTED} calls scaled by 1.01. They are drawn at random from
+the calls that give floats. A planted error counts as found if that very call fails, and no other call may.
 
-| Model | Dtype | Pass | Fail | Unsupported | Unjudged | Errors found | Forward | Every call | Ratio | `distinct=True` | Ratio |
+| Model | Dtype | Pass | Fail | Unsupported | Unjudged | Found | Forward | Every call | Ratio | Distinct | Ratio |
 |---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|
 """
 

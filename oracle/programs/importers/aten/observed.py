@@ -13,7 +13,7 @@ from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import chain_call
 from opgold.oracle.programs.importers.aten.table import Graph
-from opgold.oracle.programs.importers.aten.tracer import Tracer
+from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer
 from opgold.oracle.programs.instructions import replaced
 from opgold.oracle.programs.tracing import Node, Symbol, document_of_trace, lineage
 from opgold.spec.binding import bind
@@ -53,6 +53,10 @@ class Observed:
         self._tracer = Tracer()
         for x in tensors:
             self._tracer.declare(x)
+
+    def stand_in(self, x: torch.Tensor) -> torch.Tensor:
+        """For a function that reads or changes the tensor's shape, which the real call may have changed since."""
+        return Traced.of(self._tracer.contents(x), x.device)
 
     def trace(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         with self._tracer.tracing():

@@ -10,7 +10,7 @@ from typing import Any
 from opgold._trace import Trace, module_of, signature_of, trace
 from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.command import PREFIX
-from opgold.oracle.backends.loading import BUILT_IN, BackendLike, namespace_of
+from opgold.oracle.backends.loading import ARRAY_API, BUILT_IN, BackendLike, namespace_of
 from opgold.oracle.cases.claims.reading import by_op_name
 from opgold.oracle.cases.data.ops.fused import data_for, inner_patterns
 from opgold.oracle.cases.templates import evaluated, lettered, letters_in
@@ -150,7 +150,7 @@ def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[
     """For `check`: a dict of kernels, and the names of the ops that the functions have become."""
     if not all(map(callable, ops)):
         raise UsageError("`shapes` goes with functions, which cannot be mixed with the names of ops")
-    runs_ops = isinstance(backend, str) and (backend in BUILT_IN or backend.startswith(PREFIX))
+    runs_ops = isinstance(backend, str) and (backend in BUILT_IN or backend.startswith((PREFIX, ARRAY_API)))
     if isinstance(backend, str | Path):
         namespace = {} if runs_ops else namespace_of(str(backend))
     else:

@@ -26,7 +26,7 @@ Backends = Annotated[
     typer.Option(
         "--backend",
         help="reference, exact, cpu, cuda, numpy, torch, torch:cuda, jax, onnxruntime, FILE.py, a module, "
-        "exec:COMMAND or a registered name. Repeatable.",
+        "array-api:MODULE, exec:COMMAND or a registered name. Repeatable.",
         show_default="exact, cpu, and cuda where there is a GPU",
     ),
 ]

@@ -1,6 +1,7 @@
 """Move tensors between NumPy and other libraries."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,13 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic) or hasattr(value, "__dlpack__") or hasattr(value, "__array__")
 
 
+def _exported(value: Any) -> Array:
+    if hasattr(value, "__array__"):
+        with suppress(TypeError):  # That is how an array on a GPU refuses, and one whose dtype NumPy lacks.
+            return np.asarray(value)
+    return host_array(value)
+
+
 def to_numpy(value: Any) -> Array:
     """A NumPy array in native byte order, from a torch tensor, a DLPack object or anything that NumPy takes."""
     if type(value) is np.ndarray and value.dtype.isnative:
@@ -24,7 +32,7 @@ def to_numpy(value: Any) -> Array:
         if tensor.is_floating_point():  # torch will not hand bf16 or fp8 to NumPy.
             return tensor.view(getattr(torch, f"int{8 * tensor.itemsize}")).numpy().view(dtype_of(tensor.dtype))
         return tensor.numpy()
-    array = host_array(value) if hasattr(value, "__dlpack__") and not hasattr(value, "__array__") else np.asarray(value)
+    array = _exported(value) if hasattr(value, "__dlpack__") else np.asarray(value)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 

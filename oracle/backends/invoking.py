@@ -52,4 +52,9 @@ def in_library(call: Call, library: str) -> Call:
 def invoke(backend: Backend, call: Call) -> Answer:
     """The call's tensors are in the backend's library. Whatever the backend raises is left to the caller."""
     with ending_forks():
-        return delivered(call, backend.run(call))
+        try:
+            return delivered(call, backend.run(call))
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # PyO3 gives each Rust module its own, which is no Exception.
+                raise
+            raise RuntimeError(f"Rust panicked: {error}").with_traceback(error.__traceback__) from None

@@ -31,6 +31,7 @@ from opgold.spec.registry import find_op
 from opgold.spec.schema import Op
 
 BUILT_IN = ("reference", "exact", "cpu", "cuda", *PEERS, "torch:cuda")
+ARRAY_API = "array-api:"
 ENTRY_POINT = "opgold.backends"
 
 BackendLike = str | Path | ModuleType | Mapping[str, Any]
@@ -89,12 +90,23 @@ def namespace_of(name: str) -> Mapping[str, Any]:
     return target if isinstance(target, Mapping) else dict(inspect.getmembers(target))
 
 
+def _array_api_backend(module: str) -> Backend:
+    from opgold.oracle.backends.array_api import ArrayApiBackend
+
+    if not module:
+        raise UsageError(f"it names no module, as {ARRAY_API}numpy does")
+    with importing_from(Path.cwd()):
+        return ArrayApiBackend(_import_module(module, EntryPoints()))
+
+
 def _load(backend: BackendLike, notify: Notify | None) -> Backend:
     if not isinstance(backend, str | Path):
         return FunctionBackend(backend if isinstance(backend, Mapping) else vars(backend))
     name = str(backend)
     if name.startswith(PREFIX):
         return CommandBackend(name)
+    if name.startswith(ARRAY_API):
+        return _array_api_backend(name[len(ARRAY_API) :])
     if name in ("reference", "exact"):
         return ReferenceBackend(exact=name == "exact")
     if name in ("cpu", "cuda"):

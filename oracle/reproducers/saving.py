@@ -9,7 +9,7 @@ import numpy as np
 
 from opgold.oracle.atomic import replacing, write_whole
 from opgold.oracle.backends.command import PREFIX
-from opgold.oracle.backends.loading import BUILT_IN
+from opgold.oracle.backends.loading import ARRAY_API, BUILT_IN
 from opgold.oracle.backends.peers import PEERS
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, OVERLAPS
@@ -131,8 +131,8 @@ def save_case(
     layouts, inputs = _inputs(trial.case)
     fault = " ".join(filter(None, (verdict.kind, verdict.where, verdict.detail))) if verdict.status == "fail" else None
     description = {"id": trial.case.id, "fault": fault, "inputs": layouts, "timeout": timeout, "replay": replay}
-    is_ours = backend.startswith(PREFIX) or (backend in BUILT_IN and backend.partition(":")[0] not in PEERS)
-    if answer is None or is_ours:
+    is_ours = backend in BUILT_IN and backend.partition(":")[0] not in PEERS
+    if answer is None or is_ours or backend.startswith((PREFIX, ARRAY_API)):
         script, expected = delegating_script(description), {}
     else:
         script, expected = _script(trial, backend, description), dict(_expected(trial, answer, verdict))

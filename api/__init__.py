@@ -16,6 +16,7 @@ from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, Sh
 
 if TYPE_CHECKING:
     from opgold import burn, tenferro
+    from opgold._backward import backward
     from opgold._program import Program
     from opgold._tensor.dispatch import tracing
     from opgold._tensor.tensor import QTensor, Tensor
@@ -41,6 +42,7 @@ __all__ = [
     "UsageError",
     "assert_conforms",
     "assert_matches",
+    "backward",
     "burn",
     "cases",
     "check",
@@ -57,6 +59,7 @@ _HOMES = {
     "ProgramError": "oracle.programs.code",
     "QTensor": "_tensor.tensor",
     "Tensor": "_tensor.tensor",
+    "backward": "_backward",
     "tracing": "_tensor.dispatch",
 }
 

@@ -17,11 +17,13 @@ from opgold.oracle.cases.templates import evaluated, lettered, letters_in
 from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import Chain, chain_call, chain_op, first_ambiguous, sole_call
+from opgold.oracle.programs.gradients import backward_code
 from opgold.oracle.programs.instructions import Read
 from opgold.oracle.programs.machines import machine_for, run_code
 from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError
+from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.registry import MADE
 from opgold.spec.schema import Param
 from opgold.spec.vocabulary import expand
@@ -34,7 +36,7 @@ _LENGTH = re.compile(rf"{_TERM}(([-+*]|//){_TERM}){{0,8}}", re.ASCII)
 _EXAMPLE_LENGTH = 24
 
 
-def _name_of(function: Function) -> str:
+def name_of(function: Function) -> str:
     own = getattr(function.func if isinstance(function, partial) else function, "__name__", type(function).__name__)
     return re.sub(r"\W", "", own)
 
@@ -44,7 +46,7 @@ def call_of(function: Function, found: Trace, tensors: Mapping[str, Any] | None 
     arrays = {slot: to_numpy(example) for slot, example in (found.examples | dict(tensors or {})).items()}
     if not found.returns_mapping and (sole := sole_call(found.code, arrays)):
         return sole
-    call = chain_call(_name_of(function), found.code, arrays, found.returns_one)
+    call = chain_call(name_of(function), found.code, arrays, found.returns_one)
     assert isinstance(call.op, Chain)
     call.op.returned = list(found.outputs)
     return call
@@ -81,10 +83,10 @@ def _positional_names(function: Function, count: int) -> list[str]:
 
 def _template(function: Function, shapes: Any) -> dict[str, dict[str, Any]]:
     if not isinstance(shapes, Mapping | list | tuple) or not shapes:
-        raise UsageError(f"to check {_name_of(function)}, give `shapes`: one for each of its tensors")
+        raise UsageError(f"to check {name_of(function)}, give `shapes`: one for each of its tensors")
     names = _positional_names(function, len(shapes))
     if not isinstance(shapes, Mapping) and len(shapes) > len(names):
-        raise UsageError(f"`shapes` has {len(shapes)} entries, but {_name_of(function)} takes {len(names)} arguments")
+        raise UsageError(f"`shapes` has {len(shapes)} entries, but {name_of(function)} takes {len(names)} arguments")
     template = {}
     for name, entry in shapes.items() if isinstance(shapes, Mapping) else zip(names, shapes, strict=False):
         fields = dict(entry) if isinstance(entry, Mapping) else {"shape": entry}
@@ -122,7 +124,7 @@ def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
     params = {
         name: Param(type="tensor", dtypes=[e["dtype"]] if "dtype" in e else numbers) for name, e in template.items()
     }
-    names = (f"fused:{_name_of(function)}{f'-{number}' * (number > 1)}" for number in count(1))
+    names = (f"fused:{name_of(function)}{f'-{number}' * (number > 1)}" for number in count(1))
     op = chain_op(next(name for name in names if name not in taken), params, code_for, example.returns_one)
     typed_alike = [name for name, entry in template.items() if "dtype" not in entry]
     op.constraints = [{"same_dtype": typed_alike}] if typed_alike else []
@@ -162,17 +164,30 @@ def with_functions(backend: Any, ops: Sequence[Any], shapes: Any) -> tuple[dict[
         if runs_ops:
             kernel: Any = partial(_op_by_op, op, machine_for(backend))
         else:
-            kernel = backend if callable(backend) else namespace.get(function) or namespace.get(_name_of(function))
+            kernel = backend if callable(backend) else namespace.get(function) or namespace.get(name_of(function))
         if kernel is None:
-            raise UsageError(f"the backend has no function named {_name_of(function)}")
+            raise UsageError(f"the backend has no function named {name_of(function)}")
         kernels[op.name] = kernel
+        if runs_ops:
+            kernels[op.name + SUFFIX] = partial(_back_op_by_op, op, machine_for(backend))
+        elif own := namespace.get(name_of(function) + SUFFIX):
+            kernels[op.name + SUFFIX] = own
         names.append(op.name)
     if claims := by_op_name(namespace.get("SUPPORTS"), ops, names):
         kernels["SUPPORTS"] = {name: claim for name, claim in claims.items() if name in names}
     return kernels, names
 
 
-def _op_by_op(op: Chain, machine: Any, *arrays: Any) -> tuple[Any, ...]:
+def _code_on(op: Chain, arrays: Sequence[Any]) -> Code:
     inputs = dict(zip(op.params, arrays, strict=True))
-    code = op.code_for(Call(op, op.name, inputs, inputs, frozenset(inputs)))
+    return op.code_for(Call(op, op.name, inputs, inputs, frozenset(inputs)))
+
+
+def _op_by_op(op: Chain, machine: Any, *arrays: Any) -> tuple[Any, ...]:
+    return tuple(run_code(_code_on(op, arrays), dict(zip(op.params, arrays, strict=True)), machine).values())
+
+
+def _back_op_by_op(op: Chain, machine: Any, grad: Any, *arrays: Any) -> tuple[Any, ...]:
+    code, grads = backward_code(_code_on(op, arrays), op.name + SUFFIX), grad if isinstance(grad, list) else [grad]
+    inputs = dict(zip(code.inputs, grads, strict=False)) | dict(zip(op.params, arrays, strict=True))
     return tuple(run_code(code, inputs, machine).values())

@@ -207,6 +207,8 @@ def trace(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
 
     One that fails on one kind of tensor is tried on the other, as `x.dtype` cannot be of both libraries at once.
     """
+    if hasattr(type(function), "own_trace"):
+        return function.own_trace(args, kwargs)  # type: ignore[attr-defined]
     given_pytorch = _has_pytorch_tensors(args, kwargs)
     if "torch" in sys.modules and _names_pytorch(function):
         try:

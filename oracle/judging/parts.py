@@ -13,7 +13,7 @@ import numpy as np
 from opgold.reference.arithmetic.ball import Ball, concatenate
 from opgold.reference.run import OnBalls
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
-from opgold.spec.composite import MadeOp, Step, Value, as_value
+from opgold.spec.composite import MadeOp, Step, Value
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.gradients.ties import ties_of, whole_rows
 from opgold.spec.interpreter import interpret
@@ -147,7 +147,8 @@ class _Graph:
             if middle > cut.start and self._plan([(y, halves[0])], self.kept - {y})[1].computed < sizes.computed:
                 balls = [self._computed_whole(step, y, half).held for half in halves]
                 return Value(extents(region), y.dtype, concatenate(balls, axis))
-        return part.placement["body"](map_tensors(smaller_call(self.call, part), as_value), step)[0]
+        own = smaller_call(replace(self.call, outputs=[Meta(y.shape, y.dtype)]), part)
+        return interpret(own, step, lambda _: None)[0]
 
     def _kept(self, step: Step, y: Value) -> Value:
         if not isinstance(step, OnBalls):

@@ -1,5 +1,6 @@
 """The backward pass of a program, as a program: its forward calls, then their backward ops in reverse."""
 
+from collections.abc import Mapping
 from itertools import count
 
 from opgold.oracle.programs.code import Code
@@ -8,7 +9,7 @@ from opgold.oracle.programs.tracing import Symbol, document_of_trace, recorded
 from opgold.spec.binding import infer_within
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import Core, Value, expand
-from opgold.spec.dtypes import DTYPES, Kind, dtype_of
+from opgold.spec.dtypes import DTYPES, Array, Kind, dtype_of
 from opgold.spec.errors import UsageError
 from opgold.spec.gradients.mapping import walk_back
 from opgold.spec.gradients.signature import GRAD
@@ -20,22 +21,20 @@ def float_results(code: Code, name: str) -> list[Meta]:
     """Those that have an incoming gradient."""
     for slot, tensor in (*code.inputs.items(), *code.outputs.items()):
         if tensor is None or UNKNOWN in tensor.shape:
-            raise UsageError(f"cannot take the gradients of {name}: the shape of {slot} depends on the data")
+            raise UsageError(f"{name} cannot be taken: the shape of {slot} depends on the data")
         if dtype_of(tensor.dtype).kind is Kind.COMPLEX:
-            raise UsageError(
-                f"cannot take the gradients of {name}: {slot} is {tensor.dtype}, and complex numbers are not covered"
-            )
+            raise UsageError(f"{name} cannot be taken: {slot} is {tensor.dtype}, and complex numbers are not covered")
     if not any(is_real_float(x.dtype) for x in code.inputs.values()):
-        raise UsageError(f"cannot take the gradients of {name}: it takes no floating-point tensor")
+        raise UsageError(f"{name} cannot be taken: it takes no floating-point tensor")
     return [y for y in code.outputs.values() if y and is_real_float(y.dtype)]
 
 
-def backward_code(code: Code, name: str) -> Code:
-    """Its inputs are a gradient for each float output, and then the program's own."""
+def backward_code(code: Code, name: str, built_in: Mapping[str, Array] = {}) -> Code:
+    """Its inputs are a gradient for each float output, and then the program's own but for those that are built in."""
     grads = [Symbol(*y) for y in float_results(code, name)]
     if not grads:
-        raise UsageError(f"cannot take the gradients of {name}: it gives no floating-point tensor")
-    inputs = {slot: Symbol(*meta) for slot, meta in code.inputs.items()}
+        raise UsageError(f"{name} cannot be taken: it gives no floating-point tensor")
+    inputs = {slot: Symbol(*meta, built_in.get(slot)) for slot, meta in code.inputs.items()}
     constants: dict[Value, Symbol] = {}
 
     def as_symbol(x: Value) -> Symbol:
@@ -61,4 +60,5 @@ def backward_code(code: Code, name: str) -> Code:
         return slot
 
     incoming = {fresh(GRAD if len(grads) == 1 else f"{GRAD}.{n}"): grad for n, grad in enumerate(grads)}
-    return Code(document_of_trace(incoming | inputs, outputs, [fresh(f"{GRAD}_{slot}") for slot in varying]))
+    incoming |= {slot: x for slot, x in inputs.items() if slot not in built_in}
+    return Code(document_of_trace(incoming, outputs, [fresh(f"{GRAD}_{slot}") for slot in varying]))

@@ -2,17 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from opgold.oracle.atomic import replacing, write_whole
+from opgold.oracle.backends.arrays import view_of
 from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import ARRAY_API, BUILT_IN
 from opgold.oracle.backends.peers import PEERS
+from opgold.oracle.backends.saving import saved_tensors
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, OVERLAPS
+from opgold.oracle.cases.recipe import Slot
 from opgold.oracle.judging.expectation import Piece, assembled, settled_outputs
 from opgold.oracle.judging.several_answers import needs_judge
 from opgold.oracle.judging.truncation import is_tested, marks_of
@@ -41,6 +45,17 @@ def _input_names(case: Case) -> list[str]:
     params = [slot.param for slot in case.recipe.slots]
     counts = Counter(params)
     return [f"{name}.{params[:place].count(name)}" if counts[name] > 1 else name for place, name in enumerate(params)]
+
+
+def _with_saved_tensors(trial: Trial) -> Trial:
+    """A backward kernel may read what its forward pass saves, which is no part of a case."""
+    if not (saved := saved_tensors(trial.call) if trial.call else {}):
+        return trial
+    slots = (Slot(name, x.shape, dtype=dtype_of(x.dtype).name) for name, x in saved.items())
+    recipe = replace(trial.case.recipe, slots=(*trial.case.recipe.slots, *slots))
+    case = Case(recipe, [*trial.case.views, *map(view_of, saved.values())])
+    case.id = trial.case.id
+    return Trial(case, trial.profiles)
 
 
 def _storable(array: Array) -> Array:
@@ -128,6 +143,7 @@ def save_case(
     `answer` is None where the verdict comes from more than one plain call. The script then runs that command, as it
     does for a backend that only opgold can call.
     """
+    trial = _with_saved_tensors(trial)
     layouts, inputs = _inputs(trial.case)
     fault = " ".join(filter(None, (verdict.kind, verdict.where, verdict.detail))) if verdict.status == "fail" else None
     description = {"id": trial.case.id, "fault": fault, "inputs": layouts, "timeout": timeout, "replay": replay}

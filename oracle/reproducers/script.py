@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from pprint import pformat
+from textwrap import indent
 from typing import Any
 
 from opgold.oracle.backends.functions import FunctionBackend
@@ -15,6 +16,7 @@ from opgold.oracle.reproducers import standalone
 from opgold.oracle.reproducers.excerpt import Excerpt
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DType
+from opgold.spec.gradients.signature import GRAD, wanted_inputs
 from opgold.spec.vocabulary import vocabulary
 
 FIRST_LINE = "# A bug report, written by `opgold replay --save`.\n"
@@ -42,6 +44,29 @@ def call(backend, inputs):
 if __name__ == "__main__":
     sys.exit({main}(CASE, call, __file__))
 '''
+_FORWARD = """\
+    def forward(inputs):
+{forward}
+
+    def floats(*leaves):
+        results = forward(inputs | dict(zip({wanted}, leaves)))
+        return [y for y in (results if isinstance(results, (tuple, list)) else [results]) if "float" in str(y.dtype)]
+
+"""
+_BY_AUTOGRAD = {
+    "torch": _FORWARD
+    + """\
+    import torch
+
+    leaves = [inputs[name].detach().requires_grad_() for name in {wanted}]
+    return torch.autograd.grad(floats(*leaves), leaves, {grads}, allow_unused=True, materialize_grads=True)""",
+    "jax": _FORWARD
+    + """\
+    import jax
+
+    with jax.enable_x64(True):
+        return jax.vjp(floats, *(inputs[name] for name in {wanted}))[1]({grads})""",
+}
 _DELEGATING_SCRIPT = '''\
 """This case needs opgold to run. inputs.npz has its inputs, laid out as CASE says."""
 
@@ -92,12 +117,24 @@ def _body(callee: str, positional: list[str], keywords: Mapping[str, str], conte
     return f"    with {context}():\n    " * bool(context) + f"    return {callee}({arguments})"
 
 
+def _differentiated(body: str, call: Call, names: Mapping[int, str], excerpt: Excerpt, library: str) -> str:
+    """The body of a forward call, made into that of its backward call."""
+    return _BY_AUTOGRAD[library].format(
+        forward=indent(body, "    "),
+        wanted=[names[id(each.tensor)] for each in wanted_inputs(call)],
+        grads=_literal(call.operands(GRAD), names, excerpt),
+    )
+
+
 def standalone_script(case: dict[str, Any], backend: str, call: Call, names: Mapping[int, str]) -> str:
     """For a peer, or a backend of Python functions. It raises NotImplementedError if that lacks the call."""
     excerpt, context = _excerpt(), ""
     main = excerpt.take(standalone.__name__, "main")
     namespace = {} if backend in BUILT_IN else namespace_of(backend)
     loaded = PeerBackend(backend) if backend in BUILT_IN else FunctionBackend(namespace)
+    backward = call if loaded.goes_through_autograd(call) else None
+    if backward and backward.forward:
+        call = backward.forward.on({name: backward[name] for name, _ in backward.forward.tensors()})
     function, positional, keywords = loaded.arranged(call)
     if backend in BUILT_IN:
         package = PEERS[backend.partition(":")[0]]
@@ -112,6 +149,8 @@ def standalone_script(case: dict[str, Any], backend: str, call: Call, names: Map
         {key: _literal(value, names, excerpt) for key, value in keywords.items()},
         context,
     )
+    if backward:
+        body = _differentiated(body, backward, names, excerpt, "jax" if backend == "jax" else "torch")
     return FIRST_LINE + _SCRIPT.format(
         usage=" To try another backend, give its path." * bool(source),
         imports=excerpt.imports(),

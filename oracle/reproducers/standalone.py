@@ -93,7 +93,7 @@ def outputs_in(case: Described, result: Any, inputs: dict[str, Any]) -> list[Arr
     """An output that belongs in an input is read from there, whether or not it is returned too."""
     targets = {place: y["into"] for place, y in enumerate(case["outputs"]) if "into" in y}
     count = len(case["outputs"])
-    outputs = list(result) if isinstance(result, tuple | list) else [result] * (result is not None)
+    outputs = [y for y in (result if isinstance(result, tuple | list) else [result]) if y is not None]
     if len(outputs) == count or 0 < count == len(targets):
         outputs = [y for place, y in enumerate(outputs[:count]) if place not in targets]
     for place, name in targets.items():

@@ -29,7 +29,13 @@ def _power(context: Any, x: Any, y: Any) -> Any:
     if y == 0 or x == 1 or context.isinf(y):  # Of C99's special cases, only those that give 1 come here.
         return context.one
     with context.extraprec(max(context.mag(y), 0) + 16):
-        return context.power(x, y)
+        power = context.power(x, y)
+    # In float64 the exponent of a negative number may have looked whole.
+    return context.nan if _is_complex(context, power) and not _is_complex(context, x, y) else power
+
+
+def _is_complex(context: Any, *numbers: Any) -> bool:
+    return any(isinstance(number, complex | context.mpc) for number in numbers)
 
 
 def _float_power(x: Any, y: Any) -> Any:

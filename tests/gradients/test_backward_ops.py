@@ -1,0 +1,199 @@
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+import opgold
+import opgold.fast.run
+from opgold.oracle.judging.slabs import slabs
+from opgold.spec.binding import bind
+from opgold.spec.registry import find_op
+
+BF16 = ml_dtypes.bfloat16
+
+
+def f32(*values):
+    return np.array(values, np.float32)
+
+
+def normal(*shapes, dtype=np.float32):
+    random = np.random.default_rng(0)
+    return [random.standard_normal(shape).astype(dtype) for shape in shapes]
+
+
+def rms_norm_backward(grad, x, weight, eps=1e-6, saved_rstd=None):
+    g, wide, w = (each.astype(np.float32) for each in (grad, x, weight))
+    rstd = (
+        saved_rstd if saved_rstd is not None else 1 / np.sqrt((wide * wide).mean(-1, keepdims=True) + np.float32(eps))
+    )
+    n = wide * rstd
+    dx = rstd * (g * w - n * (g * w * n).mean(-1, keepdims=True))
+    return dx.astype(x.dtype), (g * n).reshape(-1, len(w)).sum(0).astype(weight.dtype)
+
+
+def test_the_entry_is_derived_from_the_forward_one():
+    assert list(find_op("rms_norm_backward").params) == ["grad", *find_op("rms_norm").params, "saved_rstd", "gradients"]
+    assert find_op("mul_tensor_backward") is find_op("mul_backward")
+    dx, dother = opgold.evaluate("mul_backward", f32([1, 2], [3, 4]), f32([1, 1], [2, 2]), f32(5, 7))
+    assert (dx.tolist(), dother.tolist()) == ([[5, 14], [15, 28]], [7, 10])
+    assert opgold.evaluate("cumprod_backward", f32(1, 1, 1, 1), f32(3, 5, 0, 2)).tolist() == [6, 3, 45, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("exp_backward", (f32(1, 2), f32(1)), r"grad must be f32\[1\]"),
+        ("exp_backward", (np.ones(1), f32(1)), r"grad must be f32\[1\]"),
+        ("exp_backward", (f32(1), np.ones(1, np.complex64)), "x must have .* complex64"),
+        ("exp_backward", (f32(1), f32(1), f32(1, 2)), r"saved_y must have the shape \[1\]"),
+        ("exp_backward", (f32(1), f32(1), None, "w"), "unknown tensor"),
+        ("softmax_backward", (f32(1), f32(1), 3), "softmax_backward: dim must be in"),
+        ("argmax_backward", (f32(1), f32(1)), "argmax has no gradient: it gives no floating-point tensor"),
+    ],
+)
+def test_a_bad_call_is_refused_by_name(name, arguments, message):
+    with pytest.raises(opgold.OpError, match=message):
+        opgold.evaluate(name, *arguments)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, BF16])
+@pytest.mark.parametrize(
+    ("name", "x", "right", "wrong"),
+    [
+        ("relu", [0, 1], [[0, 2], [2, 2], [0.5, 2]], [[-0.5, 2], [2.5, 2], [0, 1], [np.nan, 2]]),
+        ("abs", [0, -1], [[0, -2], [2, -2], [-2, -2]], [[3, -2], [0, 2]]),
+        ("amax", [3, 3, 1], [[1, 1, 0], [2, 0, 0], [0.5, 1.5, 0]], [[2, 2, 0], [0, 0, 0], [3, -1, 0], [1, 0, 1]]),
+        ("max", [3, 3, 1], [[0, 2, 0]], [[2, 2, 0]]),
+        ("norm", [0, 0], [[0, 0], [1, -1]], [[np.nan, np.nan], [3, 0]]),
+    ],
+)
+def test_any_subgradient_passes_and_nothing_else(name, x, right, wrong, dtype):
+    x = np.array(x, dtype)
+    grad = np.full(x.shape if name in ("relu", "abs") else (), 2, dtype)
+    for got in right:
+        opgold.assert_conforms(f"{name}_backward", np.array(got, dtype), grad, x)
+    for got in wrong:
+        with pytest.raises(opgold.ConformanceError, match="FAIL"):
+            opgold.assert_conforms(f"{name}_backward", np.array(got, dtype), grad, x)
+
+
+def test_a_tie_between_two_operands_must_add_up():
+    opgold.assert_conforms("maximum_backward", (f32(2, 0), f32(0, 2)), f32(2, 2), f32(1, 1), f32(1, 1))
+    with pytest.raises(opgold.ConformanceError, match="add up to 4, expected 2"):
+        opgold.assert_conforms("maximum_backward", (f32(2, 0), f32(2, 2)), f32(2, 2), f32(1, 1), f32(1, 1))
+
+
+def test_a_profile_may_ask_for_pytorchs_subgradient(write):
+    profile = write("profile.yaml", "subgradients: false")
+    opgold.assert_conforms("relu_backward", f32(0), f32(2), f32(0), profile=profile)
+    with pytest.raises(opgold.ConformanceError, match=r"got 2\.0, expected 0\.0"):
+        opgold.assert_conforms("relu_backward", f32(2), f32(2), f32(0), profile=profile)
+
+
+def test_a_kernel_may_read_the_rounded_output_or_recompute_it():
+    grad, x = normal((8, 300), (8, 300), dtype=BF16)
+    y = torch.from_numpy(x.astype(np.float32)).softmax(-1).numpy()
+    for own in (y, y.astype(BF16).astype(np.float32)):
+        dx = own * (grad.astype(np.float32) - (grad * own).sum(-1, keepdims=True))
+        opgold.assert_conforms("softmax_backward", dx.astype(BF16), grad, x, saved_y=y.astype(BF16))
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        opgold.assert_conforms("softmax_backward", (dx * 1.05).astype(BF16), grad, x)
+
+
+def test_a_running_bf16_sum_under_a_weight_fails():
+    grad, x, weight = normal((1024, 16), (1024, 16), 16, dtype=BF16)
+    expectation = opgold.expect("rms_norm_backward", grad, x=x, weight=weight, eps=1e-6)
+    dx, dw = rms_norm_backward(grad, x, weight)
+    expectation.assert_conforms((dx, dw))
+    running = np.zeros(16, BF16)
+    for row in range(len(x)):
+        running += rms_norm_backward(grad[row], x[row], weight)[1]
+    with pytest.raises(opgold.ConformanceError, match="grad_weight"):
+        expectation.assert_conforms((dx, running))
+
+
+def test_each_gradient_of_a_large_call_has_slabs_of_its_own():
+    grad, x, weight = normal((520, 512), (520, 512), 512)
+    call = bind("rms_norm_backward", {"grad": grad, "x": x, "weight": weight, "eps": 1e-6})
+    sizes = [[y.size for y in part.outputs] for part, _ in slabs(call)]
+    assert np.sum(sizes, 0).tolist() == [x.size, weight.size]
+    assert all(0 in each and max(each) <= x.size / 4 for each in sizes)
+    expectation = opgold.expect("rms_norm_backward", grad, x=x, weight=weight, eps=1e-6)
+    dx, dw = rms_norm_backward(grad, x, weight)
+    expectation.assert_conforms((dx, dw))
+    with pytest.raises(opgold.ConformanceError, match="grad_weight"):
+        expectation.assert_conforms((dx, dw * np.float32(1.001)))
+
+
+def test_none_needs_a_claim_that_leaves_the_gradient_out():
+    def only_x(grad, _x, other):
+        return grad * other, None
+
+    claim = {"shapes": {"x": ["n"], "other": ["n"]}, "attrs": {}, "dtypes": ["f32"], "axes": {"n": [3]}}
+    report = opgold.check({"mul_backward": only_x, "SUPPORTS": {"mul_backward": claim}}, depth="quick")
+    assert "got None for grad_other" in str(report)
+    claimed = {"mul_backward": only_x, "SUPPORTS": {"mul_backward": claim | {"gradients": ["x"]}}}
+    assert opgold.check(claimed, depth="quick").ok
+    opgold.assert_conforms("mul_backward", (f32(6), None), f32(2), f32(1), f32(3), gradients="x")
+    opgold.assert_conforms("mul_backward", (f32(6), None), f32(2), f32(1), 3)
+
+
+def test_a_device_may_have_a_kernel_of_its_own_for_some_calls(monkeypatch):
+    def kernel(_, grad):
+        return grad if grad.shape == (1,) else NotImplemented
+
+    own = opgold.fast.run._kernel
+    tuned = {"neg_backward": (kernel, ["grad"])}
+    monkeypatch.setattr(opgold.fast.run, "_kernel", lambda family, name: tuned.get(name) or own(family, name))
+    assert opgold.evaluate("neg_backward", f32(1), f32(0), backend="cpu").tolist() == [1]
+    assert opgold.evaluate("neg_backward", f32(1, 2), f32(0, 0), backend="cpu").tolist() == [-1, -2]
+
+
+LISTED = [{"op": "sigmoid", "shapes": [[3, 5]], "dtype": "f32"}]
+
+
+def test_a_function_gets_the_saved_tensors_that_it_names():
+    kernels = [
+        lambda grad, saved_y: grad * saved_y * (1 - saved_y),
+        lambda grad, x, **_: grad * (y := torch.sigmoid(torch.tensor(x)).numpy()) * (1 - y),
+    ]
+    for kernel in kernels:
+        report = opgold.check({"sigmoid_backward": kernel}, cases=LISTED)
+        assert report.ok, report
+        assert report.results[0].counts["pass"] > 5
+
+
+def test_a_torch_function_without_a_backward_goes_through_autograd():
+    class Wrong(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: x.sigmoid())
+        backward = staticmethod(lambda _, grad: grad / 4)
+
+    backend = {"ARRAYS": "torch", "sigmoid": lambda x: Wrong.apply(x)}
+    assert opgold.check(backend, cases=LISTED).ok
+    forward, backward = opgold.check(backend, cases=LISTED, grad=True).results
+    assert (forward.counts["fail"], backward.op) == (0, "sigmoid_backward")
+    assert backward.counts["fail"]
+
+
+def test_saved_tensors_go_through_goldens_and_bug_reports(cli, write, tmp_path):
+    write("cases.yaml", "- {op: softmax, shapes: [[3, 5]], dtype: f32}")
+    write("kernels.py", "def softmax_backward(grad, x, saved_y, dim):\n    return grad * saved_y")
+    cli("golden", "write", "op", "softmax_backward", "--cases", "cases.yaml", "--depth", "quick", "--out", "set")
+    assert "saved_y" in (tmp_path / "set" / "manifest.json").read_text()
+    cli("golden", "run", "set", "--backend", "kernels.py", "--out", "answers")
+    verified = cli("golden", "verify", "set", "answers")
+    assert verified.returncode == 1
+    assert "expected" in verified.stdout
+    (case, *_) = opgold.cases("softmax_backward", cases=tmp_path / "cases.yaml", depth="quick")
+    assert np.allclose(case.saved["saved_y"].sum(-1), 1)
+    cli("replay", case.id, "--backend", "kernels.py", "--save", "bug")
+    script = [sys.executable, tmp_path / "bug" / "reproduce.py"]
+    assert subprocess.run(script, capture_output=True).returncode == 1
+    mended = (
+        "def softmax_backward(grad, x, saved_y, dim):\n    return saved_y * (grad - (grad * saved_y).sum(dim)[:, None])"
+    )
+    write("kernels.py", mended)
+    assert subprocess.run(script, capture_output=True).returncode == 0

@@ -1,0 +1,62 @@
+"""What must be true of every gradient rule. A new rule needs no test of its own."""
+
+import numpy as np
+import pytest
+
+import opgold
+from derivatives import beside_pytorch, slopes, small_calls
+from opgold._checks import why_unchecked_backward
+from opgold.oracle.backends.loading import implementers
+
+# Where `evaluate` does not give PyTorch's gradient, and why.
+IN_SINGLE_PRECISION = {"celu": "PyTorch rounds 1/alpha to f32", "hardsigmoid": "PyTorch rounds 1/6 to f32"}
+UNLIKE_PYTORCH = {
+    "clamp": "where x is below two equal bounds, PyTorch gives the gradient to neither",
+}
+
+
+@pytest.fixture
+def backward(op):
+    if reason := why_unchecked_backward(op.name):
+        pytest.skip(reason)
+    return f"{op.name}_backward"
+
+
+@pytest.mark.one_in(8)
+def test_a_rule_agrees_with_differences_of_the_forward_reference(backward):
+    compared = 0
+    for call in small_calls(backward, ("normal",), 200):
+        for name, by_rule, by_differences, scale in slopes(call):
+            compared += 1
+            assert abs(by_rule - by_differences) <= 1e-8 * scale, (name, call.written)
+    assert compared
+
+
+@pytest.mark.one_in(4)
+def test_a_rule_gives_what_pytorch_gives_even_at_kinks_and_ties(op, backward):
+    patterns = ("normal",) if op.name in UNLIKE_PYTORCH else ("normal", "sparse", "ties", "halves")
+    pairs = [(call, *pair) for call in small_calls(backward, patterns, 4096) for pair in beside_pytorch(call)]
+    if not pairs:
+        assert "torch" not in implementers(backward) or op.name == "floor_divide"
+        pytest.skip("PyTorch has no such gradient")
+    rtol = 1e-6 if op.name in IN_SINGLE_PRECISION else 1e-9
+    for call, name, ours, theirs in pairs:
+        scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
+        np.testing.assert_allclose(ours, theirs, rtol, 1e-11 * scale, err_msg=f"{name} of {call.written}")
+
+
+@pytest.mark.parametrize(
+    ("backend", "dtype"),
+    [
+        pytest.param("reference", "bf16", marks=pytest.mark.one_in(40)),
+        pytest.param("cpu", "f32", marks=pytest.mark.one_in(150)),
+        pytest.param("cpu", "bf16", marks=pytest.mark.one_in(300)),
+    ],
+)
+def test_our_backends_pass_and_most_cases_are_judged(backward, backend, dtype, pytestconfig):
+    if dtype not in opgold.spec.registry.find_op(backward).cases.dtypes:
+        pytest.skip(f"it is not checked in {dtype}")
+    report = opgold.check(backend, [backward], [dtype], depth=pytestconfig.option.depth, jobs=1)
+    assert report.ok, report
+    (result,) = report.results
+    assert result.counts["unjudged"] <= 0.15 * result.counts.total(), report

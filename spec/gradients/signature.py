@@ -1,9 +1,9 @@
 """The parameters that a backward op adds to those of its forward op, and the tensors that get a gradient."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from opgold.spec.call import Call, Meta
+from opgold.spec.call import Call, Meta, is_tensor
 from opgold.spec.gradients.table import is_real_float, rule_of
 from opgold.spec.schema import Op
 
@@ -42,7 +42,7 @@ def inputs_of(call: Call) -> Iterator[Input]:
     assert call.op.forward
     for name in differentiable_params(call.op.forward):
         for position, x in enumerate(call.operands(name)):
-            if hasattr(x, "shape") and is_real_float(x.dtype):
+            if is_tensor(x) and is_real_float(x.dtype):
                 yield Input(name, f"grad_{name}" + f"[{position}]" * isinstance(call[name], list), x)
 
 
@@ -71,11 +71,13 @@ def forward_arguments(call: Call) -> dict[str, Any]:
     return {name: (call.args if param.takes_tensors else call.written)[name] for name, param in params.items()}
 
 
+def _items(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, tuple | list) and not is_tensor(value) else [value]
+
+
 def wanted_among(call: Call, result: Any) -> list[Any]:
     """A kernel's gradients as a flat list. It may have None for a tensor that is absent or not wanted."""
-    items = result if isinstance(result, tuple | list) else [result]
-    flat = [each for item in items for each in (item if isinstance(item, tuple | list) else [item])]
-    inputs = list(inputs_of(call))
+    flat, inputs = [each for item in _items(result) for each in _items(item)], list(inputs_of(call))
     for found in (flat, [each for each in flat if each is not None]):
         if len(found) == len(inputs):
             picked = [y for y, x in zip(found, inputs, strict=True) if is_wanted(call, x.param)]

@@ -26,6 +26,15 @@ def test_the_python_example_runs():
     assert names["report"].ok
 
 
+def test_the_examples_of_gradients_run():
+    names = {}
+    for code in code_in("docs/gradients.md"):
+        exec(code, names)
+    assert opgold.check(
+        {"softmax_backward": names["softmax_backward"]}, cases=[{"op": "softmax", "shapes": [[3, 5]], "dtype": "f32"}]
+    ).ok
+
+
 def test_the_example_backend_passes():
     names = {}
     exec(code_in("docs/backends.md")[0], names)

@@ -27,6 +27,7 @@ def covering(stage: Stage, cover: Cover, scale: int) -> Iterator[Recipe]:
     space, budget = stage.space, stage.budget
     plain = {(f, n) for f in space.forms for n in space.levels if n.role not in OPTIONS or space.is_plain(f, n)}
     share = scale * (4 if space.is_usual_dtype else 2 if space.is_main_dtype else 1)
+    share = max(share // 2, 1) if space.op.forward else share
     limits = budget.most(scale * 9 << 13, share * 9 << 13), budget.most(share << 17, share << 18)
 
     def is_plain(form: Form, level: Level) -> bool:

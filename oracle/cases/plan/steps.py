@@ -28,6 +28,8 @@ STEPS: dict[Effort, list[Step]] = {
         special.every_empty_axis,
     ],
 }  # fmt: skip
+# A backward case costs several forward ones. Beyond the covering design, `standard` takes one in so many.
+_THINNING = 3
 
 
 def stage_for(space: Space, step: Step, effort: Effort) -> Stage:
@@ -38,4 +40,6 @@ def stage_for(space: Space, step: Step, effort: Effort) -> Stage:
 def by_step(space: Space, effort: Effort) -> Iterator[tuple[str, list[Recipe]]]:
     for own, steps in STEPS.items() if space.forms else ():
         for step in steps if own <= effort else ():
-            yield step.__name__, list(map(space.claim.with_claimed_data, step(stage_for(space, step, own))))
+            recipes = list(map(space.claim.with_claimed_data, step(stage_for(space, step, own))))
+            is_thinned = space.op.forward and own is effort is Effort.STANDARD and step is not crossing.crossed
+            yield step.__name__, recipes[space.seed % _THINNING :: _THINNING] if is_thinned else recipes

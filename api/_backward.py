@@ -34,7 +34,7 @@ class _BackwardTrace(Trace):
         self._name, self._forward, self.parameters = name, forward, parameters
         self.code = backward_code(forward, name)
         self.examples = dict(zip(self.code.inputs, grads, strict=False)) | dict(examples)
-        self.outputs, self.written = dict.fromkeys(self.code.output_slots), {}  # type: ignore[arg-type]
+        self.outputs, self.written = dict.fromkeys(self.code.output_slots), {}  # type: ignore[assignment]
         self.returns_one, self.returns_nothing, self.returns_mapping = len(self.outputs) == 1, False, False
 
     @cached_property

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,8 @@ def _function(family: str, name: str) -> tuple[Callable[..., Any], list[str]]:
     return function, list(inspect.signature(function).parameters)
 
 
-class OnBalls(NamedTuple):
+@dataclass(frozen=True)
+class OnBalls:
     """Runs the core calls of a composite."""
 
     profile: Profile | None

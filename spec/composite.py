@@ -82,7 +82,7 @@ class BackwardOp(Op, kw_only=True):
     """The vector-Jacobian product of another op."""
 
     of: Op
-    mapping: Callable[[Core], list[Value]]
+    gradients: Callable[[Core], list[Value]]
 
     @property
     def is_composite(self) -> bool:
@@ -108,7 +108,7 @@ def expand(call: Call, bind: Bind, step: Step, read: Read) -> list[Value]:
         return call.op.body(call, step)
     core = Core(call, bind, step, read)
     if isinstance(call.op, BackwardOp):
-        return call.op.mapping(core)
+        return call.op.gradients(core)
     if call.op.maps:
         name, arguments = parts(call.op.maps)
         result = getattr(core, name)(*(call.args.get(word, word) for word in arguments))

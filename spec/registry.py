@@ -193,8 +193,8 @@ def find_op(name: str) -> Op:
 
 
 @cache
-def _choices() -> dict[str, Op]:
-    return load_family(ROOT / "gradients" / "choices.yaml")
+def _gradient_steps() -> dict[str, Op]:
+    return load_family(ROOT / "gradients" / "gradient_steps.yaml")
 
 
 @cache
@@ -211,7 +211,7 @@ def why_no_backward(name: str) -> str | None:
 def _unlisted_op(name: str) -> Op | None:
     """A backward op, or a step of a gradient rule."""
     if not name.endswith(SUFFIX):
-        return _choices().get(name)
+        return _gradient_steps().get(name)
     try:
         forward = _listed_op(stem := name.removesuffix(SUFFIX))
     except UnknownOpError:

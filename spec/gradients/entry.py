@@ -49,5 +49,5 @@ def backward_entry(op: Op) -> BackwardOp:
         assumes=op.assumes,
         judge={"ties_add_up": []} if rule and rule.ties else None,
         of=op,
-        mapping=gradients,
+        gradients=gradients,
     )

@@ -63,7 +63,7 @@ def rule(
     """For the ops of these names, or else of the function's. Its docstring is the formula that `opgold show` prints."""
 
     def register(formula: F) -> F:
-        outputs = {name: None for name in ("y", "indices") if name in names_of(formula)}
+        outputs: dict[str, Formula | None] = {name: None for name in ("y", "indices") if name in names_of(formula)}
         for name in names or [formula.__name__.rstrip("_")]:
             if name in _RULES or name in _REASONS:
                 raise ValueError(f"{name} has two gradient rules")

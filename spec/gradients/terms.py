@@ -143,7 +143,7 @@ class Algebra:
             return number
         if self.on_device or _is_held(number, dtype or self.dtype):
             return self.full((), float(number), dtype or self.dtype)
-        return self.constant(str(Decimal(number)), dtype=dtype or self.dtype)
+        return self.unrounded_constant(str(Decimal(number)), dtype=dtype or self.dtype)
 
     def binary(self, name: str, x: Term, other: Any) -> Term:
         if not isinstance(other, Term):

@@ -8,7 +8,7 @@ import numpy as np
 from opgold.oracle.judging.several_answers import InvalidAnswerError, Judging, equivalence
 from opgold.reference.run import intervals
 from opgold.spec.binding import forward_call
-from opgold.spec.call import Call, is_tensor
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.gradients.signature import GRAD, wanted_inputs
 from opgold.spec.gradients.table import is_real_float
@@ -36,7 +36,7 @@ def _unaccounted(call: Call, among: tuple[str, ...]) -> Iterator[Array]:
     """The values of the operands whose share is not returned, such as a scalar."""
     returned = {each.param for each in wanted_inputs(call)}
     for x in call.operands(*(name for name in among if name not in returned)):
-        yield _as_compared(call, x).ravel() if is_tensor(x) else _as_compared(call, [x])
+        yield _as_compared(call, x).ravel()
 
 
 @equivalence

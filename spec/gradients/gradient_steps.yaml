@@ -26,7 +26,7 @@ or_nan:
   examples:
     - {x: [1], where: {bool: [true]}, y: [1]}
 
-constant:
+unrounded_constant:
   summary: A number in a formula, which a kernel holds rounded. Unlike a scalar operand, it keeps its true value.
   formula: y = the number that the digits spell
   params:

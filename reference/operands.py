@@ -121,6 +121,17 @@ def _carried(model: Model, ball: Ball, stored: DType, dtype: DType) -> Ball:
     return Complex(real, converted(cast(Complex, ball).imag) if keeps_both else Real.of(model, np.zeros(real.shape)))
 
 
+def _integer_in_doubt(model: Model, ball: Ball, stored: DType) -> Real | None:
+    """An integer that a rounding decides, such as a quantizer's code near a tie. Only a float can hold both."""
+    if stored.inexact or model.ideal or isinstance(ball, Integer):
+        return None
+    value, lo, hi, flags = ball.interval(stored)
+    if (lo == hi).all():
+        return None
+    value, lo, hi = (np.asarray(end, np.float64) for end in (value, lo, hi))
+    return Real.of(model, value, np.maximum(value - lo, hi - value)).unjudged_where(flags & UNJUDGED != 0)
+
+
 def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:
     if value is None or not (param.takes_tensors or param.type == "scalar"):
         return value
@@ -139,6 +150,9 @@ def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:
         return held
     if isinstance(held, Truth) and dtype.kind is Kind.FLOAT:
         return choose(held, Real.of(model, np.ones(())), Real.of(model, np.zeros(())))
+    is_widened = isinstance(held, Ball) and call.op.name == "cast" and call["target"] is F64
+    if is_widened and (either := _integer_in_doubt(Model(model.numbers, F64, model.profile), held, stored)) is not None:
+        return either
     if isinstance(held, Ball):
         return _with_origin(_carried(model, held, stored, dtype), stored, held)
     data = np.asarray(held)

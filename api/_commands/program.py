@@ -1,6 +1,8 @@
 """`opgold run` and `opgold diverge`."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,9 +24,8 @@ if TYPE_CHECKING:
     from opgold._program import Program
 
 MOST_SHOWN = 8
-DUMPED_INPUTS = "inputs.safetensors"
 
-File = Annotated[Path, typer.Argument(metavar="PROGRAM", help="A YAML or JSON file.")]
+File = Annotated[Path, typer.Argument(metavar="PROGRAM", help="A YAML, JSON or ONNX file.")]
 Inputs = Annotated[
     list[str] | None,
     typer.Option(
@@ -36,22 +37,50 @@ Inputs = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="For inputs that are drawn.")]
-_BACKEND = "Any backend that `check` takes."
+Axes = Annotated[
+    list[str] | None,
+    typer.Option("--axis", metavar="NAME=N", help="The length of an ONNX model's dynamic axis, in drawn inputs."),
+]
+_BACKEND = "Any backend that `check` takes. onnxruntime runs an ONNX model as a whole."
+
+
+def _loaded(path: Path, axes: list[str] | None, are_given: object) -> "Program":
+    from opgold._program import Program
+
+    if axes and are_given:
+        raise UsageError("--axis is for inputs that are drawn; given ones have their own lengths")
+    pairs = [word.rpartition("=") for word in axes or ()]
+    for name, _, length in pairs:
+        if not (name and length.isdecimal()):
+            raise UsageError(f"--axis takes a name and a whole number, as batch=2, but is given {name}={length}")
+    return Program.load(path, {name: int(length) for name, _, length in pairs})
+
+
+@contextmanager
+def _ending_on_backend_errors() -> Iterator[None]:
+    from opgold.oracle.programs.machines import BackendError
+
+    try:
+        yield
+    except (BackendError, NotImplementedError) as error:
+        say(str(error))
+        raise typer.Exit(FAILED if isinstance(error, BackendError) else NOT_JUDGED) from None
 
 
 def _inputs(program: "Program", words: list[str] | None, seed: int) -> dict[str, Any]:
     from opgold.oracle.programs.inputs import read_inputs
 
     if not words and program.inputs:
-        say(f"no --inputs are given, so they are drawn from seed {seed}")
-    return read_inputs(program._code, words) if words else program.draw_inputs(seed)
+        shapes = ", ".join(f"{slot} {describe(meta)}" for slot, meta in program.inputs.items())
+        say(f"no --inputs are given, so they are drawn from seed {seed}" + f": {shapes}" * program._source.is_dynamic)
+    return read_inputs(program._source.inputs, words) if words else program.draw_inputs(seed)
 
 
 def _input_files(program: "Program", words: list[str] | None) -> list[Path]:
     from opgold.oracle.programs.tensorfiles import files_read
 
     parts = ((word, *word.partition("=")) for word in words or ())
-    paths = (Path(rest if rest and slot in program.inputs else word) for word, slot, _, rest in parts)
+    paths = (Path(rest if rest and slot in program._source.inputs else word) for word, slot, _, rest in parts)
     return [file for path in paths for file in files_read(path)]
 
 
@@ -66,31 +95,35 @@ def run(
     ] = None,
     dump: Annotated[Path | None, typer.Option("--dump", metavar="DIR", help="Save every intermediate.")] = None,
     seed: Seed = 0,
+    axes: Axes = None,
 ) -> None:
     """Run a program."""
-    from opgold._program import Program
     from opgold.oracle.programs import tensorfiles
-    from opgold.oracle.programs.diverging import save_intermediates
-    from opgold.oracle.programs.machines import BackendError, machine_for, run_code
+    from opgold.oracle.programs.diverging import Dump
+    from opgold.oracle.programs.machines import machine_for, run_code
 
-    program = Program.load(path)
+    program = _loaded(path, axes, inputs)
+    given, graph = _inputs(program, inputs, seed), program._graph_on(backend)
+    code = program._source.code_for(given)
     if out:
-        tensorfiles.check_destination(out, program.outputs)
-        sources = [path, *files_among(backend), *_input_files(program, inputs)]
-        require_apart([*tensorfiles.files_written(out, program.outputs), dump and dump / DUMPED_INPUTS], sources)
-    given = _inputs(program, inputs, seed)
-    program._code.start(given)
+        tensorfiles.check_destination(out, code.outputs)
+        sources = [*program._source.files, *files_among(backend), *_input_files(program, inputs)]
+        dumped = tensorfiles.files_written(dump, given) if dump else []
+        require_apart([*tensorfiles.files_written(out, code.outputs), *dumped], sources)
+    code.start(given)
     machine = machine_for(backend)
     if dump:
         if dump.is_dir() and any(dump.iterdir()):
             raise UsageError(f"{dump} is not empty, and two dumps in one folder could not be told apart")
-        tensorfiles.make_folder(dump)
-        tensorfiles.write_safetensors(dump / DUMPED_INPUTS, given)
-    try:
-        outputs = run_code(program._code, given, machine, partial(save_intermediates, dump) if dump else None)
-    except (BackendError, NotImplementedError) as error:
-        say(str(error))
-        raise typer.Exit(FAILED if isinstance(error, BackendError) else NOT_JUDGED) from None
+        tensorfiles.dump_tensors(dump, given)
+    with _ending_on_backend_errors():
+        if graph:
+            tensors = graph.on_runtime(given, None if dump else code.output_slots)
+            outputs = {slot: tensors[slot] for slot in code.output_slots}
+            if dump:
+                tensorfiles.dump_tensors(dump, {slot: y for slot, y in tensors.items() if slot not in given})
+        else:
+            outputs = run_code(code, given, machine, partial(Dump(code, {}).save, dump) if dump else None)
     if out:
         tensorfiles.write_tensors(out, outputs)
     for slot, array in outputs.items():
@@ -114,17 +147,18 @@ def diverge(
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     require_all: Annotated[bool, typer.Option("--require-all", help="Fail unless every instruction passes.")] = False,
     seed: Seed = 0,
+    axes: Axes = None,
+    optimize: Annotated[bool, typer.Option(help="Let onnxruntime fuse an ONNX model, as it does by default.")] = True,
 ) -> None:
     """Name the first instruction whose result its own inputs cannot explain, and save it as a case."""
-    from opgold._program import Program
-    from opgold.oracle.programs.diverging import CASE_PROGRAM, CASE_TENSORS
+    from opgold.oracle.programs.divergence import CASE_PROGRAM, CASE_TENSORS
     from opgold.oracle.programs.tensorfiles import files_read
 
     if (backend is None) == (dump is None):
         raise UsageError("give either --backend or --dump")
-    program = Program.load(path)
+    program = _loaded(path, axes, inputs or dump)
     sources = [
-        path,
+        *program._source.files,
         *files_among(backend, profile),
         *_input_files(program, inputs),
         *(files_read(dump) if dump else ()),
@@ -132,17 +166,18 @@ def diverge(
     if out:
         require_apart([out / CASE_PROGRAM, out / CASE_TENSORS], sources)
     given = None if dump and not inputs else _inputs(program, inputs, seed)
-    with interruptible():
-        found = program.diverge(given, backend, dump=dump, profile=profile, timeout=timeout)
+    with interruptible(), _ending_on_backend_errors():
+        found = program.diverge(given, backend, dump=dump, profile=profile, timeout=timeout, optimize=optimize)
     print(found, flush=True)
     if found.culprit:
         folder = out or Path(f"{path.stem}-instruction-{found.instruction}")
-        if len(program) > 1 or out or path.name != CASE_PROGRAM:  # A case that is being replayed is saved already.
+        # A case that is being replayed is saved already.
+        if len(found.ops) > len(found.span) or out or path.name != CASE_PROGRAM:
             require_apart([folder / CASE_PROGRAM, folder / CASE_TENSORS], sources)
             found.culprit.save(folder)
             source = (
                 ["--dump", folder]
-                if dump
+                if dump or program._graph_on(backend)
                 else ["--inputs", folder / CASE_TENSORS, "--backend", backend_name(backend or "")]
             )
             chosen = ["--profile", profile] * (profile != "standard")
@@ -150,5 +185,5 @@ def diverge(
             command = shlex.join(map(str, ["opgold", "diverge", folder / CASE_PROGRAM, *source, *chosen]))
             print(*labelled([("replay", printable(command))]), sep="\n")
     summary = found.summary
-    code = FAILED if require_all and summary["pass"] < len(program) else exit_code(summary)
+    code = FAILED if require_all and summary["pass"] < len(found.ops) else exit_code(summary)
     raise typer.Exit(NOT_JUDGED if code == PASSED and found.unjudged else code)

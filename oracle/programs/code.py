@@ -1,6 +1,5 @@
 """A checked program, and the one walk through it that checking, running and judging share."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -14,8 +13,7 @@ from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import OpError, ShapeError, UsageError, unknown
 from opgold.spec.registry import dialects
 
-# Slots name files too.
-_SLOT = re.compile(r"\w[\w.-]{0,119}", re.ASCII)
+LONGEST_SLOT = 500
 
 # Gives the call and outputs of the instruction with this number, from its arguments. The call may be unknown.
 Perform = Callable[[int, Instruction, dict[str, Any]], tuple[Call | None, list[Any]]]
@@ -30,6 +28,10 @@ class ProgramError(UsageError):
     def __init__(self, message: str, instruction: int | None = None) -> None:
         super().__init__(message)
         self.instruction = instruction
+
+
+class MisfitError(ProgramError):
+    """A graph's node does not fit its tensors. With other lengths for the dynamic axes, it might."""
 
 
 def label(number: int, op: str) -> str:
@@ -75,12 +77,16 @@ def written_slots(instruction: Instruction, call: Call | None) -> dict[str, int]
 
 
 class Code:
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, weights: Mapping[str, Array] | None = None) -> None:
+        """`weights` has the constants whose data the document leaves out."""
+        self.document, weights = document, weights or {}
         if document.dialect not in (None, *dialects()):
             raise ProgramError(unknown("dialect", document.dialect, dialects()))
-        self.inputs: dict[str, Meta] = self._declared("input", document.inputs, lambda each: each.meta)
-        self.constants: dict[str, Array] = self._declared("constant", document.constants, lambda each: each.array())
+        self.inputs: dict[str, Meta] = self._declared("input", document.inputs, lambda _, each: each.meta)
+        self.constants: dict[str, Array] = self._declared(
+            "constant", document.constants, lambda slot, each: each.array(weights.get(slot))
+        )
+        self.weights = {slot: array for slot, array in self.constants.items() if slot in weights}
         self.output_slots = [str(slot) for slot in document.outputs]
         self._check_slots([*self.inputs, *self.constants], "an input or constant")
         self._check_slots(self.output_slots, "an output of the program")
@@ -95,12 +101,12 @@ class Code:
         constants = {slot: Meta(array.shape, array.dtype) for slot, array in self.constants.items()}
         self.outputs: dict[str, Meta | None] = self.walk(self.inputs | constants, self._outline, _refusing)
 
-    def _declared(self, what: str, entries: Mapping[Any, Any], value_of: Callable[[Any], Any]) -> dict[str, Any]:
+    def _declared(self, what: str, entries: Mapping[Any, Any], value_of: Callable[..., Any]) -> dict[str, Any]:
         self._check_slots(list(map(str, entries)), f"an {what}" if what == "input" else f"a {what}")
         found = {}
         for slot, entry in entries.items():
             try:
-                found[str(slot)] = value_of(entry)
+                found[str(slot)] = value_of(str(slot), entry)
             except (ValueError, KeyError, TypeError, OverflowError) as error:
                 raise ProgramError(f"{what} {slot}: {error}") from None
         return found
@@ -108,8 +114,8 @@ class Code:
     def _check_slots(self, slots: list[str], role: str, error: type[UsageError] = ProgramError) -> None:
         count, seen = self.document.n_slots, set()
         for slot in slots:
-            if not _SLOT.fullmatch(slot):
-                raise error(f"{slot!r:.60} cannot name a slot: use up to 120 letters, digits, `_`, `.` and `-`")
+            if not (0 < len(slot) <= LONGEST_SLOT and slot.isprintable()):
+                raise error(f"{slot!r:.60} cannot name a slot: use 1 to {LONGEST_SLOT} printable characters")
             if count is not None and not (slot.isdecimal() and int(slot) < count):
                 raise error(f"slot {slot} is not a number below n_slots, {count}")
             if slot in seen:

@@ -72,12 +72,16 @@ def core_calls(call: Call) -> Iterator[Call]:
     return iter(found)
 
 
+def is_ambiguous(name: str, arguments: Mapping[str, Any]) -> bool:
+    """Whether a call has several right answers, and no interval can follow whichever a kernel chose."""
+    op = find_op(name)
+    return bool(op.judge or op.unchecked_values) and not op.forward and not is_covered(op.name, arguments)
+
+
 def first_ambiguous(code: Code) -> str | None:
-    """An instruction with several right answers, where no interval can follow whichever a kernel chose."""
     for number, instruction in enumerate(code.instructions):
-        op = find_op(instruction.op)
-        if (op.judge or op.unchecked_values) and not op.forward and not is_covered(op.name, instruction.arguments):
-            return label(number, op.name)
+        if is_ambiguous(instruction.op, instruction.arguments):
+            return label(number, instruction.op)
     return None
 
 

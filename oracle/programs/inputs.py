@@ -10,7 +10,7 @@ from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.programs.code import Code, ProgramError
 from opgold.oracle.programs.document import Input
 from opgold.oracle.programs.tensorfiles import NPY, as_declared, merged, read_tensors
-from opgold.spec.call import describe
+from opgold.spec.call import Meta, describe
 from opgold.spec.dtypes import Array, Kind, dtype_of
 from opgold.spec.errors import UsageError
 from opgold.spec.memory import MEMORY_BYTES
@@ -36,24 +36,24 @@ def drawn_inputs(code: Code, seed: int) -> dict[str, Array]:
     return {str(slot): _drawn(str(slot), declared, seed) for slot, declared in code.document.inputs.items()}
 
 
-def _source(code: Code, word: str) -> dict[str, Array]:
+def _source(slots: Mapping[str, Meta], word: str) -> dict[str, Array]:
     slot, _, rest = word.partition("=")
-    if rest and slot in code.inputs:
+    if rest and slot in slots:
         tensors = read_tensors(Path(rest))
         if slot not in tensors and len(tensors) != 1:
             raise UsageError(f"{rest} holds {len(tensors)} tensors, and none is named {slot}")
         return {slot: tensors[slot] if slot in tensors else tensors.popitem()[1]}
     tensors = read_tensors(Path(word))
-    if Path(word).suffix.lower() == NPY and len(code.inputs) == 1:
-        return dict(zip(code.inputs, tensors.values(), strict=True))
+    if Path(word).suffix.lower() == NPY and len(slots) == 1:
+        return dict(zip(slots, tensors.values(), strict=True))
     return tensors
 
 
-def inputs_among(code: Code, tensors: Mapping[str, Array]) -> dict[str, Array]:
+def inputs_among(slots: Mapping[str, Meta], tensors: Mapping[str, Array]) -> dict[str, Array]:
     """A checkpoint may hold more than the program needs."""
-    return {slot: as_declared(tensors[slot], meta) for slot, meta in code.inputs.items() if slot in tensors}
+    return {slot: as_declared(tensors[slot], meta) for slot, meta in slots.items() if slot in tensors}
 
 
-def read_inputs(code: Code, words: Sequence[str]) -> dict[str, Array]:
+def read_inputs(slots: Mapping[str, Meta], words: Sequence[str]) -> dict[str, Array]:
     """Each word is a path, or SLOT=PATH."""
-    return inputs_among(code, merged({word: _source(code, word) for word in words}))
+    return inputs_among(slots, merged({word: _source(slots, word) for word in words}))

@@ -1,9 +1,12 @@
 """Named tensors in safetensors and `.npy` files. Neither can name every dtype, so a reader says which it expects."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import count
+from pathlib import Path, PureWindowsPath
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -14,7 +17,8 @@ from opgold.spec.call import Meta
 from opgold.spec.dtypes import DTYPES, Array, dtype_of
 from opgold.spec.errors import UsageError
 
-SAFETENSORS, NPY = ".safetensors", ".npy"
+SUFFIXES = SAFETENSORS, NPY = ".safetensors", ".npy"
+LONGEST_FILE_NAME = 255
 _AS_BYTES = ("complex128", *NIBBLES)
 _SPELLINGS = {"C64": "complex64", "F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2"}
 
@@ -29,6 +33,26 @@ def _reading(path: Path) -> Iterator[None]:
         raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
     except (ValueError, EOFError, SafetensorError) as error:
         raise UsageError(f"cannot read {path}: {error}") from None
+
+
+def file_name(tensor: str, suffix: str) -> str:
+    """Percent-encoded, so that it names neither a folder nor a hidden file."""
+    encoded = quote(tensor, safe="")
+    return (f"%2E{encoded[1:]}" if encoded.startswith(".") else encoded) + suffix
+
+
+def file_beside(owner: Path, name: str) -> Path:
+    """The file that a model or program names. A file from a stranger must not make us read any other of the user's."""
+    spelled = PureWindowsPath(name)  # It knows both separators.
+    if spelled.anchor or ".." in spelled.parts or "\0" in name:
+        raise UsageError(f"{name!r:.200} is not a path inside the folder of {owner.name}")
+    target = Path(os.path.realpath(owner.parent / name))
+    # In a download cache, a model and its weights are both links into one other folder.
+    if not (target.is_relative_to(os.path.realpath(owner.parent)) or target.parent == owner.resolve().parent):
+        raise UsageError(f"{name!r:.200} is a link that leads out of the folder of {owner.name}")
+    if not os.path.isfile(target):
+        raise UsageError(f"there is no file {name!r:.200} in the folder of {owner.name}")
+    return owner.parent / name
 
 
 def _is_numpys_own(dtype: np.dtype[Any]) -> bool:
@@ -64,7 +88,7 @@ def read_tensors(path: Path) -> dict[str, Array]:
             return merged({file: read_tensors(file) for file in files_read(path)})
         if path.suffix.lower() == NPY:
             # A map checks the header against the file's size, and cannot hold pickled objects.
-            return {path.stem: to_numpy(np.lib.format.open_memmap(path, "r").copy())}
+            return {unquote(path.stem): to_numpy(np.lib.format.open_memmap(path, "r").copy())}
         if path.suffix.lower() != SAFETENSORS and path.exists():
             raise ValueError(f"it is not a folder, and its name ends in neither {SAFETENSORS} nor {NPY}")
         return _read_safetensors(path)
@@ -78,11 +102,11 @@ def files_read(path: Path) -> list[Path]:
 
 def files_written(path: Path, names: Iterable[str]) -> list[Path]:
     """Those that `write_tensors` replaces."""
-    return [path] if path.suffix.lower() in (SAFETENSORS, NPY) else [path / f"{name}{NPY}" for name in names]
+    return [path] if path.suffix.lower() in SUFFIXES else [path / file_name(name, NPY) for name in names]
 
 
 def _holds_tensors(path: Path) -> bool:
-    return path.suffix.lower() in (SAFETENSORS, NPY) and not path.name.startswith(".") and path.is_file()
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 def merged(sources: Mapping[Any, Mapping[str, Array]]) -> dict[str, Array]:
@@ -126,6 +150,17 @@ def make_folder(path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot make the folder {path}: {error.strerror}") from None
+
+
+def dump_tensors(folder: Path, tensors: Mapping[str, Array]) -> None:
+    """Each into a new file that is named after it. Where no file can have that name, a numbered one holds it."""
+    make_folder(folder)
+    for name, array in tensors.items():
+        path = folder / file_name(name, NPY if _is_numpys_own(array.dtype) else SAFETENSORS)
+        numbered = (folder / f"tensor {number}{SAFETENSORS}" for number in count())
+        while len(path.name) > LONGEST_FILE_NAME or path.exists():  # A file system may ignore letter case.
+            path = next(numbered)
+        write_tensors(path, {name: array})
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:

@@ -91,32 +91,16 @@ DIFFERENCES = [
         "An empty list of axes means every axis in all of opgold's ops, and none in PyTorch's `squeeze`",
     ),
     Difference(
-        "ONNX", "Attention", r"x=b?float16.*the relaxed profile accepts it",
+        "ONNX", "Attention", r"Q=b?float16.*the relaxed profile accepts it",
         "The stored output was computed in 16-bit arithmetic, which the `relaxed` profile allows and accepts",
-    ),
-    Difference(
-        "ONNX", "AveragePool MaxPool", r"padding must be at most half",
-        "As in PyTorch, padding is at most half the kernel",
     ),
     Difference(
         "ONNX", "AveragePool GridSample", r"got -?0\.\d{4}, expected",
         "The stored output was typed in with four digits",
     ),
     Difference(
-        "ONNX", "Clip", r"min or max must be given",
-        "As in PyTorch, `clamp` needs a bound",
-    ),
-    Difference(
-        "ONNX", "ReduceMax ReduceMin", r"must not be empty",
-        "As in PyTorch, an empty set has no extreme. ONNX gives the dtype's other end",
-    ),
-    Difference(
-        "ONNX", "Resize", r"pytorch_half_pixel: .*sizes=\[3, 1\]",
-        "For an axis resized to 1, ONNX's `pytorch_half_pixel` reads the first element, and PyTorch the middle",
-    ),
-    Difference(
-        "ONNX", "Resize", r"antialias=True.*: value: \[0, 0, 0, 0\]",
-        "With antialiasing ONNX repeats the edge, where PyTorch and opgold drop the taps outside",
+        "ONNX", "AveragePool", r"3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+        "The stored output counts what a last window overhangs as padding. ONNX Runtime and PyTorch do not",
     ),
 ]  # fmt: skip
 

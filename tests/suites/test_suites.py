@@ -27,7 +27,7 @@ def test_opinfo(pytestconfig):
 
 
 def test_onnx():
-    assert recorded(onnx_nodes.outcomes())["ONNX"]["pass"] > 1000
+    assert recorded(onnx_nodes.outcomes())["ONNX"]["pass"] > 1300
 
 
 @pytest.mark.parametrize(

@@ -43,10 +43,16 @@ def _session(serialized: bytes, types: tuple[int | None, ...]) -> Any:
         raise
 
 
-def _array(value: Any) -> Array:
-    """Its own conversion does not know bf16 or fp8."""
+def array_of(value: Any) -> Array:
+    """Its own conversion does not know bf16, fp8 or the packed types."""
     data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
-    return np.frombuffer(bytearray(data), helper.tensor_dtype_to_np_dtype(value.element_type())).reshape(value.shape())
+    tensor = Library("onnx").TensorProto(dims=value.shape(), data_type=value.element_type(), raw_data=data)
+    return np.array(Library("onnx.numpy_helper").to_array(tensor))
+
+
+def value_of(x: Array) -> Any:
+    """It shares the memory of x, which is row-major."""
+    return runtime.OrtValue.ortvalue_from_numpy_with_onnx_type(x.view(f"u{x.itemsize}"), type_code(x.dtype))
 
 
 def node(kind: str, /, *inputs: Array | None, outputs: int = 1, **attributes: Any) -> Any:
@@ -55,10 +61,9 @@ def node(kind: str, /, *inputs: Array | None, outputs: int = 1, **attributes: An
     proto = helper.make_node(name, names, [f"y{i}" for i in range(outputs)], domain=domain, **attributes)
     session = _session(proto.SerializeToString(), tuple(None if x is None else type_code(x.dtype) for x in inputs))
     dense = {name: np.array(x, order="C") for name, x in zip(names, inputs, strict=True) if x is not None}
-    wrap = runtime.OrtValue.ortvalue_from_numpy_with_onnx_type
-    feed = {name: wrap(x.view(f"u{x.itemsize}"), type_code(x.dtype)) for name, x in dense.items()}
+    feed = {name: value_of(x) for name, x in dense.items()}
     try:
-        results = tuple(map(_array, session.run_with_ort_values(None, feed)))
+        results = tuple(map(array_of, session.run_with_ort_values(None, feed)))
     except Exception as error:
         if "data type is not supported" in str(error):
             raise NotImplementedError(f"ONNX Runtime has no such {name} for these dtypes") from None

@@ -23,23 +23,6 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """The command line in this process: its exit code, and all that it printed."""
-    from opgold._cli import main
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("opgold._cli.tune_memory", lambda: None)
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["opgold", *map(str, words)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, "".join(capsys.readouterr())
-
-    return run
-
-
 def replay_of(text):
     return shlex.split(re.search(r"replay +opgold (.*)", text)[1])
 
@@ -123,8 +106,9 @@ def test_the_saved_case_replays_the_fault(body, kind, command, write):
 def test_a_dump_is_judged_and_its_case_replays(command):
     assert command("run", BLOCK, "--dump", "steps")[0] == 0
     assert command("diverge", BLOCK, "--dump", "steps")[0] == 0
-    Path("steps/9.safetensors").unlink()
-    assert command("diverge", BLOCK, "--dump", "steps")[0] == 3
+    Path("steps/residual.npy").unlink()
+    assert command("diverge", BLOCK, "--dump", "steps", "--require-all")[0] == 0
+    Path("steps/y.npy").unlink()
     assert command("diverge", BLOCK, "--dump", "steps", "--require-all")[0] == 1
     np.save("steps/residual.npy", np.zeros((8, 16), np.float32))
     code, text = command("diverge", BLOCK, "--dump", "steps", "--out", "case")

@@ -108,12 +108,43 @@ def test_a_changed_input_is_a_fault():
     assert (found.instruction, found.verdicts[-1].kind) == (9, "overwrite")
 
 
-def test_what_a_dump_lacks_is_unjudged():
-    dump = dump_of(BLOCK, 15)
+@pytest.mark.parametrize("faulty", [None, 13, 14])
+def test_what_a_dump_lacks_is_judged_in_a_span(faulty):
+    dump = dump_of(BLOCK, faulty)
     del dump["activated"]
     found = BLOCK.diverge(dump=dump)
-    assert found.instruction == 15
-    assert Counter(verdict.status for verdict in found.verdicts) == {"pass": 13, "unjudged": 2, "fail": 1}
+    assert (found.instruction, found.span) == ((None, []) if faulty is None else (14, [13, 14]))
+    assert found.summary["pass"] == (len(BLOCK) if faulty is None else 13)
+
+
+def test_what_follows_the_last_dumped_result_is_unjudged():
+    dump = dump_of(BLOCK)
+    del dump["y"]
+    found = BLOCK.diverge(dump=dump)
+    assert Counter(verdict.status for verdict in found.verdicts) == {"pass": 16, "unjudged": 1}
+    assert not found.unjudged
+
+
+def test_a_hidden_choice_is_no_fault_and_no_pass():
+    steps = [
+        {"op": "svd", "inputs": ["x"], "outputs": ["u", "s", "vh"]},
+        {"op": "neg", "inputs": ["u"], "outputs": ["y"]},
+    ]
+    inputs = {"x": {"dtype": "f32", "shape": [3, 3]}}
+    program = Program({"format": 1, "inputs": inputs, "instructions": steps, "outputs": ["y"]})
+    given = program.draw_inputs()
+    found = program.diverge(dump=given | {"y": -program.run(given)["y"]})
+    assert (found.instruction, found.unjudged) == (None, [1])
+    assert "INCOMPLETE: the result of instruction 1 (neg)" in str(found)
+
+
+@pytest.mark.parametrize("rounds", [False, True])
+def test_a_span_may_skip_a_hidden_rounding(rounds):
+    x = np.linspace(1, 2, 99, dtype=np.float32)
+    program = Program.trace(lambda x: x.cast("f16").cast("f32") * 3, x)
+    y = (x.astype(np.float16).astype(np.float32) if rounds else x) * 3
+    assert program.diverge(dump={"x": x, "y": y}).summary["pass"] == 3
+    assert program.diverge(dump={"x": x, "y": y * np.float32(1.002)}).span == [0, 1, 2]
 
 
 def test_a_slot_that_is_written_twice_is_dumped_by_instruction():

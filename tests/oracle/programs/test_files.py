@@ -43,7 +43,7 @@ NEG = call("neg", outputs=["a"])
         (call("neg", []), "x is required"),
         (call("sort"), "outputs needs a slot for each of 2 results (values, indices), but has 1"),
         (call("sort", outputs=["y", "y"]), "slot y is listed twice"),
-        (call("neg", outputs=["../y"]), "'../y' cannot name a slot"),
+        (call("neg", outputs=["y\n"]), "cannot name a slot"),
         (call("neg", last_use=[True, True]), "last_use must have a flag for each of 1 inputs"),
         (call("neg", dtype="f64"), "its dtype is given as f64, but is f32"),
         (call("neg", output_shapes=[[3, {"InputDim": [0, 1]}]]), "given as [[3, 3]], but are [[2, 3]]"),

@@ -151,7 +151,7 @@ def test_a_terminated_run_keeps_every_answer_that_it_had(write, tmp_path, sign, 
     assert "crash" not in printed
 
 
-def test_a_dumped_result_that_was_not_judged_is_no_success(cli, write, tmp_path):
+def test_a_dumped_result_is_judged_across_what_the_dump_lacks(cli, write, tmp_path):
     write("p.yaml", PROGRAM)
     (tmp_path / "dump").mkdir()
     x = np.float32([0, 1, 2, 3])
@@ -160,8 +160,8 @@ def test_a_dumped_result_that_was_not_judged_is_no_success(cli, write, tmp_path)
     assert cli("diverge", "p.yaml", "--dump", "dump").returncode == 0
     np.save(tmp_path / "dump" / "y.npy", x * np.nan)
     done = cli("diverge", "p.yaml", "--dump", "dump")
-    assert done.returncode == 3
-    assert "INCOMPLETE: the result of instruction 2 (abs)" in done.stdout
+    assert done.returncode == 1
+    assert "FAIL instruction 2 (abs) of 3, which ends a span of 2" in done.stdout
 
 
 @pytest.mark.parametrize(("source", "code"), [(EXP, 0), (f"{EXP}def neg(x): raise NotImplementedError", 3)])

@@ -1,0 +1,1 @@
+"""ONNX files as programs. Importing anything here needs the `onnx` package."""

@@ -30,9 +30,10 @@ def _attention(
     g: Ops, x: Symbol, key: Symbol, value: Symbol, mask: Symbol | None = None, past_key: Symbol | None = None,
     past_value: Symbol | None = None, *, q_num_heads: int | None = None, kv_num_heads: int | None = None,
     scale: float | None = None, softcap: float = 0, is_causal: int = 0, left_window_size: int = -1,
+    softmax_precision: int = 1,
 ) -> tuple[Symbol, ...]:  # fmt: skip
     """Other forms are left to the standard's own function."""
-    refuse(g.wants(3), "the output of scores")
+    refuse(g.wants(3) or softmax_precision != 1, "the output of scores, or a softmax in another type than f32,")
     query, new = _heads(g, x, q_num_heads), _heads(g, key, kv_num_heads)
     key, value = _after(g, past_key, new), _after(g, past_value, _heads(g, value, kv_num_heads))
     refuse(past_key and (is_causal or left_window_size >= 0) and new.shape[2] != query.shape[2], "this causal mask")

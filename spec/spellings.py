@@ -65,6 +65,9 @@ BY_OP = {
     "tile": {"reps": "dims"},
     "diagonal": {"axis1": "dim1", "axis2": "dim2"},
     "rfft": {"n": "n_fft"},
+    # These three keep the names that burn 0.14 had.
+    "burn.int_slice burn.int_slice_assign": {"slices": "indices"},
+    "burn.int_mask_where": {"value": "source"},
 }
 _INCOMING = ("grad_output", "grad_out")
 _ONE_AXIS = ("dim", "axis")

@@ -1,13 +1,18 @@
-"""burn's random integers, judged as the core's random ops are."""
+"""burn's random tensors and pooling indices, judged as the core's are."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from opgold.oracle.judging.ops.pool import any_nan_of_the_window
 from opgold.oracle.judging.ops.random import (
     FINEST_SLACK,
     MOST_DEVIATIONS,
     jitter,
+    normal_sample,
     require_possible,
     require_whole_and_uniform,
+    uniform_sample,
 )
 from opgold.oracle.judging.ops.uniformity import require_uniform
 from opgold.oracle.judging.several_answers import Judging, equivalence
@@ -28,6 +33,9 @@ def burn_distribution(answer: Judging) -> list[Array]:
     if call["distribution"] == "bernoulli":
         require_possible(got, (y == 0) & (chance < 1) | (y == 1) & (chance > 0), f"a draw with probability {chance}")
         _require_steps((1 - chance) * y, 1 - chance * (1 - y))
+    elif call.dtype.inexact:
+        sample = normal_sample if call["distribution"] == "normal" else uniform_sample
+        sample(answer._replace(call=replace(call, args=call.args | {"stddev": std})))
     elif call["distribution"] == "normal":
         ends = np.trunc(mean + MOST_DEVIATIONS * std * np.array([-1, 1]))
         require_possible(got, (y >= ends[0]) & (y <= ends[1]), f"within {MOST_DEVIATIONS} deviations")
@@ -36,3 +44,11 @@ def burn_distribution(answer: Judging) -> list[Array]:
     else:
         require_whole_and_uniform(got, int(call["low"]), int(call["high"]) - 1)
     return answer.reference
+
+
+@equivalence
+def any_nan_on_one_axis(answer: Judging, x: str) -> list[Array]:
+    """A window on one axis is given by plain numbers."""
+    call = answer.call
+    listed = {name: (call[name],) for name in ("kernel_size", "stride", "padding", "dilation")}
+    return any_nan_of_the_window(answer._replace(call=replace(call, args=call.args | listed, written={})), x)

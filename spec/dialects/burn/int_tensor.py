@@ -1,11 +1,10 @@
-"""burn's integer ops that are more than one core op. It has no rank 0, and its indices have the tensor's own dtype."""
+"""Integer ops, most of which serve floats and bools too. burn has no rank 0."""
 
 from math import prod
 
 from opgold.spec.composite import Core, Value
 from opgold.spec.dtypes import F32, DType, Shape
 
-Ranges = list[list[int]]
 
 
 def int_random(
@@ -48,7 +47,7 @@ def int_clamp(core: Core, tensor: Value, min: int, max: int) -> Value:
     return core.clamp_min(core.clamp_max(tensor, max), min)
 
 
-def _flat(core: Core, tensor: Value) -> Value:
+def flat(core: Core, tensor: Value) -> Value:
     return core.reshape(tensor, [prod(tensor.shape)])
 
 
@@ -81,12 +80,18 @@ def int_min_dim(core: Core, tensor: Value, dim: int) -> Value:
     return core.amin(tensor, dim, keepdim=True)
 
 
+def as_indices(core: Core, positions: Value) -> Value:
+    """An integer op gives them in its tensor's own dtype, and a float op has a parameter for that."""
+    args = core.call.args
+    return core.cast(positions, args.get("out_dtype") or args.get("indices_dtype") or core.call.dtype)
+
+
 def int_argmax(core: Core, tensor: Value, dim: int) -> Value:
-    return core.cast(core.argmax(tensor, dim, keepdim=True), tensor.dtype)
+    return as_indices(core, core.argmax(tensor, dim, keepdim=True))
 
 
 def int_argmin(core: Core, tensor: Value, dim: int) -> Value:
-    return core.cast(core.argmin(tensor, dim, keepdim=True), tensor.dtype)
+    return as_indices(core, core.argmin(tensor, dim, keepdim=True))
 
 
 def int_max_dim_with_indices(core: Core, tensor: Value, dim: int) -> list[Value]:
@@ -98,36 +103,36 @@ def int_min_dim_with_indices(core: Core, tensor: Value, dim: int) -> list[Value]
 
 
 def int_sum(core: Core, tensor: Value) -> Value:
-    return int_sum_dim(core, _flat(core, tensor), 0)
+    return int_sum_dim(core, flat(core, tensor), 0)
 
 
 def int_prod(core: Core, tensor: Value) -> Value:
-    return int_prod_dim(core, _flat(core, tensor), 0)
+    return int_prod_dim(core, flat(core, tensor), 0)
 
 
 def int_mean(core: Core, tensor: Value) -> Value:
-    return int_mean_dim(core, _flat(core, tensor), 0)
+    return int_mean_dim(core, flat(core, tensor), 0)
 
 
 def int_any(core: Core, tensor: Value) -> Value:
-    return int_any_dim(core, _flat(core, tensor), 0)
+    return int_any_dim(core, flat(core, tensor), 0)
 
 
 def int_all(core: Core, tensor: Value) -> Value:
-    return int_all_dim(core, _flat(core, tensor), 0)
+    return int_all_dim(core, flat(core, tensor), 0)
 
 
 def int_max(core: Core, tensor: Value) -> Value:
-    return int_max_dim(core, _flat(core, tensor), 0)
+    return int_max_dim(core, flat(core, tensor), 0)
 
 
 def int_min(core: Core, tensor: Value) -> Value:
-    return int_min_dim(core, _flat(core, tensor), 0)
+    return int_min_dim(core, flat(core, tensor), 0)
 
 
 def int_sort_with_indices(core: Core, tensor: Value, dim: int, descending: bool) -> list[Value]:
     values, indices = core.sort(tensor, dim=dim, descending=descending)
-    return [values, core.cast(indices, tensor.dtype)]
+    return [values, as_indices(core, indices)]
 
 
 def int_sort(core: Core, tensor: Value, dim: int, descending: bool) -> Value:
@@ -138,13 +143,33 @@ def int_argsort(core: Core, tensor: Value, dim: int, descending: bool) -> Value:
     return int_sort_with_indices(core, tensor, dim, descending)[1]
 
 
-def int_repeat_dim(core: Core, tensor: Value, dim: int, times: int) -> Value:
-    return core.repeat(tensor, [times if axis == dim else 1 for axis in range(tensor.ndim)])
+def int_max_abs_dim(core: Core, tensor: Value, dim: int) -> Value:
+    return int_max_dim(core, core.abs(tensor), dim)
 
 
-def int_slice(core: Core, tensor: Value, indices: Ranges) -> Value:
-    return core.index(tensor, [slice(*bounds) for bounds in indices])
+def int_max_abs(core: Core, tensor: Value) -> Value:
+    return int_max(core, core.abs(tensor))
 
 
-def int_slice_assign(core: Core, tensor: Value, indices: Ranges, value: Value) -> Value:
-    return core.index_put(tensor, [slice(*bounds) for bounds in indices], value)
+def int_topk(core: Core, tensor: Value, dim: int, k: int) -> Value:
+    return core.topk(tensor, k, dim)[0]
+
+
+def int_argtopk(core: Core, tensor: Value, dim: int, k: int) -> Value:
+    return as_indices(core, core.topk(tensor, k, dim)[1])
+
+
+def int_cumsum(core: Core, tensor: Value, dim: int) -> Value:
+    return core.cumsum(tensor, dim, tensor.dtype)
+
+
+def int_cumprod(core: Core, tensor: Value, dim: int) -> Value:
+    return core.cumprod(tensor, dim, tensor.dtype)
+
+
+def int_cummax(core: Core, tensor: Value, dim: int) -> Value:
+    return core.cummax(tensor, dim)[0]
+
+
+def int_cummin(core: Core, tensor: Value, dim: int) -> Value:
+    return core.cummin(tensor, dim)[0]

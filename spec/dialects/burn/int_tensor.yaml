@@ -1,4 +1,5 @@
-# burn 0.14's IntTensorOps. The integer type belongs to the backend, so each op takes any one.
+# The methods of IntTensorOps that burn has had since 0.14, and those that it has since dropped or renamed.
+# A device chooses its integer type, so each op takes any one.
 
 int_empty:
   summary: A tensor whose elements are not set.
@@ -14,7 +15,7 @@ int_empty:
   cases: &created
     shapes: [{shape: [N]}, {shape: [A, N]}, {shape: [A, B, C, N]}]
     dtypes: &checked [i64, i32]
-  assumes: [&typed "dtype stands for the backend's integer type, and is no parameter in burn."]
+  assumes: [&typed "There is no device parameter."]
   examples:
     - {shape: [2], y: [0, 0]}
 
@@ -198,7 +199,7 @@ int_powi:
   assumes:
     - *broadcast
     - *wraps
-    - &exact_powers The power is exact, as on burn's ndarray backend. A negative exponent is refused, since backends disagree on it.
+    - &exact_powers The power is exact, as on burn's flex and tch backends. The trait's default goes through floats, and so does int_powi_scalar on ndarray; they fail where f32 cannot hold the result. A negative exponent is refused, since backends disagree on it.
   examples:
     - {lhs: [3, -2], rhs: [39, 3], y: [4052555153018976267, -8]}
     - {lhs: [2], rhs: [-1], raises: rhs must not be negative}
@@ -421,8 +422,9 @@ int_into_float:
   <<: *unary
   summary: Convert to floats.
   formula: y = float(tensor)
-  maps: {cast: [tensor, f32]}
-  assumes: [The backend's float type is f32.]
+  params: {tensor: *tensor, out_dtype: {type: dtype, among: [floats], default: f32, tries: [f16, bf16, f64]}}
+  maps: {cast: [tensor, out_dtype]}
+  assumes: []
   examples: [{tensor: [-2, 16777217], y: {f32: [-2, 16777216]}}]
 
 int_clamp_min:
@@ -609,7 +611,7 @@ int_max_dim: &ranking
   summary: The largest elements along one axis, which stays with extent 1.
   formula: y = max of tensor along dim
   cases: {<<: *axes, data: *ranked_values}
-  assumes: [&any_axis "It works along dim. burn 0.14's default always gathers along the last axis, which later versions mended."]
+  assumes: []
   examples: [{tensor: [[1, 9], [3, 4]], dim: 0, y: [[3, 9]]}]
 
 int_min_dim:
@@ -639,7 +641,7 @@ int_max_dim_with_indices:
   summary: The largest elements along one axis, and where they are.
   formula: values = int_max_dim, indices = int_argmax
   returns: &both [values, indices]
-  assumes: [*any_axis, *first]
+  assumes: [*first]
   examples: [{tensor: [[1, 9], [3, 4]], dim: 0, values: [[3, 9]], indices: [[1, 0]]}]
 
 int_min_dim_with_indices:
@@ -647,7 +649,7 @@ int_min_dim_with_indices:
   summary: The smallest elements along one axis, and where they are.
   formula: values = int_min_dim, indices = int_argmin
   returns: *both
-  assumes: [*any_axis, *first]
+  assumes: [*first]
   examples: [{tensor: [[1, 9], [3, 4]], dim: 0, values: [[1, 4]], indices: [[0, 1]]}]
 
 int_sort: &sorting
@@ -832,8 +834,9 @@ int_slice:
       - {tensor: [A+1, N+3], indices: [[1, A+1], [2, N+2]]}
       - {tensor: [N+2, A], indices: [[1, N+1]]}
       - {tensor: [A, B+1, N], indices: [[0, A], [0, B]]}
-  assumes: [*pair, *unclamped]
+  assumes: &slicing [*pair, *unclamped, "It also takes what float_slice does, under the name slices, but no case has a step."]
   examples:
+    - {tensor: [1, 2, 3, 4], indices: [[0, 4, -2]], y: [4, 2]}
     - {tensor: [[1, 2, 3], [4, 5, 6]], indices: [[1, 2], [0, 2]], y: [[4, 5]]}
     - {tensor: [1, 2], indices: [[0, 3]], raises: indices must be}
 
@@ -850,7 +853,7 @@ int_slice_assign:
       - {tensor: [A+1, N+3], indices: [[1, A+1], [2, N+2]], value: [A, N]}
       - {tensor: [N+2, A], indices: [[1, N+1]], value: [N, A]}
       - {tensor: [A, B+1, N], indices: [[0, A], [0, B]], value: [A, B, N]}
-  assumes: [*pair, *unclamped]
+  assumes: *slicing
   examples: [{tensor: [1, 2, 3], indices: [[1, 3]], value: [8, 9], y: [1, 8, 9]}]
 
 int_gather:

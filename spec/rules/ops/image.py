@@ -111,7 +111,7 @@ def over_the_image(call: Call, x: str) -> Mixing:
 @mixing.work
 def weighing(call: Call, cost: int) -> int:
     """`cost` is about how many elements are computed for each one that goes in or comes out."""
-    return cost * max(prod(call.shape("x")), prod(first_output(call)))
+    return cost * max(prod(call.shape(call.receiver)), prod(first_output(call)))
 
 
 @mixing.work

@@ -1,8 +1,10 @@
-"""Operands of powers whose results fit an integer."""
+"""Exponents, counts, coordinates and labels that burn's ops accept."""
+
+from math import prod
 
 import numpy as np
 
-from opgold.oracle.cases.data.makers import Wanted, maker, repair
+from opgold.oracle.cases.data.makers import INVALID, Wanted, maker, repair
 from opgold.spec.dtypes import Array
 
 
@@ -33,3 +35,28 @@ def fractional_exponents(wanted: Wanted) -> Array:
 @repair
 def no_negative_exponent(values: Array) -> Array:
     return np.where(values < 0, ~values, values)
+
+
+@maker
+def signed_exponents(wanted: Wanted) -> Array:
+    return wanted.draws.integers(max(wanted.dtype.bounds[0], -5), 5, wanted.shape)
+
+
+@maker
+def counts_within_width(wanted: Wanted) -> Array:
+    return wanted.draws.integers(0, 8 * wanted.call.dtype.dtype.itemsize - 1, wanted.shape)
+
+
+@maker
+def slice_coordinates(wanted: Wanted) -> Array:
+    """They are distinct, unless the op may name a slice twice."""
+    *batch, count = wanted.shape
+    extents = tuple(max(n, 1) for n in wanted.call.shape("data")[:count])
+    if wanted.call.args.get("reduction", "add") == "add":
+        numbers = wanted.draws.integers(0, prod(extents) - 1, tuple(batch))
+    else:
+        numbers = np.resize(wanted.draws.uniform(0, 1, (prod(extents),)).argsort(kind="stable"), batch)
+    points = np.stack(np.unravel_index(numbers, extents), -1)
+    if wanted.invalid:
+        points.flat[-1] = extents[-1] if wanted.invalid == INVALID else -1
+    return points

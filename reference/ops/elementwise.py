@@ -32,6 +32,7 @@ sinh, cosh, tanh = functions.sinh, functions.cosh, functions.tanh
 asinh, acosh, atanh = functions.asinh, functions.acosh, functions.atanh
 erf, erfc, erfinv = functions.erf, functions.erfc, functions.erfinv
 floor, ceil, trunc = to_integer.floor, to_integer.ceil, to_integer.trunc
+STEEPEST_SINC = 1.375
 
 
 def _scaled(x: Ball, alpha: Ball) -> Ball:
@@ -239,7 +240,11 @@ def sinc(x: Real | Complex) -> Ball:
     # So close to zero both sinc and cos are 1, and a flushed divisor would leave the quotient unjudged.
     tiny, angle = x.size + x.radius < 2.0**-60, x * PI
     if isinstance(x, Real):
-        return where(tiny, cos(x), functions.sin_of_half_turns(x) / angle)
+        y = where(tiny, cos(x), functions.sin_of_half_turns(x) / angle)
+        if np.any(may_be_zero := ~tiny & (x.radius > x.size / 2) & np.isfinite(x.radius)):
+            centre = Real(x.model, x.value)
+            y = where(may_be_zero, sinc(centre) + (x - centre) * STEEPEST_SINC, y)
+        return y
     quotient = sin(angle) / angle
     return where(tiny, cos(x), quotient).unjudged_where(quotient.lost() & (x.size > 0))
 

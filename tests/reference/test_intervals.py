@@ -226,3 +226,8 @@ def test_gelus_tail_reaches_the_subnormals():
     with mpmath.workprec(200):
         wanted = float(-37.75 * mpmath.ncdf(-37.75))
     np.testing.assert_allclose(opgold.evaluate("gelu", np.array(-37.75)), wanted, rtol=1e-9)
+
+
+def test_sinc_of_what_may_be_zero_is_judged():
+    expectation = opgold.expect(lambda x: (x * 0.3 - x * 0.3).sinc(), np.float32([1, 7]))
+    assert (expectation.lo > 0.99999).all() and (expectation.hi >= 1).all() and (expectation.hi < 1.00001).all()

@@ -64,12 +64,17 @@ def int_mean_dim(core: Core, tensor: Value, dim: int) -> Value:
     return core.cast(core.div(total, tensor.shape[dim], "trunc"), tensor.dtype)
 
 
+def _truths(core: Core, tensor: Value) -> Value:
+    """The core's `any` and `all` would keep u8."""
+    return core.ne(tensor, 0) if tensor.dtype.kind == "u" else tensor
+
+
 def int_any_dim(core: Core, tensor: Value, dim: int) -> Value:
-    return core.any(core.ne(tensor, 0), dim, keepdim=True)
+    return core.any(_truths(core, tensor), dim, keepdim=True)
 
 
 def int_all_dim(core: Core, tensor: Value, dim: int) -> Value:
-    return core.all(core.ne(tensor, 0), dim, keepdim=True)
+    return core.all(_truths(core, tensor), dim, keepdim=True)
 
 
 def int_max_dim(core: Core, tensor: Value, dim: int) -> Value:

@@ -223,7 +223,7 @@ bitwise_left_shift_scalar:
   like: bitwise_and_scalar
   summary: Shift bits up by one count.
   formula: y = lhs << rhs
-  params: {lhs, rhs: {type: scalar, tries: [3, 0, 31]}}
+  params: {lhs, rhs: {type: int, at_least: 0, tries: [3, 0, 31]}}
   data_constraints: *counts
   maps: {bitwise_left_shift: [lhs, rhs]}
   corners: [{lhs: [N], rhs: 45, only_in: [i64]}]

@@ -4,8 +4,9 @@ from math import prod
 
 import numpy as np
 
+from opgold.oracle.cases.data.filling import filled
 from opgold.oracle.cases.data.makers import INVALID, Wanted, maker, repair
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import BOOL, Array
 
 
 @maker
@@ -60,3 +61,34 @@ def slice_coordinates(wanted: Wanted) -> Array:
     if wanted.invalid:
         points.flat[-1] = extents[-1] if wanted.invalid == INVALID else -1
     return points
+
+
+@maker
+def hidden_keys(wanted: Wanted) -> Array:
+    """The opposite of an ordinary mask."""
+    return ~filled(wanted.draws, "mask", BOOL, wanted.shape, 0, (len(wanted.shape) - 1,))
+
+
+@maker
+def ctc_log_probabilities(wanted: Wanted) -> Array:
+    """Only roughly normalized, since a logarithm is not exactly rounded."""
+    spread = 20 if wanted.pattern == "peaked" else 2
+    return -wanted.draws.uniform(0.05, spread, wanted.shape) - (wanted.shape[-1] - 1).bit_length() * 0.625
+
+
+@maker
+def ctc_labels(wanted: Wanted) -> Array:
+    """No blank, and many repeats, between which a path needs one."""
+    labels = wanted.draws.integers(0, max(wanted.call.shape("log_probs")[-1] - 2, 0), wanted.shape)
+    labels = np.where(wanted.draws.integers(0, 2, wanted.shape) == 0, labels[:, :1], labels)
+    return labels + (labels >= wanted.call["blank"])
+
+
+@maker
+def ctc_lengths(wanted: Wanted) -> Array:
+    """The first sequence is as long as it can be. Every target has room, even with a blank after each label."""
+    time, longest = wanted.call.shape("log_probs")[0], wanted.call.shape("targets")[1]
+    least, most = (min(2 * longest, time), time) if wanted.name == "input_lengths" else (0, longest)
+    lengths = wanted.draws.integers(least, most, wanted.shape)
+    lengths[0] = most + bool(wanted.invalid)
+    return lengths

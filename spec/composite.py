@@ -113,6 +113,6 @@ def expand(call: Call, bind: Bind, step: Step, read: Read) -> list[Value]:
         name, arguments = parts(call.op.maps)
         result = getattr(core, name)(*(call.args.get(word, word) for word in arguments))
     else:
-        function, names = _mapping(call.op.family, call.op.mapping or call.op.name.partition(".")[2])
+        function, names = _mapping(call.op.family, call.op.function or call.op.name.partition(".")[2])
         result = function(core, **{name: call[name] for name in names})
     return result if isinstance(result, list) else [result]

@@ -71,7 +71,7 @@ def completed(entries: Mapping[str, Entry], core_op: Callable[[str], Op]) -> dic
     def whole(name: str) -> Entry:
         entry = entries[name]
         if other := entry.get("like"):
-            shared = {"maps": None} if "mapping" in entry else {"mapping": whole(other).get("mapping", other)}
+            shared = {"maps": None} if "function" in entry else {"function": whole(other).get("function", other)}
             return _over(whole(other) | shared, entry)
         if source := entry.get("from") or ("summary" not in entry and entry.get("maps")):
             core_name, words = parts(source)

@@ -75,7 +75,7 @@ class Op(Strict):
     corners: list[Template] = []
     outputs: dict[str, Output] = {}
     maps: Rule | None = None
-    mapping: str | None = None
+    function: str | None = None
     returns: list[str] = field(default_factory=lambda: ["y"])
     works_in: Rule | None = None
     constraints: list[Rule] = []

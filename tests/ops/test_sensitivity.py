@@ -89,7 +89,7 @@ def test_zeros_fail_on_every_kind_of_data(op):
             elif any((np.abs(y.astype(complex)) > 1e-3).any() for y in true):
                 wrongly_passed[recipe.data] = trial.case.id
     if not op.unchecked_values:
-        assert failed or op.name.startswith(("zero", "burn.int_zeros"))
+        assert failed or op.name.startswith("zero") or op.name.endswith("_zeros")
         assert not {data: case for data, case in wrongly_passed.items() if data not in failed}
 
 

@@ -16,7 +16,7 @@ leaky_relu:
 
 hard_sigmoid:
   like: sigmoid
-  mapping: hard_sigmoid
+  function: hard_sigmoid
   summary: A line, kept between 0 and 1.
   formula: y = clamp(alpha * tensor + beta, 0, 1)
   params: {tensor, alpha: {type: scalar, tries: [0.2, 0.125]}, beta: {type: scalar, tries: [0.5, 0.6]}}
@@ -72,3 +72,24 @@ sigmoid_backward:
   mixes: {nothing: []}
   cases: {shapes: *outputs, data: [wide, tiny, planted]}
   examples: [{output: [0.25, 1], grad: [2, 7], y: [0.375, 0]}]
+
+gelu_backward:
+  summary: The gradient of gelu, from its input.
+  formula: y = grad * (Phi(x) + x * phi(x)), with the normal distribution function and its density
+  params: {x: *tensor, grad: {<<: *tensor, data: normal}}
+  constraints: [{burn_tensors: x}, {one_shape: [x, grad]}]
+  maps: {gelu_backward: [grad, x]}
+  mixes: {nothing: []}
+  cases:
+    shapes: [{x: [N], grad: [N]}, {x: [A, N], grad: [A, N]}, {x: [A, B, C, N], grad: [A, B, C, N]}]
+    data: [pointwise]
+  assumes: ["It is the derivative of the exact gelu, as on flex and tch. burn's default differentiates the tanh approximation instead."]
+  examples: [{x: [0, 1], grad: [4, 1], y: [2, 1.08331547]}]
+
+log_sigmoid_backward:
+  like: gelu_backward
+  summary: The gradient of log_sigmoid, from its input.
+  formula: y = grad * sigmoid(-x)
+  maps: {log_sigmoid_backward: [grad, x]}
+  assumes: []
+  examples: [{x: [0, 1], grad: [4, 1], y: [2, 0.268941421]}]

@@ -6,7 +6,7 @@ float_cumsum: {<<: *sum, like: int_cumsum, cases: {data: [summable, spike, const
 float_mean:
   <<: *sum
   like: int_mean
-  mapping: float_mean
+  function: float_mean
   summary: The mean of every element.
   formula: y = [sum / count]
   constraints: &ranked [{burn_tensors: tensor}]
@@ -14,7 +14,7 @@ float_mean:
 float_mean_dim:
   <<: *sum
   like: int_mean_dim
-  mapping: float_mean_dim
+  function: float_mean_dim
   summary: The mean along one axis, which stays with extent 1.
   formula: y = sum along dim / count
   constraints: *ranked

@@ -14,7 +14,7 @@ float_full:
 
 float_random:
   like: int_random
-  mapping: float_random
+  function: float_random
   summary: Random numbers.
   params: {shape, distribution, low, high: {type: float, default: 1}, probability, mean, std, seed, dtype: *dtype}
   cases: {dtypes: [floats]}

@@ -6,7 +6,6 @@ from opgold.spec.composite import Core, Value
 from opgold.spec.dtypes import F32, DType, Shape
 
 
-
 def int_random(
     core: Core, shape: Shape, distribution: str, low: float, high: float, probability: float, mean: float, std: float,
     seed: int | None, dtype: DType,

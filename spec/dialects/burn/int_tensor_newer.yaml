@@ -44,49 +44,49 @@ int_matmul:
 
 int_cumsum:
   like: int_sum_dim
-  mapping: int_cumsum
+  function: int_cumsum
   summary: Running sums along one axis.
   formula: y[i] = sum of tensor[:i + 1] along dim
   examples: [{tensor: [[1, 2], [3, 4]], dim: 0, y: [[1, 2], [4, 6]]}]
 
 int_cumprod:
   like: int_prod_dim
-  mapping: int_cumprod
+  function: int_cumprod
   summary: Running products along one axis.
   formula: y[i] = product of tensor[:i + 1] along dim
   examples: [{tensor: [2, -3, 4], dim: 0, y: [2, -6, -24]}]
 
 int_cummax:
   like: int_max_dim
-  mapping: int_cummax
+  function: int_cummax
   summary: Running maxima along one axis.
   formula: y[i] = max of tensor[:i + 1] along dim
   examples: [{tensor: [1, 3, 2], dim: 0, y: [1, 3, 3]}]
 
 int_cummin:
   like: int_max_dim
-  mapping: int_cummin
+  function: int_cummin
   summary: Running minima along one axis.
   formula: y[i] = min of tensor[:i + 1] along dim
   examples: [{tensor: [3, 1, 2], dim: 0, y: [3, 1, 1]}]
 
 int_max_abs:
   like: int_max
-  mapping: int_max_abs
+  function: int_max_abs
   summary: The largest absolute value.
   formula: y = [max of abs(tensor)]
   examples: [{tensor: [[2, -5], [3, 4]], y: [5]}]
 
 int_max_abs_dim:
   like: int_max_dim
-  mapping: int_max_abs_dim
+  function: int_max_abs_dim
   summary: The largest absolute values along one axis, which stays with extent 1.
   formula: y = max of abs(tensor) along dim
   examples: [{tensor: [[2, -5], [3, 4]], dim: 1, y: [[5], [4]]}]
 
 int_topk:
   like: int_max_dim
-  mapping: int_topk
+  function: int_topk
   summary: The k largest elements along one axis, in falling order.
   formula: y = the first k of tensor, sorted downwards along dim
   params: {tensor, dim, k: {type: int, at_least: 1}}
@@ -100,7 +100,7 @@ int_topk:
 
 int_argtopk:
   like: int_topk
-  mapping: int_argtopk
+  function: int_argtopk
   summary: Where the k largest elements are along one axis, the largest first.
   formula: tensor[y[i]] falls with i
   judge: {sorting: [tensor, dim]}
@@ -109,7 +109,7 @@ int_argtopk:
 
 int_unfold:
   like: int_repeat_dim
-  mapping: int_unfold
+  function: int_unfold
   summary: Every whole window along one axis. That axis counts the windows, and a new last one runs through each.
   formula: y[..., i, ..., j] = tensor[..., i * step + j, ...]
   params: {tensor, dim, size: {type: int, at_least: 1}, step: {type: int, at_least: 1}}

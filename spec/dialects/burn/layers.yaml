@@ -141,7 +141,7 @@ ctc_loss:
 
 ctc_loss_backward:
   like: ctc_loss
-  mapping: ctc_loss_backward
+  function: ctc_loss_backward
   summary: The gradient of ctc_loss, with respect to the logits behind log_probs.
   formula: y[t, n, c] = grad_loss[n] * (exp(log_probs[t, n, c]) - the share of the paths that have c at time t)
   params: {log_probs, targets, input_lengths, target_lengths, grad_loss: {<<: *tensor, data: normal}, blank}

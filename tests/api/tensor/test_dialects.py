@@ -122,3 +122,16 @@ def test_burns_ops_are_functions_in_its_own_order():
     assert burn.int_slice(added, [range(1, 2)]).tolist() == [[4, 3]] and burn.int_sum(added).tolist() == [10]
     assert [part.tolist() for part in burn.int_max_dim_with_indices(added, 0)] == [[[4, 3]], [[1, 1]]]
     assert opgold.Program.trace(burn.int_neg, added).ops == ["burn.int_neg"]
+
+
+def test_burns_options_come_as_fields_or_as_a_dict():
+    x, weight = burn.float_from_data([[[1.0, 2, 3, 4]]]), [[[1.0, 10]]]
+    options = {"stride": [2], "padding": [1]}
+    calls = [
+        burn.conv1d(x, weight, None, options),
+        burn.conv1d(x, weight, options=options),
+        burn.conv1d(x, weight, **options),
+    ]
+    assert [y.tolist() for y in calls] == [[[[10, 32, 4]]]] * 3
+    assert burn.int_slice([1, 2, 3], slices=[[0, 3, -2]]).tolist() == [3, 1]
+    assert burn.bool_into_data(burn.float_greater_elem(x, 2)).tolist() == [[[False, False, True, True]]]

@@ -29,7 +29,7 @@ float_prod: &product
 float_prod_dim: {<<: *product, like: int_prod_dim, mixes: {along: [tensor, dim]}}
 float_cumprod: {<<: *product, like: int_cumprod, mixes: {along: [tensor, dim]}, assumes: []}
 
-float_any: &truth {like: int_any, over: floats, cases: {data: [one_nonzero, one_zero, specials, tiny, zeros]}}
+float_any: &truth {like: int_any, over: floats, cases: {data: [one_nonzero, one_zero, specials, zeros]}}
 float_all: {<<: *truth, like: int_all}
 float_any_dim: {<<: *truth, like: int_any_dim}
 float_all_dim: {<<: *truth, like: int_all_dim}

@@ -34,7 +34,7 @@ def hard_sigmoid(core: Core, tensor: Value, alpha: float, beta: float) -> Value:
 
 
 def relu_backward(core: Core, output: Value, grad: Value) -> Value:
-    return core.masked_fill(grad, core.le(output, 0), 0)
+    return core.where(core.le(output, 0), core.zeros_like(grad), grad)
 
 
 def sigmoid_backward(core: Core, output: Value, grad: Value) -> Value:

@@ -34,6 +34,7 @@ def _param(param: Param) -> str:
     if members := _in_sets(param.dtypes + param.among):
         text += f": {', '.join(members)}"
     notes = [
+        ", ".join(param.accepts) and f"no case has {', '.join(param.accepts)}, but it takes them",
         param.at_least is not None and f"at least {param.at_least:g}",
         param.indexes and f"points into {param.indexes}",
         param.derive and f"by default {_rule(param.derive)}",

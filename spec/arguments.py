@@ -33,7 +33,7 @@ def _listed_dtype(spelling: Any, among: list[str]) -> DType:
 def _tensor(param: Param, value: Any) -> Any:
     if not is_tensor(value):
         raise _refuse("a tensor", value)
-    _listed_dtype(value.dtype, param.dtypes)
+    _listed_dtype(value.dtype, param.dtypes + param.accepts)
     return value
 
 
@@ -152,7 +152,7 @@ _CHECKS: dict[str, Callable[[Param, Any], Any]] = {
     "value": lambda _, value: value,  # Any JSON value. A constraint checks it.
     "bool": _bool,
     "enum": _enum,
-    "dtype": lambda param, value: _listed_dtype(value, param.among),
+    "dtype": lambda param, value: _listed_dtype(value, param.among + param.accepts),
 }
 
 

@@ -47,7 +47,7 @@ def _param_faults(op: Op, param: Param) -> Iterator[str]:
     needs = {"axis": "of", "axes": "of", "enum": "among", "dtype": "among"}.get(param.type)
     if needs := "dtypes" if param.takes_tensors else needs:
         yield from () if getattr(param, needs) else [f"a parameter of type {param.type} needs `{needs}`"]
-    dtypes = param.dtypes + (param.among if param.type == "dtype" else [])
+    dtypes = param.dtypes + param.accepts + (param.among if param.type == "dtype" else [])
     yield from (unknown("dtype", name, [*DTYPES, *vocabulary().sets]) for name in dtypes if name not in DTYPES)
     for name in (param.of, param.indexes, param.along):
         if name is not None and name not in op.params:
@@ -113,7 +113,7 @@ def load_family(path: Path) -> dict[str, Op]:
         for shapes in op.cases.shapes:
             op.templates += vocabulary().shapes.get(shapes, []) if isinstance(shapes, str) else [shapes]
         for param in op.params.values():
-            param.dtypes, param.among = expand(param.dtypes), expand(param.among)
+            param.dtypes, param.among, param.accepts = map(expand, (param.dtypes, param.among, param.accepts))
         first = next((param.dtypes for param in op.params.values() if param.takes_tensors), [])
         op.cases.dtypes = expand(op.cases.dtypes) or first
         for fault in _faults(op):

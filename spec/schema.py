@@ -28,6 +28,7 @@ class Param(Strict):
     derive: Rule | None = None
     dtypes: list[str] = []
     among: list[str] = []
+    accepts: list[str] = []
     of: str | None = None
     new_axes: int = 0
     as_listed: bool = False

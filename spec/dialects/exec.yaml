@@ -1,19 +1,19 @@
-# The variants of tenferro's ExecOp. Its executor knows four dtypes, and its numerics differ from those of Tensor.
+# The 55 variants of tenferro's ExecOp of April 2026, whose executor knows four dtypes. `accepts` has those added since.
 # Tensors come first, in the order of an instruction's inputs. A variant's fields follow.
 
 Add: &arithmetic
   summary: Add.
   formula: y = x + other
-  params: &two
-    x: &tensor {type: tensor, dtypes: &dtypes [f32, f64, complexes]}
-    other: *tensor
+  params:
+    x: &number {<<: &tensor {type: tensor, dtypes: &dtypes [f32, f64, complexes]}, accepts: [indices]}
+    other: *number
   constraints: [{one_shape_or_scalar: [x, other]}]
   maps: {add: [x, other]}
   mixes: {nothing: []}
   cases: &binary
     shapes: [{x: [N], other: [N]}, {x: [A, N], other: [A, N]}, {x: [A, N], other: []}, {x: [], other: [N]}, {x: [], other: []}]
     data: [pointwise]
-  assumes: ["Shapes must be equal, unless one has rank 0."]
+  assumes: [&scalars "Shapes must be equal, unless one has rank 0."]
   examples:
     - {x: [1, 2], other: 10, y: [11, 12]}
     - {x: [[1, 2]], other: [1, 2], raises: other must have the shape of x}
@@ -27,72 +27,83 @@ Multiply:
 
 Divide: &same_shapes
   <<: *arithmetic
-  summary: Divide.
+  summary: Divide. Integers truncate toward zero.
   formula: y = x / other
   constraints: [{one_shape: [x, other]}]
-  maps: {div: [x, other]}
+  data_constraints: [{no_integer_zero: other}]
+  maps: null
   cases: &pairs
     <<: *binary
     shapes: [{x: [N], other: [N]}, {x: [A, N], other: [A, N]}, {x: [A, B, C, N], other: [A, B, C, N]}, {x: [], other: []}]
   assumes: []
   examples:
     - {x: [1, 2], other: [4, 0], y: [0.25, .inf]}
+    - {as: i32, x: [-7], other: [2], y: [-3]}
     - {x: [1, 2], other: 2, raises: other must have the shape of x}
 
 Pow:
   <<: *same_shapes
   summary: Raise to powers.
   formula: y = x ** other
+  constraints: [{one_shape_or_scalar: [x, other]}]
+  data_constraints: [{no_negative_exponent: other}]
   maps: {pow: [x, other]}
   cases: {<<: *pairs, data: [positive, halves, near_one, specials]}
-  examples: [{x: [2, 9], other: [3, 0.5], y: [8, 3]}]
+  assumes: [*scalars]
+  examples: [{x: [2, 9], other: [3, 0.5], y: [8, 3]}, {as: i64, x: [2, 3], other: 2, y: [4, 9]}]
 
 Maximum:
   <<: *same_shapes
-  summary: The greater of two elements. If either is NaN, it is the second.
-  formula: y = x if x >= other else other
-  maps: null
+  summary: The greater of two elements. If either is NaN, it is NaN.
+  formula: y = max(x, other)
+  data_constraints: []
   cases: &orderings {<<: *pairs, data: [ties, wide, specials, planted]}
-  assumes: [&by_size Complex numbers are ordered by their size.]
+  assumes: &ordering
+    - &by_size Complex numbers are ordered by their size.
+    - This version of tenferro gave the second operand where the first is NaN, which was its bug 1134.
   examples:
-    - {x: [3, .nan, 1], other: [2, 0, .nan], y: [3, 0, .nan]}
+    - {x: [3, .nan, 1], other: [2, 0, .nan], y: [3, .nan, .nan]}
     - {as: complex64, x: [-3], other: [2j], y: [-3]}
+    - {as: complex64, x: [nan], other: [2j], y: [nan]}
 
 Minimum:
   <<: *same_shapes
-  summary: The lesser of two elements. If either is NaN, it is the second.
-  formula: y = x if x <= other else other
-  maps: null
+  summary: The lesser of two elements. If either is NaN, it is NaN.
+  formula: y = min(x, other)
+  data_constraints: []
   cases: *orderings
-  assumes: [*by_size]
-  examples: [{x: [1, .nan, 1], other: [2, 0, .nan], y: [1, 0, .nan]}]
+  assumes: *ordering
+  examples: [{x: [1, .nan, 1], other: [2, 0, .nan], y: [1, .nan, .nan]}]
 
 Compare:
   <<: *same_shapes
   summary: Compare elements, giving 1 or 0 in their own dtype.
   formula: y = 1 if x dir other else 0
-  params: {<<: *two, dir: {type: enum, among: [eq, lt, le, gt, ge]}}
-  maps: null
+  params: {x: &any {<<: *tensor, accepts: [indices, bool]}, other: *any, dir: {type: enum, among: [eq, lt, le, gt, ge]}}
+  data_constraints: []
   cases: *orderings
   assumes: ["Complex numbers are ordered by their size, and are equal only if both parts are."]
   examples: [{x: [1, 2, .nan], other: [2, 2, 2], dir: lt, y: [1, 0, 0]}]
 
 Select:
-  summary: Choose between two tensors by a third of their dtype.
+  summary: Choose between two tensors by a third of their dtype, or of bool.
   formula: y = on_true if pred != 0 else on_false
-  params: {pred: {type: tensor, dtypes: *dtypes, data: sparse}, on_true: *tensor, on_false: *tensor}
-  constraints: [{one_shape: [pred, on_true, on_false]}]
+  params: {pred: {<<: *any, data: sparse}, on_true: *any, on_false: *any}
+  works_in: {first_of: on_true}
+  constraints: [{is_mask_for: [pred, on_true]}, {one_shape: [on_true, on_false]}]
   mixes: {nothing: []}
   cases:
     shapes: [{pred: [N], on_true: [N], on_false: [N]}, {pred: [A, N], on_true: [A, N], on_false: [A, N]}]
     data: [movement]
   corners: [{pred: {shape: [N], data: single_bits}, on_true: [N], on_false: [N]}]
-  examples: [{pred: [-2, 0], on_true: [1, 2], on_false: [8, 9], y: [1, 9]}]
+  examples:
+    - {pred: [-2, 0], on_true: [1, 2], on_false: [8, 9], y: [1, 9]}
+    - {pred: {bool: [true, false]}, on_true: [1, 2], on_false: [8, 9], y: [1, 9]}
 
 Clamp:
   summary: Keep elements within bounds. Where they cross, lower wins.
   formula: y = Maximum(lower, Minimum(upper, x))
-  params: {x: *tensor, lower: *tensor, upper: *tensor}
+  params: {x: *number, lower: *number, upper: *number}
   constraints: [{one_shape: [x, lower, upper]}]
   mixes: {nothing: []}
   cases:
@@ -104,13 +115,14 @@ Clamp:
 Negate: &unary
   summary: Negate.
   formula: y = -x
-  params: &one {x: *tensor}
+  params: {x: *number}
   maps: {neg: x}
   mixes: {nothing: []}
   cases: {shapes: [unary], data: [pointwise]}
   examples:
     - {x: [1, -2], y: [-1, 2]}
-    - {as: i32, x: [1], raises: x must have one of the dtypes}
+    - {as: i32, x: [1], y: [-1]}
+    - {as: i8, x: [1], raises: x must have one of the dtypes}
 
 Conj:
   <<: *unary
@@ -133,57 +145,58 @@ Sign:
   maps: {tenferro.sign: x}
   examples: [{x: [-3, -0.0, .nan], y: [-1, 0, .nan]}]
 
-Exp:
+Exp: &analytic
   <<: *unary
   summary: The exponential.
   formula: y = e ** x
+  params: &one {x: *tensor}
   maps: {exp: x}
   examples: [{x: [0, 1], y: [1, 2.71828183]}]
 
 Log:
-  <<: *unary
+  <<: *analytic
   summary: The natural logarithm.
   formula: y = ln(x)
   maps: {log: x}
   examples: [{x: [1, 2], y: [0, 0.693147181]}]
 
 Sin:
-  <<: *unary
+  <<: *analytic
   summary: The sine.
   formula: y = sin(x)
   maps: {sin: x}
   examples: [{x: [0, 1], y: [0, 0.841470985]}]
 
 Cos:
-  <<: *unary
+  <<: *analytic
   summary: The cosine.
   formula: y = cos(x)
   maps: {cos: x}
   examples: [{x: [0, 1], y: [1, 0.540302306]}]
 
 Tanh:
-  <<: *unary
+  <<: *analytic
   summary: The hyperbolic tangent.
   formula: y = tanh(x)
   maps: {tanh: x}
   examples: [{x: [0, 1], y: [0, 0.761594156]}]
 
 Sqrt:
-  <<: *unary
+  <<: *analytic
   summary: The square root.
   formula: y = sqrt(x)
   maps: {sqrt: x}
   examples: [{x: [4, 2], y: [2, 1.41421356]}]
 
 Rsqrt:
-  <<: *unary
+  <<: *analytic
   summary: The reciprocal of the square root.
   formula: y = 1 / sqrt(x)
   maps: {rsqrt: x}
   examples: [{x: [4], y: [0.5]}]
 
 Expm1:
-  <<: *unary
+  <<: *analytic
   summary: The exponential, less 1.
   formula: y = e ** x - 1
   maps: {tenferro.expm1: x}
@@ -191,7 +204,7 @@ Expm1:
   examples: [{x: [1e-10, 1], y: [1e-10, 1.71828183]}]
 
 Log1p:
-  <<: *unary
+  <<: *analytic
   summary: The logarithm of 1 plus x.
   formula: y = ln(1 + x)
   maps: {tenferro.log1p: x}
@@ -200,9 +213,9 @@ Log1p:
 
 Convert:
   <<: *unary
-  summary: Convert to any of the four dtypes. It may narrow, and a complex number gives its real part.
+  summary: Convert to another dtype. It may narrow, and a complex number gives its real part.
   formula: y = to(x)
-  params: {x: *tensor, to: {type: dtype, among: *dtypes}}
+  params: {x: *any, to: &any_dtype {type: dtype, among: *dtypes, accepts: [indices, bool]}}
   maps: {cast: [x, to]}
   cases: {shapes: [unary], data: [wide, near_ties, specials, tiny, huge]}
   examples: [{x: {complex128: [1.5+2j]}, to: f32, y: [1.5]}]
@@ -210,7 +223,7 @@ Convert:
 Constant:
   summary: A rank-0 tensor from its little-endian bytes, the real part first.
   formula: y = bytes, read as dtype
-  params: {dtype: {type: dtype, among: *dtypes}, bytes: {type: value}}
+  params: {dtype: *any_dtype, bytes: {type: value}}
   works_in: {first_of: dtype}
   constraints: [{are_bytes_of: [bytes, dtype]}]
   cases:
@@ -230,7 +243,7 @@ Constant:
 ReduceSum: &reducing
   summary: Add up along some axes, which vanish. No axes means none.
   formula: y = sum of x along axes
-  params: {x: *tensor, axes: &axes {type: axes, of: x, as_listed: true, at_least: 0}}
+  params: {x: *number, axes: &axes {type: axes, of: x, as_listed: true, at_least: 0}}
   constraints: [{are_real_axes: [axes, x]}]
   maps: {tenferro.reduce_sum: [x, axes]}
   mixes: {along: [x, axes]}
@@ -250,28 +263,32 @@ ReduceProd:
   <<: *reducing
   summary: Multiply along some axes, which vanish. No axes means none.
   formula: y = product of x along axes
-  params: {x: {type: tensor, dtypes: *dtypes, data: factors}, axes: *axes}
+  params: {x: {<<: *number, data: factors}, axes: *axes}
   maps: null
   cases: {<<: *reductions, data: [whole, planted]}
   examples: [{x: [[1, 2], [3, 4]], axes: [1], y: [2, 12]}]
 
 ReduceMax:
   <<: *reducing
-  summary: The largest element along some axes. NaN is skipped, and no element gives -inf.
+  summary: The largest element along some axes. NaN wins.
   formula: y = max of x along axes
-  params: &real_axes {x: {type: tensor, dtypes: [f32, f64]}, axes: *axes}
+  params: &real_axes {x: {type: tensor, dtypes: [f32, f64], accepts: [indices]}, axes: *axes}
   maps: null
   cases: &extremes {<<: *reductions, data: [rankings]}
-  examples: [{x: [[1, .nan, 2], [.nan, .nan, .nan]], axes: [1], y: [2, -.inf]}]
+  assumes: &nan_wins ["This version of tenferro skipped NaN, and gave an infinity for an empty axis. Both were its bug 1133."]
+  examples:
+    - {x: [[.nan, 1, 2], [3, 5, 4]], axes: [1], y: [.nan, 5]}
+    - {x: [], axes: [0], raises: x must not be empty}
 
 ReduceMin:
   <<: *reducing
-  summary: The smallest element along some axes. NaN is skipped, and no element gives inf.
+  summary: The smallest element along some axes. NaN wins.
   formula: y = min of x along axes
   params: *real_axes
   maps: null
   cases: *extremes
-  examples: [{x: [[1, .nan, 2], [.nan, .nan, .nan]], axes: [1], y: [1, .inf]}]
+  assumes: *nan_wins
+  examples: [{x: [[1, .nan, 2], [3, 5, 4]], axes: [1], y: [.nan, 3]}]
 
 DotGeneral:
   summary: Contract two tensors. The result's axes are the free ones of lhs, those of rhs, and then the batch.
@@ -323,7 +340,7 @@ NaryEinsum:
 Transpose:
   summary: Reorder the axes.
   formula: axis j of y is axis perm[j] of x
-  params: {x: *tensor, perm: *axes}
+  params: {x: *any, perm: *axes}
   maps: {tenferro.transpose: [x, perm]}
   cases: &moves
     shapes: [{x: [A, N], perm: [1, 0]}, {x: [A, B, N], perm: [2, 0, 1]}, {x: [A, B, N], perm: [1, 2, 0]}, {x: [], perm: []}]
@@ -334,9 +351,9 @@ Reshape:
   summary: The same column-major buffer in another shape.
   formula: y = x, read and written with the first axis fastest
   params:
-    x: *tensor
+    x: *any
     shape: &extents {type: value}
-    shape_inputs: &shape_inputs {type: tensors, dtypes: *dtypes, default: null, promoted: false}
+    shape_inputs: &shape_inputs {type: tensors, dtypes: *dtypes, accepts: [indices, bool], default: null, promoted: false}
   constraints: [{are_dim_expressions: shape}]
   cases:
     <<: *moves
@@ -354,7 +371,7 @@ Reshape:
 BroadcastInDim:
   summary: Broadcast to a shape. Axis j of x lands on axis dims[j].
   formula: y[i...] = x[i[dims[0]], i[dims[1]], ...]
-  params: {x: *tensor, shape: *extents, dims: *dims, shape_inputs: *shape_inputs}
+  params: {x: *any, shape: *extents, dims: *dims, shape_inputs: *shape_inputs}
   constraints: [{are_dim_expressions: shape}, {lands_on: [dims, x, shape]}]
   cases:
     <<: *moves
@@ -372,7 +389,7 @@ BroadcastInDim:
 ExtractDiag:
   summary: The diagonal of two axes. It stays at the lower of them, and the other vanishes.
   formula: y[..., i, ...] = x[..., i, ..., i, ...]
-  params: {x: *tensor, axis_a: &axis {type: axis, of: x, at_least: 0}, axis_b: *axis}
+  params: {x: *any, axis_a: &axis {type: axis, of: x, at_least: 0}, axis_b: *axis}
   cases:
     <<: *moves
     shapes:
@@ -386,7 +403,7 @@ ExtractDiag:
 EmbedDiag:
   summary: Insert an axis at axis_b, as long as axis_a of x, and put x on their diagonal.
   formula: y[..., i, ..., j, ...] = x[..., i, ...] if i == j else 0
-  params: {x: *tensor, axis_a: *axis, axis_b: {type: axis, of: x, new_axes: 1, at_least: 0}}
+  params: {x: *any, axis_a: *axis, axis_b: {type: axis, of: x, new_axes: 1, at_least: 0}}
   constraints: [{are_real_axes: [axis_a, x]}]
   cases:
     <<: *moves
@@ -399,7 +416,7 @@ EmbedDiag:
 Tril: &triangle
   summary: Keep the lower triangle of axes 0 and 1.
   formula: y[row, column] = x[row, column] if column - row <= k else 0
-  params: {x: *tensor, k: {type: int, default: 0, tries: [1, -2, 1000]}}
+  params: {x: *any, k: {type: int, default: 0, tries: [1, -2, 1000]}}
   constraints: &matrices [{rank_from: [x, 2]}]
   cases: {<<: *moves, shapes: [{x: [A, N]}, {x: [N, A, B]}]}
   examples: [{x: [[[1], [2]], [[3], [4]]], y: [[[1], [0]], [[3], [4]]]}]
@@ -414,7 +431,7 @@ Slice:
   summary: A strided block. Nothing is clamped.
   formula: y = x[starts[0]:limits[0]:strides[0], ...]
   params:
-    x: *tensor
+    x: *any
     starts: &sizes {type: ints, at_least: 0}
     limits: *sizes
     strides: {type: ints, at_least: 1}
@@ -433,7 +450,7 @@ DynamicSlice:
   summary: A block whose corner is in a tensor. The corner is clamped, so that the block fits.
   formula: y = x[s[0]:s[0] + slice_sizes[0], ...], where s = clamp(starts, 0, shape - slice_sizes)
   params:
-    x: *tensor
+    x: *any
     starts: &positions {type: tensor, dtypes: [f32, f64, indices], promoted: false, data: loose_positions}
     slice_sizes: *sizes
   constraints: [{one_for_each_axis: [x, slice_sizes]}, {fit_in: [slice_sizes, x]}, {is_corner_of: [starts, x]}]
@@ -453,7 +470,7 @@ Gather:
   summary: Blocks whose corners are in a tensor, as in StableHLO. Each corner is clamped, so that its block fits.
   formula: y[batch, offset] = operand[clamp(indices[batch]) + offset]
   params:
-    operand: *tensor
+    operand: *any
     indices: *positions
     offset_dims: *dims
     collapsed_slice_dims: *dims
@@ -476,9 +493,9 @@ Scatter:
   summary: Add blocks at corners that are in a tensor, as in StableHLO.
   formula: y = operand, then y[indices[batch] + offset] += updates[batch, offset]
   params:
-    operand: *tensor
+    operand: *number
     indices: *positions
-    updates: *tensor
+    updates: *number
     update_window_dims: *dims
     inserted_window_dims: *dims
     scatter_dims_to_operand_dims: *dims
@@ -495,7 +512,7 @@ Scatter:
   assumes:
     - *float_positions
     - The result starts as the operand. One early version of tenferro started from zeros.
-    - out_of_range is no field in tenferro. Its versions differ, and either drop a block that does not fit or clamp its corner.
+    - out_of_range is no field in tenferro. This version drops a block that does not fit, and later ones clamp its corner.
   examples:
     - {operand: [1, 1, 1], indices: [0, 2, 0], updates: [[1, 2], [3, 4], [5, 6]], update_window_dims: [1], scatter_dims_to_operand_dims: [0], index_vector_dim: 1, y: [7, 9, 1]}
     - {operand: [1, 1, 1], indices: [2], updates: [[3, 4]], update_window_dims: [1], scatter_dims_to_operand_dims: [0], index_vector_dim: 1, out_of_range: clamp, y: [1, 4, 5]}
@@ -503,7 +520,7 @@ Scatter:
 Pad:
   summary: Pad with zeros before, after and between elements. A negative edge crops.
   formula: y[low + i * (interior + 1)] = x[i] on each axis
-  params: {x: *tensor, edge_padding_low: {type: ints}, edge_padding_high: {type: ints}, interior_padding: *sizes}
+  params: {x: *any, edge_padding_low: {type: ints}, edge_padding_high: {type: ints}, interior_padding: *sizes}
   constraints: [{one_for_each_axis: [x, edge_padding_low, edge_padding_high, interior_padding]}]
   cases:
     <<: *moves
@@ -518,7 +535,7 @@ Pad:
 Concatenate:
   summary: Join tensors along one axis.
   formula: y = the inputs, end to end along axis
-  params: {inputs: {type: tensors, dtypes: *dtypes}, axis: {type: axis, of: inputs, at_least: 0}}
+  params: {inputs: {type: tensors, dtypes: *dtypes, accepts: [indices, bool]}, axis: {type: axis, of: inputs, at_least: 0}}
   constraints: [{one_dtype: inputs}]
   maps: {concat: [inputs, axis]}
   cases:
@@ -529,7 +546,7 @@ Concatenate:
 Reverse:
   summary: Reverse along some axes. One that is named twice is reversed once.
   formula: y[i] = x[n - 1 - i] on each of axes
-  params: {x: *tensor, axes: *sizes}
+  params: {x: *any, axes: *sizes}
   cases:
     <<: *moves
     shapes: [{x: [A, N], axes: [1]}, {x: [N, A], axes: [0, 0]}, {x: [A, B, N], axes: [2, 0]}, {x: [N], axes: []}]
@@ -538,7 +555,7 @@ Reverse:
 ShapeOf:
   summary: The extent of one axis, as a rank-0 f64.
   formula: y = shape(x)[axis]
-  params: {x: *tensor, axis: *axis}
+  params: {x: *any, axis: *axis}
   constraints: &has_axes [{are_real_axes: [axis, x]}]
   cases: {shapes: [{x: [A, N], axis: 1}, {x: [N, A, B], axis: 0}]}
   examples: [{x: [[1, 2, 3]], axis: 1, y: {f64: 3}}]
@@ -546,7 +563,7 @@ ShapeOf:
 DynamicTruncate:
   summary: Keep the first entries along one axis. A tensor says how many.
   formula: y = x[:clamp(round(size), 0, n)] along axis
-  params: {x: *tensor, size: {type: tensor, dtypes: [f32, f64], promoted: false, data: loose_sizes}, axis: *axis}
+  params: {x: *any, size: {type: tensor, dtypes: [f32, f64], accepts: [indices], promoted: false, data: loose_sizes}, axis: *axis}
   constraints: [{are_real_axes: [axis, x]}, {is_one_number: size}]
   cases: {<<: *moves, shapes: [{x: [A, N], size: [], axis: 1}, {x: [N, A], size: [1], axis: 0}]}
   assumes: ["Halves round away from zero. NaN and both infinities give 0."]
@@ -558,7 +575,7 @@ DynamicTruncate:
 PadToMatch:
   summary: Append zeros along one axis, up to the extent of another tensor. It never shortens.
   formula: y = x, then zeros
-  params: {x: *tensor, reference: {type: tensor, dtypes: *dtypes, promoted: false}, axis: *axis}
+  params: {x: *any, reference: {<<: *any, promoted: false}, axis: *axis}
   constraints: [{are_real_axes: [axis, x]}, {has_axis: [reference, axis]}]
   cases:
     <<: *moves
@@ -630,14 +647,16 @@ Eigh:
 
 Eig:
   <<: *factoring
-  summary: The eigenvalues and right eigenvectors of a square matrix, in complex128.
+  summary: The eigenvalues and right eigenvectors of a square matrix, as complex numbers of its precision.
   formula: x @ vectors = vectors @ diag(values)
-  params: {x: {type: tensor, dtypes: [f64, complex128]}}
+  params: {x: {type: tensor, dtypes: [f64, complex128], accepts: [f32, complex64]}}
   returns: *pairs_of
   judge: {eig: []}
   cases: *spectra
   assumes: [*batch, The order of the values and the lengths of the vectors are free.]
-  examples: [{x: [[0, -1], [1, 0]], values: {complex128: [1j, -1j]}, vectors: {complex128: [[1, 1], [-1j, 1j]]}}]
+  examples:
+    - {x: [[0, -1], [1, 0]], values: {complex128: [1j, -1j]}, vectors: {complex128: [[1, 1], [-1j, 1j]]}}
+    - {as: f32, x: [[2]], values: {complex64: [2]}, vectors: {complex64: [[1]]}}
 
 ValidateNonsingular:
   summary: Pass a matrix on, unless an element of its diagonal is zero or not finite.

@@ -1,13 +1,12 @@
 """Elementwise ops, reductions and contractions."""
 
-from collections.abc import Callable
-from math import inf, prod
+from math import prod
 
 import numpy as np
 
 from opgold.spec.composite import Core, Value
 from opgold.spec.dialects.exec.structure import EmbedDiag
-from opgold.spec.dialects.tenferro import is_complex
+from opgold.spec.dialects.tenferro import div, is_complex
 from opgold.spec.dtypes import DType, Shape
 from opgold.spec.errors import ArgumentError
 
@@ -18,12 +17,21 @@ def _holds(core: Core, x: Value, direction: str, other: Value) -> Value:
     return getattr(core, direction)(x, other)
 
 
+def Divide(core: Core, x: Value, other: Value) -> Value:
+    return div(core, x, other)
+
+
+def _chosen(core: Core, x: Value, direction: str, other: Value) -> Value:
+    """Of two complex numbers. A NaN in either fails the comparison."""
+    return core.where(_holds(core, x, direction, other), x, core.where(core.isnan(x), x, other))
+
+
 def Maximum(core: Core, x: Value, other: Value) -> Value:
-    return core.where(_holds(core, x, "ge", other), x, other)
+    return _chosen(core, x, "ge", other) if is_complex(x) else core.maximum(x, other)
 
 
 def Minimum(core: Core, x: Value, other: Value) -> Value:
-    return core.where(_holds(core, x, "le", other), x, other)
+    return _chosen(core, x, "le", other) if is_complex(x) else core.minimum(x, other)
 
 
 def Compare(core: Core, x: Value, other: Value, dir: str) -> Value:
@@ -47,23 +55,15 @@ def Constant(core: Core, dtype: DType, bytes: list[int]) -> Value:
 
 
 def ReduceProd(core: Core, x: Value, axes: Shape) -> Value:
-    return core.prod(x, axes) if axes else core.clone(x)
-
-
-def _extreme(core: Core, fold: Callable[..., Value], start: float, x: Value, axes: Shape) -> Value:
-    if not axes:
-        return core.clone(x)
-    if not all(x.shape[axis] for axis in axes):
-        return core.full([n for axis, n in enumerate(x.shape) if axis not in axes], start, x.dtype)
-    return fold(core.masked_fill(x, core.isnan(x), start), axes)
+    return core.prod(x, axes, dtype=x.dtype) if axes else core.clone(x)
 
 
 def ReduceMax(core: Core, x: Value, axes: Shape) -> Value:
-    return _extreme(core, core.amax, -inf, x, axes)
+    return core.amax(x, axes) if axes else core.clone(x)
 
 
 def ReduceMin(core: Core, x: Value, axes: Shape) -> Value:
-    return _extreme(core, core.amin, inf, x, axes)
+    return core.amin(x, axes) if axes else core.clone(x)
 
 
 def DotGeneral(

@@ -46,6 +46,13 @@ def one_shape_or_scalar(call: Call, x: str, other: str) -> None:
 
 
 @rule
+def is_mask_for(call: Call, mask: str, x: str) -> None:
+    equal_off_axis(call, x, mask)
+    if call[mask].dtype != bool:
+        one_dtype(call, mask)
+
+
+@rule
 def one_batch(call: Call, a: str, b: str) -> None:
     first, second = require_rank(call, a, 2), require_rank(call, b, 2)
     _require(call, first[0] == first[1], a, "hold square matrices")

@@ -240,8 +240,11 @@ def test_a_signature_narrows_the_plan():
 
 
 def test_every_template_gives_a_form():
-    for op in {op.name: op for op in map(find_op, all_names())}.values():
-        left = op.templates
+    """A dialect may refuse some of those that it inherits from the core."""
+    ops = {op.name: op for op in map(find_op, all_names())}.values()
+    of_the_core = {repr([*each.values()]) for op in ops if not op.dialect for each in op.templates}
+    for op in ops:
+        left = [each for each in op.templates if not op.dialect or repr([*each.values()]) not in of_the_core]
         for dtype in op.cases.dtypes:
             used = [form.template for form in Space(op.name, dtype).forms] if left else []
             left = [template for template in left if template not in used]

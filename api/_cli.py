@@ -12,6 +12,7 @@ from opgold._commands._ending import say
 from opgold.oracle.reports.model import BAD_USAGE
 from opgold.oracle.running.allocator import tune_memory
 from opgold.spec.errors import OpError, UsageError
+from opgold.spec.made import forget_programs
 
 
 def _speak_utf8() -> None:
@@ -33,3 +34,5 @@ def main() -> None:
     except (UsageError, OpError) as error:
         say(str(error))
         sys.exit(BAD_USAGE)
+    finally:
+        forget_programs()

@@ -12,11 +12,10 @@ from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import ARRAY_API, BUILT_IN, BackendLike, namespace_of
 from opgold.oracle.cases.claims.reading import by_op_name
-from opgold.oracle.cases.data.ops.fused import data_for, inner_patterns
 from opgold.oracle.cases.templates import evaluated, lettered, letters_in
 from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
-from opgold.oracle.programs.fused import Chain, chain_call, chain_op, first_ambiguous, sole_call
+from opgold.oracle.programs.fused import Chain, chain_call, chain_op, first_ambiguous, give_cases, sole_call
 from opgold.oracle.programs.gradients import backward_code
 from opgold.oracle.programs.instructions import Read
 from opgold.oracle.programs.machines import machine_for, run_code
@@ -24,13 +23,11 @@ from opgold.spec.call import Call, Meta
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError
 from opgold.spec.gradients.signature import SUFFIX
-from opgold.spec.registry import MADE
+from opgold.spec.made import MADE
 from opgold.spec.schema import Param
 from opgold.spec.vocabulary import expand
 
 Function = Callable[..., Any]
-# Data on which a chain's intervals stay narrow enough to tell, and that still aims at sums, norms and special values.
-PATTERNS = ["spike", "offset", "small", "constant", "ramp", "wide", "positive", "tiny", "planted"]
 _TERM = r"\s*([1-9]\d*|[A-Za-z_]\w*)\s*"
 _LENGTH = re.compile(rf"{_TERM}(([-+*]|//){_TERM}){{0,8}}", re.ASCII)
 _EXAMPLE_LENGTH = 24
@@ -128,10 +125,7 @@ def _registered(function: Function, shapes: Any, taken: Sequence[str]) -> Chain:
     op = chain_op(next(name for name in names if name not in taken), params, code_for, example.returns_one)
     typed_alike = [name for name, entry in template.items() if "dtype" not in entry]
     op.constraints = [{"same_dtype": typed_alike}] if typed_alike else []
-    call = Call(op, op.name, metas, dict(metas), frozenset(metas))
-    for name, param in op.params.items():
-        param.data = data_for(call, name)
-    op.templates, op.cases.data = [template], list(dict.fromkeys(expand(PATTERNS) + inner_patterns(call)))
+    give_cases(op, template, metas)
     op.cases.dtypes = floats if typed_alike else next(iter(params.values())).dtypes
     MADE[op.name] = op
     return op

@@ -84,6 +84,7 @@ def _as_stored(model: Model, ball: Ball, dtype: DType) -> Ball:
         return Integer(model, value)
     value = value.astype(np.float64)
     real = Real.of(model, value, np.fmax(distance(value, lo), distance(value, hi)))
+    real = replace(real, sharp=np.asarray(~(lo < hi)))  # A sharp ball that is only moved on gives just one result.
     real = real.unjudged_where((flags & (UNJUDGED | INFINITIES) != 0) | (flags & NAN != 0) & (value == value))
     return Complex(real[..., 0], real[..., 1]) if dtype.kind is Kind.COMPLEX else real
 
@@ -129,7 +130,7 @@ def _integer_in_doubt(model: Model, ball: Ball, stored: DType) -> Real | None:
     if (lo == hi).all():
         return None
     value, lo, hi = (np.asarray(end, np.float64) for end in (value, lo, hi))
-    return Real.of(model, value, np.maximum(value - lo, hi - value)).unjudged_where(flags & UNJUDGED != 0)
+    return Real.of(model, value).widened(np.maximum(value - lo, hi - value)).unjudged_where(flags & UNJUDGED != 0)
 
 
 def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.dtypes import Array, Shape
+from opgold.spec.made import inside_a_composite
 from opgold.spec.rules.table import parts
 from opgold.spec.schema import Op
 
@@ -49,6 +50,7 @@ class MadeOp(Op, kw_only=True):
     """An op that is made at run time, from a user's function."""
 
     body: Callable[[Call, Step], list[Value]]
+    ranges: dict[str, tuple[float, float]] = {}  # noqa: RUF012 - msgspec copies it. For the maker `declared_range`.
 
     @property
     def is_composite(self) -> bool:
@@ -99,6 +101,7 @@ def _mapping(dialect: str, name: str) -> tuple[Callable[..., Any], list[str]]:
     return function, list(inspect.signature(function).parameters)[1:]
 
 
+@inside_a_composite()
 def expand(call: Call, bind: Bind, step: Step, read: Read) -> list[Value]:
     """Run a composite's mapping. Binding a composite runs it too, so the binder is given and not imported."""
     call = map_tensors(call, as_value)

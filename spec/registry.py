@@ -17,6 +17,7 @@ from opgold.spec.gradients.entry import backward_entry
 from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.gradients.table import why_no_gradient
 from opgold.spec.inheritance import Entry, completed
+from opgold.spec.made import MADE, made_op
 from opgold.spec.rules.table import Rules, parts
 from opgold.spec.schema import ONLY_IN, Op, Param, Rule
 from opgold.spec.vocabulary import ROOT, expand, vocabulary
@@ -165,8 +166,6 @@ def _declared() -> dict[str, str]:
     return {name: family for family, line in lines for name in re.findall(r"\w+", line)}
 
 
-# Ops that are made at run time. They can be found by name, but are in no family. The latest of a name has it.
-MADE: dict[str, Op] = {}
 _MADE_BACKWARD: dict[str, Op] = {}
 
 
@@ -185,11 +184,11 @@ def named(op: Op) -> Iterator[None]:
 
 
 def find_op(name: str) -> Op:
-    if name not in MADE and name.endswith(SUFFIX) and (forward := MADE.get(name.removesuffix(SUFFIX))):
+    if not made_op(name) and name.endswith(SUFFIX) and (forward := made_op(name.removesuffix(SUFFIX))):
         if name not in _MADE_BACKWARD or _MADE_BACKWARD[name].forward is not forward:
             _MADE_BACKWARD[name] = backward_entry(forward)
         return _MADE_BACKWARD[name]
-    return MADE.get(name) or _listed_op(name)
+    return made_op(name) or _listed_op(name)
 
 
 @cache

@@ -1,20 +1,27 @@
 """Arguments and flags that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from opgold._checks import selection_of, with_backward
+from opgold.oracle.running.settings import Packed
 from opgold.spec import registry
 from opgold.spec.errors import UsageError, unknown
+from opgold.spec.made import MAKERS
+
+if TYPE_CHECKING:
+    from opgold.oracle.goldens.reading import GoldenSet
 
 
 def _file(flag: str, text: str, panel: str) -> Any:
     return typer.Option(flag, dir_okay=False, metavar="FILE", help=text, rich_help_panel=panel)
 
 
-Words = Annotated[list[str], typer.Argument(metavar="op NAME... | family NAME... | dialect NAME | all")]
+Words = Annotated[
+    list[str], typer.Argument(metavar="op NAME... | family NAME... | dialect NAME | program FILE... | all")
+]
 DTypes = Annotated[list[str] | None, typer.Option("--dtype", help="Only this dtype. Repeatable.")]
 Profile = Annotated[str, typer.Option("--profile", help="strict, standard, relaxed, nvidia, webgpu or a YAML file.")]
 Depth = Annotated[str, typer.Option("--depth", help="quick, standard or deep.")]
@@ -52,19 +59,47 @@ UpdateBaseline = Annotated[
     typer.Option("--update-baseline", help="Record this run's failures in the baseline.", rich_help_panel="Baseline"),
 ]
 
-_SCOPES = ("op", "family", "dialect", "all")
+_SCOPES = ("op", "family", "dialect", "program", "all")
+_ONE_BY_ONE = ("op", "program")
+
+
+def programs(words: list[str]) -> dict[str, Packed]:
+    """Make ops of the programs that `Words` choose. It comes before all else that looks up an op."""
+    if words[0] != "program":
+        return {}
+    from opgold.oracle.programs.as_op import register_files
+
+    return register_files(map(Path, words[1:]))
+
+
+def opened_goldens(folder: Path) -> "GoldenSet":
+    """With the programs that it holds as ops."""
+    from opgold.oracle.goldens.reading import GoldenSet
+
+    goldens = GoldenSet(folder)
+    for name, program in goldens.programs().items():
+        from opgold.oracle.programs.as_op import register
+
+        register(name, program)
+    return goldens
 
 
 def _chosen_names(words: list[str]) -> list[str]:
     scope, *names = words
     if scope not in _SCOPES:
         is_op = scope in registry.all_names()
-        hint = f"`opgold check op {scope}`" if is_op else "`op NAME...`, `family NAME...`, `dialect NAME` or `all`"
+        hint = (
+            f"`opgold check op {scope}`"
+            if is_op
+            else "`op NAME...`, `family NAME...`, `dialect NAME`, `program FILE...` or `all`"
+        )
         raise UsageError(f"{unknown('selection', scope, _SCOPES)}; say {hint}")
     if (scope == "all") == bool(names):
         raise UsageError("`all` takes no names" if names else f"`{scope}` needs at least one name")
     if scope == "op":
         return names
+    if scope == "program":
+        return list(MAKERS)
     known = registry.dialects() if scope == "dialect" else registry.families()
     for name in names:
         if name not in known:
@@ -75,12 +110,12 @@ def _chosen_names(words: list[str]) -> list[str]:
 def selected(words: list[str], dtypes: list[str] | None, grad: bool) -> list[tuple[str, str]]:
     """The (op, dtype) pairs that `Words`, `DTypes` and `Grad` choose."""
     names = _chosen_names(words)
-    return selection_of(with_backward(names, named=words[0] == "op") if grad else names, dtypes)
+    return selection_of(with_backward(names, named=words[0] in _ONE_BY_ONE) if grad else names, dtypes)
 
 
 def named(words: list[str], grad: bool) -> frozenset[str]:
     """The ops that `Words` name one by one."""
-    names = words[1:] if words[0] == "op" else []
+    names = _chosen_names(words) if words[0] in _ONE_BY_ONE else []
     return frozenset(with_backward(names, named=True) if grad else names)
 
 

@@ -39,13 +39,17 @@ def check(
 ) -> None:
     """Run ops on backends, and judge every result."""
     inputs = files_among(*backends or (), profile, supports, cases)
-    ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, inputs)
+    inputs += files_among(*words[1:]) * (words[0] == "program")
+    try:
+        programs = options.programs(words)
+    finally:  # A baseline may name the programs. If they do not load, no older report may still claim success.
+        ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, inputs)
 
     def run() -> Report:
         selection = options.selected(words, dtypes, grad)
         settings = settings_of(profile, depth, seed, jobs, timeout, shard, supports, cases, repeat)
         settings.scheduler = options.scheduler_of(scheduler, jobs)
-        settings.huge = huge
+        settings.huge, settings.programs = huge, programs
         settings.named = options.named(words, grad) if backends else frozenset()
         with closing(ProgressBar()) as bar:
             settings.notify, settings.progress = say, bar.advance

@@ -68,9 +68,10 @@ def write(
     from opgold.oracle.goldens.reading import GoldenSet
     from opgold.oracle.goldens.writing import write_goldens
 
+    programs = options.programs(words)
     selection = options.selected(words, dtypes, grad)
     settings = settings_of(profile, depth, seed, None, DEFAULT_TIMEOUT, shard, supports, cases)
-    settings.named = options.named(words, grad)
+    settings.named, settings.programs = options.named(words, grad), programs
     if c_arrays:
         require_apart([c_arrays, out, out / MANIFEST], [])
         require_replaceable(c_arrays)
@@ -95,11 +96,10 @@ def run(
     resume: Annotated[bool, typer.Option("--resume", help="Keep this backend's finished answers.")] = False,
 ) -> None:
     """Run a golden set on a backend, and save its answers without judging them."""
-    from opgold.oracle.goldens.reading import GoldenSet
     from opgold.oracle.goldens.running import run_goldens
 
     settings = settings_of("standard", "standard", 0, None, timeout, shard)
-    goldens = GoldenSet(folder)
+    goldens = options.opened_goldens(folder)
     with closing(ProgressBar()) as bar:
         settings.notify, settings.progress = say, bar.advance
         counts = run_goldens(goldens, backend, out, settings, resume=resume)
@@ -122,15 +122,17 @@ def verify(
 ) -> None:
     """Judge saved answers against a golden set."""
     from opgold.oracle.goldens.manifest import MANIFEST
-    from opgold.oracle.goldens.reading import GoldenSet
     from opgold.oracle.goldens.verifying import verify_goldens
 
     inputs = [folder / MANIFEST, *folder.glob("*.safetensors"), *outputs.glob("*.out")]
-    ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, inputs)
+    try:
+        goldens = options.opened_goldens(folder)
+    finally:  # A baseline may name the set's programs. If it does not open, no older report may still claim success.
+        ending = Ending(json, junit, html, markdown, baseline, update_baseline, require_all, inputs)
 
     def judged() -> Report:
         part = shard_of(shard)
         with closing(ProgressBar()) as bar:
-            return verify_goldens(GoldenSet(folder), outputs, part, bar.advance)
+            return verify_goldens(goldens, outputs, part, bar.advance)
 
     ending.finish(judged)

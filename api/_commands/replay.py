@@ -36,8 +36,15 @@ def replay(
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the inputs, and a script that needs no opgold.")
     ] = None,
+    program: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="For a case of a program: its file, or a golden set of it.")
+    ] = None,
 ) -> None:
     """Run one case again, from its id."""
+    if program and program.is_dir():
+        options.opened_goldens(program)
+    elif program:
+        options.programs(["program", str(program)])
     settings = settings_of(profile, "standard", 0, None, timeout, repeat=repeat)
     settings.notify = once_each(say)
     trial = Trial(case_from_id(case_id), settings.profiles)
@@ -63,6 +70,7 @@ def replay(
         print(*labelled([("inputs", shown.inputs), *values, *verdict_rows(shown.verdict, shown.accepted_by)]), sep="\n")
         if save:
             words = ["replay", case_id, "--timeout", f"{timeout:g}", *["--repeat", str(repeat)] * (repeat > 1)]
+            words += ["--program", str(program.absolute())] if program else []
             words += ["--profile", _from_anywhere(profile), "--backend", _from_anywhere(backend_name(backend))]
             script = save_case(save, trial, backend, answer if repeat == 1 else None, shown.verdict, words, timeout)
             print(*labelled([("saved", str(script))]))

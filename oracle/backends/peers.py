@@ -6,11 +6,18 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.autograd import by_jax
 from opgold.oracle.backends.functions import FunctionBackend
 from opgold.oracle.backends.interface import Functions
-from opgold.spec.call import Call
+from opgold.oracle.backends.invoking import in_library, invoke
+from opgold.oracle.judging.verdict import Verdict
+from opgold.spec.call import Call, map_tensors
+from opgold.spec.composite import MadeOp, Value
 from opgold.spec.errors import UsageError
+from opgold.spec.interpreter import interpret
 from opgold.spec.registry import all_names, find_op
 
 PEERS = {peer: f"opgold.oracle.backends.{peer}_ops" for peer in ("numpy", "torch", "jax", "onnxruntime")}
@@ -64,5 +71,15 @@ class PeerBackend(FunctionBackend):
         return {}  # These functions are not the user's.
 
     def run(self, call: Call) -> Any:
+        if isinstance(call.op, MadeOp):
+            values = interpret(map_tensors(call, to_numpy), self._step, lambda value: value.data)
+            return tuple(value.held for value in values)
         with self._running():
             return super().run(call)
+
+    def _step(self, inner: Call) -> list[Value]:
+        """A library has no kernel for a user's program, so it runs the ops one by one."""
+        outputs = invoke(self, in_library(map_tensors(inner, lambda x: np.array(x.held)), self.traits.arrays))
+        if isinstance(outputs, Verdict):
+            raise TypeError(f"{inner.name} {outputs.detail}")
+        return [Value(y.shape, y.dtype, y) for y in outputs]

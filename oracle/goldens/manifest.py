@@ -165,6 +165,7 @@ class Settings(Struct, omit_defaults=True):
     shard: str = "1/1"
     named: list[str] = []  # Ops that were asked for by name, and so must be judged.
     digests: dict[str, str] = {}  # What sets that are shards of one another have in common.
+    programs: dict[str, str] = {}  # For an op that is a user's program, the data file that holds it.
 
 
 class Manifest(Struct):

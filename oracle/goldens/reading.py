@@ -19,6 +19,7 @@ from opgold.oracle.cases.shards import Shard
 from opgold.oracle.goldens import manifest
 from opgold.oracle.goldens.manifest import DATA_NAME, MANIFEST, Entry, Manifest, SetId, StoredOutput
 from opgold.oracle.judging.noise import ExpectedNoise, Limits
+from opgold.oracle.running.settings import Packed
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.dtypes import DTYPES, Array, DType, Shape
 from opgold.spec.errors import UsageError
@@ -82,6 +83,9 @@ class GoldenSet:
         files, set_id = self.manifest.files, SetId()
         for name in files:
             _check_name(name)
+        for name, file in self.manifest.settings.programs.items():
+            if file not in files or not name.isidentifier():
+                raise ValueError(f"the program {name[:100]!r} is not among the files")
         if not self.manifest.cases:
             raise ValueError("it holds no cases")
         for number, text in enumerate(self.manifest.cases):
@@ -99,6 +103,12 @@ class GoldenSet:
             set_id.add(text)
         if str(set_id) != self.manifest.id:
             raise ValueError("it is damaged or was edited: its cases do not have the hash in `id`")
+
+    def programs(self) -> dict[str, Packed]:
+        """Those among its ops. They must be registered before its cases are used."""
+        with reading(self.folder):
+            files = self.manifest.settings.programs.items()
+            return {name: Packed(str(self.folder), (self.folder / file).read_bytes()) for name, file in files}
 
     def __len__(self) -> int:
         return len(self.manifest.cases)

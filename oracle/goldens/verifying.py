@@ -124,6 +124,7 @@ def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Cal
     settings = {"opgold": version("opgold"), "profile": stored.profile, "depth": stored.depth, "seed": int(stored.seed)}
     if (part := str(shard) if shard.count > 1 else stored.shard) != str(Shard()):
         settings["shard"] = part
+    settings |= {f"program {name}": str(goldens.folder) for name in stored.programs}
     report = Report(settings, results, digests=stored.digests or ({"selection": plan} if plan else {}))
     if left_out := goldens.manifest.left_out:
         report.notes.append(f"The golden set was cut to a size, and lacks {left_out} cases of its selection.")

@@ -6,10 +6,12 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import BinaryIO
+from zlib import crc32
 
 from msgspec.json import encode
 
@@ -29,6 +31,7 @@ from opgold.spec.errors import UsageError
 FILE_BYTES = 32 << 20  # A file is closed once it holds this much.
 DRAFT = ".opgold-draft-"
 CLOSING_BYTES = 100  # Of the manifest, after its cases and besides its files.
+LISTING_BYTES = 150  # Of a program's line among the files.
 
 
 @dataclass
@@ -125,9 +128,17 @@ def _opening(needed: int, settings: manifest.Settings) -> bytes:
 
 
 def _write_files(
-    draft: Path, settings: manifest.Settings, batches: Iterable[list[Record]], omissions: Omissions
+    draft: Path,
+    settings: manifest.Settings,
+    batches: Iterable[list[Record]],
+    omissions: Omissions,
+    programs: dict[str, bytes],
 ) -> Written:
     files: dict[str, DataFile] = {}
+    for name, content in programs.items():
+        files[name] = DataFile(len(content), sha256(content).hexdigest(), crc32(content))
+        with _durable(draft / name) as file:
+            file.write(content)
     set_id, count, needed = SetId(), 0, manifest.INTERVALS_FORMAT
     with _durable(draft / MANIFEST) as text:
         text.write(_opening(needed, settings))
@@ -180,6 +191,10 @@ def write_goldens(
         version("opgold"), settings.profiles.name, settings.depth, str(settings.seed), str(settings.shard)
     )
     chosen.named, chosen.digests = sorted(settings.named), settings.digests(selection)
+    chosen.programs = {
+        name: f"program-{sha256(each.content).hexdigest()[:12]}.safetensors" for name, each in settings.programs.items()
+    }
+    programs = {file: settings.programs[name].content for name, file in chosen.programs.items()}
 
     def recorded(recipe: Recipe) -> Record:
         return record(_trial(recipe, settings))
@@ -196,9 +211,10 @@ def write_goldens(
             groups, omissions = ((pair, _planned(pair, settings, invalid)) for pair in selection), Omissions()
             if max_bytes is not None:
                 room = max_bytes - len(_opening(manifest.FORMAT, chosen)) - CLOSING_BYTES
+                room -= sum(len(content) + LISTING_BYTES for content in programs.values())
                 kept, omissions = fit(groups, room, FILE_BYTES, recorded)
                 groups = kept.items()
-            written = _write_files(draft, chosen, batches(groups), omissions)
+            written = _write_files(draft, chosen, batches(groups), omissions, programs)
             if not written.cases:
                 raise UsageError(f"no case fits in {max_bytes:,} bytes" if omissions.cases else "no case is chosen")
     except OSError as error:

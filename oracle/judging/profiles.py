@@ -12,6 +12,7 @@ from opgold.reference.arithmetic.model import Profile
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.gradients.signature import SUFFIX
+from opgold.spec.made import MAKERS
 from opgold.spec.registry import all_names, find_op
 from opgold.spec.schema import Op, Strict
 from opgold.spec.vocabulary import expand
@@ -115,6 +116,8 @@ class Profiles:
 
 
 def _op_named(word: str) -> Op:
+    if word.removesuffix(SUFFIX) in MAKERS:
+        return find_op(word)
     stem = word.lower().removesuffix(SUFFIX)
     return find_op(word.lower() if stem in all_names() else _word("op", word, all_names()))
 

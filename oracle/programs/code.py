@@ -11,6 +11,7 @@ from opgold.spec.call import UNKNOWN, Call, Meta, describe
 from opgold.spec.dimexpr import extent
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import OpError, ShapeError, UsageError, unknown
+from opgold.spec.made import inside_a_composite
 from opgold.spec.registry import dialects
 
 LONGEST_SLOT = 500
@@ -152,6 +153,7 @@ class Code:
         cause = f"instruction {emptiers[-1]} was its last use" if emptiers else "nothing has written it"
         return f"slot {slot:.200} is empty: {cause}"
 
+    @inside_a_composite()
     def walk(self, slots: dict[str, Any], perform: Perform, blame: Blame = _naming) -> dict[str, Any]:
         """Take over the slots of the inputs and constants, and give the outputs. No tensor outlives its last reader."""
         for number, instruction in enumerate(self.instructions):

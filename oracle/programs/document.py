@@ -115,7 +115,7 @@ def weights_file(path: Path, document: Document) -> Path | None:
 def document_of(mapping: Mapping[str, Any]) -> Document:
     try:
         check_format(mapping, FORMAT)
-        if "weights" in mapping:
+        if mapping.get("weights") is not None:
             raise ValueError("only a program that is loaded from a file can have `weights`")
         return msgspec.convert(mapping, Document, strict=False)
     except (msgspec.ValidationError, ValueError) as error:
@@ -135,12 +135,16 @@ def _yaml_lines(key: str, value: Any) -> list[str]:
     return [_line({key: value})[1:-1]]
 
 
+def plain_document(document: Document) -> dict[str, Any]:
+    return json.loads(json.dumps(msgspec.to_builtins(document)))
+
+
 def write_document(path: Path, document: Document, weights: Mapping[str, Array] | None = None) -> None:
     """The weights go into a file of their own, beside it."""
     if path.suffix.lower() == ONNX:
         raise UsageError(f"cannot write {path}: a program is saved as YAML or JSON")
     document = msgspec.structs.replace(document, weights=f"{path.name}{WEIGHTS}" if weights else None)
-    plain = json.loads(json.dumps(msgspec.to_builtins(document)))
+    plain = plain_document(document)
     if path.suffix.lower() == ".json":
         text = json.dumps(attribute_to_json(plain), ensure_ascii=False)
     else:

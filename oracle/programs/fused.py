@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
+from opgold.oracle.cases.data.ops.fused import data_for, inner_patterns
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.judging.several_answers import Judging, UndecidableError, equivalence
 from opgold.oracle.programs.code import Code, label
@@ -17,8 +18,13 @@ from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value
 from opgold.spec.dtypes import DTYPES, Array, dtype_of
 from opgold.spec.interpreter import interpret
+from opgold.spec.made import inside_a_composite
 from opgold.spec.registry import find_op
-from opgold.spec.schema import Cases, Param
+from opgold.spec.schema import Cases, Param, Template
+from opgold.spec.vocabulary import expand
+
+# Data on which a chain's intervals stay narrow enough to tell, and that still aims at sums, norms and special values.
+PATTERNS = ["spike", "offset", "small", "constant", "ramp", "wide", "positive", "tiny", "planted"]
 
 
 class Chain(MadeOp, kw_only=True):
@@ -48,6 +54,11 @@ def leaves_of(result: Any, name: str = "") -> dict[str, Any]:
     return {path: leaf for own, item in items for path, leaf in leaves_of(item, own).items()}
 
 
+def _inputs(code: Code, call: Call) -> dict[str, Any]:
+    """A slot's name need not be one that a parameter can have."""
+    return dict(zip(code.inputs, map(call.args.get, call.op.params), strict=True))
+
+
 def _through(call: Call, step: Step) -> list[Value]:
     assert isinstance(call.op, Chain)
     code = call.op.code_for(call)
@@ -57,7 +68,7 @@ def _through(call: Call, step: Step) -> list[Value]:
         return inner, list(step(inner))
 
     constants = {slot: Value(array.shape, array.dtype, array) for slot, array in code.constants.items()}
-    return list(code.walk({slot: call[slot] for slot in code.inputs} | constants, perform).values())
+    return list(code.walk(_inputs(code, call) | constants, perform).values())
 
 
 def core_calls(call: Call) -> Iterator[Call]:
@@ -72,6 +83,7 @@ def core_calls(call: Call) -> Iterator[Call]:
     return iter(found)
 
 
+@inside_a_composite()
 def is_ambiguous(name: str, arguments: Mapping[str, Any]) -> bool:
     """Whether a call has several right answers, and no interval can follow whichever a kernel chose."""
     op = find_op(name)
@@ -126,12 +138,13 @@ def chain_runs(call: Call) -> None:
     """Only a run can tell whether an index or an integer divisor in the middle is valid. It holds whole tensors."""
     assert isinstance(call.op, Chain)
     code = call.op.code_for(call)
-    ops = [find_op(instruction.op) for instruction in code.instructions]
+    with inside_a_composite():
+        ops = [find_op(instruction.op) for instruction in code.instructions]
     if any(op.data_constraints or any(param.indexes for param in op.params.values()) for op in ops):
         try:
             interpret(call, _checked_without_running, lambda _: None)
         except _UncomputedError:
-            run_code(code, {slot: call[slot] for slot in code.inputs}, machine_for("reference"))
+            run_code(code, _inputs(code, call), machine_for("reference"))
 
 
 @rules.WORK
@@ -154,6 +167,14 @@ def chain_op(name: str, params: Mapping[str, Param], code_for: Callable[[Call], 
         body=_through,
         code_for=code_for,
     )
+
+
+def give_cases(op: Chain, template: Template, example: dict[str, Meta]) -> None:
+    """Their data follows from the ops inside."""
+    call = Call(op, op.name, example, dict(example), frozenset(example))
+    for name, param in op.params.items():
+        param.data = data_for(call, name)
+    op.templates, op.cases.data = [template], list(dict.fromkeys(expand(PATTERNS) + inner_patterns(call)))
 
 
 def chain_call(name: str, code: Code, arrays: Mapping[str, Array], returns_one: bool) -> Call:

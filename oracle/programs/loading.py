@@ -1,20 +1,25 @@
 """A program from its file, which is YAML, JSON or ONNX."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from opgold.oracle.programs.code import Code, MisfitError, ProgramError
-from opgold.oracle.programs.document import ONNX, read_document, weights_file
-from opgold.oracle.programs.tensorfiles import read_tensors
+from opgold.oracle.programs.document import ONNX, document_of, plain_document, read_document, weights_file
+from opgold.oracle.programs.tensorfiles import from_safetensors, read_tensors, reading, to_safetensors
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 
 if TYPE_CHECKING:
     from opgold.oracle.programs.importers.onnx.model import Model
+
+MOST_PACKED_BYTES = 1 << 30
 
 
 class Source:
@@ -86,14 +91,14 @@ class Graph(Source):
         return run_graph(self.model.path, inputs, slots, optimize=optimize, timeout=timeout)
 
 
-def _graph(path: Path, axes: Mapping[str, int] | None) -> Graph:
+def _graph(path: Path, axes: Mapping[str, int] | None = None, content: bytes | None = None) -> Graph:
     if not find_spec("onnx"):
         raise UsageError(f"cannot read {path}: the onnx package is not installed; opgold's `peers` extra has it")
-    from opgold.oracle.programs.importers.onnx.files import read_model
+    from opgold.oracle.programs.importers.onnx.files import parsed_model, read_model
     from opgold.oracle.programs.importers.onnx.model import Model
 
     with _naming(path):
-        model = Model(read_model(path), path, axes)
+        model = Model(read_model(path) if content is None else parsed_model(content, path), path, axes)
     return Graph(model)
 
 
@@ -109,3 +114,25 @@ def load_source(path: Path, axes: Mapping[str, int] | None = None) -> Source:
         except UsageError as error:
             raise ProgramError(f"its weights cannot be read: {error}") from None
         return Source(Code(document, read_tensors(weights) if weights else None), [path, *filter(None, [weights])])
+
+
+def packed(source: Source) -> bytes:
+    """With its weights, as one safetensors file."""
+    if isinstance(source, Graph):
+        if sum(file.stat().st_size for file in source.files) >= MOST_PACKED_BYTES:
+            raise UsageError(f"{source.files[0]} is too large to be one op; `opgold diverge` takes a whole model")
+        return to_safetensors({"onnx": np.frombuffer(source.model.serialized(), np.uint8)})
+    text = json.dumps(plain_document(source.code.document) | {"weights": None}).encode()
+    weights = {f"weights/{slot}": array for slot, array in source.code.weights.items()}
+    return to_safetensors({"document": np.frombuffer(text, np.uint8), **weights})
+
+
+def unpacked(content: bytes, origin: Path) -> Source:
+    with reading(origin):
+        tensors = from_safetensors(content)
+        if "onnx" in tensors:
+            return _graph(origin, content=tensors["onnx"].tobytes())
+        document = document_of(json.loads(bytes(tensors.get("document", b"{}"))))
+        return Source(
+            Code(document, {name.removeprefix("weights/"): array for name, array in tensors.items() if "/" in name})
+        )

@@ -24,7 +24,7 @@ _SPELLINGS = {"C64": "complex64", "F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2"}
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     from safetensors import SafetensorError
 
     try:
@@ -70,11 +70,11 @@ def as_declared(array: Array, wanted: Meta) -> Array:
     return array
 
 
-def _read_safetensors(path: Path) -> dict[str, Array]:
+def from_safetensors(content: bytes) -> dict[str, Array]:
     from safetensors import deserialize  # Its NumPy loader has no bf16 or fp8.
 
     found = {}
-    for name, tensor in deserialize(path.read_bytes()):
+    for name, tensor in deserialize(content):
         if (dtype := DTYPES.get(_SPELLINGS.get(tensor["dtype"], tensor["dtype"].lower()))) is None:
             raise ValueError(f"{name} has the dtype {tensor['dtype']}, which opgold lacks")
         found[name] = np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
@@ -83,7 +83,7 @@ def _read_safetensors(path: Path) -> dict[str, Array]:
 
 def read_tensors(path: Path) -> dict[str, Array]:
     """A safetensors file, a `.npy` file that is named after its tensor, or a folder of either."""
-    with _reading(path):
+    with reading(path):
         if path.is_dir():
             return merged({file: read_tensors(file) for file in files_read(path)})
         if path.suffix.lower() == NPY:
@@ -91,12 +91,12 @@ def read_tensors(path: Path) -> dict[str, Array]:
             return {unquote(path.stem): to_numpy(np.lib.format.open_memmap(path, "r").copy())}
         if path.suffix.lower() != SAFETENSORS and path.exists():
             raise ValueError(f"it is not a folder, and its name ends in neither {SAFETENSORS} nor {NPY}")
-        return _read_safetensors(path)
+        return from_safetensors(path.read_bytes())
 
 
 def files_read(path: Path) -> list[Path]:
     """Those that `read_tensors` opens."""
-    with _reading(path):
+    with reading(path):
         return sorted(filter(_holds_tensors, path.iterdir())) if path.is_dir() else [path]
 
 
@@ -118,7 +118,7 @@ def merged(sources: Mapping[Any, Mapping[str, Array]]) -> dict[str, Array]:
     return {name: sources[source][name] for name, source in origins.items()}
 
 
-def write_safetensors(path: Path, tensors: Mapping[str, Array]) -> None:
+def to_safetensors(tensors: Mapping[str, Array]) -> bytes:
     from safetensors import TensorSpec, serialize
 
     # The library reads memory as it lies, whatever the strides.
@@ -128,7 +128,11 @@ def write_safetensors(path: Path, tensors: Mapping[str, Array]) -> None:
         name: TensorSpec(dtype=x.dtype.name, shape=x.shape, data_ptr=x.ctypes.data, data_len=x.nbytes)
         for name, x in dense.items()
     }
-    write_whole(path, serialize(specs))
+    return bytes(serialize(specs))
+
+
+def write_safetensors(path: Path, tensors: Mapping[str, Array]) -> None:
+    write_whole(path, to_safetensors(tensors))
 
 
 def check_destination(path: Path, tensors: Mapping[str, Any]) -> None:

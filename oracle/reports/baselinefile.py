@@ -70,7 +70,9 @@ def _op_name(name: str) -> str:
 
 
 def _cleaned(entry: Entry) -> Entry:
-    entry.op, entry.kind = _op_name(entry.op.strip()), entry.kind and entry.kind.strip().lower()
+    entry.op, entry.kind = entry.op.strip(), entry.kind and entry.kind.strip().lower()
+    with suppress(*[UsageError] * entry.is_recorded):  # It may be of a program that this run does not check.
+        entry.op = _op_name(entry.op)
     if entry.kind not in (None, *KINDS):
         raise UsageError(unknown("kind", entry.kind, KINDS))
     if not entry.reason.strip():

@@ -115,6 +115,10 @@ def _replay(report: ReportData, result: Result, case: str) -> str:
     profile = str(report.settings_of(result).get("profile", "standard"))
     words = ["opgold", "replay", case, "--backend", result.backend, *["--profile", profile] * (profile != "standard")]
     words += ["--repeat", str(repeat)] if (repeat := report.settings_of(result).get("repeat")) else []
+    programs = (
+        report.settings_of(result).get(f"program {name}") for name in (result.op, result.op.removesuffix("_backward"))
+    )
+    words += ["--program", str(program)] if (program := next(filter(None, programs), None)) else []
     advice = "  # For the backend, name a file that has these functions." * (result.backend == "functions")
     return "NUMBA_ENABLE_CUDASIM=1 " * result.simulated + shlex.join(words) + advice
 

@@ -24,6 +24,7 @@ from opgold.oracle.running.settings import Settings
 from opgold.oracle.running.worker import serve
 from opgold.spec.caching import cached_property
 from opgold.spec.errors import UsageError
+from opgold.spec.made import with_made_ops
 
 # Importing a backend and compiling a kernel get at least this long, however short the time for a case is.
 SETUP_SECONDS = 120
@@ -74,7 +75,7 @@ class Worker:
     def __init__(self, backend: str, timeout: float, notify: Notify, *, watched: bool = False) -> None:
         """Only a backend that is `watched` has `sources`."""
         self._backend, self._timeout, self._notify = backend, timeout, notify
-        self._job = partial(serve, backend, watched)
+        self._job = with_made_ops(partial(serve, backend, watched))
         self._lock, self._closed = threading.Lock(), False
         self._traits: Traits | None = None
         self._refusal: UsageError | None = None

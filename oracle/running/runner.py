@@ -163,6 +163,7 @@ def _report(
     chosen |= {"huge": True} if settings.huge else {}
     chosen |= {"supports": "given"} if settings.scope.claims else {}
     chosen |= {"cases": "listed"} if settings.scope.listed else {}
+    chosen |= {f"program {name}": program.origin for name, program in settings.programs.items()}
     keys = ((name, *pair) for name in backend_names(backends) for pair in selection)
     results = [found.get(key) or Result(*key) for key in keys]
     claims = dict.fromkeys(f"{r.backend} claims for {r.op}: {r.claim}" for r in results if r.claim)

@@ -16,6 +16,7 @@ from opgold.oracle.running.hosts import HostQueue
 from opgold.oracle.running.jobs import Listeners, in_processes
 from opgold.oracle.running.processes import Item, Job, Tell
 from opgold.oracle.running.settings import Pair, Settings, ignore
+from opgold.spec.made import with_made_ops
 
 # Threads start at once, but share one core for judging. From this many (op, dtype) pairs, each job gets a process.
 PAIRS_FOR_PROCESSES = 24
@@ -27,6 +28,7 @@ Check = Callable[[list[HostQueue], Iterator[Pair], Settings, Done], None]
 
 def share_out(job: Job[Item], items: list[Item], count: int, scheduler: str | None, listeners: Listeners) -> None:
     """On the Dask cluster at `scheduler`, or else in `count` processes here. "notify" needs a listener."""
+    job = with_made_ops(job)
     if scheduler is None:
         in_processes(job, items, min(count, len(items)), listeners)
     else:

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import NamedTuple
 
 from opgold.oracle.backends.interface import Notify
 from opgold.oracle.cases.plan.planner import Kernel
@@ -13,6 +15,13 @@ from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.reports.model import digest
 
 Pair = tuple[str, str]  # An op and a dtype.
+
+
+class Packed(NamedTuple):
+    """A program that is checked as an op."""
+
+    origin: str  # Its file, or the golden set that holds it.
+    content: bytes
 
 
 def once_each(notify: Notify) -> Notify:
@@ -46,11 +55,12 @@ class Settings:
     scheduler: str | None = None  # The address of a Dask cluster that does the work.
     named: frozenset[str] = frozenset()  # Ops that the user asked for by name, of a backend that the user chose.
     huge: bool = False  # Whether huge cases were asked for. At depth `deep` they run anyway, where there is room.
+    programs: dict[str, Packed] = field(default_factory=dict)  # By the names of their ops.
 
     def digests(self, selection: list[Pair]) -> dict[str, str]:
         """What the shards of a run must have in common, besides what a report shows as its settings."""
         return {
-            "selection": digest(selection),
+            "selection": digest([*selection, *(sha256(each.content).hexdigest() for each in self.programs.values())]),
             "profile": digest([self.profiles.default, *self.profiles.by_op.items()]),
             "claims": digest((name, claim.text) for name, claim in self.scope.claims.items()),
             "cases": digest(self.scope.listed or ()),

@@ -95,10 +95,6 @@ DIFFERENCES = [
         "The stored output was computed in 16-bit arithmetic, which the `relaxed` profile allows and accepts",
     ),
     Difference(
-        "ONNX", "Attention", r"local_window_gqa_rank4_mask",
-        "The standard's function for this form works in f64, and the stored output is an f32 result, one ULP away",
-    ),
-    Difference(
         "ONNX", "AveragePool GridSample", r"got -?0\.\d{4}, expected",
         "The stored output was typed in with four digits",
     ),

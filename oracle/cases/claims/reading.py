@@ -20,7 +20,8 @@ from opgold.spec.binding import MAX_RANK
 from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.errors import OpError, UsageError, unknown
 from opgold.spec.gradients.signature import SUFFIX, differentiable_params
-from opgold.spec.registry import MADE, all_names, find_op
+from opgold.spec.made import MADE
+from opgold.spec.registry import all_names, find_op
 from opgold.spec.schema import Op, Strict
 from opgold.spec.spellings import own_name, own_value, words_by_parameter
 from opgold.spec.yamlfile import read_yaml

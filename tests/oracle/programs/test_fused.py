@@ -183,3 +183,9 @@ def test_cases_are_the_same_whatever_ran_before():
 def test_functions_of_one_name_in_one_call_stay_apart():
     for case in opgold.cases([lambda a: -a, lambda a: a.abs()], "f32", shapes=[[5]], depth="quick"):
         case.assert_conforms({"fused:lambda": np.negative, "fused:lambda-2": np.abs}[case.op](*case.args))
+
+
+def test_a_result_that_was_narrowed_from_f64_keeps_its_width_when_it_is_moved():
+    x = np.linspace(0.1, 0.9, 50, dtype=np.float32)
+    got = np.exp(np.tanh(x).astype(np.float64)).astype(np.float32)
+    opgold.assert_conforms(lambda x: x.tanh().cast("f64").exp().cast("f32").flip([0]), got[::-1], x)

@@ -1,6 +1,6 @@
 """Data for a fused function's tensors, which follows from how the core ops inside it use them."""
 
-from math import prod
+from math import ceil, floor, prod
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from opgold.oracle.cases.data.makers import INVALID, Wanted, maker, makers
 from opgold.oracle.cases.data.ops.uses import Use, narrowest_range, uses_of
 from opgold.oracle.cases.data.patterns import PATTERNS, Rows, normal
 from opgold.spec.call import Call
+from opgold.spec.composite import MadeOp
 from opgold.spec.dtypes import BOOL, Array, dtype_of
 from opgold.spec.interpreter import ops_called
 
@@ -60,4 +61,18 @@ def inner_integers(wanted: Wanted) -> Array:
         values = normal(Rows(wanted.draws, wanted.dtype, (1, count), 0, False))
     for use in (use for use in uses if use.divides and not wanted.invalid):
         values[values == -use.shift] += 1
+    return values.reshape(wanted.shape)
+
+
+@maker
+def declared_range(wanted: Wanted) -> Array:
+    """What a program's `between` allows, with both of its ends."""
+    assert isinstance(op := wanted.call.op.forward or wanted.call.op, MadeOp)
+    (low, high), count = op.ranges[wanted.name], (prod(wanted.shape),)
+    if wanted.dtype.inexact:
+        values = wanted.draws.uniform(low, high, count)
+    else:
+        values = wanted.draws.integers(low := floor(low), high := ceil(high), count)
+    if wanted.pattern == "wide":
+        values[0], values[-1] = low, high
     return values.reshape(wanted.shape)

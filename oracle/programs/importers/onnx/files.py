@@ -22,9 +22,14 @@ def read_model(path: Path) -> onnx.ModelProto:
     try:
         if path.stat().st_size >= MOST_BYTES:
             raise UsageError(f"cannot read {path}: an ONNX file holds less than {MOST_BYTES:,} bytes")
-        model = onnx.load_model(path, "protobuf", load_external_data=False)
+        return parsed_model(path.read_bytes(), path)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def parsed_model(content: bytes, path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.ModelProto.FromString(content)
     except DecodeError:
         raise UsageError(f"cannot read {path}: it is not an ONNX model, or it is cut short") from None
     if not (model.graph.output and model.opset_import):

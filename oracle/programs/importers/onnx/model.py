@@ -11,7 +11,7 @@ import onnx
 from opgold.oracle.cases.templates import evaluated
 from opgold.oracle.programs.building import built
 from opgold.oracle.programs.code import Code, MisfitError, ProgramError
-from opgold.oracle.programs.importers.onnx.files import dtype_of_code, external_tensors, file_of
+from opgold.oracle.programs.importers.onnx.files import dtype_of_code, external_tensors, file_of, read_into
 from opgold.oracle.programs.importers.onnx.graph import Walk, check_operators, initializers
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.call import Meta, describe
@@ -85,11 +85,26 @@ class Model:
             lengths |= {name: n for name, n in sums.items() if isinstance(n, int) and n >= 0} | self._given
             yield {name: tuple(int(lengths.get(n, n)) for n in shape) for name, shape in shapes.items()}  # type: ignore[arg-type]
 
+    def named_shapes(self) -> dict[str, list[int | str]]:
+        """With a word, or arithmetic on words, for each dynamic axis."""
+        words = {name: f"axis{number}" for number, name in enumerate(self.axes)}
+        for name in filter(_SUM.fullmatch, self.axes):
+            if set(re.findall(r"[A-Za-z_]\w*", name)) <= words.keys():
+                words[name] = re.sub(r"[A-Za-z_]\w*", lambda word: words[word[0]], name)
+        return {name: [words[n] if isinstance(n, str) else n for n in x.shape or ()] for name, x in self.inputs.items()}
+
+    def serialized(self) -> bytes:
+        """With its external weights inside."""
+        whole = onnx.ModelProto.FromString(self.proto.SerializeToString())
+        for tensor in list(external_tensors(whole)):
+            read_into(tensor, self.path)
+        return whole.SerializeToString()
+
     def usual_code(self) -> Code:
         misfits = []
         for shapes in {tuple(each.values()): each for each in self._usual_shapes()}.values():
             try:
-                return self._code(shapes)
+                return self.code_at(shapes)
             except MisfitError as misfit:
                 misfits.append((shapes, misfit))
         shapes, first = misfits[0]
@@ -106,12 +121,14 @@ class Model:
                 raise ProgramError(f"the input {name}, {declared}, is not given")
             if not declared.admits((x := inputs[name]).shape):
                 raise ProgramError(f"the input {name} must be {declared}, but is {describe(Meta(x.shape, x.dtype))}")
-        return self._code({name: tuple(inputs[name].shape) for name in self.inputs})
+        return self.code_at({name: tuple(inputs[name].shape) for name in self.inputs})
 
-    def _code(self, shapes: Mapping[str, Shape]) -> Code:
+    def code_at(self, shapes: Mapping[str, Shape]) -> Code:
+        """Whatever shapes the graph declares."""
         if (code := self._codes.get(key := tuple(shapes.values()))) is None:
             inputs = {name: Symbol(shape, self.inputs[name].dtype) for name, shape in shapes.items()}
             outputs = (walk := Walk(self.proto, self.path)).outputs(inputs, self._weights)
-            code = built(list(inputs.values()), outputs, walk.names, walk.ops.ranges)
+            masks = {x: (0, 1) for name, x in inputs.items() if "mask" in name.lower() and x.dtype.kind in "iu"}
+            code = built(list(inputs.values()), outputs, walk.names, masks | walk.ops.ranges)
             self._codes = dict([*self._codes.items(), (key, code)][-MOST_KEPT:])
         return code

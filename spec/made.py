@@ -20,9 +20,9 @@ def made_op(name: str) -> Op | None:
 
 
 @contextmanager
-def inside_a_composite() -> Iterator[None]:
-    """A program is named after its file, so `softmax.yaml` hides the op `softmax`. Its own instructions still see it."""
-    token = _IS_INSIDE.set(True)
+def inside_a_composite(is_inside: bool = True) -> Iterator[None]:
+    """The program `softmax.yaml` hides the op `softmax`, but not from its own instructions."""
+    token = _IS_INSIDE.set(is_inside)
     try:
         yield
     finally:

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 from opgold.spec.call import Call
-from opgold.spec.composite import Core, Value, expand
+from opgold.spec.composite import Core, MadeOp, Value, expand
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError
 from opgold.spec.gradients.signature import (
@@ -19,6 +19,7 @@ from opgold.spec.gradients.signature import (
 )
 from opgold.spec.gradients.table import Formula, GradientRule, is_real_float, names_of, rule_of, why_no_gradient
 from opgold.spec.gradients.terms import Algebra, Term
+from opgold.spec.made import inside_a_composite
 
 # Keys of `Call.placement`. With the second, the call gives that saved tensor in place of its gradients.
 ON_DEVICE, SAVING = "on_device", "saving"
@@ -171,7 +172,8 @@ def walk_back(
 def gradients(core: Core) -> list[Value]:
     call = core.call
     assert call.op.forward
-    forward = core.bind(call, call.op.forward.name, (), forward_arguments(call))
+    with inside_a_composite(not isinstance(call.op.forward, MadeOp)):
+        forward = core.bind(call, call.op.forward.name, (), forward_arguments(call))
     if rule := rule_of(forward.op):
         return _by_rule(core, forward, rule)
     inputs = [each.tensor for each in wanted_inputs(call)]

@@ -99,7 +99,7 @@ def why_no_gradient(op: Op) -> str | None:
     """None for an op that has a backward op."""
     if rule_of(op):
         return None
-    if op.name in _REASONS:
+    if op.name in _REASONS and op.family != "fused":  # A user's program may have any name.
         return _REASONS[op.name]
     if op.forward:
         return "it is a backward op, and second derivatives are not covered"

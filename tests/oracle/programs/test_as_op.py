@@ -29,9 +29,9 @@ def test_a_fault_is_shrunk_replayed_and_kept_in_a_baseline(swiglu, command, writ
     write("k.py", WRONG_TAIL)
     known = "--baseline", "known.yaml"
     code, text = command("check", *swiglu, "--backend", "k.py", *QUICK, "--json", "r.json")
-    assert code == 1 and "gate: f32[1, 17], up: f32[1, 17]" in text.replace("f32[17]", "f32[1, 17]"), text
-    assert command("report", "r.json", *known, "--update-baseline")[0] == 0
-    assert command("report", "r.json", *known)[0] == 0
+    assert code == 1 and "gate: f32[1, 17], up: f32[1, 17]" in text, text
+    command("report", "r.json", *known, "--update-baseline")
+    assert "fail (0 new, " in command("report", "r.json", *known)[1]
     replay = shlex.split(re.search(r"replay +opgold (.*)", text)[1])
     assert replay[1].startswith("swiglu/f32/") and command(*replay)[0] == 1
     write("k.py", RIGHT)
@@ -42,7 +42,7 @@ def test_a_fault_is_shrunk_replayed_and_kept_in_a_baseline(swiglu, command, writ
 def test_goldens_hold_the_program(swiglu, command, write):
     assert command("golden", "write", *swiglu, *QUICK, "--out", "set")[0] == 0
     Path("swiglu.yaml").unlink()
-    for backend, code in [("numpy", 0), (write("k.py", WRONG_TAIL), 1)]:
+    for backend, code in [("reference", 0), (write("k.py", WRONG_TAIL), 1)]:
         assert command("golden", "run", "set", "--backend", backend, "--out", "answers")[0] == 0
         assert command("golden", "verify", "set", "answers", "--require-all")[0] == code
 
@@ -88,6 +88,14 @@ def test_the_cases_of_a_model_vary_its_dynamic_axes(command, write):
     )
     summary = json.loads(Path("r.json").read_text())["summary"]
     assert code == 1 and summary["pass"] > 5 and summary["fail"] > 0
+
+
+def test_a_library_runs_the_ops_one_by_one_and_the_reference_gives_gradients(command):
+    x = np.zeros((2, 3), np.float32)
+    opgold.Program.trace(lambda a, b: a.tanh() * b, x, x).save("tanh.yaml")
+    assert command("check", "program", "tanh.yaml", "--backend", "numpy", *QUICK, "--require-all")[0] == 0
+    code, text = command("check", "program", "tanh.yaml", "--backend", "reference", "--grad", *QUICK, "--require-all")
+    assert code == 0 and "tanh_backward" in text, text
 
 
 def test_a_bad_selection_is_refused(swiglu, command, write):

@@ -67,7 +67,8 @@ def inner_integers(wanted: Wanted) -> Array:
 @maker
 def declared_range(wanted: Wanted) -> Array:
     """What a program's `between` allows, with both of its ends."""
-    assert isinstance(op := wanted.call.op.forward or wanted.call.op, MadeOp)
+    op = wanted.call.op.forward or wanted.call.op
+    assert isinstance(op, MadeOp)
     (low, high), count = op.ranges[wanted.name], (prod(wanted.shape),)
     if wanted.dtype.inexact:
         values = wanted.draws.uniform(low, high, count)

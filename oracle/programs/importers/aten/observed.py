@@ -13,7 +13,7 @@ from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import chain_call
 from opgold.oracle.programs.importers.aten.table import Graph
-from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer
+from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer, computed
 from opgold.oracle.programs.instructions import replaced
 from opgold.oracle.programs.tracing import Node, Symbol, document_of_trace, lineage
 from opgold.spec.binding import bind
@@ -61,6 +61,10 @@ class Observed:
     def trace(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         with self._tracer.tracing():
             self._traced = tree_leaves(function(*args, **kwargs))
+
+    def values(self) -> list[Array | None]:
+        """The traced results, by the reference. It raises an OpError for data that an op does not take."""
+        return [computed(self._tracer.read(y)) for y in self._traced if isinstance(y, torch.Tensor)]
 
     def _written(self) -> list[tuple[torch.Tensor, Symbol]]:
         met = self._tracer.met.values()

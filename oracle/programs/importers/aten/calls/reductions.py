@@ -11,7 +11,7 @@ from opgold.spec.dtypes import dtype_of
 alike(
     """
     amax amin aminmax argmax argmin count_nonzero cummax cummin cumprod cumsum diff logsumexp mean nanmean nansum prod
-    sum trace argsort bincount bucketize kthvalue median nanmedian nanquantile quantile searchsorted sort topk
+    sum trace argsort bincount bucketize kthvalue nanquantile quantile sort topk
     bmm cross dot inner kron matmul mm mv outer tensordot linear cosine_similarity pdist renorm cholesky
     """,
     cross="linalg_cross",
@@ -27,7 +27,10 @@ alike(
 
 
 def _extreme(name: str, g: Graph, x: Symbol, along: Any = None, keepdim: bool = False) -> Any:
-    return g.apply(f"{name}imum", x, along) if isinstance(along, Symbol) else g.apply(name, x, along, keepdim)
+    """Over all elements it gives no indices. `max` and `min` also take a second tensor."""
+    if isinstance(along, Symbol):
+        return g.apply(f"{name}imum", x, along)
+    return g.apply(name, x)[0] if along is None else g.apply(name, x, along, keepdim)
 
 
 def _truth(name: str, g: Graph, x: Symbol, dims: Any = None, keepdim: bool = False) -> Symbol:
@@ -45,9 +48,15 @@ def _moment(name: str, g: Graph, x: Symbol, *rest: Any, correction: Any = None, 
     return (y, g.mean(x, dims, keepdim)) if name.endswith("_mean") else y
 
 
-for _names, _translation in {"max min": _extreme, "any all": _truth, "var std var_mean std_mean": _moment}.items():
+for _names, _translation in {"max min median nanmedian": _extreme, "any all": _truth, "var std var_mean std_mean": _moment}.items():
     for _name in _names.split():
         translates(_name)(partial(_translation, _name))
+
+
+@translates("searchsorted")
+def searchsorted(g: Graph, x: Symbol, values: Any, *, side: str | None, **options: Any) -> Symbol:
+    sides: dict[Any, bool] = {"left": False, "right": True}
+    return same("searchsorted", g, x, values, side=sides.get(side, side), **options)
 
 
 @translates("norm")

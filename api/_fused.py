@@ -45,7 +45,7 @@ def call_of(function: Function, found: Trace, tensors: Mapping[str, Any] | None 
         return sole
     call = chain_call(name_of(function), found.code, arrays, found.returns_one)
     assert isinstance(call.op, Chain)
-    call.op.returned = list(found.outputs)
+    call.op.returned, call.chosen = list(found.outputs), call.chosen - set(found.parameters)
     return call
 
 

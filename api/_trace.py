@@ -132,10 +132,10 @@ class Trace:
         self.written = {slot: symbol for slot, symbol in latest.items() if symbol and symbol is not self.inputs[slot]}
         self.returns_nothing, self.returns_mapping = result is None, isinstance(result, Mapping)
         self.outputs = self.written if result is None else {name: y for name, y in returned.items() if y}
-        if not self.outputs or None in returned.values():
-            raise UsageError(
-                "a traced function must return an opgold.Tensor or a torch.Tensor, or tuples, lists or dicts of them"
-            )
+        strays = [f"{name} is a {type(y).__name__}" for name, y in leaves_of(result).items() if not returned[name]]
+        if strays or not self.outputs:
+            wanted = "an opgold.Tensor or a torch.Tensor, or tuples, lists or dicts of them"
+            raise UsageError(f"a traced function must return {wanted}, but {(*strays, 'it returns none')[0]}")
         self.returns_one = len(self.outputs) == 1 and not isinstance(result, list | tuple | Mapping)
 
     def _declare(self, name: str, example: Any, symbol: Symbol) -> str:

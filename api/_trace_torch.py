@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -108,7 +109,9 @@ class PyTorchTensors:
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        with _modules_restored(self._module), tracing(), self._tracer.tracing():
+        # As under `torch.export`, libraries then leave out shortcuts that look at the data.
+        compiling = patch.object(torch.compiler, "_is_compiling_flag", True)
+        with _modules_restored(self._module), compiling, tracing(), self._tracer.tracing():
             yield
 
     def stand_in(self, symbol: Symbol, example: Any) -> torch.Tensor:

@@ -143,7 +143,12 @@ def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:
     stored = dtype_of(value.dtype)
     dtype = call.dtype if param.promoted else stored
     held = value.held if isinstance(value, Value) else value
-    if isinstance(held, Truth) and call.op.name == "where" and call.dtype.inexact and not param.promoted:
+    if (
+        isinstance(held, Truth)
+        and call.op.name in ("where", "masked_fill")
+        and call.dtype.inexact
+        and not param.promoted
+    ):
         return held  # It can allow both outcomes of a close comparison.
     if isinstance(held, Truth) and call.op.name in _TAKE_OPEN_MASKS and not dtype.inexact:
         return held

@@ -54,6 +54,14 @@ def _as_gradient(ball: Ball) -> Ball:
     return replace(ball, signed_zero=False, untouched=False) if isinstance(ball, Real) else ball
 
 
+def _within(call: Call, profile: Profile | None) -> Profile | None:
+    """A kernel may skip a function's casts to f64, as it may those to 16 bits, and go on in f32."""
+    if not (profile and isinstance(call.op, MadeOp) and call.op.only_passes_through_f64(call)):
+        return profile
+    narrowed: dict[str, Any] = {key: "f32" for key in ("compute", "accumulate") if getattr(profile, key) == "auto"}
+    return replace(profile, **narrowed)
+
+
 def balls_of(call: Call, profile: Profile | None, numbers: Numbers, *, in_chain: bool = False) -> list[Ball]:
     model, params = Model(numbers, call.dtype, profile), call.op.params
     is_chained = in_chain or isinstance(call.op.forward or call.op, MadeOp)
@@ -62,7 +70,7 @@ def balls_of(call: Call, profile: Profile | None, numbers: Numbers, *, in_chain:
         return value.held.interval(dtype_of(value.dtype)).value if value.data is None else value.data
 
     if call.op.is_composite:
-        values = interpret(call, OnBalls(profile, numbers, is_chained), read)
+        values = interpret(call, OnBalls(_within(call, profile), numbers, is_chained), read)
         balls = [v.held if v.data is None else ball_of(model, v.data, dtype_of(v.dtype)) for v in values]
         return list(map(_as_gradient, balls)) if call.op.forward else balls
     function, names = _function(call.op.family, call.op.name)

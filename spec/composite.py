@@ -60,6 +60,10 @@ class MadeOp(Op, kw_only=True):
         """Whether this call may have right answers outside its intervals."""
         return bool(self.judge)
 
+    def only_passes_through_f64(self, _: Call, /) -> bool:
+        """Whether it casts to f64, though no input or output is so wide."""
+        return False
+
     def outputs_in(self, result: Any, /) -> Any:
         """What a kernel returned, as one array or a tuple in the order of the outputs."""
         return result

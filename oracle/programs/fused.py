@@ -16,7 +16,7 @@ from opgold.spec import rules
 from opgold.spec.binding import bind, check_data, traced_outputs
 from opgold.spec.call import UNKNOWN, Call, Meta, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value
-from opgold.spec.dtypes import DTYPES, Array, dtype_of
+from opgold.spec.dtypes import DTYPES, F64, Array, dtype_of
 from opgold.spec.interpreter import interpret
 from opgold.spec.made import inside_a_composite
 from opgold.spec.registry import find_op
@@ -34,6 +34,13 @@ class Chain(MadeOp, kw_only=True):
 
     def needs_judge(self, call: Call, /) -> bool:
         return bool(first_ambiguous(self.code_for(call))) or any(UNKNOWN in y.shape for y in call.outputs)
+
+    def only_passes_through_f64(self, call: Call, /) -> bool:
+        ends = (*call.outputs, *(x for _, x in call.tensors()))
+        if any(dtype_of(x.dtype).real is F64 for x in ends):
+            return False
+        code = self.code_for(call.on(call.written))
+        return any(each.arguments.get(name) == "f64" for each in code.instructions for name in ("target", "dtype"))
 
     def outputs_in(self, result: Any) -> Any:
         """What a kernel returned, in the order of the function's outputs."""

@@ -97,6 +97,16 @@ def test_writes_to_inputs_are_judged():
         opgold.assert_matches(update_and_read, lambda cache, x: x.exp(), cache, x)  # noqa: ARG005
 
 
+def test_a_rotary_table_keeps_its_two_equal_halves():
+    def kernel(x, table):
+        return x * table[:, :4].repeat(1, 2)
+
+    x = normal(3, 8)
+    opgold.assert_matches(kernel, torch.mul, x, normal(3, 4).repeat(1, 2))
+    with pytest.raises(opgold.ConformanceError):
+        opgold.assert_matches(kernel, torch.mul, x, torch.ones(3, 8))
+
+
 def test_a_module_keeps_its_parameters_and_statistics():
     torch.manual_seed(0)
     reference = nn.Sequential(nn.Linear(8, 6), nn.BatchNorm1d(6), nn.GELU())

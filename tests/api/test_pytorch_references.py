@@ -162,6 +162,29 @@ def test_a_kernel_may_make_a_cast_or_skip_it(dtype):
     assert_judged(rms_norm, rms_norm(x.float(), weight.float()).to(dtype), x, weight)
 
 
+def test_a_kernel_may_stay_in_f32_where_the_reference_passes_through_f64():
+    def reference(x):
+        return (x.double() * 0.1).softmax(-1).float()
+
+    x = normal(16, 64)
+    assert_judged(reference, reference(x), x)
+    assert_judged(reference, (x * 0.1).softmax(-1), x)
+    with pytest.raises(opgold.ConformanceError):
+        opgold.assert_conforms(lambda x: x.double().softmax(-1), x.softmax(-1).double(), x)
+
+
+def test_a_mask_that_rounding_decides_allows_both_outcomes():
+    def reference(x):
+        return x.masked_fill(x.sigmoid() < 0.3, 0)
+
+    x = torch.linspace(-0.9, -0.8, 32).bfloat16()
+    for got in (reference(x), reference(x.float()).bfloat16()):
+        with pytest.raises(opgold.UnjudgedError, match="4 of 32 elements"):
+            opgold.assert_conforms(reference, got, x)
+    with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
+        opgold.assert_conforms(reference, scaled(got), x)
+
+
 def test_functions_over_opgold_tensors_take_torch_tensors():
     x = normal(4, 8)
     assert_judged(lambda g, u: g.silu() * u, F.silu(x) * x, x, x)

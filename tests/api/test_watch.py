@@ -93,6 +93,13 @@ def test_an_error_is_found_at_its_call_alone(op, position):
     assert str(op) in case and "test_watch.py" in case and case in str(watched.report) and not watched.report.ok
 
 
+def test_the_calls_of_a_mixture_of_experts():
+    x, weights, experts = torch.randn(8, 16), torch.randn(3, 16, 16), torch.tensor([0.0, 0, 0, 2, 2, 2, 2, 2])
+    with opgold.watch() as watched:
+        torch._grouped_mm(x, weights, experts.histc(3, 0, 2).cumsum(0, dtype=torch.int32))
+    assert watched.report.summary == {"pass": 3, "fail": 0, "unsupported": 0, "unjudged": 0}
+
+
 def test_a_call_that_changes_its_input_fails():
     x = torch.ones(3)
     with Faulty(aten.exp, lambda _, args: args[0].zero_()), opgold.watch() as watched:

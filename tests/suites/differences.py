@@ -16,10 +16,11 @@ class Difference(NamedTuple):
 
 
 IN_16_BITS = """
-    adaptive_avg_pool3d arange batch_norm binary_cross_entropy binary_cross_entropy_with_logits conv_transpose1d
-    conv_transpose2d conv_transpose3d cosine_similarity cross div erf floor_divide huber_loss instance_norm interpolate
-    kl_div linalg.cross linspace log_softmax logit logsumexp mse_loss nanmean nansum prod rsqrt softmax softmin softsign
-    tensordot
+    _batch_norm_with_update _native_batch_norm_legit adaptive_avg_pool3d addbmm addr arange batch_norm
+    binary_cross_entropy binary_cross_entropy_with_logits conv_transpose1d conv_transpose2d conv_transpose3d
+    cosine_similarity cross div erf floor_divide grid_sampler_2d grid_sampler_3d histc huber_loss instance_norm
+    interpolate kl_div linalg.cross linspace log_softmax logit logsumexp mse_loss nanmean nansum native_batch_norm prod
+    rsqrt soft_margin_loss softmax softmin softsign special.entr tensordot
 """
 DIFFERENCES = [
     Difference(
@@ -45,7 +46,7 @@ DIFFERENCES = [
     ),
     Difference(
         "OpInfo",
-        "normal uniform rand_like randn_like stft logaddexp logsumexp normalize renorm softsign l1_loss linspace",
+        "normal uniform rand_like randn randn_like stft logaddexp logsumexp normalize renorm softsign l1_loss linspace",
         r"refused: .* must (have one of the dtypes|be among).* complex64$",
         "opgold's op takes no complex data",
     ),
@@ -63,7 +64,7 @@ DIFFERENCES = [
         "Bools are not numbers here",
     ),
     Difference(
-        "OpInfo", "group_norm layer_norm rms_norm", r"eps must be at least 0",
+        "OpInfo", "group_norm layer_norm rms_norm native_group_norm native_layer_norm", r"eps must be at least 0",
         "A negative eps is refused",
     ),
     Difference(
@@ -75,7 +76,7 @@ DIFFERENCES = [
         "PyTorch returns an empty tensor before it looks for a channel axis",
     ),
     Difference(
-        "OpInfo", "gather", r"index=uint8\[(2, )?0\]\): refused",
+        "OpInfo", "gather", r"=uint8\[(2, )?0\]\): refused",
         "PyTorch does not check the dtype of an empty index",
     ),
     Difference(

@@ -1,11 +1,11 @@
-"""PyTorch's OpInfo, through the ATen importer: its samples, each also in place where it can be, and its error inputs."""
+"""PyTorch's OpInfo, through the ATen importer: its samples, each also in place if it can be, and its error inputs."""
 
 from functools import partial
 
 import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 import opgold
 from opgold.oracle.backends.arrays import torch_dtype
@@ -82,14 +82,14 @@ def _on_backend(part, backend):
     return part.call, outputs_of(opgold.evaluate(part.call.name, **copies, backend=backend))
 
 
-def _passes_in_64_bits(entry, function, sample, observed, answer):
-    finer = _answer(function, *_arguments(sample, (torch.Tensor, torch.dtype), _widened), entry)
-    if isinstance(finer, Refusal):
+def _passes_in_64_bits(entry, function, sample, observed, answer, arguments):
+    """The wider results, rounded, take the place of the answer and of what the call left in its arguments."""
+    wide = _arguments(sample, (torch.Tensor, torch.dtype), _widened)
+    if isinstance(finer := _answer(function, *wide, entry), Refusal):
         return False
-    narrowed = tree_map(lambda y, own: y.to(own.dtype) if torch.is_tensor(y) else y, finer, answer)
-    for own, y in zip(tree_leaves(answer), tree_leaves(narrowed), strict=True):
+    for own, y in zip(tree_leaves((answer, arguments)), tree_leaves((finer, wide)), strict=True):
         if torch.is_tensor(own):
-            own.data = y
+            own.data = y.to(own.dtype)
     return _judgement(observed.parts(entry, answer))[0].verdict.status == "pass"
 
 
@@ -116,7 +116,7 @@ def _compared(entry, function, sample, refusal, backend):
     judgement, call = _judgement([_on_backend(part, backend) for part in parts] if backend else parts)
     verdict = judgement.verdict
     detail = f"{verdict.where} {verdict.detail}".strip()
-    if verdict.where and not backend and _passes_in_64_bits(entry, function, sample, observed, answer):
+    if verdict.where and not backend and _passes_in_64_bits(entry, function, sample, observed, answer, (args, kwargs)):
         detail += "; its 64-bit result passes"
     return verdict.kind or verdict.status, detail, call
 
@@ -129,7 +129,9 @@ def replayed(entry, case, function, sample, refusal=None, backend=None):
     except SkipError as skip:
         return Outcome("OpInfo", entry, case, "skipped", str(skip))
     given = {"x": sample.input, **{f"arg{i}": each for i, each in enumerate(sample.args, 1)}, **sample.kwargs}
-    return Outcome("OpInfo", entry, case, kind, detail, None if kind in AGREED else Translated(call.name if call else entry, given))
+    return Outcome(
+        "OpInfo", entry, case, kind, detail, None if kind in AGREED else Translated(call.name if call else entry, given)
+    )
 
 
 def _has_in_place(info):

@@ -25,9 +25,20 @@ def is_free(call: Call, name: str) -> bool:
     return call.op.params[name].data in (None, "normal")
 
 
+def _doubled_like(x: Array, data: Array) -> Array:
+    """A rotary table holds each number twice, in two halves or side by side, and kernels read only one of the two."""
+    half, is_odd = divmod(x.shape[-1] if x.ndim else 1, 2)
+    if not is_odd and (x != x[..., :1]).any():
+        for one, other in ((slice(half), slice(half, None)), (slice(0, None, 2), slice(1, None, 2))):
+            if (x[..., one] == x[..., other]).all():
+                data[..., other] = data[..., one]
+                break
+    return data
+
+
 def telling(call: Call, pattern: str, tensors: list[tuple[str, Array]]) -> Iterator[Array]:
     """In place of each tensor, which comes with its parameter. Special values go only into the first."""
     axes = mixing_of(call).axes
     for role, (name, x) in enumerate(tensors):
         own, mixed = "normal" if role and pattern in SPECIAL else pattern, axes.get(name) or tuple(range(x.ndim))[-1:]
-        yield filled(Draws("telling", pattern, role), own, dtype_of(x.dtype), x.shape, role, mixed)
+        yield _doubled_like(x, filled(Draws("telling", pattern, role), own, dtype_of(x.dtype), x.shape, role, mixed))

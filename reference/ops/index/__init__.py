@@ -7,6 +7,7 @@ import numpy as np
 
 from opgold.reference.algorithms.extremes import largest, smallest
 from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.comparison import Truth, choose
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.products import product
@@ -148,8 +149,8 @@ def fill_diagonal(x: Ball, fill_value: Ball, wrap: bool) -> Ball:
     return where(np.all(np.broadcast_arrays(*(row == other for other in others)), 0), fill_value, x)
 
 
-def masked_fill(x: Ball, mask: Integer, value: Ball) -> Ball:
-    return where(mask.value, value, x)
+def masked_fill(x: Ball, mask: Integer | Truth, value: Ball) -> Ball:
+    return choose(mask, value, x) if isinstance(mask, Truth) else where(mask.value, value, x)
 
 
 def masked_scatter(call: Call, x: Ball, mask: Integer, source: Ball) -> Ball:

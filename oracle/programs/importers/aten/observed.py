@@ -12,8 +12,8 @@ from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import chain_call
-from opgold.oracle.programs.importers.aten.table import Graph
-from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer, computed
+from opgold.oracle.programs.importers.aten.table import Graph, computed
+from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer
 from opgold.oracle.programs.instructions import replaced
 from opgold.oracle.programs.tracing import Node, Symbol, document_of_trace, lineage
 from opgold.spec.binding import bind

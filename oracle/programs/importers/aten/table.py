@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from opgold.oracle.programs.instructions import replaced
+from opgold.oracle.programs.machines import machine_for
 from opgold.oracle.programs.outlines import outlined
-from opgold.oracle.programs.tracing import Symbol, recorded
+from opgold.oracle.programs.tracing import Symbol, lineage, recorded
 from opgold.spec.binding import by_name
 from opgold.spec.discovery import import_all
-from opgold.spec.dtypes import dtype_of
+from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.promotion import WEAK, promote
 from opgold.spec.registry import find_op
 from opgold.spec.spellings import own_name
@@ -36,6 +38,17 @@ class UnsupportedError(Exception):
 def unless(condition: object, reason: str) -> None:
     if condition:
         raise UnsupportedError(reason)
+
+
+def computed(symbol: Symbol) -> Array | None:
+    """By the reference, if it depends on no placeholder."""
+    nodes, values = lineage([symbol]), dict[Symbol, Array]()
+    if any(x.origin is None and x.held is None for x in (symbol, *(x for node in nodes for x in node.inputs()))):
+        return None
+    for node in nodes:
+        given = replaced(node.given, Symbol, lambda x: values.get(x, x.held))
+        values.update(zip(node.outputs, machine_for("reference").run(node.name, given)[1], strict=True))
+    return np.asarray(values.get(symbol, symbol.held))
 
 
 class Graph:

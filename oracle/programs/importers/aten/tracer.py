@@ -18,33 +18,21 @@ from opgold.oracle.programs.importers.aten.table import (
     Graph,
     UnsupportedError,
     arguments_of,
+    computed,
     functional_name,
     translated,
     unless,
 )
 from opgold.oracle.programs.importers.aten.views import Contents, Viewed
 from opgold.oracle.programs.importers.source import users_line
-from opgold.oracle.programs.instructions import replaced
-from opgold.oracle.programs.machines import machine_for
-from opgold.oracle.programs.tracing import Symbol, lineage
+from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.call import UNKNOWN
 from opgold.spec.dtypes import Array, dtype_of
-from opgold.spec.errors import ArgumentError, OpError, ShapeError, UsageError
+from opgold.spec.errors import ArgumentError, DTypeError, OpError, ShapeError, UsageError
 
 aten = torch.ops.aten
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _ON_DATA = "depends on an input's values. A traced tensor has no data, so control flow and shapes cannot depend on it"
-
-
-def computed(symbol: Symbol) -> Array | None:
-    """By the reference, if it depends on no placeholder."""
-    nodes, values = lineage([symbol]), dict[Symbol, Array]()
-    if any(x.origin is None and x.held is None for x in (symbol, *(x for node in nodes for x in node.inputs()))):
-        return None
-    for node in nodes:
-        given = replaced(node.given, Symbol, lambda x: values.get(x, x.held))
-        values.update(zip(node.outputs, machine_for("reference").run(node.name, given)[1], strict=True))
-    return np.asarray(values.get(symbol, symbol.held))
 
 
 class RefusalError(ProgramError):
@@ -113,7 +101,8 @@ def _decompositions() -> Mapping[Any, Callable[..., Any]]:
     """It takes a while to load, and few functions need it."""
     from torch._decomp import decomposition_table
 
-    return decomposition_table
+    # This one also counts the labels after a row's first -1, which PyTorch's kernel does not.
+    return {op: f for op, f in decomposition_table.items() if op is not aten.multilabel_margin_loss_forward.default}
 
 
 def _plain(value: Any) -> Any:
@@ -235,6 +224,8 @@ class Tracer(TorchDispatchMode):
             raise ShapeError(
                 "", "the result", f"has the shape {list(symbol.shape)}, and cannot go into {list(x.shape)}"
             )
+        if dtype_of(symbol.dtype).kind > dtype_of(x.dtype).kind:
+            raise DTypeError("", "the result", f"is {dtype_of(symbol.dtype)}, and cannot go into {dtype_of(x.dtype)}")
         self.contents(x).write(Graph().typed(symbol, x.dtype))
 
     def _decomposed(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

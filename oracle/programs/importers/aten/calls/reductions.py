@@ -1,10 +1,13 @@
 """Reductions, scans, orderings, products, factorizations and transforms."""
 
 from functools import partial
+from itertools import pairwise
 from math import sqrt
 from typing import Any
 
-from opgold.oracle.programs.importers.aten.table import Graph, alike, same, translates, unless
+import numpy as np
+
+from opgold.oracle.programs.importers.aten.table import Graph, alike, computed, same, translates, unless
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.dtypes import dtype_of
 
@@ -22,7 +25,6 @@ alike(
     eig="linalg_eig",
     eigh="linalg_eigh",
     solve_triangular="linalg_solve_triangular",
-    histogram="histogram.bin_ct",
 )
 
 
@@ -48,7 +50,11 @@ def _moment(name: str, g: Graph, x: Symbol, *rest: Any, correction: Any = None, 
     return (y, g.mean(x, dims, keepdim)) if name.endswith("_mean") else y
 
 
-for _names, _translation in {"max min median nanmedian": _extreme, "any all": _truth, "var std var_mean std_mean": _moment}.items():
+for _names, _translation in {
+    "max min median nanmedian": _extreme,
+    "any all": _truth,
+    "var std var_mean std_mean": _moment,
+}.items():
     for _name in _names.split():
         translates(_name)(partial(_translation, _name))
 
@@ -88,7 +94,13 @@ def einsum(g: Graph, equation: str, tensors: list[Symbol], *, path: Any) -> Symb
     return g.einsum(equation, tensors)
 
 
+def _factors(x: Symbol, *numbers: Any) -> tuple[Any, ...]:
+    """For a product of integers, PyTorch drops their fractions."""
+    return numbers if dtype_of(x.dtype).inexact else tuple(map(int, numbers))
+
+
 def _with_bias(name: str, g: Graph, bias: Symbol, x: Symbol, other: Symbol, *, beta: Any, alpha: Any) -> Symbol:
+    beta, alpha = _factors(x, beta, alpha)
     if beta == 0:  # A NaN in the bias is then ignored.
         return g.scaled(g.apply(name, x, other), alpha)
     if alpha == 1:
@@ -102,8 +114,33 @@ for _name, _product in {"addmm": "mm", "addmv": "mv", "baddbmm": "bmm"}.items():
 
 @translates("addbmm")
 def addbmm(g: Graph, bias: Symbol, x: Symbol, other: Symbol, *, beta: Any, alpha: Any) -> Symbol:
+    beta, alpha = _factors(x, beta, alpha)
     y = g.scaled(g.einsum("bik,bkj->ij", [x, other]), alpha)
     return g.add(y, bias, beta) if beta else y
+
+
+@translates("_grouped_mm")
+def grouped_mm(g: Graph, x: Symbol, weights: Symbol, offsets: Symbol | None, bias: Symbol | None, dtype: Any) -> Symbol:
+    """Each group of rows has a matrix of its own, as each expert of a mixture does."""
+    unless(bias or weights.ndim != 3, "only a stack of matrices without a bias is supported")
+    if offsets is None:
+        return g.typed(g.bmm(x, weights), dtype)
+    ends = computed(offsets)
+    unless(ends is None or x.ndim != 2 or ends[-1] != x.shape[0], "its groups must be known, and cover every row")
+    groups = enumerate(pairwise([0, *np.asarray(ends).tolist()]))
+    parts = [g.mm(g.slice_dim(x, 0, *rows), g.select(weights, 0, n)) for n, rows in groups if rows[0] < rows[1]]
+    return g.typed(g.concat(parts), dtype)
+
+
+@translates("histogram.bin_ct")
+def histogram(g: Graph, x: Symbol, bins: int, *, range: Any, **options: Any) -> Any:
+    return g.histogram(x, bins, range and g.constant(np.array(range, np.float64)), **options)
+
+
+@translates("histc")
+def histc(g: Graph, x: Symbol, bins: int, low: float, high: float) -> Symbol:
+    floats = g.widened(x) if dtype_of(x.dtype).inexact else g.cast(x, "f64")
+    return g.typed(histogram(g, floats, bins, range=None if low == high else [low, high])[0], x.dtype)
 
 
 @translates("bilinear")

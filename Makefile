@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants verdicts huge outside triton cortex-m browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants verdicts huge outside triton liger models cortex-m browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -93,6 +93,17 @@ triton: $(VENV)/.dev
 # Needs Debian's gcc-arm-none-eabi and qemu-system-arm.
 cortex-m: $(VENV)/.dev
 	OPGOLD_TEST_CORTEX_M=1 $(PYTEST) -s tests/oracle/goldens/test_core.py -k "qemu or 16_kb"
+
+# Liger's kernels on that interpreter, against the modules of transformers that they replace.
+liger: $(VENV)/.dev
+	$(BIN)/pip install -q transformers==5.27.1
+	$(BIN)/pip install -q --no-deps triton==3.9.0 liger-kernel==0.8.7
+	TRITON_INTERPRET=1 $(PYTEST) examples/liger
+
+# It downloads three models from Hugging Face, 700 MB in all.
+models: $(VENV)/.dev
+	$(BIN)/pip install -q transformers==5.27.1
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/models.py reports/models.md
 
 # Needs Debian's chromium and chromium-driver.
 browser: $(VENV)/.dev

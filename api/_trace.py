@@ -15,11 +15,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from opgold.oracle.programs.building import Builder, built
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import leaves_of
 from opgold.oracle.programs.importers.source import users_line
-from opgold.oracle.programs.outlines import outlined
-from opgold.oracle.programs.tracing import Symbol, document_of_trace, lineage, recorded
+from opgold.oracle.programs.tracing import Symbol, document_of_trace, lineage
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import OpError, UsageError
 
@@ -107,10 +107,6 @@ class _Handles:
         return iter(())
 
 
-def _clone(symbol: Symbol) -> Symbol:
-    return recorded(outlined("clone", {"x": symbol}), {"x": symbol}, "cpu")[0]
-
-
 class Trace:
     """A function's calls on some examples. A tensor among the arguments is an input, and all else is built in.
 
@@ -154,12 +150,16 @@ class Trace:
         self._stand_ins[slot] = self._tensors.stand_in(self.inputs[slot], value)
         return self._stand_ins[slot]
 
-    def code_of(self, outputs: Mapping[str, Symbol], built_in: Sequence[str] = ()) -> Code:
-        symbols: list[Symbol] = []
-        for symbol in outputs.values():
-            symbols.append(symbol if symbol.origin and symbol not in symbols else _clone(symbol))
-        inputs = {slot: symbol for slot, symbol in self.inputs.items() if slot not in built_in}
-        return Code(document_of_trace(inputs, symbols, [f"{y}.out" if y in inputs else y for y in outputs]))
+    def _slots_of(self, outputs: Mapping[str, Symbol]) -> dict[Symbol, str]:
+        """Each output is the result of a call of its own."""
+        slots: dict[Symbol, str] = {}
+        for name, y in outputs.items():
+            slots[y if y.origin and y not in slots else Builder().clone(y)] = name + ".out" * (name in self.inputs)
+        return slots
+
+    def code_of(self, outputs: Mapping[str, Symbol]) -> Code:
+        slots = self._slots_of(outputs)
+        return Code(document_of_trace(self.inputs, list(slots), list(slots.values())))
 
     @cached_property
     def code(self) -> Code:
@@ -168,7 +168,13 @@ class Trace:
     @cached_property
     def closed_code(self) -> Code:
         """With a module's parameters as constants, so that it takes what the module does."""
-        return self.code_of(self.outputs, self.parameters) if self.parameters else self.code
+        if not self.parameters:
+            return self.code
+        results, names = self._slots_of(self.outputs), {symbol: slot for slot, symbol in self.inputs.items()}
+        code = built([x for x in names if names[x] not in self.parameters], list(results), names | results)
+        for instruction in code.document.instructions:
+            instruction.source = None  # A trace has a device there.
+        return code
 
 
 def _names_pytorch(function: Any) -> bool:

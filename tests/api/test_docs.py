@@ -35,6 +35,13 @@ def test_the_examples_of_gradients_run():
     ).ok
 
 
+def test_the_pytorch_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(code_in("docs/pytorch.md")), names)
+    assert names["args"][0].shape == (8, 256) and (tmp_path / "shapes.yaml").exists()
+
+
 def test_the_example_backend_passes():
     names = {}
     exec(code_in("docs/backends.md")[0], names)

@@ -150,6 +150,13 @@ def test_a_trace_leaves_the_module_as_it_was():
     np.testing.assert_allclose(program.run([x])["y"], expected.detach(), rtol=1e-6)
 
 
+def test_a_traced_module_is_saved_with_its_weights(tmp_path):
+    module, x = nn.Linear(64, 64), normal(2, 64)
+    Program.trace(module, x).save(path := tmp_path / "linear.yaml")
+    assert path.stat().st_size < 4000
+    assert_judged(module, torch.from_numpy(Program.load(path).run([x])["y"]), x)
+
+
 def test_ops_with_error_models_of_their_own_stay_whole():
     module = nn.Sequential(nn.Conv1d(4, 4, 1), nn.LayerNorm(8), nn.Linear(8, 8), nn.Softmax(-1))
     assert Program.trace(module, normal(2, 4, 8)).ops == ["conv1d", "layer_norm", "linear", "softmax"]

@@ -1,13 +1,11 @@
 """Run mutants on opgold's standard cases, and on OpInfo's samples with `assert_close`."""
 
-import sys
 from collections import defaultdict
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 
 import numpy as np
 
-from opgold._calls import bound_call
 from opgold.oracle.backends.arrays import Memory, torch_dtype, view_of
 from opgold.oracle.backends.own import FastBackend
 from opgold.oracle.cases.plan.planner import plan
@@ -55,13 +53,9 @@ def failures_on_cases(mutants, seed):
 
 
 def _calls(info, samples):
-    from suites.opinfo import translation_of_sample
-    from suites.replay import SkipError
+    from suites.opinfo import calls_of
 
-    for sample in samples:
-        with suppress(SkipError, OpError):
-            translation = translation_of_sample(info, sample, most_elements=sys.maxsize)
-            yield bound_call(translation.op, (), translation.arguments)
+    return (call for sample in samples for call in calls_of(info, sample))
 
 
 @cache

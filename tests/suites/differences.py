@@ -41,6 +41,14 @@ DIFFERENCES = [
         "PyTorch takes the imaginary part as a difference of three real convolutions. Its complex128 result passes",
     ),
     Difference(
+        "OpInfo", "abs", r"in place: .*accepted: In-place abs is not supported",
+        "PyTorch has no `abs_` of complex data. The importer stores the real result there",
+    ),
+    Difference(
+        "OpInfo", "multi_margin_loss", r"shape: y has shape \[\], expected \[1\]",
+        "For a single row, PyTorch's decomposition keeps a batch axis that its kernel drops",
+    ),
+    Difference(
         "OpInfo", "neg", r" complex64 sample .*zero-sign",
         "PyTorch's vector path subtracts from zero, so it gives +0 for −(+0)",
     ),

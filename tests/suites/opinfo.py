@@ -1,6 +1,8 @@
 """PyTorch's OpInfo, through the ATen importer: its samples, each also in place if it can be, and its error inputs."""
 
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from opgold.oracle.backends.arrays import torch_dtype
 from opgold.oracle.backends.invoking import outputs_of
 from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.judge import judge
+from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.programs.importers.aten.observed import Observed
 from opgold.oracle.programs.importers.aten.tracer import RefusalError
 from opgold.spec.call import map_tensors
@@ -20,11 +23,27 @@ from opgold.spec.errors import OpError
 from opgold.spec.registry import all_names
 
 from .opinfo_entries import ENTRIES
-from .replay import AGREED, PROFILES, Outcome, Refusal, SkipError, Translated, unless
+from .replay import AGREED, Outcome, Translated
 
 TITLE = f"PyTorch {torch.__version__.partition('+')[0]} OpInfo"
 MOST_ELEMENTS = 1 << 17
+PROFILES = load_profile("standard")
 _SAME_AGAIN = ("decomposed", "without_cudnn", "triton_optimized", "tensor_overload")
+
+
+class SkipError(Exception):
+    """The case is not replayed."""
+
+
+class Refusal(NamedTuple):
+    """The suite's answer to an invalid call."""
+
+    message: str
+
+
+def unless(condition, reason):
+    if condition:
+        raise SkipError(reason)
 
 
 def _is_shared(info):
@@ -67,6 +86,7 @@ def _answer(function, args, kwargs, entry):
     except Exception as error:
         unless("not implemented for" in str(error), "PyTorch has no kernel for the dtype")
         return Refusal(str(error).partition("\n")[0])
+    unless(result is NotImplemented, "a number has no such method")
     return result.zero_() if "empty" in entry else result  # Its contents are open, and the importer takes zeros.
 
 
@@ -132,6 +152,15 @@ def replayed(entry, case, function, sample, refusal=None, backend=None):
     return Outcome(
         "OpInfo", entry, case, kind, detail, None if kind in AGREED else Translated(call.name if call else entry, given)
     )
+
+
+def calls_of(info, sample):
+    """The core calls that a sample is imported as, if they are no chain."""
+    args, observed = (sample.input, *sample.args), Observed([])
+    with suppress(RefusalError, OpError, RuntimeError):
+        observed.trace(info.op, args, sample.kwargs)
+        return observed.core_calls()
+    return []
 
 
 def _has_in_place(info):

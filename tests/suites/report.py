@@ -9,8 +9,9 @@ from .differences import DIFFERENCES, cause_of
 PAGE = """\
 # Outside suites
 
-opgold's reference against tests that others wrote, loaded from their installed packages. Each case is translated to an
-opgold call, and the suite's result is judged with opgold's intervals under the `standard` profile. A call that the
+opgold's reference against tests that others wrote, loaded from their installed packages. Each case goes through the
+ATen or the ONNX importer, and the
+suite's result is judged with opgold's intervals under the `standard` profile. A call that the
 suite holds invalid must raise an `OpError`. `make suites` writes this page from `tests/suites/`, and fails on a
 difference that is not listed here.
 

@@ -1,10 +1,10 @@
 """A sample of what `make suites` replays."""
 
-import numpy as np
 import pytest
+import torch
+from torch.testing._internal.opinfo.core import SampleInput
 
 from . import onnx_nodes, opinfo
-from .replay import Refusal, call, replayed
 from .report import Record
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -30,20 +30,22 @@ def test_onnx():
     assert recorded(onnx_nodes.outcomes())["ONNX"]["pass"] > 1300
 
 
+def under_the_importer(own):
+    """A function that is `cumsum` when it is traced, and gives another answer on real tensors."""
+    return lambda x, dim: own(x) if type(x) is torch.Tensor else torch.cumsum(x, dim)
+
+
 @pytest.mark.parametrize(
-    ("arguments", "answer", "kind"),
+    ("function", "dim", "kind"),
     [
-        ({"dim": 0}, [np.float32([1, 3])], "pass"),
-        ({"dim": 0}, [np.float32([1, 3.001])], "value"),
-        ({"dim": 0}, [np.float64([1, 3])], "dtype"),
-        ({"dim": 1}, [np.float32([1, 3])], "refused"),
-        ({"dim": 0}, Refusal("no"), "accepted"),
-        ({"dim": 1}, Refusal("no"), "both refuse"),
-        ({"reverse": True}, Refusal("no"), "skipped"),
+        (torch.cumsum, 0, "pass"),
+        (under_the_importer(lambda _: torch.tensor([1, 3.001])), 0, "value"),
+        (under_the_importer(lambda x: x.cumsum(0).double()), 0, "dtype"),
+        (under_the_importer(lambda x: x.cumsum(0)), 1, "refused"),
+        (under_the_importer(lambda x: x.cumsum(1)), 0, "accepted"),
+        (torch.cumsum, 1, "both refuse"),
+        (torch.special.zeta, 2, "skipped"),
     ],
 )
-def test_the_replay_tells_outcomes_apart(arguments, answer, kind):
-    outcome = replayed(
-        "suite", "entry", "case", lambda: call("cumsum", np.float32([1, 2]), **arguments), lambda: answer
-    )
-    assert outcome.kind == kind
+def test_the_replay_tells_outcomes_apart(function, dim, kind):
+    assert opinfo.replayed("entry", "case", function, SampleInput(torch.tensor([1.0, 2]), dim)).kind == kind

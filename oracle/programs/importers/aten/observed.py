@@ -10,9 +10,10 @@ from torch.utils._pytree import tree_leaves
 
 from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.judging.expectation import true_values
+from opgold.oracle.programs.building import constant
 from opgold.oracle.programs.code import Code
 from opgold.oracle.programs.fused import chain_call
-from opgold.oracle.programs.importers.aten.table import Graph, computed
+from opgold.oracle.programs.importers.aten.table import Graph
 from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer
 from opgold.oracle.programs.instructions import replaced
 from opgold.oracle.programs.tracing import Node, Symbol, document_of_trace, lineage
@@ -64,7 +65,14 @@ class Observed:
 
     def values(self) -> list[Array | None]:
         """The traced results, by the reference. It raises an OpError for data that an op does not take."""
-        return [computed(self._tracer.read(y)) for y in self._traced if isinstance(y, torch.Tensor)]
+        return [Graph().folded(self._tracer.read(y)) for y in self._traced if isinstance(y, torch.Tensor)]
+
+    def core_calls(self) -> list[Call]:
+        """Those that give a result straight from the real tensors, which they are bound to."""
+        real = {before: to_numpy(x) for x, before, _ in self._tracer.met.values()}
+        nodes = dict.fromkeys(self._tracer.read(y).origin for y in self._traced if isinstance(y, torch.Tensor))
+        direct = (node for node in nodes if node and not any(x.origin for x in node.inputs()))
+        return [bind(node.name, replaced(node.given, Symbol, lambda x: real.get(x, x.held))) for node in direct]
 
     def _written(self) -> list[tuple[torch.Tensor, Symbol]]:
         met = self._tracer.met.values()
@@ -76,7 +84,7 @@ class Observed:
             if traced is None or real is None:
                 continue
             got = _as_array(real)
-            symbol = self._tracer.read(traced) if isinstance(traced, torch.Tensor) else g.constant(np.asarray(traced))
+            symbol = self._tracer.read(traced) if isinstance(traced, torch.Tensor) else constant(np.asarray(traced))
             # The precision of what a call saves for its backward pass differs between devices.
             yield g.typed(symbol, got.dtype) if position and dtype_of(got.dtype).inexact else symbol, got
         yield from ((symbol, to_numpy(x)) for x, symbol in self._written() if not any(x is y for y in results))

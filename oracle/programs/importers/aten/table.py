@@ -13,13 +13,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from opgold.oracle.programs.instructions import replaced
-from opgold.oracle.programs.machines import machine_for
-from opgold.oracle.programs.outlines import outlined
-from opgold.oracle.programs.tracing import Symbol, lineage, recorded
+from opgold.oracle.programs.building import Builder, constant
+from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.binding import by_name
 from opgold.spec.discovery import import_all
-from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.dtypes import dtype_of
 from opgold.spec.promotion import WEAK, promote
 from opgold.spec.registry import find_op
 from opgold.spec.spellings import own_name
@@ -40,45 +38,27 @@ def unless(condition: object, reason: str) -> None:
         raise UnsupportedError(reason)
 
 
-def computed(symbol: Symbol) -> Array | None:
-    """By the reference, if it depends on no placeholder."""
-    nodes, values = lineage([symbol]), dict[Symbol, Array]()
-    if any(x.origin is None and x.held is None for x in (symbol, *(x for node in nodes for x in node.inputs()))):
-        return None
-    for node in nodes:
-        given = replaced(node.given, Symbol, lambda x: values.get(x, x.held))
-        values.update(zip(node.outputs, machine_for("reference").run(node.name, given)[1], strict=True))
-    return np.asarray(values.get(symbol, symbol.held))
-
-
-class Graph:
-    """Every core op as a method, which records a call. It returns a symbol, or a list for several outputs."""
+class Graph(Builder):
+    """Every core op as a method, which records a call, and some short forms."""
 
     def __init__(self) -> None:
+        super().__init__()
+        self.source = "cpu"  # An `opgold.Tensor` that is asked for a constant's value runs its calls there.
         # The new contents of arguments that a call updates beside its results, such as running statistics.
         self.updates: dict[Symbol, Symbol] = {}
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        return partial(self.apply, name)
-
-    def apply(self, name: str, /, *positional: Any, **keywords: Any) -> Any:
+    def call(self, name: str, /, *positional: Any, **keywords: Any) -> Any:
+        """ATen takes a number on either side. It is weakly typed, and is held in the compute type."""
         given, params = by_name(name, positional, keywords), find_op(name).params
-        if numbers := [key for key, value in given.items() if params[key].type == "tensor" and type(value) in WEAK]:
-            # ATen takes a number on either side. It is weakly typed, and is held in the compute type.
-            operands = (value for key, value in given.items() if params[key].takes_tensors and value is not None)
-            dtype = promote(operands)
-            y = self.apply(name, **given | {key: self.full([], given[key], dtype.compute) for key in numbers})
-            return self.typed(y, dtype) if y.dtype == dtype.compute.dtype else y
-        call = outlined(name, given)
-        symbols = recorded(call, given, "cpu")
-        return symbols[0] if len(symbols) == 1 and not call.returns_list else symbols
-
-    def constant(self, array: Any) -> Symbol:
-        return Symbol(array.shape, array.dtype, array)
+        if not (numbers := [key for key in given if params[key].type == "tensor" and type(given[key]) in WEAK]):
+            return super().call(name, **given)
+        dtype = promote(value for key, value in given.items() if params[key].takes_tensors and value is not None)
+        y = super().call(name, **given | {key: self.full([], given[key], dtype.compute) for key in numbers})
+        return self.typed(y, dtype) if y.dtype == dtype.compute.dtype else y
 
     def blank(self, shape: Sequence[int], dtype: Any) -> Symbol:
         """For an op that reads only a tensor's shape and dtype."""
-        return self.constant(np.zeros(shape, dtype_of(dtype).dtype))
+        return constant(np.zeros(shape, dtype_of(dtype).dtype))
 
     def typed(self, x: Symbol, dtype: Any) -> Symbol:
         return x if dtype is None or dtype_of(dtype) is dtype_of(x.dtype) else self.cast(x, dtype)
@@ -115,7 +95,7 @@ def same(name: str, g: Graph, /, *positional: Any, **keywords: Any) -> Any:
     unless(len(positional) > len(op.params), f"{name} has fewer parameters")
     # ATen leaves out a stride by giving an empty list.
     pairs = zip(positional, op.params.values(), strict=False)
-    return g.apply(name, *(None if value == [] and p.default is None else value for value, p in pairs), **keywords)
+    return g.call(name, *(None if value == [] and p.default is None else value for value, p in pairs), **keywords)
 
 
 def alike(names: str = "", **renamed: str) -> None:

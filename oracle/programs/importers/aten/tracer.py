@@ -18,7 +18,6 @@ from opgold.oracle.programs.importers.aten.table import (
     Graph,
     UnsupportedError,
     arguments_of,
-    computed,
     functional_name,
     translated,
     unless,
@@ -59,7 +58,7 @@ class Traced(torch.Tensor):
         return tensor
 
     def _array(self, call: str) -> Array:
-        if (array := computed(self.contents.read())) is None:
+        if (array := Graph().folded(self.contents.read())) is None:
             raise RefusalError(call, f"its result {_ON_DATA}")
         return array
 
@@ -214,7 +213,7 @@ class Tracer(TorchDispatchMode):
             return self.read(func.overloadpacket(*args, dtype=out.dtype))
 
     def _number(self, symbol: Symbol) -> Any:
-        array = computed(symbol)
+        array = Graph().folded(symbol)
         unless(array is None, f"its result {_ON_DATA}")
         return np.asarray(array).item()
 
@@ -250,7 +249,7 @@ class Tracer(TorchDispatchMode):
         device = arguments.get("device") or next((x.device for x in tensors if x.device.type != "cpu"), "cpu")
         for symbol in found:
             if symbol and UNKNOWN in symbol.shape:
-                array = computed(symbol)
+                array = Graph().folded(symbol)
                 unless(array is None, f"the shape of its result {_ON_DATA}")
                 symbol.shape = np.shape(array)
         outlines = self._outlined(func, arguments) if func.is_view else []

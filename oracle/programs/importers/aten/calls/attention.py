@@ -85,7 +85,7 @@ def encoder_layer(g: Graph, x: Symbol, width: int, heads: int, *rest: Any) -> Sy
         return multi_head_attention(g, h, h, h, width, heads, *projections, mask, False, False, mask_type)[0]
 
     def feed_forward(h: Symbol) -> Symbol:
-        return g.linear(g.apply("gelu" if use_gelu else "relu", g.linear(h, *mlp[:2])), *mlp[2:])
+        return g.linear(g.call("gelu" if use_gelu else "relu", g.linear(h, *mlp[:2])), *mlp[2:])
 
     for block, affine in ((attend, norms[:2]), (feed_forward, norms[2:])):
         if norm_first:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from opgold.oracle.programs.building import constant
 from opgold.oracle.programs.importers.aten.table import Graph, alike, translates, unless
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.dtypes import BOOL, I64
@@ -76,11 +77,11 @@ def eye(g: Graph, n: int, m: int | None = None, *, dtype: Any) -> Symbol:
 
 
 def _drawn(name: str, g: Graph, shape: list[int], *, dtype: Any) -> Symbol:
-    return g.apply(name, g.blank(shape, _inferred(dtype)))
+    return g.call(name, g.blank(shape, _inferred(dtype)))
 
 
 def _refilled(name: str, g: Graph, x: Symbol, *settings: Any) -> Symbol:
-    return g.apply(name, g.blank(x.shape, x.dtype), *settings)
+    return g.call(name, g.blank(x.shape, x.dtype), *settings)
 
 
 translates("rand")(partial(_drawn, "rand_like"))
@@ -106,7 +107,7 @@ def bernoulli(g: Graph, x: Symbol, p: Any = None) -> Symbol:
         return g.bernoulli(x)
     if isinstance(p, Symbol):
         return g.bernoulli(p if p.shape == x.shape else g.broadcast_to(p, x.shape), dtype=x.dtype)
-    return g.bernoulli(g.constant(g.blank(x.shape, "f64").held + p), dtype=x.dtype)
+    return g.bernoulli(constant(g.blank(x.shape, "f64").held + p), dtype=x.dtype)
 
 
 def require_no_dropout(p: float, training: bool | None = True) -> None:

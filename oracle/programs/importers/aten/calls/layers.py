@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.oracle.programs.building import constant
 from opgold.oracle.programs.importers.aten.table import Graph, alike, same, translates, unless
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.dtypes import dtype_of
@@ -153,20 +154,20 @@ def convolution(
     axes = weight.ndim - 2
     unless(axes not in (1, 2, 3), "it needs one to three spatial axes")
     if transposed:
-        return g.apply(f"conv_transpose{axes}d", x, weight, bias, stride, padding, output_padding, groups, dilation)
-    return g.apply(f"conv{axes}d", x, weight, bias, stride, padding, dilation, groups)
+        return g.call(f"conv_transpose{axes}d", x, weight, bias, stride, padding, output_padding, groups, dilation)
+    return g.call(f"conv{axes}d", x, weight, bias, stride, padding, dilation, groups)
 
 
 def _adaptive_max_pool(name: str, g: Graph, x: Symbol, size: list[int]) -> Any:
     """The core op has no indices. They are those of each window's first maximum, with the windows padded alike."""
-    y, axes = g.apply(name, x, size), len(size)
+    y, axes = g.call(name, x, size), len(size)
     lengths, places = x.shape[-axes:], np.zeros((), np.int64)
     for length, count in zip(lengths, size, strict=True):
         starts, ends = np.arange(count) * length // count, -(-np.arange(1, count + 1) * length // count)
         taps = np.minimum(starts[:, None] + np.arange((ends - starts).max(initial=1)), ends[:, None] - 1)
         places = np.add.outer(places * length, taps)
     order = [*range(0, 2 * axes, 2), *range(1, 2 * axes, 2)]
-    table = g.constant(places.transpose(order).reshape(*size, prod(places.shape[1::2])))
+    table = constant(places.transpose(order).reshape(*size, prod(places.shape[1::2])))
     windows = g.index(g.flatten(x, -axes), [..., table])
     best = g.argmax(windows, [-1], True)
     return y, g.squeeze(g.gather(g.broadcast_to(table, windows.shape), -1, best), [-1])

@@ -27,7 +27,7 @@ def _gru(g: Graph, from_input: Symbol, from_hidden: Symbol, state: State) -> Sta
 
 
 def _plain(activation: str, g: Graph, from_input: Symbol, from_hidden: Symbol, _: State) -> State:
-    return [g.apply(activation, g.add(from_input, from_hidden))]
+    return [g.call(activation, g.add(from_input, from_hidden))]
 
 
 def _sweep(

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.programs.importers.aten.table import Graph, alike, computed, same, translates, unless
+from opgold.oracle.programs.building import constant
+from opgold.oracle.programs.importers.aten.table import Graph, alike, same, translates, unless
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.dtypes import dtype_of
 
@@ -31,12 +32,12 @@ alike(
 def _extreme(name: str, g: Graph, x: Symbol, along: Any = None, keepdim: bool = False) -> Any:
     """Over all elements it gives no indices. `max` and `min` also take a second tensor."""
     if isinstance(along, Symbol):
-        return g.apply(f"{name}imum", x, along)
-    return g.apply(name, x)[0] if along is None else g.apply(name, x, along, keepdim)
+        return g.call(f"{name}imum", x, along)
+    return g.call(name, x)[0] if along is None else g.call(name, x, along, keepdim)
 
 
 def _truth(name: str, g: Graph, x: Symbol, dims: Any = None, keepdim: bool = False) -> Symbol:
-    y = g.typed(x, "bool") if dims == [] else g.apply(name, x, dims, keepdim)
+    y = g.typed(x, "bool") if dims == [] else g.call(name, x, dims, keepdim)
     return g.typed(y, "u8") if dtype_of(x.dtype) == "u8" else y
 
 
@@ -46,7 +47,7 @@ def _moment(name: str, g: Graph, x: Symbol, *rest: Any, correction: Any = None, 
     dims, correction, keepdim = rest if len(rest) == 3 else (*rest, 1 if correction is None else correction, keepdim)
     if correction != int(correction):
         return NotImplemented
-    y = g.apply(name.removesuffix("_mean"), x, dims, int(correction), keepdim)
+    y = g.call(name.removesuffix("_mean"), x, dims, int(correction), keepdim)
     return (y, g.mean(x, dims, keepdim)) if name.endswith("_mean") else y
 
 
@@ -71,7 +72,7 @@ def norm(g: Graph, x: Symbol, p: Any, dims: Any = None, keepdim: bool = False, *
 
 
 def _distinct(name: str, g: Graph, x: Symbol, inverse: bool, counts: bool, dim: int | None) -> Any:
-    found = g.apply(name, x, return_inverse=inverse, return_counts=counts, dim=dim)
+    found = g.call(name, x, return_inverse=inverse, return_counts=counts, dim=dim)
     values, *rest = found if isinstance(found, list) else [found]
     return values, rest[0] if inverse else None, rest[-1] if counts else None
 
@@ -102,10 +103,10 @@ def _factors(x: Symbol, *numbers: Any) -> tuple[Any, ...]:
 def _with_bias(name: str, g: Graph, bias: Symbol, x: Symbol, other: Symbol, *, beta: Any, alpha: Any) -> Symbol:
     beta, alpha = _factors(x, beta, alpha)
     if beta == 0:  # A NaN in the bias is then ignored.
-        return g.scaled(g.apply(name, x, other), alpha)
+        return g.scaled(g.call(name, x, other), alpha)
     if alpha == 1:
-        return g.apply(name, x, other, g.scaled(bias, beta))
-    return g.add(g.scaled(bias, beta), g.apply(name, x, other), alpha)
+        return g.call(name, x, other, g.scaled(bias, beta))
+    return g.add(g.scaled(bias, beta), g.call(name, x, other), alpha)
 
 
 for _name, _product in {"addmm": "mm", "addmv": "mv", "baddbmm": "bmm"}.items():
@@ -125,7 +126,7 @@ def grouped_mm(g: Graph, x: Symbol, weights: Symbol, offsets: Symbol | None, bia
     unless(bias or weights.ndim != 3, "only a stack of matrices without a bias is supported")
     if offsets is None:
         return g.typed(g.bmm(x, weights), dtype)
-    ends = computed(offsets)
+    ends = g.folded(offsets)
     unless(ends is None or x.ndim != 2 or ends[-1] != x.shape[0], "its groups must be known, and cover every row")
     groups = enumerate(pairwise([0, *np.asarray(ends).tolist()]))
     parts = [g.mm(g.slice_dim(x, 0, *rows), g.select(weights, 0, n)) for n, rows in groups if rows[0] < rows[1]]
@@ -134,7 +135,7 @@ def grouped_mm(g: Graph, x: Symbol, weights: Symbol, offsets: Symbol | None, bia
 
 @translates("histogram.bin_ct")
 def histogram(g: Graph, x: Symbol, bins: int, *, range: Any, **options: Any) -> Any:
-    return g.histogram(x, bins, range and g.constant(np.array(range, np.float64)), **options)
+    return g.histogram(x, bins, range and constant(np.array(range, np.float64)), **options)
 
 
 @translates("histc")

@@ -14,7 +14,8 @@ from opgold.oracle.backends.command import PREFIX
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike
 from opgold.oracle.cases.claims.reading import Supports, load_claims
 from opgold.oracle.cases.listed import Listing, load_listed
-from opgold.oracle.cases.plan.planner import checked_dtypes, typical_call
+from opgold.oracle.cases.plan.planner import checked_dtypes, outlines, typical_call
+from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.stage import DEPTHS
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.cases.shards import shard_of
@@ -39,8 +40,11 @@ MOST_REPEATS = 1000
 
 def why_unchecked_backward(name: str) -> str | None:
     """As `why_no_backward`. For a dialect's op that also depends on the core ops that it maps onto."""
-    if (reason := why_no_backward(name)) or not find_op(name).dialect:
+    if reason := why_no_backward(name):
         return reason
+    if not find_op(name).dialect:
+        is_plannable = any(outlines(Space(name + SUFFIX, find_op(name + SUFFIX).cases.dtypes[0])))
+        return None if is_plannable else "its result's shape depends on the data, so its gradient has no cases"
     try:
         return None if ops_called(typical_call(name + SUFFIX)) else "it has no floating-point result"
     except StopIteration:

@@ -154,9 +154,15 @@ def parsed(equation: str, shapes: tuple[Shape, ...]) -> Contraction:
     return planned(*labelled(equation, shapes), shapes)
 
 
-def paired(first: Shape, second: Shape, first_axes: Shape, second_axes: Shape) -> Contraction:
-    """Two tensors, added up along pairs of axes. The other axes stay, in order."""
+def paired_labels(
+    first_rank: int, second_rank: int, first_axes: Shape, second_axes: Shape
+) -> tuple[tuple[Labels, ...], Labels]:
+    """For two tensors that are added up along pairs of axes. The other axes stay, in order."""
     partners = dict(zip(second_axes, first_axes, strict=True))
-    a = tuple(range(len(first)))
-    b = tuple(partners.get(axis, len(first) + axis) for axis in range(len(second)))
-    return planned((a, b), tuple(label for label in a + b if label not in first_axes), (first, second))
+    a = tuple(range(first_rank))
+    b = tuple(partners.get(axis, first_rank + axis) for axis in range(second_rank))
+    return (a, b), tuple(label for label in a + b if label not in first_axes)
+
+
+def paired(first: Shape, second: Shape, first_axes: Shape, second_axes: Shape) -> Contraction:
+    return planned(*paired_labels(len(first), len(second), first_axes, second_axes), (first, second))

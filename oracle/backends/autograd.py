@@ -32,7 +32,8 @@ def by_torch(run: RunForward, call: Call) -> list[Any]:
 
     leaves = [each.tensor.detach().requires_grad_() for each in wanted_inputs(call)]
     with torch.enable_grad():
-        pairs = zip(_as_function(run, call)(*leaves), call.operands(GRAD), strict=True)
+        inputs = [leaf.clone() for leaf in leaves] if call.forward and call.forward.targets else leaves
+        pairs = zip(_as_function(run, call)(*inputs), call.operands(GRAD), strict=True)
         tracked = [(y, grad) for y, grad in pairs if y.requires_grad]
     if not tracked:
         raise NotImplementedError(f"autograd does not track the result; define {call.name} to cover these")

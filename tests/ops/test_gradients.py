@@ -7,12 +7,38 @@ import opgold
 from derivatives import beside_pytorch, slopes, small_calls
 from opgold._checks import why_unchecked_backward
 from opgold.oracle.backends.loading import implementers
+from opgold.reference.arithmetic.model import Profile
+from opgold.reference.run import intervals
 
 # Where `evaluate` does not give PyTorch's gradient, and why.
 IN_SINGLE_PRECISION = {"celu": "PyTorch rounds 1/alpha to f32", "hardsigmoid": "PyTorch rounds 1/6 to f32"}
 UNLIKE_PYTORCH = {
     "clamp": "where x is below two equal bounds, PyTorch gives the gradient to neither",
 }
+UNLIKE_PYTORCH |= dict.fromkeys(
+    ("topk", "sort", "kthvalue", "median", "nanmedian", "quantile", "nanquantile"), "it orders equal elements otherwise"
+)
+# PyTorch's autograd does not track these, whose gradient is zero.
+UNTRACKED = ("floor_divide", "zeros_like", "ones_like", "empty_like", "full_like")
+
+
+def symmetric(_call, _input, step):
+    return step + step.swapaxes(-1, -2)
+
+
+def sole_writers(call, tensor, step):
+    """Of several values for one element, any may stay. So only those without a rival have a derivative."""
+    found = intervals(call, Profile())[call.output_names.index(tensor.label)]
+    return np.where(found.hi - found.lo > 1e-9, 0, step)
+
+
+def whole_ranks(_call, tensor, step):
+    """The forward op rounds a quantile's rank to float64, so a step of the level must be one that this keeps."""
+    return np.round(step * 2**44) / 2**44 if tensor.param == "q" else step
+
+
+DIRECTIONS = {"cholesky": symmetric} | dict.fromkeys(("quantile", "nanquantile"), whole_ranks)
+DIRECTIONS |= dict.fromkeys(("put", "index_put", "scatter", "index_copy"), sole_writers)
 
 
 @pytest.fixture
@@ -23,10 +49,10 @@ def backward(op):
 
 
 @pytest.mark.one_in(8)
-def test_a_rule_agrees_with_differences_of_the_forward_reference(backward):
+def test_a_rule_agrees_with_differences_of_the_forward_reference(op, backward):
     compared = 0
     for call in small_calls(backward, ("normal",), 200):
-        for name, by_rule, by_differences, scale in slopes(call):
+        for name, by_rule, by_differences, scale in slopes(call, DIRECTIONS.get(op.name)):
             compared += 1
             assert abs(by_rule - by_differences) <= 1e-8 * scale, (name, call.written)
     assert compared
@@ -35,9 +61,10 @@ def test_a_rule_agrees_with_differences_of_the_forward_reference(backward):
 @pytest.mark.one_in(4)
 def test_a_rule_gives_what_pytorch_gives_even_at_kinks_and_ties(op, backward):
     patterns = ("normal",) if op.name in UNLIKE_PYTORCH else ("normal", "sparse", "ties", "halves")
-    pairs = [(call, *pair) for call in small_calls(backward, patterns, 4096) for pair in beside_pytorch(call)]
+    calls = [call for call in small_calls(backward, patterns, 4096) if call.args.get("sorted", True)]
+    pairs = [(call, *pair) for call in calls for pair in beside_pytorch(call)]
     if not pairs:
-        assert "torch" not in implementers(backward) or op.name == "floor_divide"
+        assert "torch" not in implementers(backward) or op.name in UNTRACKED
         pytest.skip("PyTorch has no such gradient")
     rtol = 1e-6 if op.name in IN_SINGLE_PRECISION else 1e-9
     for call, name, ours, theirs in pairs:

@@ -56,10 +56,10 @@ def _in_domain(call):
 
 
 @np.errstate(all="ignore")
-def slopes(call):
+def slopes(call, along=None):
     """For each input: the slope of <grad, y> along a random direction, by the rule and by differences, and its scale.
 
-    An input is left out if the step crosses a kink, where the two one-sided slopes differ.
+    `along` may restrict the direction. An input is left out if the step crosses a kink, where the two one-sided slopes differ.
     """
     if not (call := _in_domain(call)):
         return
@@ -71,6 +71,7 @@ def slopes(call):
 
     for each, gradient in zip(wanted_inputs(call), true_values(call, exact=False), strict=True):
         x, step = each.tensor, STEP * random.uniform(-1, 1, each.tensor.shape)
+        step = along(call, each, step) if along else step
         above, below = np.array(x + step), np.array(x - step)
         up, down = change(_with(call, x, above)), change(_with(call, x, below))
         terms = gradient * (above - below) / STEP
@@ -86,9 +87,9 @@ def _torch():
 
 @np.errstate(all="ignore")
 def beside_pytorch(call):
-    """Each gradient from the rule and from autograd. There are none if PyTorch lacks the call."""
+    """Each gradient from the rule and from autograd. There are none if PyTorch lacks the call or refuses it."""
     try:
         theirs = invoke(_torch(), in_library(call, "torch"))
-    except NotImplementedError:
+    except (RuntimeError, IndexError):  # tests/peers has a record of what it wrongly refuses.
         return []
     return list(zip(call.output_names, true_values(call, exact=False), theirs, strict=True))

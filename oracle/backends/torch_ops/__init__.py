@@ -34,6 +34,13 @@ def dtype_or_none(dtype: DType | None) -> Any:
     return dtype and torch_dtype(dtype)
 
 
+def number(value: Any) -> Any:
+    """For a parameter that takes a tensor of rank 0 only by reading it."""
+    if getattr(value, "requires_grad", False):
+        raise NotImplementedError("PyTorch takes a number here, which has no gradient")
+    return value
+
+
 def method(name: str) -> Callable[..., Tensor]:
     """For an op that takes only tensors."""
     return lambda x, *others: getattr(x, name)(*others)

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from opgold.oracle.backends.torch_ops import Tensor, dtype_or_none, method, torch
+from opgold.oracle.backends.torch_ops import Tensor, dtype_or_none, method, number, torch
 from opgold.spec.dtypes import DType, Shape
 
 
@@ -22,7 +22,7 @@ def full(shape: Shape, value: complex, dtype: DType | None) -> Tensor:
 
 
 def full_like(x: Tensor, fill_value: Tensor, dtype: DType | None) -> Tensor:
-    return torch.full_like(x, fill_value, dtype=dtype_or_none(dtype))
+    return torch.full_like(x, number(fill_value), dtype=dtype_or_none(dtype))
 
 
 def fill(x: Tensor, value: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-from opgold.oracle.backends.torch_ops import F, Tensor, method, torch
+from opgold.oracle.backends.torch_ops import F, Tensor, method, number, torch
 from opgold.spec.dtypes import Shape
 
 reshape_as, expand_as, clone, fliplr, flipud = map(method, ("reshape_as", "expand_as", "clone", "fliplr", "flipud"))
@@ -123,11 +123,11 @@ def pad(x: Tensor, pad: Shape, mode: str, value: Tensor) -> Tensor:
         raise NotImplementedError(f"PyTorch needs one or two leading axes that are not padded for {mode}")
     if mode != "constant" and not x.numel():
         raise NotImplementedError(f"PyTorch refuses most empty tensors for {mode}")
-    return torch.constant_pad_nd(x, pad, value) if mode == "constant" else F.pad(x, pad, mode)
+    return torch.constant_pad_nd(x, pad, number(value)) if mode == "constant" else F.pad(x, pad, mode)
 
 
 def constant_pad(x: Tensor, pad: Shape, value: Tensor) -> Tensor:
-    return torch.constant_pad_nd(x, pad, value)
+    return torch.constant_pad_nd(x, pad, number(value))
 
 
 def _padding(mode: str) -> Tensor:

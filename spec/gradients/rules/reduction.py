@@ -8,7 +8,7 @@ from opgold.spec.gradients.rules.elementwise import Gradients, times_sign
 from opgold.spec.gradients.table import Ties, no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
 
-no_gradient("it gives no floating-point tensor", "argmax", "argmin")
+no_gradient("it gives no floating-point tensor", "argmax", "argmin", "any", "all")
 
 
 def axes_of(x: Term, dims: Shape | int | None) -> Shape:

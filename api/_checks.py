@@ -43,7 +43,7 @@ def why_unchecked_backward(name: str) -> str | None:
     if reason := why_no_backward(name):
         return reason
     if not find_op(name).dialect:
-        is_plannable = any(outlines(Space(name + SUFFIX, find_op(name + SUFFIX).cases.dtypes[0])))
+        is_plannable = any(any(outlines(Space(name + SUFFIX, each))) for each in find_op(name + SUFFIX).cases.dtypes)
         return None if is_plannable else "its result's shape depends on the data, so its gradient has no cases"
     try:
         return None if ops_called(typical_call(name + SUFFIX)) else "it has no floating-point result"

@@ -59,7 +59,8 @@ def _in_domain(call):
 def slopes(call, along=None):
     """For each input: the slope of <grad, y> along a random direction, by the rule and by differences, and its scale.
 
-    `along` may restrict the direction. An input is left out if the step crosses a kink, where the two one-sided slopes differ.
+    `along` may restrict the direction. An input is left out if the step crosses a kink, where the two one-sided
+    slopes differ.
     """
     if not (call := _in_domain(call)):
         return

@@ -94,7 +94,6 @@ def _drawn_rounds(reference: Reference, own: _Round, patterns: Sequence[str]) ->
 def assert_matches(
     kernel: Callable[..., Any],
     reference: OpLike,
-    /,
     *args: Any,
     grad: bool = False,
     profile: ProfileLike = "standard",

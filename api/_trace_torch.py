@@ -90,7 +90,8 @@ def _modules_restored(root: torch.nn.Module | None) -> Iterator[None]:
 
     def save(module: torch.nn.Module, _: Any = None) -> None:
         for table in (vars(module), module._buffers, module._parameters):
-            saved.setdefault(id(table), (table, dict(table)))
+            if isinstance(table, dict):  # A scripted module has tables of another kind.
+                saved.setdefault(id(table), (table, dict(table)))
 
     for module in () if root is None else root.modules():
         save(module)

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Iterable
 from types import FrameType
 
-_LIBRARIES = ("opgold", "torch", "contextlib", "functools", "numpy", "_pytest", "pluggy")
+_LIBRARIES = {"opgold", "torch", "numpy", "_pytest", "pluggy", "contextlib", "functools", "copy"}
 
 
 def users_line(frames: Iterable[tuple[FrameType, int]] | None = None) -> str:

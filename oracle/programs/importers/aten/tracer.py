@@ -79,6 +79,9 @@ class Traced(torch.Tensor):
     def numpy(self, *, force: bool = False) -> Array:  # noqa: ARG002
         return self._array("Tensor.numpy")
 
+    def __deepcopy__(self, _: Any) -> torch.Tensor:
+        return self.clone()
+
     def data_ptr(self) -> NoReturn:
         raise RefusalError("Tensor.data_ptr", "a reference must be made of PyTorch's ops")
 

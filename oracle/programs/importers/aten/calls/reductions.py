@@ -45,8 +45,7 @@ def _moment(name: str, g: Graph, x: Symbol, *rest: Any, correction: Any = None, 
     if rest and isinstance(rest[0], bool):
         rest = None, *rest, False
     dims, correction, keepdim = rest if len(rest) == 3 else (*rest, 1 if correction is None else correction, keepdim)
-    if correction != int(correction):
-        return NotImplemented
+    unless(correction != int(correction), "its correction is no whole number")
     y = g.call(name.removesuffix("_mean"), x, dims, int(correction), keepdim)
     return (y, g.mean(x, dims, keepdim)) if name.endswith("_mean") else y
 

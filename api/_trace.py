@@ -41,7 +41,7 @@ def module_of(function: Any) -> Any:
 
 def signature_of(function: Function) -> inspect.Signature:
     try:
-        return inspect.signature(function.forward if function is module_of(function) else function)  # type: ignore[attr-defined]
+        return inspect.signature(function.forward if function is module_of(function) else function)
     except ValueError:  # PyTorch's own functions have none.
         return inspect.signature(lambda *x, **given: (x, given))
 

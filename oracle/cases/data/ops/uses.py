@@ -78,7 +78,9 @@ def uses_of(call: Call, name: str) -> list[Use]:
     def step(inner: Call) -> list[Value]:
         if inner.op.is_composite:
             return interpret(inner, step, lambda _: None)
-        own = [Use(inner, key, x.shape, x.held.shift) for key, x in inner.tensors() if isinstance(x.held, _Origin)]
+        # Where an extent depends on the data, the call has only outlines of its tensors.
+        held = ((key, x.shape, getattr(x, "held", None)) for key, x in inner.tensors())
+        own = [Use(inner, key, shape, origin.shift) for key, shape, origin in held if isinstance(origin, _Origin)]
         origins = list(map(_passed_on, own))
         found.extend(use for use, origin in zip(own, origins, strict=True) if origin is None)
         origin = next((each for each in origins if each is not None), None)

@@ -85,7 +85,7 @@ class Traced(torch.Tensor):
     def data_ptr(self) -> NoReturn:
         raise RefusalError("Tensor.data_ptr", "a reference must be made of PyTorch's ops")
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return f"Traced({dtype_of(self.dtype)}{list(self.shape)})"
 
 
@@ -254,7 +254,7 @@ class Tracer(TorchDispatchMode):
             if symbol and UNKNOWN in symbol.shape:
                 array = Graph().folded(symbol)
                 unless(array is None, f"the shape of its result {_ON_DATA}")
-                symbol.shape = np.shape(array)
+                symbol.shape = np.asarray(array).shape
         outlines = self._outlined(func, arguments) if func.is_view else []
         if not func.is_view and (arguments.get("memory_format") or not all(x.is_contiguous() for x in tensors)):
             with suppress(RuntimeError, ValueError):  # Only the order of the axes in memory is wanted.

@@ -41,7 +41,7 @@ def _truth(name: str, g: Graph, x: Symbol, dims: Any = None, keepdim: bool = Fal
     return g.typed(y, "u8") if dtype_of(x.dtype) == "u8" else y
 
 
-def _moment(name: str, g: Graph, x: Symbol, *rest: Any, correction: Any = None, keepdim: bool = False) -> Any:
+def _moment(name: str, g: Graph, x: Symbol, *rest: Any, correction: Any = None, keepdim: Any = False) -> Any:
     if rest and isinstance(rest[0], bool):
         rest = None, *rest, False
     dims, correction, keepdim = rest if len(rest) == 3 else (*rest, 1 if correction is None else correction, keepdim)

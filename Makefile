@@ -82,7 +82,7 @@ huge: $(VENV)/.dev
 
 outside: $(VENV)/.dev
 	$(BIN)/pip install -q transformers==5.27.1 gguf==0.19.0
-	$(BIN)/pip install -q --no-deps torchaudio==2.11.1
+	$(BIN)/pip install -q --no-deps torchaudio==2.11.1 torchao==0.18.0 ai-edge-litert==2.4.1 flatbuffers
 	$(PYTEST) tests/outside
 
 # Triton's interpreter runs the example kernels on the CPU.

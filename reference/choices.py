@@ -18,7 +18,7 @@ from opgold.reference.arithmetic.rows import as_rows, from_rows
 from opgold.reference.operands import UndecidedError
 from opgold.reference.ops.index.flat_positions import bracket_positions, element_positions, slice_positions
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import U8, Array, dtype_of
 
 Operands = Mapping[str, Any]
 
@@ -76,12 +76,14 @@ def _in_order(call: Call, given: Operands, results: list[Ball]) -> list[Ball]:
 _COVERED: dict[str, Callable[[Call, Operands, list[Ball]], list[Ball]]] = {
     **dict.fromkeys(("scatter", "put", "index_put", "index_copy"), _one_writer_each),
     **dict.fromkeys(("sort", "argsort", "topk"), _in_order),
+    "quantize_blocks": lambda _call, _given, results: results,  # Its codes span those of every right scale.
 }
 
 
 def is_covered(name: str, arguments: Mapping[str, Any]) -> bool:
     """Whether a chain can hold this op, though it has several right answers."""
-    return name in _COVERED and arguments.get("sorted") is not False
+    has_pairs = name == "quantize_blocks" and dtype_of(arguments.get("out_dtype") or "f8e4m3") is U8
+    return name in _COVERED and arguments.get("sorted") is not False and not has_pairs
 
 
 def covering(call: Call, given: Operands, results: list[Ball]) -> list[Ball]:

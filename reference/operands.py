@@ -50,7 +50,7 @@ def _as_read(x: Real, source: DType) -> Real:
 
 def _with_origin(ball: Ball, stored: DType, held: Any) -> Ball:
     """A kernel can multiply in fp8 only what was stored in it."""
-    fp8 = stored if stored.inexact and stored.dtype.itemsize == 1 else held.fp8 if isinstance(held, Real) else None
+    fp8 = stored if stored.is_minifloat else held.fp8 if isinstance(held, Real) else None
     return replace(ball, fp8=fp8) if fp8 and isinstance(ball, Real) else ball
 
 

@@ -97,7 +97,25 @@ class DType:
 
     @cached_property
     def has_infinity(self) -> bool:
-        return self not in (F8E4M3, F4E2M1)
+        return not self.is_minifloat or self == "f8e5m2"
+
+    @cached_property
+    def bits(self) -> int:
+        """A type of under 8 takes a whole byte all the same, of which these are the low bits."""
+        return int(self.name[1]) if self.name[:2] in ("f4", "f6", "i4", "u4") else 8 * self.dtype.itemsize
+
+    @cached_property
+    def is_minifloat(self) -> bool:
+        return self.kind is Kind.FLOAT and self.bits <= 8
+
+    @cached_property
+    def has_nan(self) -> bool:
+        return self.inexact and self.bits >= 8
+
+    @cached_property
+    def has_negative_zero(self) -> bool:
+        """The fnuz types give its code to NaN, and f8e8m0 has neither a sign nor a zero."""
+        return self.inexact and not self.name.endswith("fnuz") and self is not F8E8M0
 
 
 def _define(kind: Kind, **types: Any) -> dict[str, DType]:
@@ -112,14 +130,22 @@ DTYPES = {
     **_define(Kind.COMPLEX, complex64=np.complex64, complex128=np.complex128),
     **_define(Kind.FLOAT, f8e4m3=ml_dtypes.float8_e4m3fn, f8e5m2=ml_dtypes.float8_e5m2, f4e2m1=ml_dtypes.float4_e2m1fn),
     **_define(Kind.INTEGER, i4=ml_dtypes.int4, u4=ml_dtypes.uint4),
+    **_define(Kind.FLOAT, f8e4m3fnuz=ml_dtypes.float8_e4m3fnuz, f8e5m2fnuz=ml_dtypes.float8_e5m2fnuz),
+    **_define(Kind.FLOAT, f6e2m3=ml_dtypes.float6_e2m3fn, f6e3m2=ml_dtypes.float6_e3m2fn),
+    **_define(Kind.FLOAT, f8e8m0=ml_dtypes.float8_e8m0fnu),
 }
 BOOL, I64, F16, BF16, F32, F64 = (DTYPES[name] for name in ("bool", "i64", "f16", "bf16", "f32", "f64"))
 COMPLEX64, COMPLEX128, F8E4M3, F4E2M1 = (DTYPES[name] for name in ("complex64", "complex128", "f8e4m3", "f4e2m1"))
+U8, F8E8M0 = DTYPES["u8"], DTYPES["f8e8m0"]
 
 _BY_NUMPY = {dtype.dtype: dtype for dtype in DTYPES.values()}
 _BY_NAME = {
     **DTYPES,
     **{dtype.dtype.name: dtype for dtype in DTYPES.values()},
+    # The small floats also go by their fields alone, as e8m0 or e4m3fn.
+    **{name[2:]: dtype for name, dtype in DTYPES.items() if dtype.is_minifloat},
+    **{dtype.dtype.name.partition("_")[2]: dtype for dtype in DTYPES.values() if dtype.is_minifloat},
+    "float4_e2m1fn_x2": F4E2M1,
     **{"half": F16, "single": F32, "double": F64, "csingle": COMPLEX64, "cdouble": COMPLEX128},
 }
 

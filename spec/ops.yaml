@@ -9,7 +9,11 @@ sets:
   reals: [floats, integers]
   numbers: [reals, complexes]
   all: [numbers, bool]
-  narrow: [f8e4m3, f8e5m2, f4e2m1, i4, u4]
+  narrow: [f8e4m3, f8e5m2, f4e2m1, i4, u4, f8e4m3fnuz, f8e5m2fnuz, f6e2m3, f6e3m2]
+  minifloats: [f8e4m3, f8e5m2, f8e4m3fnuz, f8e5m2fnuz, f6e2m3, f6e3m2, f4e2m1]
+
+  written_schemes: [q4_0, q8_0, mxfp4, nvfp4]
+  read_schemes: [q4_1, q5_0, q5_1, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl, iq4_xs, tq1_0, tq2_0]
 
   activations: [relu, gelu, gelu_tanh, silu, sigmoid, tanh]
 

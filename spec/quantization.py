@@ -10,34 +10,29 @@ from opgold.spec.schema import Op
 
 
 class Scheme(NamedTuple):
-    """A block of bytes holds the scales of its groups, and then their codes."""
+    """A block of elements, and its bytes. In those that can be written, the scales of its groups come first."""
 
-    groups: int
-    group_size: int
-    scale_bytes: int
-    code_bits: int
-
-    @property
-    def size(self) -> int:
-        return self.groups * self.group_size
+    size: int
+    nbytes: int
+    header: int = 0
+    groups: int = 1
 
     @property
-    def header(self) -> int:
-        return self.groups * self.scale_bytes
-
-    @property
-    def nbytes(self) -> int:
-        return self.header + self.size * self.code_bits // 8
+    def group_size(self) -> int:
+        return self.size // self.groups
 
 
 SCHEMES = {
-    "q4_0": Scheme(1, 32, 2, 4),
-    "q8_0": Scheme(1, 32, 2, 8),
-    "mxfp4": Scheme(1, 32, 1, 4),
-    "nvfp4": Scheme(4, 16, 1, 4),
+    "q4_0": Scheme(32, 18, 2),
+    "q8_0": Scheme(32, 34, 2),
+    "mxfp4": Scheme(32, 17, 1),
+    "nvfp4": Scheme(64, 36, 4, 4),
+    **{name: Scheme(32, n) for name, n in {"q4_1": 20, "q5_0": 22, "q5_1": 24, "iq4_nl": 18}.items()},
+    **{name: Scheme(256, n) for name, n in {"q2_k": 84, "q3_k": 110, "q4_k": 144, "q5_k": 176, "q6_k": 210}.items()},
+    **{name: Scheme(256, n) for name, n in {"iq4_xs": 136, "tq1_0": 54, "tq2_0": 66}.items()},
 }
-# How many activations share a scale when they are quantized to 8 bits.
-ACTIVATION_BLOCK = SCHEMES["q8_0"].size
+# How many activations share a scale, in each `compute_mode` that quantizes them to 8 bits.
+ACTIVATION_BLOCKS = {"int8": 32, "q8_k": 256}
 
 
 class Spread(NamedTuple):

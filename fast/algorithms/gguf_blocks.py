@@ -14,7 +14,7 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.arithmetic import clamp, floor, round_to_even
 from opgold.fast.scalar.primitives import from_bits, like, scalar, select, to_bits
 from opgold.spec.dtypes import DTYPES, F4E2M1, F8E4M3, F16, F64, DType
-from opgold.spec.quantization import ACTIVATION_BLOCK, SCHEMES
+from opgold.spec.quantization import ACTIVATION_BLOCKS, SCHEMES
 
 _Q4_0, _Q8_0, _MXFP4, _NVFP4 = map(list(SCHEMES).index, ("q4_0", "q8_0", "mxfp4", "nvfp4"))
 _from_f16, _from_fp8, _from_fp4 = map(decoder, (F16, F8E4M3, F4E2M1))
@@ -107,14 +107,15 @@ def _pack(at: Any, raw: Any, x: Any, kind: int, header: int) -> None:
 
 
 @scalar
-def _through_8_bits(at: Any, out: Any, x: Any) -> None:
+def _through_8_bits(at: Any, out: Any, x: Any, size: int, has_f16_scale: int) -> None:
     outer, block, inner = at
-    first, top = block * ACTIVATION_BLOCK, like(x[outer, 0, inner], 0)
-    end = min(first + ACTIVATION_BLOCK, x.shape[1])
+    first, top = block * size, like(x[outer, 0, inner], 0)
+    end = min(first + size, x.shape[1])
     for i in range(first, end):
         top = select(abs(x[outer, i, inner]) > top, abs(x[outer, i, inner]), top)
     scale = top / like(top, 127)
-    inverse, stored = _inverse(scale), like(top, _from_f16(np.int64(_to_f16(np.float64(scale)))))
+    inverse = _inverse(scale)
+    stored = like(top, _from_f16(np.int64(_to_f16(np.float64(scale)))) if has_f16_scale else np.float32(scale))
     for i in range(first, end):
         out[outer, i, inner] = round_to_even(x[outer, i, inner] * inverse) * stored if stored != 0 else stored
 
@@ -138,9 +139,10 @@ def pack(device: Device, name: str, x: Tensor) -> Tensor:
     return raw
 
 
-def through_8_bits(device: Device, x: Tensor, axis: int) -> Tensor:
-    """Activations as they are once quantized to Q8_0 along an axis, in the compute type."""
+def through_8_bits(device: Device, x: Tensor, axis: int, mode: str) -> Tensor:
+    """Activations as they are once quantized to Q8_0 or Q8_K along an axis, in the compute type."""
+    size = ACTIVATION_BLOCKS[mode]
     outer, length, inner = shape = around(x.shape, axis % x.ndim, axis % x.ndim)
-    out, grid = device.empty(shape, x.dtype.compute), (outer, -(-length // ACTIVATION_BLOCK), inner)
-    device.each(_through_8_bits, grid, [out], device.reshape(x, shape), work=2 * ACTIVATION_BLOCK)
+    out, grid = device.empty(shape, x.dtype.compute), (outer, -(-length // size), inner)
+    device.each(_through_8_bits, grid, [out], device.reshape(x, shape), size, mode == "int8", work=2 * size)
     return device.reshape(out, x.shape)

@@ -9,7 +9,7 @@ import numpy as np
 from opgold.fast.core.arguments import storage_type
 from opgold.fast.core.device import Scalar, register_type
 from opgold.fast.scalar.primitives import from_bits, like, scalar, select, to_bits
-from opgold.spec.dtypes import BF16, BOOL, F4E2M1, F32, F64, DType, Kind
+from opgold.spec.dtypes import BF16, BOOL, F8E8M0, F32, F64, DType, Kind
 
 ZERO_32 = np.float32(0)
 
@@ -17,8 +17,7 @@ ZERO_32 = np.float32(0)
 def _layout(dtype: DType) -> tuple[int, int, int, int]:
     """The fraction's bits, the sign's position, the exponent's bias, and the code of the largest finite value."""
     largest = int(np.array(dtype.largest, dtype).view(storage_type(dtype)))
-    sign = 3 if dtype is F4E2M1 else 8 * dtype.dtype.itemsize - 1
-    return dtype.precision - 1, sign, 1 - round(math.log2(dtype.smallest_normal)), largest
+    return dtype.precision - 1, dtype.bits - 1, 1 - round(math.log2(dtype.smallest_normal)), largest
 
 
 @scalar
@@ -26,11 +25,27 @@ def _same(x: Any) -> Any:
     return x
 
 
+@scalar
+def _of_exponent(code: Any) -> Any:
+    power = from_bits(ZERO_32, select(code == 0, np.int32(1 << 22), np.int32(code) << 23))
+    return select(code == 255, np.float32(np.nan), power)
+
+
+@scalar
+def _exponent_of(x: Any) -> Any:
+    """To f8e8m0. Ties go up, and the sign is dropped."""
+    bits = np.int64(to_bits(abs(x)))
+    nearest = select(bits < 3 << 21, np.int64(0), (bits + (1 << 22)) >> 23)
+    return select(x != x, np.int64(255), min(nearest, 254))
+
+
 @cache
 def decoder(dtype: DType) -> Scalar:
     """From the storage type to the register type."""
     if dtype is BF16:
         return scalar(lambda code: from_bits(ZERO_32, code << 16))
+    if dtype is F8E8M0:
+        return _of_exponent
     if dtype.name in ("i4", "u4", "bool"):
         sign_bit, mask = 8 * (dtype == "i4"), 15 if dtype is not BOOL else 255
         return scalar(lambda code: ((np.int64(code) & mask) ^ sign_bit) - sign_bit)
@@ -39,6 +54,7 @@ def decoder(dtype: DType) -> Scalar:
         return scalar(lambda x: register(x))
     fraction, sign, bias, largest = _layout(dtype)
     smallest, infinity = np.float32(dtype.smallest), largest + 1 if dtype.has_infinity else -1
+    is_fnuz = not dtype.has_negative_zero
 
     @scalar
     def decode(stored: Any) -> Any:
@@ -46,6 +62,8 @@ def decoder(dtype: DType) -> Scalar:
         normal = from_bits(ZERO_32, (code << (23 - fraction)) + ((127 - bias) << 23))
         size = select(code < (1 << fraction), np.float32(np.int32(code)) * smallest, normal)
         size = select(code > largest, select(code == infinity, np.float32(np.inf), np.nan), size)
+        if is_fnuz:
+            size = select(stored == 1 << sign, np.float32(np.nan), size)
         return select((stored >> sign) & 1 != 0, -size, size)
 
     return decode
@@ -79,7 +97,8 @@ def _narrow_float_of(dtype: DType) -> Scalar:
     dropped, smallest_normal = 23 - fraction, np.float32(dtype.smallest_normal)
     # Adding this leaves a subnormal's code in the low bits, rounded by the hardware.
     magic = np.float32(dtype.smallest * 2**23)
-    overflow, nan = largest + dtype.has_infinity, largest if dtype is F4E2M1 else (1 << sign) - 1
+    overflow, nan = largest + dtype.has_infinity, (1 << sign) - 1
+    is_fnuz = not dtype.has_negative_zero
 
     @scalar
     def encode(x: Any) -> Any:
@@ -87,6 +106,8 @@ def _narrow_float_of(dtype: DType) -> Scalar:
         normal = np.int32(bits - ((127 - bias) << 23) + (1 << dropped - 1) - 1 + ((bits >> dropped) & 1)) >> dropped
         code = select(abs(x) < smallest_normal, np.int32(to_bits(abs(x) + magic) - to_bits(magic)), normal)
         code = select(x != x, np.int32(nan), select(code > largest, np.int32(overflow), code))
+        if is_fnuz:
+            return select(x != x, np.int64(1 << sign), code | ((x < 0) & (code != 0)) << sign)
         return code | (to_bits(x) < 0) << sign
 
     return encode
@@ -119,5 +140,5 @@ def encoder(source: DType, dtype: DType) -> Scalar:
     if dtype.real in (F32, F64):
         return _same
     to_f32 = {F32: _same, F64: _odd_f32_of_f64}.get(source, _odd_f32_of_integer)
-    of_f32 = _bf16_of if dtype is BF16 else _narrow_float_of(dtype)
+    of_f32 = _bf16_of if dtype is BF16 else _exponent_of if dtype is F8E8M0 else _narrow_float_of(dtype)
     return scalar(lambda x: of_f32(to_f32(x)))

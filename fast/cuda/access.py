@@ -17,7 +17,7 @@ from opgold.spec.dtypes import DTYPES, F32, DType, Kind
 
 VECTOR_BYTES = 16
 CODES = {dtype: code for code, dtype in enumerate(DTYPES.values())}
-_NARROW = ("f8e4m3", "f8e5m2", "f4e2m1", "i4", "u4")
+_NARROW = [name for name, dtype in DTYPES.items() if dtype.is_minifloat or dtype.bits < 8]
 
 
 class Access(NamedTuple):

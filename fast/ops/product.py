@@ -61,6 +61,13 @@ def _product(device: Device, a: Tensor, b: Tensor, dtype: DType) -> Tensor:
     return device.produce((*batch, a.shape[-2], b.shape[-1]), dtype, device.matmul_into, a, b)
 
 
+def multiplied(device: Device, x: Tensor, other: Tensor, dtype: DType) -> Tensor:
+    """Either factor may be a vector."""
+    a = device.reshape(x, (1, x.size)) if x.ndim == 1 else x
+    y = _product(device, a, device.reshape(other, (other.size, 1)) if other.ndim == 1 else other, dtype)
+    return device.reshape(y, y.shape[:-2] + y.shape[-2:-1] * (x.ndim > 1) + y.shape[-1:] * (other.ndim > 1))
+
+
 def matmul(
     device: Device,
     x: Tensor,
@@ -72,10 +79,8 @@ def matmul(
     situ_beta: float = 1,
     situ_linear_beta: float | None = None,
 ) -> Tensor:
-    a = x.swapaxes(-1, -2) if transpose_a else device.reshape(x, (1, x.size)) if x.ndim == 1 else x
-    b = other.swapaxes(-1, -2) if transpose_b else device.reshape(other, (other.size, 1)) if other.ndim == 1 else other
-    y = _product(device, a, b, x.dtype if bias is None and activation is None else x.dtype.compute)
-    y = device.reshape(y, y.shape[:-2] + y.shape[-2:-1] * (x.ndim > 1) + y.shape[-1:] * (other.ndim > 1))
+    a, b = x.swapaxes(-1, -2) if transpose_a else x, other.swapaxes(-1, -2) if transpose_b else other
+    y = multiplied(device, a, b, x.dtype if bias is None and activation is None else x.dtype.compute)
     if bias is not None:
         y = device.map(add, y, bias, dtype=y.dtype if activation else x.dtype)
     if activation != "situ":

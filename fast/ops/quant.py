@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from opgold.fast.algorithms import gguf_blocks, quantized_products, scans
+from opgold.fast.algorithms import gguf_blocks, gguf_readers, quantized_products, scans
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops import conv, moe, product
@@ -11,7 +11,7 @@ from opgold.fast.scalar.arithmetic import add, clamp, divide, maximum, minimum, 
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DType, dtype_of
-from opgold.spec.quantization import part_name, spread_of
+from opgold.spec.quantization import ACTIVATION_BLOCKS, part_name, spread_of
 from opgold.spec.rules.ops.quant import code_type
 
 Scale = Tensor | float | None
@@ -91,7 +91,8 @@ def dequantized(
     compute = call.dtype.compute
     if not call["scheme"]:
         return device.map(_dequantize, codes, *_parts(device, call, name, scale, zero_point), dtype=compute)
-    values = gguf_blocks.unpack(device, call["scheme"], codes, compute)
+    read = gguf_readers.read if call["scheme"] in gguf_readers.KINDS else gguf_blocks.unpack
+    values = read(device, call["scheme"], codes, compute)
     return values if scale is None else device.map(multiply, values, _spread(device, call, name, "scale", scale))
 
 
@@ -114,8 +115,8 @@ def dynamic_quantize(device: Device, call: Call, x: Tensor) -> list[Tensor]:
 
 
 def _as_computed(device: Device, call: Call, x: Tensor, axis: int) -> Tensor:
-    if call.args.get("compute_mode") == "int8":
-        return gguf_blocks.through_8_bits(device, x, axis)
+    if call.args.get("compute_mode") in ACTIVATION_BLOCKS:
+        return gguf_blocks.through_8_bits(device, x, axis, call["compute_mode"])
     return device.cast(x, x.dtype.compute)
 
 

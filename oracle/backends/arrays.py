@@ -8,7 +8,7 @@ import numpy as np
 
 from opgold.oracle.backends.capsules import host_array
 from opgold.oracle.cases.data.layouts import View
-from opgold.spec.dtypes import Array, DType, dtype_of
+from opgold.spec.dtypes import F4E2M1, Array, DType, dtype_of
 
 
 def is_array(value: Any) -> bool:
@@ -22,6 +22,19 @@ def _exported(value: Any) -> Array:
     return host_array(value)
 
 
+def unpacked(data: Array, dtype: DType) -> Array:
+    """The elements of under 8 bits that bytes hold along their last axis, with the first in the lowest bits."""
+    bits = np.unpackbits(data, axis=-1, bitorder="little")
+    fields = bits.reshape(*data.shape[:-1], bits.shape[-1] // dtype.bits, dtype.bits)
+    return np.packbits(fields, axis=-1, bitorder="little")[..., 0].view(dtype)
+
+
+def _from_pairs(pairs: Array) -> Array:
+    """PyTorch's pairs of fp4 lie along the axis that is dense in memory, which is the first of a transposed matrix."""
+    axis = next((axis for axis in reversed(range(pairs.ndim)) if pairs.strides[axis] == 1), -1)
+    return unpacked(pairs.swapaxes(axis, -1), F4E2M1).swapaxes(axis, -1)
+
+
 def to_numpy(value: Any) -> Array:
     """A NumPy array in native byte order, from a torch tensor, a DLPack object or anything that NumPy takes."""
     if type(value) is np.ndarray and value.dtype.isnative:
@@ -29,6 +42,8 @@ def to_numpy(value: Any) -> Array:
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
         tensor = value.detach().cpu().resolve_conj().resolve_neg()
+        if str(tensor.dtype) == "torch.float4_e2m1fn_x2":
+            return _from_pairs(np.atleast_1d(tensor.view(torch.uint8).numpy()))
         if tensor.is_floating_point():  # torch will not hand bf16 or fp8 to NumPy.
             return tensor.view(getattr(torch, f"int{8 * tensor.itemsize}")).numpy().view(dtype_of(tensor.dtype))
         return tensor.numpy()
@@ -39,7 +54,7 @@ def to_numpy(value: Any) -> Array:
 def torch_dtype(dtype: DType) -> Any:
     import torch
 
-    if dtype.name in ("f4e2m1", "i4", "u4"):
+    if dtype.bits < 8:
         raise NotImplementedError(f"PyTorch has no {dtype} tensors")
     return getattr(torch, dtype.dtype.name)
 

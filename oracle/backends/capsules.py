@@ -12,7 +12,7 @@ import numpy as np
 from opgold.spec.dtypes import DTYPES, Array, DType
 
 HOST, GPU, PINNED_HOST = 1, 2, 3
-NARROW_CODES = {"bf16": 4, "f8e4m3": 10, "f8e5m2": 12}
+NARROW_CODES = {"bf16": 4, "f8e4m3": 10, "f8e4m3fnuz": 11, "f8e5m2": 12, "f8e5m2fnuz": 13, "f8e8m0": 14}
 _UNSIGNED = 1
 _IS_COPIED = 2
 _VERSIONED = b"dltensor_versioned"

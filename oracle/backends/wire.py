@@ -22,7 +22,6 @@ from opgold.spec.errors import OpError
 MOST_RANK = 32
 MOST_LINE_BYTES = 1 << 20
 MOST_ANSWER_BYTES = 1 << 32
-NIBBLES = ("i4", "u4", "f4e2m1")
 
 Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 Extents = Annotated[tuple[Count, ...], Meta(max_length=MOST_RANK)]
@@ -109,8 +108,8 @@ class Output(Struct):
         raw: Array = np.frombuffer(data, np.uint8, self.bytes, start)
         if self.dtype == BOOL:
             raw = raw != 0
-        elif self.dtype in NIBBLES:
-            raw = raw & 15
+        elif (bits := DTYPES[self.dtype].bits) < 8:
+            raw = raw & (1 << bits) - 1
         return np.require(raw.view(DTYPES[self.dtype].dtype), requirements="A").reshape(self.shape)
 
 

@@ -73,8 +73,8 @@ def _slab_shape(cutter: Cutter, shape: Shape, least: Shape, limits: _Limits) -> 
 
 
 def _evenly(length: int, most: int, grain: int) -> list[slice]:
-    count = ceil(length / most)
-    return [slice(*ends) for ends in pairwise(length // grain * i // count * grain for i in range(count + 1))]
+    count, grains = ceil(length / most), ceil(length / grain)
+    return [slice(*ends) for ends in pairwise(min(grains * i // count * grain, length) for i in range(count + 1))]
 
 
 def _parts(cutter: Cutter, number: int, limits: _Limits, least: Shape, region: Region) -> Iterator[Part]:

@@ -11,16 +11,15 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from opgold.oracle.atomic import replacing, write_whole
-from opgold.oracle.backends.arrays import to_numpy
-from opgold.oracle.backends.wire import NIBBLES
+from opgold.oracle.backends.arrays import to_numpy, unpacked
 from opgold.spec.call import Meta
-from opgold.spec.dtypes import DTYPES, Array, dtype_of
+from opgold.spec.dtypes import DTYPES, F4E2M1, Array, dtype_of
 from opgold.spec.errors import UsageError
 
 SUFFIXES = SAFETENSORS, NPY = ".safetensors", ".npy"
 LONGEST_FILE_NAME = 255
-_AS_BYTES = ("complex128", *NIBBLES)
-_SPELLINGS = {"C64": "complex64", "F8_E4M3": "f8e4m3", "F8_E5M2": "f8e5m2"}
+_AS_BYTES = ("complex128", *(name for name, dtype in DTYPES.items() if dtype.bits < 8))
+_SPELLINGS = {"C64": "complex64", "F4": "f4e2m1"}
 
 
 @contextmanager
@@ -75,9 +74,10 @@ def from_safetensors(content: bytes) -> dict[str, Array]:
 
     found = {}
     for name, tensor in deserialize(content):
-        if (dtype := DTYPES.get(_SPELLINGS.get(tensor["dtype"], tensor["dtype"].lower()))) is None:
+        if (dtype := DTYPES.get(_SPELLINGS.get(tensor["dtype"], tensor["dtype"].lower().replace("_", "")))) is None:
             raise ValueError(f"{name} has the dtype {tensor['dtype']}, which opgold lacks")
-        found[name] = np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
+        raw = np.frombuffer(tensor["data"], np.uint8)
+        found[name] = (unpacked(raw, dtype) if dtype.bits < 8 else raw.view(dtype)).reshape(tensor["shape"])
     return found
 
 
@@ -118,15 +118,22 @@ def merged(sources: Mapping[Any, Mapping[str, Array]]) -> dict[str, Array]:
     return {name: sources[source][name] for name, source in origins.items()}
 
 
+def _as_stored(array: Array) -> tuple[str, Array]:
+    """The library's name for a dtype, and the memory for it to read, which it does whatever the strides."""
+    dense, dtype = np.asarray(array, order="C"), dtype_of(array.dtype)
+    if dtype is F4E2M1 and dense.ndim and dense.shape[-1] % 2 == 0:
+        codes = dense.view(np.uint8)
+        return "float4_e2m1fn_x2", codes[..., ::2] & 15 | codes[..., 1::2] << 4
+    return ("uint8", dense[..., None].view(np.uint8)) if dtype.name in _AS_BYTES else (dense.dtype.name, dense)
+
+
 def to_safetensors(tensors: Mapping[str, Array]) -> bytes:
     from safetensors import TensorSpec, serialize
 
-    # The library reads memory as it lies, whatever the strides.
-    dense = {name: np.asarray(array, order="C") for name, array in tensors.items()}
-    dense |= {name: x[..., None].view(np.uint8) for name, x in dense.items() if dtype_of(x.dtype).name in _AS_BYTES}
+    stored = {name: _as_stored(array) for name, array in tensors.items()}
     specs = {
-        name: TensorSpec(dtype=x.dtype.name, shape=x.shape, data_ptr=x.ctypes.data, data_len=x.nbytes)
-        for name, x in dense.items()
+        name: TensorSpec(dtype=dtype, shape=x.shape, data_ptr=x.ctypes.data, data_len=x.nbytes)
+        for name, (dtype, x) in stored.items()
     }
     return bytes(serialize(specs))
 

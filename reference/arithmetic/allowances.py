@@ -16,7 +16,7 @@ from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.noise import ROUNDING_SHARE, finite
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows
-from opgold.spec.dtypes import Array, DType
+from opgold.spec.dtypes import F16, Array, DType
 
 # Powers
 
@@ -168,6 +168,11 @@ def allow_another_order(y: Real, most: Array, partial: Array, roundings: int, st
 def late_zero_point_error(model: Model, scaled_zero_point: Array, roundings: int) -> Array:
     """A kernel may scale the codes and the zero point apart, and subtract only after so many roundings."""
     return 2 * model.product_gamma(roundings) * np.nan_to_num(scaled_zero_point, posinf=0)
+
+
+def allow_16_bit_block_sums(minimums: Real) -> Real:
+    """In llama.cpp's Q8_1, a minimum meets the sum of a block's activations, rounded to f16 apart from their scale."""
+    return minimums if minimums.model.ideal else minimums.widened(2 * F16.unit * minimums.size)
 
 
 def allow_late_zero_point(x: Real, weights: Real, scaled_zero_point: Array, depth: int) -> tuple[Real, Real]:

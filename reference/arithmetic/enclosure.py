@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -30,6 +30,13 @@ NO_FLAGS = np.zeros((), np.uint8)
 NOWHERE, EVERYWHERE = np.zeros((), bool), np.ones((), bool)
 
 
+class Scaling(NamedTuple):
+    """Of a factor that is codes times scales. A tensor core sees only the codes."""
+
+    size: Array  # Of the scales.
+    depth: int  # So many terms of a sum share their scales. A kernel adds up longer ones in its accumulator's type.
+
+
 @dataclass(eq=False)
 class Enclosure(Ball):
     """A kernel's intermediate is within `radius` of `value`, or is one of the outcomes in `flags`.
@@ -53,6 +60,8 @@ class Enclosure(Ball):
     noise: Noise = SILENCE
     # The 8-bit float type in which it was stored, if it has only been moved or converted since.
     fp8: DType | None = None
+    # Only a matrix product uses it, and it is lost when the ball is moved.
+    scaling: Scaling | None = None
 
     @classmethod
     def of(cls, model: Model, floats: Array, slack: Array = NO_RADIUS) -> Self:

@@ -15,7 +15,7 @@ from opgold.reference.arithmetic.interval import (
     flag,
 )
 from opgold.reference.arithmetic.rounding import nearest, spacing
-from opgold.spec.dtypes import BOOL, F4E2M1, F8E4M3, F32, F64, Array, DType, Kind
+from opgold.spec.dtypes import BOOL, F8E8M0, F32, F64, Array, DType, Kind
 
 # A radius was itself rounded many times. That shows in f64 where a choice, such as of a code, puts a result at its end.
 RADIUS_ROUNDING = 1 + 2.0**-40
@@ -66,8 +66,10 @@ def real_interval(x: Enclosure, dtype: DType) -> Interval:
         lost = radius == np.inf
         lo, hi = np.where(lost, -np.inf, lo), np.where(lost, np.inf, hi)
         flags = np.where(lost, UNJUDGED | NAN, flags | flag(np.isnan(x.near), NAN))
-    if dtype.dtype.itemsize == 1:
+    if dtype.is_minifloat:
         value, lo, hi, flags = _saturated(Interval(value, lo, hi, flags), dtype)
+    if dtype is F8E8M0:
+        value, lo, hi, flags = _unsigned(Interval(value, lo, hi, flags), x)
     value, lo, hi = (np.asarray(v).astype(dtype.compute, copy=False) for v in (value, lo, hi))
     return Interval(value, lo, hi, np.asarray(flags, np.uint8))
 
@@ -95,19 +97,31 @@ def _either_neighbour(x: Enclosure, radius: Array, lo: Array, hi: Array, dtype: 
 
 
 def _saturated(interval: Interval, dtype: DType) -> Interval:
-    """The 8-bit and 4-bit floats, where conversions may saturate."""
+    """The floats of up to 8 bits, where conversions may saturate."""
     value, lo, hi, flags = interval
     largest = dtype.largest
     if dtype.has_infinity:
         return Interval(value, np.minimum(lo, largest), np.maximum(hi, -largest), flags)
     flags = flags & ~(POS_INF | NEG_INF)
-    if dtype is F8E4M3:
+    if not dtype.has_negative_zero:
+        flags = flags & ~SIGNED_ZERO
+    if dtype.has_nan:
         flags = flags | flag(np.isinf(lo) | np.isinf(hi), NAN)
-    if dtype is F4E2M1:  # It has no NaN.
+    else:
         nan = np.isnan(value)
         value, lo, hi = np.where(nan, 0, value), np.where(nan, -largest, lo), np.where(nan, largest, hi)
         flags = np.where(nan, UNJUDGED, flags)
     value, lo, hi = (np.clip(v, -largest, largest) for v in (value, lo, hi))
+    return Interval(value, lo, hi, flags)
+
+
+def _unsigned(interval: Interval, x: Enclosure) -> Interval:
+    """f8e8m0, which has only positive powers of two. Libraries round up the numbers that are subnormal in f32."""
+    value, lo, hi, flags = interval
+    least, most = np.maximum(np.maximum(lo, -hi), 0), np.maximum(-lo, hi)
+    most = np.where(x.reach > F8E8M0.smallest, np.maximum(most, F32.smallest_normal), most)
+    flags = flags | flag(x.near - x.radius < F8E8M0.smallest, NAN)
+    value, lo, hi = (np.maximum(each, F8E8M0.smallest) for each in (np.abs(value), least, most))
     return Interval(value, lo, hi, flags)
 
 

@@ -119,7 +119,7 @@ def _known_part(x: Enclosure) -> Enclosure:
     """Zero in place of infinities and NaN. An element that may be anything keeps its value, for the total's value."""
     finite = x.model.numbers.is_finite(x.value)
     radius = NO_RADIUS if x.exact else np.where(finite & ~x.lost(), x.radius, 0)
-    return Enclosure(x.model, np.where(finite, x.value, 0.0), radius, fp8=x.fp8)
+    return Enclosure(x.model, np.where(finite, x.value, 0.0), radius, fp8=x.fp8, scaling=x.scaling)
 
 
 def as_factor(x: Enclosure) -> Enclosure:
@@ -136,11 +136,17 @@ def accumulator_bits(a: Enclosure, b: Enclosure) -> int:
     return a.model.fp8_accumulator if a.fp8 and b.fp8 else F32.precision
 
 
+def unpromoted(a: Enclosure, terms: Array) -> Array:
+    """How many of these terms a short accumulator takes, before its sum is scaled and added to a full one."""
+    return np.minimum(terms, a.scaling.depth) if a.scaling else terms
+
+
 def nominal_excess(a: Enclosure, b: Enclosure, magnitude: Array) -> Array | float:
     """How much larger the products seem to a tensor core, which gives a subnormal factor the least normal exponent."""
     if not a.model.tensor_cores and accumulator_bits(a, b) == F32.precision:
         return 0.0
-    least = [dtype.smallest_normal for dtype in ((a.fp8, b.fp8) if a.fp8 and b.fp8 else (a.model.data,) * 2)]
+    pairs = zip((a, b), (a.fp8, b.fp8) if a.fp8 and b.fp8 else (a.model.data,) * 2, strict=True)
+    least = [dtype.smallest_normal * (x.scaling.size if x.scaling else 1) for x, dtype in pairs]
     small = [(x.reach > 0) & (x.reach < limit) for x, limit in zip((a, b), least, strict=True)]
     if not any(own.any() for own in small):
         return 0.0
@@ -184,7 +190,7 @@ def _finite_product(a: Enclosure, b: Enclosure, running: bool) -> Enclosure:
     bits, excess = accumulator_bits(a, b), nominal_excess(a, b, magnitude)
     radius = radius + subnormal_alignment_error(a, b, addends, excess)
     if bits < F32.precision:
-        radius = radius + short_accumulator_error(model, terms, magnitude)
+        radius = radius + short_accumulator_error(model, unpromoted(a, terms), magnitude)
     if not a.exact:
         radius = radius + np.broadcast_to(a.radius, a.shape) @ b.reach
     if not b.exact:

@@ -1084,8 +1084,8 @@ cast:
   summary: Convert to another dtype.
   formula: y = target(x)
   params:
-    x: {type: tensor, dtypes: [all, narrow]}
-    target: {type: dtype, among: [all, narrow]}
+    x: {type: tensor, dtypes: [all, narrow, f8e8m0]}
+    target: {type: dtype, among: [all, narrow, f8e8m0]}
     force_copy: {type: bool, inert: It decides only whether the result may share memory., default: false}
   works_in: {first_of: x}
   outputs:
@@ -1094,12 +1094,18 @@ cast:
   cases: {shapes: [unary], data: [near_ties, pointwise]}
   assumes:
     - A float target rounds once, to nearest with ties to even.
-    - Overflow gives infinity, or the largest value in a type without one. f8e4m3 may give NaN, and f8e5m2 may saturate.
+    - Overflow gives infinity, or the largest value in a type without one. Such a type may give NaN if it has one, and
+      f8e5m2 may saturate. cast_minifloat fixes that choice.
+    - f8e8m0 takes the nearest power of two, with ties up. Zero gives 2^-127 and a negative number its magnitude, as in
+      PyTorch, or either gives NaN. A number between 2^-127 and 2^-126 may give either of the two.
     - An integer target truncates a float and wraps an integer. NaN, or a float out of range, may give anything.
     - A real target keeps the real part, and bool tests for nonzero.
     - force_copy changes no value. Without it, a cast to the same dtype may return x itself.
   examples:
     - {x: [1.0625001, 1.0625, 1000], target: f8e4m3, y: {f8e4m3: [1.125, 1, 448]}}
+    - {x: [1.4, 1.5, 3, 0.3], target: f8e8m0, y: {f8e8m0: [1, 2, 4, 0.25]}}
+    - {x: [250, 0.001, -0.0001], target: f8e4m3fnuz, y: {f8e4m3fnuz: [240, 0.0009765625, 0]}}
+    - {x: [0.0625, 0.1875, 7.3, 100], target: f6e2m3, y: {f6e2m3: [0, 0.25, 7.5, 7.5]}}
     - {as: f64, x: [1.0004882812500002], target: f16, y: {f16: [1.0009765625]}}
     - {as: i64, x: [1157425104234217473], target: bf16, y: {bf16: [1161928703861587968]}}
     - {x: [2.9, -2.9], target: i32, y: {i32: [2, -2]}}
@@ -1110,8 +1116,8 @@ cast_like:
   summary: Convert to the dtype of another tensor.
   formula: y = cast(x, dtype of reference)
   params:
-    x: {type: tensor, dtypes: [all, narrow]}
-    reference: {type: tensor, dtypes: [all, narrow], promoted: false}
+    x: {type: tensor, dtypes: [all, narrow, f8e8m0]}
+    reference: {type: tensor, dtypes: [all, narrow, f8e8m0], promoted: false}
   works_in: {first_of: x}
   outputs:
     y: {shape: {same_as: x}, dtype: {first_of: reference}}

@@ -37,7 +37,7 @@ quantize:
     - &ties Ties go to even. Unless the scale is a power of two, a kernel's quotient is inexact, and near a tie either
       neighbour is right. A 16-bit scale may divide in its own type.
     - &saturation Narrow floats round the sum, and saturate too. NaN may give any code of a type that has no NaN.
-    - &nibbles A 4-bit element takes a byte of its own, as in ml_dtypes.
+    - &nibbles An element of 4 or 6 bits takes a byte of its own, as in ml_dtypes.
   examples:
     - {x: [0.5, 1.5, 2.5, -129, -128, 300], scale: 1, out_dtype: i8, y: {i8: [0, 2, 2, -128, -128, 127]}}
     - {as: f16, x: [2.6, 5.9, -2.6], scale: 1, out_dtype: i8, y: {i8: [3, 6, -3]}}
@@ -50,12 +50,12 @@ dequantize:
   formula: y = (x - zero_point) * scale
   params:
     x: &codes {type: tensor, dtypes: *code_types, promoted: false, data: stored_codes}
-    scale: &scale {<<: *needed_scale, default: null}
+    scale: {<<: *needed_scale, dtypes: [floats, f8e8m0, f8e4m3], default: null}
     zero_point: *zero
     quant_axis: *x_axis
     out_dtype: &out_dtype {type: dtype, among: [floats], default: null}
     block_size: *block
-    scheme: &scheme {type: enum, among: &schemes [q4_0, q8_0, mxfp4, nvfp4], default: null}
+    scheme: &any_scheme {type: enum, among: [written_schemes, read_schemes], default: null}
   outputs:
     y: {shape: {unpacked: x}, dtype: {scaled_type: [out_dtype, scale]}}
   constraints: [{hold_codes: [x]}]
@@ -66,21 +66,26 @@ dequantize:
       - {x: {shape: [A, N], dtype: u4}, scale: *by_block, zero_point: {shape: *by_block, dtype: u4}, block_size: 16}
       - {x: [A, (b+1)*block_size], scale: [A, b+1], block_size: 32}
       - {x: {shape: [N, A], dtype: f8e4m3}, scale: [(N+block_size-1)//block_size, A], quant_axis: 0, block_size: 3}
+      - {x: {shape: [A, N], dtype: f6e3m2}, scale: {shape: *by_block, dtype: f8e8m0}, block_size: 32}
       - {x: {shape: [A, (N+31)//32*18], dtype: u8}, scheme: q4_0}
       - {x: {shape: [A, (N+31)//32*34], dtype: u8}, scheme: q8_0}
       - {x: {shape: [A, (N+31)//32*17], dtype: u8}, scheme: mxfp4}
       - {x: {shape: [A, (N+63)//64*36], dtype: u8}, scale: [], scheme: nvfp4}
+      - {x: {shape: [A, (N+scheme_size-1)//scheme_size*scheme_bytes], dtype: u8}, scheme: q4_k}
     data: [whole, bits, tiny]
     dtypes: [floats]
     work: *quantizing
     grain: 8
   assumes:
-    - This is ONNX's DequantizeLinear. The result has out_dtype, or else the dtype of scale, or else f32.
+    - This is ONNX's DequantizeLinear. The result has out_dtype, or else the dtype of a scale of 16 bits or more,
+      or else f32.
     - *scales
     - *axis
     - *nibbles
     - &packed With a scheme, the codes are the u8 bytes that quantize_to_scheme gives, with blocks along the last axis.
       A scale is then optional, and is one number that multiplies every block.
+    - q4_1, q5_0, q5_1, the k-quants q2_k to q6_k, iq4_nl, iq4_xs, tq1_0 and tq2_0 are GGUF's types of those names, byte
+      for byte. They can only be read.
     - As in GGUF, the mxfp4 scale byte 255 is 2^128, and the nvfp4 scale byte 127 is 0.
   examples:
     - {x: {u8: [[0, 3], [128, 255]]}, scale: [2, 0.5], zero_point: {u8: [1, 128]}, quant_axis: 0,
@@ -147,8 +152,8 @@ quantize_to_scheme:
   formula: y = the blocks of x / scale
   params:
     x: *floats
-    scheme: {type: enum, among: *schemes}
-    scale: *scale
+    scheme: {type: enum, among: [written_schemes]}
+    scale: &scale {<<: *needed_scale, default: null}
   works_in: *own
   outputs:
     y: {shape: {packed: x}, dtype: {fixed: u8}}
@@ -211,7 +216,7 @@ quantize_inplace_to_quantized:
   formula: out = quantize(x, the parameters of out)
   params:
     {x: *floats, out: *codes_out, scale: *scale, zero_point: *zero, quant_axis: *x_axis, block_size: *block,
-     scheme: *scheme}
+     scheme: &scheme {type: enum, among: [written_schemes], default: null}}
   works_in: *own
   outputs: *into_codes
   constraints: [{hold_codes: [out]}]
@@ -242,12 +247,12 @@ qlinear_woq: &qlinear
     weight: *codes
     bias: &bias {type: tensor, dtypes: [floats], default: null, data: normal}
     activation: &activation {type: enum, among: [activations], default: null}
-    compute_mode: &compute {type: enum, among: [float, int8], default: float}
+    compute_mode: &any_mode {type: enum, among: [float, int8, q8_k], default: float}
     scale: *scale
     zero_point: *zero
     quant_axis: &weight_axis {type: axis, of: weight, default: null, derive: {second_axis: weight}}
     block_size: *block
-    scheme: *scheme
+    scheme: *any_scheme
   outputs:
     y: {shape: &connected {as_floats: {fully_connected: [x, weight, bias, activation]}}, dtype: *own}
   constraints: &weight_constraints [&same_bias {same_dtype: [x, bias]}, &holds {hold_codes: [weight]}]
@@ -262,6 +267,7 @@ qlinear_woq: &qlinear
       - &q4_layer {x: *elements, scheme: q4_0,
                    weight: &packed_rows {shape: [B, (N+scheme_size-1)//scheme_size*scheme_bytes], dtype: u8}}
       - {x: [A, (N+31)//32*32], weight: {shape: [B, (N+31)//32*34], dtype: u8}, scheme: q8_0, compute_mode: int8}
+      - {x: *elements, weight: *packed_rows, scheme: q4_k, compute_mode: q8_k}
       - {x: [(N+31)//32*32], weight: {shape: [B, (N+31)//32*17], dtype: u8}, bias: [B], scheme: mxfp4}
       - {x: [A, (N+63)//64*64], weight: {shape: [B, (N+63)//64*36], dtype: u8}, scale: [], scheme: nvfp4}
       - {x: [A, N], weight: {shape: [B, N], dtype: f8e4m3}, scale: []}
@@ -272,10 +278,12 @@ qlinear_woq: &qlinear
     - &weights The weight is its codes, with the parameters of dequantize. A QTensor stands for all of them.
     - &freedom A kernel may round the weights to the dtype of x, or apply scales and zero points after the sum.
     - &int8 compute_mode int8 first rounds x to q8_0 along the summed axis, as llama.cpp does, in blocks of 32 with an
-      f16 scale each. The last block may be short, and a tie may go either way.
+      f16 scale each. q8_k, which llama.cpp uses with the schemes of 256 elements, has blocks of 256 with an f32 scale.
+      The last block may be short, and a tie may go either way.
   examples:
     - {x: [[1, 2]], weight: {i8: [[3, 4], [-5, 6]]}, bias: [1, 0], scale: [0.5, 2], quant_axis: 0, y: [[6.5, 14]]}
     - {x: [127, 0.4], weight: {i8: [[1, 100]]}, scale: 1, compute_mode: int8, y: [127]}
+    - {x: [254, 0.9, 3.1], weight: {i8: [[1, 100, 10]]}, scale: 1, compute_mode: q8_k, y: [294]}
     - {x: [1], weight: {i8: [[1]]}, raises: scale is required}
 
 qlinear_woq_:
@@ -288,12 +296,12 @@ qlinear_woq_:
     out: &out {type: tensor, dtypes: [floats], data: normal, inert: Only its shape matters.}
     bias: *bias
     activation: *activation
-    compute_mode: *compute
+    compute_mode: *any_mode
     scale: *scale
     zero_point: *zero
     quant_axis: *weight_axis
     block_size: *block
-    scheme: *scheme
+    scheme: *any_scheme
   outputs:
     y: {shape: *connected, dtype: *own, into: out}
   constraints: [&same_out {same_dtype: [x, out, bias]}, *holds]
@@ -319,12 +327,12 @@ qmatmul_woq: &qmatmul
     activation: *activation
     transpose_a: &flag {type: bool, default: false}
     transpose_b: *flag
-    compute_mode: *compute
+    compute_mode: *any_mode
     scale: *scale
     zero_point: *zero
     quant_axis: &other_axis {type: axis, of: other, default: null, derive: {second_axis: other}}
     block_size: *block
-    scheme: *scheme
+    scheme: *any_scheme
   outputs:
     y:
       shape: &multiplied {as_floats: {matrix_product: [x, other, transpose_a, transpose_b, bias, activation]}}
@@ -356,8 +364,8 @@ qmatmul_woq_:
   formula: out = matmul(x, dequantize(other), bias, activation)
   params:
     {x: *floats, other: *codes, out: *out, bias: *bias, activation: *activation, transpose_a: *flag, transpose_b: *flag,
-     compute_mode: *compute, scale: *scale, zero_point: *zero, quant_axis: *other_axis, block_size: *block,
-     scheme: *scheme}
+     compute_mode: *any_mode, scale: *scale, zero_point: *zero, quant_axis: *other_axis, block_size: *block,
+     scheme: *any_scheme}
   outputs:
     y: {shape: *multiplied, dtype: *own, into: out}
   constraints: [*same_out, {hold_codes: [other]}]
@@ -381,7 +389,7 @@ qconv_woq:
     x: *floats
     weight: *codes
     bias: *bias
-    compute_mode: *compute
+    compute_mode: &compute {type: enum, among: [float, int8], default: float}
     stride: &steps {type: ints, at_least: 1, default: 1}
     padding: &padding {type: ints, at_least: 0, default: 0}
     dilation: *steps
@@ -618,7 +626,7 @@ qmoe_woq:
     swiglu_beta: {type: float, default: 0}
     swiglu_limit: {type: float, default: null}
     gelu_mode: {type: enum, among: [none, tanh], default: none}
-    compute_mode: *compute
+    compute_mode: *any_mode
     fc1_scale: *scale
     fc1_zero_point: *zero
     fc2_scale: *scale
@@ -627,7 +635,7 @@ qmoe_woq:
     fc3_zero_point: *zero
     quant_axis: {type: axis, of: fc1_experts, default: -1}
     block_size: *block
-    scheme: *scheme
+    scheme: *any_scheme
   outputs:
     y: {shape: {same_as: x}, dtype: *own}
   constraints:

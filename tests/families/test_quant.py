@@ -104,7 +104,7 @@ def test_an_op_on_quantized_weights_equals_its_parts(name):
     plain = find_op(name[1:].partition("_woq")[0])
 
     def parts(call):
-        if call.args.get("compute_mode") == "int8":
+        if call.args.get("compute_mode", "float") != "float":
             raise NotImplementedError
         given = {key: value for key, value in call.written.items() if key in plain.params}
         layout = {key: call[key] for key in ("quant_axis", "block_size", "scheme")}

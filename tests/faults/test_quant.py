@@ -39,7 +39,27 @@ def neighbours(pairs):
     return np.stack([pairs & 15, pairs >> 4], -1).reshape(*pairs.shape[:-1], 2 * pairs.shape[-1])
 
 
-def unpacked(data, scheme, nibbles, exponent_bias):
+def k_quants(data, scheme, *, high_bits=lambda s: s >> 6 << 4, sign=-1, scale_type="i1"):
+    if scheme not in ("q4_k", "q6_k"):
+        raise NotImplementedError
+    blocks, i = np.ascontiguousarray(data).reshape(-1, {"q4_k": 144, "q6_k": 210}[scheme]), np.arange(256)
+    if scheme == "q4_k":
+        d, least = blocks[:, :4].copy().view("f2").astype("f4").T[..., None]
+        a, b, c = np.hsplit(blocks[:, 4:16], 3)
+        scales, minimums = np.hstack([a & 63, c & 15 | high_bits(a)]), np.hstack([b & 63, c >> 4 | high_bits(b)])
+        codes = (blocks[:, 16 + i // 64 * 32 + i % 32] >> i // 32 % 2 * 4 & 15).astype("f4")
+        values = d * scales[:, i // 32] * codes + sign * least * minimums[:, i // 32]
+    else:
+        low = blocks[:, i // 128 * 64 + i % 64] >> i // 64 % 2 * 4 & 15
+        high = blocks[:, 128 + i // 128 * 32 + i % 32] >> i // 32 % 4 * 2 & 3
+        scales = blocks[:, 208:].copy().view("f2").astype("f4") * blocks[:, 192:208].astype(scale_type)
+        values = scales[:, i // 16] * (low + 16 * high - 32).astype("f4")
+    return values.reshape(*data.shape[:-1], data.shape[-1] // blocks.shape[1] * 256)
+
+
+def unpacked(data, scheme, nibbles, exponent_bias, k_steps):
+    if scheme not in ("q4_0", "q8_0", "mxfp4", "nvfp4"):
+        return k_quants(data, scheme, **dict(k_steps))
     size, nbytes = {"q4_0": (32, 18), "q8_0": (32, 34), "mxfp4": (32, 17), "nvfp4": (64, 36)}[scheme]
     blocks = data.reshape(-1, nbytes)
     if scheme == "nvfp4":
@@ -53,23 +73,24 @@ def unpacked(data, scheme, nibbles, exponent_bias):
     return values.reshape(*data.shape[:-1], data.shape[-1] // nbytes * size)
 
 
-def through_8_bits(x, block):
+def through_8_bits(x, block, scale_type="f2"):
+    block = min(block, max(x.shape[-1], 1))
     rows = np.concatenate([x, np.zeros((*x.shape[:-1], -x.shape[-1] % block), "f4")], -1)
     blocks = rows.reshape(-1, block)
     scale = np.abs(blocks).max(1, keepdims=True) / 127
     steps = np.rint(blocks / np.where(scale == 0, 1, scale))
-    return (steps * scale.astype("f2").astype("f4")).reshape(rows.shape)[..., : x.shape[-1]]
+    return (steps * scale.astype(scale_type).astype("f4")).reshape(rows.shape)[..., : x.shape[-1]]
 
 
 def qlinear_woq(
     x, weight, bias, compute_mode, scale, zero_point, quant_axis, block_size, scheme,
     *, nibbles=halves, exponent_bias=127, summed=lambda length: length, activations=lambda x: through_8_bits(x, 32),
-    zero_of=lambda zero: zero,
+    zero_of=lambda zero: zero, q8_k=lambda x: through_8_bits(x, 256, "f4"), k_steps=(),
 ):  # fmt: skip
     """The zero point is taken off after the sum."""
-    codes = unpacked(weight, scheme, nibbles, exponent_bias) if scheme else weight.astype("f4")
+    codes = unpacked(weight, scheme, nibbles, exponent_bias, k_steps) if scheme else weight.astype("f4")
     scales = np.broadcast_to(spread(1 if scale is None else scale, codes.shape, quant_axis, block_size), codes.shape)
-    x, length = activations(x) if compute_mode == "int8" else x, summed(x.shape[-1])
+    x, length = {"int8": activations, "q8_k": q8_k}.get(compute_mode, np.asarray)(x), summed(x.shape[-1])
     y = x[..., :length] @ (codes * scales)[:, :length].T
     if zero_point is not None:
         y -= x[..., :length] @ (spread(zero_of(zero_point), codes.shape, quant_axis, block_size) * scales)[:, :length].T
@@ -128,6 +149,11 @@ FAULTS = {
         "zero point taken to be 8": ("value", {"zero_of": lambda _: 8}),
         "int8 mode ignored": ("value", {"activations": lambda x: x}),
         "activations in blocks of 64": ("value", {"activations": lambda x: through_8_bits(x, 64)}),
+        "Q8_0 for Q8_K": ("value", {"q8_k": lambda x: through_8_bits(x, 32)}),
+        "Q8_K with an f16 scale": ("value", {"q8_k": lambda x: through_8_bits(x, 256)}),
+        "Q4_K without its scales' high bits": ("value", {"k_steps": {"high_bits": np.zeros_like}}),
+        "Q4_K adds its minimums": ("value", {"k_steps": {"sign": 1}}),
+        "Q6_K's scales are unsigned": ("value", {"k_steps": {"scale_type": "u1"}}),
     },
     (quantize_to_scheme, "f32"): {
         "q4_0 scale without its sign": ("value", {"extreme": np.abs}),

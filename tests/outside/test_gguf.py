@@ -48,3 +48,16 @@ def test_int8_mode_rounds_activations_as_gguf_does(scheme):
     assert_matches("qlinear_woq", got, x, data, scheme=scheme, compute_mode="int8")
     with pytest.raises(opgold.ConformanceError, match="FAIL"):
         opgold.assert_conforms("qlinear_woq", got, x, data, scheme=scheme)
+
+
+@pytest.mark.parametrize("scheme", [name for name, scheme in SCHEMES.items() if scheme.size == 256])
+@np.errstate(all="ignore")
+def test_a_product_is_that_of_the_weights_that_gguf_reads(scheme):
+    def qlinear_woq(x, weight, scheme):
+        if not weight.size:
+            raise NotImplementedError
+        return x @ quants.dequantize(np.ascontiguousarray(weight), kind(scheme)).T
+
+    claims = {"qlinear_woq": {"attrs": {"scheme": [scheme]}}}
+    report = opgold.check({"qlinear_woq": qlinear_woq, "SUPPORTS": claims}, dtypes=["f32"], depth="quick")
+    assert report.summary["pass"] > 20 and not report.summary["fail"], str(report)

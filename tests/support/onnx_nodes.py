@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from opgold.oracle.backends.invoking import outputs_of
 from small_cases import small_recipes, trial_of
 
 
@@ -35,9 +36,9 @@ def assert_agrees(name, outside, at_least, dtype="f32", depth="quick"):
     """On the op's small cases that are finite and not empty. `outside` takes the call, and may decline it."""
     verdicts = {}
     for trial in map(trial_of, small_recipes(name, dtype, depth)):
-        if trial.call and all(x.size and abs(x).max() < 1e30 for _, x in trial.call.tensors()):
+        if trial.call and all(x.size and np.abs(x.astype(complex)).max() < 1e30 for _, x in trial.call.tensors()):
             with suppress(NotImplementedError):
-                verdicts[trial.case.id] = trial.verdict([outside(trial.call)])
+                verdicts[trial.case.id] = trial.verdict(outputs_of(outside(trial.call)))
     failures = [f"{case} {each.where} {each.detail}" for case, each in verdicts.items() if each.status == "fail"]
     assert not failures, "\n".join([f"{len(failures)} of {len(verdicts)} cases failed", *failures[:8]])
     assert sum(each.status == "pass" for each in verdicts.values()) >= at_least

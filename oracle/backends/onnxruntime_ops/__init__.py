@@ -19,7 +19,7 @@ _ACTIVATIONS = {"relu": "Relu", "gelu": "Gelu", "sigmoid": "Sigmoid", "tanh": "T
 
 
 def type_code(dtype: Any) -> int:
-    if (own := dtype_of(dtype)).kind is Kind.COMPLEX or own in ("f4e2m1", "i4", "u4"):
+    if (own := dtype_of(dtype)).kind is Kind.COMPLEX or own.bits < 8:
         raise NotImplementedError(f"ONNX Runtime takes no plain array of {own}")
     return int(helper.np_dtype_to_tensor_dtype(own.dtype))
 

@@ -8,7 +8,7 @@ from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PATTERNS, Rows
 from opgold.reference.arithmetic.numbers import to_complex
 from opgold.reference.arithmetic.rounding import nearest
-from opgold.spec.dtypes import BOOL, Array, DType, Kind, Shape
+from opgold.spec.dtypes import BOOL, F8E8M0, Array, DType, Kind, Shape
 
 
 def stored(values: Array, dtype: DType) -> Array:
@@ -17,6 +17,8 @@ def stored(values: Array, dtype: DType) -> Array:
     if not dtype.inexact:
         return (np.rint(values).astype(np.int64) if values.dtype.kind == "f" else values).astype(dtype)
     rounded = nearest(values.astype(np.float64), dtype)
+    if dtype is F8E8M0:
+        rounded = np.maximum(np.abs(rounded), dtype.smallest)
     return (rounded if dtype.has_infinity else np.clip(rounded, -dtype.largest, dtype.largest)).astype(dtype)
 
 

@@ -89,7 +89,7 @@ def bits(rows: Rows) -> Array:
 
 
 def _decoded(raw: Array, dtype: DType) -> Array:
-    raw = raw & 15 if dtype.name == "f4e2m1" else raw
+    raw = raw & (1 << dtype.bits) - 1
     floats = raw.astype(f"u{dtype.dtype.itemsize}").view(dtype).astype(np.float64)
     return np.where(np.isnan(floats), np.nan, floats)  # Conversions treat a NaN's payload differently.
 
@@ -165,11 +165,16 @@ def halves(rows: Rows) -> Array:
     return rows.draws.integers(-12, 12, rows.shape) / 2
 
 
+# Case ids hash the data that follows from this list. The other small floats end where ordinary patterns reach.
+_RANGED = (
+    "i4", "i8", "i16", "i32", "i64", "u4", "u8", "u16", "u32", "u64", "f4e2m1", "f8e4m3", "f8e5m2", "f16", "bf16", "f32"
+)  # fmt: skip
+
+
 def _range_ends(dtype: DType) -> Array:
     """Floats on both sides of where each other type's range ends."""
-    targets = [target for target in DTYPES.values() if target.real is target and target not in (BOOL, F64)]
     ends: list[float] = []
-    for target in targets:
+    for target in map(DTYPES.__getitem__, _RANGED):
         if target.inexact:
             overflows = target.largest + 2.0 ** (_exponent(target.largest) - target.precision)
             ends += [target.largest, overflows * (1 - 2 * dtype.unit), overflows]

@@ -14,7 +14,7 @@ from opgold.oracle.cases.plan.stage import DEPTHS, Effort
 from opgold.oracle.cases.plan.steps import by_step, stage_for
 from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.call import Call
-from opgold.spec.dtypes import BOOL, DTYPES
+from opgold.spec.dtypes import BOOL
 from opgold.spec.errors import UsageError
 from opgold.spec.gradients.signature import SUFFIX, extras
 from opgold.spec.registry import find_op
@@ -63,7 +63,7 @@ def _only_converts(space: Space) -> bool:
     """Whether the op turns these integers into floats, whatever it is told."""
     if space.dtype.inexact or not all(call.dtype.inexact for call in outlines(space)):
         return False
-    if not any(DTYPES[name].inexact for name in space.op.cases.dtypes):
+    if "f32" not in space.op.cases.dtypes:
         return False  # These integers are what the op is for.
     form = space.forms[0]
     levels = (level for level in space.levels if level.role is Role.PARAMETER and space.allows(form, level))

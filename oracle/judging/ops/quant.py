@@ -8,10 +8,10 @@ from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import FLOAT64
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.operands import as_operand
-from opgold.reference.ops.quant import U8, groups_of, range_of
+from opgold.reference.ops.quant import groups_of, range_of
 from opgold.reference.ops.quant.codes import to_codes
 from opgold.reference.ops.quant.gguf_blocks import Choice, unpack
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import U8, Array
 from opgold.spec.quantization import SCHEMES
 
 

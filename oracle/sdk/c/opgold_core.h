@@ -81,7 +81,8 @@ static inline bool opgold_is_same_text_(const char *left, const char *right) {
 typedef enum {
     OPGOLD_BOOL, OPGOLD_I4, OPGOLD_I8, OPGOLD_I16, OPGOLD_I32, OPGOLD_I64,
     OPGOLD_U4, OPGOLD_U8, OPGOLD_U16, OPGOLD_U32, OPGOLD_U64,
-    OPGOLD_F4E2M1, OPGOLD_F8E4M3, OPGOLD_F8E5M2, OPGOLD_F16, OPGOLD_BF16, OPGOLD_F32, OPGOLD_F64,
+    OPGOLD_F4E2M1, OPGOLD_F6E2M3, OPGOLD_F6E3M2, OPGOLD_F8E8M0, OPGOLD_F8E4M3FNUZ, OPGOLD_F8E5M2FNUZ,
+    OPGOLD_F8E4M3, OPGOLD_F8E5M2, OPGOLD_F16, OPGOLD_BF16, OPGOLD_F32, OPGOLD_F64,
     OPGOLD_COMPLEX64, OPGOLD_COMPLEX128
 } opgold_dtype;
 
@@ -109,6 +110,11 @@ static inline const opgold_type_ *opgold_type_of_(opgold_dtype dtype) {
         {"u32", 4, 0, 0, false, 0, 0},
         {"u64", 8, 0, 0, false, 0, 0},
         {"f4e2m1", 1, 2, 1, false, 0, 0x7},
+        {"f6e2m3", 1, 2, 3, false, 0, 0x1f},
+        {"f6e3m2", 1, 3, 2, false, -2, 0x1f},
+        {"f8e8m0", 1, 8, 0, false, -127, 0xfe},
+        {"f8e4m3fnuz", 1, 4, 3, false, -7, 0x7f},
+        {"f8e5m2fnuz", 1, 5, 2, false, -15, 0x7f},
         {"f8e4m3", 1, 4, 3, false, -6, 0x7e},
         {"f8e5m2", 1, 5, 2, true, -14, 0x7b},
         {"f16", 2, 5, 10, true, -14, 0x7bff},
@@ -123,7 +129,7 @@ static inline const opgold_type_ *opgold_type_of_(opgold_dtype dtype) {
 
 static inline const char *opgold_dtype_name(opgold_dtype dtype) { return opgold_type_of_(dtype)->name; }
 
-/* Bytes in one element. A 4-bit type takes the low half of a byte. */
+/* Bytes in one element. A type of 4 or 6 bits takes the low bits of a byte. */
 static inline size_t opgold_dtype_size(opgold_dtype dtype) { return opgold_type_of_(dtype)->size; }
 
 static inline bool opgold_dtype_named(const char *name, opgold_dtype *dtype) {
@@ -137,12 +143,20 @@ static inline bool opgold_is_integer_(opgold_dtype dtype) { return dtype <= OPGO
 static inline size_t opgold_parts_(opgold_dtype dtype) { return dtype >= OPGOLD_COMPLEX64 ? 2 : 1; }
 static inline size_t opgold_width_(opgold_dtype dtype) { return opgold_dtype_size(dtype) / opgold_parts_(dtype); }
 
+/* f8e8m0 has no sign, no zero and no subnormals. */
+static inline bool opgold_is_exponent_only_(const opgold_type_ *type) { return !type->fraction_bits; }
+
+/* The fnuz types, the only ones whose seven low bits all count towards the largest value, have NaN in place of -0. */
+static inline bool opgold_is_fnuz_(const opgold_type_ *type) { return type->largest == 0x7f; }
+
 /* From the bits of a narrower float to those of a double. */
 static inline uint64_t opgold_decode_(const opgold_type_ *type, uint32_t bits) {
     uint32_t sign = UINT32_C(1) << (type->exponent_bits + type->fraction_bits), code = bits & (sign - 1);
     uint32_t binade = code >> type->fraction_bits ? (code >> type->fraction_bits) - 1 : 0;
     double unit = opgold_power_of_two_((int)binade + type->least - type->fraction_bits);
     uint64_t size = opgold_bits_((double)(code - (binade << type->fraction_bits)) * unit);
+    if (opgold_is_exponent_only_(type)) size = opgold_bits_(opgold_power_of_two_((int)code + type->least));
+    if (opgold_is_fnuz_(type) && bits == sign) size = OPGOLD_NAN_;
     if (code > type->largest) size = type->has_infinity && code == type->largest + 1 ? OPGOLD_INFINITY_ : OPGOLD_NAN_;
     return bits & sign ? size | OPGOLD_SIGN_ : size;
 }
@@ -150,15 +164,19 @@ static inline uint64_t opgold_decode_(const opgold_type_ *type, uint32_t bits) {
 /* The reverse. Past the largest value lies the infinity, or else NaN, or else that value itself. */
 static inline uint64_t opgold_encode_(const opgold_type_ *type, uint64_t bits) {
     uint64_t sign = UINT64_C(1) << (type->exponent_bits + type->fraction_bits), code = sign - 1;
+    bool is_fnuz = opgold_is_fnuz_(type), is_unsigned = opgold_is_exponent_only_(type);
     if (!opgold_is_nan_(bits)) {
         uint64_t one = UINT64_C(1) << 52, significand = (bits & (one - 1)) | one;
         int binade = opgold_exponent_(bits) - type->least, dropped = 52 - type->fraction_bits;
         if (binade < 0) dropped = dropped - binade < 60 ? dropped - binade : 60, binade = 0;
         significand += (UINT64_C(1) << (dropped - 1)) - 1 + (significand >> dropped & 1);
         code = ((uint64_t)binade << type->fraction_bits) + (significand >> dropped);
-        if (code > type->largest) code = type->largest + (type->largest < sign - 1);
+        if (is_unsigned && code) code--;
+        if (code > type->largest) code = type->largest + (type->largest < sign - 1 || is_fnuz);
+    } else if (is_fnuz) {
+        code = sign;
     }
-    return bits & OPGOLD_SIGN_ ? code | sign : code;
+    return bits & OPGOLD_SIGN_ && !is_unsigned && (code || !is_fnuz) ? code | sign : code;
 }
 
 static inline uint64_t opgold_load_(opgold_dtype dtype, const unsigned char *place) {

@@ -9,7 +9,13 @@ from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
 from opgold.reference.arithmetic.estimates.sums import SHORT, periodic_part
 from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources, finite
-from opgold.reference.arithmetic.sums import accumulator_bits, nominal_excess, split_k_parts, subnormal_alignment_error
+from opgold.reference.arithmetic.sums import (
+    accumulator_bits,
+    nominal_excess,
+    split_k_parts,
+    subnormal_alignment_error,
+    unpromoted,
+)
 from opgold.spec.dtypes import F32, Array
 
 CHUNKS = 4
@@ -69,14 +75,25 @@ def _add_rounded_parts(errors: Gathered, parts: Array, course: _Course, norm: Ar
     )
 
 
+def _add_short_sums(
+    errors: Gathered, unit: float, depth: Array, course: _Course, magnitude: Array, norm: Array
+) -> None:
+    """Blocks of `depth` terms each have a short accumulator. Their drifts add up as their sums do."""
+    # By Cauchy and Schwarz, this bounds the 2-norm of the blocks' magnitudes.
+    blocks = np.minimum(magnitude, np.sqrt(depth) * norm)
+    errors.add_random(unit * (ORDER_SHARE * np.sqrt(depth) * blocks + norm))
+    errors.add_bias(-unit * depth * course.partial * (BLOCK_LOSS + TERM_LOSS * course.one_sided))
+
+
 def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sources) -> Enclosure:
     """`product` is that of `a` and `b` with its worst-case radius."""
     if not (product.value.size and a.shape[-1]):
         return product
     model, left, right = a.model, finite(a.near), finite(b.near)
     unit, left_squares, right_squares = model.unit_of(model.accumulator), np.square(left), np.square(right)
-    if (bits := accumulator_bits(a, b)) < F32.precision:
-        unit = max(unit, 2.0**-bits)
+    short_unit = 2.0**-bits if (bits := accumulator_bits(a, b)) < F32.precision else 0
+    is_promoted = bool(short_unit and a.scaling and a.scaling.depth < a.shape[-1])
+    unit = unit if is_promoted else max(unit, short_unit)
     magnitude, norm = np.abs(left) @ np.abs(right), np.sqrt(left_squares @ right_squares)
     count = np.minimum((a.reach > 0).sum(-1, keepdims=True), (b.reach > 0).sum(-2, keepdims=True))
     size = np.abs(finite(product.near))
@@ -89,6 +106,8 @@ def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sour
     course = _course(left, right, magnitude, norm, count)
     loss = BLOCK_LOSS + TERM_LOSS * (1 if model.rounds_either_way else course.one_sided)
     errors.add_bias(-unit * count * course.partial * loss)
+    if is_promoted:
+        _add_short_sums(errors, short_unit, unpromoted(a, count), course, magnitude, norm)
     if model.split_k > 1:
         _add_rounded_parts(errors, split_k_parts(model, a.shape[-1], count), course, norm)
     slack = unit * size + count * (2 * model.underflow)

@@ -13,11 +13,9 @@ from opgold.reference.ops.quant.codes import Codes, quotient, to_codes
 from opgold.reference.ops.quant.gguf_blocks import Groups, pack
 from opgold.reference.ops.quant.quantized import Quantized, as_computed, operands, part_of
 from opgold.spec.call import Call, first_output, is_tensor
-from opgold.spec.dtypes import DTYPES, Array, DType, dtype_of
+from opgold.spec.dtypes import U8, Array, DType, dtype_of
 from opgold.spec.quantization import unpacked_shape
 from opgold.spec.rules.ops.quant import code_type
-
-U8 = DTYPES["u8"]
 
 
 def _codes(call: Call, x: Real, dtype: DType) -> Codes:

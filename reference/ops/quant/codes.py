@@ -14,7 +14,7 @@ from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.to_integer import round_to_even
-from opgold.spec.dtypes import F4E2M1, Array, DType, Shape
+from opgold.spec.dtypes import Array, DType, Shape
 
 
 def code_range(dtype: DType) -> tuple[float, float]:
@@ -74,7 +74,7 @@ def to_codes(steps: Real, zero_point: Array | float, dtype: DType) -> Codes:
     else:
         value, low, high = (whole + zero_point for whole in (round_to_even(steps).near, *map(np.rint, ends)))
     unknown = steps.lost(INFINITIES) | (steps.flags & NAN != 0)
-    if not dtype.inexact or dtype is F4E2M1:  # There is no code for NaN.
+    if not dtype.has_nan:
         unknown, value = unknown | np.isnan(value), np.where(np.isnan(value), 0, value)
     low = np.where(unknown | (steps.flags & NEG_INF != 0), least, np.minimum(low, value))
     high = np.where(unknown | (steps.flags & POS_INF != 0), most, np.maximum(high, value))

@@ -8,7 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opgold.reference.arithmetic.allowances import allow_late_zero_point, allow_scaling_last, late_zero_point_error
+from opgold.reference.arithmetic.allowances import (
+    allow_16_bit_block_sums,
+    allow_late_zero_point,
+    allow_scaling_last,
+    late_zero_point_error,
+)
 from opgold.reference.arithmetic.enclosure import NO_RADIUS
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
@@ -16,9 +21,10 @@ from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.operands import as_operand
 from opgold.reference.ops.quant.codes import is_power_of_two
 from opgold.reference.ops.quant.gguf_blocks import Q4_ZERO, through_8_bits, unpack
+from opgold.reference.ops.quant.gguf_readers import LAYOUTS, decode
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
-from opgold.spec.quantization import part_name, spread_of, unpacked_shape
+from opgold.spec.quantization import ACTIVATION_BLOCKS, part_name, spread_of, unpacked_shape
 
 
 def _real(model: Model, call: Call, name: str) -> Real:
@@ -40,6 +46,7 @@ class Quantized(NamedTuple):
     steps: Real  # The codes less their zero point.
     zero_point: Array
     scales: list[Real]
+    minimums: Real | None = None  # They are subtracted once the first scale is applied.
 
     @classmethod
     def of(cls, codes: Real, zero_point: Array, scale: Real, are_whole: bool) -> "Quantized":
@@ -55,19 +62,40 @@ class Quantized(NamedTuple):
         if not (scheme := call["scheme"]):
             zero_point = part_of(model, call, name, "zero_point").near
             return cls.of(codes, zero_point, scale, not dtype_of(call[name].dtype).inexact)
-        pair = np.broadcast_arrays(*unpack(scheme, codes.near.astype(np.uint8)))
-        own, steps = (Real.of(model, each.reshape(unpacked_shape(call, name))) for each in pair)
-        return cls(steps, np.asarray(Q4_ZERO * (scheme == "q4_0")), [own] if scale.is_one() else [own, scale])
+        data, further = codes.near.astype(np.uint8), [] if scale.is_one() else [scale]
+
+        def ball(values: Array) -> Real:
+            return Real.of(model, values.reshape(unpacked_shape(call, name)).astype(np.float64, copy=False))
+
+        if scheme not in LAYOUTS:
+            own, steps = map(ball, np.broadcast_arrays(*unpack(scheme, data)))
+            return cls(steps, np.asarray(Q4_ZERO * (scheme == "q4_0")), [own, *further])
+        scales, whole, zero, minimums = decode(scheme, data)
+        subtracted = None if minimums is None else ball(minimums)
+        if subtracted and scheme in ("q4_1", "q5_1") and call.args.get("compute_mode") == "int8":
+            subtracted = allow_16_bit_block_sums(subtracted)
+        return cls(ball(whole - zero), np.asarray(zero), [ball(scales), *further], subtracted)
 
     def product(self) -> Real:
-        return replace(reduce(mul, self.scales, self.steps), signed_zero=False)
+        first = self.steps * self.scales[0]
+        return replace(
+            reduce(mul, self.scales[1:], first - self.minimums if self.minimums else first), signed_zero=False
+        )
+
+    @property
+    def has_offsets(self) -> bool:
+        return self.minimums is not None or bool(self.zero_point.any())
+
+    def offsets(self) -> Array:
+        """The size of what a zero point or a minimum takes off each element."""
+        first = self.minimums.size if self.minimums else np.abs(self.zero_point) * self.scales[0].size
+        return first * prod(scale.size for scale in self.scales[1:])
 
     def offset_error(self, roundings: int) -> Array:
-        offset = np.abs(self.zero_point) * prod(scale.size for scale in self.scales)
-        return late_zero_point_error(self.steps.model, offset, roundings)
+        return late_zero_point_error(self.steps.model, self.offsets(), roundings)
 
     def dequantized(self) -> Real:
-        return self.product().widened(self.offset_error(1)) if self.zero_point.any() else self.product()
+        return self.product().widened(self.offset_error(1)) if self.has_offsets else self.product()
 
     def as_weights(self, depth: int, on_whole_numbers: bool = False) -> Real:
         """For sums of `depth` products. Weights may be rounded to the data's type, or scaled only after the sum."""
@@ -76,10 +104,13 @@ class Quantized(NamedTuple):
         least = max(model.flush_limit, model.flushed_below(model.data))
         exact = (nearest(weights.near, model.data) == weights.near) & (weights.size >= least)
         exact = reduce(np.logical_and, map(is_power_of_two, self.scales), exact & (self.steps.radius == 0))
+        if self.minimums:
+            exact = exact & (self.minimums.near % self.scales[0].near == 0) & (self.minimums.radius == 0)
         # Whole numbers times such weights add up exactly, wherever the zero point is taken off.
         radius = np.where(exact, 0, weights.radius)
-        if self.zero_point.any():
-            exact = exact | (self.steps.near == 0) & reduce(np.logical_and, map(is_power_of_two, self.scales))
+        if self.has_offsets:
+            is_zero = (self.steps.near == 0) & (self.minimums is None)
+            exact = exact | is_zero & reduce(np.logical_and, map(is_power_of_two, self.scales))
             radius = radius + np.where(exact & on_whole_numbers, 0, self.offset_error(depth + 1))
         radius = np.where(np.isfinite(weights.near), radius, weights.radius)
         weights = replace(weights, radius=radius if radius.any() else NO_RADIUS)
@@ -90,7 +121,8 @@ class Quantized(NamedTuple):
 
 def as_computed(call: Call, x: Real, axis: int) -> Real:
     """The activations that meet the weights along this axis."""
-    return through_8_bits(x, axis) if call.args.get("compute_mode") == "int8" else x
+    mode = call.args.get("compute_mode")
+    return through_8_bits(x, axis, mode) if mode in ACTIVATION_BLOCKS else x
 
 
 def operands(call: Call, x: Real, name: str, axis: int, taps: int = 1) -> tuple[Real, Real]:
@@ -98,7 +130,6 @@ def operands(call: Call, x: Real, name: str, axis: int, taps: int = 1) -> tuple[
     x, weights = as_computed(call, x, axis), Quantized.in_call(x.model, call, name)
     depth = x.shape[axis] * taps
     scaled = weights.as_weights(depth, bool((x.near == np.rint(x.near)).all()))
-    if not weights.zero_point.any() and all(value is None for key, value in call.args.items() if "zero_point" in key):
+    if not weights.has_offsets and all(value is None for key, value in call.args.items() if "zero_point" in key):
         return x, scaled
-    offsets = np.abs(weights.zero_point) * prod(scale.size for scale in weights.scales)
-    return allow_late_zero_point(x, scaled, offsets, depth)
+    return allow_late_zero_point(x, scaled, weights.offsets(), depth)

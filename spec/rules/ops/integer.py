@@ -107,7 +107,7 @@ def zero_points_are_codes(call: Call, *names: str) -> None:
 @constraints.rule
 def scales_are_positive(call: Call, *names: str) -> None:
     for name in names:
-        values = np.asarray(call[name], np.float64)
+        values = np.asarray(call.operands(name), np.float64)
         if len(wrong := values[~(np.isfinite(values) & (values > 0))]):
             raise DataError(call.name, name, f"must be positive and finite, but holds {wrong[0]}")
 

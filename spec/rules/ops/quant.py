@@ -25,7 +25,8 @@ def code_type(call: Call, *names: str) -> DType:
 
 @types.rule
 def scaled_type(call: Call, out_dtype: str, scale: str) -> DType:
-    return call[out_dtype] or (dtype_of(call[scale].dtype) if is_tensor(call[scale]) else F32)
+    own = dtype_of(call[scale].dtype) if is_tensor(call[scale]) else F32
+    return call[out_dtype] or (F32 if own.is_minifloat else own)
 
 
 @types.rule

@@ -81,9 +81,8 @@ def example(request, needs, tmp_path_factory):
 @pytest.fixture(scope="module")
 def folder(golden, tmp_path_factory):
     path = tmp_path_factory.mktemp("set")
-    golden.write(
-        path, ["softmax", "cast"], ["f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2", "f4e2m1"], max_bytes=20_000_000
-    )
+    floats = [name for name, dtype in DTYPES.items() if dtype.inexact and dtype.real is dtype]
+    golden.write(path, ["softmax", "cast"], floats, max_bytes=20_000_000)
     return path
 
 

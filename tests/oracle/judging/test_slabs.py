@@ -29,6 +29,7 @@ BF16 = ml_dtypes.bfloat16
 CUT = """
     matmul linear bmm mv inner outer tensordot einsum qlinear_woq_ qmatmul_woq exec.DotGeneral tenferro.matmul
     conv conv_transpose deform_conv qconv2d_woq qconv_transpose1d_woq
+    scaled_mm scaled_grouped_mm grouped_mm matmul_f32 quantize_blocks
     matmul_integer conv_integer qlinear_matmul qlinear_conv
     scaled_dot_product_attention attention attention_varlen
     group_query_attention group_query_attention_varlen attention_over_cache

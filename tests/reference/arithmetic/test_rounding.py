@@ -13,14 +13,15 @@ import opgold
 from opgold.reference.arithmetic.multiprecision import Multiprecision
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.dtypes import DTYPES, F32, F64
+from opgold.spec.vocabulary import vocabulary
 
-NARROW = [DTYPES[name] for name in ("f16", "bf16", "f8e4m3", "f8e5m2", "f4e2m1")]
+NARROW = [DTYPES[name] for name in ("f16", "bf16", *vocabulary().sets["minifloats"])]
 
 
 @cache
 def values_of(dtype):
     """The finite values from zero up. A value's place is its code, so even places have even mantissas."""
-    codes = np.arange(8 if dtype == "f4e2m1" else 1 << (8 * dtype.dtype.itemsize - 1), dtype=f"u{dtype.dtype.itemsize}")
+    codes = np.arange(1 << dtype.bits - 1, dtype=f"u{dtype.dtype.itemsize}")
     with np.errstate(invalid="ignore"):
         values = codes.view(dtype).astype(np.float64)
     return values[np.isfinite(values)]

@@ -5,6 +5,7 @@ import numpy as np
 from opgold.oracle.cases.data.makers import Wanted, maker
 from opgold.reference.ops.quant.codes import code_range
 from opgold.reference.ops.quant.gguf_blocks import pack, unpack
+from opgold.reference.ops.quant.gguf_readers import LAYOUTS, decode
 from opgold.spec.dtypes import Array, DType, dtype_of
 from opgold.spec.quantization import SCHEMES, quantized_params, unpacked_shape
 from opgold.spec.rules.ops.quant import code_type
@@ -27,8 +28,24 @@ def _unit(wanted: Wanted, name: str, most: float) -> float:
     return 2.0 ** (1 - int(most).bit_length() - depth.bit_length() // 2)
 
 
+def _with_float_fields(wanted: Wanted, scheme: str, raw: Array) -> Array:
+    """Any codes and integer scales, under floats of either sign that bring them near 1."""
+    blocks = raw.reshape(-1).view(LAYOUTS[scheme])
+    floats = [name for name in ("d", "dmin", "m") if name in (blocks.dtype.names or ())]
+    drawn = blocks[:1] if wanted.pattern == "bits" else blocks  # One block is sure to be finite.
+    for name in floats:
+        drawn[name] = 1
+    scales, codes, zero, minimums = decode(scheme, drawn.view(np.uint8))
+    for name, steps in zip(floats, (scales * (codes - zero), minimums), strict=False):
+        unit = 2.0**-20 if wanted.pattern == "tiny" else _unit(wanted, wanted.name, np.abs(np.asarray(steps)).max())
+        drawn[name] = _factors(wanted, drawn.shape) * wanted.draws.signs(drawn.shape) * unit
+    return raw
+
+
 def _blocks(wanted: Wanted, scheme: str) -> Array:
     raw = wanted.draws.bits(wanted.shape).astype(np.uint8)
+    if scheme in LAYOUTS:
+        return _with_float_fields(wanted, scheme, raw)
     if wanted.pattern == "bits":
         raw.reshape(-1)[: SCHEMES[scheme].header] = 0x38  # One block is sure to be finite.
         return raw
@@ -49,7 +66,7 @@ def stored_codes(wanted: Wanted) -> Array:
     if not dtype.inexact:
         codes = draws.integers(int(least), int(most), shape)
     elif wanted.pattern == "bits":
-        codes = draws.integers(0, 15 if dtype == "f4e2m1" else 255, shape).astype(np.uint8).view(dtype).astype(float)
+        codes = draws.integers(0, (1 << dtype.bits) - 1, shape).astype(np.uint8).view(dtype).astype(float)
         codes = np.where(np.isnan(codes), np.nan, codes)
     else:
         codes = draws.integers(-4, 4, shape) * (most / 7) if wanted.pattern in _SUMMED else draws.bell(shape) * most / 3

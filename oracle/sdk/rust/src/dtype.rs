@@ -6,18 +6,20 @@ use crate::Result;
 #[rustfmt::skip]
 pub enum DType {
     Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, Complex64, Complex128,
-    F8E4M3, F8E5M2, F4E2M1, I4, U4,
+    F8E4M3, F8E5M2, F4E2M1, I4, U4, F8E4M3FNUZ, F8E5M2FNUZ, F6E2M3, F6E3M2, F8E8M0,
 }
 
 use DType::*;
 
 #[rustfmt::skip]
-const ALL: [(DType, &str, usize); 20] = [
+const ALL: [(DType, &str, usize); 25] = [
     (Bool, "bool", 1), (I8, "i8", 1), (I16, "i16", 2), (I32, "i32", 4), (I64, "i64", 8),
     (U8, "u8", 1), (U16, "u16", 2), (U32, "u32", 4), (U64, "u64", 8),
     (F16, "f16", 2), (BF16, "bf16", 2), (F32, "f32", 4), (F64, "f64", 8),
     (Complex64, "complex64", 8), (Complex128, "complex128", 16),
     (F8E4M3, "f8e4m3", 1), (F8E5M2, "f8e5m2", 1), (F4E2M1, "f4e2m1", 1), (I4, "i4", 1), (U4, "u4", 1),
+    (F8E4M3FNUZ, "f8e4m3fnuz", 1), (F8E5M2FNUZ, "f8e5m2fnuz", 1), (F6E2M3, "f6e2m3", 1), (F6E3M2, "f6e3m2", 1),
+    (F8E8M0, "f8e8m0", 1),
 ];
 
 /// A float type that Rust lacks.
@@ -26,8 +28,23 @@ struct Narrow {
     fraction_bits: i32,
     /// The code of the largest finite value.
     largest: u64,
-    has_infinity: bool,
+    specials: Specials,
 }
+
+/// What the codes that are no finite numbers stand for.
+#[derive(Clone, Copy, PartialEq)]
+enum Specials {
+    /// Any code past the largest is NaN.
+    NoInfinity,
+    /// The first code past the largest is infinite, and the rest are NaN.
+    Infinity,
+    /// The code of -0 is NaN, and the exponent's bias is one more than usual.
+    NoNegativeZero,
+    /// There is only an exponent, and all ones are NaN.
+    NoSignOrZero,
+}
+
+use Specials::*;
 
 fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
@@ -39,16 +56,21 @@ impl Narrow {
     }
 
     fn least_exponent(&self) -> i32 {
-        2 - (1 << (self.exponent_bits - 1))
+        2 - (1 << (self.exponent_bits - 1)) - i32::from(matches!(self.specials, NoNegativeZero | NoSignOrZero))
     }
 
     fn decode(&self, bits: u64) -> f64 {
         let code = bits & (self.sign() - 1);
+        match self.specials {
+            NoSignOrZero if code <= self.largest => return power_of_two(code as i32 + self.least_exponent()),
+            NoNegativeZero if bits == self.sign() => return f64::NAN,
+            _ => {}
+        }
         let binade = (code >> self.fraction_bits).saturating_sub(1);
         let size = if code <= self.largest {
             let significand = code - (binade << self.fraction_bits);
             significand as f64 * power_of_two(binade as i32 + self.least_exponent() - self.fraction_bits)
-        } else if self.has_infinity && code == self.largest + 1 {
+        } else if self.specials == Infinity && code == self.largest + 1 {
             f64::INFINITY
         } else {
             f64::NAN
@@ -60,14 +82,21 @@ impl Narrow {
     fn encode(&self, value: f64) -> u64 {
         let (size, all_ones) = (value.abs(), self.sign() - 1);
         let code = if size.is_nan() {
-            all_ones
+            all_ones + u64::from(self.specials == NoNegativeZero)
         } else {
             let exponent = ((size.to_bits() >> 52) as i32 - 1023).clamp(self.least_exponent(), 512);
             let significand = (size * power_of_two(self.fraction_bits - exponent)).round_ties_even() as u32;
             let binade = (exponent - self.least_exponent()) as u64;
-            ((binade << self.fraction_bits) + u64::from(significand)).min(self.largest + 1).min(all_ones)
+            let code = (binade << self.fraction_bits) + u64::from(significand);
+            code.saturating_sub(u64::from(self.specials == NoSignOrZero)).min(self.largest + 1)
         };
-        code | if value.is_sign_negative() { self.sign() } else { 0 }
+        let sign = if value.is_sign_negative() { self.sign() } else { 0 };
+        match self.specials {
+            NoSignOrZero => code,
+            NoNegativeZero if code > self.largest => self.sign(),
+            NoNegativeZero if code == 0 => 0,
+            _ => code.min(all_ones) | sign,
+        }
     }
 }
 
@@ -80,7 +109,7 @@ impl DType {
         ALL[self as usize].1
     }
 
-    /// Bytes in one element. A 4-bit type takes the low half of a byte.
+    /// Bytes in one element. A type of 4 or 6 bits takes the low bits of a byte.
     pub fn size(self) -> usize {
         ALL[self as usize].2
     }
@@ -109,15 +138,20 @@ impl DType {
     }
 
     fn narrow(self) -> Option<Narrow> {
-        let (exponent_bits, fraction_bits, largest, has_infinity) = match self {
-            F16 => (5, 10, 0x7bff, true),
-            BF16 => (8, 7, 0x7f7f, true),
-            F8E5M2 => (5, 2, 0x7b, true),
-            F8E4M3 => (4, 3, 0x7e, false),
-            F4E2M1 => (2, 1, 0x7, false),
+        let (exponent_bits, fraction_bits, largest, specials) = match self {
+            F16 => (5, 10, 0x7bff, Infinity),
+            BF16 => (8, 7, 0x7f7f, Infinity),
+            F8E5M2 => (5, 2, 0x7b, Infinity),
+            F8E4M3 => (4, 3, 0x7e, NoInfinity),
+            F4E2M1 => (2, 1, 0x7, NoInfinity),
+            F6E2M3 => (2, 3, 0x1f, NoInfinity),
+            F6E3M2 => (3, 2, 0x1f, NoInfinity),
+            F8E4M3FNUZ => (4, 3, 0x7f, NoNegativeZero),
+            F8E5M2FNUZ => (5, 2, 0x7f, NoNegativeZero),
+            F8E8M0 => (8, 0, 0xfe, NoSignOrZero),
             _ => return None,
         };
-        Some(Narrow { exponent_bits, fraction_bits, largest, has_infinity })
+        Some(Narrow { exponent_bits, fraction_bits, largest, specials })
     }
 
     pub(crate) fn integer_from(self, bits: u64) -> i128 {

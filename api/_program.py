@@ -101,7 +101,7 @@ class Program:
         given = self._named(inputs)
         code = self._source.code_for(given)
         if graph := self._graph_on(backend):
-            tensors = graph.on_runtime(given, code.output_slots)
+            tensors = graph.on_runtime(given, code.output_slots).tensors
             return {slot: tensors[slot] for slot in code.output_slots}
         return run_code(code, given, machine_for(backend))
 
@@ -135,8 +135,9 @@ class Program:
             given = self.draw_inputs() if inputs is None else self._named(inputs)
         code = self._source.code_for(given)
         if graph:
-            tensors = graph.on_runtime(given, optimize=optimize, timeout=max(timeout, SETUP_SECONDS))
-        elif backend is not None:
+            shown = graph.on_runtime(given, optimize=optimize, timeout=max(timeout, SETUP_SECONDS))
+            return diverge_in(code, given, Dump(code, *shown), settings.profiles)
+        if backend is not None:
             with closing(open_host(backend, settings)) as host:
                 return diverge_on(code, given, host, settings.profiles)
         return diverge_in(code, given, Dump(code, tensors), settings.profiles)

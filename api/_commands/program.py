@@ -118,10 +118,12 @@ def run(
         tensorfiles.dump_tensors(dump, given)
     with _ending_on_backend_errors():
         if graph:
-            tensors = graph.on_runtime(given, None if dump else code.output_slots)
+            tensors, unrounded = graph.on_runtime(given, None if dump else code.output_slots)
             outputs = {slot: tensors[slot] for slot in code.output_slots}
             if dump:
-                tensorfiles.dump_tensors(dump, {slot: y for slot, y in tensors.items() if slot not in given})
+                # What the runtime did not go on with would make the next instruction seem wrong.
+                left_out = given.keys() | (unrounded.keys() - outputs.keys())
+                tensorfiles.dump_tensors(dump, {slot: y for slot, y in tensors.items() if slot not in left_out})
         else:
             outputs = run_code(code, given, machine, partial(Dump(code, {}).save, dump) if dump else None)
     if out:

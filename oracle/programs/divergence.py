@@ -75,7 +75,7 @@ class Divergence:
 
     def _label(self, number: int) -> str:
         source = self.code.document.instructions[number].source
-        return label(number, self.code.instructions[number].op) + f" from {source}" * bool(source)
+        return printable(label(number, self.code.instructions[number].op) + f" from {source}" * bool(source))
 
     def _doubts(self) -> list[str]:
         """A hidden instruction's doubt is that of a later one, unless nothing that follows from it was shown."""

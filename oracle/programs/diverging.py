@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.judging.judge import Judgement, judge
 from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.verdict import Answer, Verdict
-from opgold.oracle.programs.building import built, constant
+from opgold.oracle.programs.building import Builder, built, constant
 from opgold.oracle.programs.code import Code, Perform, written_slots
 from opgold.oracle.programs.divergence import Culprit, Divergence
 from opgold.oracle.programs.instructions import Instruction, Read, items_of, replaced
@@ -63,11 +64,25 @@ def _dump_names(code: Code) -> Callable[[int, str], list[str]]:
     return names
 
 
+class Shown(NamedTuple):
+    """What a runtime shows of a run."""
+
+    tensors: Mapping[str, Array]
+    # For a 16-bit slot that was rounded only to be shown: what the runtime went on with.
+    unrounded: Mapping[str, Array]
+
+
 class Dump:
     """The intermediates that an outside runtime saved."""
 
-    def __init__(self, code: Code, tensors: Mapping[str, Array]) -> None:
-        self._tensors, self._names = tensors, _dump_names(code)
+    def __init__(self, code: Code, tensors: Mapping[str, Array], unrounded: Mapping[str, Array] | None = None) -> None:
+        self._tensors, self._unrounded, self._names = tensors, unrounded or {}, _dump_names(code)
+
+    def operand(self, slot: str | None, shown: Array) -> Symbol:
+        """For later instructions. A hidden cast is a rounding that they may make or skip."""
+        if slot is None or slot not in self._unrounded:
+            return constant(shown)
+        return Builder().cast(constant(self._unrounded[slot]), shown.dtype)
 
     def found(self, number: int, instruction: Instruction, call: Call | None) -> list[Any]:
         """An array for each output, or None."""
@@ -103,7 +118,7 @@ class _Search:
         return outputs
 
     def _span_of(self, results: Sequence[Symbol]) -> set[int]:
-        own = {self._numbers[node] for node in lineage(results)}
+        own = {self._numbers[node] for node in lineage(results) if node in self._numbers}
         return own.union(*(self._behind.get(x, ()) for x in leaves(results)))
 
     def stand_in(self, symbol: Symbol, array: Array) -> Symbol:
@@ -113,7 +128,7 @@ class _Search:
     def _names(self, results: Sequence[Symbol]) -> dict[Symbol, str]:
         """A slot that is written twice names only one of its values."""
         symbols: dict[str, Symbol] = {}
-        for node in lineage(results):
+        for node in filter(self._numbers.__contains__, lineage(results)):
             instruction = self.code.instructions[self._numbers[node]]
             reads = items_of({name: instruction.arguments[name] for name in node.given})
             symbols |= zip((read.slot for read in reads if isinstance(read, Read)), node.inputs(), strict=True)
@@ -204,7 +219,8 @@ def _in_dump(
         search.record(number, shown, judge_span(shown, got, search.profiles), {})
     if result.verdicts[-1].status != "pass":
         result.unjudged.append(number)
-    return call, [symbol if y is None else constant(y) for symbol, y in zip(symbols, outputs, strict=True)]
+    triples = zip_longest(symbols, outputs, instruction.outputs)
+    return call, [symbol if y is None else dump.operand(slot, y) for symbol, y, slot in triples]
 
 
 def diverge_in(code: Code, inputs: Mapping[str, Array], dump: Dump, profiles: Profiles) -> Divergence:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opgold.oracle.programs.code import Code, MisfitError, ProgramError
+from opgold.oracle.programs.diverging import Shown
 from opgold.oracle.programs.document import ONNX, document_of, plain_document, read_document, weights_file
 from opgold.oracle.programs.tensorfiles import from_safetensors, read_tensors, reading, to_safetensors
 from opgold.spec.call import Meta
@@ -82,7 +83,7 @@ class Graph(Source):
     def on_runtime(
         self, inputs: Mapping[str, Array], slots: Collection[str] | None = None, *, optimize: bool = True,
         timeout: float | None = None,
-    ) -> dict[str, Array]:  # fmt: skip
+    ) -> Shown:  # fmt: skip
         """The outputs from ONNX Runtime, and what it keeps of these slots, or of all."""
         from opgold.oracle.programs.importers.onnx.runtime import run_graph
 

@@ -102,7 +102,11 @@ def slots_of(program):
     return [slot for instruction in program._code.instructions for slot in instruction.outputs]
 
 
-def runtimes_dump(program, inputs, optimize=False):
-    """As the backend `onnxruntime` makes it, but in this process."""
+def shown_by_runtime(program, inputs, optimize=False):
+    """As the backend `onnxruntime` gets it, but in this process."""
     with TemporaryDirectory() as folder:
-        return inputs | runtimes_tensors(program._source.model.path, Path(folder), inputs, slots_of(program), optimize)
+        return runtimes_tensors(program._source.model.path, Path(folder), inputs, set(slots_of(program)), optimize)
+
+
+def runtimes_dump(program, inputs, optimize=False):
+    return inputs | shown_by_runtime(program, inputs, optimize).tensors

@@ -1,7 +1,7 @@
 """Walk a graph, and translate each node. Functions are inlined, and control flow is unrolled."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from functools import cache, partial
 from inspect import Signature, signature
 from itertools import count, zip_longest
@@ -132,7 +132,7 @@ class Walk:
         return list(dict.fromkeys(values[output.name] for output in self._model.graph.output))
 
     def _nodes(self, nodes: Iterable[NodeProto], scope: _Scope) -> None:
-        for node in nodes:
+        for node in _in_order(list(nodes)):
             if not scope.depth:
                 self.ops.source = _label(node)
             place = f"node {_label(node)}" + f" inside {self.ops.source}" * bool(scope.depth)
@@ -229,9 +229,26 @@ class Walk:
         return self._body(function.node, function.output, scope)
 
 
+def _in_order(nodes: list[NodeProto]) -> Iterator[NodeProto]:
+    """Each after the nodes that it reads. Tools that edit a graph put new nodes last, and runtimes accept that."""
+    writers = {name: place for place, node in enumerate(nodes) for name in node.output if name}
+    started, done = set[int](), set[int]()
+    waiting = list(reversed(range(len(nodes))))
+    while waiting:
+        if (place := waiting[-1]) not in started:
+            started.add(place)
+            inner = list(nodes_in([nodes[place]]))
+            reads = [name for node in inner for name in node.input]
+            reads += [each.name for node in inner for attribute in node.attribute for each in attribute.g.output]
+            waiting += sorted({writers[name] for name in reads if name in writers} - started, reverse=True)
+        elif waiting.pop() not in done:
+            done.add(place)
+            yield nodes[place]
+
+
 def _read(scope: _Scope, name: str) -> Any:
     if name and name not in scope.values:
-        raise UsageError(f"it reads {name}, which no earlier node writes")
+        raise UsageError(f"it reads {name}, which no node before it writes")
     return scope.values.get(name)
 
 

@@ -8,8 +8,10 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
-from onnx_models import Graph, encoder, runtimes_dump, slots_of
+from onnx_models import Graph, encoder, runtimes_dump, shown_by_runtime, slots_of
 from opgold import Program, ProgramError
+from opgold.oracle.judging.profiles import load_profile
+from opgold.oracle.programs.diverging import Dump, diverge_in
 from opgold.oracle.programs.machines import machine_for
 
 
@@ -53,6 +55,24 @@ def test_every_instruction_passes(quantized, optimize, tmp_path):
     found = program.diverge(dump=runtimes_dump(program, batch(3, 11), optimize))
     assert found.summary["pass"] == len(program), str(found)
     assert (len(found.hidden) > len(program) / 3) == optimize
+
+
+def test_f16_that_the_runtime_keeps_in_f32_passes(tmp_path):
+    g = Graph()
+    x = g.input("x", [8, 64], np.float16)
+    centred = g("Sub", x, g("ReduceMean", g("Mul", x, x), axes=[-1]))
+    g("Tanh", centred)
+    program = Program.load(g.save(tmp_path / "m.onnx"))
+    inputs = program.draw_inputs()
+    tensors, unrounded = shown_by_runtime(program, inputs)
+
+    def found(**changes):
+        return diverge_in(
+            program._code, inputs, Dump(program._code, tensors | changes, unrounded), load_profile("standard")
+        )
+
+    assert found().summary["pass"] == 4
+    assert found(**{centred: tensors[centred] * np.float16(1.01)}).span == [2]
 
 
 def test_shape_arithmetic_is_folded(program):

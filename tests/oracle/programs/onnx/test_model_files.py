@@ -133,6 +133,14 @@ def test_a_branch_on_a_shape_is_taken_for_each_shape(tmp_path):
     assert [only(program.run(np.ones(n, np.float32))).sum() for n in (2, 3)] == [2, -3]
 
 
+def test_nodes_may_come_in_any_order(tmp_path):
+    g = Graph()
+    g("Sub", g("Abs", y := g("Neg", g.input("x", [2, 32]))), y)
+    g.nodes.reverse()
+    program = Program.load(g.save(tmp_path / "m.onnx", *g.nodes[0].output))
+    np.testing.assert_array_equal(only(program.run(x)), abs(x) + x)
+
+
 def test_a_model_that_fits_no_usual_length_still_takes_inputs(tmp_path):
     g = Graph()
     g("Reshape", g.input("x", ["n"]), [7, 11])
@@ -163,7 +171,7 @@ def _recursive(g):
         (lambda g: g("Reshape", "x", g("Cast", "x", to=7)), "node /Reshape_1 (Reshape): its shape depends on the data"),
         (lambda g: g("Flatten", g("NonZero", "x")), "node /Flatten_1 (Flatten): the shape of its input depends on"),
         (lambda g: g("Neg", "x", twice=1), "unexpected keyword argument 'twice'"),
-        (lambda g: g("Neg", "ghost"), "node /Neg_0 (Neg): it reads ghost, which no earlier node writes"),
+        (lambda g: g("Neg", "ghost"), "node /Neg_0 (Neg): it reads ghost, which no node before it writes"),
         (lambda g: g("Cast", "x", to=8), "node /Cast_0 (Cast): opgold lacks the dtype STRING"),
         (lambda g: g("MatMul", "x", g.normal(3, 3)), "node /MatMul_0 (MatMul): matmul: other"),
         (lambda g: g("Conv", "x", "x"), "node /Conv_0 (Conv)"),

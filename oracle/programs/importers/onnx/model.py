@@ -44,7 +44,7 @@ def _declared(value: onnx.ValueInfoProto) -> Declared:
     def extent(axis: int, dim: Any) -> int | str:
         is_fixed = dim.HasField("dim_value") and dim.dim_value >= 0
         is_named = dim.dim_param not in ("", "?")
-        return dim.dim_value if is_fixed else dim.dim_param if is_named else f"{value.name}.{axis}"
+        return dim.dim_value if is_fixed else str(dim.dim_param) if is_named else f"{value.name}.{axis}"
 
     shape = tuple(extent(*each) for each in enumerate(tensor.shape.dim)) if tensor.HasField("shape") else None
     try:

@@ -10,6 +10,7 @@ import numpy as np
 from opgold.oracle.programs.building import constant
 from opgold.oracle.programs.importers.onnx.builder import Ops, Translation, refuse
 from opgold.oracle.programs.tracing import Symbol
+from opgold.spec.dtypes import dtype_of
 
 _HALF = Fraction(1, 2)
 _ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
@@ -89,6 +90,7 @@ def _resize(
     lengths, factors = _sizes(g, x, scales, sizes, axes, keep_aspect_ratio_policy)
     if mode == "nearest":
         return _nearest(g, x, lengths, factors, coordinate_transformation_mode, nearest_mode)
+    refuse(not dtype_of(x.dtype).inexact, f"{mode} on integers, whose rounding differs between runtimes,")
     refuse(antialias and min(factors) < 1, "antialiasing")
     refuse(mode == "cubic" and (cubic_coeff_a != -0.75 or exclude_outside), "another cubic filter than PyTorch's")
     return _smooth(g, x, lengths, factors, coordinate_transformation_mode, mode)

@@ -14,7 +14,7 @@ from opgold.oracle.programs.tensorfiles import make_folder, write_safetensors
 from opgold.oracle.reports.text import inputs_text, labelled, printable, verdict_rows
 from opgold.spec.dtypes import DTYPES, Array
 
-MOST_SHOWN, MOST_LISTED = 5, 16
+MOST_SHOWN, MOST_LISTED = 5, 48
 CASE_PROGRAM, CASE_TENSORS = "program.yaml", "tensors.safetensors"
 _STORABLE = {dtype.dtype for dtype in DTYPES.values()}
 
@@ -91,7 +91,7 @@ class Divergence:
             title += f", which ends a span of {len(self.span)} whose intermediates are not shown"
             rows.insert(0, ("span", _some([f"{number} ({ops[number]})" for number in self.span])))
         rows += [("slots", f"{_some(list(culprit.inputs))} -> {_some(culprit.code.output_slots)}")]
-        rows += [("inputs", inputs_text(dict(list(culprit.shown.items())[: 2 * MOST_LISTED])))]
+        rows += [("inputs", inputs_text(dict(list(culprit.shown.items())[:MOST_LISTED])))]
         return [title, *labelled(rows + verdict_rows(self.verdicts[-1], culprit.accepted_by))]
 
     def __str__(self) -> str:

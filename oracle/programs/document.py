@@ -140,9 +140,14 @@ def plain_document(document: Document) -> dict[str, Any]:
 
 
 def write_document(path: Path, document: Document, weights: Mapping[str, Array] | None = None) -> None:
-    """The weights go into a file of their own, beside it."""
+    """The weights go into a file of their own, beside it. So do constants that would fill the text."""
     if path.suffix.lower() == ONNX:
         raise UsageError(f"cannot write {path}: a program is saved as YAML or JSON")
+    inline = {slot: each for slot, each in document.constants.items() if each.base64}
+    if sum(len(each.base64 or b"") for each in inline.values()) > MOST_BYTES // 2:
+        weights = {**(weights or {}), **{str(slot): each.array() for slot, each in inline.items()}}
+        moved = {slot: Constant(dtype=each.dtype, shape=each.shape) for slot, each in inline.items()}
+        document = msgspec.structs.replace(document, constants=document.constants | moved)
     document = msgspec.structs.replace(document, weights=f"{path.name}{WEIGHTS}" if weights else None)
     plain = plain_document(document)
     if path.suffix.lower() == ".json":
@@ -151,7 +156,7 @@ def write_document(path: Path, document: Document, weights: Mapping[str, Array] 
         text = "\n".join(line for key, value in plain.items() for line in _yaml_lines(key, value))
     if len(text.encode()) >= MOST_BYTES or len(document.instructions) > MOST_INSTRUCTIONS:
         limits = f"{MOST_BYTES:,} bytes and {MOST_INSTRUCTIONS:,} instructions"
-        raise UsageError(f"cannot write {path}: a program's file holds at most {limits}; make large constants inputs")
+        raise UsageError(f"cannot write {path}: a program's file holds at most {limits}")
     if weights:
         write_safetensors(path.with_name(f"{path.name}{WEIGHTS}"), weights)
     write_whole(path, text + "\n")

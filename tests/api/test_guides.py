@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import opgold
+from onnx_models import encoder
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w*)\n(.*?)```", re.DOTALL)
@@ -19,6 +20,7 @@ def test_a_guides_commands_end_as_it_says(reader, tmp_path, write):
     write("backend", f'#!/bin/sh\nexec "{sys.executable}" "{ROOT / "tests/oracle/goldens/server.py"}"\n').chmod(0o755)
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     page = (ROOT / f"docs/for-{reader}.md").read_text(encoding="utf-8").partition("## Triton")[0]
+    encoder().save(tmp_path / "model.onnx")
     commands = []
     for name, language, text in BLOCK.findall(page):
         if language == "sh":

@@ -10,7 +10,7 @@ from onnx_models import runtimes_dump
 from opgold import Program
 
 INSIDE_FUSED_OPS = [
-    *(f"{norm}/{node}" for norm in ("attention/output/LayerNorm", "output/LayerNorm") for node in ("Pow", "Div", "Sqrt", "Mul")),
+    *(f"{part}output/LayerNorm/{node}" for part in ("attention/", "") for node in ("Pow", "Div", "Sqrt", "Mul")),
     *(f"intermediate/intermediate_act_fn/{node}" for node in ("Div", "Erf", "Mul")),
     *(f"attention/self/{node}" for node in ("query/MatMul", "value/Add", "MatMul", "Softmax", "MatMul_1")),
 ]  # fmt: skip

@@ -197,3 +197,10 @@ def test_ten_thousand_instructions_fit_a_file_and_run_in_the_memory_of_a_few(tmp
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (result == given[::-1]).all() and peak < 5 * given.nbytes
+
+
+def test_constants_that_would_fill_the_text_are_saved_beside_it(tmp_path):
+    table = np.arange(5 << 20, dtype=np.int32)
+    Program.trace(lambda x: opgold.Tensor(table)[-2:] + x, np.int32([1])).save(tmp_path / "p.yaml")
+    assert (tmp_path / "p.yaml").stat().st_size < 1000
+    assert Program.load(tmp_path / "p.yaml").run(np.int32([1]))["y"].tolist() == [table[-1], table[-1] + 1]

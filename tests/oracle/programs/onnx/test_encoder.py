@@ -145,6 +145,14 @@ def test_a_fused_quantized_product_allows_either_code_at_a_tie_and_no_more(tmp_p
     assert [verdict(code) for code in (10, 11, 13)] == ["pass", "pass", "fail"]
 
 
+def test_the_commands_in_the_manual_work(command):
+    encoder().save("model.onnx")
+    page = (Path(__file__).parents[4] / "docs/onnx.md").read_text("utf-8")
+    results = [command(*shlex.split(line)[1:]) for line in re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines()]
+    assert [code for code, _ in results] == [0, 0, 0]
+    assert "judged as parts of spans" in results[-1][1] and "unjudged" not in results[-1][1]
+
+
 def test_the_commands_take_a_model(command, path, program):
     assert command("run", path, "--axis", "tokens=5", "--dump", "steps", "--out", "results")[0] == 0
     (output,) = program.outputs
@@ -163,9 +171,7 @@ def test_the_commands_take_a_model(command, path, program):
     assert code == 1 and "/norm/Sqrt_6 (Sqrt)" in again and "replay" not in again
 
 
-def test_the_backend_onnxruntime_runs_the_graph_as_it_optimises_it(command, path):
-    code, text = command("diverge", path, "--backend", "onnxruntime", "--require-all")
-    assert code == 0 and "judged as parts of spans" in text
+def test_the_optimiser_can_be_turned_off(command, path):
     code, text = command("diverge", path, "--backend", "onnxruntime", "--require-all", "--no-optimize")
     assert code == 0 and "spans" not in text
     assert command("diverge", path, "--backend", "numpy", "--no-optimize")[0] == 2

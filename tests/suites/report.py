@@ -10,13 +10,13 @@ PAGE = """\
 # Outside suites
 
 opgold's reference against tests that others wrote, loaded from their installed packages. Each case goes through the
-ATen or the ONNX importer, and the suite's result is judged with opgold's intervals under the `standard` profile. A call that the
-suite holds invalid must raise an `OpError`. `make suites` writes this page from `tests/suites/`, and fails on a
-difference that is not listed here.
+ATen or the ONNX importer, and the suite's result is judged with opgold's intervals under the `standard` profile.
+A call that the suite holds invalid must raise an `OpError`. `make suites` writes this page from `tests/suites/`, and
+fails on a difference that is not listed here.
 
 - **OpInfo:** the reference inputs of each shared entry in {dtypes}, in place too where both sides have that form, and
   its error inputs. The result is PyTorch's own, on a CPU with {vectors}. The counts vary with the CPU.
-- **ONNX:** the tests of one node, with their stored outputs. A node that takes several instructions is judged as a span.
+- **ONNX:** the tests of one node, with their stored outputs. A node of several instructions is judged as a span.
 
 | Suite | Shared entries | Cases | Agree | Both refuse | Unjudged | Differ | Skipped |
 |---|--:|--:|--:|--:|--:|--:|--:|

@@ -104,7 +104,7 @@ def _pad(g: Ops, x: Symbol, pads: Any, value: Any = None, axes: Any = None, *, m
     amounts = np.zeros((2, x.ndim), int)
     amounts[:, g.numbers(axes, "list of axes") or slice(None)] = np.reshape(g.numbers(pads, "padding"), (2, -1))
     value = g.shaped(value, ()) if isinstance(value, Symbol) else value
-    return padded(g, x, *amounts.tolist(), _PADS.get(mode, mode), value)  # type: ignore[call-arg]
+    return padded(g, x, amounts[0].tolist(), amounts[1].tolist(), _PADS.get(mode, mode), value)
 
 
 def _from_front(g: Ops, index: Symbol, length: int) -> Symbol:

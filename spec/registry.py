@@ -193,7 +193,7 @@ def find_op(name: str) -> Op:
 
 @cache
 def _gradient_steps() -> dict[str, Op]:
-    return load_family(ROOT / "gradients" / "gradient_steps.yaml")
+    return {name: op for file in (ROOT / "gradients").glob("*.yaml") for name, op in load_family(file).items()}
 
 
 @cache

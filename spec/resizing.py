@@ -45,6 +45,17 @@ def resizes(call: Call, mode: str) -> list[Resize]:
     return found
 
 
+def spelled(found: list[Resize]) -> str:
+    """Their steps as an attribute. A step's numerator need not fit in 64 bits."""
+    return " ".join(str(resize.step) for resize in found)
+
+
+def resizes_undone(call: Call) -> list[Resize]:
+    """Those that a call of `resized_back` is the transpose of."""
+    axes = zip(call["lengths"], call.shape("grad")[2:], map(Fraction, call["steps"].split()), strict=True)
+    return [Resize(axis, *own) for axis, own in enumerate(axes, 2)]
+
+
 def rates(call: Call) -> Rates:
     shared = gcd(call["orig_freq"], call["new_freq"])
     taken, made = call["orig_freq"] // shared, call["new_freq"] // shared

@@ -11,7 +11,7 @@ import numpy as np
 from opgold.fast.core.device import Device, Scalar
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.primitives import fmod, like, scalar
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import Array, DType, Shape
 from opgold.spec.windows import MOST_AXES
 
 # A way to interpolate is the number of taps that it reads along an axis.
@@ -127,14 +127,107 @@ def _sample_at(at: Any, out: Any, x: Any, points: Any, taps: Any, padding: int) 
     out[at] = total
 
 
-def sample(device: Device, x: Tensor, coordinates: Sequence[Tensor], taps: int, padding: int = ZEROS) -> Tensor:
-    """[batch, channels, *spatial] at points, given as [batch, points] for each axis, in the compute type."""
-    missing, compute = MOST_AXES - len(coordinates), x.dtype.compute
-    points = device.full((MOST_AXES, *coordinates[0].shape), 0, compute)
+def _in_a_volume(device: Device, coordinates: Sequence[Tensor], taps: int, dtype: DType) -> tuple[Tensor, Shape]:
+    """The points with a coordinate for each of three axes, and the taps along each."""
+    missing = MOST_AXES - len(coordinates)
+    points = device.full((MOST_AXES, *coordinates[0].shape), 0, dtype)
     for axis, along in enumerate(coordinates, missing):
         device.assign(points.select(0, axis), along)
-    volume = device.reshape(x, (*x.shape[:2], *(1,) * missing, *x.shape[2:]))
-    out = device.empty((*x.shape[:2], points.shape[2]), compute)
-    per_axis = (NEAREST,) * missing + (taps,) * len(coordinates)
+    return points, (NEAREST,) * missing + (taps,) * len(coordinates)
+
+
+def _volume(shape: Shape) -> Shape:
+    return (*shape[:2], *(1,) * (MOST_AXES + 2 - len(shape)), *shape[2:])
+
+
+def sample(device: Device, x: Tensor, coordinates: Sequence[Tensor], taps: int, padding: int = ZEROS) -> Tensor:
+    """[batch, channels, *spatial] at points, given as [batch, points] for each axis, in the compute type."""
+    points, per_axis = _in_a_volume(device, coordinates, taps, x.dtype.compute)
+    out, volume = device.empty((*x.shape[:2], points.shape[2]), points.dtype), device.reshape(x, _volume(x.shape))
     device.each(_sample_at, out.shape, [out], volume, points, per_axis, padding, work=8 * prod(per_axis))
+    return out
+
+
+@scalar
+def _spread_plane(at: Any, out: Any, grad: Any, points: Any, taps: Any, padding: int) -> None:
+    image, channel = at
+    for point in range(grad.shape[2]):
+        cz, cy, cx = points[0, image, point], points[1, image, point], points[2, image, point]
+        if not (math.isfinite(cz) and math.isfinite(cy) and math.isfinite(cx)):
+            continue
+        z0, dz = _first_tap(cz, out.shape[2], taps[0], padding)
+        y0, dy = _first_tap(cy, out.shape[3], taps[1], padding)
+        x0, dx = _first_tap(cx, out.shape[4], taps[2], padding)
+        for tap in range(taps[0] * taps[1] * taps[2]):
+            a, b, c = tap // (taps[1] * taps[2]), tap // taps[2] % taps[1], tap % taps[2]
+            i, j = _tap_position(z0 + a, out.shape[2], padding), _tap_position(y0 + b, out.shape[3], padding)
+            k = _tap_position(x0 + c, out.shape[4], padding)
+            if min(i, j, k) >= 0:
+                weight = _tap_weight(a, dz, taps[0]) * _tap_weight(b, dy, taps[1]) * _tap_weight(c, dx, taps[2])
+                out[image, channel, i, j, k] += like(cx, weight) * grad[image, channel, point]
+
+
+def spread(device: Device, grad: Tensor, shape: Shape, coordinates: Sequence[Tensor], taps: int, padding: int) -> Tensor:
+    """The transpose of `sample`, for an image of this shape."""
+    points, per_axis = _in_a_volume(device, coordinates, taps, grad.dtype.compute)
+    out, work = device.full(_volume(shape), 0, points.dtype), 8 * prod(per_axis) * grad.shape[2]
+    device.each(_spread_plane, shape[:2], [out], grad, points, per_axis, padding, work=work)
+    return out
+
+
+@scalar
+def _direction(coordinate: Any, length: int, taps: int, padding: int) -> float:
+    """How the point that `_first_tap` finds moves with the coordinate. It stays put at an edge."""
+    c, sign = like(0.0, coordinate), 1.0
+    if padding >= MIRROR_AT_CENTRES:
+        low = -0.5 if padding == MIRROR_AT_EDGES else 0.0
+        span = max(length - 1 - 2 * low, 1.0)
+        sign = 1.0 if (fmod(abs(c - low), 2 * span) < span) == (c >= low) else -1.0
+        c = _mirrored(c, length, padding)
+    return sign if padding == ZEROS or taps == CUBIC or 0 < c < length - 1 else 0.0
+
+
+@scalar
+def _tap_factor(tap: int, past: float, taps: int, is_slope: bool) -> float:
+    if not is_slope:
+        return _tap_weight(tap, past, taps)
+    near, sign = (1 - past, -1.0) if 2 * tap >= taps else (past, 1.0)
+    if taps == LINEAR:
+        return -sign
+    return sign * (-0.75 * (1 - near) * (1 - 3 * near) if tap == 0 or tap == 3 else near * (3.75 * near - 4.5))
+
+
+@scalar
+def _slope_at(at: Any, out: Any, grad: Any, x: Any, points: Any, scales: Any, taps: Any, padding: int) -> None:
+    image, point, own = at
+    axis = own + MOST_AXES - out.shape[2]
+    cz, cy, cx = points[0, image, point], points[1, image, point], points[2, image, point]
+    if not (math.isfinite(cz) and math.isfinite(cy) and math.isfinite(cx)):
+        out[at] = math.nan
+        return
+    z0, dz = _first_tap(cz, x.shape[2], taps[0], padding)
+    y0, dy = _first_tap(cy, x.shape[3], taps[1], padding)
+    x0, dx = _first_tap(cx, x.shape[4], taps[2], padding)
+    total = 0.0
+    for tap in range(taps[0] * taps[1] * taps[2]):
+        a, b, c = tap // (taps[1] * taps[2]), tap // taps[2] % taps[1], tap % taps[2]
+        i, j = _tap_position(z0 + a, x.shape[2], padding), _tap_position(y0 + b, x.shape[3], padding)
+        k = _tap_position(x0 + c, x.shape[4], padding)
+        if min(i, j, k) >= 0:
+            weight = _tap_factor(a, dz, taps[0], axis == 0) * _tap_factor(b, dy, taps[1], axis == 1)
+            weight *= _tap_factor(c, dx, taps[2], axis == 2)
+            for channel in range(x.shape[1]):
+                total += weight * x[image, channel, i, j, k] * grad[image, channel, point]
+    length = x.shape[2] if axis == 0 else x.shape[3] if axis == 1 else x.shape[4]
+    out[at] = total * scales[own] * _direction(points[axis, image, point], length, taps[2], padding)
+
+
+def slopes(
+    device: Device, grad: Tensor, x: Tensor, scales: Sequence[float], coordinates: Sequence[Tensor], taps: int, padding: int
+) -> Tensor:
+    """The gradient of `sample`'s points, as [batch, points, axes], with each axis scaled."""
+    points, per_axis = _in_a_volume(device, coordinates, taps, x.dtype.compute)
+    out = device.empty((*points.shape[1:], len(scales)), points.dtype)
+    inputs = grad, device.reshape(x, _volume(x.shape)), points, device.upload(np.array(scales, np.float64))
+    device.each(_slope_at, out.shape, [out], *inputs, per_axis, padding, work=(8 + x.shape[1]) * prod(per_axis))
     return out

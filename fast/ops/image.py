@@ -15,7 +15,7 @@ from opgold.spec.dtypes import I64, Array
 from opgold.spec.resizing import Resize, resizes
 
 _SUPPORTS = {"bicubic": 2, "lanczos": 3}
-_TAPS = {"nearest": resampling.NEAREST, "bilinear": resampling.LINEAR, "bicubic": resampling.CUBIC}
+TAPS = {"nearest": resampling.NEAREST, "bilinear": resampling.LINEAR, "bicubic": resampling.CUBIC}
 
 
 def _response(mode: str, distance: Array, sharpness: float) -> Array:
@@ -27,7 +27,7 @@ def _response(mode: str, distance: Array, sharpness: float) -> Array:
     return np.select([distance < 1, distance < 2], [inner, sharpness * (1 - distance) * (2 - distance) ** 2])
 
 
-def _tables(resize: Resize, mode: str, align_corners: bool, antialias: bool) -> tuple[Array, Array]:
+def filter_tables(resize: Resize, mode: str, align_corners: bool, antialias: bool) -> tuple[Array, Array]:
     """The positions that each result reads, and their weights."""
     step, last = float(resize.step), resize.length - 1
     centres = np.arange(resize.count)[:, None] * step + (0 if align_corners and not antialias else (step - 1) / 2)
@@ -41,10 +41,10 @@ def _tables(resize: Resize, mode: str, align_corners: bool, antialias: bool) -> 
     return positions, weights / weights.sum(1, keepdims=True)
 
 
-def _nearest(device: Device, x: Tensor, resize: Resize, half: bool) -> Tensor:
+def nearest_sources(resize: Resize, half: bool) -> Array:
     top, bottom = resize.step.numerator, 2 * resize.step.denominator
     sources = [min(n // bottom, resize.length - 1) for n in range(half * top, 2 * top * resize.count, 2 * top)]
-    return picked(device, x, resize.axis, device.upload(np.array(sources, np.int64)))
+    return np.array(sources, np.int64)
 
 
 def interpolate(device: Device, call: Call, x: Tensor, mode: str, align_corners: bool, antialias: bool) -> Tensor:
@@ -53,9 +53,9 @@ def interpolate(device: Device, call: Call, x: Tensor, mode: str, align_corners:
     # What shrinks most goes first. The last axis is the slowest to filter, so it goes when the tensor is smallest.
     for resize in sorted(resizes(call, mode), key=lambda each: (-each.step, each.axis * (each.step - 1))):
         if mode.startswith("nearest"):
-            x = _nearest(device, x, resize, half=mode == "nearest_exact")
+            x = picked(device, x, resize.axis, device.upload(nearest_sources(resize, half=mode == "nearest_exact")))
         else:
-            tables = _tables(resize, mode, align_corners, antialias)
+            tables = filter_tables(resize, mode, align_corners, antialias)
             x = resampling.filter_axis(device, x, resize.axis, resize.count, *tables)
     return x
 
@@ -81,15 +81,22 @@ def _unnormalized(point: Any, half: Any, middle: Any) -> Any:
     return fma(point, half, middle)
 
 
-def grid_sample(device: Device, x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool) -> Tensor:
-    points = device.reshape(grid, (grid.shape[0], prod(grid.shape[1:-1]), grid.shape[-1])).flip(2)
-    coordinates = [
+def coordinates_of(device: Device, x: Tensor, points: Tensor, align_corners: bool) -> list[Tensor]:
+    return [
         device.map(_unnormalized, points.select(2, axis), (n - align_corners) / 2, (n - 1) / 2, dtype=x.dtype.compute)
         for axis, n in enumerate(x.shape[2:])
     ]
+
+
+def padding_of(padding_mode: str, align_corners: bool) -> int:
     mirror = resampling.MIRROR_AT_CENTRES if align_corners else resampling.MIRROR_AT_EDGES
-    padding = {"zeros": resampling.ZEROS, "border": resampling.BORDER, "reflection": mirror}[padding_mode]
-    return resampling.sample(device, x, coordinates, _TAPS[mode], padding)
+    return {"zeros": resampling.ZEROS, "border": resampling.BORDER, "reflection": mirror}[padding_mode]
+
+
+def grid_sample(device: Device, x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool) -> Tensor:
+    points = device.reshape(grid, (grid.shape[0], prod(grid.shape[1:-1]), grid.shape[-1])).flip(2)
+    coordinates = coordinates_of(device, x, points, align_corners)
+    return resampling.sample(device, x, coordinates, TAPS[mode], padding_of(padding_mode, align_corners))
 
 
 def pixel_shuffle(device: Device, x: Tensor, upscale_factor: int, mode: str) -> Tensor:

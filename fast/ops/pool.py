@@ -161,10 +161,15 @@ def adaptive_avg_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
     return _averaged(device, x, slides, False, 0)
 
 
+def adaptive_maxima(device: Device, x: Tensor, output_size: Shape) -> list[Tensor]:
+    """With their indices."""
+    return _pooled(device, _maximum, [register_type(x.dtype), I64], x, _adaptive(x, output_size))
+
+
 def adaptive_max_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
     if _is_separable(device, x, slides := _adaptive(x, output_size)):
         return _by_axis(device, maximum, x, slides)
-    return _pooled(device, _maximum, [register_type(x.dtype), I64], x, slides)[0]
+    return adaptive_maxima(device, x, output_size)[0]
 
 
 avg_pool1d = avg_pool2d = avg_pool3d = avg_pool

@@ -29,6 +29,7 @@ class Filter(NamedTuple):
     # A weight may be off by this many unit roundoffs of 1 however small it is, as 1 − t and a + t·(b − a) are.
     units: float
     decays: bool = False  # Past a distance of 1, its slope falls as the distance grows.
+    is_odd: bool = False  # The weight changes sign with the side that the tap is on.
 
 
 class Taps(NamedTuple):
@@ -45,13 +46,20 @@ def keys_cubic(a: float) -> Filter:
     return Filter(weight, support=2, slope=1.5, units=16)
 
 
+def keys_cubic_slope(a: float) -> Filter:
+    def weight(t: Real) -> Real:
+        return where(t.near <= 1, (3 * (a + 2) * t - 2 * (a + 3)) * t, (3 * a * t - 10 * a) * t + 8 * a)
+
+    return Filter(weight, support=2, slope=2 * (a + 3), units=32, is_odd=True)
+
+
 def sinc(t: Real) -> Real:
     return where(t.near % 1 == 0, whole_numbers(t.model, t.near == 0), sin(t * PI) / (t * PI))
 
 
 LANCZOS = Filter(lambda t: sinc(t) * sinc(t / 3), support=3, slope=2, units=4, decays=True)
 LINEAR = Filter(lambda t: 1 - t, support=1, slope=1, units=3)
-CUBIC = keys_cubic(-0.75)
+CUBIC, CUBIC_SLOPE = keys_cubic(-0.75), keys_cubic_slope(-0.75)
 
 
 def whole_numbers(model: Model, numbers: Array | int) -> Real:
@@ -82,6 +90,7 @@ def taps_around(
     offset = offset if stretch is None else offset / stretch
     distance = centre_of(where(offset.near < 0, -offset, offset))
     weights = where(distance.near < kind.support, kind.weight(distance), 0)
+    weights = where(offset.near < 0, -weights, weights) if kind.is_odd else weights
     slope = kind.slope / np.maximum(distance.near, 1) if kind.decays else kind.slope
     weights = weights.widened(slope * offset.radius + kind.units * coordinate.model.unit)
     read = positions <= last[..., None]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opgold.reference.arithmetic.ball import B, Ball, concatenate
+from opgold.reference.arithmetic.grouping import IntoBins
 from opgold.spec.dtypes import Array, Shape
 from opgold.spec.windows import Slide
 
@@ -79,3 +80,14 @@ def over_windows(reduce: Callable[[B, Array], Ball], x: B, tables: Sequence[Arra
 
     y = concatenate([part(start) for start in range(0, max(len(first), 1), rows)], -1)
     return y.reshape((*y.shape[:-1], *map(len, tables)))
+
+
+def added_back(terms: B, table: Array, shape: Shape, leading: int) -> B:
+    """Add each term to the flat position that the table gives it, within its own plane of an array of this shape.
+
+    The terms share their `leading` axes with that array. The sum may be kept in the data's type, as atomic ones are.
+    """
+    planes = np.arange(prod(shape[:leading])).reshape(*shape[:leading], *[1] * (terms.ndim - leading))
+    inside = np.broadcast_to(table != OUTSIDE, terms.shape)
+    bins = np.broadcast_to(planes * prod(shape[leading:]) + table, terms.shape)[inside]
+    return terms[inside].total(IntoBins(bins, shape), in_data_type=True)

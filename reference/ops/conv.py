@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from opgold.reference.algorithms.resampling import LINEAR, sampled, whole_numbers
-from opgold.reference.algorithms.windows import OUTSIDE, inverse_table, joined, over_windows, positions_of, tables_of
+from opgold.reference.algorithms.windows import OUTSIDE, added_back, inverse_table, joined, over_windows, positions_of, tables_of
 from opgold.reference.arithmetic.ball import Ball, where
 from opgold.reference.arithmetic.enclosure import NOWHERE
-from opgold.reference.arithmetic.grouping import IntoBins
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import activate
 from opgold.spec.call import Call, first_output
@@ -111,8 +110,6 @@ def unfold(call: Call, x: Ball, mode: str, value: Ball) -> Ball:
 def fold(call: Call, x: Ball, output_size: tuple[int, ...], mode: str, value: Ball) -> Ball:
     shape, area = first_output(call), prod(output_size)
     table = joined(tables_of(kernel_slides(call, output_size), mode), output_size).T
-    planes, inside = prod(shape) // area, table != OUTSIDE
-    terms = x.reshape((planes, *table.shape))[:, inside].reshape((-1,))
-    bins = (np.arange(planes)[:, None] * area + table[inside]).reshape(-1)
-    covered = np.bincount(table[inside], minlength=area).reshape(output_size) > 0
-    return where(covered, terms.total(IntoBins(bins, shape), in_data_type=True), value)
+    planes = prod(shape) // area
+    covered = np.bincount(table[table != OUTSIDE], minlength=area).reshape(output_size) > 0
+    return where(covered, added_back(x.reshape((planes, *table.shape)), table, (planes, *output_size), 1), value).reshape(shape)

@@ -31,7 +31,11 @@ def either(call: Call, x: Real, other: Real, where: Truth | Integer, another: Re
         return x
     if not (mask := _may_hold(where)).any():
         return x
-    sides = [other] if another is None else [other, another]
+    return between(x, [other] if another is None else [other, another], mask)
+
+
+def between(x: Real, sides: list[Real], mask: Array) -> Real:
+    """x, but where the mask is set a kernel may hold anything from the least of all these to the greatest."""
     found = reduce(lambda so_far, side: hull(so_far, side, mask), sides, x)
     lows, highs = zip(*map(ends, (x, *sides)), strict=True)
     limits = np.where(mask, reduce(np.fmin, lows), -np.inf), np.where(mask, reduce(np.fmax, highs), np.inf)

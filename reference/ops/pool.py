@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from opgold.spec.dtypes import Array, Shape
 from opgold.spec.windows import kernel_slides
 
 
-def _adaptive_tables(x: Ball, output_size: Shape) -> list[Array]:
+def adaptive_tables(x: Ball, output_size: Shape) -> list[Array]:
     tables = []
     for length, count in zip(x.shape[-len(output_size) :], output_size, strict=True):
         window = np.arange(count)[:, None]
@@ -49,6 +49,10 @@ def _position_of_maximum(taps: Any, table: Array) -> Integer:
     return Integer(taps.model, table[np.arange(len(table)), tap])
 
 
+def positions_of_maxima(x: Ball, tables: Sequence[Array]) -> Integer:
+    return cast(Integer, over_windows(_position_of_maximum, x, _inside_only(tables), fill=None))
+
+
 def avg_pool(call: Call, x: Real, count_include_pad: bool) -> Ball:
     slides = kernel_slides(call)
     tables = tables_of(slides)
@@ -63,16 +67,16 @@ def max_pool(call: Call, x: Ball) -> Ball:
 
 def max_pool_with_indices(call: Call, x: Ball) -> tuple[Ball, Ball]:
     tables = tables_of(kernel_slides(call))
-    return _maximum(x, tables), over_windows(_position_of_maximum, x, _inside_only(tables), fill=None)
+    return _maximum(x, tables), positions_of_maxima(x, tables)
 
 
 def adaptive_avg_pool(x: Real, output_size: Shape) -> Ball:
-    tables = _adaptive_tables(x, output_size)
+    tables = adaptive_tables(x, output_size)
     return _average(x, tables, [table != OUTSIDE for table in tables])
 
 
 def adaptive_max_pool(x: Ball, output_size: Shape) -> Ball:
-    return _maximum(x, _adaptive_tables(x, output_size))
+    return _maximum(x, adaptive_tables(x, output_size))
 
 
 avg_pool1d = avg_pool2d = avg_pool3d = avg_pool

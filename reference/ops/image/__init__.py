@@ -18,23 +18,30 @@ from opgold.reference.arithmetic.to_integer import round_to_even
 from opgold.reference.ops.image.suppression import contests
 from opgold.reference.ops.pool import adaptive_avg_pool
 from opgold.spec.call import Call, first_output
+from opgold.spec.dtypes import Array
 from opgold.spec.resizing import Resize, resizes
 
 # Antialiasing takes Pillow's cubic.
 _SMOOTHING = {"bicubic": resampling.keys_cubic(-0.5), "lanczos": LANCZOS}
+# How each padding mode of grid_sample extends an axis, without align_corners and with it.
+EDGES = {"zeros": ("constant",) * 2, "border": ("replicate",) * 2, "reflection": ("symmetric", "reflect")}
 
 
 def _times(x: Real, ratio: Fraction) -> Real:
     return x * ratio.numerator / ratio.denominator
 
 
-def _nearest(x: B, resize: Resize, half: bool) -> B:
+def nearest_sources(resize: Resize, half: bool) -> Array:
     halves = np.arange(resize.count, dtype=object) * 2 + half
-    sources = halves * resize.step.numerator // (2 * resize.step.denominator)
-    return x.move(lambda a: a.take(sources.astype(np.int64), resize.axis, mode="clip"))
+    return (halves * resize.step.numerator // (2 * resize.step.denominator)).astype(np.int64).clip(0, resize.length - 1)
 
 
-def _taps(model: Model, resize: Resize, mode: str, align_corners: bool, antialias: bool) -> Taps:
+def _nearest(x: B, resize: Resize, half: bool) -> B:
+    sources = nearest_sources(resize, half)
+    return x.move(lambda a: a.take(sources, resize.axis))
+
+
+def taps_of(model: Model, resize: Resize, mode: str, align_corners: bool, antialias: bool) -> Taps:
     half = 0 if align_corners and not antialias else 0.5
     coordinate = _times(whole_numbers(model, np.arange(resize.count) + half), resize.step) - half
     if antialias:
@@ -53,7 +60,7 @@ def interpolate(call: Call, x: Real, mode: str, align_corners: bool, antialias: 
         if mode.startswith("nearest"):
             x = _nearest(x, resize, half=mode == "nearest_exact")
         else:
-            taps = _taps(x.model, resize, mode, align_corners, antialias)
+            taps = taps_of(x.model, resize, mode, align_corners, antialias)
             x = resampling.filtered(x.narrowed() if passes else x, resize.axis, taps)
     return x
 
@@ -74,7 +81,7 @@ upsample_nearest2d = upsample_nearest3d = upsample_nearest1d
 upsample_bilinear2d = upsample_trilinear3d = upsample_linear1d
 
 
-def _in_elements(normalized: Real, length: int, align_corners: bool) -> Real:
+def in_elements(normalized: Real, length: int, align_corners: bool) -> Real:
     half = (length - align_corners) / 2
     return allow_scaling_before_shifting(normalized * half + (length - 1) / 2, normalized, length)
 
@@ -87,6 +94,13 @@ def _mirrored(coordinate: Real, length: int, align_corners: bool) -> Real:
     rest = coordinate - whole_numbers(coordinate.model, (turns + turns % 2) * span)
     folded = where(turns % 2 == 1, 2 * low - rest, rest)
     return replace(folded, radius=np.where(coordinate.radius == 0, 0, folded.radius + coordinate.radius))
+
+
+def folded_in(coordinate: Real, length: int, padding_mode: str, align_corners: bool) -> Real:
+    """The place in the image that a place in its padding repeats."""
+    if padding_mode == "reflection":
+        coordinate = _mirrored(coordinate, length, align_corners)
+    return coordinate if padding_mode == "zeros" else clamped(coordinate, 0, length - 1)
 
 
 def _nearest_points(x: Real, coordinates: list[Real]) -> Real:
@@ -109,15 +123,10 @@ def _nearest_points(x: Real, coordinates: list[Real]) -> Real:
 def grid_sample(call: Call, x: Real, grid: Real, mode: str, padding_mode: str, align_corners: bool) -> Ball:
     lengths = x.shape[2:]
     points = grid.reshape((grid.shape[0], prod(grid.shape[1:-1]), len(lengths)))
-    coordinates = [_in_elements(points[..., -1 - axis], n, align_corners) for axis, n in enumerate(lengths)]
+    coordinates = [in_elements(points[..., -1 - axis], n, align_corners) for axis, n in enumerate(lengths)]
     if mode == "bicubic":
-        reflection = "reflect" if align_corners else "symmetric"
-        edges = {"zeros": "constant", "border": "replicate", "reflection": reflection}[padding_mode]
-        return resampling.sampled(x, coordinates, CUBIC, edges).reshape(first_output(call))
-    if padding_mode == "reflection":
-        coordinates = [_mirrored(c, n, align_corners) for c, n in zip(coordinates, lengths, strict=True)]
-    if padding_mode != "zeros":
-        coordinates = [clamped(c, 0, n - 1) for c, n in zip(coordinates, lengths, strict=True)]
+        return resampling.sampled(x, coordinates, CUBIC, EDGES[padding_mode][align_corners]).reshape(first_output(call))
+    coordinates = [folded_in(c, n, padding_mode, align_corners) for c, n in zip(coordinates, lengths, strict=True)]
     y = _nearest_points(x, coordinates) if mode == "nearest" else resampling.sampled(x, coordinates, LINEAR)
     return y.reshape(first_output(call))
 

@@ -167,7 +167,9 @@ def _spread_plane(at: Any, out: Any, grad: Any, points: Any, taps: Any, padding:
                 out[image, channel, i, j, k] += like(cx, weight) * grad[image, channel, point]
 
 
-def spread(device: Device, grad: Tensor, shape: Shape, coordinates: Sequence[Tensor], taps: int, padding: int) -> Tensor:
+def spread(
+    device: Device, grad: Tensor, shape: Shape, coordinates: Sequence[Tensor], taps: int, padding: int
+) -> Tensor:
     """The transpose of `sample`, for an image of this shape."""
     points, per_axis = _in_a_volume(device, coordinates, taps, grad.dtype.compute)
     out, work = device.full(_volume(shape), 0, points.dtype), 8 * prod(per_axis) * grad.shape[2]
@@ -223,7 +225,13 @@ def _slope_at(at: Any, out: Any, grad: Any, x: Any, points: Any, scales: Any, ta
 
 
 def slopes(
-    device: Device, grad: Tensor, x: Tensor, scales: Sequence[float], coordinates: Sequence[Tensor], taps: int, padding: int
+    device: Device,
+    grad: Tensor,
+    x: Tensor,
+    scales: Sequence[float],
+    coordinates: Sequence[Tensor],
+    taps: int,
+    padding: int,
 ) -> Tensor:
     """The gradient of `sample`'s points, as [batch, points, axes], with each axis scaled."""
     points, per_axis = _in_a_volume(device, coordinates, taps, x.dtype.compute)

@@ -81,7 +81,8 @@ def _unnormalized(point: Any, half: Any, middle: Any) -> Any:
     return fma(point, half, middle)
 
 
-def coordinates_of(device: Device, x: Tensor, points: Tensor, align_corners: bool) -> list[Tensor]:
+def coordinates_of(device: Device, x: Tensor, grid: Tensor, align_corners: bool) -> list[Tensor]:
+    points = device.reshape(grid, (grid.shape[0], prod(grid.shape[1:-1]), grid.shape[-1])).flip(2)
     return [
         device.map(_unnormalized, points.select(2, axis), (n - align_corners) / 2, (n - 1) / 2, dtype=x.dtype.compute)
         for axis, n in enumerate(x.shape[2:])
@@ -94,8 +95,7 @@ def padding_of(padding_mode: str, align_corners: bool) -> int:
 
 
 def grid_sample(device: Device, x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_corners: bool) -> Tensor:
-    points = device.reshape(grid, (grid.shape[0], prod(grid.shape[1:-1]), grid.shape[-1])).flip(2)
-    coordinates = coordinates_of(device, x, points, align_corners)
+    coordinates = coordinates_of(device, x, grid, align_corners)
     return resampling.sample(device, x, coordinates, TAPS[mode], padding_of(padding_mode, align_corners))
 
 

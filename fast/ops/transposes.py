@@ -34,7 +34,7 @@ def resized_back(device: Device, call: Call, grad: Tensor, mode: str, align_corn
 
 
 def _axes(points: Tensor) -> list[Tensor]:
-    return [points.select(2, axis) for axis in range(points.shape[2])]
+    return [points.select(2, axis) for axis in reversed(range(points.shape[2]))]
 
 
 def sampled_at_points(device: Device, x: Tensor, points: Tensor) -> Tensor:
@@ -53,7 +53,7 @@ def spread_from_points(device: Device, call: Call, grad: Tensor, x: Tensor, poin
 
 def slopes_at_points(device: Device, call: Call, grad: Tensor, x: Tensor, points: Tensor) -> Tensor:
     scales = [(n - call["align_corners"]) / 2 if call["normalized"] else 1 for n in x.shape[2:]]
-    return resampling.slopes(device, grad, x, scales, *_sampling(device, call, x, points))
+    return resampling.slopes(device, grad, x, scales, *_sampling(device, call, x, points)).flip(2)
 
 
 def adaptive_argmax(device: Device, x: Tensor, output_size: Shape) -> Tensor:

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from opgold.reference.algorithms.resampling import LINEAR, sampled, whole_numbers
-from opgold.reference.algorithms.windows import OUTSIDE, added_back, inverse_table, joined, over_windows, positions_of, tables_of
+from opgold.reference.algorithms.windows import (
+    OUTSIDE,
+    added_back,
+    inverse_table,
+    joined,
+    over_windows,
+    positions_of,
+    tables_of,
+)
 from opgold.reference.arithmetic.ball import Ball, where
 from opgold.reference.arithmetic.enclosure import NOWHERE
 from opgold.reference.arithmetic.real import Real
@@ -112,4 +120,6 @@ def fold(call: Call, x: Ball, output_size: tuple[int, ...], mode: str, value: Ba
     table = joined(tables_of(kernel_slides(call, output_size), mode), output_size).T
     planes = prod(shape) // area
     covered = np.bincount(table[table != OUTSIDE], minlength=area).reshape(output_size) > 0
-    return where(covered, added_back(x.reshape((planes, *table.shape)), table, (planes, *output_size), 1), value).reshape(shape)
+    return where(
+        covered, added_back(x.reshape((planes, *table.shape)), table, (planes, *output_size), 1), value
+    ).reshape(shape)

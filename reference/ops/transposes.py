@@ -1,7 +1,6 @@
 """Gradients through windows and filters. Kernels add these up atomically, and so perhaps in the output's type."""
 
 from collections.abc import Sequence
-from functools import reduce
 from math import prod
 
 import numpy as np
@@ -63,8 +62,13 @@ def resized_back(call: Call, grad: Real, mode: str, align_corners: bool, antiali
     return _spread(flat, Taps(positions.reshape(samples), weights.reshape(samples)), shape)
 
 
+def _coordinates(points: Real) -> list[Real]:
+    """As [batch, points] for each axis of the image."""
+    return [points[..., -1 - axis].reshape((points.shape[0], -1)) for axis in range(points.shape[-1])]
+
+
 def sampled_at_points(x: Real, points: Real) -> Ball:
-    return resampling.sampled(x, [points[..., axis] for axis in range(points.shape[2])], LINEAR)
+    return resampling.sampled(x, _coordinates(points), LINEAR)
 
 
 class _Sampling:
@@ -74,7 +78,7 @@ class _Sampling:
         self.lengths, self.mode, self.padding = call.shape("x")[2:], call["mode"], call["padding_mode"]
         self.corners = call["align_corners"]
         self.edges = EDGES[self.padding][self.corners]
-        given = [points[..., axis] for axis in range(len(self.lengths))]
+        given = _coordinates(points)
         if call["normalized"]:
             given = [in_elements(c, n, self.corners) for c, n in zip(given, self.lengths, strict=True)]
         if self.padding != "reflection":  # Further out, nothing changes.
@@ -124,8 +128,11 @@ def _slope(grad: Real, x: Real, taps: Taps, scale: float) -> Real:
     return y.allowing(NAN | INFINITIES, ~np.isfinite(y.near)).unjudged_where(_is_special(grad).any(1))
 
 
-def _linear_slope(grad: Real, x: Real, sampling: _Sampling, axis: int, scale: float) -> Real:
-    """There is a kink at each element. PyTorch takes the cell after it, as the image lies, and nothing at an edge."""
+def _linear_slopes(grad: Real, x: Real, sampling: _Sampling, axis: int, scale: float) -> tuple[Real, Real, Real]:
+    """PyTorch's slope, and those before and after any kink that the point may be at.
+
+    There is a kink at each element. PyTorch takes the cell after it, as the image lies, and no slope at an edge.
+    """
     c, folded, length = sampling.coordinates[axis], sampling.folded[axis], sampling.lengths[axis]
     cells = np.floor(c.near)
     if sampling.padding == "reflection":
@@ -136,23 +143,27 @@ def _linear_slope(grad: Real, x: Real, sampling: _Sampling, axis: int, scale: fl
         at_edge = (folded.near <= 0) | (folded.near >= length - 1)
         y = where(at_edge, whole_numbers(y.model, np.zeros(y.shape)).unjudged_where(_is_special(y)), y)
     reach = np.maximum(c.radius, folded.radius)
-    before, after = np.ceil(c.near - reach) - 1, np.floor(c.near + reach)
-    if y.model.ideal or not (is_open := (before != after) & ((reach > 0) | y.model.profile.subgradients)).any():
-        return y
-    sides = [_slope(grad, x, sampling.across(axis, own), scale) for own in (before, after)]
-    return between(y, sides, is_open).unjudged_where(is_open & reduce(np.logical_or, map(_is_special, sides)))
+    ends = np.ceil(c.near - reach) - 1, np.floor(c.near + reach)
+    if y.model.ideal or not (is_open := (ends[0] != ends[1]) & ((reach > 0) | y.model.profile.subgradients)).any():
+        return y, y, y
+    before, after = (where(is_open, _slope(grad, x, sampling.across(axis, own), scale), y) for own in ends)
+    return y.unjudged_where(is_open & (_is_special(before) | _is_special(after))), before, after
 
 
 def slopes_at_points(call: Call, grad: Real, x: Real, points: Real) -> Ball:
-    sampling, slopes = _Sampling(call, points), []
+    sampling, by_axis = _Sampling(call, points), []
     for axis, length in enumerate(sampling.lengths):
         scale = (length - sampling.corners) / 2 if call["normalized"] else 1
         if sampling.mode == "bicubic":
             taps = taps_around(sampling.coordinates[axis], CUBIC_SLOPE, length, sampling.edges)
-            slopes.append(_slope(grad, x, sampling.with_slopes(axis, taps), scale))
+            by_axis.append((_slope(grad, x, sampling.with_slopes(axis, taps), scale),) * 3)
         else:
-            slopes.append(_linear_slope(grad, x, sampling, axis, scale))
-    return concatenate([slope.unjudged_where(sampling.unknown)[..., None] for slope in slopes], -1)
+            by_axis.append(_linear_slopes(grad, x, sampling, axis, scale))
+    y, *sides = (
+        concatenate([slope.unjudged_where(sampling.unknown)[..., None] for slope in own], -1).reshape(points.shape)
+        for own in zip(*reversed(by_axis), strict=True)
+    )
+    return between(y, sides, np.isfinite(y.near) & ((sides[0].near != y.near) | (sides[1].near != y.near)))
 
 
 def adaptive_argmax(x: Real, output_size: Shape) -> Ball:
@@ -175,24 +186,24 @@ def to_window_maxima(call: Call, grad: Real, x: Real, rank: int, kernel_size: Sh
     tables = tables_of(kernel_slides(call)) if kernel_size else adaptive_tables(x, grad.shape[-rank:])
     table, shape = joined(tables, x.shape[-rank:]), (prod(x.shape[:-rank]), prod(x.shape[-rank:]))
     given = grad.reshape((shape[0], len(table), 1))
-    y = added_back(given, positions_of_maxima(x, tables).value.reshape(given.shape), shape, 1)
-    if x.model.ideal or not grad.near.size:
-        return y.reshape(x.shape)
+    y = added_back(given, positions_of_maxima(x, tables).value.reshape(given.shape), shape, 1).reshape(x.shape)
+    if x.model.ideal:
+        return y
 
     def reached(taps: Array) -> Array:
         planes, windows, own = np.nonzero(taps & (table != OUTSIDE))
         found = np.zeros(shape, bool)
         found[planes, table[windows, own]] = True
-        return found
+        return found.reshape(x.shape)
 
     wins, has_nan = _may_win(x.reshape(shape), table)
     tied = wins & (wins.sum(-1, keepdims=True) > 1) & (x.model.profile.subgradients or not x.exact)
     if tied.any():
         shares = given.move(lambda a: np.broadcast_to(a, wins.shape))
         sides = [
-            added_back(shares, np.where(wins & (~tied | (sign * shares.near > 0)), table, OUTSIDE), shape, 1)
+            added_back(shares, np.where(wins & (~tied | (sign * shares.near > 0)), table, OUTSIDE), shape, 1).reshape(x.shape)
             for sign in (-1, 1)
         ]
         y = between(y, sides, reached(tied)).unjudged_where(reached(tied & _is_special(given)))
     # A kernel may multiply the gradient by a mask of the maxima.
-    return y.allowing(NAN, reached(_is_special(given) | has_nan)).reshape(x.shape)
+    return y.allowing(NAN, reached(_is_special(given) | has_nan))

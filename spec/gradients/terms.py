@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from opgold.spec.composite import Core, Value
-from opgold.spec.dtypes import DType, Shape, dtype_of
+from opgold.spec.composite import Core, Value, as_value
+from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 from opgold.spec.promotion import join
 
 
@@ -144,6 +144,10 @@ class Algebra:
         if self.on_device or _is_held(number, dtype or self.dtype):
             return self.full((), float(number), dtype or self.dtype)
         return self.unrounded_constant(str(Decimal(number)), dtype=dtype or self.dtype)
+
+    def table(self, numbers: Array) -> Term:
+        """Numbers that follow from the call's shapes, such as positions."""
+        return Term(self, as_value(numbers))
 
     def binary(self, name: str, x: Term, other: Any) -> Term:
         if not isinstance(other, Term):

@@ -20,6 +20,7 @@ resized_back:
 
 sampled_at_points:
   summary: Interpolate an image linearly at points [batch, points, axes] that count elements, with zeros outside.
+  assumes: ["A point lists its coordinates from the last axis to the first, as in grid_sample."]
   formula: y[n, c, p] = x(n, c, points[n, p])
   params: {x: *floats, points: *floats}
   outputs:
@@ -29,7 +30,7 @@ sampled_at_points:
     - {x: [[[2, 4]]], points: [[[0.5]]], y: [[[3]]]}
 
 spread_from_points:
-  summary: The transpose of grid_sample, or of sampled_at_points. The last axis of the points runs over x's, in order.
+  summary: The transpose of grid_sample, or of sampled_at_points. Its points are `normalized` in the first case.
   formula: y[n, c, j] = sum_p filter(points[n, p] - j) * grad[n, c, p]
   params: &sampling
     grad: *floats

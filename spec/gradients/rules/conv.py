@@ -55,7 +55,9 @@ def conv(grad: Term, call: Call, x: Term, weight: Term) -> Gradients:
         return dict.fromkeys(("x", "weight", "bias"))
     padding = {name: call[name] for name in ("mode", "value") if name in call.args}
     return {
-        "x": lambda: _of_image(call, g, image, weight, sliding(call, image.shape[2:], weight.shape[2:])).shaped(x.shape),
+        "x": lambda: _of_image(call, g, image, weight, sliding(call, image.shape[2:], weight.shape[2:])).shaped(
+            x.shape
+        ),
         "weight": lambda: _of_filters(call, image, g, weight.shape, **padding),
         "bias": lambda: _of_bias(g),
     }
@@ -77,14 +79,14 @@ def conv_transpose(grad: Term, call: Call, x: Term, weight: Term) -> Gradients:
 
 
 def _moved_taps(core: Algebra, offset: Term, images: int, slides: Sequence[Slide]) -> Term:
-    """Where each tap of each window lies: [images, taps * windows, axes]."""
+    """Where each tap of each window lies: [images, taps * windows, axes], last axis first."""
     rank, sizes = len(slides), [slide.size for slide in slides]
     shifts = offset.shaped((images, *sizes, rank, *counts(slides))).wide()
     grid, points = np.indices((*sizes, *counts(slides)), sparse=True), []
     for axis, slide in enumerate(slides):
         regular = grid[axis] * slide.dilation + grid[rank + axis] * slide.stride - slide.padding
         points.append(shifts.select(1 + rank, axis) + core.table(regular.astype(shifts.dtype.dtype)))
-    return core.stack(points, -1).shaped((images, prod(sizes) * prod(counts(slides)), rank))
+    return core.stack(points[::-1], -1).shaped((images, prod(sizes) * prod(counts(slides)), rank))
 
 
 @rule()
@@ -116,7 +118,7 @@ def deform_conv(grad: Term, call: Call, x: Term, weight: Term, offset: Term, mas
 
     def of_offset() -> Term:
         slopes = masked(of_columns()).slopes_at_points(image, points.narrowed())
-        return slopes.shaped((images, prod(sizes), windows, len(sizes))).transpose(2, 3).shaped(offset.shape)
+        return slopes.flip([2]).shaped((images, prod(sizes), windows, len(sizes))).transpose(2, 3).shaped(offset.shape)
 
     return {
         "x": lambda: masked(of_columns()).spread_from_points(image, points.narrowed()).shaped(x.shape),

@@ -32,12 +32,10 @@ def grid_sample(grad: Term, x: Term, grid: Term, mode: str, padding_mode: str, a
     grad[n, c, p] * (the slope of x(n, c, .) at the point), which is 0 in nearest mode"""
     if not prod(grad.shape):
         return {"x": None, "grid": None}
-    count = prod(grid.shape[1:-1])
-    points = grid.shaped((x.shape[0], count, x.ndim - 2)).flip([2])
-    sampling = grad.shaped((*x.shape[:2], count)), x, points, mode, padding_mode, align_corners, True
+    sampling = grad.shaped((*x.shape[:2], -1)), x, grid, mode, padding_mode, align_corners, True
     return {
         "x": lambda: x.core.spread_from_points(*sampling),
-        "grid": None if mode == "nearest" else lambda: x.core.slopes_at_points(*sampling).flip([2]).shaped(grid.shape),
+        "grid": None if mode == "nearest" else lambda: x.core.slopes_at_points(*sampling),
     }
 
 

@@ -93,7 +93,11 @@ def _found_at(call: Call, x: Term) -> Term:
 
 
 @rule(
-    *(name for rank in _RANKS for name in (f"max_pool{rank}", f"max_pool{rank}_with_indices", f"adaptive_max_pool{rank}")),
+    *(
+        name
+        for rank in _RANKS
+        for name in (f"max_pool{rank}", f"max_pool{rank}_with_indices", f"adaptive_max_pool{rank}")
+    ),
     saves={"indices": _found_at},
     ties=Ties(axes=_pooled_axes),
 )

@@ -64,6 +64,7 @@ adaptive_argmax:
     output_size: {type: ints, at_least: 0}
   outputs:
     y: {shape: {with_last_axes: [x, output_size]}, dtype: {fixed: i64}}
+  works_in: {first_of: x}
   cases: {shapes: []}
   examples:
     - {x: [[1, 2, 3, 7, 5]], output_size: 3, y: {i64: [[1, 3, 3]]}}

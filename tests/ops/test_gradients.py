@@ -51,7 +51,7 @@ def backward(op):
 @pytest.mark.one_in(8)
 def test_a_rule_agrees_with_differences_of_the_forward_reference(op, backward):
     compared = 0
-    for call in small_calls(backward, ("normal",), 200):
+    for call in small_calls(backward, ("normal",), 200 * op.cases.grain):
         for name, by_rule, by_differences, scale in slopes(call, DIRECTIONS.get(op.name)):
             compared += 1
             assert abs(by_rule - by_differences) <= 1e-8 * scale, (name, call.written)

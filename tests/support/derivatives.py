@@ -18,8 +18,8 @@ from opgold.spec.gradients.signature import wanted_inputs
 from opgold.spec.gradients.table import is_real_float
 
 STEP = 2.0**-32
-# Ways to bring ordinary data inside an op's domain.
-DOMAINS = (lambda x: x, np.tanh, lambda x: np.abs(np.tanh(x)), lambda x: 1 + np.abs(x))
+# Ways to bring ordinary data inside an op's domain. The first takes sampling points off their lattice.
+DOMAINS = (lambda x: 0.997 * x + 0.001, np.tanh, lambda x: np.abs(np.tanh(x)), lambda x: 1 + np.abs(x))
 
 
 @cache

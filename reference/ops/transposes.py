@@ -201,7 +201,9 @@ def to_window_maxima(call: Call, grad: Real, x: Real, rank: int, kernel_size: Sh
     if tied.any():
         shares = given.move(lambda a: np.broadcast_to(a, wins.shape))
         sides = [
-            added_back(shares, np.where(wins & (~tied | (sign * shares.near > 0)), table, OUTSIDE), shape, 1).reshape(x.shape)
+            added_back(shares, np.where(wins & (~tied | (sign * shares.near > 0)), table, OUTSIDE), shape, 1).reshape(
+                x.shape
+            )
             for sign in (-1, 1)
         ]
         y = between(y, sides, reached(tied)).unjudged_where(reached(tied & _is_special(given)))

@@ -16,6 +16,8 @@ from opgold.spec.binding import forward_call
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.gradients.signature import wanted_inputs
 from opgold.spec.gradients.table import is_real_float
+from peers.fault import is_nearest
+from peers.of_torch.image import drops_its_factor
 
 STEP = 2.0**-32
 # Ways to bring ordinary data inside an op's domain. The first takes sampling points off their lattice.
@@ -89,6 +91,8 @@ def _torch():
 @np.errstate(all="ignore")
 def beside_pytorch(call):
     """Each gradient from the rule and from autograd. There are none if PyTorch lacks the call or refuses it."""
+    if is_nearest(call) and call.args.get("scale_factors") and drops_its_factor(call.forward):
+        return []
     try:
         theirs = invoke(_torch(), in_library(call, "torch"))
     except (RuntimeError, IndexError):  # tests/peers has a record of what it wrongly refuses.

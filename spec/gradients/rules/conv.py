@@ -42,8 +42,9 @@ def _of_image(call: Call, grad: Term, x: Term, weight: Term, slides: Sequence[Sl
     steps = {"stride": call["stride"], "dilation": call["dilation"], "groups": call["groups"], "output_padding": unread}
     if (mode := call.args.get("mode", "constant")) == "constant":
         return grad.conv_transpose(weight, padding=call["padding"], **steps)
-    sides = [side for each in reversed(call["padding"]) for side in (each, each)]
-    return grad.conv_transpose(weight, **steps).pad_backward(x, sides, mode)
+    # Folding windows of one tap adds the padding to the elements that it repeats. It takes two axes or three.
+    padded, unit = grad.conv_transpose(weight, **steps).flatten(2), [1] * (len(slides) == 1)
+    return padded.fold([*unit, *x.shape[2:]], 1, padding=[0] * len(unit) + list(call["padding"]), mode=mode)
 
 
 @rule("conv", "conv1d", "conv2d", "conv3d")

@@ -102,7 +102,7 @@ class DType:
     @cached_property
     def bits(self) -> int:
         """A type of under 8 takes a whole byte all the same, of which these are the low bits."""
-        return int(self.name[1]) if self.name[:2] in ("f4", "f6", "i4", "u4") else 8 * self.dtype.itemsize
+        return {"i4": 4, "u4": 4, "f4e2m1": 4, "f6e2m3": 6, "f6e3m2": 6}.get(self.name, 8 * self.dtype.itemsize)
 
     @cached_property
     def is_minifloat(self) -> bool:

@@ -98,7 +98,7 @@ scaled_grouped_mm:
          scale_other: {shape: [G, (N+31)//32, B], dtype: f8e8m0}, block_other: [32, 1]}
       - {x: [A, N], other: [G, N, B], scale_x: {shape: [(A+r-1)//r, (N+4*k-1)//(4*k)], dtype: f32}, block_x: [r, 4*k],
          scale_other: {shape: [G, (N+4*k-1)//(4*k), (B+c-1)//c], dtype: f32}, block_other: [4*k, c], offs: [G]}
-      - {x: [A, 6], other: [G, 6, B], scale_x: {shape: [A, 2], dtype: f32}, block_x: [1, 3], scale_other: *one, offs: [G]}
+      - {x: [A, 64], other: [G, 64, B], scale_x: {shape: [A, 2], dtype: f32}, block_x: [1, 48], scale_other: *one, offs: [G]}
       - {x: [A, N], other: [G, N, B], scale_x: *one, scale_other: {shape: [G, 1, 1], dtype: f32}, offs: [G]}
       - {x: [A, 16*N+16], other: [G, 16*N+16, B], scale_x: {shape: [A, N+1], dtype: f8e8m0}, block_x: [1, 32], offs: [G],
          scale_other: {shape: [G, N+1, B], dtype: f8e8m0}, block_other: [32, 1]}

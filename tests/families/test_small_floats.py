@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from ml_dtypes import finfo, iinfo
 from onnx import helper
 from onnx_nodes import run_node
 from seeded import normal
@@ -105,3 +106,8 @@ def test_exponents_round_as_in_onnx(round_mode, backend):
     wanted = run_node("Cast", [x], runtime=False, opset=24, to=code, round_mode=round_mode)
     got = opgold.evaluate("cast_minifloat", x, "e8m0", round_mode=round_mode, backend=backend)
     assert got.tobytes() == wanted.tobytes()
+
+
+@pytest.mark.parametrize("dtype", [each for each in DTYPES.values() if each.real is each and each != "bool"], ids=str)
+def test_a_type_has_the_bits_that_ml_dtypes_counts(dtype):
+    assert dtype.bits == (finfo if dtype.inexact else iinfo)(dtype.dtype).bits

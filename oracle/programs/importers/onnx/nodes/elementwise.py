@@ -51,19 +51,12 @@ def _is_infinite(g: Ops, x: Symbol, *, detect_negative: int = 1, detect_positive
 
 
 def _cast(g: Ops, x: Symbol, dtype: Any, *, saturate: int = 1, round_mode: str = "up") -> Symbol:
-    target = dtype_of(dtype)
-    refuse(
-        target.inexact and not np.asarray(-1).astype(dtype) < 0, f"a cast to {target} with the rounding {round_mode}"
+    if not (target := dtype_of(dtype)).is_minifloat:
+        return g.cast(x, target)
+    wide = x if dtype_of(x.dtype).name in ("f16", "bf16", "f32", "f64") else g.cast(x, "f32")
+    return g.cast_minifloat(
+        wide, target, bool(saturate) or not target.has_nan, round_mode if target == "f8e8m0" else None
     )
-    if (
-        target.inexact
-        and target.dtype.itemsize == 1
-        and dtype_of(x.dtype).inexact
-        and saturate
-        and x.dtype.itemsize > 1
-    ):
-        x = g.clamp(x, -target.largest, target.largest)
-    return g.cast(x, dtype)
 
 
 def _selu(g: Ops, x: Symbol, *, alpha: float = _SELU[0], gamma: float = _SELU[1]) -> Symbol:

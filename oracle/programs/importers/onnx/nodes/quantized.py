@@ -53,7 +53,8 @@ def _dequantize(
 
 def _dequantize_packed(g: Ops, x: Symbol, *, format: str, shape: Sequence[int], output_dtype: int = 1) -> Symbol:
     refuse((scheme := format.removeprefix("gguf:")) not in SCHEMES, f"the format {format}")
-    return g.dequantize(g.reshape(x, [*shape[:-1], -1]), out_dtype=dtype_of_code(output_dtype), scheme=scheme)
+    rows = g.reshape(x, [*shape[:-1], shape[-1] // SCHEMES[scheme].size * SCHEMES[scheme].nbytes])
+    return g.dequantize(rows, out_dtype=dtype_of_code(output_dtype), scheme=scheme)
 
 
 def _conv_integer(

@@ -17,6 +17,7 @@ from opgold.oracle.judging.ops.random import (
 from opgold.oracle.judging.ops.uniformity import require_uniform
 from opgold.oracle.judging.several_answers import Judging, equivalence
 from opgold.spec.dtypes import Array
+from opgold.spec.rules.ops.burn_modules import with_listed_windows
 
 
 def _require_steps(below: Array, through: Array) -> None:
@@ -48,7 +49,4 @@ def burn_distribution(answer: Judging) -> list[Array]:
 
 @equivalence
 def any_nan_on_one_axis(answer: Judging, x: str) -> list[Array]:
-    """A window on one axis is given by plain numbers."""
-    call = answer.call
-    listed = {name: (call[name],) for name in ("kernel_size", "stride", "padding", "dilation")}
-    return any_nan_of_the_window(answer._replace(call=replace(call, args=call.args | listed, written={})), x)
+    return any_nan_of_the_window(answer._replace(call=with_listed_windows(answer.call)), x)

@@ -31,24 +31,25 @@ conv_transpose1d: &transposed
   summary: The transpose of conv1d.
   formula: y[n, o, i*stride - padding + t*dilation] += weight[c, o, t] * x[n, c, i], from y = bias
   constraints: *on_one
-  from: &back1d {conv_transpose1d: [x, weight, bias, stride, padding, padding_out, groups, dilation]}
-  maps: *back1d
-  assumes: ["weight is [channels, out channels / groups, *kernel]. padding_out lengthens the far end, by less than the stride or dilation."]
+  from: {conv_transpose1d: [x, weight, bias, stride, padding, padding_out, groups, dilation]}
+  function: conv_transpose
+  assumes: ["weight is [channels, out channels / groups, *kernel]. padding_out lengthens the far end. tch refuses one that reaches the stride and the dilation."]
+  examples:
+    - {x: [[[1, 2]]], weight: [[[1, 10, 100]]], bias: [0.5], stride: 2, padding: 1, padding_out: 1, y: [[[10.5, 102.5, 20.5, 200.5]]]}
+    - {x: [[[1, 2]]], weight: [[[1, 10]]], bias: [0.5], padding: 1, padding_out: 2, y: [[[12.5, 20.5, 0.5]]]}
 
 conv_transpose2d:
   <<: *transposed
   summary: The transpose of conv2d.
   constraints: [{has_windows_on: [2, x]}]
-  from: &back2d {conv_transpose2d: [x, weight, bias, stride, padding, padding_out, groups, dilation]}
-  maps: *back2d
+  from: {conv_transpose2d: [x, weight, bias, stride, padding, padding_out, groups, dilation]}
   examples: [{x: [[[[1, 2]]]], weight: [[[[1, 10], [100, 1000]]]], y: [[[[1, 12, 20], [100, 1200, 2000]]]]}]
 
 conv_transpose3d:
   <<: *transposed
   summary: The transpose of conv3d.
   constraints: [{has_windows_on: [3, x]}]
-  from: &back3d {conv_transpose3d: [x, weight, bias, stride, padding, padding_out, groups, dilation]}
-  maps: *back3d
+  from: {conv_transpose3d: [x, weight, bias, stride, padding, padding_out, groups, dilation]}
   examples: [{x: [[[[[1, 2]]]]], weight: [[[[[1]], [[10]]]]], y: [[[[[1, 2]], [[10, 20]]]]]}]
 
 deform_conv2d:

@@ -1,5 +1,7 @@
 """Resampling, and the gradients of pooling and resampling."""
 
+from math import prod
+
 from opgold.spec.composite import Core, Value
 from opgold.spec.dialects.burn.int_tensor import flat
 from opgold.spec.dialects.burn.layers import widened
@@ -32,3 +34,25 @@ def interpolate(core: Core, x: Value, output_size: Shape, mode: str, align_corne
     for axis, size in enumerate(output_size, 2):
         y = _lanczos(core, y, axis, size, align_corners)
     return core.cast(y, x.dtype)
+
+
+def avg_pool_backward(core: Core, x: Value, grad: Value) -> Value:
+    names = "kernel_size", "stride", "padding", "count_include_pad", "ceil_mode"
+    return core.avg_pool_backward(grad, x, **{name: core.call[name] for name in names})
+
+
+def adaptive_avg_pool_backward(core: Core, x: Value, grad: Value) -> Value:
+    return core.adaptive_avg_pool_backward(grad, x, grad.shape[2:])
+
+
+def max_pool_backward(core: Core, x: Value, output_grad: Value, indices: Value) -> Value:
+    """The core's would find the maxima anew, where burn's must go by the indices."""
+    planes, area = prod(x.shape[:2]), prod(x.shape[2:])
+    places, grads = (core.reshape(each, [planes, prod(indices.shape[2:])]) for each in (indices, output_grad))
+    return core.reshape(core.scatter_add(core.zeros([planes, area], x.dtype), 1, places, grads), x.shape)
+
+
+def interpolate_backward(
+    core: Core, x: Value, grad: Value, output_size: Shape, mode: str, align_corners: bool
+) -> Value:
+    return core.interpolate_backward(grad, x, output_size, mode=mode, align_corners=align_corners and mode != "nearest")

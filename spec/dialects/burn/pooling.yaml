@@ -112,3 +112,128 @@ interpolate:
     - {x: [[[[0, 6]]]], output_size: [1, 4], mode: bilinear, y: [[[[0, 2, 4, 6]]]]}
     - {x: [[[[1, 2, 3]]]], output_size: [1, 5], mode: nearest, y: [[[[1, 1, 2, 2, 3]]]]}
     - {x: [[[[2, 6]]]], output_size: [1, 3], mode: lanczos3, y: [[[[2, 4, 6]]]]}
+
+avg_pool2d_backward:
+  like: avg_pool2d
+  function: avg_pool_backward
+  summary: &of_average The gradient of an average pooling.
+  formula: &shares y[j] = the sum of grad[i] / count over the windows i that hold j
+  params:
+    x: &shape_only {type: tensor, dtypes: [floats], data: normal, inert: Only its shape counts.}
+    grad: &tensor {type: tensor, dtypes: [floats]}
+    kernel_size:
+    stride:
+    padding:
+    count_include_pad:
+    ceil_mode:
+  constraints: &with_grad [{has_windows_on: [2, x]}, {burn_tensors: [x, grad]}]
+  mixes: &of_grad {over_the_image: grad}
+  cases:
+    shapes:
+      - {x: [1, B, 2*H, 2*N], grad: [1, B, H, N], kernel_size: [3, 3], stride: [2, 2], padding: [1, 1]}
+      - {x: [A, N, 5, 4], grad: [A, N, 3, 2], kernel_size: [2, 3], stride: [2, 2], ceil_mode: true}
+      - {x: [A, 2, N*s+k-1, 3], grad: [A, 2, N, 1], kernel_size: [k, 3], stride: [s, t]}
+    data: &spread [whole, spike, wide, tiny, nan, inf]
+    work: {under_taps: 4}
+  examples: [{x: [[[[0, 0, 0]]]], grad: [[[[2, 4]]]], kernel_size: [1, 2], stride: 1, y: [[[[1, 3, 2]]]]}]
+
+avg_pool1d_backward:
+  like: avg_pool1d
+  function: avg_pool_backward
+  summary: *of_average
+  formula: *shares
+  params: {x: *shape_only, grad: *tensor, kernel_size, stride, padding, count_include_pad, ceil_mode}
+  constraints: &line_with_grad [{of_rank: [3, x]}, {burn_tensors: [x, grad]}]
+  mixes: *of_grad
+  cases:
+    shapes:
+      - {x: [A, B, 2*N], grad: [A, B, N], kernel_size: 3, stride: 2, padding: 1}
+      - {x: [A, N, 7], grad: [A, N, 4], kernel_size: 2, stride: 2, ceil_mode: true}
+      - {x: [1, B, N*s+k-1], grad: [1, B, N], kernel_size: k, stride: s}
+    data: *spread
+  examples: [{x: [[[0, 0, 0]]], grad: [[[2, 4]]], kernel_size: 2, stride: 1, y: [[[1, 3, 2]]]}]
+
+adaptive_avg_pool2d_backward:
+  function: adaptive_avg_pool_backward
+  summary: The gradient of an adaptive average pooling.
+  formula: *shares
+  params: {x: *shape_only, grad: *tensor}
+  constraints: *with_grad
+  mixes: *of_grad
+  cases:
+    shapes:
+      - {x: [1, B, H, N], grad: [1, B, 2, 3]}
+      - {x: [A, N, 7, 7], grad: [A, N, 1, 1]}
+      - {x: [A, B, H, W], grad: [A, B, C, N]}
+    data: *spread
+    work: {weighing: 16}
+    grain: 8
+  examples: [{x: [[[[0, 0, 0]]]], grad: [[[[2, 4]]]], y: [[[[1, 3, 2]]]]}]
+
+adaptive_avg_pool1d_backward:
+  like: adaptive_avg_pool2d_backward
+  constraints: *line_with_grad
+  cases: {shapes: [{x: [A, B, N], grad: [A, B, 3]}, {x: [A, N, 7], grad: [A, N, 1]}, {x: [1, B, C], grad: [1, B, N]}]}
+  examples: [{x: [[[0, 0, 0]]], grad: [[[2, 4]]], y: [[[1, 3, 2]]]}]
+
+max_pool2d_with_indices_backward:
+  function: max_pool_backward
+  summary: The gradient of a max pooling, from the indices that it gave.
+  formula: y[j] = the sum of output_grad[i] over the windows i with indices[i] = j
+  params:
+    x: *shape_only
+    kernel_size: {type: ints, at_least: 1, inert: &told The indices already say where each maximum is.}
+    stride: {type: ints, at_least: 1, default: null, inert: *told}
+    padding: {type: ints, at_least: 0, default: 0, inert: *told}
+    dilation: {type: ints, at_least: 1, default: 1, inert: *told}
+    ceil_mode: {type: bool, default: false, inert: *told}
+    output_grad: *tensor
+    indices: {type: tensor, dtypes: [indices], promoted: false, data: places_in_windows}
+  constraints: [{has_windows_on: [2, x]}, {one_for_each_window: [x, output_grad, indices]}]
+  data_constraints: [{are_places_in: [indices, x]}]
+  cases:
+    shapes:
+      - {x: [1, B, 2*H, 2*N], kernel_size: [3, 3], stride: [2, 2], padding: [1, 1], output_grad: [1, B, H, N], indices: [1, B, H, N]}
+      - {x: [A, N, 5, 6], kernel_size: [2, 2], stride: [2, 1], dilation: [1, 2], ceil_mode: true, output_grad: [A, N, 3, 4],
+         indices: [A, N, 3, 4]}
+      - {x: [A, 2, N*s+k-1, 3], kernel_size: [k, 3], stride: [s, 1], output_grad: [A, 2, N, 1], indices: [A, 2, N, 1]}
+    data: *spread
+    grain: 4
+  examples:
+    - {x: [[[[1, 9, 2]]]], kernel_size: [1, 2], stride: 1, output_grad: [[[[3, 4]]]], indices: {i64: [[[[1, 1]]]]}, y: [[[[0, 7, 0]]]]}
+
+max_pool1d_with_indices_backward:
+  like: max_pool2d_with_indices_backward
+  params:
+    x:
+    kernel_size: {<<: *size, inert: *told}
+    stride: {<<: *size, inert: *told}
+    padding: {<<: *padding, inert: *told}
+    dilation: {<<: *size, default: 1, inert: *told}
+    ceil_mode:
+    output_grad:
+    indices:
+  constraints: [{of_rank: [3, x]}, {one_for_each_window: [x, output_grad, indices]}]
+  cases:
+    shapes:
+      - {x: [A, B, 2*N], kernel_size: 3, stride: 2, padding: 1, output_grad: [A, B, N], indices: [A, B, N]}
+      - {x: [A, N, 8], kernel_size: 2, stride: 2, dilation: 2, ceil_mode: true, output_grad: [A, N, 4], indices: [A, N, 4]}
+      - {x: [1, B, N*s+k-1], kernel_size: k, stride: s, output_grad: [1, B, N], indices: [1, B, N]}
+  examples: [{x: [[[1, 9, 2]]], kernel_size: 2, stride: 1, output_grad: [[[3, 4]]], indices: {i64: [[[1, 1]]]}, y: [[[0, 7, 0]]]}]
+
+interpolate_backward:
+  like: interpolate
+  function: interpolate_backward
+  summary: The gradient of interpolate.
+  formula: y[j] = sum_i grad[i] * the weight that result i gave to x[j]
+  params: {x: *shape_only, grad: *tensor, output_size, mode: {type: enum, among: [bilinear, nearest, bicubic]}, align_corners}
+  constraints: *with_grad
+  mixes: *of_grad
+  cases:
+    shapes:
+      - {x: [1, B, 3, N], grad: [1, B, 5, 2*N//3+1], output_size: [5, 2*N//3+1]}
+      - {x: [A, 2, N+2, 7], grad: [A, 2, N//2+k, 10], output_size: [N//2+k, 10], mode: bicubic}
+      - {x: [A, N, 4, 3], grad: [A, N, 8, 6], output_size: [8, 6], mode: nearest}
+      - {x: [1, B, H, W], grad: [1, B, C, N], output_size: [C, N], mode: bilinear}
+  assumes: [No backend of burn has a gradient for lanczos3.]
+  examples: [{x: [[[[0, 0]]]], grad: [[[[1, 2, 4]]]], output_size: [1, 3], mode: bilinear, y: [[[[2, 5]]]]}]

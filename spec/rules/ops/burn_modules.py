@@ -1,16 +1,18 @@
 """What the arguments of burn's ModuleOps must satisfy, and how much work they are."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from opgold.spec.call import Call, first_output
-from opgold.spec.dtypes import Shape
+from opgold.spec.dtypes import Array, Shape
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
 from opgold.spec.rules import mixing
 from opgold.spec.rules.constraints import rule
 from opgold.spec.rules.mixing import Mixing
 from opgold.spec.rules.ops.burn import one_dtype
+from opgold.spec.rules.ops.pool import pooled
 from opgold.spec.rules.ops.reduction import of_rank
 from opgold.spec.windows import per_axis, spatial_shape
 
@@ -30,6 +32,26 @@ def has_windows_on(call: Call, rank: int, x: str) -> None:
     for name, param in call.op.params.items():
         if param.type == "ints":
             per_axis(call, name, rank)
+
+
+def with_listed_windows(call: Call) -> Call:
+    """A window on one axis is given by plain numbers, where the core's rules expect one for each axis."""
+    names = "kernel_size", "stride", "padding", "dilation"
+    return replace(
+        call, args=call.args | {name: tuple(np.atleast_1d(call[name]).tolist()) for name in names}, written={}
+    )
+
+
+@rule
+def one_for_each_window(call: Call, x: str, grad: str, indices: str) -> None:
+    one_dtype(call, grad)
+    for name in (grad, indices):
+        require_shape(call, name, pooled(with_listed_windows(call), "kernel_size", len(call.shape(x)) - 2))
+
+
+@rule
+def are_places_in(call: Call, indices: str, x: str) -> None:
+    _require_within(call, indices, call[indices], prod(call.shape(x)[2:]) - 1)
 
 
 @rule
@@ -52,7 +74,7 @@ def is_ctc_batch(call: Call, *gradients: str) -> None:
         raise ArgumentError(call.name, "blank", f"must be one of the {classes} classes, but is {call['blank']}")
 
 
-def _require_within(call: Call, name: str, values: np.ndarray, most: int) -> None:
+def _require_within(call: Call, name: str, values: Array, most: int) -> None:
     if (outside := (values < 0) | (values > most)).any():
         raise DataError(call.name, name, f"must be in [0, {most}], but holds {values[outside][0]}")
 

@@ -7,6 +7,8 @@ import numpy as np
 from opgold.oracle.cases.data.filling import filled
 from opgold.oracle.cases.data.makers import INVALID, Wanted, maker, repair
 from opgold.spec.dtypes import BOOL, Array
+from opgold.spec.rules.ops.burn_modules import with_listed_windows
+from opgold.spec.windows import kernel_slides
 
 
 @maker
@@ -92,3 +94,15 @@ def ctc_lengths(wanted: Wanted) -> Array:
     lengths = wanted.draws.integers(least, most, wanted.shape)
     lengths[0] = most + bool(wanted.invalid)
     return lengths
+
+
+@maker
+def places_in_windows(wanted: Wanted) -> Array:
+    """Each is one of its own window's elements, as a position in its channel."""
+    places, slides = np.zeros(wanted.shape, np.int64), kernel_slides(with_listed_windows(wanted.call))
+    for slide, window in zip(slides, np.indices(wanted.shape, sparse=True)[2:], strict=True):
+        start = window * slide.stride - slide.padding
+        first, last = np.maximum(-(start // slide.dilation), 0), (slide.length - 1 - start) // slide.dilation
+        tap = np.clip(wanted.draws.integers(0, slide.size - 1, wanted.shape), first, last)
+        places = places * slide.length + start + tap * slide.dilation
+    return places

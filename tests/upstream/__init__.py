@@ -1,0 +1,1 @@
+"""Replays the Rust tests of the projects that the dialects follow."""

@@ -14,6 +14,8 @@ Autograd = Callable[[RunForward, Call], list[Any]]
 def _as_function(run: RunForward, call: Call) -> Callable[..., list[Any]]:
     """From the tensors whose gradients are wanted to the results that have incoming ones."""
     assert call.forward
+    if call.forward.args.get("sorted") is False:
+        raise NotImplementedError("unsorted results may come in any order, which the incoming gradient cannot follow")
     # Binding takes only NumPy's dtypes, so the library's tensors go into the call that is already bound.
     forward = call.forward.on({name: call[name] for name, _ in call.forward.tensors()})
     places = {(each.param, id(each.tensor)) for each in wanted_inputs(call)}

@@ -1,6 +1,9 @@
 """Gradients at kinks and ties. The value is PyTorch's, and a kernel may give any other subgradient."""
 
 from collections.abc import Sequence
+from functools import reduce
+from math import inf
+from operator import or_
 
 from opgold.spec.gradients.terms import Term
 
@@ -45,6 +48,14 @@ def any_share(gradient: Term, grad: Term, tied: Term) -> Term:
 def ones(where: Term) -> Term:
     """A mask as numbers to count with, which are never rounded to 16 bits."""
     return where.core.where(where, where.core.tensor(1, where.core.dtype.compute), 0)
+
+
+def anything_if_spoilt(gradient: Term, dims: Sequence[int], *inputs: Term) -> Term:
+    """Along these axes, kernels differ in how far they spread an infinity or NaN of the inputs."""
+    if gradient.core.on_device:
+        return gradient
+    spoilt = reduce(or_, (ones(~x.isfinite()).total(dims) > 0.5 for x in inputs))
+    return gradient.or_formula(gradient.core.tensor(inf), spoilt)
 
 
 def to_extremes(grad: Term, x: Term, dims: Sequence[int], *, largest: bool, to_first: bool = False) -> Term:

@@ -61,8 +61,7 @@ def test_a_rule_agrees_with_differences_of_the_forward_reference(op, backward):
 @pytest.mark.one_in(4)
 def test_a_rule_gives_what_pytorch_gives_even_at_kinks_and_ties(op, backward):
     patterns = ("normal",) if op.name in UNLIKE_PYTORCH else ("normal", "sparse", "ties", "halves")
-    calls = [call for call in small_calls(backward, patterns, 4096) if call.args.get("sorted", True)]
-    pairs = [(call, *pair) for call in calls for pair in beside_pytorch(call)]
+    pairs = [(call, *pair) for call in small_calls(backward, patterns, 4096) for pair in beside_pytorch(call)]
     if not pairs:
         assert "torch" not in implementers(backward) or op.name in UNTRACKED
         pytest.skip("PyTorch has no such gradient")

@@ -1,10 +1,10 @@
 from collections.abc import Callable
-from math import prod
+from math import inf, prod
 from typing import Any
 
 from opgold.spec.call import UNKNOWN
 from opgold.spec.dtypes import BOOL, I64, Shape
-from opgold.spec.gradients.kinks import any_share, equals, ones
+from opgold.spec.gradients.kinks import any_share, anything_if_spoilt, equals, ones
 from opgold.spec.gradients.rules.elementwise import Gradients, Operand
 from opgold.spec.gradients.rules.shape import added_along, among_zeros, numbered
 from opgold.spec.gradients.table import rule
@@ -139,7 +139,7 @@ class _Scattering:
         sent = src.index([slice(n) for n in index.shape]) if src.ndim and index.ndim else src.shaped(index.shape)
         self.terms = x.wide(), sent.spread(index.shape).wide()
         self.received = _counted(core.zeros(x.shape, core.dtype.compute), dim, index)
-        self.counts_x = self.received < (float("inf") if include_self else 0.5)
+        self.counts_x = self.received < (inf if include_self else 0.5)
 
     def at_terms(self, y: Term) -> tuple[Term, Term]:
         return y, y.gather(self.dim, self.index)
@@ -156,11 +156,10 @@ def _of_product(grad: Term, sending: _Scattering, include_self: bool) -> list[Te
     is_zero = [equals(term, 0) for term in terms]
     factors = [where(zero, 1, term).narrowed() for zero, term in zip(is_zero, terms, strict=True)]
     scaled, zeros = grad * sending.reduced(*factors, "prod", include_self), sending.count(*is_zero)
-    is_spoilt = sending.count(*(~term.isfinite() for term in terms)) > 0.5
-    found = zip(factors, is_zero, *map(sending.at_terms, (scaled, zeros, is_spoilt | ~scaled.isfinite())), strict=True)
+    found = zip(factors, is_zero, *map(sending.at_terms, (scaled, zeros)), strict=True)
     return [
-        (whole / factor).only(count - ones(zero) < 0.5).or_formula(grad.core.tensor(float("inf")), spoilt)
-        for factor, zero, whole, count, spoilt in found
+        anything_if_spoilt((whole / factor).only(count - ones(zero) < 0.5), [], whole)
+        for factor, zero, whole, count in found
     ]
 
 

@@ -1,5 +1,6 @@
 """A factorization's reference has no error of its own. Here one step of refinement gives it that of a stable kernel."""
 
+from opgold.spec.gradients.kinks import anything_if_spoilt
 from opgold.spec.gradients.rules.elementwise import Gradients
 from opgold.spec.gradients.table import no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
@@ -7,6 +8,8 @@ from opgold.spec.gradients.terms import Algebra, Term
 no_gradient("the signs of its vectors are free, so the inputs do not determine the gradient", "qr", "svd", "eigh")
 no_gradient("a kernel may break a near tie between pivots either way, and the gradient depends on that", "lu")
 no_gradient("it takes or gives complex numbers, which are not covered", "eig")
+
+_MATRIX = (-2, -1)
 
 
 def _flipped(a: Term) -> Term:
@@ -41,10 +44,12 @@ def solve_triangular(grad: Term, x: Term, other: Term, upper: bool, left: bool, 
 
     a = turned(read(x) + _identity(x) if unitriangular else read(x))
     of_other = _solved(_flipped(a), turned(grad), upper=upper != left)
-    return {
-        "x": lambda: read(turned(-(of_other @ _flipped(_solved(a, turned(other), upper=upper == left))))),
-        "other": turned(of_other),
-    }
+
+    def of_x() -> Term:
+        product = of_other @ _flipped(_solved(a, turned(other), upper=upper == left))
+        return anything_if_spoilt(read(turned(-product)), _MATRIX, grad, a, other)
+
+    return {"x": of_x, "other": anything_if_spoilt(turned(of_other), _MATRIX, grad, a)}
 
 
 @rule()
@@ -59,4 +64,4 @@ def cholesky(core: Algebra, grad: Term, x: Term, y: Term, upper: bool) -> Term:
     half = _lower_half(_flipped(factor) @ grad.tril())
     from_left = _solved(_flipped(factor), (half + _flipped(half)) * 0.5, upper=True)
     gradient = _solved(_flipped(factor), _flipped(from_left), upper=True)
-    return gradient.or_formula(_flipped(gradient))
+    return anything_if_spoilt(gradient.or_formula(_flipped(gradient)), _MATRIX, grad)

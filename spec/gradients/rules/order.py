@@ -3,7 +3,7 @@ from math import prod
 
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64
-from opgold.spec.gradients.kinks import equals, ones
+from opgold.spec.gradients.kinks import anything_if_spoilt, equals, ones
 from opgold.spec.gradients.rules.elementwise import Gradients, Operand
 from opgold.spec.gradients.rules.reduction import positions
 from opgold.spec.gradients.table import Ties, no_gradient, rule
@@ -45,9 +45,8 @@ def _among_equals(gradient: Term, rows: Term) -> Term:
         return terms.scatter_reduce(-1, groups, terms, reduce, False).gather(-1, groups)
 
     is_tied, wide = of_group(gradient.core.ones(rows.shape, I64), "sum") > 1, gradient.wide()
-    is_spoilt = of_group(ones(~wide.isfinite()), "sum") > 0.5
     found = gradient.either(of_group(wide, "amin"), is_tied, of_group(wide, "amax"))
-    return found.or_formula(gradient.core.tensor(float("inf")), is_tied & is_spoilt)
+    return anything_if_spoilt(found, [], gradient.core.where(is_tied, of_group(wide, "sum"), 0))
 
 
 @rule("topk", "sort", "kthvalue", "median", "nanmedian", ties=Ties())
@@ -93,7 +92,7 @@ def quantile(
     grad = core.stack([_like_rows(each, x, dim, 1) for each in grad.shaped([count, -1]).split_by_size(1)])
     offset = rank - positions(rows, last_axis)
     shares = _shares(offset, rank, interpolation).narrowed()
-    in_order = (grad * shares).only(shares > 0).total([0]).shaped(rows.shape)
+    in_order = (grad * shares).only(shares > 0).total([0]).shaped(rows.shape).or_any_nonfinite()
 
     def of_levels() -> Term:
         gaps, before = rows.gather(-1, order).diff(1, -1), offset.narrow(-1, 0, rows.shape[-1] - 1)

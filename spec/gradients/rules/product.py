@@ -163,7 +163,7 @@ def pdist(core: Algebra, grad: Term, x: Term, p: float) -> Term | None:
         return None
     count = x.shape[0]
     upper = core.zeros([count, count], grad.dtype).masked_scatter(core.ones([count, count], BOOL).triu(1), grad)
-    differences = x.unsqueeze(1) - x
+    differences = core.where(core.eye(count, dtype=BOOL).unsqueeze(2), 0, x.unsqueeze(1) - x)
     distances = differences.norm(p, [2], True)
     found = norm_gradient((upper + upper.transpose(0, 1)).unsqueeze(2), differences, distances, p, (2,))
     return None if found is None else found.total([1]).shaped(x.shape)

@@ -1,7 +1,7 @@
 from math import prod
 
 from opgold.spec.call import Call
-from opgold.spec.gradients.kinks import equals, ones
+from opgold.spec.gradients.kinks import anything_if_spoilt, equals, ones
 from opgold.spec.gradients.rules.shape import added_along, numbered
 from opgold.spec.gradients.table import no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
@@ -25,5 +25,4 @@ def resample(core: Algebra, grad: Term, x: Term, call: Call) -> Term:
     sources = first + (phases - first).remainder(period)
     terms = (grad.unsqueeze(-2) * weights).wide().shaped([*grad.shape[:-1], prod(sources.shape)])
     gradient = added_along(terms, grad.ndim - 1, sources.shaped(terms.shape[-1:]), length)
-    # A kernel may spread a NaN over a whole period of the two rates.
-    return gradient.or_formula(core.tensor(float("inf")), ones(~grad.isfinite()).total([grad.ndim - 1]) > 0.5)
+    return anything_if_spoilt(gradient, [-1], grad)

@@ -54,6 +54,11 @@ def or_nan(call: Call, x: Real, where: Truth | Integer, infinities: bool) -> Rea
     return x if x.model.ideal else x.allowing(NAN | INFINITIES if infinities else NAN, _may_hold(where))
 
 
+def or_anything(call: Call, x: Real, where: Truth | Integer) -> Real:
+    x = _spread(x, call)
+    return x if x.model.ideal else x.unjudged_where(np.broadcast_to(_may_hold(where), x.shape))
+
+
 def unrounded_constant(model: Model, digits: str, call: Call) -> Real:
     number = Primitive(lambda: np.float64(digits), lambda context: context.mpf(digits))
     return _spread(Real.of(model, np.zeros(())).constant(number), call)

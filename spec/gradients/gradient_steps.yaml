@@ -26,6 +26,17 @@ or_nan:
   examples:
     - {x: [1], where: {bool: [true]}, y: [1]}
 
+or_anything:
+  summary: x, but where a mask is set a kernel may hold anything. Those elements are not judged.
+  formula: y = x
+  params: {x: *floats, where: *mask}
+  outputs:
+    y: {shape: {broadcast: [x, where]}, dtype: {first_of: x}}
+  mixes: {nothing: []}
+  cases: {shapes: []}
+  examples:
+    - {x: [1], where: {bool: [true]}, y: [1]}
+
 unrounded_constant:
   summary: A number in a formula, which a kernel holds rounded. Unlike a scalar operand, it keeps its true value.
   formula: y = the number that the digits spell

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from math import inf
 from operator import or_
 
 from opgold.spec.gradients.terms import Term
@@ -55,7 +54,7 @@ def anything_if_spoilt(gradient: Term, dims: Sequence[int], *inputs: Term) -> Te
     if gradient.core.on_device:
         return gradient
     spoilt = reduce(or_, (ones(~x.isfinite()).total(dims) > 0.5 for x in inputs))
-    return gradient.or_formula(gradient.core.tensor(inf), spoilt)
+    return gradient.or_anything(spoilt)
 
 
 def to_extremes(grad: Term, x: Term, dims: Sequence[int], *, largest: bool, to_first: bool = False) -> Term:

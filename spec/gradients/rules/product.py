@@ -136,7 +136,11 @@ def kron(grad: Term, x: Term, other: Term) -> Gradients:
 @rule()
 def cross(grad: Term, x: Term, other: Term, dim: int) -> Gradients:
     """grad_x = cross(other, grad); grad_other = cross(grad, x)"""
-    return {"x": lambda: other.cross(grad, dim), "other": lambda: grad.cross(x, dim)}
+
+    def crossed(a: Term, b: Term) -> Term:
+        return a.roll([-1], [dim]) * b.roll([-2], [dim]) - a.roll([-2], [dim]) * b.roll([-1], [dim])
+
+    return {"x": lambda: crossed(other, grad), "other": lambda: crossed(grad, x)}
 
 
 @rule()

@@ -3,7 +3,7 @@ from math import inf, prod
 
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, Shape
-from opgold.spec.gradients.kinks import anything_if_spoilt, equals, ones, to_extremes
+from opgold.spec.gradients.kinks import equals, ones, to_extremes
 from opgold.spec.gradients.rules.elementwise import Gradients, times_sign
 from opgold.spec.gradients.table import Ties, no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
@@ -182,7 +182,10 @@ def cumprod(core: Algebra, grad: Term, x: Term, dim: int) -> Term:
     before = sums_from_the_end(grad * x.cumprod(dim), dim) / x
     at_first = sums_from_the_end(grad * core.where(is_first, 1, x).cumprod(dim), dim)
     gradient = core.where(zeros < 0.5, before, core.where(is_first, at_first, 0))
-    return anything_if_spoilt(gradient, [dim], x, grad)
+    if core.on_device:
+        return gradient
+    is_spoilt = ones(~(x.isfinite() & grad.isfinite())).total([dim]) > 0.5
+    return gradient.or_formula(core.tensor(inf), is_spoilt)
 
 
 @rule("cummax", "cummin", ties=Ties())

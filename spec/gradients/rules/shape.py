@@ -120,8 +120,9 @@ def repeat(grad: Term, x: Term) -> Term | None:
     """The sum of the copies in grad"""
     if 0 in grad.shape:
         return None
-    own = (1,) * (grad.ndim - x.ndim) + x.shape
-    copies = grad.shaped([n for whole, one in zip(grad.shape, own, strict=True) for n in (whole // one, one)])
+    while grad.ndim > x.ndim:
+        grad = grad.sum([0])
+    copies = grad.shaped([n for whole, one in zip(grad.shape, x.shape, strict=True) for n in (whole // one, one)])
     return copies.total(range(0, copies.ndim, 2)).shaped(x.shape)
 
 

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants verdicts huge outside triton liger models cortex-m browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants verdicts huge outside triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -89,6 +89,11 @@ outside: $(VENV)/.dev
 triton: $(VENV)/.dev
 	$(BIN)/pip install -q --no-deps triton==3.9.0
 	TRITON_INTERPRET=1 $(PYTEST) examples/triton
+
+# MLX compiles some of its kernels with g++.
+libraries: $(VENV)/.dev
+	$(BIN)/pip install -q 'mlx[cpu]==0.32.5' candle-nn==0.4.2 rstsr-faer-py==0.10.0
+	PYTHONPATH=tests:tests/support $(BIN)/python -m peers reports --peer mlx --peer candle --peer rstsr
 
 # Needs Debian's gcc-arm-none-eabi and qemu-system-arm.
 cortex-m: $(VENV)/.dev

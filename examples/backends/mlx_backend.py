@@ -175,7 +175,7 @@ conv1d, conv2d = _convolution(mx.conv1d, 3), _convolution(mx.conv2d, 4)
 
 @_op
 def scaled_dot_product_attention(x, key, value, scale):
-    _unless(x.ndim == 4 and not isinstance(scale, mx.array), "MLX takes four axes, and one scale")
+    _unless(x.ndim == 4, "MLX takes four axes, and one scale")
     _unless(x.shape[0] == key.shape[0] == value.shape[0], "MLX does not broadcast the batch")
     return mx.fast.scaled_dot_product_attention(x, key, value, scale=x.shape[-1] ** -0.5 if scale is None else scale)
 

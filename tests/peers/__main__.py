@@ -6,19 +6,18 @@ from pathlib import Path
 
 from torch.backends.cpu import get_cpu_capability
 
-from opgold.oracle.backends.loading import implementers
 from opgold.oracle.reports.baseline import load_baseline
 from opgold.oracle.reports.baselinefile import FORMAT
-from opgold.spec.registry import all_names
 from opgold.spec.yamlfile import yaml_text
 
 from .fault import shows
-from .record import RECORDS, checked, explained
+from .record import LIBRARIES, RECORDS, checked, explained, ops_of
 from .report import page
 
 DTYPES = [None, "f16", "bf16", "f64", "i32", "i64", "u8", "bool", "complex64"]
 # JAX compiles every shape, and would take hours over even one dtype.
 SCOPES = {"numpy": (DTYPES, "1/1"), "torch": (DTYPES, "1/1"), "onnxruntime": (DTYPES, "1/1"), "jax": ([None], "1/6")}
+SCOPES |= dict.fromkeys(LIBRARIES, (["f32"], "1/10"))
 
 parser = argparse.ArgumentParser("peers", description=__doc__)
 parser.add_argument("folder", type=Path)
@@ -28,21 +27,22 @@ parser.add_argument("--seed", type=int, default=21)
 parser.add_argument("--shard", help="I/N, in place of each peer's own share of the cases.")
 options = parser.parse_args()
 
-problems = []
+problems, peers = [], options.peer or list(RECORDS)
 (options.folder / "baselines").mkdir(parents=True, exist_ok=True)
-for peer in options.peer or SCOPES:
-    names = [name for name, op in all_names().items() if name == op.name and peer in implementers(name)]
+for peer in peers:
     dtypes, shard = SCOPES[peer]
-    report = checked(peer, names, dtypes, options.depth, options.seed, options.shard or shard)
-    entries, unexplained = explained(peer, report)
+    reports = [checked(peer, ops_of(peer), dtypes, "quick", options.seed)] if peer in LIBRARIES else []
+    reports.append(report := checked(peer, ops_of(peer), dtypes, options.depth, options.seed, options.shard or shard))
+    entries, unexplained = explained(peer, *reports)
     problems += [f"not on record for {peer}: {each}" for each in unexplained]
     baseline = options.folder / "baselines" / f"{peer}.yaml"
     baseline.write_text(yaml_text({"format": FORMAT, "known": entries}), encoding="utf-8")
     load_baseline(baseline, False).apply(report)
     report.write(markdown=options.folder / f"conformance-{peer}.md")
-    print(peer, report.summary, flush=True)
-for record in RECORDS.values():
+    print(peer, *(each.summary for each in reports), flush=True)
+    record = (RECORDS | LIBRARIES)[peer]
     due = (each for each in record.FAULTS if not each.only_with or each.only_with[0] == get_cpu_capability())
     problems += [f"no longer shows: {each.code}" for each in due if not shows(record.PRELUDE, each)]
-(options.folder / "peer-faults.md").write_text(page(), encoding="utf-8")
+path = options.folder / "peer-faults.md"
+path.write_text(page(peers, path.read_text(encoding="utf-8") if path.exists() else ""), encoding="utf-8")
 sys.exit("\n".join(problems) or None)

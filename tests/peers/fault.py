@@ -85,7 +85,9 @@ def result_of(prelude, fault):
         with np.errstate(all="ignore"):
             exec(compile(ast.Module(body, []), "<fault>", "exec"), names)
             result = eval(compile(ast.Expression(last.value), "<fault>", "eval"), names)
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # A panic in Rust is no Exception.
         return error
     return (to_numpy(result) if hasattr(result, "detach") else np.asarray(result))[()]
 
@@ -103,7 +105,7 @@ def rounded_truth(fault, dtype):
 def shows(prelude, fault):
     """Whether the lines still give what they should not: an error, a result, or a number other than the true one."""
     result = result_of(prelude, fault)
-    if isinstance(result, Exception):
+    if isinstance(result, BaseException):
         should_work = fault.truth is None and not fault.of_invalid_calls
         return isinstance(result, CalledProcessError) or (should_work and not isinstance(result, NameError))
     if fault.truth is None:

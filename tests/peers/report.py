@@ -1,5 +1,6 @@
 """The page of the faults on record. Each result on it comes from running its lines, here or on the CPU named."""
 
+import re
 from importlib.metadata import version
 from signal import Signals
 from subprocess import CalledProcessError
@@ -8,10 +9,10 @@ from textwrap import dedent
 import mpmath
 
 from .fault import result_of, truth_of
-from .record import RECORDS
+from .record import LIBRARIES, RECORDS
 
 INTRODUCTION = """\
-# Faults in NumPy, PyTorch, JAX and ONNX Runtime
+# Faults in other libraries
 
 These are the kinds of failure that our cases find in [NumPy](conformance-numpy.md), [PyTorch](conformance-torch.md),
 [JAX](conformance-jax.md) and [ONNX Runtime](conformance-onnxruntime.md), under the `standard` profile on x86 CPUs.
@@ -19,8 +20,12 @@ Those reports are at standard depth, in nine dtypes. JAX compiles every shape, s
 and a sixth of the cases. One example of each kind is settled with mpmath, and the other failures are matched to it by
 op, dtype and input. The causes are likely ones. Other runs may find more kinds, above all in JAX.
 
-`make reports` runs each example, and writes this page from `tests/peers/`. An example that names a CPU's widest vectors
-has the result that was recorded on such a CPU.
+[MLX](conformance-mlx.md) on the CPU, and two libraries written in Rust, [candle](conformance-candle.md) and
+[RSTSR](conformance-rstsr.md), are checked through [adapters](../examples/backends), in f32 only. They get every case
+at quick depth, and a seeded tenth of those at standard depth, which their reports show.
+
+`make reports` runs each example, and writes this page from `tests/peers/`. `make libraries` does so for the last three.
+An example that names a CPU's widest vectors has the result that was recorded on such a CPU.
 """
 
 
@@ -29,7 +34,7 @@ def _outcome(fault, result):
         return "With {}, raises {.__name__}, where opgold gives a result".format(*fault.only_with)
     if isinstance(result, CalledProcessError):
         return f"Dies of {Signals(-result.returncode).name}"
-    if isinstance(result, Exception):
+    if isinstance(result, BaseException):
         return f"Raises {type(result).__name__}, where opgold gives a result"
     if fault.truth is None:
         return "Gives a result, where opgold refuses the call"
@@ -47,9 +52,14 @@ def _entry(record, fault):
     return [f"{named}: {fault.cause}.{label}", "", "```python", dedent(fault.code).strip(), outcome, "```", ""]
 
 
-def page():
-    lines = [INTRODUCTION]
-    for record in RECORDS.values():
-        lines += [f"## {record.TITLE} {version(record.PACKAGE)}", "", "```python", record.PRELUDE + "```", ""]
-        lines += [line for fault in record.FAULTS for line in _entry(record, fault)]
-    return "\n".join(lines)
+def _section(record):
+    lines = [f"## {record.TITLE} {version(record.PACKAGE)}", "", "```python", record.PRELUDE + "```", ""]
+    return "\n".join(lines + [line for fault in record.FAULTS for line in _entry(record, fault)])
+
+
+def page(peers, old):
+    """The sections of other peers, which need not be installed, are taken from the `old` page."""
+    kept = {text.partition("\n")[0].rpartition(" ")[0]: text.strip() + "\n" for text in re.split("(?m)^(?=## )", old)}
+    records = (RECORDS | LIBRARIES).items()
+    sections = (_section(record) if peer in peers else kept.get(f"## {record.TITLE}") for peer, record in records)
+    return "\n".join([INTRODUCTION, *filter(None, sections)])

@@ -16,21 +16,21 @@ from opgold.spec.dtypes import dtype_of
 from opgold.spec.registry import all_names
 
 _FAMILIES = create, elementwise, index, linalg, order, reduction, shape, signal
+FUNCTIONS = {name: value for module in _FAMILIES for name, value in vars(module).items() if name in all_names()}
 
 
 class ArrayApiBackend(FunctionBackend):
     def __init__(self, namespace: ModuleType) -> None:
         self._library = library = Library(namespace)
-        members = (each for module in _FAMILIES for each in vars(module).items())
-        self._functions = {name: partial(f, library) for name, f in members if name in all_names() and callable(f)}
-        super().__init__(self._functions)
+        super().__init__({name: partial(function, library) for name, function in FUNCTIONS.items()})
 
     def _defined(self) -> Functions:
         return {}  # These functions are not the user's.
 
     def run(self, call: Call) -> object:
-        if call.in_place or call.op.name not in self._functions:
+        if call.in_place or call.op.name not in FUNCTIONS:
             raise NotImplementedError(f"the array API standard has no function for {call.name}")
-        for _, x in call.tensors():
-            self._library.dtype(dtype_of(x.dtype))
+        for name, x in call.tensors():
+            if name != "index":
+                self._library.dtype(dtype_of(x.dtype))
         return super().run(call)

@@ -9,7 +9,7 @@ from opgold.spec.dtypes import Array
 
 def _indices(xp: Library, index: Array) -> Array:
     left_open(not xp.has_2024 and index < 0, "a negative index in this version")
-    return index
+    return xp.indices(index)
 
 
 def index_select(xp: Library, x: Array, dim: int, index: Array) -> Array:
@@ -23,7 +23,7 @@ def take(xp: Library, x: Array, index: Array) -> Array:
 def take_along_dim(xp: Library, x: Array, index: Array, dim: int | None) -> Array:
     if dim is None:
         x, index, dim = x.reshape(-1), index.reshape(-1), 0
-    return xp("take_along_axis", with_axes(x), index, axis=dim)
+    return xp("take_along_axis", with_axes(x), xp.indices(index), axis=dim)
 
 
 def gather(xp: Library, x: Array, dim: int, index: Array) -> Array:

@@ -33,6 +33,10 @@ class Library:
             raise NotImplementedError(f"{self._name if name in STANDARD_DTYPES else 'the standard'} has no {dtype}")
         return self._dtypes[name]
 
+    def indices(self, index: Array) -> Array:
+        """Ours are i64, which a library may lack."""
+        return index if index.dtype.name in self._dtypes else index.astype(np.int32)
+
     def _function(self, path: str) -> Any:
         try:
             return reduce(getattr, path.split("."), self._namespace)

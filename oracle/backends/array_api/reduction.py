@@ -100,6 +100,8 @@ def count_nonzero(xp: Library, x: Array, dims: Shape) -> Array:
 
 def diff(xp: Library, x: Array, n: int, dim: int, prepend: Array | None, append: Array | None) -> Array:
     left_open([end.dtype != x.dtype for end in (prepend, append) if end is not None], "ends of another dtype")
+    if n == 0 and (prepend is not None or append is not None):
+        raise NotImplementedError("the standard joins the ends on even where it takes no difference")
     return xp("diff", of_kind(NUMERIC, x), axis=dim, n=n, prepend=prepend, append=append)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import opgold
-from opgold.oracle.backends.array_api import ArrayApiBackend
+from opgold.oracle.backends.array_api import FUNCTIONS, ArrayApiBackend
 from opgold.oracle.backends.loading import load_backend
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import checked_dtypes
@@ -21,7 +21,6 @@ from peers.record import cause_of
 from small_cases import main_dtype, small_recipes
 
 STRICT = ArrayApiBackend(array_api_strict)
-OPS = sorted(STRICT._functions)
 
 
 def verdicts(backend, name, dtype):
@@ -38,7 +37,7 @@ def numpy_with(**changes):
 
 
 @pytest.mark.one_in(10)
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", sorted(FUNCTIONS))
 def test_the_strict_library_passes_so_only_the_standard_is_used(name):
     assert all_names()[name].name == name
     dtypes = dict.fromkeys(
@@ -91,6 +90,10 @@ def test_a_library_that_copies_its_inputs_still_gets_views():
     assert any(0 in x.strides and x.size for x in seen)
     assert any(x.flags.f_contiguous and not x.flags.c_contiguous for x in seen)
     assert any(x.ndim and x.shape[-1] > 1 and min(x.strides) == 2 * x.itemsize for x in seen)
+
+
+def test_a_library_without_i64_gets_narrower_indices():
+    assert {verdict.status for verdict in verdicts(numpy_with(int64=None), "take", "f32").values()} == {"pass"}
 
 
 def test_a_rust_panic_fails_one_case():

@@ -24,10 +24,6 @@ IN_16_BITS = """
 """
 DIFFERENCES = [
     Difference(
-        "OpInfo", "add sub mul div true_divide floor_divide", r"\(x=[^\[]*, other=[^\[]*\): dtype",
-        "Both operands are Python numbers. opgold reads one given for a tensor as NumPy does, so a float is f64",
-    ),
-    Difference(
         "OpInfo", "", r"error input \d+: \w+\((x=\w+\[3\], \w+=2|x=2, \w+=(\w+\[3\]|3))\): accepted",
         "A Python number stands for a tensor of rank 0, where PyTorch has no such overload",
     ),
@@ -68,16 +64,8 @@ DIFFERENCES = [
         "A fraction is refused where the op works in integers. PyTorch accepts it",
     ),
     Difference(
-        "OpInfo", "arange", r"refused: .* must be a finite number.* but is False",
-        "Bools are not numbers here",
-    ),
-    Difference(
         "OpInfo", "group_norm layer_norm rms_norm native_group_norm native_layer_norm", r"eps must be at least 0",
         "A negative eps is refused",
-    ),
-    Difference(
-        "OpInfo", "scaled_dot_product_attention", r"key must have the rank of x",
-        "PyTorch broadcasts a query of lower rank over the keys' batch. opgold wants equal ranks",
     ),
     Difference(
         "OpInfo", "batch_norm", r"x must have rank 2 or more, but has shape \[0\]",
@@ -86,18 +74,6 @@ DIFFERENCES = [
     Difference(
         "OpInfo", "gather", r"=uint8\[(2, )?0\]\): refused",
         "PyTorch does not check the dtype of an empty index",
-    ),
-    Difference(
-        "OpInfo", "rand_like", r"must be in \[0.0, 1.0\)",
-        "A slip in the suite: its entry for `rand_like` calls `randn_like`",
-    ),
-    Difference(
-        "OpInfo", "cat", r"tensors=\[\w+\[0\], .*refused",
-        "For the sake of old code, PyTorch leaves out a tensor of shape `[0]` whatever the others' rank",
-    ),
-    Difference(
-        "OpInfo", "squeeze", r"dim=\[\]\): shape",
-        "An empty list of axes means every axis in all of opgold's ops, and none in PyTorch's `squeeze`",
     ),
     Difference(
         "ONNX", "Attention", r"Q=b?float16.*the relaxed profile accepts it",

@@ -121,7 +121,7 @@ def _compared(entry, function, sample, refusal, backend):
     answer = refusal or _answer(function, args, kwargs, entry)
     try:
         observed.trace(function, *stand_ins)
-        parts = observed.values() if isinstance(answer, Refusal) else list(observed.parts(entry, answer))
+        parts = observed.check_data() if isinstance(answer, Refusal) else list(observed.parts(entry, answer))
     except RefusalError as error:
         if isinstance(answer, Refusal):
             return "both refuse", "", None

@@ -11,11 +11,12 @@ PAGE = """\
 
 opgold's reference against tests that others wrote, loaded from their installed packages. Each case goes through the
 ATen or the ONNX importer, and the suite's result is judged with opgold's intervals under the `standard` profile.
-A call that the suite holds invalid must raise an `OpError`. `make suites` writes this page from `tests/suites/`, and
+A call that the suite holds invalid must be refused there too. `make suites` writes this page from `tests/suites/`, and
 fails on a difference that is not listed here.
 
 - **OpInfo:** the reference inputs of each shared entry in {dtypes}, in place too where both sides have that form, and
   its error inputs. The result is PyTorch's own, on a CPU with {vectors}. The counts vary with the CPU.
+  Some invalid calls are refused by PyTorch's own checks as they are traced, before any op of opgold's sees them.
 - **ONNX:** the tests of one node, with their stored outputs. A node of several instructions is judged as a span.
 
 | Suite | Shared entries | Cases | Agree | Both refuse | Unjudged | Differ | Skipped |
@@ -32,7 +33,7 @@ A case is unjudged when opgold allows any result, as in a cast of NaN to an inte
 
 ## Skipped
 
-Most are calls that opgold's signatures, which are ClikaRT's, cannot say.
+Apart from those that save time, most are calls that the importers refuse.
 
 | Suite | Entries | Cases | Reason |
 |---|---|--:|---|

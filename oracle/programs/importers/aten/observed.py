@@ -63,9 +63,12 @@ class Observed:
         with self._tracer.tracing():
             self._traced = tree_leaves(function(*args, **kwargs))
 
-    def values(self) -> list[Array | None]:
-        """The traced results, by the reference. It raises an OpError for data that an op does not take."""
-        return [Graph().folded(self._tracer.read(y)) for y in self._traced if isinstance(y, torch.Tensor)]
+    def check_data(self) -> None:
+        """Raise an OpError if some op does not take its data. Binding checks that of the random ones."""
+        self.core_calls()
+        for y in self._traced:
+            if isinstance(y, torch.Tensor):
+                Graph().folded(self._tracer.read(y))
 
     def core_calls(self) -> list[Call]:
         """Those that give a result straight from the real tensors, which they are bound to."""

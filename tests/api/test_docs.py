@@ -70,3 +70,9 @@ def test_generated_pages_are_current():
         if name not in present or (ROOT / name).read_text("utf-8") != wanted.get(name)
     ]
     assert not stale, "run `make pages`"
+
+
+def test_the_examples_of_low_precision_run():
+    names = {}
+    exec("\n".join(code_in("docs/low-precision.md")), names)
+    assert names["got"].shape == (8, 200)

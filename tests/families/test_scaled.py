@@ -149,3 +149,15 @@ def test_a_quantizer_is_judged_inside_a_fused_function():
     opgold.assert_conforms(fused, right, x)
     with pytest.raises(opgold.ConformanceError, match="FAIL"):
         opgold.assert_conforms(fused, (wrong[0], right[1]), x)
+
+
+def test_pytorchs_own_fp8_and_int8_products_are_watched():
+    import torch
+
+    a, b = (torch.from_numpy(9 * x) for x in normal(7, (32, 64), (16, 64)))
+    fp8, int8 = ((a.to(dtype), b.to(dtype).T) for dtype in (torch.float8_e4m3fn, torch.int8))
+    scales = torch.full((32, 1), 0.3), torch.full((1, 16), 0.7)
+    with opgold.watch() as watched:
+        torch._scaled_mm(*fp8, *scales, out_dtype=torch.bfloat16)
+        torch._int_mm(*int8)
+    assert watched.report.ok and watched.report.summary["pass"] == 2, str(watched.report)

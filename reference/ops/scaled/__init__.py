@@ -29,7 +29,7 @@ def scaled_mm(
     global_scale_other: Real | None,
 ) -> Real:
     left = Factor.of(call, "x", x, scale_x, global_scale_x)
-    y = scaled_product(left, Factor.of(call, "other", other, scale_other, global_scale_other))
+    y = scaled_product(left, Factor.of(call, "other", other, scale_other, global_scale_other), bias is not None)
     return y if bias is None else y.rounded_to(out_dtype) + bias.carried_through(left.codes.shape[-1])
 
 
@@ -58,7 +58,7 @@ def _joined(call: Call, x: Real, offs: Integer, product: Callable[[int, slice], 
 
 def scaled_grouped_mm(call: Call, x: Real, other: Real, scale_x: Real, scale_other: Real, offs: Integer) -> Real:
     left, right = Factor.of(call, "x", x, scale_x), Factor.of(call, "other", other, scale_other)
-    return _joined(call, x, offs, lambda group, rows: scaled_product(left(rows), right(group)), 0)
+    return _joined(call, x, offs, lambda group, rows: scaled_product(left.part(rows), right.part(group)), 0)
 
 
 def grouped_mm(call: Call, x: Real, other: Real, offs: Integer) -> Real:

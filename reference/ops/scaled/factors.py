@@ -65,7 +65,7 @@ class Factor(NamedTuple):
         is_short = stored.dtype.itemsize == 1 and is_tensor(given) and given.dtype == F8E4M3.dtype
         return cls(codes, scales, depth, codes.fp8 if stored.bits == 8 else None, is_short)
 
-    def __call__(self, index: int | slice) -> "Factor":
+    def part(self, index: int | slice) -> "Factor":
         """One matrix of a stack, or some rows of a matrix."""
 
         def picked(x: Real) -> Real:
@@ -101,7 +101,7 @@ def _allow_any_order_of_scaling(y: Real, left: Factor, right: Factor) -> Real:
     return y.allowing(INFINITIES | NAN, most > model.largest)
 
 
-def scaled_product(left: Factor, right: Factor) -> Real:
+def scaled_product(left: Factor, right: Factor, running: bool = False) -> Real:
     depth, is_fp8 = min(left.depth, right.depth), left.fp8 and right.fp8
 
     def ready(factor: Factor, transposed: bool) -> Real:
@@ -109,5 +109,5 @@ def scaled_product(left: Factor, right: Factor) -> Real:
         y, size = (y.swapaxes(0, 1), size.T) if transposed else (y, size)
         return replace(y, fp8=factor.fp8 if is_fp8 else None, scaling=Scaling(size, depth))
 
-    y = without_split_k(ready(left, False)).dot(ready(right, True))
+    y = without_split_k(ready(left, False)).dot(ready(right, True), running=running)
     return y if y.model.ideal else _allow_any_order_of_scaling(y, left, right)

@@ -48,7 +48,8 @@ FAULTS = [
         "np.log1p(np.complex64(3e38 + 3e38j)).real", "log1p(mpc(3e38, 3e38)).real",
     ),
     Fault(
-        "cast cast_like", when("value inf", "bf16 f8e4m3 f8e5m2 f4e2m1"), "ml_dtypes rounds twice, through f32",
+        "cast cast_like", when("value inf", "bf16 f8e4m3 f8e5m2 f8e4m3fnuz f8e5m2fnuz f6e2m3 f6e3m2 f4e2m1 f8e8m0"),
+        "ml_dtypes rounds twice, through f32",
         "np.float64(1 + 2**-8 + 2**-40).astype(bfloat16).astype(np.float64)", "1 + mpf(2) ** -7",
     ),
     Fault(

@@ -72,7 +72,8 @@ FAULTS = [
         'run("ReduceSum", np.int64([2**53, 1]))[0]', "2**53 + 1",
     ),
     Fault(
-        "cast cast_like", when("value inf", "f16 bf16 f8e4m3 f8e5m2"), "It rounds twice, through f32",
+        "cast cast_like", when("value inf", "f16 bf16 f8e4m3 f8e5m2 f8e4m3fnuz f8e5m2fnuz"),
+        "It rounds twice, through f32",
         """
         # NumPy has no bf16, so the example comes back to f32 inside one model.
         from onnx import parser

@@ -1,7 +1,7 @@
 from typing import Any
 
 from opgold.oracle.backends.jax_ops import Array, inexact, jnp, lax, plain, promoted, require_inexact, special, typed
-from opgold.spec.dtypes import DType
+from opgold.spec.dtypes import DType, dtype_of
 
 _OWN_NAMES = "add remainder fmod floor_divide pow square maximum minimum fmax fmin sign floor ceil trunc conj"
 _OF_FLOATS = """
@@ -53,8 +53,10 @@ def frexp(x: Array) -> tuple[Array, Array]:
 
 
 def cast(x: Array, target: DType, force_copy: bool) -> Array:
+    if 6 in (dtype_of(x.dtype).bits, target.bits):
+        raise NotImplementedError("XLA has no 6-bit floats on a CPU")
     return jnp.astype(jnp.asarray(x), target.dtype, copy=force_copy)
 
 
 def cast_like(x: Array, reference: Array) -> Array:
-    return jnp.astype(jnp.asarray(x), reference.dtype)
+    return cast(x, dtype_of(reference.dtype), force_copy=False)

@@ -20,7 +20,17 @@ from opgold.spec.dtypes import BF16, F16, F32, F64, Array, DType, Kind, dtype_of
 from opgold.spec.schema import Param
 
 # These ops pass on a comparison that could go either way.
-_TAKE_OPEN_MASKS = ("logical_and", "logical_or", "logical_not", "either", "or_nan", "or_formula", "one_at_least")
+_TAKE_OPEN_MASKS = (
+    "logical_and",
+    "logical_or",
+    "logical_not",
+    "either",
+    "or_nan",
+    "or_anything",
+    "or_masked_row",
+    "or_formula",
+    "one_at_least",
+)
 
 
 class UndecidedError(Exception):

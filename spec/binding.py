@@ -230,8 +230,15 @@ def infer(name: str, given: Mapping[str, Any]) -> Call:
         if len(_BOUND) > MOST_REMEMBERED:
             _BOUND.clear()
         _BOUND[key] = call.on(dict.fromkeys(tensors))  # Without the tensors, which it must not keep alive.
+        return _with_lone_grad(call)
+    return _with_lone_grad(known.on(tensors))
+
+
+def _with_lone_grad(call: Call) -> Call:
+    """Where further results are optional, as attention's lse is, a call without them has a tensor as its `grad`."""
+    if not call.forward or call.forward.returns_list or not isinstance(call[GRAD], list) or len(call[GRAD]) > 1:
         return call
-    return known.on(tensors)
+    return call.on({GRAD: call[GRAD][0]})
 
 
 def _as_list(op: str, name: str, param: Param, value: Any) -> Any:

@@ -119,10 +119,8 @@ def _top(device: Device, scores: Tensor, count: int) -> Tensor:
     return device.produce((scores.shape[0], count), I64, device.top_indices_into, scores, order_key)
 
 
-def _route(
-    device: Device, call: Call, logits: Tensor, correction: Tensor | None, given: Tensor | None
-) -> tuple[Tensor, Tensor]:
-    """Each token's experts and their weights."""
+def choice(device: Device, call: Call, logits: Tensor, correction: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each token's experts, and its affinity with every expert."""
     mode, (tokens, experts), groups = call["routing_mode"], logits.shape, call["n_group"]
     if mode == "sparse_mixer":
         affinity = logits
@@ -134,11 +132,18 @@ def _route(
         grouped = device.reshape(scores, (tokens, groups, experts // groups))
         device.each(_score_group, totals.shape, [totals], grouped, work=experts // groups)
         device.each(_drop_group, totals.shape, [grouped], _top(device, totals, call["topk_group"]))
-    chosen = _top(device, scores, call["top_k"])
+    return _top(device, scores, call["top_k"]), affinity
+
+
+def _route(
+    device: Device, call: Call, logits: Tensor, correction: Tensor | None, given: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """Each token's experts and their weights."""
+    chosen, affinity = choice(device, call, logits, correction)
     weights = device.empty(chosen.shape, logits.dtype)
     source = affinity if given is None else device.reshape(given, logits.shape)
-    eps = call["sparse_mixer_eps"] if mode == "sparse_mixer" and given is None else -1.0
-    device.each(_weigh, tokens, [weights], source, chosen, eps, call["renormalize"], call["routed_scaling_factor"])
+    eps = call["sparse_mixer_eps"] if call["routing_mode"] == "sparse_mixer" and given is None else -1.0
+    device.each(_weigh, logits.shape[0], [weights], source, chosen, eps, call["renormalize"], call["routed_scaling_factor"])
     return chosen, weights
 
 

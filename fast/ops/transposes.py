@@ -6,9 +6,10 @@ from opgold.fast.algorithms import resampling
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.image import TAPS, coordinates_of, filter_tables, nearest_sources, padding_of
+from opgold.fast.ops.moe import choice
 from opgold.fast.ops.pool import adaptive_maxima
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, Shape
+from opgold.spec.dtypes import BOOL, Array, Shape
 from opgold.spec.resizing import resizes_undone
 
 
@@ -58,3 +59,10 @@ def slopes_at_points(device: Device, call: Call, grad: Tensor, x: Tensor, points
 
 def adaptive_argmax(device: Device, x: Tensor, output_size: Shape) -> Tensor:
     return adaptive_maxima(device, x, output_size)[1]
+
+
+def chosen_experts(
+    device: Device, call: Call, router_logits: Tensor, e_score_correction_bias: Tensor | None
+) -> list[Tensor]:
+    experts, _ = choice(device, call, router_logits, e_score_correction_bias)
+    return [experts, device.full(router_logits.shape, False, BOOL)]

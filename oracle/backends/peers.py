@@ -41,6 +41,7 @@ class PeerFunctions(Mapping[str, Any]):
         # PyTorch refuses a bad index on a GPU with an assertion there, after which the process cannot use it.
         validates = import_module(self._package).VALIDATES and peer != "torch:cuda"
         self._settings = {"ARRAYS": peer if peer.startswith("torch") else "numpy", "VALIDATES": validates}
+        self._settings["SUPPORTS"] = getattr(import_module(self._package), "SUPPORTS", {})
 
     def __getitem__(self, name: str) -> Any:
         if name.isupper():

@@ -14,7 +14,7 @@ from opgold.reference.arithmetic.ball import Ball, concatenate
 from opgold.reference.run import OnBalls
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
 from opgold.spec.composite import MadeOp, Step, Value
-from opgold.spec.dtypes import Shape, dtype_of
+from opgold.spec.dtypes import Array, Shape, dtype_of
 from opgold.spec.gradients.ties import ties_of, whole_rows
 from opgold.spec.interpreter import interpret
 from opgold.spec.regions import Region, bounded, extents, hull, relative, volume, whole, with_cut
@@ -157,8 +157,13 @@ class _Graph:
             self._known[step.key, y] = self._computed_whole(step, y, whole(y.shape))
         return self._known[step.key, y]
 
-    def _read(self, _: Value) -> None:
+    def _read(self, x: Value) -> Array | None:
+        """A gradient rule's shapes may follow from an input, such as the offsets of packed sequences."""
+        given = (own for (_, y), (_, own) in zip(self.outline.tensors(), self.call.tensors(), strict=True) if y is x)
+        if self.is_backward and isinstance(data := next(given, None), np.ndarray):
+            return data
         self.needs_data = True
+        return None
 
     def _record(self, call: Call) -> list[Value]:
         if call.op.is_composite:

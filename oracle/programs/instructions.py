@@ -110,7 +110,7 @@ def written(name: str, given: Mapping[str, Any], slot_of: Callable[[Any], str], 
     inputs: dict[str, Any] = {}
     attrs = {}
     for key, value in given.items():
-        several = params[key].type in ("tensors", "index") and value is not None
+        several = params[key].type in ("tensors", "index") and value is not None and not is_tensor(value)
         if slots := [slot_of(item) for item in (value if several else [value]) if is_tensor(item)]:
             inputs[key] = slots if several else slots[0]
         if not slots or params[key].type == "index":

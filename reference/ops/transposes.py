@@ -10,10 +10,12 @@ from opgold.reference.algorithms.resampling import CUBIC, CUBIC_SLOPE, LINEAR, T
 from opgold.reference.algorithms.windows import OUTSIDE, added_back, bounded, joined, tables_of, with_fill
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.comparison import ends, may_be_nan
+from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import INFINITIES, NAN
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.gradient_steps import between
 from opgold.reference.ops.image import EDGES, folded_in, in_elements, nearest_sources, taps_of
+from opgold.reference.ops.moe.routing import routes
 from opgold.reference.ops.pool import adaptive_tables, positions_of_maxima
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Array, Shape
@@ -209,3 +211,17 @@ def to_window_maxima(call: Call, grad: Real, x: Real, rank: int, kernel_size: Sh
         y = between(y, sides, reached(tied)).unjudged_where(reached(tied & _is_special(given)))
     # A kernel may multiply the gradient by a mask of the maxima.
     return y.allowing(NAN, reached(_is_special(given) | has_nan))
+
+
+def chosen_experts(
+    call: Call, router_logits: Real, e_score_correction_bias: Real | None, taken: Integer | None
+) -> tuple[Ball, Ball]:
+    found, tokens = routes(call, router_logits, e_score_correction_bias), router_logits.shape[0]
+    token, others = found.token[tokens:], found.experts[tokens:]
+    experts, in_doubt = found.experts[:tokens].copy(), np.repeat(found.unknown[:, None], router_logits.shape[1], 1)
+    in_doubt[token[:, None], others] = True
+    if taken is not None:
+        as_route = np.asarray if call["routing_mode"] == "sparse_mixer" else np.sort
+        settled = token[(as_route(others) == as_route(taken.value[token])).all(1)]
+        experts[settled], in_doubt[settled] = taken.value[settled], False
+    return Integer(router_logits.model, experts), Integer(router_logits.model, in_doubt)

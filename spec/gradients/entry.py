@@ -31,6 +31,7 @@ def backward_entry(op: Op) -> BackwardOp:
     takes_list = rule.takes_list if rule else len(op.returns) > 1 or op.returns[0].endswith("[]")
     grad = Param(type="tensors" if takes_list else "tensor", dtypes=expand(["floats"]), promoted=False, data="normal")
     params = {GRAD: grad} | {name: _real(param) for name, param in op.params.items()}
+    params |= {name: replace(params[name], data=maker) for name, maker in (rule.makers if rule else {}).items()}
     params |= {SAVED + name: _saved(name) for name in (rule.saves if rule else ())}
     data = list(dict.fromkeys([*op.cases.data, *(rule.data if rule else ()), *_FOR_EVERY_OP]))
     return BackwardOp(

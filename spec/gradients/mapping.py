@@ -81,6 +81,7 @@ class _Scope:
             "call": lambda: self._forward,
             "get": lambda: self.get,
             "outputs": self._outputs,
+            "handed": lambda: lambda name: self._operand(self._call[SAVED + name], promoted=False),
             "grads": self._incoming,
             GRAD: lambda: self.get("grads")[0],
         }

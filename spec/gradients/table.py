@@ -13,7 +13,8 @@ from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.schema import Op
 
 F = TypeVar("F", bound=Callable[..., Any])
-# It names what it needs: forward parameters, saved tensors, `grad` or `grads`, `outputs`, `core`, `call`, `get`.
+# It names what it needs: forward parameters, saved tensors, `grad` or `grads`, `outputs`, `core`, `call`, `get`,
+# and `handed`, which gives a saved tensor only if the caller did.
 Formula = Callable[..., Any]
 
 NOT_WRITTEN = "nobody has written its rule yet"
@@ -34,6 +35,7 @@ class GradientRule:
     constants: Sequence[str]  # The float tensors that get no gradient.
     ties: Ties | None
     data: Sequence[str]  # Patterns that its cases have besides those of the forward op.
+    makers: Mapping[str, str]  # By parameter: the data that takes the place of the forward op's.
 
     @property
     def text(self) -> str:
@@ -59,6 +61,7 @@ def rule(
     constants: Sequence[str] = (),
     ties: Ties | None = None,
     data: Sequence[str] = (),
+    makers: Mapping[str, str] | None = None,
 ) -> Callable[[F], F]:
     """For the ops of these names, or else of the function's. Its docstring is the formula that `opgold show` prints."""
 
@@ -67,7 +70,7 @@ def rule(
         for name in names or [formula.__name__.rstrip("_")]:
             if name in _RULES or name in _REASONS:
                 raise ValueError(f"{name} has two gradient rules")
-            _RULES[name] = GradientRule(formula, {**outputs, **(saves or {})}, constants, ties, data)
+            _RULES[name] = GradientRule(formula, {**outputs, **(saves or {})}, constants, ties, data, makers or {})
         return formula
 
     return register

@@ -100,6 +100,14 @@ class Term:
         """Where this is infinite or NaN, formulas that group its terms in other ways differ in which it is."""
         return self if self.core.on_device else self.core.apply("or_nan", self, ~self.isfinite(), True)
 
+    def or_anything(self, where: Term) -> Term:
+        """These elements are not judged."""
+        return self if self.core.on_device else self.core.apply("or_anything", self, where)
+
+    def or_skipped(self) -> Term:
+        """For a sum with masked terms. A kernel may skip them, and so stay finite where zero times infinity is NaN."""
+        return self if self.core.on_device else self.or_anything(~self.isfinite())
+
     def or_formula(self, other: Term, where: Term | None = None) -> Term:
         """A kernel may take another formula for the same number, which rounds or overflows in other ways."""
         return self if self.core.on_device else self.core.apply("or_formula", self, other, where)
@@ -148,6 +156,10 @@ class Algebra:
     def table(self, numbers: Array) -> Term:
         """Numbers that follow from the call's shapes, such as positions."""
         return Term(self, as_value(numbers))
+
+    def read(self, x: Term) -> Array | None:
+        """The elements of an integer tensor on which shapes depend. None while only shapes are known."""
+        return self._core.read(x.value)
 
     def binary(self, name: str, x: Term, other: Any) -> Term:
         if not isinstance(other, Term):

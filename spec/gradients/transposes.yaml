@@ -1,4 +1,4 @@
-# Steps of gradient rules that take a gradient back through windows and filters, which no core op does at a sane cost.
+# Steps of gradient rules that take a gradient back through windows, filters and routers, which no core op does at a sane cost.
 # They are in no family, and are checked through the backward ops that take them.
 
 resized_back:
@@ -86,3 +86,22 @@ to_window_maxima:
   cases: {shapes: []}
   examples:
     - {grad: [[1, 2]], x: [[0, 5, 3]], rank: 1, kernel_size: 2, y: [[0, 3, 0]]}
+
+chosen_experts:
+  summary: The experts that moe sends each token to, and those which it may or may not go to because of a tie.
+  formula: experts = the top_k by score; where scores tie, those that were `taken` if they are one of the right choices
+  params:
+    router_logits: *floats
+    e_score_correction_bias: {type: tensor, dtypes: [floats], default: null}
+    taken: {type: tensor, dtypes: [indices], default: null, promoted: false}
+    top_k: {type: int}
+    routing_mode: {type: enum, among: [softmax, sigmoid, grouped, sparse_mixer], default: softmax}
+    n_group: {type: int, default: 1}
+    topk_group: {type: int, default: 1}
+  outputs:
+    experts: {shape: {with_last_axes: [router_logits, top_k]}, dtype: {fixed: i64}}
+    in_doubt: {shape: {same_as: router_logits}, dtype: {fixed: bool}}
+  works_in: {first_of: router_logits}
+  cases: {shapes: []}
+  examples:
+    - {router_logits: [[1, 3]], top_k: 1, experts: {i64: [[1]]}, in_doubt: {bool: [[false, false]]}}

@@ -6,13 +6,14 @@ import numpy as np
 
 from opgold.oracle.backends.invoking import in_library, invoke
 from opgold.oracle.backends.loading import load_backend
+from opgold.oracle.backends.torch_ops import SUPPORTS
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.cases.recipe import work
 from opgold.oracle.judging.expectation import true_values
 from opgold.reference.arithmetic.multiprecision import Multiprecision
 from opgold.reference.run import balls_of
-from opgold.spec.binding import forward_call
+from opgold.spec.binding import forward_call, infer
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.gradients.signature import wanted_inputs
 from opgold.spec.gradients.table import is_real_float
@@ -93,6 +94,8 @@ def beside_pytorch(call):
     """Each gradient from the rule and from autograd. There are none if PyTorch lacks the call or refuses it."""
     if is_nearest(call) and call.args.get("scale_factors") and drops_its_factor(call.forward):
         return []
+    if claim := SUPPORTS.get(call.name):
+        call = infer(call.name, call.written | {"gradients": ",".join(claim["gradients"])})
     try:
         theirs = invoke(_torch(), in_library(call, "torch"))
     except (RuntimeError, IndexError):  # tests/peers has a record of what it wrongly refuses.

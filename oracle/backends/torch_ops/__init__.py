@@ -9,6 +9,11 @@ from opgold.oracle.backends.peers import Library
 from opgold.spec.dtypes import DType
 
 VALIDATES = True
+# Autograd takes a loss's weights for constants.
+SUPPORTS = {"nll_loss_backward": {"gradients": ["x"]}} | {
+    f"{loss}_backward": {"gradients": ["x", "target"]}
+    for loss in ("cross_entropy", "binary_cross_entropy", "binary_cross_entropy_with_logits")
+}
 Tensor = Any
 torch, F = Library("torch"), Library("torch.nn.functional")
 

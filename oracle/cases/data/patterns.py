@@ -328,6 +328,13 @@ def mask(rows: Rows) -> Array:
     return ~_hidden(rows) if rows.dtype is BOOL else masked(rows)
 
 
+@for_all
+def usable_mask(rows: Rows) -> Array:
+    """With −10,000 for the most negative number. A query that saw only that would leave every gradient unjudged."""
+    data = mask(rows)
+    return data if rows.dtype is BOOL else np.where(data == -rows.dtype.largest, -10_000, data)
+
+
 @for_floats
 def scale(rows: Rows) -> Array:
     return rows.draws.uniform(0.25, 1.5, rows.shape)

@@ -13,7 +13,8 @@ _TAPS_AN_AXIS = 3
 
 @shapes.rule
 def with_last_axes(call: Call, x: str, lengths: str) -> Shape:
-    return (*call.shape(x)[: -len(call[lengths])], *call[lengths])
+    last = call[lengths] if isinstance(call[lengths], tuple) else (call[lengths],)
+    return (*call.shape(x)[: -len(last)], *last)
 
 
 @shapes.rule

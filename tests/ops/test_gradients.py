@@ -18,6 +18,8 @@ UNLIKE_PYTORCH = {
 UNLIKE_PYTORCH |= dict.fromkeys(
     ("topk", "sort", "kthvalue", "median", "nanmedian", "quantile", "nanquantile"), "it orders equal elements otherwise"
 )
+# At a probability of 0 or 1, PyTorch's gradient of the target is infinite or NaN where the true one is not.
+WHERE_FINITE = ("binary_cross_entropy", "kl_div")
 # PyTorch's autograd does not track these, whose gradient is zero.
 UNTRACKED = ("floor_divide", "zeros_like", "ones_like", "empty_like", "full_like")
 
@@ -66,7 +68,8 @@ def test_a_rule_gives_what_pytorch_gives_even_at_kinks_and_ties(op, backward):
         assert "torch" not in implementers(backward) or op.name in UNTRACKED
         pytest.skip("PyTorch has no such gradient")
     rtol = 1e-6 if op.name in IN_SINGLE_PRECISION else 1e-9
-    for call, name, ours, theirs in pairs:
+    for call, name, ours, given in pairs:
+        theirs = np.where(np.isfinite(given), given, ours) if op.name in WHERE_FINITE else given
         scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
         np.testing.assert_allclose(ours, theirs, rtol, 1e-11 * scale, err_msg=f"{name} of {call.written}")
 

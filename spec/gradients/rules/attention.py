@@ -121,7 +121,8 @@ class _Attention:
 
     @cached_property
     def weights(self) -> Term:
-        return (self.scores - self.lse).exp().narrowed()
+        weights = (self.scores - self.lse).exp()
+        return (weights if self.x.core.on_device else weights.or_nan(~self.lse.isfinite())).narrowed()
 
     @cached_property
     def delta(self) -> Term:

@@ -78,11 +78,6 @@ def loose_tail(x: Real) -> Real:
     return allow_absolute_tail(x)
 
 
-def or_anything(call: Call, x: Real, where: Truth | Integer) -> Real:
-    x = _spread(x, call)
-    return x if x.model.ideal else x.unjudged_where(np.broadcast_to(_may_hold(where), x.shape))
-
-
 def or_masked_row(call: Call, x: Real, where: Truth | Integer) -> Real:
     if _may_hold(where).any():
         x.model.profile.note("masked row")

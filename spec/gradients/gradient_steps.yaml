@@ -88,17 +88,6 @@ one_at_least:
   examples:
     - {x: {bool: [true]}, y: {bool: [true]}}
 
-or_anything:
-  summary: x, but where a mask is set it is not judged.
-  formula: y = x
-  params: {x: *floats, where: *mask}
-  outputs:
-    y: {shape: {broadcast: [x, where]}, dtype: {first_of: x}}
-  mixes: {nothing: []}
-  cases: {shapes: []}
-  examples:
-    - {x: [1], where: {bool: [true]}, y: [1]}
-
 or_masked_row:
   summary: x, but a mask marks queries with no key, for which a kernel may hold NaN if the profile's masked_row says so.
   formula: y = x

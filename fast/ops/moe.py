@@ -143,7 +143,9 @@ def _route(
     weights = device.empty(chosen.shape, logits.dtype)
     source = affinity if given is None else device.reshape(given, logits.shape)
     eps = call["sparse_mixer_eps"] if call["routing_mode"] == "sparse_mixer" and given is None else -1.0
-    device.each(_weigh, logits.shape[0], [weights], source, chosen, eps, call["renormalize"], call["routed_scaling_factor"])
+    device.each(
+        _weigh, logits.shape[0], [weights], source, chosen, eps, call["renormalize"], call["routed_scaling_factor"]
+    )
     return chosen, weights
 
 

@@ -37,6 +37,11 @@ def _of_difference(gradient: Term) -> Gradients:
     return {"x": gradient, "target": gradient.__neg__}
 
 
+def _clamped(error: Term, limit: float) -> Term:
+    bound = error.core.tensor(limit, error.dtype)
+    return error.clamp(-bound, bound)
+
+
 def _of_absolute_error(grad: Term, x: Term, target: Term) -> Gradients:
     error = x.wide() - target.wide()
     return {"x": lambda: times_sign(grad, error), "target": lambda: times_sign(-grad, error)}
@@ -60,14 +65,14 @@ def smooth_l1_loss(grad: Term, call: Call, x: Term, target: Term, beta: float) -
     grad_target = -grad_x"""
     if not beta:
         return _of_absolute_error(_of_pairs(grad, call), x, target)
-    return _of_difference(_of_pairs(grad, call) * ((x - target).clamp(-beta, beta) / beta))
+    return _of_difference(_of_pairs(grad, call) * (_clamped(x - target, beta) / beta))
 
 
 @rule()
 def huber_loss(grad: Term, call: Call, x: Term, target: Term, delta: float) -> Gradients:
     """With g = grad / n for a mean, and otherwise grad: grad_x = g * clamp(x - target, -delta, delta);
     grad_target = -grad_x"""
-    return _of_difference(_of_pairs(grad, call) * (x - target).clamp(-delta, delta))
+    return _of_difference(_of_pairs(grad, call) * _clamped(x - target, delta))
 
 
 @rule()
@@ -130,7 +135,15 @@ def kl_div(grad: Term, call: Call, x: Term, target: Term, log_target: bool) -> G
     if log_target:
         weighed = g * target.exp()
         return {"x": -weighed, "target": lambda: (weighed * (target - x) + weighed).or_any_nonfinite()}
-    return {"x": -g * target, "target": lambda: (g * target.log() + g - g * x).or_any_nonfinite()}
+
+    def of_target() -> Term:
+        gradient = g * target.log() + g - g * x
+        if g.core.on_device:
+            return gradient
+        # Autograd does not know that target / target is 1.
+        return gradient.or_formula(g * target / target - g * x + g * target.log(), target > 0).or_any_nonfinite()
+
+    return {"x": -g * target, "target": of_target}
 
 
 class _Classes:
@@ -190,7 +203,7 @@ def cross_entropy(
         return dict.fromkeys(("x", "target", "weight"))
     axis = class_axis(x.shape)
     # A kernel may read the logarithms that its forward pass stored in the data's type.
-    logs = cache(lambda: (x.wide() - get("lse")).narrowed())
+    logs = cache(lambda: (x.wide() - get("lse")).or_nan(~get("lse").isfinite()).narrowed())
     if not target.dtype.inexact:
         classes = _Classes(grad, call, x, target, weight)
 

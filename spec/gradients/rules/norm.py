@@ -49,11 +49,18 @@ def norm_gradients(grad: Term, x: Term, weight: Term | None, dims: Shape, rstd: 
     def of_x() -> Term:
         scaled = (grad if weight is None else (grad * weight).narrowed()).wide()
         own = normed.narrowed().wide()
-        centred = scaled if mean is None else scaled - scaled.average(dims)
-        return (rstd * (centred - own * (scaled * own).average(dims))).narrowed().or_any_nonfinite()
+        if mean is None:
+            return (rstd * (scaled - own * (scaled * own).average(dims))).narrowed().or_any_nonfinite()
+        # A kernel may scale the terms before it subtracts them, as PyTorch's does.
+        pull = scaled.average(dims) + own * (scaled * own).average(dims)
+        return (rstd * scaled - rstd * pull).narrowed().or_any_nonfinite()
+
+    def of_weight() -> Term:
+        terms = (grad * normed.narrowed()).wide()
+        return terms if mean is None else terms.or_nan(~terms.isfinite())
 
     # The terms of these sums may be rounded to 16 bits, but not their running totals.
-    return {"x": of_x, "weight": lambda: (grad * normed.narrowed()).wide(), "bias": grad.wide}
+    return {"x": of_x, "weight": of_weight, "bias": grad.wide}
 
 
 @rule(saves={"rstd": _rms_rstd})

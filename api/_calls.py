@@ -13,6 +13,8 @@ from opgold._repeats import Repeat
 from opgold.oracle.backends.arrays import is_array, to_numpy
 from opgold.oracle.backends.invoking import gradients_of, in_library, invoke, outputs_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
+from opgold.oracle.failures.comparison import Evidence
+from opgold.oracle.failures.examples import findings
 from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, assembled, expected, with_true_values
 from opgold.oracle.judging.judge import judge, tried_resolution
@@ -179,7 +181,12 @@ def assert_verdict(
     accepted_by = judgement.accepted_by()
     inputs = inputs_text({name: value for name, value in call.written.items() if name in call.chosen})
     advice = getattr(call.op, "advice", _WHAT_HELPS) if verdict.status == "unjudged" else ""
-    lines = labelled([("inputs", inputs), *verdict_rows(verdict, accepted_by), ("instead", advice), ("case", case)])
+    values, shape = "", ""
+    if judgement.has_wrong_values and not isinstance(answer, Verdict):
+        known = pieces if isinstance(pieces, list) else None
+        values, shape = findings(Evidence(call, profiles.of(call.op), answer, known), verdict)
+    rows = [("inputs", inputs), *verdict_rows(verdict, accepted_by, values), ("cause", shape)]
+    lines = labelled([*rows, ("instead", advice), ("case", case)])
     error, word = (UnjudgedError, "UNJUDGED") if verdict.status == "unjudged" else (ConformanceError, "FAIL")
     raise error("\n".join([f"{word} {call.name} {call.dtype} under the {profiles.name} profile", *lines]))
 

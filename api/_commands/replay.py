@@ -67,7 +67,8 @@ def replay(
             for slot, view in zip(trial.case.recipe.slots, trial.case.views, strict=True)
             if trial.case.recipe.elements <= 64
         ]
-        print(*labelled([("inputs", shown.inputs), *values, *verdict_rows(shown.verdict, shown.accepted_by)]), sep="\n")
+        rows = [*verdict_rows(shown.verdict, shown.accepted_by, shown.values), ("cause", shown.shape)]
+        print(*labelled([("inputs", shown.inputs), *values, *rows]), sep="\n")
         if save:
             words = ["replay", case_id, "--timeout", f"{timeout:g}", *["--repeat", str(repeat)] * (repeat > 1)]
             words += ["--program", str(program.absolute())] if program else []

@@ -1,1 +1,1 @@
-"""Make a failure small, and say what it shows."""
+"""Sort failures by cause, and find what shows each: examples, a name, a remedy and a pattern."""

@@ -8,11 +8,10 @@ from typing import Literal
 import ml_dtypes
 import numpy as np
 
-from opgold.oracle.judging import several_answers
+from opgold.oracle.failures.comparison import compare, compared_parts
 from opgold.oracle.judging.expectation import Piece
 from opgold.oracle.judging.noise import ExpectedNoise, Measured, half_ulp, measured, shares_of_limits
-from opgold.oracle.judging.verdict import allowed_elements, components, position_in, show_number
-from opgold.reference.arithmetic.interval import Interval
+from opgold.oracle.judging.verdict import components, position_in, show_number
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, Shape, dtype_of
 from opgold.spec.regions import Region
@@ -95,39 +94,23 @@ def _noise_plot(got: Array, noise: ExpectedNoise, found: Measured, region: Regio
     return Plot(tested.size, int((~allowed).sum()), points, "noise")
 
 
-def _columns(got: Array, interval: Interval) -> list[Array]:
-    arrays = (got, interval.value, interval.lo, interval.hi, allowed_elements(got, interval))
-    return [np.broadcast_to(array, got.shape) for array in arrays]
-
-
-def _parts(piece: Piece, outputs: Sequence[Array]) -> list[Array]:
-    parts = [np.asarray(output[region]) for output, region in zip(outputs, piece.regions, strict=True)]
-    return list(map(components, several_answers.equivalent(piece, parts) if piece.call.op.judge else parts))
-
-
 @np.errstate(all="ignore")
 def plot_of(call: Call, pieces: Iterable[Piece], outputs: Sequence[Array]) -> Plot | None:
     """Of the first output with an element outside its interval, or else the first slab that fails the noise test.
 
     An answer that breaks its op's rule has none.
     """
-    try:
-        by_piece = [(piece, _parts(piece, outputs)) for piece in pieces]
-    except (several_answers.InvalidAnswerError, several_answers.UndecidableError):
-        return None
-    shapes = [components(output).shape for output in outputs]
+    pieces = list(pieces)
     for position in range(len(call.outputs)):
-        columns: list[Array] = []
-        for piece, parts in by_piece:
-            own_columns = _columns(parts[position], piece.intervals[position])
-            columns = columns or [np.empty(shapes[position], own.dtype) for own in own_columns]
-            for column, own in zip(columns, own_columns, strict=True):
-                column[piece.regions[position]] = own
-        got, value, lo, hi, allowed = map(np.ravel, columns)
-        if not allowed.all():
-            return plot_of_arrays(got, value, lo, hi, allowed)
-    for piece, parts in by_piece:
-        for got, noise, region, shape in zip(parts, piece.noise, piece.regions, shapes, strict=True):
-            if noise and max(shares_of_limits(found := measured(got, noise, dtype_of(got.dtype)), noise.limits)) > 1:
-                return _noise_plot(got, noise, found, region, shape)
+        if not (found := compare(call, pieces, outputs, position)):
+            return None
+        if not found.allowed.all():
+            return plot_of_arrays(found.parts, *found.interval[:3], found.allowed)
+    shapes = [components(output).shape for output in outputs]
+    for piece in pieces:
+        for got, noise, region, shape in zip(
+            compared_parts(piece, outputs), piece.noise, piece.regions, shapes, strict=True
+        ):
+            if noise and max(shares_of_limits(errors := measured(got, noise, dtype_of(got.dtype)), noise.limits)) > 1:
+                return _noise_plot(got, noise, errors, region, shape)
     return None

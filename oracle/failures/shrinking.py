@@ -4,47 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from opgold.oracle.cases.claims.claim import Claim
-from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.cases.recipe import Recipe, resized
-from opgold.spec.made import MAKERS
-
-
-def _one_axis_resized(recipe: Recipe, index: int, axis: int, new: int) -> Recipe:
-    shape = recipe.slots[index].shape
-    return recipe.with_slot(index, shape=(*shape[:axis], new, *shape[axis + 1 :]))
-
-
-def _without_axis(recipe: Recipe, gone: int, rank: int) -> Recipe:
-    def renumbered(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(renumbered(axis) for axis in value if axis % rank != gone)
-        return value - (value > gone) if value >= 0 else value + (value + rank < gone)
-
-    attrs = {name: renumbered(value) if recipe.op.params[name].of else value for name, value in recipe.attrs.items()}
-    slots = (
-        replace(s, shape=s.shape[:gone] + s.shape[gone + 1 :]) if len(s.shape) == rank else s for s in recipe.slots
-    )
-    return replace(recipe, slots=tuple(slots), attrs=attrs)
-
-
-def _is_program(recipe: Recipe) -> bool:
-    """Its instructions may broadcast, or take any rank, where the kernel that stands for it was never meant to."""
-    return (recipe.op.forward or recipe.op).name in MAKERS
+from opgold.oracle.failures.edits import axes_resized, is_program, plainer, without_axis
 
 
 def _simpler(recipe: Recipe) -> Iterator[Recipe]:
-    for name in recipe.attrs:
-        yield replace(recipe, attrs={key: value for key, value in recipe.attrs.items() if key != name})
-    for index in range(len(recipe.slots)):
-        yield replace(recipe, slots=recipe.slots[:index] + recipe.slots[index + 1 :])
-        for plain in ({"layout": CONTIGUOUS}, {"dtype": None}, {"data": None}):
-            yield recipe.with_slot(index, **plain)
-    for slot in recipe.slots[: not _is_program(recipe)]:
+    yield from plainer(recipe)
+    for slot in recipe.slots[: not is_program(recipe)]:
         units = (axis for axis, length in enumerate(slot.shape) if length == 1)
-        yield from (_without_axis(recipe, axis, len(slot.shape)) for axis in units if len(slot.shape) > 1)
+        yield from (without_axis(recipe, axis, len(slot.shape)) for axis in units if len(slot.shape) > 1)
     yield replace(recipe, data="normal")
 
 
@@ -95,7 +65,7 @@ def shrink(recipe: Recipe, fails: Callable[[Recipe], bool], tries: int, claim: C
             pass
         for length in sorted({n for slot in search.best.slots for n in slot.shape}):
             search.shorten(length, partial(resized, search.best, length))
-        for index, slot in enumerate(() if _is_program(recipe) else search.best.slots):
+        for index, slot in enumerate(() if is_program(recipe) else search.best.slots):
             for axis, length in enumerate(slot.shape):
-                search.shorten(length, partial(_one_axis_resized, search.best, index, axis))
+                search.shorten(length, partial(axes_resized, search.best, [(index, axis)]))
     return search.best

@@ -1,31 +1,25 @@
 """Judge an OUTPUTS folder by what a golden set stores."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
 from itertools import groupby
-from math import prod
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 
-from opgold.oracle.cases.data.layouts import CONTIGUOUS
-from opgold.oracle.cases.ids import parse_id
 from opgold.oracle.cases.shards import Shard
-from opgold.oracle.failures.diagnosis import shared_pattern
-from opgold.oracle.failures.plot import plot_of
 from opgold.oracle.goldens.criteria import stored_criteria
+from opgold.oracle.goldens.explaining import stored_causes
 from opgold.oracle.goldens.manifest import Entry
 from opgold.oracle.goldens.outputs import Outputs, Saved
 from opgold.oracle.goldens.reading import GoldenSet, unknown_call
 from opgold.oracle.goldens.recomputing import StoredCase
 from opgold.oracle.judging.judge import judge
 from opgold.oracle.judging.verdict import PASS, Verdict, failure
-from opgold.oracle.reports.model import GOLDEN_PLAN, Result, Smallest, digest, fingerprint
+from opgold.oracle.reports.model import GOLDEN_PLAN, Result, digest, fingerprint
 from opgold.oracle.reports.report import Report
 from opgold.spec.dtypes import Array
-from opgold.spec.errors import UsageError
 
 REFUSES_ALL = Verdict("unsupported", detail="it refused an invalid call, but answered no valid one")
 
@@ -43,34 +37,9 @@ def _verdict(goldens: GoldenSet, entry: Entry, saved: Saved, arrays: list[Array]
     return judge(criteria, arrays).verdict if criteria else Verdict("unsupported", detail=unknown_call(entry))
 
 
-def _inputs_text(entry: Entry) -> str:
-    tensors = [f"{x.name}: {x.dtype}{list(x.shape)}" for x in entry.inputs]
-    attrs = [f"{name}={value}" for name, value in entry.attrs.items() if value is not None]
-    layouts = [f"{x.name} is {x.layout}" for x in entry.inputs if x.layout != CONTIGUOUS]
-    return "; ".join([", ".join(tensors + attrs), *layouts])
-
-
-def _smallest(goldens: GoldenSet, outputs: Outputs, number: int, result: Result, passing: list[str]) -> Smallest:
-    """With no backend to ask, nothing can be shrunk. What needs today's spec is added where that fits the set."""
-    entry = goldens.entry(number)
-    verdict = result.failures[entry.case]
-    smallest = Smallest(entry.case, _inputs_text(entry), verdict)
-    with suppress(UsageError):
-        failed, passed = ([parse_id(each)[0] for each in cases] for cases in (result.failures, passing))
-        smallest.pattern = shared_pattern(failed, passed)
-    loaded = outputs.load(number, entry)
-    if isinstance(loaded, Verdict) or loaded[0].error is not None or entry.judge == "refusal":
-        return smallest
-    if criteria := stored_criteria(case := StoredCase(goldens, entry)):
-        smallest.accepted_by = judge(criteria, loaded[1]).accepted_by()
-        if verdict.where and case.call:
-            smallest.plot = plot_of(case.call, case.pieces, loaded[1])
-    return smallest
-
-
 def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[int]) -> None:
-    passing: list[str] = []
-    failing: list[tuple[int, int]] = []
+    passing: list[int] = []
+    failing: list[int] = []
     has_valid = False
     for number in numbers:
         entry = goldens.entry(number)
@@ -90,16 +59,16 @@ def _fill(result: Result, goldens: GoldenSet, outputs: Outputs, numbers: list[in
         if verdict is PASS and arrays:  # An older set does not say which of its elements are judged.
             result.accuracy = None
         if verdict.status == "pass":
-            passing.append(entry.case)
+            passing.append(number)
             result.passed.append(fingerprint(entry.case.rpartition("/")[0]))
         elif verdict.status == "unsupported":
             result.unsupported[verdict.detail] += 1
         elif verdict.status == "fail":
             result.failures[entry.case] = verdict
-            failing.append((sum(prod(x.shape) for x in entry.inputs), number))
+            failing.append(number)
     if failing:
-        result.passing = [case.rpartition("/")[0] for case in passing]
-        result.smallest = _smallest(goldens, outputs, min(failing)[1], result, passing)
+        result.passing = [goldens.entry(number).case.rpartition("/")[0] for number in passing]
+        result.set_causes(stored_causes(goldens, outputs, result, failing, passing))
 
 
 def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Callable[[float], None]) -> Report:
@@ -118,8 +87,9 @@ def verify_goldens(goldens: GoldenSet, folder: Path, shard: Shard, progress: Cal
         start = perf_counter()
         _fill(result, goldens, outputs, numbers)
         result.seconds = perf_counter() - start
-        if result.smallest and not backend:
-            result.smallest.replay = ["opgold", "golden", "verify", str(goldens.folder), str(folder)]
+        shown = [result.smallest, *(each for cause in result.causes for each in (cause.smallest, cause.worst))]
+        for example in filter(None, shown) if not backend else ():
+            example.replay = ["opgold", "golden", "verify", str(goldens.folder), str(folder)]
         progress(len(numbers) / len(own))
     settings = {"opgold": version("opgold"), "profile": stored.profile, "depth": stored.depth, "seed": int(stored.seed)}
     if (part := str(shard) if shard.count > 1 else stored.shard) != str(Shard()):

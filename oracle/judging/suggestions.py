@@ -77,12 +77,13 @@ def _candidates(call: Call, own: Profile, kind: str | None) -> list[Changes]:
         (Changes(tf32=True), F32 in dtypes and (multiplies or call.op.family == "linalg")),
         (Changes(compute="io"), half),
         (Changes(accumulate="io"), half and (multiplies or "sum" in steps)),
+        (Changes(compute="io", accumulate="io"), half and (multiplies or "sum" in steps)),
         (Changes(finite_math=True), kind in ("nan", "inf")),
     ]
     return [changes for changes, matters in candidates if matters]
 
 
-def _lines(changes: Changes) -> tuple[str, ...]:
+def lines_of(changes: Changes) -> tuple[str, ...]:
     pairs = to_builtins(changes).items()
     return tuple(yaml_text({key: value}, one_line=True).strip()[1:-1] for key, value in pairs)
 
@@ -94,9 +95,21 @@ def _has(profile: Profile, call: Call, changes: Changes) -> bool:
     return replace(wider, formulas=own.formulas) == own and set(wider.formulas) <= set(own.formulas)
 
 
+def candidates_for(call: Call, used: Profile, kind: str | None) -> list[Changes]:
+    """The changes that can matter to a failure and that the profile lacks, narrowest first."""
+    return [each for each in _candidates(call, used.for_data(call.dtype), kind) if not _has(used, call, each)]
+
+
+def built_in_with(call: Call, used: Profile, changes: Changes) -> str | None:
+    """The first built-in profile that allows this call what the changes do."""
+    return next(
+        (name for name, each in BUILT_IN.items() if each not in (used, STRICT) and _has(each, call, changes)), None
+    )
+
+
 def suggestion(call: Call, used: Profile, kind: str | None, accepts: Callable[[Profile], bool]) -> Suggestion:
     """The narrowest change to the profile that `accepts` the answer, and the first built-in profile that does."""
-    candidates = [each for each in _candidates(call, used.for_data(call.dtype), kind) if not _has(used, call, each)]
+    candidates = candidates_for(call, used, kind)
     refused = list(takewhile(lambda each: not accepts(changed(used, each)), candidates))
     left = candidates[len(refused) :]
 
@@ -109,4 +122,4 @@ def suggestion(call: Call, used: Profile, kind: str | None, accepts: Callable[[P
         return bool(held) and not was_tried and profile != STRICT
 
     name = next((name for name, profile in BUILT_IN.items() if may_accept(profile) and accepts(profile)), None)
-    return Suggestion(name, _lines(left[0]) if left else ())
+    return Suggestion(name, lines_of(left[0]) if left else ())

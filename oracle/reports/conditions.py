@@ -9,8 +9,12 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from math import prod
 
+from opgold.oracle.cases.data.layouts import CONTIGUOUS
+from opgold.oracle.cases.data.patterns import PLANTED
 from opgold.oracle.cases.ids import parse_id
-from opgold.oracle.failures.diagnosis import features_of
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.cases.tiling import expanded
+from opgold.oracle.failures.patterns.features import main_sizes, setting_facts
 from opgold.oracle.judging.verdict import Verdict
 from opgold.spec.errors import UsageError
 
@@ -23,6 +27,23 @@ POWERS = [1 << power for power in range(29)]
 UNUSUAL = "the data is not `normal`"
 _ELEMENTS = "only the {} {} elements of a row are wrong"
 _SIGN = "only {} results are wrong"
+_NON_FINITE = {*PLANTED, "specials", "bits", "every", "masked"} - {"zeros"}
+
+
+def _features(recipe: Recipe) -> tuple[dict[str, int], set[str]]:
+    """A report has only a case's id, so these go by the names of its data and layouts."""
+    recipe = expanded(recipe) if recipe.is_huge else recipe
+    if (call := recipe.outline()) is None:
+        return {}, {"the call is invalid"}
+    patterns = {slot.data for slot in recipe.slots if slot.data} or {recipe.data}
+    facts = setting_facts(recipe, call) | {f"the data is `{pattern}`" for pattern in patterns}
+    if patterns & _NON_FINITE and not recipe.finite:
+        facts.add("an input holds a NaN or an infinity")
+    for slot in recipe.slots:
+        if slot.layout != CONTIGUOUS:
+            facts |= {f"{slot.param} is not contiguous", f"{slot.param} has the `{slot.layout}` layout"}
+            facts.add("an input is not contiguous")
+    return main_sizes(recipe, call), facts
 
 
 def _of_size(name: str, size: int) -> Iterator[str]:
@@ -35,7 +56,7 @@ def _of_size(name: str, size: int) -> Iterator[str]:
 def case_facts(recipe: str) -> Facts:
     """Which pattern the data has is left out, since another seed's `wide` may hold what only `huge` did."""
     try:
-        sizes, facts = features_of(parse_id(f"{recipe}/")[0])
+        sizes, facts = _features(parse_id(f"{recipe}/")[0])
     except UsageError:  # It is a case of another version.
         return frozenset()
     of_sizes = (fact for name, size in sizes.items() for fact in _of_size(name, size))

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from opgold.oracle.failures.signs import words_of
 from opgold.oracle.judging.symptom import MEASURES, Measure
 from opgold.oracle.judging.verdict import Verdict
 from opgold.oracle.reports.conditions import case_facts, conditions_of, failure_facts, holds
@@ -65,8 +66,7 @@ def _message(verdict: Verdict) -> str:
     if verdict.symptom:
         got = re.match(r"got -?(nan|inf)", verdict.detail) if kind_of(verdict) != "value" else None
         return f"got {got[1] if got else 'a number'}"
-    text = re.sub(r" \(\S+, line \d+\)|, on run \d+ in the same buffers|; it last printed.*", "", verdict.detail)
-    return " ".join(re.findall(r"\b[^\W\d]+\b", text)[:MOST_WORDS]) or "no words"
+    return " ".join(words_of(verdict.detail)[:MOST_WORDS]) or "no words"
 
 
 def _messages(failures: Failures) -> list[str]:

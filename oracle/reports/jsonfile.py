@@ -2,20 +2,25 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from opgold.oracle.backends.loading import backend_name
+from opgold.oracle.failures.causes import Cause, Example, Gravity, Label, Remedy
+from opgold.oracle.failures.heat import HeatMap
 from opgold.oracle.failures.plot import Plot
 from opgold.oracle.judging.suggestions import Suggestion
 from opgold.oracle.judging.symptom import LARGEST, Symptom
 from opgold.oracle.judging.verdict import STATUSES, Verdict
 from opgold.oracle.reports.accuracy import Figures
+from opgold.oracle.reports.groups import Group, groups_of
 from opgold.oracle.reports.machine import machines_of
-from opgold.oracle.reports.model import ReportData, Result, Smallest
+from opgold.oracle.reports.model import ReportData, Result
+from opgold.oracle.reports.outline import dtypes_in
 from opgold.spec.errors import UsageError
 from opgold.spec.yamlfile import MAX_DEPTH, check_format, read_limited
 
@@ -23,8 +28,10 @@ FORMAT = 1
 MAX_BYTES = 256 << 20
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 53)]
-# The fields that a file holds just as a Result or a report does.
+# The fields that a file holds just as a Result, an Example, a Cause or a report does.
 _OF_RESULT = "simulated", "withheld", "fixed", "required", "similar", "plan", "passing"
+_OF_EXAMPLE = "case", "inputs", "pattern", "plot", "replay", "values", "shape"
+_OF_CAUSE = "cases", "elements", "severity", "conditions", "is_alone", "remedy", "in_16_bits", "heat"
 _OF_REPORT = "require_all", "baseline", "notes", "missing", "interrupted", "digests", "runs"
 
 
@@ -80,13 +87,43 @@ class _Failure(_Key, kw_only=True):
         return Verdict("fail", self.kind, self.detail, self.where, self.symptom)
 
 
-class _Smallest(_Failure, kw_only=True):
+class _Example(_Failure, kw_only=True):
     inputs: str = ""
     pattern: str = ""
     accepted_by: str | None = None
     accepted_with: tuple[str, ...] = ()
     plot: Plot | None = None
     replay: list[str] | None = None
+    values: str = ""
+    shape: str = ""
+
+    @property
+    def example(self) -> Example:
+        own = {name: getattr(self, name) for name in _OF_EXAMPLE}
+        return Example(verdict=self.verdict, accepted_by=Suggestion(self.accepted_by, self.accepted_with), **own)
+
+
+class _Cause(_Key, kw_only=True):
+    gravity: Literal["crash", "gross", "exception", "lost_nan", "imprecise", "convention"]
+    title: str
+    general: bool
+    variant: str
+    cases: Annotated[list[str], msgspec.Meta(min_length=1)]
+    smallest: _Example
+    worst: _Example | None
+    elements: _Count
+    severity: float
+    conditions: list[str]
+    is_alone: bool
+    remedy: Remedy | None
+    in_16_bits: Remedy | None
+    heat: HeatMap | None
+
+    @property
+    def cause(self) -> Cause:
+        label = Label(Gravity[self.gravity.upper()], self.title, self.general, self.variant)
+        own = {name: getattr(self, name) for name in _OF_CAUSE}
+        return Cause(label, smallest=self.smallest.example, worst=self.worst.example if self.worst else None, **own)
 
 
 class _Document(msgspec.Struct):
@@ -94,7 +131,8 @@ class _Document(msgspec.Struct):
     summary: dict[str, _Count]
     results: list[_Row]
     failures: list[_Failure]
-    smallest: list[_Smallest] = msgspec.field(default_factory=list)
+    smallest: list[_Example] = msgspec.field(default_factory=list)
+    causes: list[_Cause] = msgspec.field(default_factory=list)
     settings: dict[str, Any] = msgspec.field(default_factory=dict)
     runs: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
     machines: list[dict[str, str]] = msgspec.field(default_factory=list)
@@ -111,8 +149,43 @@ def _failure_fields(verdict: Verdict) -> dict[str, Any]:
     return {"kind": verdict.kind, "where": verdict.where, "detail": verdict.detail, "symptom": symptom}
 
 
+def _plain(holder: object, names: Iterable[str]) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if is_dataclass(value):
+            return {name: plain(item) for name, item in vars(value).items()}
+        return list(map(plain, value)) if isinstance(value, list | tuple) else value
+
+    return {name: plain(getattr(holder, name)) for name in names}
+
+
+def _example_fields(key: dict[str, str], example: Example) -> dict[str, Any]:
+    accepted = {"accepted_by": example.accepted_by.profile, "accepted_with": list(example.accepted_by.lines)}
+    return {**key, **_plain(example, _OF_EXAMPLE), **accepted, **_failure_fields(example.verdict)}
+
+
+def _cause_fields(key: dict[str, str], cause: Cause, group: int) -> dict[str, Any]:
+    label, worst = cause.label, cause.worst and _example_fields(key, cause.worst)
+    named = {"gravity": label.gravity.name.lower(), "title": label.title, "general": label.is_general}
+    examples = {"smallest": _example_fields(key, cause.smallest), "worst": worst}
+    return {**key, "group": group, **named, "variant": label.key, **_plain(cause, _OF_CAUSE), **examples}
+
+
+def _group_fields(group: Group) -> dict[str, Any]:
+    results = [result for result, _ in group.members]
+    where = {"ops": list(dict.fromkeys(result.op for result in results)), "dtypes": dtypes_in(results)}
+    named = {"gravity": group.label.gravity.name.lower(), "title": group.label.title}
+    return {"backend": results[0].backend, **named, "count": group.count, **where}
+
+
 def document_of(report: ReportData) -> dict[str, Any]:
-    rows, failures, smallest = [], [], []
+    rows, failures, smallest, causes = [], [], [], []
+    groups = groups_of(report.results, "all")
+    numbers = {
+        (id(result), case): number
+        for number, group in enumerate(groups)
+        for result, cause in group.members
+        for case in cause.cases
+    }
     for result in report.results:
         key = {"backend": result.backend, "op": result.op, "dtype": result.dtype}
         key |= {"run": result.run} if result.run else {}
@@ -121,12 +194,10 @@ def document_of(report: ReportData) -> dict[str, Any]:
         extras |= {"accuracy": result.accuracy and asdict(result.accuracy), "unjudged_cases": result.unjudged}
         rows.append({**key, **counts, **extras, "reasons": dict(result.unsupported), "known": len(result.known)})
         for case, verdict in result.failures.items():
-            failures.append({**key, "case": case, **_failure_fields(verdict), "known": result.known.get(case)})
-        if result.smallest:
-            own = {name: value for name, value in asdict(result.smallest).items() if name != "verdict"}
-            accepted_by = result.smallest.accepted_by
-            own |= {"accepted_by": accepted_by.profile, "accepted_with": list(accepted_by.lines)}
-            smallest.append({**key, **own, **_failure_fields(result.smallest.verdict)})
+            marks = {"known": result.known.get(case), "group": numbers[id(result), case]}
+            failures.append({**key, "case": case, **_failure_fields(verdict), **marks})
+        smallest += [_example_fields(key, result.smallest)] if result.smallest else []
+        causes += [_cause_fields(key, cause, numbers[id(result), cause.cases[0]]) for cause in result.causes]
     return {
         "format": FORMAT,
         "ok": report.ok,
@@ -136,6 +207,8 @@ def document_of(report: ReportData) -> dict[str, Any]:
         "results": rows,
         "failures": failures,
         "smallest": smallest,
+        "groups": list(map(_group_fields, groups)),
+        "causes": causes,
     }
 
 
@@ -157,14 +230,17 @@ def _results(document: _Document) -> list[Result]:
         if each.key not in results:
             raise ValueError(f"the failure {each.case} belongs to none of its results")
         result = results[each.key]
-        if isinstance(each, _Smallest):
-            explanation = each.pattern, Suggestion(each.accepted_by, each.accepted_with), each.plot, each.replay
-            result.smallest = Smallest(each.case, each.inputs, each.verdict, *explanation)
+        if isinstance(each, _Example):
+            result.smallest = each.example
         else:
             result.failures[each.case] = each.verdict
             result.known |= {} if each.known is None else {each.case: each.known}
         if len(result.failures) > result.counts["fail"]:
             raise ValueError(f"it lists more failures of {each.op} {each.dtype} than it counts")
+    for listed in document.causes:
+        if listed.key not in results or not results[listed.key].failures.keys() >= set(listed.cases):
+            raise ValueError(f"a cause of {listed.op} {listed.dtype} has cases that are not among its failures")
+        results[listed.key].causes.append(listed.cause)
     return list(results.values())
 
 

@@ -6,6 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.accuracy import figures_text
+from opgold.oracle.reports.groups import groups_of
+from opgold.oracle.reports.grouptext import full_rows
 from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.text import labelled, printable
 
@@ -29,7 +31,8 @@ def _fill(test: Element, report: ReportData, result: Result) -> None:
         new = [(verdict.kind or "", case) for case, verdict in result.failures.items() if case not in result.known]
         kind = printable(new[0][0]) if new else "fail"
         element = SubElement(test, "failure", message=outline.failure_title(result), type=kind)
-        element.text = "\n".join(labelled([*outline.failure_rows(report, result), *new[:MOST_CASES]]))
+        causes = [full_rows(report, group) for group in groups_of([result])]
+        element.text = "\n\n".join("\n".join(labelled(rows)) for rows in (*causes, new[:MOST_CASES]))
     elif report.require_all and result.counts["unsupported"]:
         SubElement(test, "failure", message="; ".join(reasons) or counts, type="unsupported")
     elif result.known:

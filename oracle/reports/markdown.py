@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.accuracy import share_text, ulp_text
 from opgold.oracle.reports.comparison import difference_table, state_text
+from opgold.oracle.reports.grouptext import IN_BRIEF, Block, blocks
 from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.ranking import ranking
-from opgold.oracle.reports.terminal import count_table, footnote, leading_failures
+from opgold.oracle.reports.terminal import count_table, footnote
 from opgold.oracle.reports.text import printable
 
 MOST_ROWS = 60
-MOST_FAILURES = 20
+CAUSE_LINES = 240
 MOST_ERRORS = 5
 
 # An underscore inside a word is plain text. The last three would start a link or a mention.
@@ -70,26 +71,26 @@ def _matrix(heading: str, results: list[Result]) -> Iterator[str]:
     yield from _largest_errors(results)
 
 
-def _failure(report: ReportData, result: Result) -> Iterator[str]:
-    rows = outline.failure_rows(report, result)
-    yield from [f"### {_text(outline.failure_title(result))}", ""]
-    yield from (f"- {_text(label)}: {_text(text)}" for label, text in rows[:-1])
-    for _, replay in rows[-1:]:
-        yield from ["", "```sh", replay, "```", ""]  # It is one line with our words first, so it cannot end the fence.
+def _cause(block: Block) -> Iterator[str]:
+    yield from [f"### {_text(block.heading)}", ""]
+    yield from (f"- {_text(label)}: {_text(text)}" for label, text in block.rows if label != "replay")
+    # Each is one line with our words first, so it cannot end the fence.
+    if commands := [text for label, text in block.rows if label == "replay"]:
+        yield from ["", "```sh", *commands, "```"]
+    yield ""
 
 
 def render(report: ReportData) -> str:
     table = count_table(report)
     lines = [f"# opgold: {outline.outcome(report)}", "", outline.counts_text(report), "", *_table(table)]
     lines += [*(f"- {_text(note)}" for note in (*footnote(table), *ranking(report), *outline.notes(report))), ""]
+    if causes := blocks(report, CAUSE_LINES):
+        lines += ["## Failures, by cause", "", *(line for block in causes for line in _cause(block))]
+        lines += [_text(IN_BRIEF), ""] * (not all(block.is_full for block in causes))
     if len(differences := difference_table(report)) > 1:
         lines += ["## Outcomes that differ", "", *_table(differences)]
     for heading, results in outline.columns(report).items():
         lines += _matrix(heading, results)
-    shown, more = leading_failures(report, MOST_FAILURES)
-    if shown:
-        lines += ["## Failures", "", *(line for result in shown for line in _failure(report, result))]
-        lines += [*map(_text, more), ""]
     if known := {(r.op, reason): None for r in report.results for reason in r.known.values()}:
         lines += ["## Known failures", "", *_table([["op", "reason"], *map(list, known)])]
     lines += ["## Run", "", *(f"- {_text(name)}: {_text(text)}" for name, text in outline.provenance(report))]

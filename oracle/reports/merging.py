@@ -1,17 +1,20 @@
 """Put reports together: the parts of one run are added up, and separate runs are set side by side."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
 from opgold.oracle.cases.shards import Shard, shard_of
+from opgold.oracle.failures.causes import EVERY_CASE, STORED, Cause, Example, Remedy
 from opgold.oracle.reports.accuracy import combined
-from opgold.oracle.reports.model import Result, Smallest, digest
+from opgold.oracle.reports.model import Result, digest
 from opgold.oracle.reports.report import Report
 from opgold.spec.errors import UsageError
 
 Named = dict[str, Report]
+_FIGURES_OF_REMEDY = "tried", "cleared", "unjudged", "cleared_by_profile"
 _OF_SHARDS = {"selection": "ops or dtypes", "claims": "claims", "cases": "listed cases"}
 
 
@@ -98,8 +101,51 @@ def _missing(reports: Named) -> list[str]:
     return list(dict.fromkeys([*sentences, *(gap for report in reports.values() for gap in report.missing)]))
 
 
-def _size(smallest: Smallest) -> tuple[int, int]:
+def _size(smallest: Example) -> tuple[int, int]:
     return smallest.plot.elements if smallest.plot else 0, len(smallest.case)
+
+
+def _sum_of_remedies(remedies: list[Remedy | None], smallest: Remedy | None) -> Remedy | None:
+    """Of the lines that clear the most. A shard that found other lines has not tried these."""
+    known = [remedy for remedy in remedies if remedy]
+    if not known:
+        return None
+    best = max(known, key=lambda remedy: sum(each.cleared for each in known if each.lines == remedy.lines))
+    same = [each for each in known if each.lines == best.lines]
+    figures = {name: sum(getattr(each, name) for each in same) for name in _FIGURES_OF_REMEDY}
+    return replace(best, **figures, clears_smallest=bool(smallest in same and smallest and smallest.clears_smallest))
+
+
+def _sum_of_causes(causes: list[Cause], total: Result) -> Cause:
+    """A condition stands only if each shard has found it of its own failures."""
+    least, worst = min(causes, key=lambda cause: cause.elements), max(causes, key=lambda cause: cause.severity)
+    cases = [case for cause in causes for case in cause.cases]
+    conditions = [each for each in least.conditions if all(each in cause.conditions for cause in causes)]
+    is_void = conditions == [STORED] or (
+        conditions == [EVERY_CASE] and (total.counts["pass"] or len(cases) < len(total.failures))
+    )
+    own, wider = [cause.remedy for cause in causes], [cause.in_16_bits for cause in causes]
+    return replace(
+        least,
+        cases=cases,
+        worst=worst.worst,
+        severity=worst.severity,
+        heat=max((cause.heat for cause in causes), key=lambda heat: len("".join(heat.rows)) if heat else 0),
+        conditions=[] if is_void else conditions,
+        remedy=_sum_of_remedies(own, least.remedy),
+        in_16_bits=_sum_of_remedies(wider, least.in_16_bits) if all(wider) else None,
+        is_alone=all(cause.is_alone for cause in causes),
+    )
+
+
+def _causes(parts: list[Result], total: Result) -> Iterator[Cause]:
+    by_label = defaultdict(list)
+    for cause in (cause for part in parts for cause in part.causes):
+        by_label[cause.label].append(cause)
+    for causes in by_label.values():
+        cause = _sum_of_causes(causes, total)
+        cause.is_alone &= len(causes) == sum(bool(part.failures) for part in parts)
+        yield cause
 
 
 def _sum(parts: list[Result]) -> Result:
@@ -119,6 +165,7 @@ def _sum(parts: list[Result]) -> Result:
         total.unjudged |= part.unjudged
     total.accuracy = combined(part.accuracy for part in parts if part.counts["pass"] or part.counts["unjudged"])
     total.smallest = min((part.smallest for part in parts if part.smallest), key=_size, default=None)
+    total.set_causes(_causes(parts, total))
     return total
 
 

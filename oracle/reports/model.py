@@ -4,13 +4,13 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from opgold.oracle.failures.plot import Plot
+from opgold.oracle.failures.causes import Cause, Example, pattern_text
 from opgold.oracle.judging.suggestions import Suggestion
 from opgold.oracle.judging.verdict import STATUSES, Verdict
 from opgold.oracle.reports.accuracy import Figures, Output, combined, figures_of
@@ -35,19 +35,6 @@ def digest(texts: Iterable[object]) -> str:
 
 
 @dataclass
-class Smallest:
-    """A smallest failing case, and what the failures share."""
-
-    case: str
-    inputs: str
-    verdict: Verdict
-    pattern: str = ""
-    accepted_by: Suggestion = Suggestion()  # noqa: RUF009
-    plot: Plot | None = None
-    replay: list[str] | None = None  # The command's words, where `opgold replay` would not do.
-
-
-@dataclass
 class Result:
     """One op in one dtype on one backend."""
 
@@ -59,7 +46,7 @@ class Result:
     withheld: int = 0  # Cases too large for a slow backend. They were not run, and count as nothing.
     failures: dict[str, Verdict] = field(default_factory=dict)
     unsupported: Counter[str] = field(default_factory=Counter)
-    smallest: Smallest | None = None
+    smallest: Example | None = None  # Of the gravest cause. It is all that a report of an older version has.
     passed: "array[int]" = field(default_factory=lambda: array("I"))  # Fingerprints. No report file keeps them.
     known: dict[str, str] = field(default_factory=dict)  # The baseline's reason for each failure that it knows.
     fixed: int = 0  # Cases in the baseline that passed.
@@ -73,6 +60,15 @@ class Result:
     unjudged: dict[str, str] = field(default_factory=dict)  # The reason for each such case.
     # What the backend took to answer, or `golden verify` to judge. JSON leaves it out, and so stays repeatable.
     seconds: float = field(default=0, compare=False)
+    causes: list[Cause] = field(default_factory=list)  # The gravest comes first.
+
+    def set_causes(self, causes: Iterable[Cause]) -> None:
+        self.causes = sorted(causes, key=lambda cause: (cause.label.gravity, -len(cause.cases), cause.label.title))
+        for first in self.causes[:1]:
+            remedy = first.remedy if first.remedy and first.remedy.clears_smallest else None
+            accepted_by = Suggestion(remedy.profile, remedy.lines) if remedy else Suggestion()
+            pattern = pattern_text(first.conditions, first.is_alone)
+            self.smallest = replace(first.smallest, pattern=pattern, accepted_by=accepted_by)
 
     def count(self, case: str, verdict: Verdict, outputs: Sequence[Output], *, has_several_answers: bool) -> None:
         """Add a case to the counts and to the figures of accuracy."""

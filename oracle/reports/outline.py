@@ -1,13 +1,12 @@
 """What every format says of a report, as plain text that is safe to print."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from opgold.oracle.reports.machine import machines_of
 from opgold.oracle.reports.model import FAILED, ReportData, Result
-from opgold.oracle.reports.text import printable, verdict_rows
+from opgold.oracle.reports.text import printable
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.registry import all_names
@@ -44,10 +43,10 @@ def total(results: Iterable[Result]) -> Counter[str]:
     return counts
 
 
-def some_of(names: Iterable[str]) -> str:
+def some_of(names: Iterable[str], most: int = MOST_NAMES) -> str:
     distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - MOST_NAMES
-    return ", ".join(distinct[:MOST_NAMES]) + f" and {rest} more" * (rest > 0)
+    rest = len(distinct) - most
+    return ", ".join(distinct[:most]) + f" and {rest} more" * (rest > 0)
 
 
 def settings_text(settings: dict[str, Any], names: Iterable[str] | None = None) -> str:
@@ -105,44 +104,6 @@ def failure_title(result: Result) -> str:
     known = f", {result.new} of them new" if result.new and result.known else ""
     where = f"{result.op} {result.dtype} on {result.backend}{run}{' (simulated)' * result.simulated}"
     return printable(f"{where}: {counts['fail']} of {counts.total()} cases{known}")
-
-
-def _replay(report: ReportData, result: Result, case: str) -> str:
-    if report.settings_of(result).get("cases") == "watched":
-        return "# Run the model under opgold.watch() again, or give the file from save_cases to `opgold check --cases`."
-    if result.op.startswith("fused:"):
-        return "# A command cannot reach a traced function. Call opgold.check again, with the same seed."
-    profile = str(report.settings_of(result).get("profile", "standard"))
-    words = ["opgold", "replay", case, "--backend", result.backend, *["--profile", profile] * (profile != "standard")]
-    words += ["--repeat", str(repeat)] if (repeat := report.settings_of(result).get("repeat")) else []
-    programs = (
-        report.settings_of(result).get(f"program {name}") for name in (result.op, result.op.removesuffix("_backward"))
-    )
-    words += ["--program", str(program)] if (program := next(filter(None, programs), None)) else []
-    advice = "  # For the backend, name a file that has these functions." * (result.backend == "functions")
-    return "NUMBA_ENABLE_CUDASIM=1 " * result.simulated + shlex.join(words) + advice
-
-
-def failure_rows(report: ReportData, result: Result) -> list[tuple[str, str]]:
-    """The smallest failing case. It may be a known one, so where the baseline knows some, a new one takes its place."""
-    smallest = result.smallest
-    new = [case for case in result.failures if case not in result.known]
-    if smallest and not (new and result.known):
-        rows = [("smallest", smallest.inputs), *verdict_rows(smallest.verdict, smallest.accepted_by)]
-        rows.append(("pattern", smallest.pattern))
-        case = smallest.case
-    elif result.failures:
-        case = (new or list(result.failures))[0]
-        rows = [("new case" if new and result.known else "case", case), *verdict_rows(result.failures[case], None)]
-    else:
-        return []
-    kinds = Counter(verdict.kind for verdict in result.failures.values())
-    rows.append(("kinds", ", ".join(f"{count} {kind}" for kind, count in kinds.most_common()) * (len(kinds) > 1)))
-    rows += [("known", reason) for reason in dict.fromkeys(result.known.values())]
-    rows.append(
-        ("replay", shlex.join(smallest.replay) if smallest and smallest.replay else _replay(report, result, case))
-    )
-    return [(printable(label), printable(text)) for label, text in rows if text]
 
 
 def _unsupported(name: str, results: list[Result]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A report as text for a terminal. Its length does not grow with the number of ops."""
+"""A report as text for a terminal. Its length grows with the number of causes, but not with that of ops."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -7,12 +7,13 @@ from opgold.oracle.judging.verdict import STATUSES
 from opgold.oracle.reports import outline
 from opgold.oracle.reports.accuracy import combined, share_text, ulp_text
 from opgold.oracle.reports.comparison import difference_table
+from opgold.oracle.reports.grouptext import IN_BRIEF, blocks
 from opgold.oracle.reports.model import ReportData, Result
 from opgold.oracle.reports.ranking import ranking
-from opgold.oracle.reports.text import labelled, printable
+from opgold.oracle.reports.text import printable
 
 MOST_ROWS = 48
-MOST_FAILURES = 8
+CAUSE_LINES = 84
 
 # From the finest to the coarsest.
 _GROUPINGS: dict[tuple[str, ...], Callable[[Result], tuple[str, ...]]] = {
@@ -59,19 +60,6 @@ def footnote(table: list[list[str]]) -> list[str]:
     return ["An error in brackets is the worst among the cases that did not fail."] * is_needed
 
 
-def leading_failures(report: ReportData, most: int) -> tuple[list[Result], list[str]]:
-    """The new failures to show in full, where a further op comes before a further dtype, and a line on the rest."""
-    failing = [result for result in report.results if result.new]
-    ranks, seen = [], defaultdict[str, int](int)
-    for result in failing:
-        ranks.append(seen[result.op])
-        seen[result.op] += 1
-    chosen = set(sorted(range(len(failing)), key=ranks.__getitem__)[:most])
-    rest = [result.op for position, result in enumerate(failing) if position not in chosen]
-    more = printable(f"{len(rest)} more results fail, in {outline.some_of(rest)}; --html shows them all.")
-    return [failing[position] for position in sorted(chosen)], [more] * bool(rest)
-
-
 def comparison_text(report: ReportData) -> str:
     table = difference_table(report)
     if len(table) < 2:
@@ -84,9 +72,9 @@ def report_text(report: ReportData) -> str:
     table = count_table(report)
     lines = [*_aligned(table, table[0].index(STATUSES[0])), *footnote(table), ""]
     lines += [*ranked, ""] if (ranked := ranking(report)) else []
-    shown, more = leading_failures(report, MOST_FAILURES)
-    for result in shown:
-        lines += [f"FAIL {outline.failure_title(result)}", *labelled(outline.failure_rows(report, result)), ""]
+    causes = blocks(report, CAUSE_LINES)
+    lines += [line for block in causes for line in block.lines]
+    lines += [IN_BRIEF, ""] * (not all(block.is_full for block in causes))
     settings = outline.settings_text(report.settings, ("profile", "depth", "seed", "shard"))
     last = outline.counts_text(report) + f" ({settings})" * bool(settings)
-    return "\n".join([*lines, *more, *outline.notes(report), last])
+    return "\n".join([*lines, *outline.notes(report), last])

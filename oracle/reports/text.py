@@ -31,7 +31,7 @@ def labelled(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
     return (f"  {label:<9}  {printable(text)}" for label, text in rows if text)
 
 
-def _suggestion_text(accepted_by: Suggestion) -> str:
+def suggestion_text(accepted_by: Suggestion) -> str:
     built_in = f"the {accepted_by.profile} profile would accept it" if accepted_by.profile else ""
     if not accepted_by.lines:
         return built_in
@@ -39,8 +39,8 @@ def _suggestion_text(accepted_by: Suggestion) -> str:
     return f"{built_in}, and so would just {lines}" if built_in else f"{lines} would accept it"
 
 
-def verdict_rows(verdict: Verdict, accepted_by: Suggestion | None) -> list[tuple[str, str]]:
+def verdict_rows(verdict: Verdict, accepted_by: Suggestion | None, values: str = "") -> list[tuple[str, str]]:
     label = f"at {verdict.where}" if verdict.where else verdict.kind or verdict.status
     kind = [("imprecise", "inside the worst-case interval, but further from the truth than rounding noise explains")]
-    suggestion = _suggestion_text(accepted_by) if accepted_by else ""
-    return [(label, verdict.detail), *kind * (verdict.kind == "imprecise"), ("profile", suggestion)]
+    suggestion = suggestion_text(accepted_by) if accepted_by else ""
+    return [(label, verdict.detail), *kind * (verdict.kind == "imprecise"), ("values", values), ("profile", suggestion)]

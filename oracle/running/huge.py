@@ -4,7 +4,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opgold.oracle.backends.environment import PREFIX
 from opgold.oracle.backends.loading import BackendLike, backend_names
@@ -14,9 +14,11 @@ from opgold.oracle.cases.plan.planner import Kernel, space_for
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.scope import Scope
 from opgold.oracle.cases.tiling import expanded, may_repeat, tile_of, tiling_of
+from opgold.oracle.failures.causes import EVERY_CASE, ONLY_HUGE, Cause, Example
+from opgold.oracle.failures.signs import signs_in_verdict
 from opgold.oracle.judging.folding import verdict_on
 from opgold.oracle.judging.verdict import PASS, Verdict
-from opgold.oracle.reports.model import Result, Smallest
+from opgold.oracle.reports.model import Result
 from opgold.oracle.reports.outline import some_of
 from opgold.oracle.running.expanding import OUT_OF_MEMORY, bytes_needed
 from opgold.oracle.running.free_memory import free_bytes
@@ -53,7 +55,7 @@ def _whole_verdict(host: Host, trial: Trial, timeout: float) -> Verdict:
     return OUT_OF_MEMORY if is_killed else answer
 
 
-def _explained(trial: Trial, verdict: Verdict) -> Smallest:
+def _explained(trial: Trial, verdict: Verdict) -> Example:
     """It is not shrunk, since every try would cost as much again."""
     shown = trial.explained(verdict)
     repeated = (slot for slot in trial.case.recipe.slots if slot.repeats > 1)
@@ -61,11 +63,23 @@ def _explained(trial: Trial, verdict: Verdict) -> Smallest:
     return shown
 
 
+def _add_failure(result: Result, shown: Example, conditions: list[str]) -> None:
+    """The patterns of the other causes were found without it."""
+    label = replace(signs_in_verdict(shown.verdict, result.op).label, key=f"huge {conditions}")
+    if same := next((cause for cause in result.causes if cause.label == label), None):
+        same.cases.append(shown.case)
+        return
+    causes = [*result.causes, Cause(label, [shown.case], shown, conditions=conditions)]
+    for cause in causes if result.causes else ():
+        cause.is_alone, cause.conditions = False, [each for each in cause.conditions if each != EVERY_CASE]
+    result.set_causes(causes)
+
+
 def _gigabytes(count: float) -> str:
     return f"{count / 1e9:.1f} GB"
 
 
-def replay_huge(host: Host, backend: BackendLike, trial: Trial, timeout: float) -> Smallest:
+def replay_huge(host: Host, backend: BackendLike, trial: Trial, timeout: float) -> Example:
     recipe = trial.case.recipe
     if not trial.call or not tiling_of(recipe):
         raise UsageError(f"the tensors of {trial.case.id} cannot repeat in that way")
@@ -99,16 +113,15 @@ class _Run:
         result = tally.result
         if (verdict := tile.verdict(answer)) != PASS:
             tally.record(tile, verdict)
-            shown = tile.explained(answer)
+            shown, conditions = tile.explained(answer), []
         elif (verdict := _whole_verdict(host, trial, self.settings.timeout)) == OUT_OF_MEMORY:
             self.left_out[_RAN_OUT].append(recipe)
             return
         else:
             tally.record(trial, verdict)
-            shown = _explained(trial, verdict)
-            shown.pattern = "fails only in a huge case, whose tile passes alone"
+            shown, conditions = _explained(trial, verdict), [ONLY_HUGE]
         if verdict.status == "fail":
-            result.smallest = result.smallest or shown
+            _add_failure(result, shown, conditions)
 
     def _memory_for(self, reason: str, recipes: list[Recipe]) -> str:
         most = max(map(bytes_needed, recipes))

@@ -17,13 +17,14 @@ from opgold.oracle.judging.verdict import Answer
 from opgold.oracle.reports.model import Result, digest
 from opgold.oracle.reports.report import Report
 from opgold.oracle.running.batching import batches, read_ahead, weight_of
+from opgold.oracle.running.explaining import explain
 from opgold.oracle.running.free_memory import allowed_bytes
 from opgold.oracle.running.hosts import INTERRUPTED, Host, HostQueue
 from opgold.oracle.running.huge import check_huge
 from opgold.oracle.running.scheduling import Done, schedule
 from opgold.oracle.running.settings import Pair, Settings, once_each
 from opgold.oracle.running.tally import Tally
-from opgold.oracle.running.trial import Trial, ask, smallest_failure
+from opgold.oracle.running.trial import Trial, ask
 
 Answers = list[tuple[Trial, Answer]]
 # The backends that get the same cases of one op and dtype, and so share their intervals.
@@ -130,10 +131,9 @@ def _explain(host: HostQueue, tally: Tally, settings: Settings) -> Result:
     result = tally.result
     result.simulated = tally.traits.simulated
     result.required = result.op in settings.named or result.op in tally.traits.functions
-    if tally.least:
+    if tally.failing:
         result.passing = list(map(str, tally.passing))
-        seen = *tally.least, tally.failing, tally.passing
-        result.smallest = host.run(smallest_failure, *seen, tally.kernel.claim, settings.repeat)
+        host.run(explain, tally, settings, host.is_stopped)
     elif result.required and not tally.passing:
         result.similar = similar_function(result.op, tally.traits.functions)
     return result

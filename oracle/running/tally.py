@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from opgold.oracle.backends.interface import Traits
 from opgold.oracle.cases.plan.planner import Kernel
 from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.failures.signs import Failure
 from opgold.oracle.judging.verdict import Answer, Verdict
 from opgold.oracle.reports.model import Result, fingerprint
 from opgold.oracle.running.hosts import INTERRUPTED
 from opgold.oracle.running.trial import Trial
+
+# Of wrong outputs, which are kept to be judged again under other profiles. Later ones count as not cleared.
+MOST_HELD_BYTES = 128 << 20
 
 
 @dataclass
@@ -18,8 +22,8 @@ class Tally:
     traits: Traits = field(default_factory=Traits)  # Filled in once the backend has loaded.
     planned: int = 0
     passing: list[Recipe] = field(default_factory=list)
-    failing: list[Recipe] = field(default_factory=list)
-    least: tuple[Trial, Answer] | None = None
+    failing: list[Failure] = field(default_factory=list)
+    held_bytes: int = 0
 
     def _fits(self, trial: Trial) -> bool:
         return self.traits.most_work is None or trial.work <= self.traits.most_work
@@ -58,7 +62,6 @@ class Tally:
         elif verdict.status == "unsupported":
             self.result.unsupported[verdict.detail] += 1
         elif verdict.status == "fail":
-            self.failing.append(recipe)
+            self.held_bytes += 0 if isinstance(answer, Verdict) else sum(output.nbytes for output in answer)
+            self.failing.append(trial.failure(answer, verdict, keeps_outputs=self.held_bytes <= MOST_HELD_BYTES))
             self.result.failures[trial.case.id] = verdict
-            if self.least is None or recipe.elements < self.least[0].case.recipe.elements:
-                self.least = trial, answer

@@ -4,18 +4,17 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 from opgold.oracle.cases.case import Case, build
-from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.data.layouts import CONTIGUOUS
-from opgold.oracle.cases.recipe import Recipe, work
-from opgold.oracle.failures.diagnosis import shared_pattern
-from opgold.oracle.failures.plot import plot_of
-from opgold.oracle.failures.shrinking import shrink
+from opgold.oracle.cases.recipe import work
+from opgold.oracle.failures.causes import Example
+from opgold.oracle.failures.comparison import Evidence
+from opgold.oracle.failures.examples import findings
+from opgold.oracle.failures.signs import Failure, signs_of
 from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, expected
 from opgold.oracle.judging.judge import Judgement, judge
 from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.verdict import Answer, Verdict, with_worst_ulp
-from opgold.oracle.reports.model import Smallest
 from opgold.oracle.reports.text import inputs_text
 from opgold.oracle.running.hosts import Host
 from opgold.spec.binding import with_defaults
@@ -23,10 +22,8 @@ from opgold.spec.caching import cached_property
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 
-# Each try that crashes costs a restart, and each that hangs costs the whole timeout.
-SHRINK_TRIES = {"crash": 12, "timeout": 0}
-USUAL_TRIES = 150
 OTHER_DRAW = 1 << 31
+HELD_ELEMENTS = 1 << 12  # A failing case up to this size is held, which spares building it again.
 
 
 @dataclass
@@ -61,16 +58,38 @@ class Trial:
     def verdict(self, answer: Answer) -> Verdict:
         return answer if isinstance(answer, Verdict) else self._judgement(answer).verdict
 
-    def explained(self, answer: Answer) -> Smallest:
-        recipe, verdict = self.case.recipe, self.verdict(answer)
+    def _inputs_text(self) -> str:
+        recipe = self.case.recipe
         call = with_defaults(recipe.name, self.case.arguments())
         shown = {name: value for name, value in call.written.items() if name in call.chosen or call.op.params[name].of}
         layouts = [f"{slot.param} is {slot.layout}" for slot in recipe.slots if slot.layout != CONTIGUOUS]
-        explained = Smallest(self.case.id, "; ".join([inputs_text(shown), *layouts]), verdict)
+        return "; ".join([inputs_text(shown), *layouts])
+
+    def _evidence(self, outputs: list[Array] | None, pieces: list[Piece] | None = None) -> Evidence | None:
+        return Evidence(self.call, self.profiles.of(self.call.op), outputs, pieces) if self.call else None
+
+    def failure(self, answer: Answer, verdict: Verdict, *, keeps_outputs: bool = True) -> Failure:
+        """It holds neither large inputs nor the intervals, which are made again if they are needed."""
+        recipe, profiles, outputs = self.case.recipe, self.profiles, None if isinstance(answer, Verdict) else answer
+        signs = signs_of(verdict, recipe.name, self._evidence(outputs, self.pieces) if outputs else None)
+        kept, small = outputs if keeps_outputs else None, self.case if recipe.elements <= HELD_ELEMENTS else None
+
+        def again() -> Trial:
+            return Trial(small or build(recipe), profiles)
+
+        inputs, evidence = lambda: again()._inputs_text(), lambda: again()._evidence(kept)
+        return Failure(self.case.id, verdict, recipe.elements, signs, inputs, evidence, recipe)
+
+    def explained(self, answer: Answer) -> Example:
+        """Of any verdict."""
+        verdict = self.verdict(answer)
+        example = Example(self.case.id, self._inputs_text(), verdict)
         if self.call and not isinstance(answer, Verdict) and (judgement := self._judgement(answer)).has_wrong_values:
-            explained.accepted_by = judgement.accepted_by()
-            explained.plot = plot_of(self.call, self.pieces, answer)
-        return explained
+            example.accepted_by = judgement.accepted_by()
+            example.values, example.shape = findings(
+                Evidence(self.call, self.profiles.of(self.call.op), answer, self.pieces), verdict
+            )
+        return example
 
 
 def _of_runs(runs: list[Trial], answers: list[Answer]) -> Answer:
@@ -96,28 +115,3 @@ def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answe
         cases = [replace(run.case, refills=bool(number)) for number, run in enumerate(runs)]
         kept.append((trial, _of_runs(runs, host.ask(cases))))
     return kept
-
-
-def smallest_failure(
-    host: Host, trial: Trial, answer: Answer, failing: list[Recipe], passing: list[Recipe],
-    claim: Claim | None = None, repeat: int = 1,
-) -> Smallest:  # fmt: skip
-    """Shrink a failing case. What is shown was seen to fail, so a fault that comes and goes is still reported."""
-    kind, best = trial.verdict(answer).kind, (trial, answer)
-    failing = list(failing)
-
-    def fails(recipe: Recipe) -> bool:
-        nonlocal best
-        candidate = Trial(build(recipe), trial.profiles)
-        if not candidate.call:
-            return False
-        ((_, reply),) = ask(host, [candidate], repeat)
-        if same := candidate.verdict(reply).kind == kind:
-            best = candidate, reply
-            failing.append(recipe)
-        return same
-
-    shrink(trial.case.recipe, fails, SHRINK_TRIES.get(kind or "", USUAL_TRIES) if trial.call else 0, claim)
-    smallest = best[0].explained(best[1])
-    smallest.pattern = shared_pattern(failing, passing)
-    return smallest

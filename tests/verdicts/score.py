@@ -24,6 +24,7 @@ class Score(NamedTuple):
 
 # A failure's message would try looser profiles, which takes far longer than the verdict.
 @patch.object(Judgement, "accepted_by", lambda _: Suggestion())
+@patch("opgold._calls.findings", lambda *_: ("", ""))
 def verdict(expectation, outputs):
     try:
         expectation.assert_conforms(outputs if len(outputs) > 1 else outputs[0])

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import opgold
+from opgold.oracle.failures.causes import Example
 from opgold.oracle.judging.verdict import failure
 from opgold.oracle.reports.accuracy import Figures
 from opgold.oracle.reports.merging import combine
-from opgold.oracle.reports.model import Result, Smallest
+from opgold.oracle.reports.model import Result
 
 ODD_TEXT = '<img src=x onerror="document.title=1"></script>]]> | *a* [b](c) `d` &amp; \x1b[2J\x00\n# forged \ud800'
 
@@ -87,7 +88,7 @@ def odd():
     result = Result(ODD_TEXT, "exp", "f32", True, Counter({"fail": 1, "unsupported": 1}), 0, {"exp/f32/a/1/0": verdict})
     result.unsupported[ODD_TEXT] = 1
     result.accuracy, result.unjudged = Figures(3, ODD_TEXT, 1, 2), {ODD_TEXT: ODD_TEXT}
-    result.smallest = Smallest("exp/f32/a/1/0", ODD_TEXT, verdict)
+    result.smallest = Example("exp/f32/a/1/0", ODD_TEXT, verdict)
     return opgold.Report({"profile": ODD_TEXT, "depth": "quick", "seed": 0}, [result], notes=[ODD_TEXT])
 
 
@@ -101,7 +102,8 @@ def large(failing):
             for dtype in dtypes:
                 result = Result(backend, f"op{op}", dtype, counts=Counter({"pass": 50}))
                 if len(results) % 97 == 0:
-                    result.counts, result.failures, result.smallest = model.counts, model.failures, model.smallest
+                    result.counts, result.failures = model.counts, model.failures
+                    result.set_causes(model.causes)
                 elif backend == "second.py" and op % 3 == 0:
                     result.counts = Counter(unsupported=50)
                     result.unsupported[f"there is no function named op{op}; define it to cover these"] = 50

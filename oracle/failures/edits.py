@@ -1,0 +1,109 @@
+"""Small changes to a recipe. Many give an invalid call, which the caller leaves out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS, changes_anything
+from opgold.oracle.cases.recipe import Recipe, resized
+
+Place = tuple[int, int]  # A slot, and an axis of it.
+# A length in a recipe, and what the recipe is with another length there.
+Handle = tuple[int, Callable[[int], Recipe]]
+MOST_PAIRS = 12
+
+
+def axes_resized(recipe: Recipe, places: Sequence[Place], new: int) -> Recipe:
+    for index, axis in places:
+        shape = recipe.slots[index].shape
+        recipe = recipe.with_slot(index, shape=(*shape[:axis], new, *shape[axis + 1 :]))
+    return recipe
+
+
+def _with_axes(recipe: Recipe, rank: int, shape_of: Callable[[Any], Any], renumbered: Callable[[Any], Any]) -> Recipe:
+    attrs = {name: renumbered(value) if recipe.op.params[name].of else value for name, value in recipe.attrs.items()}
+    slots = (replace(slot, shape=shape_of(slot.shape)) if len(slot.shape) == rank else slot for slot in recipe.slots)
+    return replace(recipe, slots=tuple(slots), attrs=attrs)
+
+
+def without_axis(recipe: Recipe, gone: int, rank: int) -> Recipe:
+    def renumbered(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(renumbered(axis) for axis in value if axis % rank != gone)
+        return value - (value > gone) if value >= 0 else value + (value + rank < gone)
+
+    return _with_axes(recipe, rank, lambda shape: shape[:gone] + shape[gone + 1 :], renumbered)
+
+
+def with_leading_axis(recipe: Recipe, length: int) -> Recipe:
+    def renumbered(value: Any) -> Any:
+        return tuple(map(renumbered, value)) if isinstance(value, tuple) else value + (value >= 0)
+
+    rank = len(recipe.slots[0].shape) if recipe.slots else 0
+    return _with_axes(recipe, rank, lambda shape: (length, *shape), renumbered)
+
+
+def plainer(recipe: Recipe) -> Iterator[Recipe]:
+    """Each without one attribute, tensor, layout, dtype or data of its own."""
+    for name in recipe.attrs:
+        yield replace(recipe, attrs={key: value for key, value in recipe.attrs.items() if key != name})
+    for index in range(len(recipe.slots)):
+        yield replace(recipe, slots=recipe.slots[:index] + recipe.slots[index + 1 :])
+        for plain in ({"layout": CONTIGUOUS}, {"dtype": None}, {"data": None}):
+            yield recipe.with_slot(index, **plain)
+
+
+def handles(recipe: Recipe) -> list[Handle]:
+    """Axes of one length may be one axis or several, so they change alone, in pairs, by position and all at once."""
+    places: dict[int, list[Place]] = {}
+    for index, slot in enumerate(recipe.slots):
+        for axis, length in enumerate(slot.shape):
+            places.setdefault(length, []).append((index, axis))
+    given = (value for name, value in recipe.attrs.items() if recipe.op.params[name].type in ("shape", "int"))
+    lengths = [n for value in given for n in (value if isinstance(value, tuple) else [value]) if n > 0]
+    found: list[Handle] = [(length, partial(resized, recipe, length)) for length in dict.fromkeys([*places, *lengths])]
+    for length, own in places.items():
+        from_end = {place: len(recipe.slots[place[0]].shape) - place[1] for place in own}
+        groups = [tuple(place for place in own if from_end[place] == end) for end in sorted(set(from_end.values()))]
+        pairs = [pair for pair in combinations(own, 2) if pair[0][0] != pair[1][0]][:MOST_PAIRS]
+        groups = list(dict.fromkeys([*groups, *((place,) for place in own), *pairs]))
+        found += [(length, partial(axes_resized, recipe, group)) for group in groups]
+    return list({str(at(2 * length + 1)): (length, at) for length, at in found}.values())
+
+
+def _with_layouts(recipe: Recipe) -> Iterator[Recipe]:
+    yield replace(recipe, slots=tuple(replace(slot, layout=CONTIGUOUS) for slot in recipe.slots))
+    for index, slot in enumerate(recipe.slots):
+        yield from (recipe.with_slot(index, layout=each) for each in LAYOUTS if changes_anything(each, slot.shape))
+
+
+def _borrowing(recipe: Recipe, donors: Sequence[Recipe]) -> Iterator[Recipe]:
+    """With an attribute or an optional tensor that another case has."""
+    own = {slot.param: slot.shape for slot in recipe.slots}
+    for name, value in {(name, repr(v)): (name, v) for donor in donors for name, v in donor.attrs.items()}.values():
+        yield recipe.with_attr(name, value)
+    order = list(recipe.op.params)
+    for donor in {tuple((slot.param, len(slot.shape)) for slot in each.slots): each for each in donors}.values():
+        pairs = (zip(slot.shape[::-1], own.get(slot.param, ())[::-1], strict=False) for slot in donor.slots[::-1])
+        lengths = {theirs: ours for each in pairs for theirs, ours in each}
+        for slot in (slot for slot in donor.slots if slot.param not in own):
+            added = replace(slot, shape=tuple(lengths.get(n, n) for n in slot.shape), layout=CONTIGUOUS)
+            slots = sorted((*recipe.slots, added), key=lambda each: order.index(each.param))
+            yield replace(recipe.with_attr(slot.param, None), slots=tuple(slots))
+
+
+def neighbours(recipe: Recipe, donors: Sequence[Recipe]) -> Iterator[Recipe]:
+    """Those that differ in something other than a length."""
+    yield from (*plainer(recipe), *_with_layouts(recipe), *_borrowing(recipe, donors))
+    yield from (with_leading_axis(recipe, length) for length in (1, 2))
+    rank = len(recipe.slots[0].shape) if recipe.slots else 0
+    yield from (without_axis(recipe, axis, rank) for axis in range(rank))
+    for name, value in recipe.attrs.items():
+        if recipe.op.params[name].type == "axis":
+            yield from (recipe.with_attr(name, axis) for axis in range(-rank, rank))
+        elif type(value) in (int, float):
+            yield from (recipe.with_attr(name, other) for other in (value + 1, value - 1, 2 * value, -value))
+    if any(0 in slot.shape for slot in recipe.slots):
+        yield from (resized(recipe, 0, length) for length in (1, 2, 5))

@@ -1,0 +1,180 @@
+"""Explain the failures of one op and dtype: sort them by cause, and find each cause's examples, remedy and pattern."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from opgold.oracle.cases.case import Case
+from opgold.oracle.cases.recipe import Recipe
+from opgold.oracle.failures import remedies
+from opgold.oracle.failures.causes import EVERY_CASE, STORED, Cause, Gravity
+from opgold.oracle.failures.examples import example_of, heat_of
+from opgold.oracle.failures.naming import Heap, heaps_of, shows
+from opgold.oracle.failures.patterns.clauses import Clause, Seen, Table, fit, in_order
+from opgold.oracle.failures.patterns.crossing import Crossings
+from opgold.oracle.failures.patterns.features import EMPTY
+from opgold.oracle.failures.patterns.testing import tested_clauses
+from opgold.oracle.failures.probing import Backend, HeapProber, seen_in
+from opgold.oracle.failures.signs import GRADES, Failure
+from opgold.oracle.failures.triggers import Triggers
+
+MOST_PASSING = 200  # To set beside the failures.
+HALVES = ("f16", "bf16")
+SHARED = 0.5  # From this precision, one pattern is sought for all the wrong values.
+FEWEST_HELD_OUT = 3
+_NO_PATTERN = ("timeout", "no-error")
+
+
+@dataclass
+class Cases:
+    """Those of one op and dtype that were judged."""
+
+    failures: Sequence[Failure]
+    passing: Sequence[Recipe]
+    case_of: Callable[[Recipe], Case | None]
+    dtype: str
+
+
+def _cannot_be_sharp(heap: Heap) -> bool:
+    """Rounding errors pass a limit by chance, so no boundary parts their failures from the passes."""
+    return heap.label.gravity is Gravity.IMPRECISE and remedies.SIXTEEN_BITS in heap.label.title
+
+
+def _held_out_clauses(failing: list[Seen], passing: Table) -> list[Clause]:
+    """With no backend to ask, each half of the cases must suggest the same clauses, and bear out those of all."""
+    halves = [(failing[start::2], Table(passing.rows[start::2])) for start in (0, 1)]
+    if min(len(own) for own, _ in halves) < FEWEST_HELD_OUT or (whole := fit(failing, passing)).precision < 0.9:
+        return []
+    suggested = [{clause[:2] for clause in fit(*half).clauses} for half in halves]
+    clauses = []
+    for clause in (each for each in whole.clauses if all(each[:2] in own for own in suggested)):
+        rest = passing.meeting(*(each for each in whole.clauses if each != clause)) & ~passing.meeting(clause)
+        sizes = passing.column(clause.subject)[rest]
+        if clause.test == "above" and (sizes > 0).any():  # Of what lies between a pass and a failure, nothing is known.
+            clauses.append(clause._replace(bound=int(np.nanmax(sizes))))
+        clauses += [clause] * (clause.test in ("fact", "multiple", "no multiple"))
+    return in_order(clauses)
+
+
+class _Explanation:
+    def __init__(self, cases: Cases, backend: Backend | None) -> None:
+        self._cases, self._backend = cases, backend
+
+    def _seen(self, recipe: Recipe | None) -> Seen | None:
+        return seen_in(case) if recipe and (case := self._cases.case_of(recipe)) else None
+
+    @cached_property
+    def triggers(self) -> Triggers:
+        """That an empty output passes says nothing, unless some fail."""
+        seen = {failure: found for failure in self._cases.failures if (found := self._seen(failure.recipe))}
+        keeps_empty = any(EMPTY in each.numbers for each in seen.values())
+        passing = [each for each in self._cases.passing if keeps_empty or all(all(slot.shape) for slot in each.slots)]
+        sample = passing[:: -(-len(passing) // MOST_PASSING) or 1]
+        return Triggers(seen, Table(list(filter(None, map(self._seen, sample)))))
+
+    def heaps(self) -> list[Heap]:
+        heaps = heaps_of(self._cases.failures, is_half=self._cases.dtype in HALVES, in_haste=False)
+        numeric = [heap for heap in heaps if heap.has_wrong_values]
+        if self._cases.passing and not all(heap.found for heap in numeric) and len(self.triggers.passing):
+            heaps = [heap for heap in heaps if not heap.has_wrong_values] + self.triggers.rearranged(numeric)
+        return heaps
+
+    def families(self, heaps: list[Heap]) -> Iterator[list[Heap]]:
+        """The heaps that share a pattern. One that holds for all the wrong values is better than one for each sort."""
+        heaps = [
+            heap for heap in heaps if not _cannot_be_sharp(heap) and heap.failures[0].verdict.kind not in _NO_PATTERN
+        ]
+        pool = [heap for heap in heaps if heap.has_wrong_values and not heap.trigger]
+        if len(pool) > 1 and sum(heap.is_firm for heap in pool) < 2 and self.triggers.fit(*pool).precision >= SHARED:
+            yield pool
+            heaps = [heap for heap in heaps if heap not in pool]
+        yield from ([heap] for heap in heaps)
+
+    def conditions(self, family: list[Heap], heaps: list[Heap], further: list[Failure]) -> tuple[list[str], bool]:
+        """And whether every other failure meets them too. The `further` failures were met while shrinking."""
+        others = [heap for heap in heaps if heap not in family]
+        if not self._cases.passing and not others:
+            return [EVERY_CASE], True
+        triggers, gravity = self.triggers, max(heap.label.gravity for heap in family)
+        failing = triggers.rows(*family)
+        if len(failing) < sum(len(heap.failures) for heap in family):
+            return [], True
+        # A milder failure shows that this fault was absent, as a pass does.
+        milder = [
+            heap
+            for heap in others
+            if heap.has_wrong_values and (heap.label.gravity > gravity or not family[0].has_wrong_values)
+        ]
+        contrast, strays = Table([*triggers.passing.rows, *triggers.rows(*milder)]), triggers.rows(*others)
+        if not self._backend:
+            clauses = _held_out_clauses(failing, contrast)
+        else:
+            failing += filter(None, (self._seen(failure.recipe) for failure in further))
+            prober = HeapProber(self._backend, family, others, strays)
+            donors = [each.recipe for each in (*triggers.seen.values(), *contrast.rows)]
+            clauses = tested_clauses(failing, contrast, Crossings(self._backend.claim, donors), prober)
+        is_alone = len(triggers.seen) == len(self._cases.failures) and bool(Table(strays).meeting(*clauses).all())
+        return [*map(str, clauses), *[STORED] * bool(clauses and not self._backend)], is_alone
+
+
+def _least(heap: Heap) -> Failure:
+    """Of those that look like the heap's name, where it has taken others in."""
+    named = [
+        failure
+        for failure in heap.failures
+        if failure.signs.label == heap.label or heap.shape in failure.signs.shapes.words
+    ]
+    return min(named or heap.failures, key=lambda failure: failure.elements)
+
+
+def _worst(heap: Heap) -> Failure:
+    """Of those that are about as bad, the smallest that shows the heap's shape."""
+
+    def harm(failure: Failure) -> tuple[float, bool, int]:
+        return float(f"{failure.signs.severity:.1g}"), shows(heap.shape, failure), -failure.elements
+
+    return max(heap.failures, key=harm)
+
+
+def _cause(heap: Heap, smallest: Failure) -> Cause:
+    cases = [failure.case for failure in heap.failures]
+    cause = Cause(heap.label, cases, example_of(smallest, heap.shape), smallest.elements)
+    if heap.has_wrong_values:
+        worst = _worst(heap)
+        cause.worst, cause.severity = example_of(worst, heap.shape, at_its_worst=True), worst.signs.severity
+        cause.heat = heat_of(heap.failures, heap.shape)
+    return cause
+
+
+def _add_remedies(cause: Cause, heap: Heap, smallest: Failure) -> None:
+    """A key that is not the cause is still worth knowing of, with the share that it clears."""
+    found = heap.found or remedies.search(heap.failures, ())[0]
+    cause.remedy = found and remedies.remedy_of(found, heap.failures, smallest)
+    cause.in_16_bits = heap.in_16_bits and remedies.remedy_of(heap.in_16_bits, heap.failures, smallest)
+
+
+@np.errstate(all="ignore")
+def causes_in_haste(cases: Cases) -> list[Cause]:
+    """From what the failures show on their own, for a run that was interrupted."""
+    heaps = heaps_of(cases.failures, is_half=cases.dtype in HALVES, in_haste=True)
+    return [_cause(heap, _least(heap)) for heap in heaps]
+
+
+@np.errstate(all="ignore")
+def causes_of(cases: Cases, backend: Backend | None) -> list[Cause]:
+    """With no backend to ask, nothing can be shrunk."""
+    explanation = _Explanation(cases, backend)
+    heaps = sorted(explanation.heaps(), key=lambda heap: heap.label.gravity)
+    causes, further = dict[Heap, Cause](), dict[Heap, list[Failure]]()
+    for heap in heaps:
+        smallest, further[heap] = backend.shrunk(_least(heap), heap) if backend else (_least(heap), [])
+        causes[heap] = _cause(heap, smallest)
+        if heap.has_wrong_values and (heap.found or heap.shape or heap.label.title in [each.title for each in GRADES]):
+            _add_remedies(causes[heap], heap, smallest)
+    for family in explanation.families(heaps):
+        found = explanation.conditions(family, heaps, [failure for heap in family for failure in further[heap]])
+        for heap in family:
+            causes[heap].conditions, causes[heap].is_alone = found
+    return list(causes.values())

@@ -1,0 +1,95 @@
+"""Cases that lie just across a clause's boundary from a failing case, and are like it in all else."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import ceil, floor
+
+import numpy as np
+
+from opgold.oracle.cases.claims.claim import Claim
+from opgold.oracle.cases.recipe import Recipe, writes_to_repeats
+from opgold.oracle.failures.edits import handles, neighbours, with_leading_axis
+from opgold.oracle.failures.patterns.clauses import Clause, Seen, Table
+from opgold.oracle.failures.patterns.features import sizes_of
+
+MOST_ELEMENTS = 1 << 22
+# How a size follows from one length of a recipe: the length, the size there, its slope, and the handle's function.
+_Lever = tuple[int, int, float, Callable[[int], Recipe]]
+
+
+class Crossings:
+    """It works on shapes alone, and remembers what it has worked out."""
+
+    def __init__(self, claim: Claim | None, donors: Sequence[Recipe]) -> None:
+        self._claim, self._donors = claim, donors
+        self._seen: dict[str, Seen | None] = {}
+        self._slopes: dict[Seen, list[tuple[int, int, dict[str, int], Callable[[int], Recipe]]]] = {}
+        self._neighbours: dict[Seen, list[Seen]] = {}
+
+    def _outlined(self, recipe: Recipe) -> Seen | None:
+        if (text := str(recipe)) not in self._seen:
+            call = (
+                recipe.elements <= MOST_ELEMENTS
+                and (not self._claim or self._claim.covers(recipe))
+                and recipe.outline()
+            )
+            self._seen[text] = Seen.of(recipe, call) if call and not writes_to_repeats(recipe, call) else None
+        return self._seen[text]
+
+    def _valid(self, recipes: Iterable[Recipe]) -> list[Seen]:
+        return list(dict.fromkeys(filter(None, map(self._outlined, recipes))))
+
+    def neighbours(self, base: Seen) -> list[Seen]:
+        if base not in self._neighbours:
+            self._neighbours[base] = self._valid(neighbours(base.recipe, self._donors))
+        return self._neighbours[base]
+
+    def _moves(self, base: Seen) -> list[tuple[int, int, dict[str, int], Callable[[int], Recipe]]]:
+        """For each handle that can move: its length, a greater one, the sizes there, and its function."""
+        if base not in self._slopes:
+            self._slopes[base] = []
+            for length, at in handles(base.recipe):
+                if call := (longer := at(other := max(3 * length, 6 * (length == 1), 1))).outline():
+                    self._slopes[base].append((length, other, sizes_of(longer, call), at))
+        return self._slopes[base]
+
+    def _levers(self, base: Seen, subject: str) -> Iterator[_Lever]:
+        size = base.sizes.get(subject, 0)
+        for length, other, sizes, at in self._moves(base):
+            if change := sizes.get(subject, size) - size:
+                yield length, size, change / (other - length), at
+
+    def towards(self, base: Seen, subject: str, target: int) -> list[Seen]:
+        """Those whose size is the target, or the nearest to it on either side that a change of one length gives."""
+        recipes = []
+        for length, size, slope, at in self._levers(base, subject):
+            exact = length + (target - size) / slope
+            lengths = {floor(exact), ceil(exact)}
+            for _, limit in self._claim.limits if self._claim else ():
+                lengths |= {limit.nearest(max(floor(exact), 1)), limit.rounded_up(max(ceil(exact), 1))}
+            recipes += [at(each) for each in sorted(lengths) if each > 0]
+        return self._valid(recipes)
+
+    def made_up_for(self, crossed: Seen, base: Seen, subject: str) -> list[Seen]:
+        """With another axis longer or shorter, in case the fault really goes by a product or a ratio of lengths."""
+        size = crossed.sizes.get(subject, 0)
+        times = max(ceil(base.sizes.get(subject, 0) / max(size, 1)), 1) + 1
+        recipes = [with_leading_axis(crossed.recipe, times)]
+        for length, _, sizes, at in self._moves(crossed):
+            if sizes.get(subject) == size:
+                recipes += [at(each) for each in (times * length, 1, max(length // times, 1)) if each != length]
+        return self._valid(recipes)
+
+
+def most_telling(candidates: Sequence[Seen], rivals: Sequence[tuple[Clause, int]], count: int) -> list[Seen]:
+    """Those that still meet the rival clauses, each with its weight. If one of these is the trigger, they will fail."""
+    if not candidates:
+        return []
+    table, chosen = Table(sorted(candidates, key=lambda each: each.recipe.elements)), list[Seen]()
+    kept = np.array([table.meeting(clause) for clause, _ in rivals], float).reshape(-1, len(table))
+    weights = np.array([weight for _, weight in rivals], float)
+    unmet, taken = np.ones(len(rivals)), np.zeros(len(table), bool)
+    while len(chosen) < min(count, len(table)):
+        best = int(np.argmax(np.where(taken, -1, (weights * (unmet + 0.2)) @ kept)))
+        chosen.append(table.rows[best])
+        unmet, taken[best] = unmet * (1 - kept[:, best]), True
+    return chosen

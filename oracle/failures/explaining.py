@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from opgold.oracle.failures.patterns.features import EMPTY
 from opgold.oracle.failures.patterns.testing import tested_clauses
 from opgold.oracle.failures.probing import Backend, HeapProber, seen_in
 from opgold.oracle.failures.signs import GRADES, Failure
-from opgold.oracle.failures.triggers import Triggers
+from opgold.oracle.failures.triggers import PRECISE, Triggers
 
 MOST_PASSING = 200  # To set beside the failures.
 HALVES = ("f16", "bf16")
@@ -35,6 +36,12 @@ class Cases:
     passing: Sequence[Recipe]
     case_of: Callable[[Recipe], Case | None]
     dtype: str
+
+
+class Pattern(NamedTuple):
+    clauses: list[Clause]
+    is_alone: bool  # Whether every other failure meets them too.
+    failing: list[Seen]  # With the fresh cases that failed.
 
 
 def _cannot_be_sharp(heap: Heap) -> bool:
@@ -61,6 +68,7 @@ def _held_out_clauses(failing: list[Seen], passing: Table) -> list[Clause]:
 class _Explanation:
     def __init__(self, cases: Cases, backend: Backend | None) -> None:
         self._cases, self._backend = cases, backend
+        self._patterns: dict[tuple[Heap, ...], Pattern] = {}
 
     def _seen(self, recipe: Recipe | None) -> Seen | None:
         return seen_in(case) if recipe and (case := self._cases.case_of(recipe)) else None
@@ -77,9 +85,34 @@ class _Explanation:
     def heaps(self) -> list[Heap]:
         heaps = heaps_of(self._cases.failures, is_half=self._cases.dtype in HALVES, in_haste=False)
         numeric = [heap for heap in heaps if heap.has_wrong_values]
-        if self._cases.passing and not all(heap.found for heap in numeric) and len(self.triggers.passing):
-            heaps = [heap for heap in heaps if not heap.has_wrong_values] + self.triggers.rearranged(numeric)
+        if not (self._cases.passing and not all(heap.found for heap in numeric) and len(self.triggers.passing)):
+            return heaps
+        heaps = [heap for heap in heaps if not heap.has_wrong_values] + (numeric := self.triggers.joined(numeric))
+        for heap in (each for each in numeric if not each.found and (each.shape or not each.is_firm)):
+            others, whole = [each for each in heaps if each is not heap], self.pattern([heap], heaps)
+            leaks = int(self.triggers.passing.meeting(*whole.clauses).sum())
+            if (
+                whole.failing
+                and (parts := self.triggers.parts(heap, whole.failing, leaks))
+                and self._are_apart(parts, others, leaks)
+            ):
+                heaps = others + parts
         return heaps
+
+    def _are_apart(self, parts: list[Heap], others: list[Heap], most_leaks: int) -> bool:
+        """Whether their own triggers stand the test, and let far fewer passes through than that of the whole."""
+        if not self._backend:
+            return all(self.triggers.fit(part).precision >= PRECISE and len(part.failures) > 3 for part in parts)
+        passing = self.triggers.passing
+        # Each is tested outside the other's trigger, which is only a guess until it has been tested too.
+        for part in (*parts, parts[0]):
+            self._patterns.pop((part,), None)
+            part.trigger = self.pattern([part], [*parts, *others]).clauses or part.trigger
+        found = [self._patterns[part,].clauses for part in parts]
+        if not all(found):
+            return False
+        leaks = np.count_nonzero(passing.meeting(*found[0]) | passing.meeting(*found[1]))
+        return bool(3 * leaks < most_leaks)
 
     def families(self, heaps: list[Heap]) -> Iterator[list[Heap]]:
         """The heaps that share a pattern. One that holds for all the wrong values is better than one for each sort."""
@@ -92,31 +125,35 @@ class _Explanation:
             heaps = [heap for heap in heaps if heap not in pool]
         yield from ([heap] for heap in heaps)
 
-    def conditions(self, family: list[Heap], heaps: list[Heap], further: list[Failure]) -> tuple[list[str], bool]:
-        """And whether every other failure meets them too. The `further` failures were met while shrinking."""
-        others = [heap for heap in heaps if heap not in family]
-        if not self._cases.passing and not others:
-            return [EVERY_CASE], True
-        triggers, gravity = self.triggers, max(heap.label.gravity for heap in family)
+    def pattern(self, family: list[Heap], heaps: list[Heap], further: Sequence[Failure] = ()) -> Pattern:
+        """The `further` failures were met while shrinking."""
+        triggers, others = self.triggers, [heap for heap in heaps if heap not in family]
         failing = triggers.rows(*family)
         if len(failing) < sum(len(heap.failures) for heap in family):
-            return [], True
-        # A milder failure shows that this fault was absent, as a pass does.
-        milder = [
-            heap
-            for heap in others
-            if heap.has_wrong_values and (heap.label.gravity > gravity or not family[0].has_wrong_values)
-        ]
+            return Pattern([], True, [])
+        failing += filter(None, (self._seen(failure.recipe) for failure in further))
+        known = self._patterns.get(key := tuple(family))
+        if known and Table(failing).meeting(*known.clauses).all():
+            return known._replace(
+                is_alone=known.is_alone and bool(Table(triggers.rows(*others)).meeting(*known.clauses).all())
+            )
+        # A milder failure shows that this fault was absent, as a pass does. So does any answer beside a refusal.
+        gravity = max(heap.label.gravity for heap in family) if family[0].has_wrong_values else -1
+        milder = [heap for heap in others if heap.has_wrong_values and heap.label.gravity > gravity]
         contrast, strays = Table([*triggers.passing.rows, *triggers.rows(*milder)]), triggers.rows(*others)
-        if not self._backend:
-            clauses = _held_out_clauses(failing, contrast)
-        else:
-            failing += filter(None, (self._seen(failure.recipe) for failure in further))
+        if self._backend:
             prober = HeapProber(self._backend, family, others, strays)
-            donors = [each.recipe for each in (*triggers.seen.values(), *contrast.rows)]
-            clauses = tested_clauses(failing, contrast, Crossings(self._backend.claim, donors), prober)
+            clauses, failing = tested_clauses(failing, contrast, self._crossings, prober)
+        else:
+            clauses = _held_out_clauses(failing, contrast)
         is_alone = len(triggers.seen) == len(self._cases.failures) and bool(Table(strays).meeting(*clauses).all())
-        return [*map(str, clauses), *[STORED] * bool(clauses and not self._backend)], is_alone
+        self._patterns[key] = Pattern(clauses, is_alone, failing)
+        return self._patterns[key]
+
+    @cached_property
+    def _crossings(self) -> Crossings:
+        donors = [each.recipe for each in (*self.triggers.seen.values(), *self.triggers.passing.rows)]
+        return Crossings(self._backend.claim if self._backend else None, donors)
 
 
 def _least(heap: Heap) -> Failure:
@@ -130,10 +167,10 @@ def _least(heap: Heap) -> Failure:
 
 
 def _worst(heap: Heap) -> Failure:
-    """Of those that are about as bad, the smallest that shows the heap's shape."""
+    """Of those that are as bad, the smallest that shows the heap's shape."""
 
     def harm(failure: Failure) -> tuple[float, bool, int]:
-        return float(f"{failure.signs.severity:.1g}"), shows(heap.shape, failure), -failure.elements
+        return failure.signs.severity, shows(heap.shape, failure), -failure.elements
 
     return max(heap.failures, key=harm)
 
@@ -173,8 +210,13 @@ def causes_of(cases: Cases, backend: Backend | None) -> list[Cause]:
         causes[heap] = _cause(heap, smallest)
         if heap.has_wrong_values and (heap.found or heap.shape or heap.label.title in [each.title for each in GRADES]):
             _add_remedies(causes[heap], heap, smallest)
-    for family in explanation.families(heaps):
-        found = explanation.conditions(family, heaps, [failure for heap in family for failure in further[heap]])
+    if not cases.passing and len(heaps) == 1:
+        causes[heaps[0]].conditions = [EVERY_CASE]
+    for family in explanation.families(heaps) if cases.passing or len(heaps) > 1 else ():
+        clauses, is_alone, _ = explanation.pattern(
+            family, heaps, [failure for heap in family for failure in further[heap]]
+        )
         for heap in family:
-            causes[heap].conditions, causes[heap].is_alone = found
+            causes[heap].conditions = [*map(str, clauses), *[STORED] * bool(clauses and not backend)]
+            causes[heap].is_alone = is_alone
     return list(causes.values())

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from opgold.oracle.judging.parts import cutter_of, smaller_call
+from opgold.oracle.judging.parts import cutters_of, smaller_call
 from opgold.oracle.judging.verdict import comparable, show_number
-from opgold.spec.call import Call, first_output
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.regions import Region, extents, whole
 from opgold.spec.rules.mixing import mixing_of
@@ -15,21 +15,23 @@ from opgold.spec.rules.mixing import mixing_of
 MOST_LISTED = 8
 MOST_TENSORS = 4
 
-Index = tuple[int, ...]
+Place = tuple[int, tuple[int, ...]]  # An output, and an element of it.
 
 
-def _regions(call: Call, index: Index | None) -> list[Region]:
+def _regions(call: Call, place: Place | None) -> list[Region]:
     """What the element reads of each tensor, or may read."""
-    shape, regions = first_output(call), list[Region]()
-    is_inside = index is not None and len(index) == len(shape) and all(map(int.__lt__, index, shape))
-    if index is None or not is_inside or not (cutter := cutter_of(call)):
+    regions, cutters = list[Region](), cutters_of(call) if place else []
+    fitting = (
+        own for own, number, _ in cutters if place and call.outputs[number].shape == call.outputs[place[0]].shape
+    )
+    if not place or not (cutter := next(fitting, None)):
         return [whole(x.shape) for _, x in call.tensors()]
 
     def note(x: Any, region: Region) -> Any:
         regions.append(region)
         return x
 
-    smaller_call(call, cutter(tuple(slice(at, at + 1) for at in index))[0], note)
+    smaller_call(call, cutter(tuple(slice(at, at + 1) for at in place[1]))[0], note)
     return regions
 
 
@@ -55,23 +57,23 @@ def _summary(values: Array) -> str:
     return f"{values.size:,} values {span}" + f", {nans:,} of them NaN" * bool(nans)
 
 
-def _texts(call: Call, index: Index | None) -> Iterator[str]:
-    for (name, x), region in zip(call.tensors(), _regions(call, index), strict=True):
+def _texts(call: Call, place: Place | None) -> Iterator[str]:
+    for (name, x), region in zip(call.tensors(), _regions(call, place), strict=True):
         values, label = np.asarray(x[region]), name + _subscript(region, x.shape)
         if values.size == 1:
             yield f"{label} = {show_number(values.flat[0])}"
         elif values.size <= MOST_LISTED:
             yield f"{label} = [{', '.join(map(show_number, values.flat))}]"
-        elif index and x.shape == first_output(call) and mixing_of(call).separable:
-            own = f"{name}{list(index)} = {show_number(x[index])}" if all(map(int.__lt__, index, x.shape)) else label
-            yield f"{own}, among {_summary(values)}"
+        elif place and x.shape == call.outputs[place[0]].shape and mixing_of(call).separable:
+            yield f"{name}{list(place[1])} = {show_number(x[place[1]])}, among {_summary(values)}"
         else:
             yield f"{label} has {_summary(values)}"
 
 
 @np.errstate(all="ignore")
-def values_text(call: Call, place: tuple[int, Index] | None) -> str:
-    """`place` is an output and an element of it. Without one, the text is on the whole inputs."""
-    index = place[1] if place and call.outputs[place[0]].shape == first_output(call) else None
-    texts = list(_texts(call, index))
+def values_text(call: Call, place: Place | None) -> str:
+    """Without a place, it is on the whole inputs. So it is for a place outside the output, as in a huge case."""
+    shape = call.outputs[place[0]].shape if place else ()
+    is_inside = place and len(place[1]) == len(shape) and all(map(int.__lt__, place[1], shape))
+    texts = list(_texts(call, place if is_inside else None))
     return "; ".join(texts[:MOST_TENSORS] + ["..."] * (len(texts) > MOST_TENSORS))

@@ -14,8 +14,8 @@ from opgold.oracle.judging.verdict import Status
 
 # For each heap. The work is that of `recipe.work`, and a heap of large cases gets as much as so many of its smallest.
 MOST_TRIES = 150
-MOST_PROBES = 300
-MOST_WORK, LARGE_CASES = 1 << 22, 80
+MOST_PROBES = 400
+MOST_WORK, LARGE_CASES = 1 << 22, 120
 # For each op and dtype. A crash costs a restart, and a hang the whole timeout.
 MOST_CRASHES = 24
 CRASHES_TO_SHRINK = 12
@@ -54,7 +54,7 @@ class Backend:
         return reply
 
     def shrunk(self, failure: Failure, heap: Heap) -> tuple[Failure, list[Failure]]:
-        """What is shown was seen to fail, so a fault that comes and goes is still reported. It also gives those on the way."""
+        """With those on the way. Each was seen to fail, so a fault that comes and goes is still reported."""
         found = [failure]
 
         def fails(recipe: Recipe) -> bool:

@@ -154,7 +154,8 @@ def _shifted(output: _Output) -> str | None:
             axis, stride = next(((axis, each) for axis, each in strides if offset % each == 0), (0, 1))
             places = f"{abs(offset) // stride:,} place{'s' * (abs(offset) > stride)}"
             along = f" along axis {axis}" * (stride > 1)
-            return f"the elements lie {places} too {'late' if offset > 0 else 'early'}{along}" * (matches.mean() >= 0.7)
+            words = f"the elements lie {places} too {'late' if offset > 0 else 'early'}{along}"
+            return words if matches.mean() >= 0.7 else ""
     return None
 
 

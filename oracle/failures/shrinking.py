@@ -6,8 +6,10 @@ from functools import partial
 from itertools import islice
 
 from opgold.oracle.cases.claims.claim import Claim
-from opgold.oracle.cases.recipe import Recipe, resized
+from opgold.oracle.cases.recipe import Recipe, resized, work
 from opgold.oracle.failures.edits import axes_resized, is_program, plainer, without_axis
+
+FREE_WORK = 1 << 12
 
 
 def _simpler(recipe: Recipe) -> Iterator[Recipe]:
@@ -22,11 +24,14 @@ class _Search:
     def __init__(self, recipe: Recipe, fails: Callable[[Recipe], bool], tries: int, claim: Claim | None) -> None:
         self.best, self._fails, self._tries, self._claim = recipe, fails, tries, claim
         self._seen = {str(recipe)}
+        self._most_work = max(2 * work(call), FREE_WORK) if (call := recipe.outline()) else 0
 
     def attempt(self, candidate: Recipe) -> bool:
         if candidate.elements > self.best.elements or (self._claim and not self._claim.covers(candidate)):
             return False
-        if len(self._seen) > self._tries or str(candidate) in self._seen or not candidate.outline():
+        if len(self._seen) > self._tries or str(candidate) in self._seen or not (call := candidate.outline()):
+            return False
+        if work(call) > self._most_work:  # Without an axis of length 1, a batch may become a length that is squared.
             return False
         self._seen.add(str(candidate))
         if failed := self._fails(candidate):

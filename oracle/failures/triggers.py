@@ -3,19 +3,21 @@
 One fault may look different from case to case, and two faults may look the same.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from math import log
 
 import numpy as np
 
 from opgold.oracle.failures.naming import Heap, gravest, joined, shows
 from opgold.oracle.failures.patterns.clauses import Clause, Fit, Seen, Table, fit
-from opgold.oracle.failures.signs import Failure
+from opgold.oracle.failures.signs import LOST_NAN, Failure
 
 FEWEST_APART = 4
 PRECISE = 0.8  # The share of failures among the cases that meet a trigger.
 CHANCE = 0.1
+REMNANT = 0.15
 
 
 class Triggers:
@@ -36,7 +38,8 @@ class Triggers:
         if not (rows and own.failing) or both.precision < 0.6 or both.leaks > 1.2 * own.leaks + 2:
             return False
         share = (both.failing + both.leaks) / (len(self.seen) + len(self.passing))
-        if share > 0.6 or share ** len(rows) > CHANCE * (1 + 4 * (len(rows) < 3)):
+        is_remnant = len(rows) <= REMNANT * own.failing and other.label != LOST_NAN  # Too small to show the shape.
+        if not is_remnant and (share > 0.6 or share ** len(rows) > CHANCE * (1 + 4 * (len(rows) < 3))):
             return False
         if Table(rows).meeting(*own.clauses).mean() < 0.7 and (heap.is_firm or other.found):
             return False
@@ -49,7 +52,9 @@ class Triggers:
             and not inner.clauses[0].holding
         )
 
-    def _joined(self, heaps: Sequence[Heap]) -> list[Heap]:
+    @np.errstate(all="ignore")
+    def joined(self, heaps: Sequence[Heap]) -> list[Heap]:
+        """Of heaps of wrong values."""
         kept: list[Heap] = []
         for heap in sorted(heaps, key=lambda each: (each.label.gravity, not each.is_firm, -len(each.failures))):
             host = next((each for each in kept if self._takes_in(each, heap)), None)
@@ -57,14 +62,16 @@ class Triggers:
         return kept
 
     def _best_part(self, rows: Sequence[Seen]) -> list[Clause]:
-        """Clauses that many failures meet and few passes do, chosen by their gain in information."""
+        """Clauses that many failures meet and few passes do: one if that will do, or else the most informative."""
         failing = Table(rows)
-        samples = (rows[start :: max(len(rows) // size, 1)][:size] for size in (1, 2, 3) for start in range(4))
-        clauses = {
-            clause for sample in samples if sample for clause in Table(sample).shared if clause.test != "at most"
-        }
-        candidates = sorted(clauses)
+        samples = (rows[start :: max(len(rows) // size, 1)][:size] for size in (1, 2, 3) for start in range(6))
+        clauses = {clause for sample in samples if sample for clause in Table(sample).shared}
+        if not (candidates := sorted(clauses)):
+            return []
         meets, leaks = (np.array([table.meeting(each) for each in candidates]) for table in (failing, self.passing))
+        covered = meets.sum(1) * (leaks.sum(1) <= 0.1 * meets.sum(1))
+        if covered.max(initial=0) >= 0.3 * len(rows):
+            return [candidates[int(np.argmax(covered))]]
         chosen, inside, leaking = list[Clause](), np.ones(len(failing), bool), np.ones(len(self.passing), bool)
         while len(chosen) < 3 and (precision := inside.sum() / (inside.sum() + leaking.sum())) < 0.95:
             hits, misses = (meets & inside).sum(1), (leaks & leaking).sum(1)
@@ -75,30 +82,23 @@ class Triggers:
             inside, leaking = inside & meets[best], leaking & leaks[best]
         return chosen
 
-    def _parted(self, heap: Heap) -> Iterator[Heap]:
-        rows, whole = self.rows(heap), self.fit(heap)
-        is_open = not heap.found and len(rows) == len(heap.failures) and (heap.shape or not heap.is_firm)
-        if not is_open or not 2 * FEWEST_APART <= len(rows) <= 4 * len(self.passing) or whole.precision >= PRECISE:
-            yield heap
-            return
-        inside = Table(rows).meeting(*self._best_part(rows))
-        parts = [
-            [each for each, side in zip(heap.failures, inside, strict=True) if side == own] for own in (True, False)
-        ]
-        fits = [fit([self.seen[each] for each in part], self.passing, 2) for part in parts if len(part) >= FEWEST_APART]
-        if (
-            len(fits) < 2
-            or min(each.precision for each in fits) < 0.65
-            or 2 * sum(each.leaks for each in fits) > whole.leaks
-        ):
-            yield heap
-            return
+    @np.errstate(all="ignore")
+    def parts(self, heap: Heap, tried: Sequence[Seen], leaks: int) -> list[Heap]:
+        """Two, if two triggers let far fewer passes through than the `leaks` of one. Or else none.
+
+        `tried` has the heap's failures, and after them the fresh cases that failed like them.
+        """
+        if leaks <= (1 / PRECISE - 1) * len(heap.failures) or not 2 <= len(heap.failures) <= 4 * len(self.passing):
+            return []
+        inside = Table(tried).meeting(*self._best_part(tried))
+        parts = [list(compress(heap.failures, side)) for side in (inside, ~inside)]
+        fits = [fit(list(compress(tried, side)), self.passing, 2) for side in (inside, ~inside) if all(parts)]
+        if not fits or not all(each.clauses for each in fits) or 2 * sum(each.leaks for each in fits) > leaks:
+            return []
+        heaps = []
         for number, (part, own) in enumerate(zip(parts, fits, strict=True)):
             is_named = heap.shape and any(shows(heap.shape, failure) for failure in part)
             label = replace(heap.label if is_named else gravest(part), key=own.clauses[0].subject + "." * number)
-            yield replace(heap, label=label, failures=part, trigger=own.clauses, shape=heap.shape if is_named else "")
-
-    @np.errstate(all="ignore")
-    def rearranged(self, heaps: Sequence[Heap]) -> list[Heap]:
-        """Of heaps of wrong values."""
-        return [part for heap in self._joined(heaps) for part in self._parted(heap)]
+            shape = heap.shape if is_named else ""
+            heaps.append(replace(heap, label=label, failures=part, trigger=own.clauses, shape=shape))
+        return heaps

@@ -74,7 +74,7 @@ def _part(result: Result, cause: Cause, part: Part) -> Cause | None:
 
 
 def _in_16_bits(members: list[Member]) -> Iterator[Member]:
-    """Where a backend plainly has 16-bit intermediates, they also explain the errors that a narrower key would clear."""
+    """Where a backend plainly has 16-bit intermediates, they also explain errors that a narrower key would clear."""
     narrow = {result.source for result, cause in members if SIXTEEN_BITS in cause.label.title}
     for result, cause in members:
         wider = cause.in_16_bits if result.source in narrow else None

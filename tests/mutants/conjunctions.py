@@ -69,12 +69,12 @@ class Conjunction(NamedTuple):
         return f"{self.op} {self.dtype}: {self.damage} where {self.switch}"
 
 
-def _drawn_of(op, rng):
+def drawn_of(op, rng, counts=(2, 3)):
     """None if no draw has a witness, as for an op whose results may hold anything."""
     halves = [dtype for dtype in ("f16", "bf16") if dtype in op.cases.dtypes]
     dtype = rng.choice(halves) if halves and rng.random() < SHARE_IN_16_BITS else main_dtype(op.name)
     sketches = small_sketches(op, dtype)
-    count = rng.choice([2, 3])  # Outside the loop, or those of two would be kept more often.
+    count = rng.choice(counts)  # Outside the loop, or those of two would be kept more often.
     for _ in range(DRAWS_FOR_AN_OP):
         conditions = tuple(drawn_condition([sketch.outline for sketch in sketches], rng) for _ in range(count))
         mutant = Conjunction(op.name, dtype, conditions, rng.choice(list(DAMAGE)))
@@ -88,7 +88,7 @@ def drawn_conjunctions(ops, count, seed):
     """Each has a random stream of its own, so that a change to one op changes no other's mutants."""
     for number in range(count):
         rng = random.Random(f"{seed} {number}")
-        while not (mutant := _drawn_of(rng.choice(ops), rng)):
+        while not (mutant := drawn_of(rng.choice(ops), rng)):
             pass
         yield mutant
 

@@ -1,19 +1,27 @@
 """Cases that lie just across a clause's boundary from a failing case, and are like it in all else."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from math import ceil, floor
 
 import numpy as np
 
 from opgold.oracle.cases.claims.claim import Claim
+from opgold.oracle.cases.data.draws import Draws
+from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.cases.recipe import Recipe, writes_to_repeats
-from opgold.oracle.failures.edits import handles, neighbours, with_leading_axis
+from opgold.oracle.failures.edits import handles, is_program, neighbours, of_higher_rank, reshaped, with_axis
 from opgold.oracle.failures.patterns.clauses import Clause, Seen, Table
 from opgold.oracle.failures.patterns.features import sizes_of
 
 MOST_ELEMENTS = 1 << 22
+MOST_FORMS = 10
 # How a size follows from one length of a recipe: the length, the size there, its slope, and the handle's function.
 _Lever = tuple[int, int, float, Callable[[int], Recipe]]
+
+
+def _ranks(recipe: Recipe) -> tuple[tuple[str, int], ...]:
+    return tuple((slot.param, len(slot.shape)) for slot in recipe.slots)
 
 
 class Crossings:
@@ -21,17 +29,19 @@ class Crossings:
 
     def __init__(self, claim: Claim | None, donors: Sequence[Recipe]) -> None:
         self._claim, self._donors = claim, donors
+        self._ranks = set(map(_ranks, donors))
         self._seen: dict[str, Seen | None] = {}
         self._slopes: dict[Seen, list[tuple[int, int, dict[str, int], Callable[[int], Recipe]]]] = {}
         self._neighbours: dict[Seen, list[Seen]] = {}
 
+    def _may_be_asked(self, recipe: Recipe) -> bool:
+        if is_program(recipe) and _ranks(recipe) not in self._ranks:
+            return False
+        return recipe.elements <= MOST_ELEMENTS and (not self._claim or self._claim.covers(recipe))
+
     def _outlined(self, recipe: Recipe) -> Seen | None:
         if (text := str(recipe)) not in self._seen:
-            call = (
-                recipe.elements <= MOST_ELEMENTS
-                and (not self._claim or self._claim.covers(recipe))
-                and recipe.outline()
-            )
+            call = recipe.outline() if self._may_be_asked(recipe) else None
             self._seen[text] = Seen.of(recipe, call) if call and not writes_to_repeats(recipe, call) else None
         return self._seen[text]
 
@@ -69,11 +79,34 @@ class Crossings:
             recipes += [at(each) for each in sorted(lengths) if each > 0]
         return self._valid(recipes)
 
+    def other_forms(self, base: Seen) -> list[Seen]:
+        """The least of the run's cases with each set of tensors and ranks, in the layouts of this one."""
+        layouts, forms = {slot.param: slot.layout for slot in base.recipe.slots}, dict[object, Recipe]()
+        for donor in sorted(self._donors, key=lambda recipe: recipe.elements):
+            if all(all(slot.shape) for slot in donor.slots):
+                slots = tuple(replace(slot, layout=layouts.get(slot.param, CONTIGUOUS)) for slot in donor.slots)
+                forms.setdefault(_ranks(donor), replace(donor, slots=slots, data=base.recipe.data))
+        recipes = list(forms.values())[:MOST_FORMS]
+        higher = [each for recipe in recipes[:2] for each in of_higher_rank(recipe)]
+        attrs = {
+            name: value for name, value in base.recipe.attrs.items() if not base.recipe.op.params[name].takes_tensors
+        }
+        return self._valid([*(replace(each, attrs=each.attrs | attrs) for each in recipes), *recipes, *higher])
+
+    def rearranged(self, base: Seen) -> list[Seen]:
+        """With its lengths on other axes, and then with other attributes too."""
+        first = self._valid(reshaped(base.recipe))
+        draws, second = Draws(base.recipe), list[Recipe]()
+        for seen in draws.shuffled(first)[:4]:
+            others = [each for each in neighbours(seen.recipe, self._donors) if each.attrs != seen.recipe.attrs]
+            second += draws.shuffled(others)[:12]
+        return first + self._valid(second)
+
     def made_up_for(self, crossed: Seen, base: Seen, subject: str) -> list[Seen]:
         """With another axis longer or shorter, in case the fault really goes by a product or a ratio of lengths."""
         size = crossed.sizes.get(subject, 0)
         times = max(ceil(base.sizes.get(subject, 0) / max(size, 1)), 1) + 1
-        recipes = [with_leading_axis(crossed.recipe, times)]
+        recipes = [with_axis(crossed.recipe, times)]
         for length, _, sizes, at in self._moves(crossed):
             if sizes.get(subject) == size:
                 recipes += [at(each) for each in (times * length, 1, max(length // times, 1)) if each != length]

@@ -95,10 +95,17 @@ def _attribute_facts(call: Call) -> Iterator[str]:
         if param.of and call[name] is not None:
             last = len(call.shape(param.of)) + param.new_axes - 1
             yield f"{name} is {'not ' * (call[name] not in (last, (last,)))}the last axis"
-        elif any(number > 1 for number in numbers):
+        elif param.type in ("int", "ints") and any(number > 1 for number in numbers):
             yield f"{name} is above 1"
         if any(number < 0 for number in numbers):
             yield f"{name} is negative"
+
+
+def _telling_settings(recipe: Recipe, call: Call) -> list[str]:
+    """An axis has several spellings, and a list of numbers follows the rank, so neither's value is a trigger."""
+    loose = (name for name, param in call.op.params.items() if param.of or isinstance(call.written[name], tuple))
+    facts = setting_facts(recipe, call) - {f"{name} is {call.written[name]}" for name in loose}
+    return sorted(facts, key=lambda fact: ("given" not in fact, fact))
 
 
 def facts_of(recipe: Recipe, call: Call, sizes: dict[str, int]) -> list[str]:
@@ -107,10 +114,7 @@ def facts_of(recipe: Recipe, call: Call, sizes: dict[str, int]) -> list[str]:
     facts = [f"{name} {fact}" for name, fact in layouts]
     facts += [f"an input {fact}" for _, fact in layouts if fact != "is contiguous"]
     facts += ["every input is contiguous"] * ("an input is not contiguous" not in facts)
-    facts += [
-        *sorted(setting_facts(recipe, call), key=lambda fact: ("given" not in fact, fact)),
-        *_attribute_facts(call),
-    ]
+    facts += [*_telling_settings(recipe, call), *_attribute_facts(call)]
     facts += [EMPTY] * any(0 in slot.shape for slot in recipe.slots)
     axes = [name for name in sizes if name.startswith(("the last axis of", "axis -2 of"))][:MOST_COMPARED]
     return facts + [one + LONGER + other for one, other in permutations(axes, 2) if sizes[one] > sizes[other]]

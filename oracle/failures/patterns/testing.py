@@ -4,6 +4,7 @@ A clause stands if fresh cases inside it fail, and if cases that differ from tho
 fails outside is a counterexample. It joins the failures, which then suggest another clause.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, cycle, islice
@@ -12,6 +13,8 @@ from typing import Protocol
 import numpy as np
 
 from opgold.oracle.cases.case import Case, build
+from opgold.oracle.cases.data.draws import Draws
+from opgold.oracle.cases.data.patterns import SALTED
 from opgold.oracle.failures.patterns.clauses import (
     LEAST_RULED_OUT,
     MOST_CLAUSES,
@@ -29,8 +32,10 @@ from opgold.oracle.failures.patterns.features import LONGER
 from opgold.spec.dtypes import DTYPES
 
 MOST_ROUNDS = 16
+MOST_REFUTATIONS = 4  # Of the clauses of one kind on one subject.
 MOST_BASES = 3
 MOST_RIVALS = 40
+SCATTERED = 10
 FRESH_SEEDS = 1 << 30  # No run's cases have seeds from here on, by any likely choice.
 # Where a fresh case inside a bound does not always fail, so many more must pass outside it.
 DOUBTFUL_REPEATS = 16
@@ -64,7 +69,8 @@ class _Inquiry:
         self.standing: list[Clause] = []
         self._rivals: list[tuple[Clause, int]] = []
         self._carried: list[tuple[Holding, float]] = []
-        self._are_fuzzy: set[str] = set()
+        self._passed: list[Seen] = []  # Outside the latest clause.
+        self._refutations = Counter[tuple[str, str]]()
 
     def _fresh(self, seen: Seen, data: str | None = None) -> Case:
         """New data, with those values put in that the failures seem to need."""
@@ -138,6 +144,24 @@ class _Inquiry:
             if not (found and self._fails(self._fresh(found[0]))):
                 passing = middle
 
+    def _fails_further_in(self, clause: Clause, base: Seen) -> bool:
+        """A bound must be the edge of a region of failures, and not just the last of some scattered ones."""
+        size = base.sizes[clause.subject]
+        sizes = (
+            [size + 1, size + 2, size + 8, size + 64, 2 * size]
+            if clause.test == "above"
+            else [size - 1, size - 2, size - 8, size - 64, size // 2]
+        )
+        moved = (
+            [each for each in self._crossings.towards(base, clause.subject, own) if clause.holds(each)]
+            for own in sizes
+            if own > 0
+        )
+        inside = [each for own in moved for each in most_telling(own, self._rivals, 1)]
+        failing = (each for each in inside if self._fails(self._fresh(each)))
+        wanted = min(len(inside) // 2, 2)
+        return len(list(islice(failing, wanted))) == wanted
+
     def _bound(self, clause: Clause, bases: list[Seen]) -> Clause:
         """It may come back weaker: its bound is the nearest size that was seen to pass."""
         share, bound, is_lower = self._share_inside(bases[:1]), int(clause.bound), clause.test == "above"
@@ -146,7 +170,14 @@ class _Inquiry:
             far, near = [bound // 8, (bound + 1) % 64, bound // 2, bound - 7], [bound - 1, bound]
         else:
             far, near = [bound + 1024, 4 * bound + 3, bound + 64, 2 * bound + 1, bound + 8], [bound + 2, bound + 1]
-        passed: list[Seen] = []
+        # A fault that comes and goes with the size may pass a few by luck. Each refutation makes that likelier.
+        draws, tries = Draws(str(clause)), (4 + 8 * self._refutations[clause[:2]],)
+        far += (
+            (draws.integers(1, bound, tries) if is_lower else bound + draws.integers(1, bound + 40, tries)).tolist()
+            if bound
+            else []
+        )
+        passed = self._passed = []
         for size in sorted({*far, *near}, reverse=not is_lower) if "rank" not in clause.subject else ():
             for seen in self._at_size(clause, bases, size, 4 if size == near[-1] else 2 if size == far[2] else 1):
                 if fails := self._fails(self._fresh(seen)):
@@ -156,7 +187,7 @@ class _Inquiry:
                 passed += [seen] * (fails is not None and clause.subject in seen.sizes)
         for seen in self._around(clause, bases, 3):
             passed += [seen] * (self._passing([self._fresh(seen)]) and clause.subject in seen.sizes)
-        _require(passed)
+        _require(passed and self._fails_further_in(clause, bases[0]))
         nearest = (max if is_lower else min)(seen.sizes[clause.subject] for seen in passed)
         at_bound = cycle(seen for seen in passed if seen.sizes[clause.subject] == nearest)
         sorts = cycle(dict.fromkeys(seen.recipe.data for seen in self.failing))
@@ -171,8 +202,8 @@ class _Inquiry:
         if clause.test == "no multiple":
             for times in (1, 2, 3, 4):
                 yield from self._at_size(clause, bases, (size // block + times) * block, 1 + (times < 3))
-            for block in (2 * block, 8 * block) * (block < 64):
-                yield from self._at_size(clause, bases, (size // block + 1) * block, 1)
+            for larger in (2 * block, 8 * block) * (block < 64):
+                yield from self._at_size(clause, bases, (size // larger + 1) * larger, 1)
         elif clause.test == "multiple":
             for more in sorted({block // 2, 1, block - 1, block + block // 2}):
                 yield from self._at_size(clause, bases, size + more, 2)
@@ -192,13 +223,17 @@ class _Inquiry:
         """Cases outside count only beside a case that fails on fresh data too."""
         _require(bases := [base for base in bases if any(self._fails(self._fresh(base)) for _ in range(2))])
         _require(crossed := list(self._crossed(clause, bases)))
+        # A case that lacks the clause's tensor or axis shows only that those are needed.
+        subject = clause.subject.replace(" is contiguous", " is not contiguous")
+        _require(clause[:2] == (subject, "fact") or any(subject in seen.numbers for seen in crossed))
+        self._passed = crossed
         _require(self._passing(map(self._fresh, islice(cycle(crossed), max(len(crossed), 4)))) >= 2)
         return clause
 
     def _with_other_data(self, bases: Sequence[Seen]) -> Iterator[Case]:
-        """The run's other patterns of data may reach the fault by other values. The last base is the longest."""
-        sorts = dict.fromkeys(seen.recipe.data for seen in (*self.failing, *self._others.rows))
-        return (self._fresh(base, data) for data, base in zip(list(sorts)[:16], cycle(bases), strict=False))
+        """The run's other patterns of data may reach the fault by other values."""
+        sorts = self._sorts_of_data()[:16]
+        return (self._fresh(base, data) for data, base in zip(sorts, cycle(bases), strict=False))
 
     def _roomy(self, bases: list[Seen]) -> list[Seen]:
         """With a failing case that has room for many values."""
@@ -242,8 +277,7 @@ class _Inquiry:
         _require(len(inside) >= 2)
         furthest = max(self.failing, key=lambda seen: seen.numbers[clause.subject] * (seen.recipe.elements < 9999))
         step = None
-        if clause.subject not in self._are_fuzzy:
-            self._are_fuzzy.add(clause.subject)  # A sharp bound gets one chance.
+        if not self._refutations[clause[:2]]:  # A sharp bound gets one chance.
             step = self._sharp_step(holding, furthest.case or build(furthest.recipe))
         least = min(seen.numbers[clause.subject] for seen in self.failing)
         if step is None:
@@ -259,11 +293,42 @@ class _Inquiry:
         _require(self._passing(case for case in crossed if not holding.is_in(case)) >= 3)
         return clause._replace(bound=holding.bound)
 
+    def _in_other_forms(self, clause: Clause, base: Seen) -> list[Seen]:
+        """Two sizes may be one in all the failures, as a batch and a target's size are, and differ at another rank."""
+        candidates = [*(forms := self._crossings.other_forms(base)), *self._crossings.rearranged(base)]
+        strongest = max((count for _, count in self._rivals), default=0)
+        close = [each for each, count in self._rivals if count >= 0.7 * strongest and each.subject != clause.subject]
+        for subject in [each for each in dict.fromkeys(each.subject for each in close) if each in base.sizes][:10]:
+            candidates += [
+                each for form in forms for each in self._crossings.towards(form, subject, base.sizes[subject])
+            ]
+        chosen = self._outside(clause, candidates, 4)
+        for rival in close:
+            if len(chosen) < 16 and sum(map(rival.holds, chosen)) < 2:
+                chosen += self._outside(
+                    clause, (each for each in candidates if rival.holds(each) and each not in chosen), 1
+                )
+        return chosen
+
+    def _further_afield(self, clause: Clause, base: Seen) -> Iterator[Case]:
+        """A case may have passed only because its data or attributes hid the fault."""
+        yield from map(self._fresh, self._in_other_forms(clause, base))
+        draws, sorts = Draws(str(clause)), [SALTED, *self._sorts_of_data()]
+        starts = self._outside(clause, self._passed, 3)
+        for data, start in zip(islice(cycle(sorts), SCATTERED), cycle(starts), strict=False):
+            near = self._outside(clause, self._crossings.neighbours(start), 12)
+            yield self._fresh(draws.pick([start, *near]), data)
+
+    def _sorts_of_data(self) -> list[str]:
+        return list(dict.fromkeys(seen.recipe.data for seen in (*self.failing, *self._others.rows)))
+
     def _tested(self, clause: Clause) -> Clause:
         bases = self._bases(clause)
         if holding := clause.holding:
             return (self._reach if clause.test == "reach" else self._special)(clause, holding, bases)
-        return (self._bound if clause.test in ("above", "at most") else self._fact)(clause, bases)
+        tested = (self._bound if clause.test in ("above", "at most") else self._fact)(clause, bases)
+        self._passing(self._further_afield(tested, bases[0]))
+        return tested
 
     def _next_clause(self, is_open: Callable[[Clause], bool]) -> Clause | None:
         failing = Table(self.failing)
@@ -271,6 +336,10 @@ class _Inquiry:
         left = self._others.meeting(*self.standing)
         ranked = self._others.ranked(failing.shared, left)
         clause = next((each for each, n in ranked if is_open(each) and n >= LEAST_RULED_OUT * left.sum()), None)
+        # Past a long length, the run may have had no whole number of blocks to set beside the failures.
+        bounded = [each.subject for each in self.standing if each.test == "above" and each.bound > 8]
+        ragged = (each for each in failing.shared if each.test == "no multiple" and each.subject in bounded)
+        clause = clause or next((each for each in ragged if is_open(each) and each.bound <= 128), None)
         overall = self._others.ranked(failing.shared, np.ones(len(self._others), bool))
         self._rivals = [each for each in overall if not each[0].holding][:MOST_RIVALS]
         likely = [each for each, n in ranked if each.holding and n >= LEAST_RULED_OUT * left.sum()][:1]
@@ -286,6 +355,9 @@ class _Inquiry:
         closed: set[tuple[str, str]] = set()
 
         def is_open(clause: Clause) -> bool:
+            # Beside a trigger, a length of 1 nearly always passes only because the fault has nothing to spoil there.
+            if self.standing and clause[1:] == ("above", 1) and "rank" not in clause.subject:
+                return False
             return clause[:2] not in closed and all(clause[:2] != each[:2] for each in self.standing)
 
         for _ in range(MOST_ROUNDS):
@@ -299,18 +371,24 @@ class _Inquiry:
                 tested = self._tested(clause)
                 self.standing += [tested] * (not self._prober.is_spent)  # Or else some of its cases were never run.
             except _RefutedError:
-                continue
+                self._refutations[clause[:2]] += 1
+                closed |= {clause[:2]} if self._refutations[clause[:2]] > MOST_REFUTATIONS else set()
             except _HopelessError:
                 closed.add(clause[:2])
         failing, clauses = Table(self.failing), list(self.standing)
         clauses = [clause for clause in clauses if failing.meeting(clause).all()]
-        for clause in list(clauses):  # A later one may have made it needless.
+        for clause in [
+            each for each in clauses if each.test != "no multiple"
+        ]:  # A later one may have made it needless.
             rest = [each for each in clauses if each != clause]
             clauses = rest if self._others.meeting(*rest).sum() == self._others.meeting(*clauses).sum() else clauses
         return in_order(clauses)
 
 
 @np.errstate(all="ignore")
-def tested_clauses(failing: Sequence[Seen], others: Table, crossings: Crossings, prober: Prober) -> list[Clause]:
-    """Those that every failure meets, and that tell the failures from the `others`."""
-    return _Inquiry(failing, others, crossings, prober).run()
+def tested_clauses(
+    failing: Sequence[Seen], others: Table, crossings: Crossings, prober: Prober
+) -> tuple[list[Clause], list[Seen]]:
+    """Those that tell the failures from the `others`. It also gives the failures, with the fresh ones at the end."""
+    inquiry = _Inquiry(failing, others, crossings, prober)
+    return inquiry.run(), inquiry.failing

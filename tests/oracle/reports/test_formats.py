@@ -10,7 +10,9 @@ from markdown_it import MarkdownIt
 import opgold
 from opgold.oracle.atomic import replacing
 from opgold.oracle.failures.plot import plot_of_arrays
-from opgold.oracle.reports import jsonfile, junit, markdown, outline, page
+from opgold.oracle.reports import jsonfile, junit, markdown, page
+from opgold.oracle.reports.groups import groups_of
+from opgold.oracle.reports.grouptext import full_rows
 from opgold.oracle.reports.report import read_report
 from opgold.oracle.reports.text import printable
 
@@ -65,13 +67,15 @@ def test_a_backends_words_stay_text(odd):
 
 def test_the_replay_command_is_quoted(failing):
     result = replace(failing.results[0], backend="exec:./run 'a b' $HOME; x")
-    assert shlex.split(dict(outline.failure_rows(failing, result))["replay"])[-2:] == ["--backend", result.backend]
+    assert shlex.split(dict(full_rows(failing, groups_of([result])[0]))["replay"])[-2:] == ["--backend", result.backend]
 
 
 def test_a_large_run_reads_short(large):
     text = str(large)
     assert len(text.splitlines()) < 70
-    assert "96 more results fail" in text
+    assert text.count("FAIL") == 2 and all(
+        f"{result.op}," in text or f"{result.op} " in text for result in large.results if result.failures
+    )
     assert "(likewise for 119 more ops)" in text
     assert len(markdown.render(large)) < 65_536  # The most that a comment on GitHub holds.
 

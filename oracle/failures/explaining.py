@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -105,9 +106,14 @@ class _Explanation:
             return all(self.triggers.fit(part).precision >= PRECISE and len(part.failures) > 3 for part in parts)
         passing = self.triggers.passing
         # Each is tested outside the other's trigger, which is only a guess until it has been tested too.
-        for part in (*parts, parts[0]):
+        for part, other in (parts, parts[::-1], parts):
             self._patterns.pop((part,), None)
-            part.trigger = self.pattern([part], [*parts, *others]).clauses or part.trigger
+            if clauses := self.pattern([part], [*parts, *others]).clauses:
+                is_inside = Table(self.triggers.rows(other)).meeting(*clauses)
+                if not is_inside.all():  # A case that meets both triggers says nothing of the other's boundary.
+                    part.failures = [*part.failures, *compress(other.failures, is_inside)]
+                    other.failures = list(compress(other.failures, ~is_inside))
+                part.trigger = clauses
         found = [self._patterns[part,].clauses for part in parts]
         if not all(found):
             return False

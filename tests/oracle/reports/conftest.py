@@ -39,6 +39,12 @@ def failing(check_tanh):
     return check_tanh(37)
 
 
+@pytest.fixture
+def without_probing(monkeypatch):
+    """For tests of baselines, which go by the verdicts alone, and would spend most of their time on explanations."""
+    monkeypatch.setattr("opgold.oracle.running.explaining.causes_of", lambda *_: [])
+
+
 def _exp_off_by(steps):
     def exp(x):
         """The f32 that is nearest the truth, moved down by so many steps where it lies between 1 and 2."""

@@ -12,6 +12,8 @@ from opgold.oracle.reports.baselinefile import Entry
 from opgold.oracle.reports.report import read_report
 from opgold.spec.yamlfile import read_yaml, yaml_text
 
+pytestmark = pytest.mark.usefixtures("without_probing")
+
 NEVER = 1 << 40
 
 

@@ -6,6 +6,8 @@ from planted_faults import Planted, kernel
 
 import opgold
 
+pytestmark = pytest.mark.usefixtures("without_probing")
+
 # An op and dtype, the fault to record, and a second fault. The second is no larger, so its size cannot give it away.
 FAULTS = [
     ("sin", "f32", Planted("tail of 8", "scaled up"), Planted("negative", "scaled down")),

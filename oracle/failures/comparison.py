@@ -74,7 +74,7 @@ class Comparison:
 
     @cached_property
     def width(self) -> Array:
-        return np.nan_to_num(self.interval.hi.astype(np.float64) - self.interval.lo.astype(np.float64), posinf=np.inf)
+        return np.asarray(np.fmax(self.interval.hi.astype(np.float64) - self.interval.lo.astype(np.float64), 0))
 
     @cached_property
     def wrong(self) -> Array:
@@ -88,28 +88,37 @@ class Comparison:
         """With one entry for each element, even a complex one."""
         return np.asarray(mask.any(-1)) if self.is_complex else mask
 
-    def _errors(self, floor: float) -> Array:
-        """Relative ones, which fade for numbers below the floor. An overflow counts as the largest number."""
+    @cached_property
+    def _errors(self) -> tuple[Array, Array]:
+        """Each wrong element's relative error and larger magnitude. An overflow counts as the largest number."""
+        got, true = self.got[self.wrong], self.true[self.wrong]
         if not self.dtype.inexact:
-            return self.wrong.astype(np.float64)
-        largest = self.dtype.real.largest
-        got, true = np.clip(self.got, -largest, largest), np.clip(self.true, -largest, largest)
-        size = np.maximum(np.maximum(np.abs(got), np.abs(true)), self.dtype.real.smallest)
-        errors = np.abs(got / size - true / size) / (1 + np.square(floor / size))
-        is_saturated = np.isinf(self.true) & (got == true)
-        errors = np.where(np.isfinite(self.got) & np.isfinite(self.true), errors, np.minimum(errors, NOT_FINITE))
-        return np.where(self.wrong, np.where(np.isnan(errors) | is_saturated, NOT_FINITE, errors), 0)
+            return np.ones(got.shape), np.full(got.shape, np.inf)
+        odd, dtype = np.flatnonzero(~(np.isfinite(got) & np.isfinite(true))), self.dtype.real
+        is_lost = np.isnan(got[odd]) | ~np.isfinite(true[odd])
+        got[odd] = np.clip(got[odd], -dtype.largest, dtype.largest)
+        size = np.maximum(np.maximum(np.abs(got), np.abs(true)), dtype.smallest)
+        errors = np.abs(got / size - true / size)
+        errors[odd], size[odd] = np.where(is_lost, NOT_FINITE, np.minimum(errors[odd], NOT_FINITE)), np.inf
+        return errors, size
+
+    def _spread_out(self, values: Array) -> Array:
+        array = np.zeros(self.wrong.shape)
+        array[self.wrong] = values
+        return array
 
     @cached_property
     def relative(self) -> Array:
-        return self._errors(0.0)
+        return self._spread_out(self._errors[0])
 
     @cached_property
     def severity(self) -> Array:
-        """A zero in place of 1e-35 is wholly wrong, but harms less than an error of 0.1% in an ordinary number."""
-        scale = np.abs(self.true[np.isfinite(self.true)]).max(initial=0)
-        scale = 1.0 if mixing_of(self.call).is_elementwise else min(float(scale), 1.0)
-        return self._errors(scale * sqrt(self.dtype.real.unit) / 2 if self.dtype.inexact else 0.0)
+        """The relative error, which fades for small numbers: 0 in place of 1e-35 harms less than 0.1% off at 1."""
+        floor = sqrt(self.dtype.real.unit) / 2 if self.dtype.inexact else 0.0
+        if not mixing_of(self.call).is_elementwise:
+            floor *= min(float(np.abs(self.true).max(where=np.isfinite(self.true), initial=0)), 1.0)
+        errors, size = self._errors
+        return self._spread_out(errors / (1 + np.square(floor / size)))
 
     def verdict_on(self, among: Array) -> Verdict:
         """On the most severe of these wrong elements."""

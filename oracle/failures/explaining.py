@@ -152,6 +152,8 @@ class _Explanation:
             clauses, failing = tested_clauses(failing, contrast, self._crossings, prober)
         else:
             clauses = _held_out_clauses(failing, contrast)
+        if others and all(each[1:] == ("above", 1) for each in clauses):  # A single element shows no cause plainly.
+            clauses = []
         is_alone = len(triggers.seen) == len(self._cases.failures) and bool(Table(strays).meeting(*clauses).all())
         self._patterns[key] = Pattern(clauses, is_alone, failing)
         return self._patterns[key]

@@ -19,6 +19,7 @@ from opgold.oracle.judging.verdict import Status
 
 SIXTEEN_BITS = "16-bit intermediates"
 MOST_TRIED_ON_ALL = 3
+LEAST_SHARE = 0.3  # Of the sample, that a key must clear to be tried on all.
 _APPROXIMATE = "approximate functions"
 _FLUSHED = "subnormal numbers are flushed to zero"
 _CONVENTIONS = {
@@ -92,7 +93,7 @@ def _sample(failures: Sequence[Failure]) -> list[Failure]:
 def _nominated(failures: Sequence[Failure], trusted: Collection[Lines]) -> list[Changes]:
     """The best comes first, and the narrowest among equals. Only a trusted key gains by leaving a case unjudged."""
     scores: dict[Lines, tuple[float, int, Changes]] = {}
-    for failure in _sample(failures):
+    for failure in (sample := _sample(failures)):
         if not (evidence := failure.evidence()) or evidence.outputs is None:
             continue
         candidates = candidates_for(evidence.call, evidence.profile, failure.verdict.kind)
@@ -101,9 +102,9 @@ def _nominated(failures: Sequence[Failure], trusted: Collection[Lines]) -> list[
         for place, changes in enumerate(candidates):
             status, lines = _status(failure, changes), lines_of(changes)
             if gain := 1.0 if status == "pass" else 0.9 * (status == "unjudged" and lines in trusted):
-                gain *= 1 if label_for(lines, Gravity.GROSS) else 0.1
                 scores[lines] = scores.get(lines, (0.0,))[0] + gain, place - len(candidates), changes
-    return [changes for *_, changes in sorted(scores.values(), key=lambda each: (-each[0], each[1]))]
+    ranked = sorted(scores.items(), key=lambda item: (not label_for(item[0], Gravity.GROSS), -item[1][0], item[1][1]))
+    return [changes for _, (score, _, changes) in ranked if score > LEAST_SHARE * len(sample)]
 
 
 def _tried(changes: Changes, failures: Sequence[Failure]) -> Found:

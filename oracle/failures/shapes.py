@@ -4,7 +4,8 @@ A small output fits many shapes by chance. So each test says whether the output 
 where the output shows it beyond chance.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 from math import inf, prod
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from opgold.spec.dtypes import Array
 GROSS = 0.05  # A relative error.
 CHANCE = 0.02
 FEWEST_VALUES = 4  # Different ones, for a shape that is told by values.
-SAMPLE = 4096
+SAMPLE = 1024  # Of the wrong elements, for a shape that is told by values.
 
 TAIL = "an unwritten tail"
 SHIFTED = "shifted elements"
@@ -45,8 +46,13 @@ class _Output:
         self.wrong: Array = gross if gross.any() else comparison.wrong
         self.places = comparison.whole(self.wrong)
         self.count = int(self.places.sum())
-        self.is_varied = np.unique(self.true[self.wrong][:SAMPLE]).size >= FEWEST_VALUES
-        self.is_tiny = np.unique(self.true.reshape(-1)[:SAMPLE]).size < FEWEST_VALUES
+        every = np.flatnonzero(self.wrong)
+        # Neighbours, which may share a row, and others from all over.
+        self.at = (
+            every if every.size <= SAMPLE else np.union1d(every[: SAMPLE // 2], every[:: 2 * every.size // SAMPLE])
+        )
+        self.is_varied = np.unique(self.true.take(self.at)).size >= FEWEST_VALUES
+        self.is_tiny = not self.is_varied and np.unique(self.true.flat[:SAMPLE]).size < FEWEST_VALUES
 
     def is_by_chance(self, share: float, limit: float = CHANCE) -> bool:
         """That all would lie in such a share of the output. Where whole rows are wrong, each counts once."""
@@ -54,18 +60,18 @@ class _Output:
         hit = rows.any(1)
         return bool(share ** (int(hit.sum()) if rows[hit].all() else self.count) > limit)
 
+    @cached_property
     def filled(self) -> tuple[Array, float, str] | None:
         """Where it holds the one value that all the wrong elements hold."""
-        first = int(np.argmax(self.wrong))
-        fill = float(self.got.flat[first])
+        fill = float(self.got.flat[self.at[0]])
         same = np.isnan(self.got) if np.isnan(fill) else self.got == fill
-        if np.isinf(fill) or not same[self.wrong].all():
+        if np.isinf(fill) or (self.wrong & ~same).any():
             return None
-        return ~self.comparison.whole(np.asarray(~same)), fill, show_number(self.comparison.parts.flat[first])
+        return ~self.comparison.whole(np.asarray(~same)), fill, show_number(self.comparison.parts.flat[self.at[0]])
 
-    def matches(self, moved: Callable[[Array], Array]) -> Array:
-        """For each wrong element, whether it is what the expected output has there once that is moved."""
-        got, true, width = self.got[self.wrong], moved(self.true)[self.wrong], moved(self.comparison.width)[self.wrong]
+    def matches(self, sources: Array) -> Array:
+        """For each element of the sample, whether it is what was expected at another place."""
+        got, true, width = self.got.take(self.at), self.true.take(sources), self.comparison.width.take(sources)
         is_near = np.abs(got - true) <= np.minimum(width, GROSS * np.abs(true))
         return np.asarray(is_near | (got == true) | (np.isnan(got) & np.isnan(true)))
 
@@ -86,7 +92,7 @@ def _last(count: int, length: int) -> str:
 
 
 def _tail(output: _Output) -> str | None:
-    if not (found := output.filled()):
+    if not (found := output.filled):
         return None
     same, fill, text = found
     is_blank, rank = fill == 0 or np.isnan(fill), same.ndim
@@ -113,7 +119,7 @@ def _tail(output: _Output) -> str | None:
 
 
 def _tile(output: _Output) -> str | None:
-    if not (found := output.filled()) or not (found[1] == 0 or np.isnan(found[1])):
+    if not (found := output.filled) or not (found[1] == 0 or np.isnan(found[1])):
         return None
     box = tuple(slice(int(at.min()), int(at.max()) + 1) for at in np.nonzero(np.atleast_1d(output.places)))
     if not (inside := np.atleast_1d(found[0])[box]).all():
@@ -137,18 +143,19 @@ def _wrong_tail(output: _Output) -> str | None:
 def _shifted(output: _Output) -> str | None:
     """What comes in at an edge may be anything."""
     got, true, width = output.got.reshape(-1), output.true.reshape(-1), output.comparison.width.reshape(-1)
-    wrong = np.flatnonzero(output.wrong & np.isfinite(output.got))
+    wrong = output.at[np.isfinite(got[output.at])]
     if not output.is_varied or not wrong.size:
         return "" if output.is_tiny else None
+    if np.median(output.comparison.relative.take(output.at)) < GROSS / 10:
+        return None
     offsets: list[int] = []
     for at in wrong[[wrong.size // 3, wrong.size // 2, 2 * wrong.size // 3]]:
         found = at - np.flatnonzero(np.abs(true - got[at]) <= width)
         offsets += found[np.argsort(np.abs(found), kind="stable")][:2].tolist()
     shape = output.places.shape
     for offset in filter(None, dict.fromkeys(offsets)):
-        matches = output.matches(lambda x, by=offset: np.roll(x, by))  # type: ignore[misc]
-        matched = np.unique(output.got[output.wrong][matches][:SAMPLE])
-        if matches.mean() >= 0.5 and (~matches).sum() <= output.got.size / 2 and matched.size >= FEWEST_VALUES:
+        matches = output.matches((output.at - offset) % got.size)
+        if matches.mean() >= 0.5 and np.unique(got[output.at[matches]]).size >= FEWEST_VALUES:
             offset //= 1 + output.comparison.is_complex
             strides = [(axis, prod(shape[axis + 1 :])) for axis in range(len(shape)) if shape[axis] > 1]
             axis, stride = next(((axis, each) for axis, each in strides if offset % each == 0), (0, 1))
@@ -166,33 +173,32 @@ def _transposed(output: _Output) -> str | None:
     swapped = [*range(rank - 2), rank - 1, rank - 2, *range(rank, len(shape))]
     for order in [swapped, [*reversed(range(rank)), *range(rank, len(shape))]][: rank - 1]:
         other = tuple(shape[axis] for axis in order)
-        for moved in (
-            lambda x, order=order: x.transpose(order).reshape(shape),
-            lambda x, order=order, other=other: x.reshape(other).transpose(order),
-        ):
-            if output.matches(moved).all():
+        back = np.argsort(order)
+        stored, read = np.unravel_index(output.at, other), np.unravel_index(output.at, shape)
+        for index, lengths in (([stored[axis] for axis in back], shape), ([read[axis] for axis in order], other)):
+            if output.matches(np.ravel_multi_index(index, lengths)).all():
                 which = "its last two axes swapped" if order is swapped else "its axes reversed"
                 return f"it is the expected output, stored with {which}" * output.is_varied
     return None
 
 
 def _misplaced(output: _Output) -> str | None:
+    if np.median(output.comparison.relative.take(output.at)) < GROSS:
+        return None
     got, true = np.sort(output.got[output.wrong]), np.sort(output.true[output.wrong])
-    width = np.minimum(np.median(output.comparison.width[output.wrong]) * 16, 1e-3 * np.abs(true))
+    width = np.minimum(np.median(output.comparison.width.take(output.at)) * 16, 1e-3 * np.abs(true))
     if not ((np.abs(got - true) <= width) | (got == true) | (np.isnan(got) & np.isnan(true))).all():
         return None
-    is_shown = output.is_varied and np.median(output.comparison.relative[output.wrong]) >= GROSS
-    return "the wrong elements are the expected ones in another order" * bool(is_shown)
+    return "the wrong elements are the expected ones in another order" * output.is_varied
 
 
 def _factor_bounds(output: _Output) -> tuple[Array, Array]:
-    """For each element, the least and the greatest factor that it allows. What is right or not finite allows any."""
-    dtype, size = output.comparison.dtype.real, np.abs(output.true)
-    ratio, told = output.got / output.true, output.wrong & np.isfinite(output.got) & np.isfinite(output.true)
-    slack = np.abs(ratio) * (output.comparison.width / size + 2 * (dtype.unit if dtype.inexact else 1e-16))
-    slack = slack + (dtype.smallest / size if dtype.inexact else 0)
-    least, most = np.nan_to_num(ratio - slack, nan=inf), np.nan_to_num(ratio + slack, nan=-inf)
-    return np.where(told, least, -inf), np.where(told, most, inf)
+    """For each element of the sample, the least and the greatest factor that it allows. An infinity allows any."""
+    got, true, width = (each.take(output.at) for each in (output.got, output.true, output.comparison.width))
+    dtype, ratio, told = output.comparison.dtype.real, got / true, np.isfinite(got) & np.isfinite(true)
+    slack = np.abs(ratio) * (width / np.abs(true) + 2 * (dtype.unit if dtype.inexact else 1e-16))
+    slack = slack + (dtype.smallest / np.abs(true) if dtype.inexact else 0)
+    return np.where(told, np.fmin(ratio - slack, inf), -inf), np.where(told, np.fmax(ratio + slack, -inf), inf)
 
 
 def _is_sharp(least: Array, most: Array) -> Array:
@@ -207,24 +213,32 @@ def factor_text(factors: Range) -> str:
     return f"{float(next((text for text in texts if factors[0] <= float(text) <= factors[1]), middle)):.12g}"
 
 
+def _row_factors(output: _Output, least: Array, most: Array) -> str | None:
+    sharp, index = _is_sharp(least, most), np.unravel_index(output.at, output.got.shape or (1,))
+    for axis in reversed(range(output.places.ndim)) if sharp.sum() >= FEWEST_VALUES else ():
+        starts = np.ravel_multi_index(
+            [0 * own if other == axis else own for other, own in enumerate(index)], output.got.shape
+        )
+        order = np.argsort(starts, kind="stable")
+        rows = np.flatnonzero(np.diff(starts[order], prepend=-1))
+        agree = np.maximum.reduceat(least[order], rows) <= np.minimum.reduceat(most[order], rows)
+        if agree.all() and np.add.reduceat(sharp[order].astype(int), rows).max() >= FEWEST_VALUES:
+            along = f" along axis {axis}" * (axis < output.places.ndim - 1)
+            return f"the wrong elements of a row{along} are all off by one factor" * output.is_varied
+    return None
+
+
 def _factors(output: _Output) -> Shapes:
     least, most = _factor_bounds(output)
-    sharp, words = _is_sharp(least, most), {}
-    whole = float(least.max()), float(most.min())
-    if whole[0] <= whole[1] and not np.isnan(output.got[output.wrong]).any():
-        is_shown = np.unique(np.abs(output.true[sharp][:SAMPLE])).size >= FEWEST_VALUES
-        which = (
-            "each element" if output.wrong[np.isfinite(output.true) & (output.true != 0)].all() else "each wrong one"
-        )
-        words[FACTOR] = f"{which} is {factor_text(whole)} times the expected value" if is_shown else ""
-    for axis in reversed(range(output.places.ndim)):
-        if (least.max(axis) <= most.min(axis)).all() and (sharp.sum(axis) >= FEWEST_VALUES).any():
-            along = f" along axis {axis}" * (axis < output.places.ndim - 1)
-            words[ROW_FACTOR] = f"the wrong elements of a row{along} are all off by one factor" * output.is_varied
-            break
-    else:
-        words |= {ROW_FACTOR: ""} if FACTOR in words and whole[0] * whole[1] > 0 else {}
-    return Shapes(words, whole if FACTOR in words else None)
+    whole, by_row = (float(least.max()), float(most.min())), _row_factors(output, least, most)
+    words = {} if by_row is None else {ROW_FACTOR: by_row}
+    if whole[0] > whole[1] or np.isnan(output.got.take(output.at)).any():
+        return Shapes(words)
+    is_shown = np.unique(np.abs(output.true.take(output.at[_is_sharp(least, most)]))).size >= FEWEST_VALUES
+    is_spared = ~output.wrong & np.isfinite(output.true) & (np.abs(output.true) > output.comparison.width)
+    text = f"each {'wrong one' if is_spared.any() else 'element'} is {factor_text(whole)} times the expected value"
+    words = {ROW_FACTOR: "", **words} if whole[0] * whole[1] > 0 else words
+    return Shapes({**words, FACTOR: text if is_shown else ""}, whole)
 
 
 _TESTS = {

@@ -110,7 +110,7 @@ def signs_of(verdict: Verdict, op: str, evidence: Evidence | None) -> Signs:
         shapes = Shapes({name: words for name, words in shapes.words.items() if name != FACTOR})
     shape = comparison.whole(elements).shape or (1,)
     # Of two errors that are about as severe, the one that is larger in itself makes the better example.
-    error = min(float(np.nan_to_num(np.abs(comparison.got - comparison.true)[elements]).max()), 1.0)
+    error = min(float(np.fmax.reduce(np.abs(comparison.got[elements] - comparison.true[elements]), initial=0)), 1.0)
     severity = float(f"{comparison.severity[elements].max():.1g}") * (1 + round(error, 1) / 20)
     is_gross = bool(comparison.relative.max() >= GROSS)
     return Signs(label, severity, shapes, is_gross, (int(np.prod(shape[:-1])), shape[-1]))

@@ -7,6 +7,7 @@ import pytest
 
 import opgold
 from opgold.oracle.failures.causes import Example
+from opgold.oracle.failures.signs import signs_in_verdict
 from opgold.oracle.judging.verdict import failure
 from opgold.oracle.reports.accuracy import Figures
 from opgold.oracle.reports.merging import combine
@@ -43,6 +44,7 @@ def failing(check_tanh):
 def without_probing(monkeypatch):
     """For tests of baselines, which go by the verdicts alone, and would spend most of their time on explanations."""
     monkeypatch.setattr("opgold.oracle.running.explaining.causes_of", lambda *_: [])
+    monkeypatch.setattr("opgold.oracle.running.trial.signs_of", lambda verdict, op, _: signs_in_verdict(verdict, op))
 
 
 def _exp_off_by(steps):

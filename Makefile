@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants verdicts huge outside triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants triggers verdicts huge outside triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -58,7 +58,7 @@ torch: $(VENV)/.dev
 	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py --depth standard --every-dtype
 
 # All of reports/ that needs neither a GPU nor a quiet machine.
-reports: suites mutants verdicts sweeps cuda-simulate pages
+reports: suites mutants triggers verdicts sweeps cuda-simulate pages
 	$(BIN)/opgold check all --backend cpu --require-all --markdown reports/conformance-cpu.md
 	PYTHONPATH=tests:tests/support $(BIN)/python -m peers reports
 
@@ -70,6 +70,9 @@ suites: $(VENV)/.dev
 
 mutants: $(VENV)/.dev
 	PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md --count 500 --seed 2701
+
+triggers: $(VENV)/.dev
+	PYTHONPATH=tests:tests/support $(BIN)/python -m triggers reports/triggers.md
 
 # The results that it judges are kept in build/verdicts, and take 2 GB.
 verdicts: $(VENV)/.dev

@@ -38,7 +38,7 @@ ALL_DAMAGE = DAMAGE | {
 }
 
 
-def _has_layout(test, x):
+def has_layout(test, x):
     axes = [(n, stride // x.itemsize) for n, stride in zip(x.shape, x.strides, strict=True) if n > 1]
     strides, memory = [stride for _, stride in axes], x
     while isinstance(memory.base, np.ndarray):
@@ -56,7 +56,7 @@ def _has_layout(test, x):
 def holds_in(condition, call):
     """A kernel sees arrays, where the mutants' own tests see a recipe."""
     if isinstance(condition, Layout):
-        return any(_has_layout(condition.test, x) for name, x in call.tensors() if name == condition.name and x.size)
+        return any(has_layout(condition.test, x) for name, x in call.tensors() if name == condition.name and x.size)
     return condition.holds(None, call) and (not isinstance(condition, Value) or condition.is_in(call))
 
 
@@ -109,7 +109,7 @@ class Wrong(NamedTuple):
         return f"{self.op} {self.dtype}: {self.name}"
 
 
-def _of_faults(op, dtype, *faults):
+def of_faults(op, dtype, *faults):
     return Wrong(op, dtype, "; ".join(map(str, faults)), partial(_with_faults, faults), faults)
 
 
@@ -123,7 +123,7 @@ def with_one_fault(number, seed):
             if singles and not why_equivalent(single := rng.choice(singles)):
                 return Wrong(single.op, single.dtype, single.fault, single.kernel)
         elif drawn := drawn_of(op, rng, (1, 1, 2, 2, 3)):
-            return _of_faults(drawn.op, drawn.dtype, Fault(drawn.conditions, drawn.damage))
+            return of_faults(drawn.op, drawn.dtype, Fault(drawn.conditions, drawn.damage))
 
 
 def with_two_faults(number, seed):
@@ -134,4 +134,4 @@ def with_two_faults(number, seed):
         one, other = (drawn_of(op, rng, (1, 1, 2)) for _ in range(2))
         if one and other and one.dtype == other.dtype:
             faults = (Fault(each.conditions, rng.choice(list(ALL_DAMAGE))) for each in (one, other))
-            return _of_faults(op.name, one.dtype, *faults)
+            return of_faults(op.name, one.dtype, *faults)

@@ -9,7 +9,7 @@ from opgold.spec.call import first_output, is_tensor
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.rules.mixing import mixing_of
 
-from .kernels import _has_layout
+from .kernels import has_layout
 
 _SIZE_TEST = r"(longer than|above|at most|a multiple of|not a multiple of) (\d+)|(0)"
 _VALUES = {
@@ -106,7 +106,7 @@ def meets(call, clause):
         if found[2] == "is contiguous":
             return all(x.flags.c_contiguous for x in tensors)
         return any(
-            _has_layout(found[2].replace("starts at an unaligned address", "is not aligned for vector loads"), x)
+            has_layout(found[2].replace("starts at an unaligned address", "is not aligned for vector loads"), x)
             for x in tensors
         )
     axes, shapes = mixing_of(call).axes, [x.shape for _, x in call.tensors()]

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 
 import opgold
@@ -43,8 +44,28 @@ def choose(find, name, text):
     next(option for option in find(f"#{name} option") if option.text == text).click()
 
 
+def test_the_page_opens_on_the_gravest_cause_and_maps_its_errors(show):
+    def neg(x):
+        if not x.ndim:
+            raise ValueError("no scalars")
+        return np.where(np.arange(x.shape[-1]) < 32, -x, 0)
+
+    report = opgold.check({"neg": neg}, dtypes="f32", depth="quick")
+    find = show(report)
+    assert not find("#matrix")[0].is_displayed()
+    assert [badge.text for badge in find("#list .badge")] == ["gross", "exception"]
+    assert "an unwritten tail" in find("#cause h2")[0].text and "longer than 32" in find("#cause")[0].text
+    heat = report.results[0].causes[0].heat
+    assert len(find(".heat .hot")) == sum(digit != "0" for digit in "".join(heat.rows)) > 0
+    assert min(cell.rect["x"] for cell in find(".heat .hot")[:3]) > find(".heat .cold")[0].rect["x"]
+    assert find("#cause .totals tr")[1].text.endswith("0 100%")
+    find("#list button")[1].click()
+    assert "no scalars" in find("#cause")[0].text and not find("#cause .heat")
+
+
 def test_search_and_filters_lead_to_a_failure(show, large):
     find = show(large)
+    find("#tabs button")[1].click()
     assert find("#shown")[0].text == "360 of 360 ops"
     choose(find, "show", "New failures")
     assert len(find("tr.op")) == len({r.op for r in large.results if r.failures and r.backend == "first.py"})
@@ -54,9 +75,11 @@ def test_search_and_filters_lead_to_a_failure(show, large):
     (cell,) = find("#matrix button")
     cell.click()
     smallest = large.results[0].smallest
-    assert shlex.split(find("#replay")[0].text) == ["opgold", "replay", smallest.case, "--backend", "first.py"]
+    assert shlex.split(find("#detail .replay")[0].text) == ["opgold", "replay", smallest.case, "--backend", "first.py"]
     assert smallest.inputs in find("#detail")[0].text
-    assert len(find("#detail circle.outside")) == smallest.plot.outside
+    assert len(find("#detail .example")[0].find_elements("css selector", "circle.outside")) == smallest.plot.outside
+    find("#detail .link")[0].click()
+    assert find("#cause h2")[0].is_displayed() and "op13," in find("#cause")[0].text
 
 
 def test_every_row_can_be_reached_side_by_side(browser, show, large):
@@ -89,6 +112,8 @@ def test_a_report_with_no_results_says_so(show):
 
 def test_a_backends_words_stay_text(browser, show, odd):
     find = show(odd)
+    assert '<img src=x onerror="document.title=1"></script>' in find("#cause")[0].text
+    find("#tabs button")[1].click()
     find("#matrix button")[0].click()
     assert '<img src=x onerror="document.title=1"></script>' in find("#detail")[0].text
     assert (find("img"), browser.title) == ([], "opgold: Failed")

@@ -17,18 +17,18 @@ options = parser.parse_args()
 METHOD = """\
 # Causes and patterns, on kernels whose triggers are known
 
-`make triggers` writes this page. The kernels are drawn from the [mutants](mutants.md), on 43 ops, and each is checked at
-{depth} depth with seed {seed}. The code was tuned on the kernels of other seeds, but on the same kinds of fault.
+`make triggers` writes this page. The kernels are drawn from the [mutants](mutants.md), on 43 ops, and each is checked
+at {depth} depth with seed {seed}. The code was tuned on the kernels of other seeds, but on the same kinds of fault.
 
 ## One fault
 
-Two thirds of the draws are wrong where one, two or three conditions on sizes, layouts, attributes and values meet. The
-rest lose a tail, ignore a stride or a parameter, lose a NaN, or stop at some size. A kernel counts if some of its cases
-fail and some pass, which {count} of {drawn} draws did.
+Two thirds of the draws are wrong where one, two or three conditions on sizes, layouts, attributes and values meet.
+The rest lose a tail, ignore a stride or a parameter, lose a NaN, or stop at some size. A kernel counts if some of its
+cases fail and some pass, which {count} of {drawn} draws did.
 
-The test reads each printed pattern with a parser of its own. It then hunts for a call that the kernel gets wrong outside
-the pattern, among up to 180 calls that owe nothing to opgold's cases. A pattern is false if there is one. A hunt that
-finds none is evidence, not proof.
+The test reads each printed pattern with a parser of its own. It then hunts for a call that the kernel gets wrong
+outside the pattern, among up to 180 calls that owe nothing to opgold's cases. A pattern is false if there is one. A
+hunt that finds none is evidence, not proof.
 
 | | Kernels | Share |
 |---|--:|--:|
@@ -37,14 +37,14 @@ finds none is evidence, not proof.
 | With no pattern | {none} | {none_share:.1%} |
 | Whose failures are all in one group | {single} | {single_share:.1%} |
 
-A true pattern may still leave out a condition. Of the {conjunctions} patterns of kernels that have a list of conditions,
-{complete} have them all.
+A true pattern may still leave out a condition. Of the {conjunctions} patterns of kernels that have a list of
+conditions, {complete} have them all.
 {refuted}
 ## Two faults
 
-Each kernel has two faults, with one or two conditions each. They may do the same damage. A kernel counts if each fault
-fails some case alone, which {pairs} of {pairs_drawn} draws did. Both faults are shown if each has a group of its own, with an
-example that triggers it.
+Each kernel has two faults, with one or two conditions each. They may do the same damage. A kernel counts if each
+fault fails some case alone, which {pairs} of {pairs_drawn} draws did. Both faults are shown if each has a group of
+its own, with an example that triggers it.
 
 Both are shown for {both} of {pairs}.
 {hidden}"""

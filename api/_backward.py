@@ -21,7 +21,7 @@ from opgold.spec.gradients.signature import GRAD, SUFFIX
 _Parameter = inspect.Parameter
 
 
-class _BackwardTrace(Trace):
+class BackwardTrace(Trace):
     """It is made from the forward program, and calls nothing."""
 
     def __init__(self, name: str, forward: Code, grad: Any, examples: Mapping[str, Any], parameters: list[str]) -> None:
@@ -73,13 +73,13 @@ class Backward:
         grad, *rest = args or [named.pop(first)]
         if not isinstance(self._forward, Program):
             found = trace(self._forward, rest, named)
-            return _BackwardTrace(self.__name__, found.code, grad, found.examples, found.parameters)
+            return BackwardTrace(self.__name__, found.code, grad, found.examples, found.parameters)
         code = self._forward._code
         given = dict(zip(code.inputs, rest, strict=False)) | named
         if len(rest) + len(named) != len(code.inputs):
             raise UsageError(f"after the incoming gradient, the program needs its inputs: {', '.join(code.inputs)}")
         code.start({slot: to_numpy(x) for slot, x in given.items()})
-        return _BackwardTrace(self.__name__, code, grad, {slot: given[slot] for slot in code.inputs}, [])
+        return BackwardTrace(self.__name__, code, grad, {slot: given[slot] for slot in code.inputs}, [])
 
 
 def backward(forward: Function | Program) -> Backward:

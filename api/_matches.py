@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from opgold.oracle.judging.verdict import Verdict, failure
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import DataError, UsageError
+from opgold.spec.gradients.signature import GRADIENTS, names_in
 from opgold.spec.registry import named
 
 
@@ -50,8 +52,8 @@ class _Round:
         """As the kernel got them."""
         return self._reference.arguments({name: copy_like(x, self.before[name]) for name, x in self.copies.items()})
 
-    def run(self, kernel: Callable[..., Any]) -> Any:
-        args, kwargs = self._reference.arguments(self.copies)
+    def run(self, kernel: Callable[..., Any], tensors: Mapping[str, Any] | None = None) -> Any:
+        args, kwargs = self._reference.arguments(tensors or self.copies)
         with _buffers_kept(kernel, self._reference.source), np.errstate(all="ignore"):
             return kernel(*args, **kwargs)
 
@@ -76,6 +78,15 @@ def _takes_special_values(supports: Supports | None, source: OpLike, call: Call)
         claims = load_claims(supports, [source], [call.name])
     claim = claims.get(call.name) or claims.get(call.op.name)
     return claim is not None and not claim.finite and "finite:" in claim.text
+
+
+def _without_gradients(supports: Supports | None) -> tuple[Supports | None, list[str] | None]:
+    """The claim on the forward pass, and the tensors whose gradients the kernel gives."""
+    if not isinstance(supports, Mapping) or GRADIENTS not in supports:
+        return supports, None
+    names: Any = supports[GRADIENTS]
+    rest = {key: value for key, value in supports.items() if key != GRADIENTS}
+    return rest, names_in(names) if isinstance(names, str) else names
 
 
 def _drawn_rounds(reference: Reference, own: _Round, patterns: Sequence[str]) -> Iterator[tuple[str, _Round]]:
@@ -104,31 +115,55 @@ def assert_matches(
 
     The kernel gets copies of the arguments, and then telling data in their float tensors. The error's `arguments` are
     the positional and keyword arguments on which it failed. What is returned describes the pass on the caller's data.
+    With `grad`, the gradients that PyTorch's autograd takes through the kernel are judged too.
     """
     __tracebackhide__ = True
     if not callable(kernel):
         raise UsageError(f"the first argument must be the kernel to call, but is a {type(kernel).__name__}")
-    if grad:
-        raise UsageError("assert_matches does not judge gradients")
+    if not isinstance(grad, bool):
+        raise UsageError("grad must be True or False; give a backward op's incoming gradient by position")
     profiles, bound = load_profile(profile), reference_for(reference, args, kwargs)
-    own, unjudged = _Round(bound, {}), None
+    own, (supports, claimed) = _Round(bound, {}), _without_gradients(supports)
     patterns = [*FINITE, *(SPECIAL if _takes_special_values(supports, reference, own.call) else ())]
-    latest = own
+    latest, layouts, passes, unjudged = own, list[str](), list[Conformance](), list[UnjudgedError]()
+    if grad:
+        from opgold._gradients import Differentiator
+
+        gradients = Differentiator(kernel, bound, claimed)
+        layouts = gradients.layouts(own.call)
+
+    def assert_gradients(layout: str, data: str) -> Conformance:
+        __tracebackhide__ = True
+        case = data if layout == layouts[0] else f"{data or 'your data'}, with a {layout} incoming gradient"
+        return gradients.assert_gradients(
+            partial(latest.run, kernel), latest.call, latest.before, layout, profiles, case
+        )
+
     try:
-        try:
-            conformance = own.assert_result(own.run(kernel), profiles, "")
-        except UnjudgedError as error:
-            unjudged = error  # Other data may yet show a fault, which says more.
+        for assertion in (
+            lambda: own.assert_result(own.run(kernel), profiles, ""),
+            *(partial(assert_gradients, layout, "") for layout in layouts[:1]),
+        ):
+            try:
+                passes.append(assertion())
+            except UnjudgedError as error:
+                unjudged.append(error)  # Other data may yet show a fault, which says more.
+        for layout in layouts[1:]:
+            with suppress(UnjudgedError):
+                assert_gradients(layout, "")
         for word, latest in _drawn_rounds(bound, own, patterns):
             try:
                 result = latest.run(kernel)
             except Exception as error:
                 result = failure("error", describe_exception(error))
             with suppress(UnjudgedError):
-                latest.assert_result(result, profiles, f"{word} data, in place of yours")
+                latest.assert_result(result, profiles, data := f"{word} data, in place of yours")
+            for layout in layouts[:1]:
+                with suppress(UnjudgedError):
+                    assert_gradients(layout, data)
     except ConformanceError as error:
         error.arguments = latest.arguments()
         raise
     if unjudged:
-        raise unjudged
-    return conformance
+        raise unjudged[0]
+    return Conformance(max(each.resolution for each in passes), max(each.max_ulp for each in passes))

@@ -14,6 +14,8 @@ from opgold.spec.binding import by_name
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
+from opgold.spec.gradients.signature import GRAD, SUFFIX, wanted_inputs
+from opgold.spec.gradients.table import is_real_float
 from opgold.spec.registry import find_op
 from opgold.spec.spellings import own_name
 
@@ -23,11 +25,15 @@ Arguments = tuple[list[Any], dict[str, Any]]
 class Reference(Protocol):
     source: OpLike
     tensors: dict[str, Any]  # The caller's, by name.
+    parameters: dict[str, Any]  # A module's, by name.
 
     def arguments(self, tensors: Mapping[str, Any]) -> Arguments:
         """The caller's arguments, with these tensors in place of theirs."""
 
     def call_on(self, arrays: Mapping[str, Array]) -> Call: ...
+
+    def backward_on(self, arrays: Mapping[str, Array], grads: list[Array]) -> tuple[Call, list[str]]:
+        """The backward call, and the tensor or parameter that each of its outputs is the gradient of."""
 
     def parameter_of(self, call: Call, name: str) -> str | None:
         """The parameter of the call that holds this tensor."""
@@ -52,6 +58,7 @@ class _OfOp:
         self.source: OpLike = name
         self._name, self._op, self._args, self._kwargs = name, find_op(name), args, kwargs
         self.tensors: dict[str, Any] = {}
+        self.parameters: dict[str, Any] = {}
         self._replaced(self.tensors.setdefault)
 
     def _replaced(self, replace: Any) -> Arguments:
@@ -64,6 +71,12 @@ class _OfOp:
     def call_on(self, arrays: Mapping[str, Array]) -> Call:
         packed = {name: x for name, x in self.tensors.items() if hasattr(x, "codes")}  # With their scales.
         return bound_call(self._name, *self.arguments({**arrays, **packed}))
+
+    def backward_on(self, arrays: Mapping[str, Array], grads: list[Array]) -> tuple[Call, list[str]]:
+        op, (args, kwargs) = find_op(self._op.name + SUFFIX), self.arguments(arrays)
+        call = bound_call(op.name, [grads if op.params[GRAD].type == "tensors" else grads[0], *args], kwargs)
+        names = {id(x): name for name, x in arrays.items()}
+        return call, [names[id(each.tensor)] for each in wanted_inputs(call)]
 
     def parameter_of(self, call: Call, name: str) -> str | None:  # noqa: ARG002
         return name.partition(".")[0]
@@ -83,6 +96,7 @@ class _OfFunction:
         self.source, self._args, self._kwargs = function, args, kwargs
         self._trace = found = trace(function, args, kwargs)
         self.tensors = {slot: x for slot, x in found.examples.items() if slot not in found.parameters}
+        self.parameters = {slot: found.examples[slot] for slot in found.parameters}
 
     def arguments(self, tensors: Mapping[str, Any]) -> Arguments:
         given = iter(tensors.values())
@@ -98,6 +112,14 @@ class _OfFunction:
         from opgold._fused import call_of
 
         return call_of(self.source, self._trace, arrays)
+
+    def backward_on(self, arrays: Mapping[str, Array], grads: list[Array]) -> tuple[Call, list[str]]:
+        from opgold._backward import Backward, BackwardTrace
+        from opgold._fused import call_of
+
+        function, own = Backward(self.source), self._trace
+        found = BackwardTrace(function.__name__, own.code, grads, own.examples, own.parameters)
+        return call_of(function, found, arrays), [slot for slot, x in own.inputs.items() if is_real_float(x.dtype)]
 
     def parameter_of(self, call: Call, name: str) -> str | None:
         if call.op.is_composite:

@@ -66,6 +66,12 @@ def test_a_kernel_matches(name, dtype):
 
 
 @pytest.mark.parametrize("name", FAULTS)
+def test_its_gradients_match(name):
+    claim = {"gradients": ["q", "k"]} if name == "rope" else None  # The tables of angles get none.
+    opgold.assert_matches(*arguments_of(name, torch.float32), grad=True, supports=claim)
+
+
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_found(name, tmp_path, monkeypatch):
     file, function, right, wrong = FAULTS[name]
     module = importlib.import_module(f"liger_kernel.ops.{file}")

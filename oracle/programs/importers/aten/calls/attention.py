@@ -31,12 +31,16 @@ def flash_on_cpu(
     return g.scaled_dot_product_attention(x, key, value, attn_mask, is_causal, scale, return_lse=True, empty_lse="zero")
 
 
+def require_square_if_causal(x: Symbol, key: Symbol, is_causal: bool) -> None:
+    unless(is_causal and x.shape[-2] != key.shape[-2], "it is causal, with unequal numbers of queries and keys")
+
+
 @translates("_scaled_dot_product_flash_attention.default")
 def flash(
     g: Graph, x: Symbol, key: Symbol, value: Symbol, dropout: float, is_causal: bool, _debug: bool, *,
     scale: float | None,
 ) -> Any:  # fmt: skip
-    unless(is_causal and x.shape[-2] != key.shape[-2], "it is causal, with unequal numbers of queries and keys")
+    require_square_if_causal(x, key, is_causal)
     return *flash_on_cpu(g, x, key, value, dropout, is_causal, attn_mask=None, scale=scale), *[None] * 7
 
 

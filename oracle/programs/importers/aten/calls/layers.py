@@ -189,11 +189,14 @@ def _upsample(mode: str, antialias: bool, g: Graph, x: Symbol, sizes: Any, *rest
     return g.interpolate(x, None, factors, mode, corners, False, antialias)
 
 
-for _mode, _axes in {"nearest": "123", "linear": "1", "bilinear": "2", "trilinear": "3", "bicubic": "2"}.items():
-    translates(" ".join(f"upsample_{_mode}{n}d" for n in _axes))(partial(_upsample, _mode, False))
-translates(" ".join(f"_upsample_nearest_exact{n}d" for n in "123"))(partial(_upsample, "nearest_exact", False))
-for _mode in ("bilinear", "bicubic", "lanczos"):
-    translates(f"_upsample_{_mode}2d_aa")(partial(_upsample, _mode, True))
+_AXES = {"nearest": "123", "linear": "1", "bilinear": "2", "trilinear": "3", "bicubic": "2"}
+UPSAMPLINGS = {
+    **{f"upsample_{mode}{n}d": partial(_upsample, mode, False) for mode in _AXES for n in _AXES[mode]},
+    **{f"_upsample_nearest_exact{n}d": partial(_upsample, "nearest_exact", False) for n in "123"},
+    **{f"_upsample_{mode}2d_aa": partial(_upsample, mode, True) for mode in ("bilinear", "bicubic", "lanczos")},
+}
+for _name, _translation in UPSAMPLINGS.items():
+    translates(_name)(_translation)
 
 
 @translates("grid_sampler grid_sampler_2d grid_sampler_3d")
@@ -202,14 +205,14 @@ def grid_sampler(g: Graph, x: Symbol, grid: Symbol, mode: int, padding: int, cor
     return g.grid_sample(x, grid, modes[mode], paddings[padding], corners)
 
 
-def _loss(name: str, place: int, g: Graph, *arguments: Any, **keywords: Any) -> Symbol:
+def loss(name: str, place: int, g: Graph, *arguments: Any, **keywords: Any) -> Symbol:
     """`place` is that of the reduction, which ATen numbers."""
     return same(name, g, *arguments[:place], _REDUCTIONS[arguments[place]], *arguments[place + 1 :], **keywords)
 
 
 for _name in ("l1_loss", "mse_loss", "smooth_l1_loss", "huber_loss", "kl_div"):
-    translates(_name)(partial(_loss, _name, 2))
-translates("binary_cross_entropy")(partial(_loss, "binary_cross_entropy", 3))
+    translates(_name)(partial(loss, _name, 2))
+translates("binary_cross_entropy")(partial(loss, "binary_cross_entropy", 3))
 
 
 @translates("binary_cross_entropy_with_logits")

@@ -35,6 +35,7 @@ class BackwardTrace(Trace):
         self.code = backward_code(forward, name)
         self.examples = dict(zip(self.code.inputs, grads, strict=False)) | dict(examples)
         self.outputs, self.written = dict.fromkeys(self.code.output_slots), {}  # type: ignore[assignment]
+        self.labels = list(self.outputs)
         self.returns_one, self.returns_nothing, self.returns_mapping = len(self.outputs) == 1, False, False
 
     @cached_property

@@ -46,6 +46,7 @@ def call_of(function: Function, found: Trace, tensors: Mapping[str, Any] | None 
     call = chain_call(name_of(function), found.code, arrays, found.returns_one)
     assert isinstance(call.op, Chain)
     call.op.returned, call.chosen = list(found.outputs), call.chosen - set(found.parameters)
+    call.output_names = found.labels or call.output_names
     return call
 
 

@@ -32,7 +32,8 @@ class _Copied(torch.autograd.Function):
     """A kernel may write to this copy, as it could not to a leaf. Unlike a clone, it keeps any strides."""
 
     @staticmethod
-    def forward(_: Any, x: Any) -> Any:
+    def forward(context: Any, x: Any) -> Any:
+        context.set_materialize_grads(False)
         return copy_like(x)
 
     @staticmethod

@@ -113,6 +113,8 @@ class Trace:
     A module's parameters are further inputs, in the order of `parameters()`. Its buffers are constants.
     """
 
+    labels: list[str] | None = None  # For the outputs, where their places would say too little.
+
     def __init__(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], tensors: Tensors) -> None:
         self._tensors = tensors
         self.examples: dict[str, Any] = {}

@@ -52,7 +52,7 @@ def test_a_right_backward_passes(reference, dtype):
     [
         (lambda g, x, w: (g * w * 1.001, (g * x).sum(0)), "grad_x"),
         (lambda g, x, w: (g * w, (g * x)[:-1].sum(0)), "grad_weight"),
-        (lambda g, x, w: (g * w, None), "gave no gradient for weight"),
+        (lambda g, _, w: (g * w, None), "gave no gradient for weight"),
         (as_if_dense, "transposed incoming gradient"),
         (lambda g, x, w: right(g.view(-1).view(x.shape), x, w), "RuntimeError"),
         (lambda g, x, w: right(g, x.clamp(-9, 9), w), "data, in place of yours"),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -26,8 +27,10 @@ from opgold.oracle.programs.importers.aten.tracer import COMPOSITE, RefusalError
 from opgold.oracle.programs.importers.source import users_line
 from opgold.oracle.reports.model import Result
 from opgold.oracle.reports.report import Report
+from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import OpError, UsageError
+from opgold.spec.gradients.signature import SUFFIX
 
 # With views, these allocate, or read and change only metadata.
 _COMPUTE_NOTHING = (
@@ -121,6 +124,12 @@ class Watcher(TorchDispatchMode):
             return True
         return False
 
+    def _profiles_for(self, name: str, call: Call) -> Profiles:
+        """A gradient's zero may have either sign, whatever PyTorch's decomposition of the call makes of it."""
+        if SUFFIX not in name:
+            return self._profiles
+        return Profiles(self._profiles.name, replace(self._profiles.of(call.op), signed_zero=False))
+
     def _judged(
         self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any], observed: Observed | str, result: Any
     ) -> tuple[Verdict, list[Part]]:
@@ -131,7 +140,7 @@ class Watcher(TorchDispatchMode):
             observed.trace(func, args, kwargs)
             parts = list(observed.parts(func.overloadpacket.__name__, result))
             verdicts = [
-                judge(criteria_for(call, self._profiles, None, Sharpness(call, own=True)), got).verdict
+                judge(criteria_for(call, self._profiles_for(name, call), None, Sharpness(call, own=True)), got).verdict
                 for call, got in parts
             ]
         except RefusalError as error:

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites mutants triggers verdicts huge outside triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites upstream mutants triggers verdicts huge outside triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -67,6 +67,11 @@ sweeps: $(VENV)/.dev
 
 suites: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m suites reports/suites.md
+
+# BURN and TENFERRO are checkouts of the two projects. TENFERRO may also be cargo's copy of the crate tenferro-cpu.
+upstream: $(VENV)/.core
+	$(BIN)/pip install -q tree-sitter==0.26.1 tree-sitter-rust==0.24.2
+	PYTHONPATH=tests $(BIN)/python -m upstream reports/upstream.md --burn "$(BURN)" --tenferro "$(TENFERRO)"
 
 mutants: $(VENV)/.dev
 	PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md --count 500 --seed 2701

@@ -22,8 +22,10 @@ Multiply:
   <<: *arithmetic
   summary: Multiply.
   formula: y = x * other
+  constraints: [{one_shape_or_factor: [x, other]}]
   maps: {mul: [x, other]}
-  examples: [{x: [1, 2], other: [3, 4], y: [3, 8]}]
+  assumes: [*scalars, A real of rank 0 may multiply complex numbers of its precision.]
+  examples: [{x: [1, 2], other: [3, 4], y: [3, 8]}, {x: 2, other: {complex64: [1+2j]}, y: {complex64: [2+4j]}}]
 
 Divide: &same_shapes
   <<: *arithmetic

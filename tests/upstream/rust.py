@@ -28,6 +28,8 @@ CONSTANTS = {
 # These change only ownership or type.
 TRANSPARENT = {"clone", "unwrap", "expect", "into", "iter", "into_iter", "collect", "to_vec", "as_slice", "elem"}
 ON_NUMBERS = {"ln": math.log, "abs": abs, "sqrt": math.sqrt, "exp": math.exp, "sin": math.sin, "cos": math.cos}
+# The comparison wraps these, as it converts them to the result's type.
+ON_NUMBERS |= {"wrapping_add": operator.add, "wrapping_pow": operator.pow}
 
 
 class UntranslatedError(Exception):
@@ -163,6 +165,14 @@ class Interpreter:
             self._bind(node.child_by_field_name("pattern"), item, inner := names.new_child())
             self._field(node, "body", inner)
 
+    def _if_expression(self, node, names):
+        if not isinstance(condition := self._field(node, "condition", names), bool):
+            raise UntranslatedError("a condition on a tensor")
+        branch = node.child_by_field_name("consequence" if condition else "alternative")
+        return branch and self.value(branch, names)
+
+    _else_clause = _inner
+
     def _items(self, value):
         if isinstance(value, Range):
             if len(range(*value)) > LONGEST_LOOP:
@@ -274,7 +284,7 @@ class Interpreter:
             return slices if len(slices) > 1 else slices[0]
         if macro == "assert_eq":
             return self.library.assert_eq(*(self.value(each, names) for each in _children(_parsed(f"[{inside}]"))[:2]))
-        if macro != "assert":  # It states a property, and no expected value.
+        if macro not in ("assert", "println"):  # These hold no expected value.
             raise UntranslatedError(f"{macro}!")
         return None
 
@@ -296,7 +306,7 @@ class Interpreter:
         if name in TRANSPARENT:
             return owner
         if isinstance(owner, int | float) and name in ON_NUMBERS:
-            return ON_NUMBERS[name](owner)
+            return ON_NUMBERS[name](owner, *arguments)
         if isinstance(owner, list | Range) and name in ("map", "len") and all(map(callable, arguments)):
             return list(map(*arguments, self._items(owner))) if arguments else len(self._items(owner))
         raise UntranslatedError(f".{name}()")

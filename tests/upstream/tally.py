@@ -1,6 +1,6 @@
 """What came of a project's tests."""
 
-from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,10 +18,10 @@ class Tensor:
 
 @dataclass
 class Tally:
-    tests: Counter = field(default_factory=Counter)
+    read: int = 0
+    replayed: int = 0
     results: dict = field(default_factory=dict)  # For each result that was compared, whether all of it agreed.
     differences: dict = field(default_factory=dict)  # By test.
-    obstacles: Counter = field(default_factory=Counter)
     test: str = ""
 
     def compared(self, result, agrees, detail):
@@ -33,17 +33,15 @@ class Tally:
     def agreeing(self):
         return [result for result, agrees in self.results.items() if agrees]
 
-    def replay(self, root, files, library):
+    def replay(self, files, library):
         for file in files:
             interpreter = Interpreter(file.read_bytes(), library)
             for test in interpreter.tests:
-                self.test, before = f"{file.relative_to(root).with_suffix('')}: {test.name}", len(self.results)
+                self.test, before = test.name, len(self.results)
                 try:
-                    interpreter.run(test)
-                except UntranslatedError as error:
-                    self.obstacles[str(error)] += 1
+                    with suppress(UntranslatedError):
+                        interpreter.run(test)
                 except opgold.OpError as error:
                     self.differences.setdefault(self.test, f"refused: {error}")
-                self.tests["read"] += 1
-                self.tests["replayed"] += len(self.results) > before or self.test in self.differences
-        return self
+                self.read += 1
+                self.replayed += len(self.results) > before

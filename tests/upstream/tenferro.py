@@ -14,6 +14,7 @@ from .tally import Tensor
 
 DTYPES = {"c32": "complex64", "c64": "complex128", "Complex32": "complex64", "Complex64": "complex128"}
 VARIANTS = {"mul": "Multiply", "div": "Divide", "neg": "Negate", "cast": "Convert", "extract_diagonal": "ExtractDiag"}
+UNKNOWN = object()  # What an op outside the dialect gives. The test goes on to its other results.
 CLOSE = 1e-6  # The tests' helpers are in another file, and their data may be f32.
 
 
@@ -32,6 +33,10 @@ def _plain(value):
     return value.array if isinstance(value, Tensor) else list(map(_plain, value)) if isinstance(value, list) else value
 
 
+def _as_stored(values, dtype):
+    return (np.array(np.array(values, object) % 2**64, np.uint64) if dtype.kind == "i" else np.array(values)).astype(dtype)
+
+
 class Tenferro:
     def __init__(self, tally, dialect):
         self.tally, self.dialect = tally, dialect
@@ -39,13 +44,19 @@ class Tenferro:
     def call(self, name, arguments):
         name = name.removesuffix("_read")
         name = VARIANTS.get(name, name.title().replace("_", "")) if self.dialect == "exec" else name
-        if (full := f"{self.dialect}.{name}") not in names_in(self.dialect):
-            raise UntranslatedError(name)
+        if (full := f"{self.dialect}.{name}") not in names_in(self.dialect) or any(x is UNKNOWN for x in arguments):
+            return UNKNOWN
         fields = {key: value for each in arguments if isinstance(each, Struct) for key, value in each.items()}
+        fields |= {"out_of_range": "clamp"} if name == "Scatter" else {}  # As it does since the dialect's version.
         positional = [_plain(each) for each in arguments if not isinstance(each, Struct)]
-        return Tensor(np.asarray(opgold.evaluate(full, *positional, **fields)), frozenset([name]))
+        try:
+            return Tensor(np.asarray(opgold.evaluate(full, *positional, **fields)), frozenset([name]))
+        except opgold.OpError as error:
+            return error  # It is a difference only if the test goes on to use the result.
 
     def function(self, path, arguments, written):
+        if any(each is UNKNOWN for each in arguments):
+            return UNKNOWN
         if path.last in ("from_vec_col_major", "zeros"):
             shape, data = (*arguments, [0.0] * int(np.prod(arguments[0])))[:2]
             named = re.search(r"<(?:\w+::)?(\w+)>", written)
@@ -70,12 +81,16 @@ class Tenferro:
         raise UntranslatedError(f"the operator {sign}")
 
     def assert_eq(self, first, second, tolerance=0):
-        if isinstance(first, Elements) and first.of.ops and not isinstance(second, Elements):
-            got, wanted = first.values, np.array(second).astype(first.values.dtype)
+        if isinstance(first, Elements) and first.of.ops and isinstance(second, int | float | complex | list):
+            got, wanted = first.values, _as_stored(second, first.values.dtype)
             is_close = np.allclose(got, wanted, tolerance, 0, equal_nan=True) if tolerance else (got == wanted).all()
             self.tally.compared(first.of, got.shape == wanted.shape and bool(is_close), f"got {got}, expected {wanted}")
 
     def method(self, owner, name, arguments):
+        if isinstance(owner, opgold.OpError) and name in ("unwrap", "expect"):
+            raise owner
+        if owner is UNKNOWN:
+            return UNKNOWN
         if name == "with_backend_session":
             return arguments[0](Struct())
         if isinstance(owner, Struct) and name not in ("clone", "unwrap"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from opgold.spec.call import Call
 from opgold.spec.dimexpr import extent
+from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import ArgumentError, DataError, ShapeError
 from opgold.spec.rules import mixing
 from opgold.spec.rules.constraints import rule
@@ -43,6 +44,13 @@ def one_shape_or_scalar(call: Call, x: str, other: str) -> None:
     if call.shape(x) and call.shape(other):
         equal_off_axis(call, other, x)
     one_dtype(call, other)
+
+
+@rule
+def one_shape_or_factor(call: Call, x: str, other: str) -> None:
+    pairs = (call[x], call[other]), (call[other], call[x])
+    if not any(not a.shape and dtype_of(a.dtype) is dtype_of(b.dtype).real for a, b in pairs):
+        one_shape_or_scalar(call, x, other)
 
 
 @rule

@@ -95,6 +95,8 @@ def _as_stored(model: Model, ball: Ball, dtype: DType) -> Ball:
     value = value.astype(np.float64)
     real = Real.of(model, value, np.fmax(distance(value, lo), distance(value, hi)))
     real = replace(real, sharp=np.asarray(~(lo < hi)))  # A sharp ball that is only moved on gives just one result.
+    parts = (ball.real, ball.imag) if isinstance(ball, Complex) else (ball,)
+    real = replace(real, signed_zero=all(part.signed_zero for part in parts if isinstance(part, Real)))
     real = real.unjudged_where((flags & (UNJUDGED | INFINITIES) != 0) | (flags & NAN != 0) & (value == value))
     return Complex(real[..., 0], real[..., 1]) if dtype.kind is Kind.COMPLEX else real
 

@@ -1,4 +1,4 @@
-# The methods of tenferro's Tensor. Shapes broadcast, and nothing is promoted.
+# The methods of Tensor in tenferro 0.3. Shapes broadcast, and nothing is promoted.
 
 add: &arithmetic
   summary: Add.

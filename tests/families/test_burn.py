@@ -25,7 +25,9 @@ def attention(query, key, value, mask=None, attn_bias=None, scale=None, softcap=
 
 
 def ctc_loss(log_probs, targets, input_lengths, target_lengths, blank):
-    return functional.ctc_loss(log_probs.contiguous(), targets.contiguous(), input_lengths, target_lengths, blank, "none")
+    return functional.ctc_loss(
+        log_probs.contiguous(), targets.contiguous(), input_lengths, target_lengths, blank, "none"
+    )
 
 
 def ctc_loss_backward(log_probs, targets, input_lengths, target_lengths, grad_loss, blank):

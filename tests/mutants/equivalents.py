@@ -31,9 +31,9 @@ _BOUNDED = (
 _NEVER_SPECIAL = r"(zeros|ones)(_like)?|zero_|eye|rand(n|int)?_like|random_|uniform_|bernoulli|imag|exec\.Compare"
 _FACTORING = r"cholesky|qr|lu|svd|eigh?|exec\.(Cholesky|Qr|Lu|Svd|Eigh?)"
 _NEVER_NAN = f"{_NEVER_SPECIAL}|{_FACTORING}|exponential_|poisson|normal_|arange|linspace"
-_CREATING = r"burn\.int_(zeros|ones|full|random|arange(_step)?|cartesian_grid)"
+_CREATING = r"burn\.(int|float|bool)_(zeros|ones|full|random|arange(_step)?|cartesian_grid)"
 _AS_ANOTHER = r"\w+_as|cast_like|exec\.PadToMatch"
-_TRUTH = r"logical_\w+|any|all|count_nonzero|nonzero|burn\.int_(any|all)(_dim)?"
+_TRUTH = r"logical_\w+|any|all|count_nonzero|nonzero|burn\.(int|float|bool)_(any|all)(_dim)?"
 _COUNTING = (
     r"(burn\.int_)?arg(max|min|sort)|nonzero|count_nonzero|searchsorted|bucketize|ndim|numel|bincount|\w+\.int_cart\w+"
 )
@@ -101,7 +101,7 @@ EQUIVALENCES = [
     Equivalence("The first offset must be 0", r"reads cu_seqlens\w* from 1 .*", ".*"),
     Equivalence(
         "The result has one element", "stores (only|one too few) .*",
-        r"burn\.int_(sum|prod|mean|max|min|any|all)|shape_dim|ndim|numel",
+        r"burn\.(int|float|bool)_(sum|prod|mean|max|min|any|all)|shape_dim|ndim|numel",
     ),
     Equivalence(_SHORT, "reads grid .*blocks? of.* last axis", "grid_sample"),
     Equivalence(_SHORT, "reads (sampling_locations|spatial_shapes) .*blocks? of.* last axis", "ms_deform_attention"),

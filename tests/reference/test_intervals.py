@@ -231,3 +231,8 @@ def test_gelus_tail_reaches_the_subnormals():
 def test_sinc_of_what_may_be_zero_is_judged():
     expectation = opgold.expect(lambda x: (x * 0.3 - x * 0.3).sinc(), np.float32([1, 7]))
     assert (expectation.lo > 0.99999).all() and (expectation.hi >= 1).all() and (expectation.hi < 1.00001).all()
+
+
+def test_a_zero_of_either_sign_keeps_both_through_a_conversion():
+    zeros = np.zeros(3, np.float16)
+    opgold.assert_conforms("burn.rfft", (zeros, -zeros), np.zeros(4, np.float16), 0)

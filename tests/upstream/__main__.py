@@ -21,8 +21,9 @@ REFUSED = {
 INTRODUCTION = """\
 # burn's and tenferro's own tests
 
-`make upstream BURN=DIR TENFERRO=DIR` writes this page from checkouts of the two projects. It does not compile them. A small
-interpreter runs each test, and evaluates the ops on opgold's reference, through the [dialect](../docs/dialects.md).
+`make upstream BURN=DIR TENFERRO=DIR` writes this page from checkouts of the two projects. It does not compile them.
+A small interpreter runs each test, and evaluates the ops on opgold's reference, through their
+[dialect](../docs/dialects.md).
 
 A *result* is a tensor that a test computes and then compares with values that it has written down, within its own
 tolerance. A test is followed up to its first step outside the dialect, such as a random input or a method that only
@@ -43,7 +44,8 @@ def trait_lines(methods):
     yield from (f"| `{trait}` | {len(own)} | {len(burn.OPS.keys() & own)} |" for trait, own in methods.items())
     yield from ("", "| The other methods | Why they are no ops |", "|---|---|")
     for endings, reason in COMPUTE_NOTHING.items():
-        yield f"| {', '.join(f'`{name}`' for own in methods.values() for name in own if name.endswith(endings))} | {reason} |"
+        names = (f"`{name}`" for own in methods.values() for name in own if name.endswith(endings))
+        yield f"| {', '.join(names)} | {reason} |"
 
 
 parser = argparse.ArgumentParser("upstream", description=__doc__)
@@ -70,6 +72,7 @@ print(*rows, sep="\n")
 if faults:
     sys.exit("\n".join(faults))
 read = ", ".join(f"`{file.name}`" for file in tenferro.files(options.tenferro))
+scope = "" if any(options.tenferro.rglob("Cargo.toml")) else ", which were excerpts and not a whole checkout"
 notes = [f"`{name}` refuses `{test}`: {why}." for (name, test), why in REFUSED.items() if (name, test) in differences]
-lines = [INTRODUCTION, *rows, "", f"tenferro's tests came from {read}.", *notes, "", *trait_lines(methods), ""]
+lines = [INTRODUCTION, *rows, "", f"tenferro's tests came from {read}{scope}.", *notes, "", *trait_lines(methods), ""]
 options.page.write_text("\n".join(lines), encoding="utf-8")

@@ -34,7 +34,9 @@ def _plain(value):
 
 
 def _as_stored(values, dtype):
-    return (np.array(np.array(values, object) % 2**64, np.uint64) if dtype.kind == "i" else np.array(values)).astype(dtype)
+    return (np.array(np.array(values, object) % 2**64, np.uint64) if dtype.kind == "i" else np.array(values)).astype(
+        dtype
+    )
 
 
 class Tenferro:

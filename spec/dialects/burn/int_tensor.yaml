@@ -1,4 +1,4 @@
-# The methods of IntTensorOps that burn has had since 0.14, and those that it has since dropped or renamed.
+# The methods of IntTensorOps that burn has had since 0.14, and those that 0.21 has dropped or renamed.
 # A device chooses its integer type, so each op takes any one.
 
 int_empty:

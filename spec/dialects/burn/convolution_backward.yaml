@@ -101,9 +101,9 @@ conv_transpose1d_x_backward:
   mixes: {over_the_image: output_grad}
   cases:
     shapes:
-      - &line {weight: [B, C, 4], output_grad: [A, C, 2*N], stride: [2], padding: [1]}
-      - &deep {weight: [B, N, 2], output_grad: [A, N, 4]}
-      - &grouped {weight: [g*B, C, k], output_grad: [A, g*C, N*s+(k-1)*d], stride: [s], padding_out: [s-1], dilation: [d], groups: g}
+      - {weight: [B, C, 4], output_grad: [A, C, 2*N], stride: [2], padding: [1]}
+      - {weight: [B, N, 2], output_grad: [A, N, 4]}
+      - {weight: [g*B, C, k], output_grad: [A, g*C, N*s+(k-1)*d], stride: [s], padding_out: [s-1], dilation: [d], groups: g}
     data: *data
     work: {under_taps: 2}
     grain: 8
@@ -114,9 +114,9 @@ conv_transpose2d_x_backward:
   constraints: [{has_windows_on: [2, output_grad]}, {burn_tensors: [weight, output_grad]}]
   cases:
     shapes:
-      - &plane {weight: [B, C, 3, 3], output_grad: [1, C, 4, 2*N], stride: [2, 2], padding: [1, 1], padding_out: [1, 1]}
-      - &grouped_plane {weight: [2*g, C, k, 2], output_grad: [A, g*C, N*s+(k-1)*d, t+2], stride: [s, t], padding_out: [s-1, 0],
-                        dilation: [d, 1], groups: g}
+      - {weight: [B, C, 3, 3], output_grad: [1, C, 4, 2*N], stride: [2, 2], padding: [1, 1], padding_out: [1, 1]}
+      - {weight: [2*g, C, k, 2], output_grad: [A, g*C, N*s+(k-1)*d, t+2], stride: [s, t], padding_out: [s-1, 0],
+         dilation: [d, 1], groups: g}
     grain: 16
   examples: [{weight: [[[[1, 10]]]], output_grad: [[[[1, 2, 3]]]], y: [[[[21, 32]]]]}]
 
@@ -125,9 +125,9 @@ conv_transpose3d_x_backward:
   constraints: [{has_windows_on: [3, output_grad]}, {burn_tensors: [weight, output_grad]}]
   cases:
     shapes:
-      - &volume {weight: [B, C, 1, 2, 4], output_grad: [1, C, 2, 3, 2*N], stride: [1, 1, 2], padding: [0, 0, 1]}
-      - &grouped_volume {weight: [2*g, C, k, 1, 2], output_grad: [A, g*C, N*s+(k-1)*d, 3, 2], stride: [s, 2, 1],
-                         padding_out: [s-1, 0, 0], dilation: [d, 1, 1], groups: g}
+      - {weight: [B, C, 1, 2, 4], output_grad: [1, C, 2, 3, 2*N], stride: [1, 1, 2], padding: [0, 0, 1]}
+      - {weight: [2*g, C, k, 1, 2], output_grad: [A, g*C, N*s+(k-1)*d, 3, 2], stride: [s, 2, 1],
+         padding_out: [s-1, 0, 0], dilation: [d, 1, 1], groups: g}
     grain: 16
   examples: [{weight: [[[[[1, 10]]]]], output_grad: [[[[[1, 2, 3]]]]], y: [[[[[21, 32]]]]]}]
 
@@ -138,19 +138,32 @@ conv_transpose1d_weight_backward: &of_transposed_weight
   formula: y[c, o, t] = sum_{n, i} x[n, c, i] * output_grad[n, o, i*stride - padding + t*dilation]
   params: {x: *tensor, weight: *shape_only, output_grad, stride, padding, padding_out, dilation, groups}
   constraints: *on_one
-  cases: {shapes: [{x: [A, B, N], <<: *line}, {x: [A, B, 3], <<: *deep}, {x: [A, g*B, N], <<: *grouped}]}
+  cases:
+    shapes:
+      - {x: [A, B, N+1], weight: [B, C, 4], output_grad: [A, C, 2*N+2], stride: [2], padding: [1]}
+      - {x: [A, B, 3], weight: [B, N, 2], output_grad: [A, N, 4]}
+      - {x: [A, g*B, N+1], weight: [g*B, C, k+1], output_grad: [A, g*C, N*s+s+k*d], stride: [s], padding_out: [s-1],
+         dilation: [d], groups: g}
   examples: [{x: [[[1, 10]]], weight: [[[0, 0]]], output_grad: [[[1, 2, 3]]], y: [[[21, 32]]]}]
 conv_transpose2d_weight_backward:
   <<: *of_transposed_weight
   like: conv_transpose2d_x_backward
   constraints: *on_two
-  cases: {shapes: [{x: [1, B, 2, N], <<: *plane}, {x: [A, 2*g, N, 2], <<: *grouped_plane}]}
+  cases:
+    shapes:
+      - {x: [1, B, 2, N+1], weight: [B, C, 3, 3], output_grad: [1, C, 4, 2*N+2], stride: [2, 2], padding: [1, 1], padding_out: [1, 1]}
+      - {x: [A, 2*g, N+1, 2], weight: [2*g, C, k+1, 2], output_grad: [A, g*C, N*s+s+k*d, t+2], stride: [s, t],
+         padding_out: [s-1, 0], dilation: [d, 1], groups: g}
   examples: [{x: [[[[1, 10]]]], weight: [[[[0, 0]]]], output_grad: [[[[1, 2, 3]]]], y: [[[[21, 32]]]]}]
 conv_transpose3d_weight_backward:
   <<: *of_transposed_weight
   like: conv_transpose3d_x_backward
   constraints: *on_three
-  cases: {shapes: [{x: [1, B, 2, 2, N], <<: *volume}, {x: [A, 2*g, N, 2, 1], <<: *grouped_volume}]}
+  cases:
+    shapes:
+      - {x: [1, B, 2, 2, N+1], weight: [B, C, 2, 2, 4], output_grad: [1, C, 3, 3, 2*N+2], stride: [1, 1, 2], padding: [0, 0, 1]}
+      - {x: [A, 2*g, N+1, 2, 2], weight: [2*g, C, k+1, 2, 2], output_grad: [A, g*C, N*s+s+k*d, 4, 3], stride: [s, 2, 1],
+         padding_out: [s-1, 0, 0], dilation: [d, 1, 1], groups: g}
   examples: [{x: [[[[[1, 10]]]]], weight: [[[[[0, 0]]]]], output_grad: [[[[[1, 2, 3]]]]], y: [[[[[21, 32]]]]]}]
 
 deform_conv2d_backward:

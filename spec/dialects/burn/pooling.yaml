@@ -125,7 +125,7 @@ avg_pool2d_backward:
     stride:
     padding:
     count_include_pad:
-    ceil_mode:
+    ceil_mode: &counted {type: bool, default: false, inert: The shape of grad already says how many windows there are.}
   constraints: &with_grad [{has_windows_on: [2, x]}, {burn_tensors: [x, grad]}]
   mixes: &of_grad {over_the_image: grad}
   cases:
@@ -142,7 +142,7 @@ avg_pool1d_backward:
   function: avg_pool_backward
   summary: *of_average
   formula: *shares
-  params: {x: *shape_only, grad: *tensor, kernel_size, stride, padding, count_include_pad, ceil_mode}
+  params: {x: *shape_only, grad: *tensor, kernel_size, stride, padding, count_include_pad, ceil_mode: *counted}
   constraints: &line_with_grad [{of_rank: [3, x]}, {burn_tensors: [x, grad]}]
   mixes: *of_grad
   cases:

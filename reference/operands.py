@@ -178,3 +178,10 @@ def as_operand(model: Model, call: Call, param: Param, value: Any) -> Any:
         # With no other operand, converting is the op's meaning.
         data = np.asarray(nearest_to_integers(data, dtype)).astype(dtype)
     return _with_origin(ball_of(model, data, dtype), stored, held)
+
+
+def operand_at(model: Model, call: Call, name: str, index: Any) -> Any:
+    """Some elements of a tensor, without the cost of making balls of the rest."""
+    tensor = call[name]
+    held = (tensor.held if isinstance(tensor, Value) else tensor)[index]
+    return as_operand(model, call, call.op.params[name], Value(held.shape, tensor.dtype, held))

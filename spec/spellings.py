@@ -22,6 +22,9 @@ COMMON = {
 BY_OP = {
     "scaled_dot_product_attention scaled_dot_product_attention_varlen attention attention_varlen": {"query": "x"},
     "group_query_attention group_query_attention_varlen attention_over_cache": {"query": "x"},
+    "paged_attention sparse_attention": {"query": "x", "sm_scale": "q_scale"},
+    "paged_mla_attention sparse_mla_attention": {"q_nope": "x", "sm_scale": "scale"},
+    "write_paged_cache": {"key": "x"},
     "arange": {"stop": "end"},
     "linspace": {"stop": "end", "num": "steps"},
     "eye": {"N": "n", "M": "m"},

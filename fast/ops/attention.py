@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.algorithms.attention import Scale, attend
+from opgold.fast.algorithms.attention import attend
+from opgold.fast.algorithms.caches import for_cache, side_by_side
 from opgold.fast.core.device import Device
 from opgold.fast.core.operands import uploaded
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.norm import rms_norm
 from opgold.fast.ops.rotary import looked_up, rotate
-from opgold.fast.scalar.arithmetic import clamp, divide, floor, multiply, round_to_even
+from opgold.fast.scalar.arithmetic import floor, multiply
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.spec.call import Call
-from opgold.spec.dtypes import DType, dtype_of
+from opgold.spec.dtypes import dtype_of
 from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, returns_lse, sequences_of
 
 # Every argument on the device, and None for a parameter that the op lacks.
@@ -110,18 +111,6 @@ def _queries(device: Device, call: Call, given: Given, extents: Extents, sequenc
     return _positioned(device, given, x, [own.query_positions for own in sequences])
 
 
-@scalar
-def _as_byte(x: Any) -> Any:
-    return round_to_even(clamp(x, like(x, -128), like(x, 127)))
-
-
-def _for_cache(device: Device, x: Tensor, scale: Scale | None, dtype: DType) -> Tensor:
-    x = x if scale is None else device.map(divide, x, scale, dtype=x.dtype.compute)
-    if not dtype.inexact:
-        return device.cast(device.map(_as_byte, x), dtype)
-    return device.cast(device.map(clamp, x, -dtype.largest, dtype.largest) if dtype.dtype.itemsize == 1 else x, dtype)
-
-
 def _written(device: Device, past: Tensor, new: Tensor, capacity: int, sequences: list[Sequence]) -> Tensor:
     present = device.empty((*past.shape[:2], capacity, past.shape[3]), past.dtype)
     device.assign(present.narrow(2, 0, past.shape[2]), past)
@@ -148,7 +137,7 @@ def group_query_attention(device: Device, call: Call) -> list[Tensor]:
     )
     value = _by_head(device, given["value"], extents, extents.kv_heads, extents.value_width)
     sides = zip((key, value), ("k_scale", "v_scale"), call.outputs[1:3], strict=True)
-    new = [_for_cache(device, rows, given[scale], dtype_of(output.dtype)) for rows, scale, output in sides]
+    new = [for_cache(device, rows, given[scale], dtype_of(output.dtype)) for rows, scale, output in sides]
     caches, seen = _stored(device, extents, sequences, [given[name] for name in extents.caches], new)
     y, *lse = _each_sequence(device, call, given, _queries(device, call, given, extents, sequences), sequences, seen)
     if not extents.caches:  # They may still be the caller's own tensors.
@@ -170,20 +159,13 @@ def attention_over_cache(device: Device, call: Call) -> list[Tensor]:
     return _each_sequence(device, call, given, _queries(device, call, given, extents, sequences), sequences, seen)
 
 
-def _side_by_side(device: Device, left: Tensor, right: Tensor) -> Tensor:
-    out = device.empty((*left.shape[:-1], left.shape[-1] + right.shape[-1]), left.dtype)
-    device.assign(out.sliced(-1, 0, left.shape[-1]), left)
-    device.assign(out.sliced(-1, left.shape[-1]), right)
-    return out
-
-
 def mla_attention(device: Device, call: Call) -> list[Tensor]:
     given, extents, sequences = _prepared(device, call)
     given["q_scale"] = given["scale"]
     new = [given[name].unsqueeze(0).unsqueeze(0) for name in ("new_ckv", "new_kpe")]
     caches, seen = _stored(device, extents, sequences, [given[name].unsqueeze(1) for name in extents.caches], new)
-    x = _side_by_side(device, given["x"], given["q_pe"]).swapaxes(0, 1).unsqueeze(0)
-    seen = [[_side_by_side(device, *pair), pair[0]] for pair in seen]
+    x = side_by_side(device, given["x"], given["q_pe"]).swapaxes(0, 1).unsqueeze(0)
+    seen = [[side_by_side(device, *pair), pair[0]] for pair in seen]
     y, *lse = _each_sequence(device, call, given, x, sequences, seen)
     return [y, *caches[: len(extents.caches)], *lse]
 

@@ -85,7 +85,7 @@ def _sizes(call: Call, part: Part, is_operand: Callable[[Any], bool] = lambda _:
     output, computed, operands = max(map(volume, part.regions)), part.computed, 0
     for name, x, region in _reads(call, part):
         if is_operand(x):
-            operands += volume(region) + part.copied.get(name, 0)
+            operands += part.picked.get(name, volume(region)) + part.copied.get(name, 0)
         else:
             computed = max(computed, part.copied.get(name, 0))
     return Sizes(output, max(computed, output), operands)

@@ -6,6 +6,7 @@ the ball that the formula gave, then what the error depends on, and returns a wi
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -124,6 +125,8 @@ def allow_rounded_root_exponent(y: Real, total: Real, log_scale: Array, p: float
 
 # Products and attention
 
+MEASURED_PARTS = 16  # A power of two. No kernel splits fewer keys.
+
 
 def without_split_k(x: Real) -> Real:
     """The left factor of a product inside a larger kernel, such as attention, whose partial sums are never stored."""
@@ -212,6 +215,32 @@ def allow_16_bit_weights(weights: Real, value: Real, skipped: Array) -> Real:
     if limit := model.flushed_below(data):
         subnormal = subnormal + np.where(p < limit, p, 0)
     return y.widened(model.rounding_unit(data) * np.minimum(p @ np.abs(v), likely) + subnormal @ np.abs(v))
+
+
+def allow_16_bit_partial_states(y: Real, weights: Real, value: Real) -> Real:
+    """Their product. A kernel on 16-bit data may split the keys, and round each part's result before it merges them.
+
+    The parts may be single keys, or runs of keys down from all of them. As for the weights, this is a heuristic.
+    """
+    model, keys = y.model, value.shape[-2]
+    if model.ideal or not model.data.is_half or keys <= MEASURED_PARTS:
+        return y
+    p, v, unit = finite(weights.near), finite(value.near), model.rounding_unit(model.data)
+    runs = pairwise(np.arange(MEASURED_PARTS + 1) * keys // MEASURED_PARTS)
+    parts = np.stack([p[..., start:stop] @ v[..., start:stop, :] for start, stop in runs])
+    squares = np.maximum(p**2 @ v**2, np.square(parts).sum(0))
+    while len(parts) > 1:
+        parts = parts[::2] + parts[1::2]
+        squares = np.maximum(squares, np.square(parts).sum(0))
+    y = y.widened(np.where(squares > 0, model.underflow_of(model.data), 0))
+    if model.numbers.sources:
+        return y.perturbed(ROUNDING_SHARE * unit * np.sqrt(squares), np.zeros(()))
+    return y.widened(unit * np.minimum(p @ np.abs(v), 4 * np.sqrt(squares)))
+
+
+def allow_weighing_by_rounded_lse(weights: Real, lse: Real) -> Real:
+    """A kernel may weigh a state by exp(its lse − the merged lse), and so inherit the rounding of the merged one."""
+    return weights.widened(finite(weights.size * (4 * lse.size + 8) * weights.model.unit))
 
 
 def allow_power_for_exp_of_log(y: Real) -> Real:

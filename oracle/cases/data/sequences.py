@@ -4,7 +4,8 @@ import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.makers import INVALID, Wanted
-from opgold.spec.dtypes import Array
+from opgold.oracle.cases.data.patterns import PATTERNS, PLANTED, Rows
+from opgold.spec.dtypes import Array, Shape
 
 
 def shared_draws(wanted: Wanted, *topic: object) -> Draws:
@@ -25,6 +26,12 @@ def slots(wanted: Wanted, sequences: int, room: int) -> Array:
     if wanted.call["slot_ids"] is None:
         return np.arange(sequences)
     return np.resize(shared_draws(wanted, "slots", room).shuffled(range(room)), sequences)
+
+
+def cache_pattern(wanted: Wanted, role: int, shape: Shape) -> Array:
+    """Rows of the case's own pattern, for the keys (1) or the values (2) of a cache. Nothing is planted in those."""
+    pattern = PATTERNS["normal" if wanted.pattern in PLANTED else wanted.pattern]
+    return pattern(Rows(wanted.draws, wanted.call.dtype, shape, role, True))
 
 
 def poisoned(wanted: Wanted, data: Array, unused: Array) -> Array:

@@ -32,7 +32,11 @@ _OTHER_ROUNDING = 0.7
 _NOT_FINITE = ("nan", "inf", "neginf", "infs")  # Data that is there only for such values.
 # In a tensor that has such data of its own, `peppered` and `salted` take its place.
 _PLAIN_DATA = ("normal", "scale", "positive")
-_NEVER_REPEATED = ("sequence_offsets", "cache_slots", "state_slots")  # One value throughout would be invalid.
+# One value throughout would be invalid, or would make a query read poison.
+_NEVER_REPEATED = (
+    "sequence_offsets", "cache_slots", "state_slots", "query_offsets", "free_slots", "page_tables", "paged_lengths",
+    "paged_rows",
+)  # fmt: skip
 # Whichever of these an op accepts are tried, beside the values that its entry lists.
 _USUAL_VALUES: dict[str, list[Any]] = {
     "axis": [0, 1, -1, -2], "axes": [(0,), (-1,), (1, -1)], "int": [2, 5, -2], "float": [-0.75],

@@ -4,22 +4,21 @@ from typing import Any, cast
 
 import numpy as np
 
+from opgold.reference.algorithms.caches import as_numbers, for_cache
 from opgold.reference.algorithms.rotation import rotated
 from opgold.reference.algorithms.state_update import overwritten
 from opgold.reference.arithmetic.allowances import allow_normalized_coordinates
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
-from opgold.reference.arithmetic.comparison import ends
 from opgold.reference.arithmetic.functions import absolute
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
-from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.selection import maximum
 from opgold.reference.operands import as_operand
 from opgold.reference.ops.attention.dot_product import Attended, attend
 from opgold.reference.ops.norm import rms_norm
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+from opgold.spec.dtypes import Array, Shape, dtype_of
 from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, returns_lse, sequences_of, with_own_queries
 
 # Every argument as a ball, and None for a parameter that the op lacks.
@@ -125,26 +124,6 @@ def _queries(given: Given, extents: Extents, sequences: list[Sequence]) -> Real:
     return x.narrowed() if given["rope_cos"] else x
 
 
-def _numbers(cache: Ball) -> Real:
-    return Real.of(cache.model, cache.value.astype(np.float64)) if isinstance(cache, Integer) else cast(Real, cache)
-
-
-def _for_cache(x: Real, scale: Real | None, dtype: DType) -> Real:
-    """An 8-bit cache rounds to the nearest, and saturates."""
-    x = x if scale is None else x.narrowed() / scale
-    if dtype.dtype.itemsize > 1:
-        return x
-
-    def rounded(values: Array) -> Array:
-        if dtype.inexact:
-            return nearest(np.clip(values, -dtype.largest, dtype.largest), dtype)
-        return np.rint(np.clip(np.nan_to_num(values), *dtype.bounds))
-
-    value, (low, high) = rounded(x.near), map(rounded, ends(x if x.untouched else x.narrowed()))
-    stored = Real(x.model, x.model.numbers.lift(value), np.fmax(np.fmax(value - low, high - value), 0))
-    return stored.unjudged_where(np.broadcast_to(x.lost() | np.isnan(x.near) & (not dtype.inexact), x.shape))
-
-
 def _present(past: Real | None, new: Real, extents: Extents, sequences: list[Sequence]) -> Real:
     """`new` is [batch, heads, length, width]."""
     if past is None:
@@ -170,8 +149,8 @@ def group_query_attention(call: Call, model: Model) -> list[Real | None]:
     key = _normed(given, _by_head(given["key"], extents, extents.kv_heads, extents.width), "k_norm_gain")
     key = _positioned(given, key, [own.key_positions for own in sequences])
     value = _by_head(given["value"], extents, extents.kv_heads, extents.value_width)
-    new = list(map(_for_cache, (key, value), scales[1:], (dtype_of(y.dtype) for y in call.outputs[1:3])))
-    past = [_numbers(given[name]) if name else None for name in extents.caches or (None, None)]
+    new = list(map(for_cache, (key, value), scales[1:], (dtype_of(y.dtype) for y in call.outputs[1:3])))
+    past = [as_numbers(given[name]) if name else None for name in extents.caches or (None, None)]
 
     def one(own: Sequence) -> Attended:
         keys, values = (_seen(*each, own) for each in zip(past, new, strict=True))
@@ -188,7 +167,7 @@ group_query_attention_varlen = group_query_attention
 
 def attention_over_cache(call: Call, model: Model) -> Attended:
     given, extents, sequences = _prepared(call, model)
-    x, caches = _queries(given, extents, sequences), [_numbers(given[name]) for name in extents.caches]
+    x, caches = _queries(given, extents, sequences), [as_numbers(given[name]) for name in extents.caches]
     scales = given["q_scale"], None, given["v_scale"]
 
     def one(own: Sequence) -> Attended:

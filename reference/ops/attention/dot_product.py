@@ -7,6 +7,7 @@ import numpy as np
 
 from opgold.reference.algorithms.exponentials import log_of_denominator
 from opgold.reference.arithmetic.allowances import (
+    allow_16_bit_partial_states,
     allow_16_bit_weights,
     allow_rewritten_scale,
     allow_scaling_last,
@@ -29,8 +30,12 @@ class Attended(NamedTuple):
     lse: Real | None  # If the call asks for it. It has the shape of y without the width.
 
 
-def _per_query_head(x: Real, scale: Real | None, query: Real) -> Real:
-    x = x if scale is None else (x * allow_scaling_last(scale)).narrowed()
+def scaled(x: Real, scale: Real | None) -> Real:
+    """Keys or values."""
+    return x if scale is None else (x * allow_scaling_last(scale)).narrowed()
+
+
+def _per_query_head(x: Real, query: Real) -> Real:
     if x.ndim < 3 or x.shape[-3] == query.shape[-3]:
         return x
     return x.move(lambda array: np.repeat(array, query.shape[-3] // x.shape[-3], axis=-3))
@@ -48,8 +53,8 @@ def _lse(call: Call, scores: Real, no_key: Array, no_score: Array) -> Real:
     return lse.allowing(NAN, no_score & (~no_key | (lse.model.profile.masked_row != "zero")))
 
 
-def _averaged(call: Call, scores: Real, keep: Array, value: Real) -> Attended:
-    """The softmax-weighted average over the keys that each query keeps."""
+def _averaged(call: Call, scores: Real, keep: Array, value: Real, in_parts: bool) -> Attended:
+    """The softmax-weighted average over the keys that each query keeps. A kernel may take them `in_parts`."""
     keep = np.broadcast_to(keep, np.broadcast_shapes(keep.shape, scores.shape))
     # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
     tainted = (~keep & (scores.lost() | ~(scores.near < np.inf))).any(-1, keepdims=True)
@@ -58,6 +63,7 @@ def _averaged(call: Call, scores: Real, keep: Array, value: Real) -> Attended:
     no_score = ((scores.near == -np.inf) | (scores.flags & NEG_INF != 0)).all(-1, keepdims=True)
     weights = where(no_key, 0, softmax(scores, -1))
     y = allow_16_bit_weights(weights, value, skipped=~keep)
+    y = allow_16_bit_partial_states(y, weights, value) if in_parts else y
     if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
         # A weight that is narrowed to zero makes 0·inf.
         vanishes = keep & (weights.near - weights.radius <= 2 * y.model.underflow_of(y.model.data))
@@ -97,6 +103,20 @@ def _with_sink(scores: Real, keep: Array, value: Real, sink: Real) -> tuple[Real
     )
 
 
+def _scores(call: Call, x: Real, key: Real) -> Real:
+    scores = without_split_k(x) @ key.swapaxes(-1, -2)
+    return softcap_logits(scores, scores.constant(cap)) if (cap := call.args.get("softcap")) else scores
+
+
+def _weighed(call: Call, scores: Real, keep: Array, value: Real, sink: Real | None, in_parts: bool = False) -> Attended:
+    if sink is None:
+        return _averaged(call, scores, keep, value, in_parts)
+    y, lse = _averaged(call, *_with_sink(scores, keep, value, sink), in_parts)
+    # A kernel may give up on a query with no key before it meets the sink.
+    no_key = ~(keep & np.ones(scores.shape[-1], bool)).any(-1, keepdims=True)
+    return Attended(y.allowing(ZERO, np.isnan(y.near) & no_key), lse)
+
+
 def attend(
     call: Call,
     x: Real,
@@ -108,10 +128,8 @@ def attend(
 ) -> Attended:
     """Tensors are [..., heads, length, width], and `sink` is [heads]. The other settings come from the call."""
     q_scale, k_scale, v_scale = scales
-    key, value = _per_query_head(key, k_scale, x), _per_query_head(value, v_scale, x)
-    scores = without_split_k(x * allow_rewritten_scale(q_scale)) @ key.swapaxes(-1, -2)
-    if softcap := call.args.get("softcap"):
-        scores = softcap_logits(scores, scores.constant(softcap))
+    key, value = _per_query_head(scaled(key, k_scale), x), _per_query_head(scaled(value, v_scale), x)
+    scores = _scores(call, x * allow_rewritten_scale(q_scale), key)
     keep = _visible(call, x.shape[-2], key.shape[-2])
     if isinstance(mask, Integer):
         keep = keep & mask.value
@@ -120,10 +138,22 @@ def attend(
         bias = where(finite, mask, 0)
         keep, scores = keep & finite, scores + bias.carried_through(x.shape[-1])
     if sink is not None:
-        y, lse = _averaged(call, *_with_sink(scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink))
-        # A kernel may give up on a query with no key before it meets the sink.
-        no_key = ~(keep & np.ones(scores.shape[-1], bool)).any(-1, keepdims=True)
-        return Attended(y.allowing(ZERO, np.isnan(y.near) & no_key), lse)
-    if call.args.get("smooth_softmax"):
-        return _averaged(call, *_with_sink(scores, keep, value, x.constant(0)))
-    return _averaged(call, scores, keep, value)
+        return _weighed(call, scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink)
+    return _weighed(call, scores, keep, value, x.constant(0) if call.args.get("smooth_softmax") else None)
+
+
+def attend_in_groups(call: Call, x: Real, key: Real, value: Real, q_scale: Real, sink: Real | None) -> Attended:
+    """As `attend` on one sequence, for a kernel that may split its keys.
+
+    The heads that share keys become the rows of one product, so that the keys are not repeated.
+    """
+    (heads, queries, _), (groups, keys, _) = x.shape, key.shape
+
+    def folded(array: Array) -> Array:
+        last = array.shape[-1] if array.ndim else 1
+        return np.broadcast_to(array, (heads, queries, last)).reshape(groups, heads // groups * queries, last)
+
+    scores = _scores(call, (x * allow_rewritten_scale(q_scale)).move(folded), key)
+    keep = folded(_visible(call, queries, keys) & np.ones(keys, bool))
+    y, lse = _weighed(call, scores, keep, value, sink and sink[:, None, None].move(folded), in_parts=True)
+    return Attended(y.reshape((heads, queries, value.shape[-1])), lse and lse.reshape((heads, queries)))

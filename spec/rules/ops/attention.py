@@ -199,10 +199,14 @@ def _check_longest(call: Call, extents: Extents) -> None:
             raise ArgumentError(call.name, name, f"{rule}, but is {call[name]}")
 
 
-def _check_stored_dtypes(call: Call) -> None:
-    for name in (name for pair in (*_CACHES, _PRESENTS) for name in pair if _has(call, name)):
+def require_cache_dtypes(call: Call, *names: str) -> None:
+    for name in names:
         if (found := dtype_of(call[name].dtype)) is not call.dtype and found.dtype.itemsize > 1:
             raise DTypeError(call.name, name, f"must have the dtype of x, {call.dtype}, or 8 bits, but is {found}")
+
+
+def _check_stored_dtypes(call: Call) -> None:
+    require_cache_dtypes(call, *(name for pair in (*_CACHES, _PRESENTS) for name in pair if _has(call, name)))
     for past, present in zip(_CACHES[0], _PRESENTS, strict=True):
         if _has(call, past):
             same_dtype(call, past, present)
@@ -228,6 +232,11 @@ def softmax_options_fit(call: Call) -> None:
     heads = extents_of(call).heads if "cu_seqlens_q" in call.args or "past_key" in call.args else None
     require_axes(call, "head_sink", (prod(call.shape("x")[-3:-2]) if heads is None else heads,))
     same_or_compute_dtype(call, "head_sink")
+    cap_and_window_fit(call)
+
+
+@constraints.rule
+def cap_and_window_fit(call: Call) -> None:
     positive(call, "softcap")
     if call["sliding_window"] is None:
         refuse_given(call, "without sliding_window", "window_counts_query")

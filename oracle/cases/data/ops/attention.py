@@ -5,8 +5,8 @@ from math import isqrt
 import numpy as np
 
 from opgold.oracle.cases.data.makers import Wanted, maker
-from opgold.oracle.cases.data.patterns import PATTERNS, PLANTED, Rows, for_floats
-from opgold.oracle.cases.data.sequences import offsets, poisoned, shared_draws, slots, spoiled
+from opgold.oracle.cases.data.patterns import Rows, for_floats
+from opgold.oracle.cases.data.sequences import cache_pattern, offsets, poisoned, shared_draws, slots, spoiled
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.ops.attention import extents_of
@@ -111,9 +111,8 @@ def cached_rows(wanted: Wanted) -> Array:
     used = np.zeros(lead[0], int)
     used[slots(wanted, len(starts), lead[0])] = starts + new * ("cache_key" in caches)
     used = used.reshape(-1, *[1] * (len(lead) + 1))
-    pattern = PATTERNS["normal" if wanted.pattern in PLANTED else wanted.pattern]
     role = 1 + caches.index(wanted.name)
-    data = pattern(Rows(wanted.draws, wanted.call.dtype, (int(np.prod(lead)) * width, capacity), role, True))
+    data = cache_pattern(wanted, role, (int(np.prod(lead)) * width, capacity))
     data, place = data.reshape(*lead, width, capacity).swapaxes(-1, -2), np.arange(capacity)[:, None]
     if wanted.pattern == "needle" and role == 1:
         data = np.where(place == used - 1, 6, data)

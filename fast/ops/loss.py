@@ -5,14 +5,20 @@ from opgold.fast.algorithms import rows
 from opgold.fast.core.device import Device, Pass, Scalar
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import log_softmax
+from opgold.fast.ops.reduction import logsumexp
+from opgold.fast.scalar import activations
 from opgold.fast.scalar.activations import log_one_plus_exp
-from opgold.fast.scalar.arithmetic import divide
+from opgold.fast.scalar.arithmetic import add, add_scaled, divide
 from opgold.fast.scalar.elementary import exp, log, log1p
 from opgold.fast.scalar.exponential import at_least
 from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.fast.scalar.special import xlogy
+from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
 from opgold.spec.rules.ops.loss import class_axis
+
+# A fused loss takes its tokens in blocks with about this many logits.
+BLOCK_LOGITS = 1 << 22
 
 
 @scalar
@@ -129,3 +135,54 @@ def cross_entropy(
     by_class = device.reshape(weight, (weight.size, *[1] * (x.ndim - 2))) if weight else 1
     terms = device.map(_expected_surprise, logs, target, by_class)
     return _reduced(device, _total(device, terms, (axis,)), reduction)
+
+
+@scalar
+def _weighted_surprise(z: Any, lse: Any, weight: Any) -> Any:
+    return (lse - z) * weight
+
+
+@scalar
+def _token_loss(
+    i: int, terms: Any, z: Any, rows: Any, target: Any, weight: Any, ignored: int, smoothing: float
+) -> None:
+    """The four terms of a token are its loss, its class's weight, the square of its lse, and 1."""
+    (lse, spread), chosen = rows, target[i]
+    terms[i, 0] = terms[i, 1] = terms[i, 2] = terms[i, 3] = 0
+    if chosen != ignored:
+        loss = (lse[i] - z[i, chosen]) * weight[chosen]
+        if smoothing != 0:
+            loss = loss * like(loss, 1 - smoothing) + spread[i] * like(loss, smoothing / z.shape[1])
+        terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3] = loss, weight[chosen], lse[i] * lse[i], 1
+
+
+def linear_cross_entropy(
+    device: Device,
+    call: Call,
+    x: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    linear_bias: Tensor | None,
+    weight: Tensor | None,
+    reduction: str,
+    label_smoothing: float,
+    z_loss: float,
+) -> Tensor:
+    (classes, features), compute, cap = linear_weight.shape, x.dtype.compute, call["softcap"]
+    x, target = device.reshape(x, (target.size, features)), device.reshape(target, (target.size,))
+    weight, terms = weight or device.full((classes,), 1, compute), device.empty((target.size, 4), compute)
+    for start in range(0, target.size, step := max(BLOCK_LOGITS // classes, 1)):
+        tokens, own, out = (each.sliced(0, start, start + step) for each in (x, target, terms))
+        factors = device.cast(tokens, compute), linear_weight.swapaxes(0, 1)
+        z = device.produce((own.size, classes), compute, device.matmul_into, *factors)
+        z = device.map(add, z, linear_bias) if linear_bias else z
+        z = device.map(activations.softcap, z, cap) if cap else z
+        lse = logsumexp(device, z, (1,)).select(2, 0)
+        spread = _total(device, device.map(_weighted_surprise, z, lse, weight), (1,)) if label_smoothing else lse
+        statistics = [device.reshape(each, (own.size,)) for each in (lse, spread)]
+        device.each(_token_loss, own.size, [out], z, statistics, own, weight, call["ignore_index"], label_smoothing)
+    terms = terms if reduction == "none" else device.reshape(_total(device, terms, (0,)), (1, 4))
+    loss, shares, squares, count = (terms.select(1, column) for column in range(4))
+    if reduction == "mean":
+        loss, squares = device.map(divide, loss, shares), device.map(divide, squares, count)
+    return device.map(add_scaled, loss, squares, z_loss) if z_loss else loss

@@ -21,14 +21,14 @@ _U64 = DTYPES["u64"]
 _WORK = 16  # One draw costs about as much as visiting this many elements.
 
 
-def _key(call: Call) -> np.uint64:
+def random_key(call: Call) -> np.uint64:
     return np.uint64(secrets.randbits(64) if call["seed"] is None else call["seed"] % 2**64)
 
 
 def _drawn(device: Device, call: Call, function: Scalar, *inputs: Any, dtype: DType = F64) -> Tensor:
     """`function(i, out, key, *inputs)` at each flat position of the result."""
     out = device.empty(call.outputs[0].shape, dtype)
-    device.each(function, out.size, [flattened(device, out)], _key(call), *inputs, work=_WORK)
+    device.each(function, out.size, [flattened(device, out)], random_key(call), *inputs, work=_WORK)
     return out
 
 
@@ -170,5 +170,7 @@ def multinomial(device: Device, call: Call, x: Tensor, num_samples: int, replace
         weights = device.map(divide, weights, rows.reduce(device, (Pass("max"),), weights, (1,), F64).select(2, 0))
         return _drawn(device, call, _category, weights, scans.scan(device, add, weights, 1), num_samples, dtype=I64)
     keys = device.empty(weights.shape, I64)
-    device.each(_gumbel_key, keys.size, [flattened(device, keys)], _key(call), flattened(device, weights), work=_WORK)
+    device.each(
+        _gumbel_key, keys.size, [flattened(device, keys)], random_key(call), flattened(device, weights), work=_WORK
+    )
     return device.produce((keys.shape[0], num_samples), I64, device.top_indices_into, keys, order_key)

@@ -18,8 +18,9 @@ def _filter(at: Any, y: Any, state: Any, lengths: Any, slots: Any, x: Any, weigh
     slot, kept = slots[batch], state.shape[2]
     for t in range(lengths[batch]):
         total = bias[channel]
-        for j in range(kept + 1):
-            earlier = state[slot, channel, t + j] if t + j < kept else x[batch, channel, t + j - kept]
+        for j in range(weight.shape[1]):
+            place = t + j + 1 - weight.shape[1]
+            earlier = state[slot, channel, kept + place] if place < 0 else x[batch, channel, place]
             total += weight[channel, j] * earlier
         y[batch, channel, t] = total
     for j in range(kept):

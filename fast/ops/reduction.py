@@ -10,7 +10,8 @@ from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multipl
 from opgold.fast.scalar.elementary import log, sqrt
 from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import by_type, like, multiply_in_any_order, scalar, select
-from opgold.spec.dtypes import BOOL, I64, DType, Shape
+from opgold.fast.scalar.special import logaddexp
+from opgold.spec.dtypes import BOOL, F64, I64, DType, Shape
 
 
 @scalar
@@ -218,6 +219,11 @@ def cumsum(device: Device, x: Tensor, dim: int) -> Tensor:
 
 def cumprod(device: Device, x: Tensor, dim: int) -> Tensor:
     return scans.scan(device, multiply, x, dim)
+
+
+def logcumsumexp(device: Device, x: Tensor, dim: int) -> Tensor:
+    """In f64, since a logarithm in f32 soon stops growing."""
+    return scans.scan(device, logaddexp, device.cast(x, F64), dim)
 
 
 def cummax(device: Device, x: Tensor, dim: int) -> list[Tensor]:

@@ -91,6 +91,25 @@ def allow_fused_logsumexp(logs: Real, largest_logit: Real) -> Real:
     return logs.widened(2 * logs.model.unit * largest_logit.size)
 
 
+def allow_summing_logits(total: Real, terms: Real) -> Real:
+    """Of Σ w·(lse − z) along rows. A kernel may sum these terms w·z, and take that from Σw·lse."""
+    return total.widened(finite(Real(terms.model, terms.value).sum(-1, running=True).radius))
+
+
+# Optimizers
+
+
+def allow_interpolating(mean: Real, old: Real, new: Real, share: Real) -> Real:
+    """A kernel may take a moving average as old + share·(new − old), where an infinity gives NaN."""
+    mean = mean.widened(2 * mean.model.unit * finite(old.size + share.size * (old.size + new.size)))
+    return mean.allowing(NAN, np.isinf(old.near) | np.isinf(new.near))
+
+
+def allow_decaying_apart(y: Real, weights: Real) -> Real:
+    """A kernel may scale the weights by 1 − lr·decay before it steps, and round that factor and the product."""
+    return y.widened(2 * y.model.unit * finite(weights.size))
+
+
 # Norms
 
 

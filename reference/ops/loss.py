@@ -1,10 +1,17 @@
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
+from opgold.reference.algorithms.exponentials import log_of_denominator
 from opgold.reference.algorithms.extremes import either_zero
-from opgold.reference.arithmetic.allowances import allow_absolute_tail, allow_fused_logsumexp, allow_single_softplus
-from opgold.reference.arithmetic.ball import Ball, where
+from opgold.reference.arithmetic.allowances import (
+    allow_absolute_tail,
+    allow_fused_logsumexp,
+    allow_single_softplus,
+    allow_summing_logits,
+)
+from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.comparison import choose, hull, less
 from opgold.reference.arithmetic.functions import absolute, exp, log, log1p
 from opgold.reference.arithmetic.integer import Integer
@@ -12,10 +19,17 @@ from opgold.reference.arithmetic.interval import ZERO
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows, taken
 from opgold.reference.arithmetic.selection import maximum, shift
-from opgold.reference.ops.activation import log_one_plus_exp, log_softmax
-from opgold.spec.rules.ops.loss import class_axis
+from opgold.reference.operands import operand_at
+from opgold.reference.ops.activation import log_one_plus_exp, log_softmax, softcap_logits
+from opgold.reference.ops.product import matmul
+from opgold.spec.call import Call
+from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.rules.ops.loss import class_axis, class_count
 
 LEAST_LOGARITHM = -100
+# A fused loss is one number, and cannot be cut into slabs. So it holds only this many logits, or weights, at once,
+# and takes the softmax of fewer still.
+HELD_AT_ONCE, SOFTMAX_AT_ONCE = 1 << 21, 1 << 17
 
 
 def _total(terms: Real) -> Real:
@@ -103,3 +117,53 @@ def cross_entropy(x: Real, target: Real | Integer, weight: Real | None, ignore_i
     if isinstance(target, Integer):
         return nll_loss(logs, target, weight, ignore_index, reduction)
     return _reduced(-_weighted(as_rows(logs * target, axis), weight).narrowed().sum(-1), reduction)
+
+
+def _blocks(count: int, size_of_each: int, most: int) -> list[slice]:
+    step = max(most // max(size_of_each, 1), 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _logits(call: Call, x: Real, bias: Real | None) -> Real:
+    def of_classes(own: slice) -> Real:
+        vectors = operand_at(x.model, call, "linear_weight", own)
+        return cast(Real, matmul(x, vectors, bias and bias[own], None, transpose_b=True))
+
+    return concatenate(list(map(of_classes, _blocks(class_count(call), 8 * max(x.shape), HELD_AT_ONCE))), 1)
+
+
+def _token_terms(call: Call, z: Real, target: Array, weight: Real | None) -> list[Real]:
+    """Each token's loss, and the square of its lse."""
+
+    def stored(x: Real) -> Real:
+        return x.narrowed() if dtype_of(call.outputs[0].dtype).is_half else x
+
+    z = z.narrowed()
+    z = softcap_logits(z, z.constant(cap)).narrowed() if (cap := call["softcap"]) else z
+    lse = log_of_denominator(z)
+    surprises = stored(allow_fused_logsumexp(lse - z, lse))
+    surprises = surprises if weight is None else stored(surprises * weight)
+    loss = taken(surprises, target[:, None])[:, 0]
+    if smoothing := call["label_smoothing"]:
+        spread = allow_summing_logits(surprises.sum(1), z if weight is None else z * weight) / z.shape[1]
+        loss = stored(loss * (1 - z.constant(smoothing))) + stored(stored(spread) * smoothing)
+    return [loss, (lse * lse)[:, 0]]
+
+
+def linear_cross_entropy(
+    call: Call, x: Real, target: Integer, linear_bias: Real | None, weight: Real | None, reduction: str, z_loss: float
+) -> Real:
+    counted = np.asarray(target.value.astype(np.int64) != call["ignore_index"])
+    rows, classes, terms = x[counted], target.value[counted], [[Real.of(x.model, np.zeros(0))] * 2]
+    for tokens in _blocks(len(classes), class_count(call), HELD_AT_ONCE):
+        z, own = _logits(call, rows[tokens], linear_bias), classes[tokens]
+        terms += [_token_terms(call, z[few], own[few], weight) for few in _blocks(*z.shape, SOFTMAX_AT_ONCE)]
+    loss, squares = (concatenate(each, 0) for each in zip(*terms, strict=True))
+    if reduction == "none":
+        loss = concatenate([loss + squares * z_loss if z_loss else loss, Real.of(x.model, np.zeros(1))], 0)
+        return either_zero(loss[np.where(counted, counted.cumsum().reshape(counted.shape) - 1, -1)])
+    total = _total(loss) if dtype_of(call.outputs[0].dtype).is_half else loss.sum(0)
+    penalty = squares.sum(0) * z_loss
+    if reduction == "mean":
+        total, penalty = total / (weight[classes].sum(0) if weight else len(classes)), penalty / len(classes)
+    return either_zero(total + penalty if z_loss else total)

@@ -20,7 +20,7 @@ def _generator(call: Call, model: Model) -> np.random.PCG64:
     return np.random.PCG64(seed % 2**64 if seed is not None else None if model.ideal else 0)
 
 
-def _levels(call: Call, model: Model, shape: Shape | None = None) -> Array:
+def uniform_levels(call: Call, model: Model, shape: Shape | None = None) -> Array:
     """Uniform, and strictly between 0 and 1."""
     bits = np.asarray(_generator(call, model).random_raw(call.outputs[0].shape if shape is None else shape))
     return np.asarray(((bits >> 12) + 0.5) * 2.0**-52)
@@ -38,7 +38,7 @@ def _normal_quantile(levels: Array) -> Array:
 
 def uniform_(call: Call, model: Model, low: float, high: float) -> Real:
     return _rounded(
-        call, model, np.clip(low + (high - low) * _levels(call, model), *uniform_support(low, high, call.dtype))
+        call, model, np.clip(low + (high - low) * uniform_levels(call, model), *uniform_support(low, high, call.dtype))
     )
 
 
@@ -47,15 +47,15 @@ def rand_like(call: Call, model: Model) -> Real:
 
 
 def normal_(call: Call, model: Model, mean: Real, stddev: Real) -> Real:
-    return _rounded(call, model, mean.near + stddev.near * _normal_quantile(_levels(call, model)))
+    return _rounded(call, model, mean.near + stddev.near * _normal_quantile(uniform_levels(call, model)))
 
 
 def randn_like(call: Call, model: Model) -> Real:
-    return _rounded(call, model, _normal_quantile(_levels(call, model)))
+    return _rounded(call, model, _normal_quantile(uniform_levels(call, model)))
 
 
 def exponential_(call: Call, model: Model, lambd: float) -> Real:
-    return _rounded(call, model, -np.log1p(-_levels(call, model)) / lambd)
+    return _rounded(call, model, -np.log1p(-uniform_levels(call, model)) / lambd)
 
 
 def random_(call: Call, model: Model, low: int, high: int | None) -> Integer:
@@ -73,14 +73,14 @@ randint_like = random_
 
 
 def bernoulli(call: Call, model: Model, x: Real) -> Integer:
-    return Integer(model, np.asarray(_levels(call, model) < x.near, np.uint8))
+    return Integer(model, np.asarray(uniform_levels(call, model) < x.near, np.uint8))
 
 
 def poisson(call: Call, model: Model, x: Real) -> Real:
     """The least count whose distribution function reaches the level, found by stepping from a guess."""
     from scipy.special import pdtr
 
-    rate, level = x.near.ravel(), _levels(call, model).ravel()
+    rate, level = x.near.ravel(), uniform_levels(call, model).ravel()
     z = _normal_quantile(level)
     count = np.where(rate > 1, np.maximum(np.rint(rate + np.sqrt(rate) * z + (z * z - 1) / 6), 0), 0)
     rising = falling = np.flatnonzero(rate < _LARGE_RATE)
@@ -93,10 +93,10 @@ def poisson(call: Call, model: Model, x: Real) -> Real:
 
 def multinomial(call: Call, model: Model, x: Real, num_samples: int, replacement: bool) -> Integer:
     if not replacement:  # The order in which independent exponential clocks ring.
-        times = np.log(-np.log(_levels(call, model, x.shape))) - np.log(x.near)
+        times = np.log(-np.log(uniform_levels(call, model, x.shape))) - np.log(x.near)
         return Integer(model, np.argsort(times, kind="stable")[..., :num_samples])
     totals = np.cumsum(x.near / x.near.max(-1, keepdims=True), -1)
-    targets = _levels(call, model) * totals[..., -1:]
+    targets = uniform_levels(call, model) * totals[..., -1:]
     below = np.zeros(targets.shape, np.int64)  # How many totals are under the target, found one bit at a time.
     for bit in reversed(range(x.shape[-1].bit_length())):
         probe = np.minimum(below + (1 << bit), x.shape[-1])

@@ -82,11 +82,12 @@ def causal_conv_update(
     (_, channels, length), taps = x.shape, weight.shape[-1]
     batch = _batch(call, x, length, state, seq_lens, slot_ids)
     history = concatenate([batch.state[batch.slots], x], 2)
-    windows = history[..., np.arange(length)[:, None] + np.arange(taps)]
+    held = batch.state.shape[2]
+    windows = history[..., np.arange(length)[:, None] + np.arange(held + 1 - taps, held + 1)]
     y = without_split_k(windows).dot(weight.reshape((channels, taps, 1)), running=bias is not None)[..., 0]
     if bias is not None:
         y = y.narrowed() + bias[:, None].carried_through(taps)
-    latest = batch.counted.sum(1)[:, None, None] + np.arange(taps - 1)
+    latest = batch.counted.sum(1)[:, None, None] + np.arange(held)
     final = history.move(lambda array: np.take_along_axis(array, latest, 2))
     return where(batch.counted[:, None], cast(Real, activate(y, activation)), 0), batch.finished(final)
 

@@ -11,6 +11,7 @@ from opgold.reference.arithmetic.comparison import Truth, equal
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.functions import exp, log
 from opgold.reference.arithmetic.integer import Integer
+from opgold.reference.arithmetic.log_sums import cumulative_log_sum
 from opgold.reference.arithmetic.products import cumulative_product, product
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows, from_rows, taken
@@ -142,6 +143,10 @@ def cumsum(x: Ball, dim: int) -> Ball:
 
 def cumprod(x: Ball, dim: int) -> Ball:
     return cumulative_product(x, dim)
+
+
+def logcumsumexp(x: Real, dim: int) -> Real:
+    return from_rows(cumulative_log_sum(as_rows(x, dim)), x, dim) if x.value.size else x
 
 
 def _records(x: Real | Integer, dim: int, largest: bool) -> tuple[Ball, Ball]:

@@ -225,3 +225,51 @@ cross_entropy:
     - {x: [[0, 0], [1000, 0]], target: {i64: [0, 1]}, reduction: none, y: [0.693147181, 1000]}
     - {x: [[0, 0], [5, 1]], target: {i64: [1, 0]}, ignore_index: 0, y: 0.693147181}
     - {x: [[0, 0]], target: [[0.5, 0.5]], weight: [1, 3], y: 1.38629436}
+
+linear_cross_entropy:
+  summary: The cross entropy of a linear layer's logits, which a fused kernel never stores whole.
+  formula:
+    z = softcap * tanh((x @ linear_weight^T + linear_bias) / softcap); lse = logsumexp(z);
+    y = reduction((1 - label_smoothing) * (lse - z[target]) + label_smoothing * mean(lse - z) + z_loss * lse^2)
+  params:
+    x: *x
+    linear_weight: {type: tensor, dtypes: [floats], data: class_vectors}
+    target: {type: tensor, dtypes: [indices], promoted: false, data: class_targets}
+    linear_bias: {type: tensor, dtypes: [floats], default: null, data: normal}
+    weight: {type: tensor, dtypes: [floats], default: null, data: scale}
+    reduction: *reduction
+    ignore_index: *ignore
+    label_smoothing: {type: float, default: 0, at_least: 0, tries: [0.1, 1]}
+    softcap: {type: float, default: null, tries: [2, 30]}
+    z_loss: {type: float, default: 0, at_least: 0, tries: [1e-4, 0.1]}
+    out_dtype: {type: dtype, among: [floats], default: null}
+  outputs:
+    y: {shape: {token_losses: []}, dtype: {first_of: [out_dtype, x]}}
+  works_in: {first_of: x}
+  constraints:
+    - same_dtype: [x, linear_weight, linear_bias, weight]
+    - positive: softcap
+  data_constraints: *known
+  mixes: {last_axes: x}
+  cases:
+    shapes:
+      - {x: [A, D], linear_weight: [N, D], target: [A], reduction: none}
+      - {x: [N, D], linear_weight: [C, D], target: [N], linear_bias: [C], weight: [C], label_smoothing: 0.2, z_loss: 0.05}
+      - {x: [2, A, N], linear_weight: [C+1, N], target: [2, A], reduction: sum}
+      - {x: [3, 2], linear_weight: [N, 2], target: [3], linear_bias: [N], reduction: none, label_smoothing: 0.2, out_dtype: f32}
+      - {x: [D], linear_weight: [N, D], target: []}
+    data: [confident, raised, lowered, nan]
+    work: {logits_of_tokens: []}
+    grain: 4
+  assumes:
+    - x is [..., features], linear_weight is [classes, features], and target has the shape of x without the features.
+    - *ignored
+    - weight multiplies lse - z for each class, as in PyTorch. The term of z_loss is not weighted, and its mean divides by the
+      number of tokens that are not ignored, as in Liger-Kernel.
+    - out_dtype may be f32 beside 16-bit data.
+  examples:
+    - {x: [[1], [9]], linear_weight: [[0], [1]], target: [0, -100], reduction: none, y: [1.31326169, 0]}
+    - {x: [[1]], linear_weight: [[0], [1]], target: [0], label_smoothing: 0.5, y: 1.06326169}
+    - {x: [[0]], linear_weight: [[0], [1]], target: [1], z_loss: 2, y: 1.65405321}
+    - {x: [[1000]], linear_weight: [[0], [1]], target: [0], softcap: 1, y: 1.31326169}
+    - {x: [[1]], linear_weight: [[0], [1]], target: [2], raises: "target must be in [0, 2)"}

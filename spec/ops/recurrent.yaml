@@ -24,12 +24,13 @@ causal_conv_update:
       - {x: [3, C, N], weight: [C, K], bias: [C], state: [5, C, K-1], seq_lens: [3], slot_ids: [3]}
       - {x: [3, N, L], weight: [N, k+1], seq_lens: [3]}
       - {x: [B, C, 3], weight: [C, 2], bias: [C], state: [B, C, 1], seq_lens: [B]}
+      - {x: [3, C, L], weight: [C, 3], state: [4, C, N+2], seq_lens: [3], slot_ids: [3]}
     data: [whole, wide, nan, zeros]
     work: {filter_taps: []}
     grain: 8
   assumes:
     - x is [batch, channels, length], weight is [channels, taps] or [channels, 1, taps], and state is
-      [slots, channels, taps - 1] with the oldest input first.
+      [slots, channels, taps - 1 or more] with the oldest input first. A longer state keeps more inputs than the filter reads.
     - &in_place The state is updated in place, and is returned too. Without one, it starts from zero.
     - &slots_mean Sequence b uses slot slot_ids[b] of the state, or slot b. Slots must differ, and no other changes.
     - &padding Only the first seq_lens[b] tokens of sequence b count. The rest are not read, and give 0.
@@ -37,6 +38,7 @@ causal_conv_update:
     - {x: [[[3, 4]]], weight: [[100, 10, 1]], state: [[[1, 2]]], y: [[[123, 234]]], new_state: [[[3, 4]]]}
     - {x: [[[3, .nan]]], weight: [[100, 10, 1]], state: [[[7, 8]], [[1, 2]]], seq_lens: [1], slot_ids: [1],
        y: [[[123, 0]]], new_state: [[[7, 8]], [[2, 3]]]}
+    - {x: [[[4]]], weight: [[10, 1]], state: [[[1, 2, 3]]], y: [[[34]]], new_state: [[[2, 3, 4]]]}
     - {x: [[[3]]], weight: [[1, 1]], state: [[[1]]], slot_ids: [1], raises: "slot_ids must be in [0, 1)"}
 
 gated_delta_update:

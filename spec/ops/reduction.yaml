@@ -367,6 +367,22 @@ cumprod:
     - {x: [2, -3, 0, .inf], y: [2, -6, 0, .nan]}
     - {as: i8, x: [16, 17], y: {i64: [16, 272]}}
 
+logcumsumexp:
+  summary: The logarithm of the running sum of exponentials along one axis.
+  formula: y[i] = log(sum_{j <= i} exp(x[j]))
+  params:
+    x: {type: tensor, dtypes: [floats]}
+    dim: *last_axis
+  outputs:
+    y: {shape: *whole, dtype: {first_of: x}}
+  mixes: *along_dim
+  cases: {shapes: [along], data: [scores]}
+  assumes: [An element that lies far below a later one still has its own result.]
+  examples:
+    - {x: [0, 0, 1000], y: [0, 0.693147181, 1000]}
+    - {x: [[-1000], [-1000]], dim: 0, y: [[-1000], [-999.306853]]}
+    - {x: [-.inf, -.inf, 2, .inf, .inf, .nan, 0], y: [-.inf, -.inf, 2, .inf, .inf, .nan, .nan]}
+
 cummax: &cummax
   summary: The running maximum along one axis, and where it is.
   formula: values[i] = max_{j <= i} x[j], with x[indices] = values

@@ -21,7 +21,7 @@ rfft:
     grain: 8
   assumes:
     - The signal is cut or padded with zeros to n_fft, which is its own length by default.
-    - &complex_result The result is complex128 for f64, and complex64 otherwise. A transform of anything that is not
+    - &complex_result The result is complex128 for f64 and complex128, and complex64 otherwise. A transform of anything that is not
       finite is not judged, except that a NaN must reach the real part of the first bin.
   examples:
     - {x: [1, 2, 3, 4], y: {complex64: [10, "-2+2j", -2]}}
@@ -29,23 +29,23 @@ rfft:
     - {x: [], raises: x must not have an empty last axis}
 
 stft:
-  summary: The Fourier transforms of overlapping frames of a real signal, as [..., frequency, frame].
+  summary: The Fourier transforms of overlapping frames of a signal, as [..., frequency, frame].
   formula: y[k, m] = sum_j window[j] * x[m*hop_length + j - pad] * exp(-2*pi*i*j*k/n_fft)
   params:
-    x: *signal
+    x: {type: tensor, dtypes: [floats, complexes]}
     n_fft: {type: int, at_least: 1, tries: [64, 512]}
     hop_length: *length
     win_length: *length
-    window: {type: tensor, dtypes: [floats], default: null, data: scale}
-    center: &on {type: bool, default: true}
+    window: {type: tensor, dtypes: [floats, complexes], default: null, data: scale}
+    center: {type: bool, default: true}
     pad_mode: {type: enum, among: [reflect, constant, replicate, circular], default: reflect}
     normalized: *off
-    onesided: *on
+    onesided: {type: bool, default: null, derive: {all_real: [x, window]}}
   outputs:
     y: {shape: {spectrogram: [x, n_fft, hop_length, win_length, window]}, dtype: *complex}
-  works_in: *own
+  works_in: {promote: [x, window]}
   constraints:
-    - same_dtype: [x, window]
+    - same_precision: [x, window]
   mixes: *time
   cases:
     shapes:
@@ -60,14 +60,18 @@ stft:
   corners:
     - {x: {shape: [A, N], data: nan}, n_fft: 8, hop_length: 3, window: [8]}
     - {x: [N], n_fft: 8, window: {shape: [8], data: nan}}
+    - {x: [2, 30], n_fft: 8, window: {shape: [8], dtype: complex64, data: normal}, only_in: [f32, complex64]}
   assumes:
     - hop_length is n_fft/4 by default. win_length is the window's length, or n_fft, and a missing window is all ones. A
       shorter window is centred in the frame.
     - center pads both ends by n_fft/2 in pad_mode. normalized divides by sqrt(n_fft).
+    - The signal and the window may each be complex. Only the spectrum of real ones can be onesided, and by default is.
     - *complex_result
   examples:
     - {x: [1, 2, 4], n_fft: 2, hop_length: 1, center: false, y: {complex64: [[3, 6], [-1, -2]]}}
     - {x: [1, 2, 4], n_fft: 2, hop_length: 2, window: [1, 10], y: {complex64: [[12, 42], [-8, -38]]}}
+    - {as: complex64, x: [1, 1j, -1, -1j], n_fft: 4, center: false, y: [[0], [4], [0], [0]]}
+    - {as: complex64, x: [1, 1j], n_fft: 2, hop_length: 1, onesided: true, raises: onesided cannot be true}
     - {x: [1, 2], n_fft: 4, raises: n_fft may pad by at most 1}
 
 resample:

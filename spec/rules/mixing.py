@@ -27,9 +27,7 @@ class Part(NamedTuple):
     copied: Mapping[str, int] = {}  # The elements that an operand is spread out to, as a convolution's input is.
     placement: Mapping[str, Any] = {}  # For `Call.placement`.
     changed: Mapping[str, Any] = {}  # The attributes that differ from those of the whole call.
-    picked: Mapping[
-        str, int
-    ] = {}  # The elements that the reference takes, where it only picks from a region.
+    picked: Mapping[str, int] = {}  # The elements that the reference takes, where it only picks from a region.
 
 
 # Gives a part that holds a region of the first output. It holds more where the op cannot be cut so finely.

@@ -22,3 +22,13 @@ l1_loss, mse_loss, smooth_l1_loss, huber_loss = map(_loss, ("l1_loss", "mse_loss
 kl_div, nll_loss, cross_entropy = map(_loss, ("kl_div", "nll_loss", "cross_entropy"))
 binary_cross_entropy = _loss("binary_cross_entropy")
 binary_cross_entropy_with_logits = _loss("binary_cross_entropy_with_logits")
+
+
+def linear_cross_entropy(
+    x: Tensor, linear_weight: Tensor, target: Tensor, linear_bias: Tensor | None, weight: Tensor | None, reduction: str,
+    ignore_index: int, label_smoothing: float,
+) -> Tensor:  # fmt: skip
+    if x.ndim > 2 or target.dtype != torch.int64:
+        raise NotImplementedError("PyTorch takes one axis of tokens at most, and classes as i64")
+    settings = {"reduction": reduction, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
+    return F.linear_cross_entropy(x, linear_weight, target, linear_bias=linear_bias, weight=weight, **settings)

@@ -117,3 +117,7 @@ def cummin(x: Tensor, dim: int) -> tuple[Tensor, ...]:
 
 def diff(x: Tensor, n: int, dim: int, prepend: Tensor, append: Tensor) -> Tensor:
     return x.diff(n, dim, prepend, append)
+
+
+def logcumsumexp(x: Tensor, dim: int) -> Tensor:
+    return x.logcumsumexp(dim)

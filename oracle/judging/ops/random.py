@@ -24,7 +24,7 @@ NORMAL_FROM_RATE = 1000
 MOST_COMPARISONS = 1 << 22
 
 
-def _coarseness(dtype: DType) -> float:
+def coarseness(dtype: DType) -> float:
     return max(ROUNDINGS * dtype.unit, FINEST_SLACK)
 
 
@@ -57,7 +57,7 @@ def uniform_sample(answer: Judging) -> list[Array]:
     y, dtype, low, high = _floats(got), call.dtype, call.args.get("low", 0.0), call.args.get("high", 1.0)
     require_possible(got, _within(y, *uniform_support(low, high, dtype), dtype), f"in [{low}, {high})")
     if low < high:
-        require_uniform((y - low) / (high - low), _coarseness(dtype) + _rounding(max(-low, high), dtype) / (high - low))
+        require_uniform((y - low) / (high - low), coarseness(dtype) + _rounding(max(-low, high), dtype) / (high - low))
     return answer.reference
 
 
@@ -73,7 +73,7 @@ def normal_sample(answer: Judging) -> list[Array]:
     possible = _within(y, np.minimum(mean, stored) - reach, np.maximum(mean, stored) + reach, dtype)
     require_possible(got, possible, f"within {MOST_DEVIATIONS} deviations")
     overflowing = 2 * ndtr((np.abs(mean) - dtype.largest) / stddev)
-    slack = _coarseness(dtype) + 0.4 * error / stddev + overflowing  # The density is at most 0.4 / stddev.
+    slack = coarseness(dtype) + 0.4 * error / stddev + overflowing  # The density is at most 0.4 / stddev.
     varies = stddev > 0
     require_uniform(np.where(varies, ndtr((y - mean) / stddev), jitter(y.shape)), np.where(varies, slack, 0))
     return answer.reference
@@ -84,7 +84,7 @@ def exponential_sample(answer: Judging) -> list[Array]:
     (got,), dtype, rate = answer.got, answer.call.dtype, np.float64(answer.call["lambd"])
     y = _floats(got)
     require_possible(got, _within(y, 0, MOST_MEANS / rate, dtype), f"from 0 to {MOST_MEANS} times the mean")
-    slack = _coarseness(dtype) + rate * _rounding(0, dtype) + np.exp(-rate * dtype.largest)
+    slack = coarseness(dtype) + rate * _rounding(0, dtype) + np.exp(-rate * dtype.largest)
     require_uniform(-np.expm1(-rate * y), slack)
     return answer.reference
 
@@ -117,7 +117,7 @@ def bernoulli_sample(answer: Judging) -> list[Array]:
     (got,), chance = answer.got, _floats(answer.call["x"])
     y, dither = _floats(got), jitter(got.shape)
     require_possible(got, (y == 0) & (chance < 1) | (y == 1) & (chance > 0), "0 or 1, and of a probability above 0")
-    require_uniform(np.where(y == 1, 1 - chance * dither, (1 - chance) * dither), _coarseness(answer.call.dtype))
+    require_uniform(np.where(y == 1, 1 - chance * dither, (1 - chance) * dither), coarseness(answer.call.dtype))
     return answer.reference
 
 
@@ -140,7 +140,7 @@ def poisson_sample(answer: Judging) -> list[Array]:
     below = np.where(y > 0, pdtr(least - 1, rate), 0)
     levels = below + jitter(y.shape) * (pdtr(most, rate) - below)
     highest = rate + 8 * deviation + 16
-    slack = _coarseness(dtype) + np.where(rate > NORMAL_FROM_RATE, 0.1 / deviation, 0) + (highest > dtype.largest)
+    slack = coarseness(dtype) + np.where(rate > NORMAL_FROM_RATE, 0.1 / deviation, 0) + (highest > dtype.largest)
     slack += np.where(highest > 2**dtype.compute.precision, dtype.compute.unit * highest / deviation, 0)
     require_uniform(levels, slack)
     return answer.reference
@@ -181,5 +181,5 @@ def categorical_sample(answer: Judging) -> list[Array]:
             raise InvalidAnswerError(f"position {ascending[:, 1:][repeated][0]} is drawn twice without replacement")
         levels = _levels_without_replacement(weights, picks)
     # A running total of the weights may round at each of them. A level is unknown where all that is left underflows.
-    require_uniform(levels, _coarseness(dtype) + 2 * count * dtype.compute.unit + np.isnan(levels))
+    require_uniform(levels, coarseness(dtype) + 2 * count * dtype.compute.unit + np.isnan(levels))
     return answer.reference

@@ -1,9 +1,11 @@
+from typing import TypeVar
+
 import numpy as np
 
 from opgold.reference.algorithms.resampling import Filter, Taps, filtered, sinc, taps_around, whole_numbers
 from opgold.reference.algorithms.windows import bounded, over_windows, tables_of, with_fill
 from opgold.reference.arithmetic.allowances import allow_approximate_bessel, allow_polyphase_filters
-from opgold.reference.arithmetic.ball import Ball
+from opgold.reference.arithmetic.ball import B, Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.functions import cos, sqrt
 from opgold.reference.arithmetic.numbers import PI, Primitive
@@ -13,19 +15,26 @@ from opgold.spec.call import Call, first_output
 from opgold.spec.resizing import rates
 from opgold.spec.windows import frames_of
 
+Signal = TypeVar("Signal", Real, Complex)
+
 _BESSEL_OF_ROOT = Primitive(
     lambda square: np.i0(np.sqrt(np.maximum(square, 0))),
     lambda context, square: context.hyp0f1(1, max(square, context.zero) / 4),
 )
 
 
-def _placed(x: Real, length: int, start: int = 0) -> Real:
+def _placed(x: B, length: int, start: int = 0) -> B:
     """Among zeros, or cut short."""
     return with_fill(x, 1)[..., bounded(np.arange(length) - start, x.shape[-1])]
 
 
-def _spectrum(x: Real, bins: int, normalized: bool) -> Complex:
-    z, root = transform(x, bins), sqrt(x.constant(x.shape[-1]))
+def _spectrum(x: Real | Complex, bins: int, normalized: bool) -> Complex:
+    if isinstance(x, Complex):
+        a, b = transform(x.real, bins), transform(x.imag, bins)
+        z = Complex(a.real - b.imag, a.imag + b.real)
+    else:
+        z = transform(x, bins)
+    root = sqrt(z.real.constant(x.shape[-1]))
     return Complex(z.real / root, z.imag / root) if normalized else z
 
 
@@ -34,13 +43,13 @@ def rfft(x: Real, n_fft: int, normalized: bool) -> Ball:
 
 
 def stft(
-    call: Call, x: Real, n_fft: int, win_length: int, window: Real | None, pad_mode: str, normalized: bool
+    call: Call, x: Signal, n_fft: int, win_length: int, window: Signal | None, pad_mode: str, normalized: bool
 ) -> Ball:
-    taper = whole_numbers(x.model, np.ones(win_length)) if window is None else window
+    taper = x.constant(whole_numbers(x.model, np.ones(win_length))) if window is None else window
     start = (n_fft - win_length) // 2
     taper, unread = _placed(taper, n_fft, start), (np.arange(n_fft) - start) // win_length != 0
 
-    def spectra(frames: Real, _: object) -> Ball:
+    def spectra(frames: Signal, _: object) -> Ball:
         tapered = frames * taper if window is None else (frames * taper).narrowed()
         tapered = tapered.unjudged_where(unread & np.isnan(tapered.near))  # A kernel may skip the window's padding.
         return _spectrum(tapered, first_output(call)[-2], normalized).swapaxes(-1, -2)

@@ -1,17 +1,25 @@
 """Rules for losses. Their parameters are always called x, target, weight and reduction."""
 
+from math import prod
+
 import numpy as np
 
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape, dtype_of
-from opgold.spec.errors import ArgumentError, DataError, ShapeError
+from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError
 from opgold.spec.rules import constraints, mixing, shapes
 from opgold.spec.rules.mixing import Mixing
+from opgold.spec.rules.named_axes import require_axes
 from opgold.spec.rules.shapes import require_broadcast_to, require_rank
 
 
 def class_axis(shape: Shape) -> int:
     return int(len(shape) > 1)
+
+
+def class_count(call: Call) -> int:
+    shape = call.shape("x")
+    return call.shape("linear_weight")[0] if "linear_weight" in call.args else shape[class_axis(shape)]
 
 
 def _positions(call: Call) -> Shape:
@@ -33,6 +41,27 @@ def element_losses(call: Call) -> Shape:
 @shapes.rule
 def position_losses(call: Call) -> Shape:
     return _positions(call) if call["reduction"] == "none" else ()
+
+
+@shapes.rule
+def token_losses(call: Call) -> Shape:
+    *tokens, features = require_rank(call, "x", 1)
+    classes, _ = require_axes(call, "linear_weight", ("classes", features))
+    if not classes:
+        raise ShapeError(call.name, "linear_weight", "must have at least one class")
+    for name, shape in (("target", tuple(tokens)), ("linear_bias", (classes,)), ("weight", (classes,))):
+        _require_shape(call, name, shape)
+    if call["label_smoothing"] > 1:
+        raise ArgumentError(call.name, "label_smoothing", f"must be at most 1, but is {call['label_smoothing']}")
+    if call["out_dtype"] not in (None, call.dtype, call.dtype.compute):
+        raise DTypeError(call.name, "out_dtype", f"cannot be {call['out_dtype']} when the op works in {call.dtype}")
+    return tuple(tokens) if call["reduction"] == "none" else ()
+
+
+@mixing.work
+def logits_of_tokens(call: Call) -> int:
+    *tokens, features = call.shape("x")
+    return prod(tokens) * class_count(call) * max(features, 16) // 8
 
 
 @mixing.rule
@@ -74,7 +103,7 @@ def target_for_each_position(call: Call) -> None:
 def known_classes(call: Call, target: str) -> None:
     if dtype_of(call[target].dtype).inexact:
         return
-    classes, named = call.shape("x")[class_axis(call.shape("x"))], call[target].astype(np.int64)
+    classes, named = class_count(call), call[target].astype(np.int64)
     if (wrong := named[(named != call["ignore_index"]) & ((named < 0) | (named >= classes))]).size:
         raise DataError(call.name, target, f"must be in [0, {classes}) or be ignore_index, but holds {wrong[0]}")
 

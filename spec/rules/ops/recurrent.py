@@ -26,7 +26,10 @@ def conv_state(call: Call) -> Shape:
     if not taps:
         raise ShapeError(call.name, "weight", "must have at least one tap")
     require_axes(call, "bias", (channels,))
-    return _state(call, channels, taps - 1)
+    *_, held = require_axes(call, "state", ("slots", channels, "inputs")) or (taps - 1,)
+    if held < taps - 1:
+        raise ShapeError(call.name, "state", f"must hold at least {taps - 1} inputs for {taps} taps, but holds {held}")
+    return _state(call, channels, held)
 
 
 @shapes.rule

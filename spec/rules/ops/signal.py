@@ -3,10 +3,10 @@
 from math import prod
 
 from opgold.spec.call import Call, first_output
-from opgold.spec.dtypes import COMPLEX128, DTYPES, F64, DType, Shape
-from opgold.spec.errors import ArgumentError, ShapeError
+from opgold.spec.dtypes import COMPLEX128, DTYPES, F64, DType, Kind, Shape, dtype_of
+from opgold.spec.errors import ArgumentError, DTypeError, ShapeError
 from opgold.spec.resizing import rates
-from opgold.spec.rules import mixing, shapes, types
+from opgold.spec.rules import constraints, defaults, mixing, shapes, types
 from opgold.spec.windows import frames_of
 
 MOST_FILTER_REACH = 2**19
@@ -15,7 +15,19 @@ MOST_KAISER_BETA = 500  # Its Bessel function still fits in float64.
 
 @types.rule
 def spectrum_type(call: Call, x: str) -> DType:
-    return COMPLEX128 if types.first_of(call, x) is F64 else DTYPES["complex64"]
+    return COMPLEX128 if types.first_of(call, x).real is F64 else DTYPES["complex64"]
+
+
+@defaults.rule
+def all_real(call: Call, *names: str) -> bool:
+    return all(dtype_of(x.dtype).kind is not Kind.COMPLEX for x in call.operands(*names))
+
+
+@constraints.rule
+def same_precision(call: Call, x: str, other: str) -> None:
+    own = dtype_of(call[x].dtype)
+    if call[other] is not None and (found := dtype_of(call[other].dtype)).real is not own.real:
+        raise DTypeError(call.name, other, f"must have the dtype of {x}, {own}, or its precision, but is {found}")
 
 
 @shapes.rule
@@ -33,6 +45,8 @@ def spectrogram(call: Call, x: str, n_fft: str, hop_length: str, win_length: str
     size, given = call[n_fft], call.shape(window)
     if not length:
         raise ShapeError(call.name, x, "must not have an empty last axis")
+    if call["onesided"] and not all_real(call, x, window):
+        raise ArgumentError(call.name, "onesided", "cannot be true for a complex signal or window")
     if not (call[hop_length] or size // 4):
         raise ArgumentError(call.name, hop_length, f"must be given when {n_fft} is below 4")
     call.resolve(hop_length, call[hop_length] or size // 4)

@@ -5,7 +5,7 @@ import numpy as np
 from opgold.oracle.cases.data.makers import INVALID, Wanted, maker, repair
 from opgold.oracle.cases.data.patterns import Rows, for_floats
 from opgold.spec.dtypes import Array
-from opgold.spec.rules.ops.loss import class_axis
+from opgold.spec.rules.ops.loss import class_count
 
 
 @for_floats
@@ -30,6 +30,39 @@ def heavy(rows: Rows) -> Array:
     return rows.draws.bell(rows.shape) if rows.role else rows.draws.uniform(-30_000, -4000, rows.shape)
 
 
+@for_floats
+def confident(rows: Rows) -> Array:
+    """Features that give logits far apart."""
+    return rows.draws.bell(rows.shape) * 6
+
+
+def _with_common_feature(rows: Rows, level: float) -> Array:
+    data = rows.draws.bell(rows.shape)
+    data[:, 0] = level * (4 if rows.dtype.is_half else 12)
+    return data
+
+
+@for_floats
+def raised(rows: Rows) -> Array:
+    """Features that give logits whose exponentials all overflow their dtype."""
+    return _with_common_feature(rows, 1)
+
+
+@for_floats
+def lowered(rows: Rows) -> Array:
+    """Features that give logits far below zero, where padding with 0 shows."""
+    return _with_common_feature(rows, -1)
+
+
+@maker
+def class_vectors(wanted: Wanted) -> Array:
+    """Scaled so that logits have the same size for any number of features."""
+    vectors = wanted.draws.bell(wanted.shape) * 2.0 ** (1 - wanted.shape[1].bit_length() // 2)
+    if wanted.pattern in ("raised", "lowered"):
+        vectors[:, 0] = 3 if wanted.dtype.is_half else 8
+    return vectors
+
+
 @repair
 def holds_probabilities(values: Array) -> Array:
     return np.fmin(np.abs(values.astype(np.float64)) / 3, 1)
@@ -38,8 +71,8 @@ def holds_probabilities(values: Array) -> Array:
 @maker
 def class_targets(wanted: Wanted) -> Array:
     """Classes, of which a quarter are ignored, or probabilities that need not sum to one."""
-    draws, shape, scores = wanted.draws, wanted.shape, wanted.call.shape("x")
-    classes, ignored = scores[class_axis(scores)], wanted.call["ignore_index"]
+    draws, shape = wanted.draws, wanted.shape
+    classes, ignored = class_count(wanted.call), wanted.call["ignore_index"]
     if wanted.dtype.inexact:
         return draws.uniform(0, 2 / classes, shape)
     targets = np.where(draws.integers(0, 3, shape) == 0, ignored, draws.integers(0, classes - 1, shape))

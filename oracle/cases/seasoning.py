@@ -18,6 +18,8 @@ _TAKE_FINITE_SALT = ("category_weights", "crowded_boxes")
 _TAKE_ZERO = (*_TAKE_SALT, "bits", "stored_codes", "token_positions", "unit_keys", "update_rates", "zero_points")
 # The first tensor's structure is otherwise what makes the call valid.
 _TAKE_PEPPER_IN_FIRST = (*_TAKE_ZERO, *_TAKE_FINITE_SALT, "chances", "poisson_rates")
+# A tiny one makes a quotient overflow, so that nothing can be judged.
+_LEFT_ALONE = ("temperatures",)
 _FEWEST_ELEMENTS = 4
 
 
@@ -39,7 +41,7 @@ def _salt(recipe: Recipe, own: str, dtype: DType) -> list[float]:
 def seasoned(recipe: Recipe, slot: Slot, values: Array) -> Array:
     """It keeps its structure but for a few elements. Salt spreads, so only half of the cases get that."""
     dtype, own = dtype_of(values.dtype), slot.data or recipe.op.params[slot.param].data
-    if recipe.data not in (PEPPERED, SALTED) or not own or own in (PEPPERED, SALTED):
+    if recipe.data not in (PEPPERED, SALTED) or not own or own in (PEPPERED, SALTED, *_LEFT_ALONE):
         return values
     if slot is recipe.slots[0] and own not in _TAKE_PEPPER_IN_FIRST:
         return values

@@ -45,7 +45,7 @@ def cumulative_log_sum(x: Real) -> Real:
     y = model.numbers.approximate(value)
     size, levels = finite(np.abs(y)), np.log2(np.arange(length) + 1) + 1
     shift = np.minimum(finite(np.where(np.isfinite(y), y, -np.inf).max(-1, keepdims=True) - y), MOST_SHIFT)
-    radius = model.unit * (levels * (size + STEP_UNITS) + 4 * shift) + _loop_error(x, y) + model.underflow
+    radius = model.unit * levels * (size + STEP_UNITS) + 4 * model.unit * shift + _loop_error(x, y) + model.underflow
     if not x.exact:
         moved = np.where(x.lost(NEG_INF) | ~np.isfinite(x.near), 0, x.radius)
         radius = radius + finite(np.logaddexp.accumulate(x.near + moved, -1) - np.logaddexp.accumulate(x.near, -1))

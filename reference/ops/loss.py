@@ -15,7 +15,7 @@ from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.comparison import choose, hull, less
 from opgold.reference.arithmetic.functions import absolute, exp, log, log1p
 from opgold.reference.arithmetic.integer import Integer
-from opgold.reference.arithmetic.interval import ZERO
+from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows, taken
 from opgold.reference.arithmetic.selection import maximum, shift
@@ -141,6 +141,7 @@ def _token_terms(call: Call, z: Real, target: Array, weight: Real | None) -> lis
     z = z.narrowed()
     z = softcap_logits(z, z.constant(cap)).narrowed() if (cap := call["softcap"]) else z
     lse = log_of_denominator(z)
+    lse = lse.allowing(NAN, np.isinf(lse.near))  # Shifted by an infinite maximum, the logits are NaN.
     surprises = stored(allow_fused_logsumexp(lse - z, lse))
     surprises = surprises if weight is None else stored(surprises * weight)
     loss = taken(surprises, target[:, None])[:, 0]

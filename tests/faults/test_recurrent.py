@@ -25,15 +25,16 @@ def latest(history, kept, _length):
     return history[:, history.shape[1] - kept :]
 
 
-def causal_conv_update(x, weight, bias, state, seq_lens, slot_ids, *, keep=latest, taps=lambda w: w):
+def causal_conv_update(x, weight, bias, state, seq_lens, slot_ids, *, keep=latest, taps=lambda w: w, read=latest):
     weight, kept = taps(weight.reshape(x.shape[1], weight.shape[-1])), weight.shape[-1] - 1
     state = np.zeros((*x.shape[:2], kept), x.dtype) if state is None else state
     y = np.zeros(x.shape, x.dtype)
     for row, slot, length in sequences(x, 2, seq_lens, slot_ids):
         history = np.hstack([state[slot], x[row, :, :length]])
-        y[row, :, :length] = sum(weight[:, j, None] * history[:, j : j + length] for j in range(kept + 1))
+        inputs = np.hstack([read(state[slot], kept, length), x[row, :, :length]])
+        y[row, :, :length] = sum(weight[:, j, None] * inputs[:, j : j + length] for j in range(kept + 1))
         y[row, :, :length] += 0 if bias is None else bias[:, None]
-        state[slot] = keep(history, kept, length)
+        state[slot] = keep(history, state.shape[2], length)
     return y, state
 
 
@@ -96,6 +97,7 @@ FAULTS = {
         "taps reversed": ("value", {"taps": lambda w: w[:, ::-1]}),
         "a short step loses the old inputs": ("value", {"keep": without_old_inputs}),
         "state never written": ("value", {"keep": lambda history, kept, _: history[:, :kept]}),
+        "a long state read from its start": ("value", {"read": lambda state, kept, _: state[:, :kept]}),
     },
     (ssd_update, "f32"): {
         "head h mod groups": ("value", {"share": lambda x, heads: x.take(np.arange(heads) % x.shape[2], 2)}),

@@ -128,7 +128,26 @@ def through_logarithms(rows):
     return np.exp(np.log(np.abs(rows)).cumsum(-1)) * np.sign(rows).cumprod(-1)
 
 
+def logcumsumexp(x, dim, *, scan=lambda rows: np.logaddexp.accumulate(rows, -1)):
+    """A plain loop in f32, which is the least accurate way that is still right."""
+    rows = np.moveaxis(np.atleast_1d(x), dim, -1).astype(np.float32)
+    return np.moveaxis(scan(rows), -1, dim).astype(x.dtype).reshape(x.shape)
+
+
+def shifted_by_the_whole_row(rows):
+    top = rows.max(-1, keepdims=True, initial=-3e38)
+    return np.log(np.exp(rows - top).cumsum(-1)) + top
+
+
+def restarting_at_blocks(rows):
+    return np.concatenate([np.logaddexp.accumulate(block, -1) for block in np.split(rows, [1024], -1)], -1)
+
+
 FAULTS = {
+    (logcumsumexp, "f32"): {
+        "one shift for the whole row": ("inf", {"scan": shifted_by_the_whole_row}),
+        "no carry between blocks": ("value", {"scan": restarting_at_blocks}),
+    },
     (amax, "f32"): {
         "fmax folded from -inf": ("nan", {"pick": lambda rows: np.fmax.reduce(rows, -1, initial=-np.inf)}),
         "NaN survives only in first place": ("nan", {"pick": nan_only_first}),

@@ -18,7 +18,13 @@ def _fused(kernel: Callable[..., None], tensors: list[Tensor | None], *further: 
 
 
 def adamw_step(
-    x: Tensor, grad: Tensor, exp_avg: Tensor, exp_avg_sq: Tensor, step: int, max_exp_avg_sq: Tensor | None, **settings: Any
+    x: Tensor,
+    grad: Tensor,
+    exp_avg: Tensor,
+    exp_avg_sq: Tensor,
+    step: int,
+    max_exp_avg_sq: Tensor | None,
+    **settings: Any,
 ) -> None:
     tensors, steps = [x, grad, exp_avg, exp_avg_sq, max_exp_avg_sq], [torch.tensor(float(step))]
     _fused(torch._fused_adamw_, tensors, steps, amsgrad=max_exp_avg_sq is not None, **settings)

@@ -24,14 +24,14 @@ FAULTS = [
         example=Example("binary_cross_entropy_with_logits", [bf16(-6), bf16(0)], 0),
     ),
     Fault(
-        "nll_loss cross_entropy",
+        "nll_loss cross_entropy linear_cross_entropy",
         lambda call, v: call.dtype.is_half and call["reduction"] != "none" and v.kind in ("value", "inf", "nan"),
         "The totals are kept in 16 bits",
         "F.nll_loss(tensor([[-60000], [-60000]]).half(), tensor([0, 0]))", "mpf(120000) / 2",
         example=Example("nll_loss", [np.float16([[-60000]] * 2), np.int64([0, 0])], np.inf),
     ),
     Fault(
-        "cross_entropy",
+        "cross_entropy linear_cross_entropy",
         lambda call, v: call.dtype.is_half and v.kind in ("value", "inf"),
         "Its log_softmax keeps the sum in 16 bits",
         "F.cross_entropy(tensor([[0, -6]]).bfloat16(), tensor([0]))", "log(1 + exp(-6))",

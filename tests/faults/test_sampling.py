@@ -16,8 +16,8 @@ def softmax(x):
 
 
 def staying(
-    x, probabilities, top_k, top_p, min_p, order, *, extra=0, before=lambda p: p.cumsum(1) - p, rows=lambda values: values,
-    floor=lambda p: p[:, :1], candidates=np.inf, last=lambda kept, _: kept,
+    x, probabilities, top_k, top_p, min_p, order, *, extra=0, before=lambda p: p.cumsum(1) - p,
+    rows=lambda values: values, floor=lambda p: p[:, :1], candidates=np.inf, last=lambda kept, _: kept,
 ):  # fmt: skip
     """By sorting. It keeps exactly k."""
     tokens = np.argsort(-x.reshape(probabilities.shape), 1)

@@ -8,7 +8,8 @@ F4 = np.float32
 
 def linear_cross_entropy(
     x, linear_weight, target, reduction, ignore_index, label_smoothing, softcap, z_loss,
-    *, block=1, others=lambda classes: classes, tokens=np.count_nonzero, caps_target=True, spares_ignored=True, shifts=True,
+    *, block=1, others=lambda classes: classes, tokens=np.count_nonzero, caps_target=True, spares_ignored=True,
+    shifts=True,
 ):  # fmt: skip
     raw = (x.astype(F4).reshape(target.size, x.shape[-1]) @ linear_weight.astype(F4).T).astype(x.dtype).astype(F4)
     z, counted = softcap * np.tanh(raw / softcap) if softcap else raw, target.ravel() != ignore_index

@@ -36,8 +36,10 @@ def adamw_step(
     v = allow_interpolating(beta2 * exp_avg_sq + fresh, exp_avg_sq, g * g, 1 - beta2)
     largest = max_exp_avg_sq and maximum(max_exp_avg_sq, _as_stored(call, "exp_avg_sq", v))
     squares = _as_stored(call, "max_exp_avg_sq", largest) if largest else _as_stored(call, "exp_avg_sq", v)
-    denominator = sqrt(squares) / sqrt(_bias_correction(beta2, step)) + eps
-    update = lr / _bias_correction(beta1, step) * _as_stored(call, "exp_avg", m) / denominator
+    first, second = _bias_correction(beta1, step), _bias_correction(beta2, step)
+    update = lr / first * _as_stored(call, "exp_avg", m) / (sqrt(squares) / sqrt(second) + eps)
+    # A kernel may correct the moments themselves, which may then overflow.
+    update = update.unjudged_where(((m / first).lost() | (squares / second).lost()) & ~update.surely_nan())
     y = (x * (1 - lr * decay) - update).allowing(NAN, np.isinf(x.near))  # As x − lr·decay·x, it is inf − inf.
     return [each and either_zero(each) for each in (y, m, v, largest)]
 
@@ -60,5 +62,5 @@ def sgd_step(
         held = _as_stored(call, "momentum_buffer", momentum_buffer)
         direction = g + held * momentum if call["nesterov"] else held
     y = allow_decaying_apart(x - direction * lr, x) if weight_decay else x - direction * lr
-    # A kernel may multiply an infinite weight by a decay of 0.
-    return [each and either_zero(each.allowing(NAN, np.isinf(x.near))) for each in (y, momentum_buffer)]
+    # A kernel may multiply a weight that is not finite by a decay of 0.
+    return [each and either_zero(each.allowing(NAN, ~np.isfinite(x.near))) for each in (y, momentum_buffer)]

@@ -3,7 +3,7 @@ paged_attention:
   formula: y[queries of b], lse[queries of b] = attention(x[queries of b], the first seq_lens[b] slots of the pages block_table[b])
   params:
     x: &data {type: tensor, dtypes: [floats]}
-    key_pages: &pages {type: tensor, dtypes: [floats, f8e4m3, f8e5m2, i8], promoted: false, data: paged_rows}
+    key_pages: &pages {type: tensor, dtypes: [floats, f8e4m3, f8e5m2, f8e4m3fnuz, i8], promoted: false, data: paged_rows}
     value_pages: *pages
     block_table: &table {type: tensor, dtypes: [indices], promoted: false, data: page_tables}
     seq_lens: &lengths {<<: *table, data: paged_lengths}

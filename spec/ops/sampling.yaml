@@ -101,6 +101,9 @@ sample_logits:
     data: *logit_data
     work: *elements
     grain: 2
+  corners:
+    - {x: [60000, 5], temperature: 0.7}
+    - &many_draws {x: [40000, 8], top_k: 6, top_p: 0.9}
   assumes:
     - *rows_mean
     - *valid_logits
@@ -134,6 +137,7 @@ sample_probs:
     data: *prob_data
     work: *elements
     grain: 2
+  corners: [*many_draws]
   assumes: [*rows_mean, *valid_probs, *filters, *orders, *ties, *seeded]
   examples:
     - {x: [[0.25, 0.75], [0, 1]], min_p: 0.5, y: [1, 1]}

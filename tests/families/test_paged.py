@@ -10,9 +10,9 @@ import torch
 from seeded import assert_matches, normal
 
 import opgold
-from opgold._calls import _bound
 from opgold.oracle.judging.slabs import slabs
 from opgold.reference.run import intervals
+from opgold.spec.binding import bind, by_name
 from small_cases import STANDARD
 
 BF16, FP8 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
@@ -144,7 +144,7 @@ def test_memory_does_not_follow_the_pool_or_the_batch(tokens):
     """The pool would take 64 GB as float64."""
     x, pool = (np.broadcast_to(np.ones((), BF16), shape) for shape in ((tokens, 32, 128), (1 << 18, 16, 8, 128)))
     table, prefill = np.arange(64 * 4096).reshape(64, -1), [np.arange(65) * 128] * (tokens > 64)
-    call = _bound("paged_attention", [x, pool, pool, table, np.full(64, 2048), *prefill], {})
+    call = bind("paged_attention", by_name("paged_attention", [x, pool, pool, table, np.full(64, 2048), *prefill], {}))
     tracemalloc.start()
     try:
         part, _ = next(islice(slabs(call), 3, None))

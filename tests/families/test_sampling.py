@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from seeded import normal
-from small_cases import limit_slabs
 
 import opgold
+from small_cases import limit_slabs
 
 INF = np.inf
 

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from ml_dtypes import finfo
 
 F4, LN2 = np.float32, np.log(2)
 EMPTY = {"neg_inf": -np.inf, "pos_inf": np.inf, "zero": 0}
@@ -108,7 +109,7 @@ def sparse_mla_attention(
 def saturated(x, dtype):
     if dtype == np.int8:
         return np.rint(np.clip(x, -128, 127))
-    return np.clip(x, *np.array([-1, 1]) * (57344 if "e5m2" in dtype.name else 448)) if dtype.itemsize == 1 else x
+    return np.clip(x, float(finfo(dtype).min), float(finfo(dtype).max)) if dtype.itemsize == 1 else x
 
 
 def write_paged_cache(

@@ -13,9 +13,12 @@ os.environ["TRITON_INTERPRET"] = "1"
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
 @pytest.mark.parametrize("is_weighted", [False, True])
-def test_smoothing_a_cap_and_a_z_loss(reduction, is_weighted):
+def test_smoothing_a_cap_and_a_z_loss(reduction, is_weighted, monkeypatch):
+    import triton.language as tl
     from liger_kernel.ops.fused_linear_cross_entropy import fused_linear_cross_entropy_forward
 
+    # The interpreter has no libdevice.
+    monkeypatch.setattr("liger_kernel.ops.cross_entropy.tanh", lambda x: 2 / (1 + tl.exp(-2 * x)) - 1)
     x, w, bias, weight = map(torch.from_numpy, normal(0, (9, 16), (50, 16), (50,), (50,)))
     target, weight = torch.tensor([3, -100, 49, 0, 7, 7, -100, 20, 1]), weight.abs() if is_weighted else None
     shared = {"label_smoothing": 0.1, "reduction": reduction}

@@ -44,4 +44,4 @@ def test_sampling():
 def test_a_state_longer_than_the_window(length):
     x, weight, bias, state = map(torch.from_numpy, normal(3, (2, 5, length), (5, 4), (5,), (2, 5, 6)))
     expectation = opgold.expect("causal_conv_update", x, weight, bias, state, activation="silu")
-    expectation.assert_conforms((modeling_qwen3_next.torch_causal_conv1d_update(x, state, weight, bias), state))
+    expectation.assert_conforms((modeling_qwen3_next.causal_conv1d_update(x, state, weight, bias, "silu"), state))

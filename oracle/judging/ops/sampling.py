@@ -16,7 +16,6 @@ from opgold.reference.algorithms.extremes import either_zero
 from opgold.reference.arithmetic.ball import where
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.numbers import FLOAT64, Noisy
-from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.sampling.ranking import Ranking, filtered, rankings
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
@@ -61,11 +60,16 @@ def _with_ties(call: Call, own: Ranking, count: Array) -> Array:
 
 
 def _mass_error(call: Call, own: Ranking, measured: Array) -> Array:
-    """As a share of the measured tokens' total: that total and a partial sum each err as much as a sum of them may."""
-    weights, model = where(measured, own.weights, 0), own.x.model
-    shares = (weights / Real.of(model, own.weights.near.sum(1, keepdims=True))).narrowed()
-    total = sum_of_exponentials(shares, 1) if takes_logits(call) else shares.sum(1, keepdim=True)
-    error = 2 * (total.radius / total.near + _data_unit(model)) + STEP_UNITS * model.unit
+    """As a share of the measured tokens' total: that total and a partial sum each err as much as a sum of them may.
+
+    In 16 bits the probabilities, their running sum and p itself may each be rounded too.
+    """
+    weights, model = where(measured, own.weights, 0).move(own.unsorted), own.x.model
+    total = sum_of_exponentials(weights, 1) if takes_logits(call) else weights.sum(1, keepdim=True)
+    lost = np.minimum(weights.near, _data_unit(model) * model.data.smallest_normal * own.weights.near.sum(1)[:, None])
+    error = (
+        (2 * total.radius + lost.sum(1, keepdims=True)) / total.near + 3 * _data_unit(model) + STEP_UNITS * model.unit
+    )
     excess = np.abs(own.x.near.sum(1, keepdims=True) - 1)
     return error if takes_logits(call) else error + np.where(excess < NEARLY_NORMALISED, excess, 0)
 

@@ -9,9 +9,10 @@ from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, Shape
 from opgold.spec.gradients.kinks import equals, ones
 from opgold.spec.gradients.rules.elementwise import Gradients, times_sign
+from opgold.spec.gradients.rules.product import capped
 from opgold.spec.gradients.rules.reduction import positions
 from opgold.spec.gradients.table import rule
-from opgold.spec.gradients.terms import Term
+from opgold.spec.gradients.terms import Algebra, Term
 from opgold.spec.rules.ops.loss import class_axis
 
 # PyTorch divides by x(1 − x), or by this if that is less.
@@ -226,4 +227,47 @@ def cross_entropy(
         "x": of_scores,
         "target": lambda: (weighed * -logs()).or_any_nonfinite(),
         "weight": lambda: (g * target * -logs()).summed_to(along).shaped(along[:1]).or_any_nonfinite(),
+    }
+
+
+@rule(constants=["weight"])
+def linear_cross_entropy(
+    core: Algebra,
+    grad: Term,
+    x: Term,
+    linear_weight: Term,
+    target: Term,
+    linear_bias: Term | None,
+    weight: Term | None,
+    call: Call,
+) -> Gradients:
+    """With p = softmax(z), and q the smoothed and weighted target: g = grad * (p * sum(q) - q + 2 * z_loss * lse * p),
+    times the cap's slope; grad_x = g @ linear_weight; grad_linear_weight = g^T @ x; grad_linear_bias = sum(g)"""
+    (classes, features), tokens, smoothing = linear_weight.shape, prod(target.shape), call["label_smoothing"]
+    rows, target = x.shaped((tokens, features)), target.shaped((tokens, 1))
+    z, slope = capped(rows.linear(linear_weight, linear_bias), call["softcap"])
+    lse, counted = z.wide().logsumexp([1], True), ~equals(target, call["ignore_index"])
+    p, shares = (z.wide() - lse).narrowed().exp(), ones(equals(positions(z, 1), target))
+    shares = shares if weight is None else shares * weight
+    q = shares * (1 - smoothing) if smoothing else shares
+    if smoothing:
+        q = q + (core.ones((classes,), q.dtype) if weight is None else weight.wide()) * smoothing / classes
+    of_loss, of_penalty = (p * q.total([1]).narrowed() - q.narrowed()), p * (lse * (2 * call["z_loss"])).narrowed()
+    if call["reduction"] == "mean":
+        of_loss, of_penalty = (
+            of_loss / shares.total([0, 1]).narrowed(),
+            of_penalty / ones(counted).total([0]).narrowed(),
+        )
+    g = ((of_loss + of_penalty if call["z_loss"] else of_loss) * slope).only(counted)
+    # A fused kernel finds the gradients in its forward pass, and scales them later if the incoming one is a scalar.
+    is_late = call["reduction"] != "none"
+    g = g if is_late else (g * grad.shaped((tokens, 1))).narrowed().only(counted)
+
+    def scaled(gradient: Term) -> Term:
+        return (gradient * grad if is_late else gradient).or_any_nonfinite()
+
+    return {
+        "x": lambda: scaled(g @ linear_weight).shaped(x.shape),
+        "linear_weight": lambda: scaled(g.matmul(rows, transpose_a=True)),
+        "linear_bias": lambda: scaled(g.total([0])).shaped((classes,)),
     }

@@ -19,7 +19,7 @@ from opgold.spec.gradients.table import rule
 from opgold.spec.gradients.terms import Algebra, Term
 
 
-def _capped(x: Term, cap: float | None) -> tuple[Term, Term | float]:
+def capped(x: Term, cap: float | None) -> tuple[Term, Term | float]:
     """With its slope."""
     if cap is None:
         return x, 1
@@ -29,7 +29,7 @@ def _capped(x: Term, cap: float | None) -> tuple[Term, Term | float]:
 
 def _through_situ(grad: Term, y: Term, beta: float, linear_beta: float | None) -> Term:
     def halves(g: Term, u: Term) -> tuple[Term, Term]:
-        (gate, gate_slope), (up, up_slope), s = _capped(g, beta), _capped(u, linear_beta), g.sigmoid().loose_tail()
+        (gate, gate_slope), (up, up_slope), s = capped(g, beta), capped(u, linear_beta), g.sigmoid().loose_tail()
         return grad * up * (s * gate_slope + gate * s * (1 - s)), grad * (gate * s) * up_slope
 
     return gated(y, -1, "first", halves)

@@ -171,6 +171,23 @@ def cumsum(grad: Term, dim: int) -> Term:
     return sums_from_the_end(grad, dim)
 
 
+@rule()
+def logcumsumexp(core: Algebra, grad: Term, x: Term, y: Term, dim: int) -> Term:
+    """grad_x[i] = sum of grad[j] * exp(x[i] - y[j]) for j >= i"""
+    if not x.ndim:
+        return grad
+
+    def of_positive(part: Term) -> Term:
+        """In logarithms, since exp(x) and exp(-y) may each overflow."""
+        logs = core.where(part > 0, part, 0).log() - y
+        return (logs.flip([dim]).logcumsumexp(dim).flip([dim]) + x).exp()
+
+    gradient = of_positive(grad) - of_positive(-grad)
+    if core.on_device:
+        return gradient
+    return gradient.or_formula(core.tensor(inf), ones(~(y.isfinite() & grad.isfinite())).total([dim]) > 0.5)
+
+
 @rule(saves={"y": None})
 def cumprod(core: Algebra, grad: Term, x: Term, dim: int) -> Term:
     """grad_x[i] = sum over j >= i of grad[j] * y[j] / x[i]. A row's first zero counts as 1, and past it all is 0"""

@@ -33,6 +33,7 @@ CUT = """
     matmul_integer conv_integer qlinear_matmul qlinear_conv
     scaled_dot_product_attention attention attention_varlen
     group_query_attention group_query_attention_varlen attention_over_cache
+    paged_attention sparse_mla_attention write_paged_cache reduce_attention_states filter_probs
     add softmax sum add_layer_norm topk glu swiglu concat stack repeat_interleave
 """.split()  # noqa: SIM905
 VIEWS = ["reshape", "unflatten", "unsqueeze", "expand", "transpose", "permute", "select", "slice", "chunk"]

@@ -91,6 +91,7 @@ huge: $(VENV)/.dev
 outside: $(VENV)/.dev
 	$(BIN)/pip install -q transformers==5.27.1 gguf==0.19.0
 	$(BIN)/pip install -q --no-deps torchaudio==2.11.1 torchao==0.18.0 ai-edge-litert==2.4.1 flatbuffers
+	$(BIN)/pip install -q --no-deps flashinfer-python==0.7.8.post1 liger-kernel==0.8.7 triton==3.9.0
 	$(PYTEST) tests/outside
 
 # Triton's interpreter runs the example kernels on the CPU.

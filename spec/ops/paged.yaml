@@ -34,7 +34,8 @@ paged_attention:
     shapes:
       - {x: [3, 4, D], key_pages: [2*(N//S)+5, S, 2, D], value_pages: [2*(N//S)+5, S, 2, D], block_table: [3, N//S+2],
          seq_lens: [3]}
-      - {x: [L+1, 2, D], key_pages: [2*((N+L)//S)+3, S, 1, D], value_pages: [2*((N+L)//S)+3, S, 1, D],
+      - &prefill
+        {x: [L+1, 2, D], key_pages: [2*((N+L)//S)+3, S, 1, D], value_pages: [2*((N+L)//S)+3, S, 1, D],
          block_table: [2, (N+L)//S+1], seq_lens: [2], cu_seqlens_q: [3]}
       - {x: [2, 2, 128], key_pages: [N//8+4, 16, 1, 128], value_pages: [N//8+4, 16, 1, 128], block_table: [2, N//16+2],
          seq_lens: [2], sliding_window: N//2+2, head_sink: [2]}
@@ -46,6 +47,7 @@ paged_attention:
          seq_lens: [2]}
       - {x: [3, 4, D], key_pages: {shape: [N//2+6, 4, 2, D], dtype: f8e4m3}, value_pages: {shape: [N//2+6, 4, 2, D], dtype: f8e4m3},
          block_table: [3, N//4+2], seq_lens: [3], k_scale: 0.3, v_scale: [2]}
+      - {<<: *prefill, is_causal: false}
   corners:
     - {x: [2, 2, 4], key_pages: [5, 4, 1, 4], value_pages: {shape: [5, 4, 1, 4], data: inf}, block_table: [2, 2], seq_lens: [2]}
     - {x: [2, 2, 4], key_pages: {shape: [5, 4, 1, 4], data: nan}, value_pages: [5, 4, 1, 4], block_table: [2, 2], seq_lens: [2]}
@@ -99,12 +101,14 @@ paged_mla_attention:
     shapes:
       - {x: [3, 2, C], q_pe: [3, 2, 2], ckv_pages: [2*(N//S)+5, S, C], kpe_pages: [2*(N//S)+5, S, 2], block_table: [3, N//S+2],
          seq_lens: [3]}
-      - {x: [L+1, 2, 4], q_pe: [L+1, 2, R], ckv_pages: [2*(N+L)+3, 1, 4], kpe_pages: [2*(N+L)+3, 1, R], block_table: [2, N+L+1],
+      - &latent_prefill
+        {x: [L+1, 2, 4], q_pe: [L+1, 2, R], ckv_pages: [2*(N+L)+3, 1, 4], kpe_pages: [2*(N+L)+3, 1, R], block_table: [2, N+L+1],
          seq_lens: [2], cu_seqlens_q: [3]}
       - {x: [1, 2, 512], q_pe: [1, 2, 64], ckv_pages: [L//16+3, 16, 512], kpe_pages: [L//16+3, 16, 64],
          block_table: [1, L//16+2], seq_lens: [1]}
       - {x: [B, H, 2], q_pe: [B, H, 2], ckv_pages: {shape: [3*B+1, 3, 2], dtype: f8e4m3},
          kpe_pages: {shape: [3*B+1, 3, 2], dtype: f8e4m3}, block_table: [B, 3], seq_lens: [B], ckv_scale: [1], kpe_scale: []}
+      - {<<: *latent_prefill, is_causal: false}
   assumes:
     - &absorbed This is the absorbed form. x is [tokens, heads, latent width] and q_pe is [tokens, heads, rotary width]. All
       heads share the pages, which are [pages, page size, width]. q_pe and kpe_pages are rotated already.

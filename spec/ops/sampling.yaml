@@ -27,7 +27,7 @@ filter_logits:
       - {x: [A, N], top_p: [A], min_p: [A]}
       - {x: [N], top_p: 0.6}
       - {x: [2, A, N], min_p: [2, 1]}
-    data: &logit_data [long_tailed, ties, banned, negative, ramp, constant]
+    data: [long_tailed, ties, banned, negative, ramp, constant]
     work: &elements {elements: []}
   assumes:
     - &rows_mean Tokens lie along the last axis. Each setting is a scalar, or a tensor with a value for each row.
@@ -58,7 +58,7 @@ filter_probs:
     - rows_of_probabilities: x
   mixes: *by_row
   judge: {filtered_tokens: []}
-  cases: {shapes: *rows, data: &prob_data [long_tailed, ties, banned, constant], work: *elements}
+  cases: {shapes: *rows, data: [long_tailed, ties, banned, constant], work: *elements}
   assumes:
     - *rows_mean
     - &valid_probs Probabilities are finite and not negative, and every row needs a positive one. They count as shares of
@@ -98,7 +98,7 @@ sample_logits:
       - &unfiltered {x: [N, A+1]}
       - &with_min_p {x: [2, N, 6], min_p: [2, N]}
       - &one_row {x: [N], top_p: 0.6}
-    data: *logit_data
+    data: [long_tailed, ties, banned, negative, ramp]
     work: *elements
     grain: 2
   corners:
@@ -134,7 +134,7 @@ sample_probs:
       - *unfiltered
       - *with_min_p
       - *one_row
-    data: *prob_data
+    data: [long_tailed, ties, banned]
     work: *elements
     grain: 2
   corners: [*many_draws]

@@ -42,6 +42,13 @@ def test_the_pytorch_examples_run(tmp_path, monkeypatch):
     assert names["args"][0].shape == (8, 256) and (tmp_path / "shapes.yaml").exists()
 
 
+def test_the_serving_examples_run_and_their_claim_has_cases():
+    names = {}
+    exec("".join(code_in("docs/serving.md")), names)
+    cases = opgold.cases("paged_attention", "bf16", supports=names["SUPPORTS"], depth="quick")
+    assert len(cases) > 20
+
+
 def test_the_example_backend_passes():
     names = {}
     exec(code_in("docs/backends.md")[0], names)

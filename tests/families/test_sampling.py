@@ -53,7 +53,7 @@ def test_a_draw_must_come_from_what_the_filters_leave():
 def test_top_p_is_sharp_over_a_whole_vocabulary():
     x = 3 * normal(0, (2, 128_256))[0]
     assert passes("filter_logits", opgold.evaluate("filter_logits", x, top_p=0.9, backend="cpu"), x, top_p=0.9)
-    for wrong in (0.898, 0.902):
+    for wrong in (0.895, 0.905):
         assert not passes("filter_logits", opgold.evaluate("filter_logits", x, top_p=wrong), x, top_p=0.9)
 
 

@@ -24,6 +24,14 @@ def rfft(x, n_fft, normalized, *, chirp=chirp_of, scale=lambda n, _: n**-0.5, fi
     return finish(y[..., : n_fft // 2 + 1] * F32(scale(n_fft, max(x.shape[-1], 1)) if normalized else 1))
 
 
+def stft(x, n_fft, hop_length, win_length, window, *, signal=lambda x: x, taper=lambda window: window):
+    start, weights = (n_fft - win_length) // 2, np.zeros(n_fft, x.dtype)
+    weights[start : start + win_length] = 1 if window is None else taper(window)
+    padded = np.pad(signal(x), [(0, 0)] * (x.ndim - 1) + [(n_fft // 2,) * 2], "reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(padded, n_fft, -1)[..., ::hop_length, :]
+    return scipy.fft.fft(frames * weights).swapaxes(-1, -2)
+
+
 def resample(
     x, orig_freq, new_freq, lowpass_filter_width, rolloff, beta,
     *, cutoff=min, edges="constant", count_of=ceil, gain=lambda base, taken: base / taken,
@@ -58,6 +66,10 @@ FAULTS = {
         "wrong sign of the exponent": ("value", {"finish": np.conj}),
         "normalized by the input's length": ("value", {"scale": lambda _, length: length**-0.5}),
         "padded to a power of two": ("value", {"length": lambda n: 1 << (n - 1).bit_length()}),
+    },
+    (stft, "complex64"): {
+        "the imaginary part dropped": ("value", {"signal": np.real}),
+        "the window conjugated": ("value", {"taper": np.conj}),
     },
     (resample, "f32"): {
         "no lowpass when downsampling": ("value", {"cutoff": lambda taken, _: taken}),

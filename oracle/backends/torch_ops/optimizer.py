@@ -10,6 +10,8 @@ def _fused(kernel: Callable[..., None], tensors: list[Tensor | None], *further: 
     """The second tensor is the gradient. The kernels walk through memory, so they get dense copies."""
     if len({each.dtype for each in tensors if each is not None}) > 1:
         raise NotImplementedError("PyTorch's optimizers on the CPU take one dtype")
+    if len({each.shape for each in tensors if each is not None}) > 1:
+        raise ValueError("the shapes differ")  # The kernels rely on `torch.optim` for this.
     lists = [[] if each is None else [each.clone(memory_format=torch.contiguous_format)] for each in tensors]
     kernel(*lists, *further, **settings)
     for place, (tensor, copies) in enumerate(zip(tensors, lists, strict=True)):

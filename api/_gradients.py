@@ -120,9 +120,9 @@ class Differentiator:
                 return assert_verdict(
                     backward, profiles, failure("missing", "autograd does not track its result"), case=case
                 )
-            wanted, (ys, grads) = [name for name in names if name in self._wanted], zip(*pairs, strict=True)
+            wanted, (ys, incoming) = [name for name in names if name in self._wanted], zip(*pairs, strict=True)
             try:
-                found = torch.autograd.grad(ys, [leaves[name] for name in wanted], grads, allow_unused=True)
+                found = torch.autograd.grad(ys, [leaves[name] for name in wanted], incoming, allow_unused=True)
             except Exception as error:
                 return assert_verdict(backward, profiles, failure("error", describe_exception(error)), case=case)
         return _assert_found(backward, names, dict(zip(wanted, found, strict=True)), profiles, case)

@@ -139,11 +139,10 @@ def assert_matches(
             partial(latest.run, kernel), latest.call, latest.before, layout, profiles, case
         )
 
+    on_own_data: list[Callable[[], Conformance]] = [lambda: own.assert_result(own.run(kernel), profiles, "")]
+    on_own_data += [partial(assert_gradients, layout, "") for layout in layouts[:1]]
     try:
-        for assertion in (
-            lambda: own.assert_result(own.run(kernel), profiles, ""),
-            *(partial(assert_gradients, layout, "") for layout in layouts[:1]),
-        ):
+        for assertion in on_own_data:
             try:
                 passes.append(assertion())
             except UnjudgedError as error:

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf, prod
 from typing import Any
 
@@ -147,15 +147,15 @@ class _Scattering:
     def count(self, own: Term, sent: Term) -> Term:
         return ones(own & self.counts_x).scatter_add(self.dim, self.index, ones(sent))
 
-    def reduced(self, own: Term, sent: Term, reduce: str, include_self: bool) -> Term:
-        return own.scatter_reduce(self.dim, self.index, sent, reduce, include_self)
+    def reduced(self, terms: Sequence[Term], reduce: str, include_self: bool) -> Term:
+        return terms[0].scatter_reduce(self.dim, self.index, terms[1], reduce, include_self)
 
 
 def _of_product(grad: Term, sending: _Scattering, include_self: bool) -> list[Term]:
     where, terms = grad.core.where, sending.terms
     is_zero = [equals(term, 0) for term in terms]
     factors = [where(zero, 1, term).narrowed() for zero, term in zip(is_zero, terms, strict=True)]
-    scaled, zeros = grad * sending.reduced(*factors, "prod", include_self), sending.count(*is_zero)
+    scaled, zeros = grad * sending.reduced(factors, "prod", include_self), sending.count(*is_zero)
     found = zip(factors, is_zero, *map(sending.at_terms, (scaled, zeros)), strict=True)
     return [
         anything_if_spoilt((whole / factor).only(count - ones(zero) < 0.5), [], whole)
@@ -164,7 +164,7 @@ def _of_product(grad: Term, sending: _Scattering, include_self: bool) -> list[Te
 
 
 def _of_extreme(grad: Term, sending: _Scattering, reduce: str, include_self: bool) -> list[Term]:
-    results = sending.at_terms(sending.reduced(*sending.terms, reduce, include_self))
+    results = sending.at_terms(sending.reduced(sending.terms, reduce, include_self))
     wins = [equals(term, y) | term.isnan() & y.isnan() for term, y in zip(sending.terms, results, strict=True)]
     counts = sending.at_terms(sending.count(*wins))
     return [

@@ -10,6 +10,7 @@ from opgold.oracle.programs.importers.aten.calls import attention, layers
 from opgold.oracle.programs.importers.aten.table import Graph, same, translates
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.gradients.signature import GRAD, GRADIENTS, SUFFIX
+from opgold.spec.registry import find_op
 
 Maybe = Symbol | None
 
@@ -18,7 +19,9 @@ def _gradients(g: Graph, y: Symbol, grad: Symbol, **is_wanted: bool) -> list[May
     """`y` is the result of one core op, and the keywords are that op's tensors, in its order."""
     assert y.origin
     wanted = [name for name in is_wanted if is_wanted[name]]
-    found = g.call(y.origin.name + SUFFIX, **y.origin.given, **{GRAD: grad, GRADIENTS: ",".join(wanted)})
+    op = find_op(y.origin.name + SUFFIX)
+    incoming = [grad] if op.params[GRAD].type == "tensors" else grad
+    found = g.call(op.name, **y.origin.given, **{GRAD: incoming, GRADIENTS: ",".join(wanted)})
     left = iter(found if isinstance(found, list) else [found])
     return [next(left) if name in wanted else None for name in is_wanted]
 

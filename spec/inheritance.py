@@ -21,7 +21,7 @@ def _retyped(params: Entry, dtypes: str) -> Entry:
             return {key: value for key, value in param.items() if key != "tries"}
         return param | {"dtypes": [dtypes]} if param.get("dtypes") and param.get("promoted", True) else param
 
-    return {name: param and retyped(param) for name, param in params.items()}
+    return {name: retyped(param) for name, param in params.items()}
 
 
 def _over(base: Entry, entry: Entry) -> Entry:
@@ -29,7 +29,7 @@ def _over(base: Entry, entry: Entry) -> Entry:
     if dtypes := entry.get("over"):
         cases = {key: value for key, value in base["cases"].items() if key != "dtypes"}
         base = base | {"params": _retyped(base["params"], dtypes), "cases": cases, "corners": []}
-    named = entry.get("params", base["params"])
+    named: Entry = entry.get("params") or base["params"]
     params = {name: param or base["params"].get(name) for name, param in named.items()}
     own = {key: value for key, value in entry.items() if key not in ("like", "over", "from")}
     return base | own | {"params": params, "cases": base["cases"] | entry.get("cases", {})}

@@ -152,7 +152,8 @@ def _core_ops(name: str) -> list[Op]:
     op = find_op(name)
     if op.forward:
         return ops_called(replace(typical_call(name), placement={ON_DEVICE: True}))
-    return ops_called(typical_call(name)) if op.dialect else [op]
+    called = ops_called(typical_call(name)) if op.dialect else [op]
+    return [each for each in called if each.family != "choices"]  # Only the reference takes those steps of a gradient.
 
 
 def implementers(name: str) -> list[str]:

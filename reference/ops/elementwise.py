@@ -243,7 +243,7 @@ def sinc(x: Real | Complex) -> Ball:
         y = where(tiny, cos(x), functions.sin_of_half_turns(x) / angle)
         if np.any(may_be_zero := ~tiny & (x.radius > x.size / 2) & np.isfinite(x.radius)):
             centre = Real(x.model, x.value)
-            y = where(may_be_zero, sinc(centre) + (x - centre) * STEEPEST_SINC, y)
+            return where(may_be_zero, sinc(centre) + (x - centre) * STEEPEST_SINC, y)
         return y
     quotient = sin(angle) / angle
     return where(tiny, cos(x), quotient).unjudged_where(quotient.lost() & (x.size > 0))

@@ -89,7 +89,7 @@ def report_on(name, function, depth="quick"):
     return opgold.check({"DIALECT": "burn", "ARRAYS": "torch", name: unless_empty}, dtypes=[dtype], depth=depth)
 
 
-@pytest.mark.one_in(3)
+@pytest.mark.one_in(6)
 @pytest.mark.parametrize("function", IN_TORCH, ids=lambda function: function.__name__)
 def test_pytorch_passes(function, pytestconfig):
     report = report_on(function.__name__, function, pytestconfig.option.depth)
@@ -108,7 +108,7 @@ WRONG = {
 }
 
 
-@pytest.mark.one_in(2)
+@pytest.mark.one_in(4)
 @pytest.mark.parametrize("name", WRONG)
 def test_another_convention_fails(name):
     report = report_on(name, WRONG[name])

@@ -150,10 +150,7 @@ def default_backends() -> list[str]:
 def _core_ops(name: str) -> list[Op]:
     """Those that a name runs: itself, or what its mapping calls in a typical case."""
     op = find_op(name)
-    if op.forward:
-        return ops_called(replace(typical_call(name), placement={ON_DEVICE: True}))
-    called = ops_called(typical_call(name)) if op.dialect else [op]
-    return [each for each in called if each.family != "choices"]  # Only the reference takes those steps of a gradient.
+    return ops_called(replace(typical_call(name), placement={ON_DEVICE: True})) if op.forward or op.dialect else [op]
 
 
 def implementers(name: str) -> list[str]:

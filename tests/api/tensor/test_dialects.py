@@ -5,6 +5,7 @@ import pytest
 
 import opgold
 from opgold import burn
+from opgold.oracle.backends.loading import implementers
 from opgold.spec.registry import names_in
 from opgold.tenferro import CompareDir, DType, MemoryKind, Tensor
 
@@ -135,3 +136,7 @@ def test_burns_options_come_as_fields_or_as_a_dict():
     assert [y.tolist() for y in calls] == [[[[10, 32, 4]]]] * 3
     assert burn.int_slice([1, 2, 3], slices=[[0, 3, -2]]).tolist() == [3, 1]
     assert burn.bool_into_data(burn.float_greater_elem(x, 2)).tolist() == [[[False, False, True, True]]]
+
+
+def test_an_op_that_maps_onto_a_gradient_runs_on_the_devices():
+    assert {"cpu", "cuda"} <= set(implementers("burn.gelu_backward"))

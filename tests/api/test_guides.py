@@ -15,23 +15,24 @@ ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w*)\n(.*?)```", re.DOTALL)
 
 
-@pytest.mark.parametrize("reader", ["kernel-authors", "runtimes", "graders"])
-def test_a_guides_commands_end_as_it_says(reader, tmp_path, write):
+@pytest.mark.parametrize("guide", ["for-kernel-authors", "for-runtimes", "for-graders", "tutorial"])
+def test_a_guides_commands_end_as_it_says(guide, tmp_path, write):
     write("backend", f'#!/bin/sh\nexec "{sys.executable}" "{ROOT / "tests/oracle/goldens/server.py"}"\n').chmod(0o755)
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    page = (ROOT / f"docs/for-{reader}.md").read_text(encoding="utf-8").partition("## Triton")[0]
+    page = (ROOT / f"docs/{guide}.md").read_text(encoding="utf-8").partition("## Triton")[0]
     encoder().save(tmp_path / "model.onnx")
-    commands = []
+    printed = []
     for name, language, text in BLOCK.findall(page):
-        if language == "sh":
-            commands += text.replace("\\\n", "").splitlines()
-        else:
+        if language == "text":
+            assert [line for line in text.splitlines() if line.strip() != "..." and line not in printed] == []
+        elif language != "sh":
             write(name, text)
-    assert commands
-    for command in commands:
-        run = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        stated = re.search(r"# exits with (\d)", command)
-        assert run.returncode == (int(stated[1]) if stated else 0), f"{command}\n{run.stdout}{run.stderr}"
+        for command in text.replace("\\\n", "").splitlines() if language == "sh" else ():
+            run = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
+            stated = re.search(r"# exits with (\d)", command)
+            assert run.returncode == (int(stated[1]) if stated else 0), f"{command}\n{run.stdout}{run.stderr}"
+            printed += run.stdout.splitlines()
+    assert printed
 
 
 def test_the_references_claim_and_cases_can_be_used(write):

@@ -115,7 +115,7 @@ def _carried(model: Model, ball: Ball, stored: DType, dtype: DType) -> Ball:
         # Through its interval, it would lose its shadows.
         is_narrowed = ball.model.data is not stored and stored.precision < ball.model.compute.precision
         ball = ball.rounded_to(stored) if is_narrowed else ball
-    elif isinstance(ball, Integer) or cast(Real, ball).model.data is not stored.real or not stored.inexact:
+    elif not isinstance(ball, Real | Complex) or ball.model.data is not stored.real or not stored.inexact:
         ball = _maybe_unrounded(_as_stored(model, ball, stored), ball, stored)
     if isinstance(ball, Integer):
         return ball_of(model, ball.value, dtype)

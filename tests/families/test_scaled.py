@@ -161,3 +161,18 @@ def test_pytorchs_own_fp8_and_int8_products_are_watched():
         torch._scaled_mm(*fp8, *scales, out_dtype=torch.bfloat16)
         torch._int_mm(*int8)
     assert watched.report.ok and watched.report.summary["pass"] == 2, str(watched.report)
+
+
+def test_a_kernel_that_quantizes_and_multiplies_is_judged_as_one():
+    x, weight = normal(8, (8, 256), (256, 16))
+    weight = weight.astype(float8_e4m3fn)
+
+    def fused(x, weight):
+        codes, scale = x.quantize_blocks((1, 128))
+        return codes.scaled_mm(weight, scale, 0.5, block_x=(1, 128))
+
+    codes, scale = opgold.evaluate("quantize_blocks", x, (1, 128))
+    quantized, unquantized = (each @ weight.astype("f4") / 2 for each in (codes * scale.repeat(128, 1), x))
+    opgold.assert_conforms(fused, quantized.astype(bfloat16), x, weight)
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        opgold.assert_conforms(fused, unquantized.astype(bfloat16), x, weight)

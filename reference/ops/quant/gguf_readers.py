@@ -54,9 +54,8 @@ def _trits(data: Array, count: int) -> Array:
 def _six_bit_pairs(data: Array) -> tuple[Array, Array]:
     """The scales and minimums of eight groups, from 12 bytes."""
     first, second, third = np.hsplit(data.astype(np.int64), 3)
-    return np.hstack([first & 63, (third & 15) + 16 * (first >> 6)]), np.hstack(
-        [second & 63, (third >> 4) + 16 * (second >> 6)]
-    )
+    scales = np.hstack([first & 63, (third & 15) + 16 * (first >> 6)])
+    return scales, np.hstack([second & 63, (third >> 4) + 16 * (second >> 6)])
 
 
 def _decoded(name: str, block: Array) -> Decoded:

@@ -56,4 +56,5 @@ def converted(x: Real, target: DType, saturates: bool, round_mode: str) -> Ball:
     value = value if target.has_nan else np.nan_to_num(value)
     ends = value, np.where(unknown, least, low), np.where(unknown, target.largest, high)
     flags = flag(unknown, UNJUDGED) | flag((unknown | may_be_nan) & target.has_nan, NAN)
-    return _Converted(x.model, Interval(*(np.asarray(end, np.float32) for end in ends), np.asarray(flags, np.uint8)))
+    value, low, high = (np.asarray(end, np.float32) for end in ends)
+    return _Converted(x.model, Interval(value, low, high, np.asarray(flags, np.uint8)))

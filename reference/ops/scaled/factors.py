@@ -1,7 +1,6 @@
 """A factor of a scaled product as a ball, and the product of two, with the freedom that a kernel has in scaling."""
 
 from dataclasses import replace
-from functools import reduce
 from math import prod
 from typing import NamedTuple
 
@@ -88,8 +87,8 @@ class Factor(NamedTuple):
     def extremes(self) -> tuple[Array, Array]:
         """For each row: the most that some of a code and its scales multiply to, and whether a scale is tiny."""
         sizes = [np.atleast_2d(finite(x.size)) for x in (self.codes, *self.scales)]
-        tiny = (((size > 0) & (size < _TINY_SCALE)).any(-1, keepdims=True) for size in sizes[1:])
-        return np.asarray(prod(size.max(-1, keepdims=True, initial=1) for size in sizes)), reduce(np.logical_or, tiny)
+        tiny = sum(((size > 0) & (size < _TINY_SCALE)).sum(-1, keepdims=True) for size in sizes[1:])
+        return np.asarray(prod(size.max(-1, keepdims=True, initial=1) for size in sizes)), np.asarray(tiny > 0)
 
 
 def _allow_any_order_of_scaling(y: Real, left: Factor, right: Factor) -> Real:

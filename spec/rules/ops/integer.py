@@ -1,6 +1,7 @@
 """Rules of integer inference. The zero point and scale of a tensor NAME are NAME_zero_point and NAME_scale."""
 
 from math import prod
+from typing import cast
 
 import numpy as np
 
@@ -141,7 +142,7 @@ def _with_parts(call: Call, plain: Mixing, axes: dict[str, slice]) -> Mixing:
         part = plain.cut(wanted)
         reads = dict(part.reads)
         for name, of_vector in axes.items():
-            region = tuple(part.reads[name])
+            region = cast(Region, part.reads[name])
             for own in _parts_of(call, name):
                 shape = call.shape(own)
                 reads[own] = broadcast_from(shape, region[of_vector] or region if len(shape) == 1 else region)

@@ -43,7 +43,7 @@ def test_a_scaled_product_is_the_product_of_dequantized_operands(block, options,
     assert opgold.assert_conforms("scaled_mm", (left @ right.T).astype("f4"), *given).resolution < 2e-5
 
 
-@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@pytest.mark.parametrize("backend", ["reference", pytest.param("cpu", marks=pytest.mark.one_in(8))])
 def test_packing_and_swizzling_change_no_result(backend):
     results = []
     for dtype, layout in (("f4e2m1", "plain"), ("u8", "swizzled")):

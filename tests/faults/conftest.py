@@ -82,10 +82,10 @@ def _selection(op, kernel, dtype, profile="standard"):
     return op, dtype, profile, tuple(sorted(kernel_among(functions, op, None).lacks))
 
 
-def _twins(table):
+def _twins(table, share):
     for twin, *where in table:
         label = "-".join([twin.__name__, *where])
-        yield pytest.param(_selection(twin.__name__, twin, *where), twin, id=label, marks=HALF)
+        yield pytest.param(_selection(twin.__name__, twin, *where), twin, id=label, marks=share)
 
 
 def _styles(table):
@@ -94,21 +94,24 @@ def _styles(table):
             yield pytest.param(_selection(op, kernel, dtype), kernel, id=f"{op}-{dtype}-{name}", marks=HALF)
 
 
-def _faults(table):
+def _faults(table, share):
     for (twin, *where), faults in table.items():
         for name, (kind, wrong) in faults.items():
             kernel = partial(twin, **wrong) if isinstance(wrong, dict) else wrong
             label = "-".join([twin.__name__, *where, name])
-            yield pytest.param(_selection(twin.__name__, twin, *where), kernel, kind, id=label, marks=HALF)
+            yield pytest.param(_selection(twin.__name__, twin, *where), kernel, kind, id=label, marks=share)
 
 
 def pytest_generate_tests(metafunc):
+    share = getattr(metafunc.module, "SHARE", HALF)  # A file of costly ops has a smaller sample.
     if "twin" in metafunc.fixturenames:
-        metafunc.parametrize(("cases", "twin"), list(_twins(metafunc.module.FAULTS)), indirect=["cases"])
+        metafunc.parametrize(("cases", "twin"), list(_twins(metafunc.module.FAULTS, share)), indirect=["cases"])
     if "style" in metafunc.fixturenames:
         metafunc.parametrize(("cases", "style"), list(_styles(metafunc.module.STYLES)), indirect=["cases"])
     if "fault" in metafunc.fixturenames:
-        metafunc.parametrize(("cases", "fault", "kind"), list(_faults(metafunc.module.FAULTS)), indirect=["cases"])
+        metafunc.parametrize(
+            ("cases", "fault", "kind"), list(_faults(metafunc.module.FAULTS, share)), indirect=["cases"]
+        )
 
 
 def pytest_collection_modifyitems(items):

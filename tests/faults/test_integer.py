@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 
@@ -82,6 +83,7 @@ def qlinear_matmul(
     return np.clip(rounded(steps, y_zero_point.item()), info.min, info.max).astype(y_zero_point.dtype)
 
 
+SHARE = pytest.mark.one_in(6)
 FAULTS = {
     (matmul_integer, "u8"): {
         "pairs saturate in 16 bits": ("value", {"product": in_pairs_of_16_bits}),

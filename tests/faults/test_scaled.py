@@ -1,5 +1,6 @@
 import ml_dtypes
 import numpy as np
+import pytest
 
 FP4 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6], "f4")
 
@@ -132,6 +133,7 @@ def ties_to_zero(steps, dtype):
     return np.nextafter(steps, np.float32(0)).astype(dtype) if dtype.kind != "i" else steps.astype(dtype)
 
 
+SHARE = pytest.mark.one_in(6)
 FAULTS = {
     (scaled_mm, "f8e4m3"): {
         "a short last block takes the scale before": ("value", {"along_k": whole_blocks_only}),

@@ -77,6 +77,7 @@ FUNCTIONS = {
     "fused_attention": lambda x: F.scaled_dot_product_attention(*[x.view(1, 2, 4, 4)] * 3, is_causal=True, scale=0.3),
     "top": lambda x: x.softmax(-1).topk(3),
     "routed": lambda x: torch.zeros_like(x).scatter(1, torch.arange(8).view(4, 2), x.exp()),
+    "scan": lambda x: torch.logcumsumexp(x, 1),
     "sorted": lambda x: x.sort(-1, descending=True).values.cumsum(-1),
 }
 

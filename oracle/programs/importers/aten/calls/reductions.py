@@ -19,6 +19,7 @@ alike(
     bmm cross dot inner kron matmul mm mv outer tensordot linear cosine_similarity pdist renorm cholesky
     """,
     cross="linalg_cross",
+    logcumsumexp="logcumsumexp _logcumsumexp",
     pdist="_pdist_forward",
     norm="linalg_vector_norm",
     cholesky="linalg_cholesky",

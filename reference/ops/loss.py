@@ -158,7 +158,9 @@ def linear_cross_entropy(
     rows, classes, terms = x[counted], target.value[counted], [[Real.of(x.model, np.zeros(0))] * 2]
     for tokens in _blocks(len(classes), class_count(call), HELD_AT_ONCE):
         z, own = _logits(call, rows[tokens], linear_bias), classes[tokens]
-        terms += [_token_terms(call, z[few], own[few], weight) for few in _blocks(*z.shape, SOFTMAX_AT_ONCE)]
+        terms += [
+            _token_terms(call, z[few], own[few], weight) for few in _blocks(len(own), z.shape[1], SOFTMAX_AT_ONCE)
+        ]
     loss, squares = (concatenate(each, 0) for each in zip(*terms, strict=True))
     if reduction == "none":
         loss = concatenate([loss + squares * z_loss if z_loss else loss, Real.of(x.model, np.zeros(1))], 0)

@@ -29,7 +29,7 @@ def turned(x, positions, a):
 
 
 def attend(x, key, value, mask, a, *, anchor=lambda m, n: n - m, wider=0, caps_mask=False, sunk=lambda sink: sink):
-    """One sequence, as [heads, length, width]."""
+    """One sequence, as [heads, length, width]. The lse is one more column of the result."""
     key, value = (np.repeat(each, len(x) // len(each), 0) for each in (key, value))
     scores, (m, n) = x @ key.mT * by_head(a["q_scale"]), (x.shape[1], key.shape[1])
     bias = 0 if mask is None else np.where(mask, F4(0), F4(-np.inf)) if mask.dtype == bool else mask
@@ -41,7 +41,15 @@ def attend(x, key, value, mask, a, *, anchor=lambda m, n: n - m, wider=0, caps_m
     sink = by_head(a["head_sink"] if a["head_sink"] is not None else 0 if a["smooth_softmax"] else -np.inf)
     top = np.maximum(scores.max(-1, keepdims=True, initial=-np.inf), sink)
     e = np.exp(scores - top)
-    return np.where(top == -np.inf, 0, e @ value / (e.sum(-1, keepdims=True) + np.exp(sunk(sink) - top)))
+    total = e.sum(-1, keepdims=True) + np.exp(sunk(sink) - top)
+    lse = (top + np.log(total)) * F4(np.log2(np.e) if a["lse_base"] == "two" else 1)
+    empty = {"neg_inf": -np.inf, "pos_inf": np.inf, "zero": 0}[a["empty_lse"]]
+    return np.concatenate([np.where(top == -np.inf, 0, e @ value / total), np.where(top == -np.inf, empty, lse)], -1)
+
+
+def outputs(y, flat, a, *presents):
+    y, lse = y[..., :-1], y[..., -1]
+    return y.reshape(*y.shape[:-2], y.shape[-2] * y.shape[-1]) if flat else y, *presents, *[lse] * a["return_lse"]
 
 
 def rows_in_use(sequence, queries, capacity, a):
@@ -54,7 +62,7 @@ def attention_over_cache(x, cache_key, cache_value, *, reads=lambda values, used
     packed, flat = a["cu_seqlens_q"] is not None, x.ndim == (2 if a["cu_seqlens_q"] is not None else 3)
     x = x.reshape(*x.shape[:-1], a["num_heads"], cache_key.shape[3]) if flat else x
     x = x[None].swapaxes(1, 2) if packed else x.swapaxes(1, 2) if flat else x
-    y = np.zeros((*x.shape[:3], cache_value.shape[3]), F4)
+    y = np.zeros((*x.shape[:3], cache_value.shape[3] + 1), F4)
     for number, span in enumerate(pairwise(a["cu_seqlens_q"]) if packed else [(0, x.shape[2])] * len(x)):
         row, queries, count = 0 if packed else number, slice(*span), span[1] - span[0]
         used = rows_in_use(number, count, cache_key.shape[2], a)
@@ -68,7 +76,7 @@ def attention_over_cache(x, cache_key, cache_value, *, reads=lambda values, used
         mask = None if a["attn_mask"] is None else a["attn_mask"][row, :, queries, :used]
         y[row, :, queries] = attend(query, key, value, mask, a)
     y = y[0].swapaxes(0, 1) if packed else y.swapaxes(1, 2) if flat else y
-    return y.reshape(*y.shape[:-2], y.shape[-2] * y.shape[-1]) if flat else y
+    return outputs(y, flat, a)
 
 
 def with_unused_slots_times_zero(values, used):
@@ -98,7 +106,7 @@ def group_query_attention_varlen(
         t.reshape(len(t), n, t.shape[1] // n) if flat else t for t, n in zip((x, key, value), counts, strict=True)
     )
     caches = caches if a["past_key"] is None else [a["past_key"].copy(), a["past_value"].copy()]
-    y, packed = np.zeros((*x.shape[:2], value.shape[2]), F4), [np.zeros(key.shape, F4), np.zeros(value.shape, F4)]
+    y, packed = np.zeros((*x.shape[:2], value.shape[2] + 1), F4), [np.zeros(key.shape, F4), np.zeros(value.shape, F4)]
     for row, (queries, keys) in enumerate(zip(pairwise(cu_seqlens_q), pairwise(cu_seqlens_k), strict=True)):
         queries, keys, start = slice(*queries), slice(*keys), 0 if caches[0] is None else a["kvcache_start"][row]
         used, slot, seen = start + keys.stop - keys.start, row if a["slot_ids"] is None else a["slot_ids"][row], []
@@ -111,7 +119,7 @@ def group_query_attention_varlen(
         mask = None if a["attn_mask"] is None else a["attn_mask"][queries, keys if caches[0] is None else slice(used)]
         query = prepared(x[queries].swapaxes(0, 1), "q_norm_gain", queries, start)
         y[queries] = attend(query, *seen, mask, a).swapaxes(0, 1)
-    return y.reshape(len(y), y.shape[1] * y.shape[2]) if flat else y, *(packed if caches[0] is None else caches)
+    return outputs(y, flat, a, *(packed if caches[0] is None else caches))
 
 
 def attending(**steps):

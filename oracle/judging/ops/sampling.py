@@ -94,7 +94,7 @@ def _bounds(call: Call, own: Ranking) -> _Bounds:
         raise UndecidableError("rounding alone may move the probabilities by over a quarter")
     strict = filters._replace(top_p=filters.top_p - mass, min_p=np.minimum(filters.min_p * (1 + share), 1))
     loose = filters._replace(top_k=top_k, top_p=filters.top_p + mass, min_p=filters.min_p * (1 - share))
-    return _Bounds(strict.count(weights), _with_ties(call, own, loose.count(weights)))
+    return _Bounds(strict.staying(weights), _with_ties(call, own, loose.staying(weights)))
 
 
 def _blocks(answer: Judging) -> Iterator[tuple[Ranking, _Bounds]]:
@@ -123,12 +123,12 @@ def _shows_if_kept(call: Call, own: Ranking) -> Array:
 def _require_likeliest(call: Call, own: Ranking, bounds: _Bounds, kept: Array, shows: Array) -> None:
     count, x = (kept & shows).sum(1), own.x.near
     least, most = (np.minimum(each[:, 0], shows.sum(1)) for each in bounds)
-    for row in np.flatnonzero((count < least) | (count > most))[:1]:
+    for row in np.flatnonzero((count < least) | (count > most))[:1].tolist():
         allowed = str(least[row]) if least[row] == most[row] else f"from {least[row]} to {most[row]}"
         raise InvalidAnswerError(f"{_row_name(call, own, row)} keeps {count[row]} tokens, but must keep {allowed}")
     staying, going = np.where(kept & shows, x, np.inf), np.where(shows & ~kept, x, -np.inf)
     lowest = staying.min(1, keepdims=True)
-    for row in np.flatnonzero(going.max(1, keepdims=True) > lowest + _blur(call, own, lowest))[:1]:
+    for row in np.flatnonzero(going.max(1, keepdims=True) > lowest + _blur(call, own, lowest))[:1].tolist():
         stays, goes = own.tokens[row, [staying[row].argmin(), going[row].argmax()]]
         raise InvalidAnswerError(f"{_row_name(call, own, row)} keeps token {stays}, but not the likelier token {goes}")
 
@@ -142,8 +142,9 @@ def filtered_tokens(answer: Judging) -> list[Array]:
         ranked = np.take_along_axis(rows[own.rows], own.tokens, 1)
         kept, shows = ranked.astype(np.float64) != (-np.inf if takes_logits(call) else 0), _shows_if_kept(call, own)
         _require_likeliest(call, own, bounds, kept, shows)
-        for row in np.flatnonzero(((kept != own.kept()) & (shows | kept)).any(1)):
-            y = either_zero(filtered(call, own.x[row : row + 1], kept[row] | ~shows[row] & own.kept()[row]))[0]
+        usual = own.kept()
+        for row in np.flatnonzero(((kept != usual) & (shows | kept)).any(1)).tolist():
+            y = either_zero(filtered(call, own.x[row : row + 1], kept[row] | ~shows[row] & usual[row]))[0]
             y = replace(y, radius=2 * y.radius) if y.model.numbers.sources else y  # As wide as the noise test is.
             if verdict := outside(ranked[row], y.interval(call.dtype)):
                 raise InvalidAnswerError(f"{_row_name(call, own, row)} keeps the right tokens, but {verdict.detail}")
@@ -167,7 +168,7 @@ def sampled_tokens(answer: Judging) -> list[Array]:
         x, pick = own.x.near, picks[own.rows]
         rank, weights = (own.tokens == pick).argmax(1, keepdims=True), own.weights.near * (np.arange(length) < most)
         is_banned = _at(x, rank + 1) == (-np.inf if takes_logits(call) else 0)
-        for row in np.flatnonzero((rank >= most) | is_banned)[:1]:
+        for row in np.flatnonzero((rank >= most) | is_banned)[:1].tolist():
             reason = f"which is not among the {most[row, 0]} that the filters may leave"
             reason = "whose probability is 0" if is_banned[row] else reason
             raise InvalidAnswerError(f"{_row_name(call, own, row)} draws token {pick[row, 0]}, {reason}")

@@ -30,11 +30,11 @@ class Filters(NamedTuple):
     min_p: Array
     order: str
 
-    def count(self, weights: Array) -> Array:
+    def staying(self, weights: Array) -> Array:
         """How many tokens stay, of weights that fall along each row from 1."""
         rank = np.arange(weights.shape[1])
         in_top_k, over_min_p = rank < self.top_k, weights >= self.min_p
-        measured = {"top_k_first": in_top_k, "min_p_first": in_top_k & over_min_p, "joint": True}[self.order]
+        measured = (in_top_k | (self.order == "joint")) & (over_min_p | (self.order != "min_p_first"))
         total = np.where(measured, weights, 0).sum(1, keepdims=True)
         in_top_p = (weights.cumsum(1) - weights < self.top_p * total) | (self.top_p >= 1)
         return np.maximum((in_top_k & over_min_p & in_top_p).sum(1, keepdims=True), 1)
@@ -51,7 +51,7 @@ class Ranking(NamedTuple):
     filters: Filters
 
     def kept(self) -> Array:
-        return np.arange(self.tokens.shape[1]) < self.filters.count(self.weights.near)
+        return np.arange(self.tokens.shape[1]) < self.filters.staying(self.weights.near)
 
     def unsorted(self, ranked: Array) -> Array:
         """Back in the order of the tokens."""

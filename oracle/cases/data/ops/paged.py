@@ -72,8 +72,9 @@ def _choosing(wanted: Wanted) -> _Use:
     # The two ends come last, and stay unused: a kernel that does not skip −1 reads one of them.
     order, usable = order[np.argsort(np.isin(order, (0, slots - 1)), kind="stable")], max(slots - 2, min(slots, 1))
     starts = draws.integers(0, usable, (tokens, 1)) * (np.arange(tokens) > 0)[:, None]
-    kinds = [True, draws.integers(0, 2, (tokens, count)) > 0, False, column <= draws.integers(0, count, (tokens, 1))]
-    present = np.choose(np.arange(tokens)[:, None] % 4, kinds) & (column < usable)
+    scattered, leading = draws.integers(0, 2, (tokens, count)) > 0, column <= draws.integers(0, count, (tokens, 1))
+    turn = np.arange(tokens)[:, None] % 4
+    present = ((turn == 0) | (turn == 1) & scattered | (turn == 3) & leading) & (column < usable)
     table = np.where(present, order[(starts + column) % max(usable, 1)], NO_SLOT)
     return _Use(order, np.isin(np.arange(slots), table), table[:, -1:][present[:, -1:]], table, present.sum(1))
 

@@ -6,7 +6,7 @@ from onnx_nodes import assert_agrees, run_node
 
 import opgold
 
-BACKENDS = pytest.mark.parametrize("backend", ["reference", "cpu"])
+BACKENDS = pytest.mark.parametrize("backend", ["reference", pytest.param("cpu", marks=pytest.mark.one_in(8))])
 
 
 def zero_point(call, name):

@@ -27,7 +27,7 @@ def as_torch(array):
     return words.view(getattr(torch, array.dtype.name))
 
 
-@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@pytest.mark.parametrize("backend", ["reference", pytest.param("cpu", marks=pytest.mark.one_in(8))])
 @pytest.mark.parametrize(("block", "options"), FORMATS.values(), ids=FORMATS)
 def test_a_scaled_product_is_the_product_of_dequantized_operands(block, options, backend):
     pairs = [

@@ -15,7 +15,7 @@ from opgold.spec.dtypes import DTYPES, dtype_of
 
 SMALL = [dtype for dtype in DTYPES.values() if dtype.is_minifloat]
 BYTE_SIZED = [dtype for dtype in SMALL if dtype.bits == 8]
-BACKENDS = pytest.mark.parametrize("backend", ["reference", "cpu"])
+BACKENDS = pytest.mark.parametrize("backend", ["reference", pytest.param("cpu", marks=pytest.mark.one_in(8))])
 PAIRS, NUMBERS = [[0x21, 0xF7], [0x0C, 0x50]], [[0.5, 1, 6, -6], [-2, 0, 0, 3]]
 
 

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites upstream mutants triggers verdicts huge outside triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites upstream mutants triggers verdicts huge outside training-sizes triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -98,6 +98,10 @@ outside: $(VENV)/.dev
 triton: $(VENV)/.dev
 	$(BIN)/pip install -q --no-deps triton==3.9.0
 	TRITON_INTERPRET=1 $(PYTEST) examples/triton
+
+# The backward passes of a transformer's layers, at the sizes of a training run.
+training-sizes: $(VENV)/.dev
+	OPGOLD_TEST_SIZES=training $(PYTEST) tests/gradients/test_layers.py -k small_error
 
 # MLX compiles some of its kernels with g++.
 libraries: $(VENV)/.dev

@@ -24,5 +24,5 @@ def ops_called(call: Call) -> list[Op]:
         called.extend(ops_called(replace(inner, placement=call.placement) if is_placed else inner))
         return [Value(*output) for output in inner.outputs]
 
-    interpret(call, step, lambda _: None)
+    interpret(call, step, lambda value: value.data)
     return called

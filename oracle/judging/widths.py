@@ -40,10 +40,14 @@ def widths(piece: Piece, number: int, largest: float, needs_noise: bool) -> tupl
     return size, np.minimum(half, noise.scale * noise.limits.largest) if noise else half, noise
 
 
+# The steps of gradient rules that allow any subgradient.
+_WITH_KINKS = ("either", "to_window_maxima", "slopes_at_points")
+
+
 def is_at_kink(piece: Piece, number: int, largest: float) -> Array:
     """Where a gradient would be narrow, were it not that any subgradient is right."""
     call, profile = piece.call, piece.profile
-    if not (profile and profile.subgradients and any(op.name == "either" for op in ops_called(call))):
+    if not (profile and profile.subgradients and any(op.name in _WITH_KINKS for op in ops_called(call))):
         return np.zeros((), bool)
     one_sided = replace(profile, subgradients=False, f16=profile.f16 and replace(profile.f16, subgradients=False))
     _, half, _ = widths(Piece(call, piece.regions, intervals(call, one_sided), one_sided), number, largest, False)

@@ -25,6 +25,7 @@ from opgold.oracle.running.scheduling import Done, schedule
 from opgold.oracle.running.settings import Pair, Settings, once_each
 from opgold.oracle.running.tally import Tally
 from opgold.oracle.running.trial import Trial, ask
+from opgold.spec.gradients.signature import SUFFIX
 
 Answers = list[tuple[Trial, Answer]]
 # The backends that get the same cases of one op and dtype, and so share their intervals.
@@ -55,9 +56,9 @@ class _AllSent(NamedTuple):
 
 
 def _kernel(host: HostQueue, op: str, scope: Scope) -> Kernel:
-    """Planning has to wait for a backend's traits, so one that cannot claim anything is not asked."""
+    """Planning has to wait for a backend's traits, so a built-in one is asked only which gradients it gives."""
     if host.backend in BUILT_IN:
-        return Kernel(scope.claim(op), is_own=False)
+        return Kernel(scope.claim(op, host.traits.claims if op.endswith(SUFFIX) else None), is_own=False)
     return kernel_among(host.traits.functions, op, scope.claim(op, host.traits.claims))
 
 

@@ -135,8 +135,9 @@ class _Attention:
 
     @cached_property
     def of_scores(self) -> Term:
-        of_weights = self.grad.matmul(self.values, transpose_b=True)
-        gradient = self.weights * (of_weights - self.delta.narrowed())
+        """dP and D cancel, so neither is rounded to 16 bits."""
+        of_weights = self.grad.wide().matmul(self.values.wide(), transpose_b=True)
+        gradient = self.weights * (of_weights - self.delta).narrowed()
         return gradient if self.keep is None else gradient.only(self.keep)
 
     @cached_property

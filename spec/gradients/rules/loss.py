@@ -193,6 +193,18 @@ def _class_lse(x: Term) -> Term:
     return x.wide().logsumexp([class_axis(x.shape)], True)
 
 
+def _logarithms(x: Term, lse: Term) -> Term:
+    """Of the probabilities. A forward pass may store them or lse in 16 bits, or take its steps there."""
+    logs = x.wide() - lse.narrowed().wide()
+    if x.core.on_device:
+        return logs
+    if x.dtype.is_half:
+        top = x.wide().amax([class_axis(x.shape)], True)
+        stepwise = (x.wide() - top).narrowed().wide() - (lse - top).exp().narrowed().log().wide()
+        logs = logs.or_formula(stepwise, x.isfinite() & lse.isfinite())
+    return logs.or_nan(~lse.isfinite()).narrowed()
+
+
 @rule(saves={"lse": _class_lse})
 def cross_entropy(
     grad: Term, call: Call, x: Term, target: Term, weight: Term | None, get: Callable[[str], Term]
@@ -203,8 +215,7 @@ def cross_entropy(
     if not prod(x.shape):
         return dict.fromkeys(("x", "target", "weight"))
     axis = class_axis(x.shape)
-    # A kernel may read the logarithms that its forward pass stored in the data's type.
-    logs = cache(lambda: (x.wide() - get("lse")).or_nan(~get("lse").isfinite()).narrowed())
+    logs = cache(lambda: _logarithms(x, get("lse")))
     if not target.dtype.inexact:
         classes = _Classes(grad, call, x, target, weight)
 

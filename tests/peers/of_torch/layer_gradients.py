@@ -1,0 +1,107 @@
+"""Autograd through convolutions, resampling, norms, losses and attention."""
+
+from peers.fault import Fault, is_empty, is_nearest
+from peers.of_torch.image import NEAREST, NUMERIC, drops_its_factor, misses_in_f32
+
+
+def backward(names):
+    return " ".join(f"{name}_backward" for name in names.split())
+
+
+FAULTS = [
+    Fault(
+        backward(NEAREST),
+        lambda call, v: is_nearest(call) and v.kind in NUMERIC and drops_its_factor(call.forward),
+        "As the forward kernels do, it drops the factor where a length stays the same or doubles",
+        """
+        x = ones(1, 1, 4, requires_grad=True)
+        F.interpolate(x, scale_factor=1.2).sum().backward()
+        x.grad[0, 0, 0]
+        """,
+        "sum(10 * i // 12 == 0 for i in range(4))",
+    ),
+    Fault(
+        backward(NEAREST),
+        lambda call, v: is_nearest(call) and v.kind in NUMERIC and misses_in_f32(call.forward),
+        "As in the forward kernels, the coordinate is computed in f32, and falls just short",
+        """
+        x = ones(1, 1, 26, requires_grad=True)
+        F.interpolate(x, 22).sum().backward()
+        x.grad[0, 0, 13]
+        """,
+        "sum(26 * i // 22 == 13 for i in range(22))",
+    ),
+    Fault(
+        backward("pixel_shuffle pixel_unshuffle"),
+        lambda call, v: is_empty(call) and v.kind == "error",
+        "pixel_unshuffle returns an empty tensor as it is, and autograd then refuses its shape",
+        "F.pixel_shuffle(ones(0, 4, 1, 1, requires_grad=True), 2).sum().backward()",
+    ),
+    Fault(
+        backward("batch_norm instance_norm"),
+        lambda call, v: is_empty(call) and "IndexError" in v.detail,
+        "The forward pass reads the first weight",
+        "F.batch_norm(ones(2, 0), None, None, ones(0, requires_grad=True), training=True)",
+    ),
+    Fault(
+        backward("group_norm"),
+        lambda call, v: call["weight"] is None and "does not have a device" in v.detail,
+        "The gradient of a bias takes its device from the weight, which need not be there",
+        "F.group_norm(ones(1, 2, 2), 1, bias=ones(2, requires_grad=True)).sum().backward()",
+    ),
+    Fault(
+        backward("group_norm"),
+        lambda call, v: call["x"].strides[1] < call["x"].strides[-1] and v.kind in NUMERIC,
+        "In this layout the forward pass takes the variance as the mean of squares less the squared mean",
+        """
+        x = tensor([[[[40000.0, 40001], [40002, 40003]]] * 2]).to(memory_format=torch.channels_last)
+        weight = ones(2, requires_grad=True)
+        F.group_norm(x.requires_grad_(), 1, weight)[0, 0, 0, 0].backward()
+        weight.grad[0]
+        """,
+        "-1.5 / sqrt(1.25 + 1e-5)",
+    ),
+    Fault(
+        backward("group_norm"),
+        lambda call, v: call["x"].strides[1] < call["x"].strides[-1] and v.kind == "crash",
+        "In this layout it writes the gradient of x even where that is not wanted",
+        """
+        x = "torch.ones(1, 2, 2, 2).to(memory_format=torch.channels_last)"
+        lines = f"import torch; torch.group_norm({x}, 1, torch.ones(2, requires_grad=True)).sum().backward()"
+        subprocess.run([sys.executable, "-c", lines], check=True, capture_output=True)
+        """,
+    ),
+    Fault(
+        backward("nll_loss"),
+        lambda _, v: "grad_input must be contiguous" in v.detail,
+        "The gradient takes the layout of x, which its kernel then refuses",
+        """
+        x = ones(2, 3, 2, 1).to(memory_format=torch.channels_last).requires_grad_()
+        F.nll_loss(x, torch.zeros(2, 2, 1).long(), reduction="none").sum().backward()
+        """,
+    ),
+    Fault(
+        backward("layer_norm"),
+        lambda call, v: call.dtype.is_half and v.kind in NUMERIC and "grad_x" not in v.where,
+        "The gradients of the weight and the bias are running sums in 16 bits",
+        """
+        weight, bias = (ones(2).bfloat16().requires_grad_() for _ in range(2))
+        F.layer_norm(ones(2**17, 2).bfloat16(), [2], weight, bias).sum().backward()
+        bias.grad[0]
+        """,
+        "2**17",
+    ),
+    Fault(
+        backward("scaled_dot_product_attention"),
+        lambda call, v: call.dtype.is_half and v.kind == "value" and max(call["x"].shape[-2], call["key"].shape[-2]) > 32,
+        "Each block of queries or keys adds its share to a running sum in 16 bits",
+        """
+        query, key, value = (torch.zeros(1, 1, n, 1).bfloat16().requires_grad_() for n in (2048, 1, 1))
+        grad = torch.full_like(query, 2**-8)
+        grad[0, 0, 0] = 256
+        F.scaled_dot_product_attention(query, key, value).backward(grad)
+        value.grad.sum()
+        """,
+        "256 + mpf(2047) / 256",
+    ),
+]  # fmt: skip

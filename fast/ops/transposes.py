@@ -1,4 +1,4 @@
-"""Gradients through windows and filters."""
+"""Gradients through windows, filters and routers."""
 
 import numpy as np
 

@@ -82,3 +82,8 @@ def or_masked_row(call: Call, x: Real, where: Truth | Integer) -> Real:
     if _may_hold(where).any():
         x.model.profile.note("masked row")
     return _spread(x, call) if x.model.profile.masked_row == "zero" else or_nan(call, x, where, infinities=False)
+
+
+def held_in(call: Call, x: Real) -> Real:
+    """The next op allows for the rounding, as it does for any computed 16-bit operand."""
+    return replace(x, untouched=False) if call.dtype.is_half else x

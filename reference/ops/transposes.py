@@ -1,4 +1,4 @@
-"""Gradients through windows and filters. Kernels add these up atomically, and so perhaps in the output's type."""
+"""Gradients through windows, filters and routers. Kernels may add them up atomically, in the output's type."""
 
 from collections.abc import Sequence
 from math import prod

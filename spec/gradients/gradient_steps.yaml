@@ -98,3 +98,16 @@ or_masked_row:
   cases: {shapes: []}
   examples:
     - {x: [1], where: {bool: [true]}, y: [1]}
+
+held_in:
+  summary: x, which a kernel may hold in another dtype from here on. Unlike cast, it keeps the true value.
+  formula: y = x
+  params:
+    x: {type: tensor, dtypes: [floats], promoted: false}
+    dtype: {type: dtype, among: [floats]}
+  outputs:
+    y: {shape: {same_as: x}, dtype: {first_of: dtype}}
+  mixes: {nothing: []}
+  cases: {shapes: []}
+  examples:
+    - {x: [1], dtype: f32, y: [1]}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgold.spec.composite import Core, Value, as_value
-from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+from opgold.spec.dtypes import F32, Array, DType, Shape, dtype_of
 from opgold.spec.promotion import join
 
 
@@ -55,13 +55,20 @@ class Term:
     def to(self, dtype: DType) -> Term:
         return self if dtype is self.dtype else self.cast(dtype)
 
+    def _held_in(self, dtype: DType) -> Term:
+        """A cast would round the true value too. Between 16 bits and f32, this only lets a kernel round."""
+        pair = (self.dtype, dtype)
+        if self.core.on_device or F32 not in pair or not any(each.is_half for each in pair):
+            return self.to(dtype)
+        return self.core.apply("held_in", self, dtype)
+
     def wide(self) -> Term:
         """In the compute type. What follows from it is never rounded to 16 bits, until it is `narrowed`."""
-        return self.to(self.dtype.compute)
+        return self._held_in(self.dtype.compute)
 
     def narrowed(self) -> Term:
         """A kernel on 16-bit data may round this, and what follows from it, to the data's type."""
-        return self.to(self.core.dtype)
+        return self._held_in(self.core.dtype)
 
     def shaped(self, shape: Sequence[int]) -> Term:
         return self if self.shape == tuple(shape) else self.reshape(shape)

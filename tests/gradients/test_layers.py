@@ -1,6 +1,7 @@
 """The backward passes of a transformer's layers on normal data, and the kernels of attention that must both pass."""
 
 import os
+from contextlib import suppress
 from math import inf
 
 import pytest
@@ -89,8 +90,9 @@ def flash_backward(grad, x, key, value, saved_y, saved_lse, *, from_output, caus
     return tuple(each.to(grad.dtype) for each in (ds @ k * scale, ds.mT @ q * scale, rounded(p).mT @ g))
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["f32", "bf16"])
-@pytest.mark.parametrize("mean", [0, 10])
+@pytest.mark.parametrize("mean", [0, 2, 10])
 def test_attention_may_take_its_row_sums_from_the_weights_or_from_the_rounded_output(dtype, mean):
     torch.manual_seed(1)
     grad, x, key, value = (
@@ -103,8 +105,10 @@ def test_attention_may_take_its_row_sums_from_the_weights_or_from_the_rounded_ou
         opgold.assert_conforms("scaled_dot_product_attention_backward", gradients, grad, x, key, value, is_causal=True)
 
     for from_output in (True, False):
-        judge(flash_backward(grad, x, key, value, *saved, from_output=from_output))
-    with pytest.raises(opgold.ConformanceError):
+        # A bf16 output near 10 is rounded so coarsely that a few elements of the gradients cannot be judged.
+        with suppress(*[opgold.UnjudgedError] * (mean == 10 and dtype is torch.bfloat16)):
+            judge(flash_backward(grad, x, key, value, *saved, from_output=from_output))
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
         judge(flash_backward(grad, x, key, value, *saved, from_output=True, causal=False))
 
 

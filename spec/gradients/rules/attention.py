@@ -128,7 +128,7 @@ class _Attention:
     def delta(self) -> Term:
         """D = Σ dO·O with a rounded O. That has the errors of D = Σ P·dP too, and more."""
         y = self.weights @ self.values if self.saved_y is None else self.saved_y
-        delta = (self.grad * y).wide().total([-1])
+        delta = (self.grad.wide() * y.wide()).total([-1])
         if self.grad_lse is None:
             return delta
         return delta - (self.grad_lse / LN2 if self.call["lse_base"] == "two" else self.grad_lse)

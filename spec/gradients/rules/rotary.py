@@ -77,16 +77,20 @@ def rotation(core: Algebra, grads: list[Term], call: Call, get: Callable[[str], 
         found = core.apply(call.op.name, **{**call.written, **tensors, **swapped})
         return dict(zip(turned, found if isinstance(found, list) else [found], strict=True))
 
-    def over_heads(terms: Callable[..., Term], operands: list[Term], batch: int) -> Term:
-        """As [batch or 1, length, pairs]. `terms` takes a pair of the gradient and a pair of the operand."""
+    def over_heads(terms: Callable[..., tuple[Term, Term]], operands: list[Term], batch: int) -> Term:
+        """As [batch or 1, length, pairs]. `terms` gives two products of a pair of grad with one of the operand."""
         axis, found = token_axis(call), []
         for grad, x in zip(grads, operands, strict=True):
             others = [own for own in range(x.ndim - 1) if own != axis and (own or batch == 1)]
-            total = terms(*_pairs(call, grad), *_pairs(call, x)).wide().total(others)
+            # A kernel may sum each product over the heads before it adds the two.
+            first, second = (
+                own.wide().total(others).narrowed() for own in terms(*_pairs(call, grad), *_pairs(call, x))
+            )
+            total = (first + second).wide()
             found.append(total.shaped((batch, x.shape[axis], call["rotary_dim"] // 2)))
         return reduce(lambda a, b: (a.narrowed() + b.narrowed()).wide(), found)
 
-    def of_table(terms: Callable[..., Term]) -> Term | None:
+    def of_table(terms: Callable[..., tuple[Term, Term]]) -> Term | None:
         shape, operands = call.shape("cos"), [tensors[name] for name in turned]
         if len(shape) == 3 or not prod(shape):
             return over_heads(terms, operands, shape[0]) if prod(shape) else None
@@ -94,8 +98,8 @@ def rotation(core: Algebra, grads: list[Term], call: Call, get: Callable[[str], 
         rows = over_heads(terms, operands, positions.shape[0]).flatten(0, 1).to(tensors["cos"].dtype)
         return core.zeros(shape, rows.dtype).index_add(0, positions.flatten(), rows).or_any_nonfinite()
 
-    def across(g: Term, h: Term, a: Term, b: Term) -> Term:
-        return h * a - g * b
+    def across(g: Term, h: Term, a: Term, b: Term) -> tuple[Term, Term]:
+        return h * a, -(g * b)
 
     def of_factors() -> Term | None:
         if not call["rotary_dim"]:
@@ -108,7 +112,7 @@ def rotation(core: Algebra, grads: list[Term], call: Call, get: Callable[[str], 
     return {
         "x": lambda: _swapped(call, turned_back()["x"]),
         "key": lambda: _swapped(call, turned_back()["key"]),
-        "cos": lambda: of_table(lambda g, h, a, b: g * a + h * b),
+        "cos": lambda: of_table(lambda g, h, a, b: (g * a, h * b)),
         "sin": lambda: of_table(across),
         "freq_factors": of_factors,
     }

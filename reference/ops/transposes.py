@@ -127,7 +127,7 @@ def _slope(grad: Real, x: Real, taps: Taps, scale: float) -> Real:
     weights = (grad[..., None] * taps.weights[:, None].narrowed()).narrowed()
     y = resampling.weighted_sum(*(a.swapaxes(1, 2).reshape((batch, count, channels * size)) for a in (values, weights)))
     y = y.narrowed() * scale
-    return y.allowing(NAN | INFINITIES, ~np.isfinite(y.near)).unjudged_where(_is_special(grad).any(1))
+    return y.allowing(NAN | INFINITIES, ~np.isfinite(y.near)).unjudged_where(np.asarray(_is_special(grad).any(1)))
 
 
 def _linear_slopes(grad: Real, x: Real, sampling: _Sampling, axis: int, scale: float) -> tuple[Real, Real, Real]:

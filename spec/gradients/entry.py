@@ -44,7 +44,7 @@ def backward_entry(op: Op) -> BackwardOp:
         returns=[f"grad_{name}" for name in differentiable_params(op)],
         cases=replace(op.cases, dtypes=list(filter(is_real_float, op.cases.dtypes)), data=data),
         templates=op.templates,
-        corners=op.corners,
+        corners=[*op.corners, *(rule.corners if rule else ())],
         examples=[],
         data_constraints=op.data_constraints,
         assumes=op.assumes,

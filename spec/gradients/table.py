@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # It names what it needs: forward parameters, saved tensors, `grad` or `grads`, `outputs`, `core`, `call`, `get`,
 # and `handed`, which gives a saved tensor only if the caller did.
 Formula = Callable[..., Any]
+Template = dict[str, Any]
 
 NOT_WRITTEN = "nobody has written its rule yet"
 
@@ -36,6 +37,7 @@ class GradientRule:
     ties: Ties | None
     data: Sequence[str]  # Patterns that its cases have besides those of the forward op.
     makers: Mapping[str, str]  # By parameter: the data that takes the place of the forward op's.
+    corners: Sequence[Template]  # Besides those of the forward op.
 
     @property
     def text(self) -> str:
@@ -62,6 +64,7 @@ def rule(
     ties: Ties | None = None,
     data: Sequence[str] = (),
     makers: Mapping[str, str] | None = None,
+    corners: Callable[[str], Sequence[Template]] = lambda _: (),
 ) -> Callable[[F], F]:
     """For the ops of these names, or else of the function's. Its docstring is the formula that `opgold show` prints."""
 
@@ -70,7 +73,9 @@ def rule(
         for name in names or [formula.__name__.rstrip("_")]:
             if name in _RULES or name in _REASONS:
                 raise ValueError(f"{name} has two gradient rules")
-            _RULES[name] = GradientRule(formula, {**outputs, **(saves or {})}, constants, ties, data, makers or {})
+            _RULES[name] = GradientRule(
+                formula, {**outputs, **(saves or {})}, constants, ties, data, makers or {}, corners(name)
+            )
         return formula
 
     return register

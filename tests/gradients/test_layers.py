@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from math import inf
 
 import pytest
@@ -9,7 +10,8 @@ import torch
 import torch.nn.functional as F
 
 import opgold
-from opgold.spec.binding import infer
+from opgold.oracle.judging.slabs import slabs
+from opgold.spec.binding import bind, infer
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import F32
 from peers.fault import shows
@@ -152,3 +154,25 @@ def test_a_nan_stays_within_its_own_packed_sequence():
     wanted = by_autograd(F.scaled_dot_product_attention, grad[3:].transpose(0, 1), second, {}, torch.float64)
     for ours, theirs in zip(found, wanted, strict=True):
         torch.testing.assert_close(torch.as_tensor(ours)[3:].transpose(0, 1), theirs)
+
+
+def test_packed_attention_is_judged_in_slabs():
+    torch.manual_seed(3)
+    (grad, x), (key, value), offsets = (
+        torch.randn(2, 440, 4, 8),
+        torch.randn(2, 440, 2, 8),
+        torch.tensor([0, 40, 40, 440]),
+    )
+
+    def packed(*tensors):
+        sequences = zip(*(each.transpose(0, 1).split([40, 400], 1) for each in tensors), strict=True)
+        attend = partial(F.scaled_dot_product_attention, is_causal=True, enable_gqa=True)
+        return torch.cat([attend(*sequence) for sequence in sequences], 1).transpose(0, 1)
+
+    tensors = {"x": x, "key": key, "value": value}
+    given = {"grad": grad, **tensors, "cu_seqlens_q": offsets, "cu_seqlens_k": offsets}
+    call = bind("attention_varlen_backward", {name: each.numpy() for name, each in given.items()} | {"is_causal": True})
+    assert len(list(slabs(call))) > 3
+    opgold.assert_conforms(
+        call.name, tuple(by_autograd(packed, grad, tensors, {}, torch.float32)), **given, is_causal=True
+    )

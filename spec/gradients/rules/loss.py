@@ -11,7 +11,7 @@ from opgold.spec.gradients.kinks import equals, ones
 from opgold.spec.gradients.rules.elementwise import Gradients, times_sign
 from opgold.spec.gradients.rules.product import capped
 from opgold.spec.gradients.rules.reduction import positions
-from opgold.spec.gradients.table import rule
+from opgold.spec.gradients.table import Template, rule
 from opgold.spec.gradients.terms import Algebra, Term
 from opgold.spec.rules.ops.loss import class_axis
 
@@ -179,7 +179,13 @@ class _Classes:
         return logs.core.zeros(self.weight.shape, terms.dtype).index_add(0, self.named.flatten(), terms).or_skipped()
 
 
-@rule()
+def _all_ignored(_: str) -> list[Template]:
+    """As in a batch that is all padding. The mean is then NaN, but its gradient is zero."""
+    batch = {"x": [5, 7], "target": {"shape": [5], "dtype": "i64", "data": "ignored_targets"}}
+    return [batch, batch | {"weight": [7], "reduction": "sum"}]
+
+
+@rule(corners=_all_ignored)
 def nll_loss(grad: Term, call: Call, x: Term, target: Term, weight: Term | None) -> Gradients:
     """With g = grad, over the total weight for a mean: grad_x = -g * weight[target] at each target that is not ignored,
     and otherwise 0; grad_weight[c] = the sum of g * (-x[c], less the loss for a mean) over the targets c"""
@@ -205,7 +211,7 @@ def _logarithms(x: Term, lse: Term) -> Term:
     return logs.or_nan(~lse.isfinite()).narrowed()
 
 
-@rule(saves={"lse": _class_lse})
+@rule(saves={"lse": _class_lse}, corners=_all_ignored)
 def cross_entropy(
     grad: Term, call: Call, x: Term, target: Term, weight: Term | None, get: Callable[[str], Term]
 ) -> Gradients:

@@ -112,7 +112,7 @@ def _activation(call: Call, activation: str, inner: Term, is_gated: bool) -> tup
     """Its result, and the way back from that to `inner`, which holds any up projection too."""
     name, gate = "gelu_tanh" if call["gelu_mode"] == "tanh" else activation, _GATES[call["swiglu_fusion"]]
     if name == "swiglu":
-        settings = {own: call[f"swiglu_{own}"] for own in ("alpha", "beta", "limit")} | {"gate": gate}
+        settings: dict[str, Any] = {own: call[f"swiglu_{own}"] for own in ("alpha", "beta", "limit")} | {"gate": gate}
         return inner.swiglu(**settings), lambda grad: swiglu(grad, inner, **settings)
 
     def forth(x: Term) -> Term:

@@ -7,7 +7,7 @@ import numpy as np
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, Shape
 from opgold.spec.gradients.rules.conv import cropped
-from opgold.spec.gradients.table import Ties, rule
+from opgold.spec.gradients.table import Template, Ties, rule
 from opgold.spec.gradients.terms import Algebra, Term
 from opgold.spec.windows import Slide, counts, kernel_slides
 
@@ -26,12 +26,22 @@ def _shared_out(grad: Term, sizes: Sequence[Array]) -> Term:
     return (wide / reduce(Term.__mul__, divisors)).narrowed()
 
 
+def _overhanging(name: str) -> list[Template]:
+    """The last window of each axis overhangs the padding, or the axis itself."""
+    if name.startswith("adaptive"):
+        return []
+    rank = next((n for n in (1, 3) if f"{n}d" in name), 2)
+    window = {"x": [2, 3, *[6] * rank], "kernel_size": [3] * rank, "stride": [2] * rank, "ceil_mode": True}
+    padded = window | {"padding": [1] * rank}
+    return [window, padded, *[padded | {"count_include_pad": False}] * name.startswith("avg")]
+
+
 def _counted(slide: Slide, with_padding: bool) -> Array:
     starts, margin = np.arange(slide.count) * slide.stride - slide.padding, slide.padding * with_padding
     return np.minimum(starts + slide.size, slide.length + margin) - np.maximum(starts, -margin)
 
 
-@rule(*(f"avg_pool{rank}" for rank in _RANKS))
+@rule(*(f"avg_pool{rank}" for rank in _RANKS), corners=_overhanging)
 def avg_pool(grad: Term, call: Call, x: Term, count_include_pad: bool) -> Term | None:
     """grad_x[j] = the sum of grad[i] / count over the windows i that hold j"""
     if not prod(grad.shape):
@@ -100,6 +110,7 @@ def _found_at(call: Call, x: Term) -> Term:
     ),
     saves={"indices": _found_at},
     ties=Ties(axes=_pooled_axes),
+    corners=_overhanging,
 )
 def max_pool(grad: Term, call: Call, x: Term, get: Callable[[str], Term]) -> Term | None:
     """grad_x[j] = the sum of grad[i] over the windows i with indices[i] = j"""

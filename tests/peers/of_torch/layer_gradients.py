@@ -93,7 +93,7 @@ FAULTS = [
     ),
     Fault(
         backward("scaled_dot_product_attention"),
-        lambda call, v: call.dtype.is_half and v.kind == "value" and max(call["x"].shape[-2], call["key"].shape[-2]) > 32,
+        lambda call, v: call.dtype.is_half and v.kind == "value" and max(x.shape[-2] for x in call.outputs[:2]) > 32,
         "Each block of queries or keys adds its share to a running sum in 16 bits",
         """
         query, key, value = (torch.zeros(1, 1, n, 1).bfloat16().requires_grad_() for n in (2048, 1, 1))

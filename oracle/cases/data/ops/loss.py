@@ -78,3 +78,8 @@ def class_targets(wanted: Wanted) -> Array:
     targets = np.where(draws.integers(0, 3, shape) == 0, ignored, draws.integers(0, classes - 1, shape))
     targets.flat[-1] = classes - 1 if not wanted.invalid else classes if wanted.invalid == INVALID else -1
     return targets
+
+
+@maker
+def ignored_targets(wanted: Wanted) -> Array:
+    return np.full(wanted.shape, wanted.call["ignore_index"])

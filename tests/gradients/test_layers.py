@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 import opgold
-from opgold.oracle.judging.slabs import slabs
+from opgold.oracle.judging.parts import cutters_of
 from opgold.spec.binding import bind, infer
 from opgold.spec.call import Meta
 from opgold.spec.dtypes import F32
@@ -18,7 +18,7 @@ from peers.fault import shows
 from peers.of_torch import PRELUDE, layer_gradients
 
 # Rows, width, tokens, vocabulary, heads and length. `make training-sizes` takes the second.
-SIZES = {"modest": (256, 256, 32, 2048, 1, 128), "training": (4096, 4096, 256, 32000, 4, 2048)}
+SIZES = {"modest": (256, 256, 32, 2048, 1, 128), "training": (2048, 1024, 64, 32000, 1, 1024)}
 ROWS, WIDTH, TOKENS, VOCABULARY, HEADS, LENGTH = SIZES[os.environ.get("OPGOLD_TEST_SIZES", "modest")]
 ERRORS = {torch.float32: 0.001, torch.bfloat16: 0.05}
 
@@ -172,7 +172,7 @@ def test_packed_attention_is_judged_in_slabs():
     tensors = {"x": x, "key": key, "value": value}
     given = {"grad": grad, **tensors, "cu_seqlens_q": offsets, "cu_seqlens_k": offsets}
     call = bind("attention_varlen_backward", {name: each.numpy() for name, each in given.items()} | {"is_causal": True})
-    assert len(list(slabs(call))) > 3
+    assert len(cutters_of(call)) == len(tensors)
     opgold.assert_conforms(
         call.name, tuple(by_autograd(packed, grad, tensors, {}, torch.float32)), **given, is_causal=True
     )

@@ -93,10 +93,9 @@ def _rewritten(case: Case, changes: dict[int, tuple[Array, Array]]) -> Case:
     views = list(case.views)
     for position, (mask, values) in changes.items():
         view = views[position]
-        if not view.dtype.inexact:
-            values = np.clip(
-                np.nan_to_num(values), *(0.999999 * end if abs(end) > 2**53 else end for end in view.dtype.bounds)
-            )
+        if not view.dtype.inexact:  # A claim may narrow the range, and float64 would round past the type's own.
+            least, most = case.recipe.slots[position].bounds or view.dtype.bounds
+            values = np.clip(np.nan_to_num(values), max(least, -(2**53)), min(most, 2**53))
         array = np.where(mask, np.asarray(values).astype(view.dtype), view.over(view.buffer))
         views[position] = lay_out(array.astype(view.dtype), case.recipe.slots[position].layout)
     return Case(case.recipe, views)

@@ -45,9 +45,12 @@ class Pattern(NamedTuple):
     failing: list[Seen]  # With the fresh cases that failed.
 
 
-def _cannot_be_sharp(heap: Heap) -> bool:
+def _cannot_be_sharp(heap: Heap, dtype: str) -> bool:
     """Rounding errors pass a limit by chance, so no boundary parts their failures from the passes."""
-    return heap.label.gravity is Gravity.IMPRECISE and remedies.SIXTEEN_BITS in heap.label.title
+    is_rounding = heap.label.gravity is Gravity.IMPRECISE and not heap.shape
+    return is_rounding and (
+        remedies.SIXTEEN_BITS in heap.label.title or len(heap.failures) < FEWEST_HELD_OUT * (1 + (dtype in HALVES))
+    )
 
 
 def _held_out_clauses(failing: list[Seen], passing: Table) -> list[Clause]:
@@ -69,6 +72,7 @@ def _held_out_clauses(failing: list[Seen], passing: Table) -> list[Clause]:
 class _Explanation:
     def __init__(self, cases: Cases, backend: Backend | None) -> None:
         self._cases, self._backend = cases, backend
+        self._shrunk: dict[Heap, tuple[Failure, list[Seen]]] = {}
         self._patterns: dict[tuple[Heap, ...], Pattern] = {}
 
     def _seen(self, recipe: Recipe | None) -> Seen | None:
@@ -82,6 +86,13 @@ class _Explanation:
         passing = [each for each in self._cases.passing if keeps_empty or all(all(slot.shape) for slot in each.slots)]
         sample = passing[:: -(-len(passing) // MOST_PASSING) or 1]
         return Triggers(seen, Table(list(filter(None, map(self._seen, sample)))))
+
+    def shrunk(self, heap: Heap) -> tuple[Failure, list[Seen]]:
+        """Its smallest failure, and the last few that were met on the way there."""
+        if heap not in self._shrunk:
+            smallest, further = self._backend.shrunk(_least(heap), heap) if self._backend else (_least(heap), [])
+            self._shrunk[heap] = smallest, list(filter(None, (self._seen(each.recipe) for each in further[-8:])))
+        return self._shrunk[heap]
 
     def heaps(self) -> list[Heap]:
         heaps = heaps_of(self._cases.failures, is_half=self._cases.dtype in HALVES, in_haste=False)
@@ -108,6 +119,7 @@ class _Explanation:
         # Each is tested outside the other's trigger, which is only a guess until it has been tested too.
         for part, other in (parts, parts[::-1], parts):
             self._patterns.pop((part,), None)
+            self._shrunk.pop(part, None)
             if clauses := self.pattern([part], [*parts, *others]).clauses:
                 is_inside = Table(self.triggers.rows(other)).meeting(*clauses)
                 if not is_inside.all():  # A case that meets both triggers says nothing of the other's boundary.
@@ -123,7 +135,9 @@ class _Explanation:
     def families(self, heaps: list[Heap]) -> Iterator[list[Heap]]:
         """The heaps that share a pattern. One that holds for all the wrong values is better than one for each sort."""
         heaps = [
-            heap for heap in heaps if not _cannot_be_sharp(heap) and heap.failures[0].verdict.kind not in _NO_PATTERN
+            heap
+            for heap in heaps
+            if not _cannot_be_sharp(heap, self._cases.dtype) and heap.failures[0].verdict.kind not in _NO_PATTERN
         ]
         pool = [heap for heap in heaps if heap.has_wrong_values and not heap.trigger]
         if len(pool) > 1 and sum(heap.is_firm for heap in pool) < 2 and self.triggers.fit(*pool).precision >= SHARED:
@@ -131,13 +145,12 @@ class _Explanation:
             heaps = [heap for heap in heaps if heap not in pool]
         yield from ([heap] for heap in heaps)
 
-    def pattern(self, family: list[Heap], heaps: list[Heap], further: Sequence[Failure] = ()) -> Pattern:
-        """The `further` failures were met while shrinking."""
+    def pattern(self, family: list[Heap], heaps: list[Heap]) -> Pattern:
         triggers, others = self.triggers, [heap for heap in heaps if heap not in family]
         failing = triggers.rows(*family)
         if len(failing) < sum(len(heap.failures) for heap in family):
             return Pattern([], True, [])
-        failing += filter(None, (self._seen(failure.recipe) for failure in further))
+        failing += [seen for heap in family for seen in self.shrunk(heap)[1]]
         known = self._patterns.get(key := tuple(family))
         if known and Table(failing).meeting(*known.clauses).all():
             return known._replace(
@@ -152,6 +165,8 @@ class _Explanation:
             clauses, failing = tested_clauses(failing, contrast, self._crossings, prober)
         else:
             clauses = _held_out_clauses(failing, contrast)
+        if any(heap.found and not heap.shape for heap in family):  # Other data would overflow at other sizes.
+            clauses = [clause for clause in clauses if clause.test in ("fact", "reach")]
         if others and all(each[1:] == ("above", 1) for each in clauses):  # A single element shows no cause plainly.
             clauses = []
         is_alone = len(triggers.seen) == len(self._cases.failures) and bool(Table(strays).meeting(*clauses).all())
@@ -212,18 +227,16 @@ def causes_of(cases: Cases, backend: Backend | None) -> list[Cause]:
     """With no backend to ask, nothing can be shrunk."""
     explanation = _Explanation(cases, backend)
     heaps = sorted(explanation.heaps(), key=lambda heap: heap.label.gravity)
-    causes, further = dict[Heap, Cause](), dict[Heap, list[Failure]]()
+    causes: dict[Heap, Cause] = {}
     for heap in heaps:
-        smallest, further[heap] = backend.shrunk(_least(heap), heap) if backend else (_least(heap), [])
+        smallest = explanation.shrunk(heap)[0]
         causes[heap] = _cause(heap, smallest)
         if heap.has_wrong_values and (heap.found or heap.shape or heap.label.title in [each.title for each in GRADES]):
             _add_remedies(causes[heap], heap, smallest)
     if not cases.passing and len(heaps) == 1:
         causes[heaps[0]].conditions = [EVERY_CASE]
     for family in explanation.families(heaps) if cases.passing or len(heaps) > 1 else ():
-        clauses, is_alone, _ = explanation.pattern(
-            family, heaps, [failure for heap in family for failure in further[heap]]
-        )
+        clauses, is_alone, _ = explanation.pattern(family, heaps)
         for heap in family:
             causes[heap].conditions = [*map(str, clauses), *[STORED] * bool(clauses and not backend)]
             causes[heap].is_alone = is_alone

@@ -59,6 +59,7 @@ def _candidates(call: Call, own: Profile, kind: str | None) -> list[Changes]:
         return []
     steps, half = _steps(call), any(dtype.is_half for dtype in dtypes)
     multiplies = bool(steps & {"product", "fp8 product"})
+    accumulates = half and (multiplies or "sum" in steps or call.op.family == "reduction")
     in_16_bits = Model(FLOAT64, call.dtype, own).compute.is_half
     more_parts = min(max(NVIDIA.split_k, 4 * own.split_k), MOST_PARTS)
     candidates = [
@@ -76,8 +77,8 @@ def _candidates(call: Call, own: Profile, kind: str | None) -> list[Changes]:
         (Changes(fp8_accumulator=min(NVIDIA.fp8_accumulator, own.fp8_accumulator)), "fp8 product" in steps),
         (Changes(tf32=True), F32 in dtypes and (multiplies or call.op.family == "linalg")),
         (Changes(compute="io"), half),
-        (Changes(accumulate="io"), half and (multiplies or "sum" in steps)),
-        (Changes(compute="io", accumulate="io"), half and (multiplies or "sum" in steps)),
+        (Changes(accumulate="io"), accumulates),
+        (Changes(compute="io", accumulate="io"), accumulates),
         (Changes(finite_math=True), kind in ("nan", "inf")),
     ]
     return [changes for changes, matters in candidates if matters]

@@ -26,7 +26,7 @@ from opgold.oracle.failures.patterns.clauses import (
     step_short_of,
     step_value,
 )
-from opgold.oracle.failures.patterns.contents import REACHES, REPEATED, Holding
+from opgold.oracle.failures.patterns.contents import HOLDS, REACHES, REPEATED, Holding
 from opgold.oracle.failures.patterns.crossing import Crossings, most_telling
 from opgold.oracle.failures.patterns.features import LONGER
 from opgold.spec.dtypes import DTYPES
@@ -179,7 +179,11 @@ class _Inquiry:
         )
         passed = self._passed = []
         for size in sorted({*far, *near}, reverse=not is_lower) if "rank" not in clause.subject else ():
-            for seen in self._at_size(clause, bases, size, 4 if size == near[-1] else 2 if size == far[2] else 1):
+            chosen = self._at_size(clause, bases, size, 4 if size == near[-1] else 2 if size == far[2] else 1)
+            if size == near[-1]:  # The bound may shift with another length, and reach furthest where that is least.
+                least = min(self.failing, key=lambda seen: seen.recipe.elements)
+                chosen += self._at_size(clause, [least], size, 1)
+            for seen in chosen:
                 if fails := self._fails(self._fresh(seen)):
                     _require(passed or is_lower)
                     self._close_in(clause, passed[-1].sizes[clause.subject] if passed else 0)
@@ -281,6 +285,8 @@ class _Inquiry:
             step = self._sharp_step(holding, furthest.case or build(furthest.recipe))
         least = min(seen.numbers[clause.subject] for seen in self.failing)
         if step is None:
+            # Where values combine, smaller ones may do the same harm together.
+            _require(len(bases[0].recipe.slots) == 1 and "the axis" not in bases[0].sizes)
             step = step_short_of(least / 2**sign)
             step = sign * (sign * step // STEPS * STEPS)
         _require(sign * step > 0)
@@ -289,7 +295,8 @@ class _Inquiry:
             raise _RefutedError
         roomy = self._roomy(bases)
         crossed = [holding.clamped(case) for case in (*inside, *self._with_other_data(roomy))]
-        crossed += [holding.clamped(self._fresh(roomy[-1]), spread) for spread in (0.01, 0.5, 1, 4, 16)]
+        crossed += [holding.clamped(self._fresh(roomy[-1]), spread) for spread in (0.01, 0.5, 1, 4, 16, 64, 256)]
+        crossed += [holding.clamped(case, 1) for case in islice(self._with_other_data(roomy), 0, None, 2)]
         _require(self._passing(case for case in crossed if not holding.is_in(case)) >= 3)
         return clause._replace(bound=holding.bound)
 
@@ -357,6 +364,11 @@ class _Inquiry:
         def is_open(clause: Clause) -> bool:
             # Beside a trigger, a length of 1 nearly always passes only because the fault has nothing to spoil there.
             if self.standing and clause[1:] == ("above", 1) and "rank" not in clause.subject:
+                return False
+            infinite = [
+                each.subject.partition(HOLDS)[0] for each in self.standing if each.subject.endswith(("inf", "infinity"))
+            ]
+            if clause.test == "reach" and clause.subject.partition(HOLDS)[0] in infinite:
                 return False
             return clause[:2] not in closed and all(clause[:2] != each[:2] for each in self.standing)
 

@@ -80,14 +80,21 @@ ONLY_HUGE = "a huge case"
 STORED = "among the stored cases"
 
 
-def pattern_text(conditions: list[str], is_alone: bool) -> str:
-    if conditions == [EVERY_CASE]:
-        return "fails in every case"
-    if conditions == [ONLY_HUGE]:
-        return "fails only in a huge case, whose tile passes alone" + " (other causes aside)" * (not is_alone)
-    clauses, words = [each for each in conditions if each != STORED], []
+def conjunction(clauses: list[str]) -> str:
+    """A subject is not repeated."""
+    words = []
     for previous, clause in zip(["", *clauses], clauses, strict=False):
         subject = clause.partition(" is ")[0] + " is "
         words.append(clause.removeprefix(subject) if previous.startswith(subject) else clause)
+    return " and ".join(words)
+
+
+def pattern_text(conditions: list[str], is_alone: bool) -> str:
+    if conditions == [EVERY_CASE]:
+        return "fails in every case"
     limits = ", and ".join([STORED] * (STORED in conditions) + ["other causes aside"] * (not is_alone))
-    return f"fails only where {' and '.join(words)}" + f" ({limits})" * bool(limits) if words else ""
+    aside = f" ({limits})" * bool(limits)
+    if conditions == [ONLY_HUGE]:
+        return f"fails only in a huge case, whose tile passes alone{aside}"
+    words = conjunction([each for each in conditions if each != STORED])
+    return f"fails only where {words}{aside}" if words else ""

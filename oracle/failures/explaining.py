@@ -11,7 +11,7 @@ import numpy as np
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.failures import remedies
-from opgold.oracle.failures.causes import EVERY_CASE, STORED, Cause, Gravity
+from opgold.oracle.failures.causes import EVERY_CASE, STORED, Cause, Gravity, conjunction
 from opgold.oracle.failures.examples import example_of, heat_of
 from opgold.oracle.failures.naming import Heap, heaps_of, shows
 from opgold.oracle.failures.patterns.clauses import Clause, Seen, Table, fit, in_order
@@ -73,6 +73,7 @@ class _Explanation:
     def __init__(self, cases: Cases, backend: Backend | None) -> None:
         self._cases, self._backend = cases, backend
         self._shrunk: dict[Heap, tuple[Failure, list[Seen]]] = {}
+        self._siblings: dict[Heap, Heap] = {}
         self._patterns: dict[tuple[Heap, ...], Pattern] = {}
 
     def _seen(self, recipe: Recipe | None) -> Seen | None:
@@ -109,6 +110,7 @@ class _Explanation:
                 and self._are_apart(parts, others, leaks)
             ):
                 heaps = others + parts
+                self._siblings |= {parts[0]: parts[1], parts[1]: parts[0]}
         return heaps
 
     def _are_apart(self, parts: list[Heap], others: list[Heap], most_leaks: int) -> bool:
@@ -173,6 +175,15 @@ class _Explanation:
         self._patterns[key] = Pattern(clauses, is_alone, failing)
         return self._patterns[key]
 
+    def conditions(self, family: list[Heap], heaps: list[Heap]) -> tuple[list[str], bool]:
+        """Two triggers of failures that look alike may be one fault's, so each pattern has both, its own first."""
+        clauses, is_alone, _ = self.pattern(family, heaps)
+        texts = list(map(str, clauses))
+        if texts and (sibling := self._siblings.get(family[0])):
+            other = list(map(str, self.pattern([sibling], heaps).clauses))
+            texts, is_alone = [f"{conjunction(texts)}, or where {conjunction(other)}"] * bool(other), len(heaps) == 2
+        return [*texts, *[STORED] * bool(texts and not self._backend)], is_alone
+
     @cached_property
     def _crossings(self) -> Crossings:
         donors = [each.recipe for each in (*self.triggers.seen.values(), *self.triggers.passing.rows)]
@@ -236,8 +247,7 @@ def causes_of(cases: Cases, backend: Backend | None) -> list[Cause]:
     if not cases.passing and len(heaps) == 1:
         causes[heaps[0]].conditions = [EVERY_CASE]
     for family in explanation.families(heaps) if cases.passing or len(heaps) > 1 else ():
-        clauses, is_alone, _ = explanation.pattern(family, heaps)
+        found = explanation.conditions(family, heaps)
         for heap in family:
-            causes[heap].conditions = [*map(str, clauses), *[STORED] * bool(clauses and not backend)]
-            causes[heap].is_alone = is_alone
+            causes[heap].conditions, causes[heap].is_alone = found
     return list(causes.values())

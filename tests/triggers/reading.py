@@ -11,6 +11,7 @@ from opgold.spec.rules.mixing import mixing_of
 
 from .kernels import has_layout
 
+_OR = ", or where "
 _SIZE_TEST = r"(longer than|above|at most|a multiple of|not a multiple of) (\d+)|(0)"
 _VALUES = {
     "a NaN": lambda x, _: np.isnan(x),
@@ -35,8 +36,13 @@ _LAYOUTS = "is (not )?contiguous|has a last stride other than 1|has its axes out
 
 def clauses_in(pattern):
     """A clause that leaves out its subject has that of the one before."""
+    words = re.fullmatch(r"fails only where (.*?)( \(other causes aside\))?", pattern)[1]
+    return [words] if _OR in words else _conjuncts(words)
+
+
+def _conjuncts(text):
     clauses = []
-    for words in re.fullmatch(r"fails only where (.*?)( \(other causes aside\))?", pattern)[1].split(" and "):
+    for words in text.split(" and "):
         is_whole = re.search(" (is|has|holds|starts|are) ", words)
         clauses.append(words if is_whole else f"{clauses[-1].partition(' is ')[0]} is {words}")
     return clauses
@@ -99,6 +105,8 @@ def _of_setting(call, name, words):
 
 @np.errstate(all="ignore")
 def meets(call, clause):
+    if _OR in clause:
+        return any(all(meets(call, each) for each in _conjuncts(side)) for side in clause.split(_OR))
     if found := re.fullmatch("(.*) holds (.*)", clause):
         return _of_values(call, *found.groups())
     if found := re.fullmatch(f"(.*?) ({_LAYOUTS})", clause):

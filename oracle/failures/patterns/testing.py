@@ -177,9 +177,10 @@ class _Inquiry:
             if bound
             else []
         )
+        at_edge = 4 if is_lower else 16  # An upper bound often stands in for a comparison with another length.
         passed = self._passed = []
         for size in sorted({*far, *near}, reverse=not is_lower) if "rank" not in clause.subject else ():
-            chosen = self._at_size(clause, bases, size, 4 if size == near[-1] else 2 if size == far[2] else 1)
+            chosen = self._at_size(clause, bases, size, at_edge if size == near[-1] else 2 if size == far[2] else 1)
             if size == near[-1]:  # The bound may shift with another length, and reach furthest where that is least.
                 least = min(self.failing, key=lambda seen: seen.recipe.elements)
                 chosen += self._at_size(clause, [least], size, 1)

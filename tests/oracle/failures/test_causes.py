@@ -208,8 +208,8 @@ def test_two_faults_that_look_alike_are_told_apart_by_their_triggers(check):
         return np.asarray(np.cos(np.arange(x.size).reshape(x.shape)) + 3 if is_wrong else -x, x.dtype)
 
     assert sorted(rows(check({"neg": neg}), "pattern")) == [
-        "fails only where the number of elements is above 300 (other causes aside)",
-        "fails only where x is not contiguous (other causes aside)",
+        "fails only where the number of elements is above 300, or where x is not contiguous",
+        "fails only where x is not contiguous, or where the number of elements is above 300",
     ]
 
 

@@ -366,6 +366,10 @@ class _Inquiry:
             # Beside a trigger, a length of 1 nearly always passes only because the fault has nothing to spoil there.
             if self.standing and clause[1:] == ("above", 1) and "rank" not in clause.subject:
                 return False
+            # After a bound, the remainder of some other size mostly follows from that of the bounded one.
+            sized = [each.subject for each in self.standing if each.test in ("above", "no multiple")]
+            if clause.test == "no multiple" and sized and clause.subject not in sized:
+                return False
             infinite = [
                 each.subject.partition(HOLDS)[0] for each in self.standing if each.subject.endswith(("inf", "infinity"))
             ]

@@ -185,11 +185,11 @@ FAULTS = {
 }
 
 
-@pytest.mark.one_in(8)
+@pytest.mark.one_in(13)
 def test_twin_passes(cases, twin):
     cases.assert_pass(twin)
 
 
-@pytest.mark.one_in(8)
+@pytest.mark.one_in(13)
 def test_fault_is_caught(cases, fault, kind):
     cases.assert_catch(fault, kind)

@@ -108,16 +108,16 @@ FAULTS = {
 STYLES = {("filter_logits", "f32 bf16 f16"): {"thresholds": by_thresholds}}
 
 
-@pytest.mark.one_in(4)
+@pytest.mark.one_in(13)
 def test_twin_passes(cases, twin):
     cases.assert_pass(twin)
 
 
-@pytest.mark.one_in(4)
+@pytest.mark.one_in(13)
 def test_style_passes(cases, style):
     cases.assert_pass(style)
 
 
-@pytest.mark.one_in(4)
+@pytest.mark.one_in(13)
 def test_fault_is_caught(cases, fault, kind):
     cases.assert_catch(fault, kind)

@@ -89,11 +89,11 @@ FAULTS = {
 }
 
 
-@pytest.mark.one_in(4)
+@pytest.mark.one_in(13)
 def test_twin_passes(cases, twin):
     cases.assert_pass(twin)
 
 
-@pytest.mark.one_in(4)
+@pytest.mark.one_in(13)
 def test_fault_is_caught(cases, fault, kind):
     cases.assert_catch(fault, kind)

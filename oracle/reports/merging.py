@@ -112,7 +112,7 @@ def _sum_of_remedies(remedies: list[Remedy | None], smallest: Remedy | None) -> 
         return None
     best = max(known, key=lambda remedy: sum(each.cleared for each in known if each.lines == remedy.lines))
     same = [each for each in known if each.lines == best.lines]
-    figures = {name: sum(getattr(each, name) for each in same) for name in _FIGURES_OF_REMEDY}
+    figures: dict[str, Any] = {name: sum(getattr(each, name) for each in same) for name in _FIGURES_OF_REMEDY}
     return replace(best, **figures, clears_smallest=bool(smallest in same and smallest and smallest.clears_smallest))
 
 

@@ -85,7 +85,7 @@ def _layout_facts(slot: Slot) -> Iterator[str]:
         "has a stride of 0": 0 in strides,
         "starts at an unaligned address": offset % 4 != 0,
     }
-    yield from (fact for fact, holds in facts.items() if holds and prod(slot.shape))
+    yield from (fact for fact, holds in facts.items() if holds and all(slot.shape))
 
 
 def _attribute_facts(call: Call) -> Iterator[str]:

@@ -10,11 +10,13 @@ from statistics import median
 import numpy as np
 import onnxruntime
 import torch
-from cpu_workloads import random, workloads
+from cpu_workloads import backward_workloads, random, workloads
 from onnx import helper, numpy_helper
 
 import opgold
 from opgold.oracle.backends.arrays import torch_dtype
+from opgold.oracle.backends.saving import saved_tensors
+from opgold.spec.binding import bind
 from opgold.spec.dtypes import dtype_of
 
 THREADS = int(os.environ["OPGOLD_THREADS"])
@@ -74,18 +76,29 @@ def _array(source, dtype):
     return array.astype(dtype_of(dtype)) if array.dtype == np.float32 else array
 
 
+def _arrays(workload):
+    return {name: _array(source, workload.dtype) for name, source in workload.tensors.items()}
+
+
+def _in_torch(x):
+    return torch.from_numpy(x.reshape(-1).view(np.uint8)).view(torch_dtype(dtype_of(x.dtype))).reshape(x.shape)
+
+
+def _label(op, workload, arrays):
+    shape = "×".join(map(str, next(iter(arrays.values())).shape))
+    return {"op": op, "dtype": workload.dtype, "shape": f"{shape} {workload.note}".strip()}
+
+
 def measure(workload):
-    arrays = {name: _array(source, workload.dtype) for name, source in workload.tensors.items()}
+    arrays = _arrays(workload)
     ours = partial(opgold.evaluate, workload.op, backend="cpu", **arrays, **workload.attributes)
     result = ours()
     opgold.assert_conforms(workload.op, result, **arrays, **workload.attributes)
-    tensors = [torch.from_numpy(x.view(np.uint8)).view(torch_dtype(dtype_of(x.dtype))) for x in arrays.values()]
-    contenders = {"cpu": ours, "torch": partial(workload.in_torch, *tensors)}
+    contenders = {"cpu": ours, "torch": partial(workload.in_torch, *map(_in_torch, arrays.values()))}
     if workload.node:
         contenders["onnx"] = onnx_runner(workload, arrays)
-    shape = "×".join(map(str, next(iter(arrays.values())).shape))
     size = sum(x.nbytes for x in (*arrays.values(), *(result if isinstance(result, tuple) else [result])))
-    row = {"op": workload.op, "dtype": workload.dtype, "shape": f"{shape} {workload.note}".strip(), "bytes": size}
+    row = _label(workload.op, workload, arrays) | {"bytes": size}
     if workload.op in MEMORY_BOUND:
         source, target = np.ones((2, size // 2), np.uint8)
         contenders["copy"] = partial(torch.from_numpy(target).copy_, torch.from_numpy(source))
@@ -94,6 +107,23 @@ def measure(workload):
 
 def time_kernels(*ops):
     return [measure(workload) for workload in workloads() if not ops or workload.op in ops]
+
+
+def measure_backward(workload):
+    """Neither forward pass is timed. Each side starts from the tensors that its own saves."""
+    op, arrays = f"{workload.op}_backward", _arrays(workload)
+    tensors = [x.requires_grad_(x.is_floating_point()) for x in map(_in_torch, arrays.values())]
+    y, leaves = workload.in_torch(*tensors), [x for x in tensors if x.requires_grad]
+    grad = _array(lambda: np.asarray(random.standard_normal(y.shape), np.float32), workload.dtype)
+    arguments = {"grad": grad, **arrays, **workload.attributes}
+    ours = partial(opgold.evaluate, op, backend="cpu", **arguments, **saved_tensors(bind(op, arguments)))
+    opgold.assert_conforms(op, ours(), **arguments)
+    theirs = partial(torch.autograd.grad, y, leaves, _in_torch(grad), retain_graph=True)
+    return _label(op, workload, arrays) | race({"cpu": ours, "torch": theirs})
+
+
+def time_backward(*ops):
+    return [measure_backward(workload) for workload in backward_workloads() if not ops or workload.op in ops]
 
 
 def time_small_call():
@@ -124,4 +154,9 @@ def time_judging():
 
 if __name__ == "__main__":
     task, *ops = sys.argv[1:]
-    print(json.dumps(time_kernels(*ops) if task == "kernels" else [time_small_call(), time_judging()]))
+    tasks = {
+        "kernels": time_kernels,
+        "backward": time_backward,
+        "overheads": lambda: [time_small_call(), time_judging()],
+    }
+    print(json.dumps(tasks[task](*ops)))

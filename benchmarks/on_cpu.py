@@ -1,7 +1,8 @@
 """Time the `cpu` backend beside PyTorch and ONNX Runtime, and the judge beside `assert_allclose`.
 
-Usage: python benchmarks/on_cpu.py REPORT.md [OP...]
+Usage: python benchmarks/on_cpu.py [--backward] REPORT.md [OP...]
 The chart goes beside the report, as an SVG file of the same name.
+With --backward, it times only the backward ops, beside PyTorch's autograd, and draws no chart.
 """
 
 import json
@@ -19,6 +20,8 @@ from chart import chart
 # The default allocator returns large blocks to the system, which makes a contender's time depend on page faults.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 THREAD_SETTINGS = ("OPGOLD_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# The heading and the format of each contender's ratios.
+COLUMNS = {"torch": ("× PyTorch", ".2f"), "onnx": ("× ONNX Runtime", ".2f"), "copy": ("Of a copy", ".0%")}
 
 
 def in_fresh_process(threads, *task):
@@ -53,12 +56,12 @@ def summary(runs):
         yield f"| {threads} | {len(rows)} | {means} | {slow} |"
 
 
-def kernel_table(threads, rows):
+def kernel_table(threads, rows, peers=tuple(COLUMNS)):
     yield f"\n## On {on(threads)}\n"
-    yield "| Op | dtype | Shape | `cpu` ms | × PyTorch | × ONNX Runtime | Of a copy |\n|---|---|---|--:|--:|--:|--:|"
+    yield f"| Op | dtype | Shape | `cpu` ms | {' | '.join(COLUMNS[name][0] for name in peers)} |"
+    yield "|---|---|---|--:|" + "--:|" * len(peers)
     for row in rows:
-        forms = {"torch": ".2f", "onnx": ".2f", "copy": ".0%"}
-        ratios = (format(row[name] / row["cpu"], form) if name in row else "" for name, form in forms.items())
+        ratios = (format(row[name] / row["cpu"], COLUMNS[name][1]) if name in row else "" for name in peers)
         yield f"| {row['op']} | {row['dtype']} | {row['shape']} | {row['cpu'] * 1000:.2f} | {' | '.join(ratios)} |"
 
 
@@ -85,10 +88,14 @@ def processor():
     return f"{os.cpu_count()} cores of {binding.get_host_cpu_name()} ({platform.machine()})"
 
 
+def origin(*peers):
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", *peers))
+    return f"Written by `make benchmark` on {processor()}, with Python {platform.python_version()}, {libraries}."
+
+
 def report(runs, picture):
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "torch", "onnxruntime"))
     yield "# CPU benchmark\n"
-    yield f"Written by `make benchmark` on {processor()}, with Python {platform.python_version()}, {libraries}."
+    yield origin("torch", "onnxruntime")
     yield "Contenders take turns in one process, on the same inputs and with equal threads. Each time is a median that"
     yield "includes allocating the output. `cpu` is called through `opgold.evaluate`, and the oracle passed each of its"
     yield "results first. PyTorch runs eagerly, and has no single op for rotary embeddings or a mixture of experts."
@@ -102,15 +109,44 @@ def report(runs, picture):
     yield from overheads()
 
 
-def main(path, *ops):
-    runs = {threads: in_fresh_process(threads, "kernels", *ops) for threads in sorted({1, os.cpu_count()})}
+def backward_report(runs):
+    yield "# CPU benchmark of backward ops\n"
+    yield origin("torch")
+    yield "The method is that of [the forward benchmark](benchmark-cpu.md), and the oracle passed each of `cpu`'s results"
+    yield "first. No forward pass is timed: `cpu` is given the op's saved tensors, and PyTorch runs `autograd.grad` on a"
+    yield "graph that it keeps. Both give every gradient. They save the same tensors, except in two workloads. For"
+    yield "cross-entropy, PyTorch saves the whole log-softmax and `cpu` one number a row. For RMSNorm, PyTorch has no"
+    yield "single backward kernel on the CPU and goes back through the steps, which lifts the mean.\n"
+    yield "| Threads | Workloads | × PyTorch, geometric mean | Median | Lowest |\n" + "|--:" * 5 + "|"
+    for threads, rows in runs.items():
+        ratios = [row["torch"] / row["cpu"] for row in rows]
+        yield f"| {threads} | {len(rows)} | **{geometric_mean(ratios):.2f}** | {median(ratios):.2f} | {min(ratios):.2f} |"
+    for threads, rows in runs.items():
+        yield from kernel_table(threads, rows, ["torch"])
+
+
+def timed(*task):
+    return {threads: in_fresh_process(threads, *task) for threads in sorted({1, os.cpu_count()})}
+
+
+def write(path, lines):
+    text = "\n".join(lines) + "\n"
+    Path(path).write_text(text, encoding="utf-8")
+    return text
+
+
+def backward(path, *ops):
+    print(write(path, backward_report(timed("backward", *ops))))
+
+
+def forward(path, *ops):
+    runs = timed("kernels", *ops)
     picture, most = Path(path).with_suffix(".svg"), max(runs)
     title = f"The speed of cpu over PyTorch (bars) and ONNX Runtime (dots), on {on(most)}"
-    for target, lines in ((picture, chart(title, runs[most])), (Path(path), report(runs, picture))):
-        text = "\n".join(lines) + "\n"
-        target.write_text(text, encoding="utf-8")
-    print(text)
+    write(picture, chart(title, runs[most]))
+    print(write(path, report(runs, picture)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)
+    words = [word for word in sys.argv[1:] if word != "--backward"]
+    (backward if "--backward" in sys.argv else forward)(*words) if words else sys.exit(__doc__)

@@ -48,7 +48,7 @@ def _kernel(family: str, name: str) -> tuple[Callable[..., Any], list[str]] | No
 
 
 def kernel_for(op: Op) -> tuple[Callable[..., Any], list[str]] | None:
-    return _kernel(op.family, op.name)
+    return _kernel(f"backward.{op.family}" if op.forward else op.family, op.name)
 
 
 def _shaped(device: Device, y: Tensor, output: Meta) -> Tensor:

@@ -3,7 +3,7 @@
 from math import e, inf, log2, prod
 from typing import Any
 
-from opgold.fast.core.device import Device
+from opgold.fast.core.device import Band, Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.activations import softcap
 from opgold.fast.scalar.arithmetic import add, maximum, multiply
@@ -52,9 +52,30 @@ def as_returned(device: Device, call: Call, lse: Tensor) -> Tensor:
     return device.map(_by_convention, lse, log2(e) if call["lse_base"] == "two" else 1.0, empty_lse(call))
 
 
-def _by_head(device: Device, x: Tensor, batch: Shape, own: Shape) -> Tensor:
+def by_head(device: Device, x: Tensor, batch: Shape, own: Shape) -> Tensor:
     """As [batch, heads, rows, columns], given the last three extents, or two where there are no heads."""
     return device.reshape(x.broadcast_to(batch + own), (prod(batch), *(1, *own)[-3:]))
+
+
+def bias_of(device: Device, call: Call, mask: Tensor | None, batch: Shape, x: Tensor, key: Tensor) -> Tensor | None:
+    """What a mask adds to the scores: [batch, heads, queries, keys] in the compute type."""
+    if mask is None:
+        return None
+    compute = call.dtype.compute
+    bias = device.map(_additive, mask, dtype=compute) if mask.dtype is BOOL else device.cast(mask, compute)
+    return by_head(device, bias, batch, (*x.shape[-3:-1], key.shape[-2]))
+
+
+def band_of(call: Call, queries: int, keys: int) -> Band:
+    everything, window = queries + keys, call.args.get("sliding_window")
+    behind = everything if window is None else min(window - call["window_counts_query"], everything)
+    ahead = 0 if call.args.get("is_causal", True) else everything
+    return Band(0 if starts_together(call) else keys - queries, behind, ahead)
+
+
+def sinks_of(device: Device, call: Call, sink: Tensor | None, heads: int) -> Tensor:
+    """A logit of −inf stands for none."""
+    return sink or device.full((heads,), 0 if call.args.get("smooth_softmax") else -inf, call.dtype.compute)
 
 
 def _grouped_product(device: Device, rows: Tensor, matrices: Tensor) -> Tensor:
@@ -75,11 +96,8 @@ def _in_blocks(
 ) -> list[Tensor]:
     q, k, v = (device.cast(each, tensors[0].dtype.compute) for each in tensors)
     out, lse = device.empty((*q.shape[:3], v.shape[3]), tensors[0].dtype), device.empty(q.shape[:3], q.dtype)
-    (batch, heads, queries, _), keys, window = q.shape, k.shape[2], call.args.get("sliding_window")
-    sinks = sink or device.full((heads,), 0 if call.args.get("smooth_softmax") else -inf, q.dtype)
-    offset, everything = 0 if starts_together(call) else keys - queries, queries + keys
-    behind = everything if window is None else min(window - call["window_counts_query"], everything)
-    ahead = 0 if call.args.get("is_causal", True) else everything
+    (batch, heads, queries, _), keys = q.shape, k.shape[2]
+    sinks, (offset, behind, ahead) = sinks_of(device, call, sink, heads), band_of(call, queries, keys)
     step = max(BLOCK_SCORES // max(batch * heads * keys, 1), 1)
     for first in range(0, queries if lse.size else 0, step):
         scaled = device.map(multiply, q.sliced(2, first, first + step), scale)
@@ -114,11 +132,8 @@ def attend(
         x, key, value = (device.cast(each, compute) for each in (x, key, value))
     key = key if k_scale is None else device.map(multiply, key, k_scale)
     value = value if v_scale is None else device.map(multiply, value, v_scale)
-    bias = mask
-    if bias is not None:
-        bias = device.map(_additive, bias, dtype=compute) if bias.dtype is BOOL else device.cast(bias, compute)
-        bias = _by_head(device, bias, batch, (*x.shape[-3:-1], key.shape[-2]))
-    q, k, v = (_by_head(device, each, batch, each.shape[-3:]) for each in (x, key, value))
+    bias = bias_of(device, call, mask, batch, x, key)
+    q, k, v = (by_head(device, each, batch, each.shape[-3:]) for each in (x, key, value))
     shape, aligned = (*q.shape[:3], v.shape[3]), starts_together(call) or q.shape[2] == k.shape[2]
     causal = call.args.get("is_causal", True) and (aligned or q.shape[2] > 1)  # One last query sees every key.
     has_options = any(map(call.args.get, ("softcap", "sliding_window", "smooth_softmax"))) or returns_lse(call)

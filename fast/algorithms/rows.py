@@ -65,6 +65,18 @@ def reduce(
     )
 
 
+def total(device: Device, x: Tensor, axes: Shape) -> Tensor:
+    """Sums in the compute type, with the other axes flattened."""
+    return reduce(device, (Pass("sum"),), x, axes, x.dtype.compute)
+
+
+def summed_to(device: Device, x: Tensor, shape: Shape) -> Tensor:
+    """Over the axes along which a tensor of this shape broadcasts to x's."""
+    own = (1,) * (x.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, n in enumerate(x.shape) if n != own[axis])
+    return device.reshape(total(device, x, axes) if axes else x, shape)
+
+
 def statistics(
     device: Device, passes: tuple[Pass, ...], x: Tensor, axes: Shape, dtype: DType, parameter: float = 0
 ) -> list[Tensor]:

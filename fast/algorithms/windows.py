@@ -34,7 +34,7 @@ def _borders(canvas: Tensor, slides: Sequence[Slide], mode: str) -> Iterator[tup
                 yield from ((side.narrow(axis, i, 1), side.narrow(axis, margin, 1)) for i in range(margin))
 
 
-def _padded(device: Device, x: Tensor, margins: Sequence[int], value: Any) -> Tensor:
+def padded(device: Device, x: Tensor, margins: Sequence[int], value: Any) -> Tensor:
     shape = [n + 2 * margin for n, margin in zip(x.shape, margins, strict=True)]
     return device.produce(shape, x.dtype, device.pad_into, x, device.constant(value, x.dtype))
 
@@ -51,10 +51,10 @@ def windows_of(
     rank, first, margins = len(slides), x.ndim - len(slides), [slide.padding for slide in slides]
     if channels_last:
         x = x.moveaxis(first - 1, -1)
-        x = _padded(device, x, [0] * (first - 1) + margins + [0], value) if any(margins) else device.contiguous(x)
+        x = padded(device, x, [0] * (first - 1) + margins + [0], value) if any(margins) else device.contiguous(x)
         x = x.moveaxis(-1, first - 1)
     elif any(margins):
-        x = _padded(device, x, [0] * first + margins, value)
+        x = padded(device, x, [0] * first + margins, value)
     for border, source in _borders(x, slides, mode) if mode != "constant" else ():
         device.assign(border, source)
     for axis, slide in enumerate(slides, first):

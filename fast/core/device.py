@@ -61,6 +61,23 @@ class RowProgram(NamedTuple):
     finish: Scalar | None = None
 
 
+class Band(NamedTuple):
+    """Query i lies at key `offset + i`, and sees so many keys on either side."""
+
+    offset: int
+    behind: int
+    ahead: int
+
+
+class Scoring(NamedTuple):
+    """Attention's scores are `cap · tanh(scale · q·kᵀ / cap) + bias` inside the band. A cap of 0 stands for none."""
+
+    scale: float
+    cap: float
+    bias: Tensor | None
+    band: Band
+
+
 @scalar
 def _number(i: int, out: Any) -> None:
     out[i] = i
@@ -259,6 +276,27 @@ class Device(ABC):
         """Whether a convolution with so many channels in a group is faster where they lie side by side."""
         del dtype, channels
         return False
+
+    def codec(self, dtype: DType) -> tuple[Scalar, Scalar]:
+        """The functions that bring an element of a `Stored` tensor into its register type, and back."""
+        raise NotImplementedError(f"only the host converts {dtype.name} inside `each`")
+
+    def attention_gradients_into(
+        self,
+        outs: list[Tensor | None],
+        tensors: list[Tensor],
+        scoring: Scoring,
+        lse: Tensor,
+        delta: Tensor,
+        are_known: bool,
+    ) -> None:
+        """The wanted gradients of q, k and v, from the tensors grad, q, k and v. All are in the compute type.
+
+        Each of `outs` is a contiguous [batch, heads, parts, length, width], whose parts are still to be added. That of
+        q has one. `lse` and `delta`, which is Σ grad·y less the gradient of the lse, are contiguous, with a number for
+        each query. Unless they `are_known`, they hold only the sink's logit and that last term, and are completed.
+        """
+        raise NotImplementedError("only the host has tiles for attention's gradients")
 
     def pad_into(self, out: Tensor, x: Tensor, value: Tensor) -> None:
         """x goes in the middle of the contiguous `out`, and a constant around it. All three have one dtype."""

@@ -30,12 +30,12 @@ PANEL: Any = None  # and the number of queries in a panel.
 
 
 @register_jitable
-def _start(tensor: Any, batch: int, head: int, row: int, size: int) -> Any:
+def start_of(tensor: Any, batch: int, head: int, row: int, size: int) -> Any:
     return tensor[0] + (batch * tensor[1] + head * tensor[2] + row * tensor[3]) * size
 
 
 @register_jitable(forceinline=True)
-def _weigh(scores: Any, keys: int, state: Any, panel: int) -> None:
+def weigh(scores: Any, keys: int, state: Any, panel: int) -> None:
     """Turn scores into weights. The state's rows are the maximum, the sum, the factor on old results, and two spare."""
     zero = like(state[0], 0)
     for i in range(panel):
@@ -73,7 +73,7 @@ def _attend(
         # Early and late panels alternate, so that threads share a causal triangle evenly.
         first = (turn // 2 if turn % 2 else panels - 1 - turn // 2) * PANEL
         count = min(PANEL, queries - first)
-        source, totals = at(_start(q, batch, head, first, SIZE), ZERO), at(results, ZERO)
+        source, totals = at(start_of(q, batch, head, first, SIZE), ZERO), at(results, ZERO)
         for i in range(PANEL):
             state[i], state[PANEL + i] = -np.inf, 0
             for d in range(width):
@@ -84,24 +84,24 @@ def _attend(
         for key in range(0, visible, KEYS):
             keys = min(KEYS, visible - key)
             for j in range(0, keys, ROWS):
-                rows = at(_start(k, batch, head // group, key + j, SIZE), ZERO)
+                rows = at(start_of(k, batch, head // group, key + j, SIZE), ZERO)
                 multiply_panel(at(base + (5 + j) * line, ZERO), rows, keys - j, k[3], k[4], packed, width, count, None)
             if bias[0]:
-                added = at(_start(bias, batch, head, first, SIZE) + key * bias[4] * SIZE, ZERO)
+                added = at(start_of(bias, batch, head, first, SIZE) + key * bias[4] * SIZE, ZERO)
                 for i in range(count):
                     for j in range(keys):
                         scores[j * PANEL + i] += added[i * bias[3] + j * bias[4]]
             for j in range(max(first + 1 - key, 0), keys if causal else 0):
                 for i in range(PANEL):
                     scores[j * PANEL + i] = select(first + i >= key + j, scores[j * PANEL + i], -np.inf)
-            _weigh(scores, keys, state, PANEL)
+            weigh(scores, keys, state, PANEL)
             for e in range(0, value_width, ROWS):
-                columns = at(_start(v, batch, head // group, key, SIZE) + e * v[4] * SIZE, ZERO)
+                columns = at(start_of(v, batch, head // group, key, SIZE) + e * v[4] * SIZE, ZERO)
                 factors = at(base + 2 * line, ZERO)
                 multiply_panel(
                     at(results + e * line, ZERO), columns, value_width - e, v[4], v[3], scores, keys, count, factors
                 )
-        target = at(_start(out, batch, head, first, SIZE), ZERO)
+        target = at(start_of(out, batch, head, first, SIZE), ZERO)
         for i in range(count):
             total = state[PANEL + i]
             inverse = select(total == 0, ZERO, like(ZERO, 1) / total)
@@ -117,10 +117,14 @@ def _kernel(dtype: DType) -> Any:
     return kernel(_attend, *arguments, ZERO=dtype.dtype.type(0), SIZE=size, PANEL=PANEL_BYTES // size)
 
 
+def described(x: Tensor | None) -> tuple[int, ...]:
+    return (0,) * 5 if x is None else (x.address, *x.strides)
+
+
 def attend(out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float) -> None:
     """All tensors are in the compute type."""
     batch, heads, queries, width = q.shape
     sizes = heads, heads // k.shape[1], queries, k.shape[2], width, v.shape[3]
-    tensors = [(0,) * 5 if x is None else (x.address, *x.strides) for x in (out, q, k, v, bias)]
+    tensors = map(described, (out, q, k, v, bias))
     items = batch * heads * -(-queries // (PANEL_BYTES // q.itemsize))
     in_parallel(_kernel(q.dtype), items, items * k.shape[2] * width * 4, sizes, *tensors, causal, float(scale))

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.core.device import Device, RowProgram, Scalar, register_type
+from opgold.fast.core.device import Device, RowProgram, Scalar, Scoring, register_type
 from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.cpu import (
     attention,
+    attention_gradients,
     bf16_products,
     cached_rows,
     decode_attention,
     each_position,
     indexing,
     interleaved_rows,
+    loops,
     mapping,
     padding,
     panels,
@@ -28,7 +30,7 @@ from opgold.fast.cpu import (
 )
 from opgold.fast.cpu.vectors import PANEL_BYTES
 from opgold.fast.scalar.arithmetic import add
-from opgold.spec.dtypes import Array, Kind, Shape, dtype_of
+from opgold.spec.dtypes import Array, DType, Kind, Shape, dtype_of
 
 # Smaller products do not repay the tables that the tuned kernels need.
 FEWEST_PRODUCTS = 1 << 16
@@ -150,6 +152,9 @@ class Cpu(Device):
         left = self._as_factors(filters, batch * out.shape[-1]).broadcast_to((batch, *filters.shape))
         panels.multiply(out, left, right, rank, bias)
 
+    def codec(self, dtype: DType) -> tuple[Scalar, Scalar]:
+        return loops.decoder(dtype), loops.encoder(register_type(dtype), dtype)
+
     def pad_into(self, out: Tensor, x: Tensor, value: Tensor) -> None:
         if x.size and x.is_contiguous:
             padding.pad(out, x, value)
@@ -168,6 +173,17 @@ class Cpu(Device):
         else:
             q, k, v = map(self._in_compute_type, (q, k, v))
             attention.attend(out, q, k, v, bias, causal, scale)
+
+    def attention_gradients_into(
+        self,
+        outs: list[Tensor | None],
+        tensors: list[Tensor],
+        scoring: Scoring,
+        lse: Tensor,
+        delta: Tensor,
+        are_known: bool,
+    ) -> None:
+        attention_gradients.differentiate(outs, tensors, scoring, lse, delta, are_known)
 
     def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
         indexing.gather(out, x, index)

@@ -180,21 +180,21 @@ def gating(activation: str) -> Scalar:
     return gated
 
 
-def _split(x: Tensor, gate: str, dim: int = -1) -> list[Tensor]:
+def gates_and_values(x: Tensor, gate: str, dim: int = -1) -> list[Tensor]:
     return [x.sliced(dim, part.start, part.stop, part.step) for part in gate_and_value(gate, x.shape[dim])]
 
 
 def glu(device: Device, x: Tensor, dim: int) -> Tensor:
-    return device.map(gating("sigmoid"), *_split(x, "second", dim))
+    return device.map(gating("sigmoid"), *gates_and_values(x, "second", dim))
 
 
 def reglu(device: Device, x: Tensor, gate: str) -> Tensor:
-    return device.map(gating("relu"), *_split(x, gate))
+    return device.map(gating("relu"), *gates_and_values(x, gate))
 
 
 def geglu(device: Device, x: Tensor, approximate: str, gate: str) -> Tensor:
-    return device.map(gating("gelu_tanh" if approximate == "tanh" else "gelu"), *_split(x, gate))
+    return device.map(gating("gelu_tanh" if approximate == "tanh" else "gelu"), *gates_and_values(x, gate))
 
 
 def swiglu(device: Device, x: Tensor, alpha: float, beta: float, limit: float | None, gate: str) -> Tensor:
-    return device.map(activations.swiglu, *_split(x, gate), alpha, beta, math.inf if limit is None else limit)
+    return device.map(activations.swiglu, *gates_and_values(x, gate), alpha, beta, math.inf if limit is None else limit)

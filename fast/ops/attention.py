@@ -21,14 +21,14 @@ from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, retur
 Given = defaultdict[str, Any]
 
 
-def _given(device: Device, call: Call) -> Given:
+def given_to(device: Device, call: Call) -> Given:
     given: Given = defaultdict(lambda: None)
     given.update({name: uploaded(device, call, param, call[name]) for name, param in call.op.params.items()})
     return given
 
 
 def attention(device: Device, call: Call) -> list[Tensor]:
-    given, batch = _given(device, call), call.outputs[0].shape[:-3]
+    given, batch = given_to(device, call), call.outputs[0].shape[:-3]
     x, key, value, mask = (given[name] for name in ("x", "key", "value", "attn_mask"))
     scales = given["q_scale"], given["k_scale"], given["v_scale"]
     return attend(device, call, batch, (x, key, value), mask, scales, given["head_sink"])
@@ -39,7 +39,7 @@ scaled_dot_product_attention = attention
 
 def _prepared(device: Device, call: Call) -> tuple[Given, Extents, list[Sequence]]:
     """Offsets, starts and slots come to the host, since they are the shapes of each sequence's views."""
-    given = _given(device, call)
+    given = given_to(device, call)
     for name in ("q_scale", "k_scale", "v_scale"):
         if isinstance(given[name], Tensor):
             given[name] = device.reshape(given[name], (given[name].size, 1, 1))

@@ -1,5 +1,6 @@
 """Convolutions on the device's matrix product. The weight may be in the compute type, as a dequantized one is."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -14,7 +15,7 @@ from opgold.fast.scalar.arithmetic import add, multiply
 from opgold.fast.scalar.primitives import scalar
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import BOOL, F32, DType
-from opgold.spec.windows import counts, kernel_slides, sliding, spreading
+from opgold.spec.windows import Slide, counts, kernel_slides, sliding, spreading
 
 
 @scalar
@@ -26,12 +27,11 @@ def _factor_type(device: Device, x: Tensor, weight: Tensor) -> DType:
     return x.dtype if x.dtype is weight.dtype and device.multiplies_narrow(x.dtype) else sum_type(x.dtype)
 
 
-def _operand(device: Device, x: Tensor, rank: int, dtype: DType) -> Tensor:
-    """With a batch axis."""
+def as_batch(device: Device, x: Tensor, rank: int, dtype: DType) -> Tensor:
     return device.cast(x if x.ndim == rank else x.unsqueeze(0), dtype)
 
 
-def _filtered(
+def filtered(
     device: Device, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None = None, rounded: bool = False
 ) -> Tensor:
     """If nothing follows, the sums may be `rounded` to the factors' type at once."""
@@ -40,7 +40,7 @@ def _filtered(
     return device.produce(shape, dtype, device.correlate_into, filters, taps, rank, bias)
 
 
-def _filters(device: Device, weight: Tensor, groups: int, dtype: DType) -> Tensor:
+def as_filters(device: Device, weight: Tensor, groups: int, dtype: DType) -> Tensor:
     shape = (groups, weight.shape[0] // groups, prod(weight.shape[1:]))
     return device.reshape(device.cast(weight, dtype), shape)
 
@@ -53,9 +53,9 @@ def sums_of(
     dtype, mode = _factor_type(device, x, weight), call.args.get("mode", "constant")
     # With one tap, the image is already the right factor of a matrix product.
     channels_last = prod(weight.shape[2:]) > 1 and device.gathers_channels(dtype, weight.shape[1])
-    taps = windows_of(device, _operand(device, x, weight.ndim, dtype), slides, mode, value, channels_last)
-    filters = _filters(device, weight, call["groups"], dtype)
-    return _filtered(device, filters, taps, len(slides), bias, rounded)
+    taps = windows_of(device, as_batch(device, x, weight.ndim, dtype), slides, mode, value, channels_last)
+    filters = as_filters(device, weight, call["groups"], dtype)
+    return filtered(device, filters, taps, len(slides), bias, rounded)
 
 
 def conv(
@@ -71,15 +71,23 @@ def conv1d(
     return conv(device, call, x, weight, bias, activation)
 
 
+def spread_windows(
+    device: Device, x: Tensor, weight: Tensor, slides: Sequence[Slide], groups: int, mode: str = "constant"
+) -> Tensor:
+    """Each position of x scales the filters, which are added onto its window: [batch, channels, positions]."""
+    channels, windows = weight.shape[1] * groups, prod(counts(slides))
+    columns = filtered(device, as_filters(device, weight, groups, x.dtype).swapaxes(1, 2), x, len(slides))
+    columns = device.reshape(columns, (x.shape[0] * channels, prod(weight.shape[2:]), windows))
+    y = overlap_add(device, columns, slides, mode)
+    return device.reshape(y, (x.shape[0], channels, prod(y.shape[1:])))
+
+
 def conv_transpose(
     device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None
 ) -> Tensor:
     slides = spreading(call, x.shape[2 - weight.ndim :], weight.shape[2:])
-    x = _operand(device, x, weight.ndim, _factor_type(device, x, weight))
-    channels, windows = weight.shape[1] * call["groups"], prod(counts(slides))
-    columns = _filtered(device, _filters(device, weight, call["groups"], x.dtype).swapaxes(1, 2), x, len(slides))
-    y = overlap_add(device, device.reshape(columns, (x.shape[0] * channels, prod(weight.shape[2:]), windows)), slides)
-    y = device.reshape(y, (x.shape[0], channels, prod(y.shape[1:])))
+    x = as_batch(device, x, weight.ndim, _factor_type(device, x, weight))
+    y = spread_windows(device, x, weight, slides, call["groups"])
     return activate(device, y if bias is None else device.map(add, y, bias.unsqueeze(1)), activation, call.dtype)
 
 
@@ -98,7 +106,7 @@ def deform_conv(
     offset_groups: int,
     activation: str | None,
 ) -> Tensor:
-    x, sizes = _operand(device, x, weight.ndim, sum_type(x.dtype)), weight.shape[2:]
+    x, sizes = as_batch(device, x, weight.ndim, sum_type(x.dtype)), weight.shape[2:]
     slides, rank = sliding(call, x.shape[2:], sizes), len(sizes)
     (batch, channels), windows = x.shape[:2], prod(counts(slides))
     images, points = batch * offset_groups, prod(sizes) * windows
@@ -112,7 +120,7 @@ def deform_conv(
     if mask is not None:
         taps = device.map(multiply, taps, device.reshape(mask, (images, 1, points)))
     taps = device.reshape(taps, (batch, channels, prod(sizes), windows))
-    y = _filtered(device, _filters(device, weight, call["groups"], x.dtype), taps, 1, bias)
+    y = filtered(device, as_filters(device, weight, call["groups"], x.dtype), taps, 1, bias)
     return activate(device, y, activation, call.dtype)
 
 

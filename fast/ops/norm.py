@@ -72,7 +72,7 @@ def _limited(x: Any, norm: Any, maxnorm: Any, eps: Any) -> Any:
 
 _SUMS = {2: add, 3: _sum_of_three, 4: _sum_of_four}
 _SCALE = Pass("sum", term=_square, close=_inverse_root_mean)
-_RMS, _LAYER = (_SCALE,), (MEAN, _SCALE._replace(step=subtract, rebase=about_other_mean))
+RMS, LAYER = (_SCALE,), (MEAN, _SCALE._replace(step=subtract, rebase=about_other_mean))
 _FINISHES = {(False, False): multiply, (True, False): _weighted, (False, True): _biased, (True, True): _affine}
 
 
@@ -99,7 +99,7 @@ def layer_norm(
     eps: float,
     activation: str | None,
 ) -> Tensor:
-    return activate(device, _normalize(device, _LAYER, x, normalized_shape, weight, bias, eps), activation)
+    return activate(device, _normalize(device, LAYER, x, normalized_shape, weight, bias, eps), activation)
 
 
 def rms_norm(
@@ -111,7 +111,7 @@ def rms_norm(
     eps: float,
     activation: str | None,
 ) -> Tensor:
-    return activate(device, _normalize(device, _RMS, x, normalized_shape, weight, bias, eps), activation)
+    return activate(device, _normalize(device, RMS, x, normalized_shape, weight, bias, eps), activation)
 
 
 def _after_adding(
@@ -141,7 +141,7 @@ def add_layer_norm(
     weight: Tensor | None,
     bias: Tensor | None,
 ) -> list[Tensor]:
-    return _after_adding(device, _LAYER, call, [x, residual, skip_bias], post_residual, weight, bias)
+    return _after_adding(device, LAYER, call, [x, residual, skip_bias], post_residual, weight, bias)
 
 
 def add_rms_norm(
@@ -155,7 +155,7 @@ def add_rms_norm(
     weight: Tensor | None,
     bias: Tensor | None,
 ) -> list[Tensor]:
-    return _after_adding(device, _RMS, call, [x, residual, residual2, skip_bias], post_residual, weight, bias)
+    return _after_adding(device, RMS, call, [x, residual, residual2, skip_bias], post_residual, weight, bias)
 
 
 def gated_rms_norm(
@@ -168,10 +168,10 @@ def gated_rms_norm(
     norm_before_gate: bool,
 ) -> Tensor:
     if norm_before_gate:
-        y = _normalize(device, _RMS, x, normalized_shape, weight, None, eps)
+        y = _normalize(device, RMS, x, normalized_shape, weight, None, eps)
         return device.map(gating("silu"), gate, y, dtype=x.dtype)
     gated = device.map(gating("silu"), gate, x, dtype=x.dtype.compute)
-    return _normalize(device, _RMS, gated, normalized_shape, weight, None, eps)
+    return _normalize(device, RMS, gated, normalized_shape, weight, None, eps)
 
 
 def _by_head(
@@ -203,7 +203,7 @@ def qk_rms_norm(
     query_weight: Tensor | None,
     key_weight: Tensor | None,
 ) -> list[Tensor | None]:
-    return _by_head(device, _RMS, call, (x, query_weight, None), (key, key_weight, None), value)
+    return _by_head(device, RMS, call, (x, query_weight, None), (key, key_weight, None), value)
 
 
 def qk_layer_norm(
@@ -217,7 +217,7 @@ def qk_layer_norm(
     key_weight: Tensor | None,
     key_bias: Tensor | None,
 ) -> list[Tensor | None]:
-    return _by_head(device, _LAYER, call, (x, query_weight, query_bias), (key, key_weight, key_bias), value)
+    return _by_head(device, LAYER, call, (x, query_weight, query_bias), (key, key_weight, key_bias), value)
 
 
 def _over_channels(axes: Shape) -> Callable[..., Tensor]:
@@ -235,11 +235,11 @@ def _over_channels(axes: Shape) -> Callable[..., Tensor]:
         shape, compute, eps = in_groups(x.shape, call.args.get("num_groups", x.shape[1])), x.dtype.compute, call["eps"]
         x = device.reshape(x, shape)
         if running_mean is None and 0 not in axes and device.takes_grouped_weights:
-            program = RowProgram(_LAYER, _FINISHES[weight is not None, bias is not None])
+            program = RowProgram(LAYER, _FINISHES[weight is not None, bias is not None])
             y = rows.transform_groups(device, program, x, [w for w in (weight, bias) if w is not None], eps)
             return activate(device, y, call["activation"])
         if running_mean is None or running_var is None:
-            mean, scale = rows.statistics(device, _LAYER, x, axes, compute, eps)
+            mean, scale = rows.statistics(device, LAYER, x, axes, compute, eps)
             each = 1 if 0 in axes else shape[0], shape[1], 1, 1
         else:
             mean, scale = running_mean, device.map(_inverse_deviation, running_var, eps, dtype=compute)

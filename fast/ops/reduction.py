@@ -102,6 +102,7 @@ _times = by_type("_times", float=scalar(lambda a, b: multiply_in_any_order(a, b)
 MEAN = Pass("sum", close=average)
 _VARIANCE = Pass("sum", step=subtract, term=squared_modulus, close=_per_degree_of_freedom, rebase=about_other_mean)
 _SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative, close=_log_plus, rebase=below_other_top)
+LOG_SUM_EXP = Pass("max"), _SHIFTED_EXPONENTIALS
 
 
 def sum(device: Device, x: Tensor, dims: Shape) -> Tensor:
@@ -117,7 +118,7 @@ def var(device: Device, x: Tensor, dims: Shape, correction: int) -> Tensor:
 
 
 def logsumexp(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    return rows.reduce(device, (Pass("max"), _SHIFTED_EXPONENTIALS), x, dims, x.dtype)
+    return rows.reduce(device, LOG_SUM_EXP, x, dims, x.dtype)
 
 
 def std(device: Device, x: Tensor, dims: Shape, correction: int) -> Tensor:

@@ -59,6 +59,10 @@ def wanted_inputs(call: Call) -> list[Input]:
     return [each for each in inputs_of(call) if is_wanted(call, each.param)]
 
 
+def wanted_names(call: Call) -> list[str]:
+    return [each.param for each in wanted_inputs(call)]
+
+
 def float_outputs(forward: Call) -> list[Meta]:
     """Those that have an incoming gradient."""
     return [y for y in forward.outputs if is_real_float(y.dtype)]

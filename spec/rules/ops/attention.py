@@ -58,7 +58,8 @@ def _has(call: Call, name: str) -> bool:
 
 def starts_together(call: Call) -> bool:
     """Whether the first query is at the first key, as in PyTorch. Otherwise the last query is at the last key."""
-    return call.args.get("causal_anchor") == "top_left" or call.op.name == "scaled_dot_product_attention"
+    op = call.op.forward or call.op
+    return call.args.get("causal_anchor") == "top_left" or op.name == "scaled_dot_product_attention"
 
 
 def first_query(call: Call, queries: int, keys: int) -> int:

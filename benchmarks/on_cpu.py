@@ -112,15 +112,17 @@ def report(runs, picture):
 def backward_report(runs):
     yield "# CPU benchmark of backward ops\n"
     yield origin("torch")
-    yield "The method is that of [the forward benchmark](benchmark-cpu.md), and the oracle passed each of `cpu`'s results"
-    yield "first. No forward pass is timed: `cpu` is given the op's saved tensors, and PyTorch runs `autograd.grad` on a"
-    yield "graph that it keeps. Both give every gradient. They save the same tensors, except in two workloads. For"
-    yield "cross-entropy, PyTorch saves the whole log-softmax and `cpu` one number a row. For RMSNorm, PyTorch has no"
-    yield "single backward kernel on the CPU and goes back through the steps, which lifts the mean.\n"
+    yield "The method is that of [the forward benchmark](benchmark-cpu.md), and the oracle passed each of `cpu`'s"
+    yield "results first. No forward pass is timed: `cpu` is given the op's saved tensors, and PyTorch runs"
+    yield "`autograd.grad` on a graph that it keeps. Both give every gradient. They save the same tensors, except in"
+    yield "two workloads. For cross-entropy, PyTorch saves the whole log-softmax and `cpu` one number a row. For"
+    yield "RMSNorm, PyTorch has no single backward kernel on the CPU and goes back through the steps, which lifts the"
+    yield "mean.\n"
     yield "| Threads | Workloads | × PyTorch, geometric mean | Median | Lowest |\n" + "|--:" * 5 + "|"
     for threads, rows in runs.items():
         ratios = [row["torch"] / row["cpu"] for row in rows]
-        yield f"| {threads} | {len(rows)} | **{geometric_mean(ratios):.2f}** | {median(ratios):.2f} | {min(ratios):.2f} |"
+        means = f"**{geometric_mean(ratios):.2f}** | {median(ratios):.2f}"
+        yield f"| {threads} | {len(rows)} | {means} | {min(ratios):.2f} |"
     for threads, rows in runs.items():
         yield from kernel_table(threads, rows, ["torch"])
 

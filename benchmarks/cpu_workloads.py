@@ -292,7 +292,7 @@ def backward_workloads():
     )
     yield conv((2, 64, 56, 56), (64, 64, 3, 3), 1)
     yield conv((4, 128, 28, 28), (256, 128, 3, 3), 2)
-    for shape, causal in (((1, 8, 1024, 64), True), ((2, 12, 197, 64), False)):
+    for shape, causal in (((1, 8, 512, 64), True), ((2, 12, 197, 64), False)):
         yield through(
             "scaled_dot_product_attention",
             dict.fromkeys(("x", "key", "value"), shape),

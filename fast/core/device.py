@@ -290,11 +290,13 @@ class Device(ABC):
         delta: Tensor,
         are_known: bool,
     ) -> None:
-        """The wanted gradients of q, k and v, from the tensors grad, q, k and v. All are in the compute type.
+        """The wanted gradients of q, k, v and the bias, from the tensors grad, q, k and v, all in the compute type.
 
-        Each of `outs` is a contiguous [batch, heads, parts, length, width], whose parts are still to be added. That of
-        q has one. `lse` and `delta`, which is Σ grad·y less the gradient of the lse, are contiguous, with a number for
-        each query. Unless they `are_known`, they hold only the sink's logit and that last term, and are completed.
+        Each of `outs` is a contiguous [batch, heads, parts, rows, columns], whose parts are still to be added. One with
+        a row for each query has a single part. That of the bias starts from zero, and may have one row or one column.
+
+        `lse` and `delta`, which is Σ grad·y less the gradient of the lse, are contiguous, with a number for each query.
+        Unless they `are_known`, they hold only the sink's logit and that last term, and are completed.
         """
         raise NotImplementedError("only the host has tiles for attention's gradients")
 

@@ -141,7 +141,7 @@ def _clear(values: Any, count: int) -> None:
 
 
 def _sweep(start: int, stop: int, sizes: Any, outs: Any, tensors: Any, rows: Any, band: Any, factors: Any) -> None:
-    (heads, group, parts, queries, length, width, value_width), (grad, q, k, v, bias) = sizes, tensors
+    (heads, group, parts, queries, length, width, value_width), (grad, q, k, v, bias, of_bias) = sizes, tensors
     (offset, behind, ahead), scale, cap = band, like(ZERO, factors[0]), like(ZERO, factors[1])
     line, panels, tall = PANEL_BYTES, -(-queries // PANEL), length + ROWS
     wide, value_wide = -(-width // PANEL), -(-value_width // PANEL)
@@ -193,6 +193,11 @@ def _sweep(start: int, stop: int, sizes: Any, outs: Any, tensors: Any, rows: Any
                         _measure(at(scores, ZERO), at(pulls, ZERO), keys, state)
                         continue
                     _differentiate(at(scores, ZERO), at(pulls, ZERO), keys, state)
+                    place = item % parts * outs[3] + key * of_bias[4]
+                    added = at(start_of(of_bias, batch, head, first, SIZE) + place * SIZE, ZERO)
+                    for i in range(count if of_bias[0] else 0):
+                        for j in range(keys):
+                            added[i * of_bias[3] + j * of_bias[4]] += at(pulls, ZERO)[j * PANEL + i]
                     for i in range(keys * PANEL if cap else 0):
                         at(pulls, ZERO)[i] *= at(slopes, ZERO)[i]
                     if outs[0]:
@@ -216,8 +221,8 @@ def _sweep(start: int, stop: int, sizes: Any, outs: Any, tensors: Any, rows: Any
 @cache
 def _kernel(dtype: DType) -> Any:
     three, size = types.UniTuple(types.int64, 3), dtype.dtype.itemsize
-    sizes, tensors = types.UniTuple(types.int64, 7), types.UniTuple(types.UniTuple(types.int64, 5), 5)
-    arguments = sizes, three, tensors, three, three, types.UniTuple(types.float64, 2)
+    sizes, tensors = types.UniTuple(types.int64, 7), types.UniTuple(types.UniTuple(types.int64, 5), 6)
+    arguments = sizes, types.UniTuple(types.int64, 4), tensors, three, three, types.UniTuple(types.float64, 2)
     return kernel(_sweep, *arguments, ZERO=dtype.dtype.type(0), SIZE=size, PANEL=PANEL_BYTES // size)
 
 
@@ -228,7 +233,10 @@ def differentiate(
     (batch, heads, queries, width), (_, key_heads, length, value_width) = q.shape, v.shape
     parts = max((out.shape[2] for out in outs[1:] if out), default=1)
     sizes = heads, heads // key_heads, parts, queries, length, width, value_width
-    addresses, rows = tuple(out.address if out else 0 for out in outs), (lse.address, delta.address, int(are_known))
-    views, factors = tuple(map(described, (*tensors, scoring.bias))), (float(scoring.scale), float(scoring.cap))
+    of_bias = outs[3] and outs[3].broadcast_to((batch, heads, parts, queries, length))
+    # After the addresses comes the step from one part of the bias's gradient to the next.
+    addresses = *(out.address if out else 0 for out in outs[:3]), of_bias.strides[2] if of_bias else 0
+    views = tuple(map(described, (*tensors, scoring.bias, of_bias and of_bias.select(2, 0))))
+    rows, factors = (lse.address, delta.address, int(are_known)), (float(scoring.scale), float(scoring.cap))
     work = batch * heads * queries * length * width // 8
     in_parallel(_kernel(k.dtype), batch * key_heads * parts, work, sizes, addresses, views, rows, scoring.band, factors)

@@ -1,4 +1,4 @@
-"""Attention's gradients, in memory that is linear in the length. A GPU runs the rule, and so does a mask's gradient."""
+"""Attention's gradients, in memory that is linear in the length. A GPU runs the rule."""
 
 from itertools import pairwise
 from math import inf, log, prod
@@ -18,7 +18,7 @@ from opgold.spec.gradients.signature import wanted_names
 _SCALES = {"x": "q_scale", "key": "k_scale", "value": "v_scale"}
 _BY_QUERY = "x", "grad", "grad_lse", "saved_y", "saved_lse"
 # With fewer key heads than this, the queries of each are cut into parts, which threads can share.
-FEWEST_ITEMS, FEWEST_QUERIES_IN_A_PART = 16, 512
+FEWEST_ITEMS, FEWEST_QUERIES_IN_A_PART = 8, 128
 
 
 @scalar
@@ -61,6 +61,10 @@ def _gradients(device: Device, call: Call, given: Given) -> dict[str, Tensor]:
         name: device.empty(shape, compute) if name in wanted or _SCALES[name] in wanted else None
         for name, shape in zip(_SCALES, shapes, strict=True)
     }
+    outs["attn_mask"] = None
+    if "attn_mask" in wanted:
+        height, width = (1, 1, *given["attn_mask"].shape)[-2:]
+        outs["attn_mask"] = device.full((*q.shape[:2], 1 if height > 1 else parts, height, width), 0, compute)
     lse, delta, are_known = _statistics(device, call, given, grad)
     device.attention_gradients_into(list(outs.values()), tensors, scoring, lse, delta, are_known)
     found = {}
@@ -69,9 +73,9 @@ def _gradients(device: Device, call: Call, given: Given) -> dict[str, Tensor]:
             continue
         x, factor = given[name], factors.get(name)
         sums = rows.total(device, out, (2,)) if out.shape[2] > 1 else out
-        own = rows.summed_to(device, device.reshape(sums, batch + x.shape[-3:]), x.shape)
+        own = rows.summed_to(device, device.reshape(sums, (*batch, out.shape[1], *out.shape[3:])), x.shape)
         found[name] = own if factor is None else device.map(multiply, own, factor)
-        if _SCALES[name] in wanted:
+        if _SCALES.get(name) in wanted:
             found[_SCALES[name]] = rows.summed_to(device, device.map(multiply, own, x), given[_SCALES[name]].shape)
     if "head_sink" in wanted:
         sinks = device.reshape(given["head_sink"], (q.shape[1], 1))
@@ -79,20 +83,20 @@ def _gradients(device: Device, call: Call, given: Given) -> dict[str, Tensor]:
     return found
 
 
-def _suits(device: Device, call: Call, given: Given) -> bool:
-    is_empty = not all(given[name].size for name in ("grad", *_SCALES))
-    return device.is_host and not is_empty and "attn_mask" not in wanted_names(call)
+def _suits(device: Device, given: Given) -> bool:
+    return device.is_host and all(given[name].size for name in ("grad", *_SCALES))
 
 
 def _given(device: Device, call: Call) -> Given:
     given = given_to(device, call)
-    given["grad"], given["grad_lse"] = [*given["grad"], None][:2]
+    grads = given["grad"] if isinstance(given["grad"], list) else [given["grad"]]
+    given["grad"], given["grad_lse"] = [*grads, None][:2]
     return given
 
 
 def attention_backward(device: Device, call: Call) -> list[Tensor]:
     given = _given(device, call)
-    if not _suits(device, call, given):
+    if not _suits(device, given):
         return NotImplemented
     found = _gradients(device, call, given)
     return [found[name] for name in wanted_names(call)]
@@ -100,7 +104,7 @@ def attention_backward(device: Device, call: Call) -> list[Tensor]:
 
 def _by_head_first(device: Device, call: Call, given: Given) -> Given:
     """Packed tensors as [heads, tokens, ...], and whatever else has the heads to match."""
-    whole, (queries, heads), keys = given.copy(), given["x"].shape[:2], given["key"].shape[0]
+    whole, (queries, heads) = given.copy(), given["x"].shape[:2]
     for name in (*_BY_QUERY, "key", "value"):
         if own := given[name]:
             tokens = call.shape(name)[:2] if name in _SCALES else (queries, heads)
@@ -108,13 +112,19 @@ def _by_head_first(device: Device, call: Call, given: Given) -> Given:
     for name in _SCALES.values():
         if isinstance(given[name], Tensor):
             whole[name] = device.reshape(given[name], (given[name].size, 1, 1))
-    whole["attn_mask"] = given["attn_mask"] and given["attn_mask"].broadcast_to((heads, queries, keys))
     return whole
+
+
+def _block(mask: Tensor, queries: tuple[int, int], keys: tuple[int, int]) -> Tensor:
+    """One sequence's share of a mask. The axes that it broadcasts along stay as they are."""
+    for axis, span in ((-1, keys), (-2, queries)):
+        mask = mask.sliced(axis, *span) if mask.ndim >= -axis and mask.shape[axis] > 1 else mask
+    return mask
 
 
 def attention_varlen_backward(device: Device, call: Call) -> list[Tensor]:
     given = _given(device, call)
-    if not _suits(device, call, given):
+    if not _suits(device, given):
         return NotImplemented
     whole = _by_head_first(device, call, given)
     totals = {name: device.full(given[name].shape, 0, call.dtype.compute) for name in wanted_names(call)}
@@ -122,15 +132,16 @@ def attention_varlen_backward(device: Device, call: Call) -> list[Tensor]:
     for queries, keys in zip(*offsets, strict=True):
         if queries[0] == queries[1] or keys[0] == keys[1]:
             continue
-        own, spans = whole.copy(), dict.fromkeys((*_BY_QUERY, "attn_mask"), queries) | {"key": keys, "value": keys}
+        own, spans = whole.copy(), dict.fromkeys(_BY_QUERY, queries) | {"key": keys, "value": keys}
         own.update({name: whole[name].sliced(1, *span) for name, span in spans.items() if whole[name]})
-        own["attn_mask"] = own["attn_mask"] and own["attn_mask"].sliced(2, *keys)
+        own["attn_mask"] = own["attn_mask"] and _block(own["attn_mask"], queries, keys)
         found = _gradients(device, call, own)
         for name, total in totals.items():
             if name in spans:
                 device.assign(total.sliced(0, *spans[name]).swapaxes(0, 1), found[name])
             else:
-                device.assign(total, device.map(add, total, device.reshape(found[name], total.shape)))
+                part = _block(total, queries, keys) if name == "attn_mask" else total
+                device.assign(part, device.map(add, part, device.reshape(found[name], part.shape)))
     return list(totals.values())
 
 

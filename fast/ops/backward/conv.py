@@ -40,7 +40,11 @@ def _by_phases(device: Device, grad: Tensor, weight: Tensor, slides: Sequence[Sl
     phases, rank = [list(_phases(slide)) for slide in slides], len(slides)
     margins = [-(-max(slide.span - 1 - slide.padding, 0) // slide.stride) for slide in slides]
     canvas = padded(device, grad, [0, 0, *margins], 0) if any(margins) else grad
-    by_channel = device.reshape(weight, (groups, weight.shape[0] // groups, *weight.shape[1:])).swapaxes(1, 2)
+    canvas = device.reshape(canvas, (grad.shape[0], groups, grad.shape[1] // groups, *canvas.shape[2:])).moveaxis(2, -1)
+    # The filters' own axis goes last in both factors, so that a phase's share of the weights lies in long runs.
+    by_channel = device.contiguous(
+        device.reshape(weight, (groups, canvas.shape[-1], *weight.shape[1:])).moveaxis(1, -1)
+    )
     out = device.empty((grad.shape[0], groups * weight.shape[1], *(slide.length for slide in slides)), grad.dtype)
     if any(len(own) < min(slide.stride, slide.length) for own, slide in zip(phases, slides, strict=True)):
         device.fill(out, 0)
@@ -48,11 +52,11 @@ def _by_phases(device: Device, grad: Tensor, weight: Tensor, slides: Sequence[Sl
         part, filters, taps = out, by_channel, canvas
         for axis, (phase, slide, margin) in enumerate(zip(choice, slides, margins, strict=True), 2):
             part = part.sliced(axis, phase.start, step=slide.stride)
-            filters = filters.sliced(axis + 1, phase.taps.start, step=phase.taps.step)
+            filters = filters.sliced(axis, phase.taps.start, step=phase.taps.step)
             spacing = -phase.taps.step * slide.dilation // slide.stride
             taps = taps.sliced(axis, margin + phase.first_window).windows(axis, len(phase.taps), 1, spacing)
             taps = taps.narrow(axis, 0, part.shape[axis])
-        taps = taps.permute([0, 1, *range(2 + rank, 2 + 2 * rank), *range(2, 2 + rank)])
+        taps = taps.permute([0, 1, *range(3 + rank, 3 + 2 * rank), 2 + rank, *range(2, 2 + rank)])
         filters = device.reshape(device.contiguous(filters), (*filters.shape[:2], prod(filters.shape[2:])))
         sums = filtered(device, filters, taps, rank)
         if part.shape == out.shape:
@@ -79,7 +83,7 @@ def _of_filters(device: Device, call: Call, image: Tensor, got: Tensor, slides: 
     (batch, channels, *lengths), groups, rank = image.shape, call["groups"], len(slides)
     channels, sizes, windows = channels // groups, [slide.size for slide in slides], prod(counts(slides))
     image = device.reshape(image, (batch, groups, channels, *lengths))
-    taps = _windows(device, image, slides, call.args.get("mode", "constant"), call.args.get("value", 0), True)
+    taps = _windows(device, image, slides, call.args.get("mode", "constant"), call.args.get("value", 0), channels > 1)
     taps = taps.permute([0, 1, *range(3 + rank, 3 + 2 * rank), *range(3, 3 + rank), 2])
     got = device.reshape(got, (batch, groups, got.shape[1] // groups, windows))
     if windows >= channels * prod(sizes):  # A sum for each image then takes little room, and gives more threads work.

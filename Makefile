@@ -67,6 +67,7 @@ sweeps: $(VENV)/.dev
 
 suites: $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m suites reports/suites.md
+	PYTHONPATH=tests $(BIN)/python -m suites reports/suite-gradients.md --gradients
 
 # BURN and TENFERRO are checkouts of the two projects. TENFERRO may also be cargo's copy of the crate tenferro-cpu.
 upstream: $(VENV)/.core

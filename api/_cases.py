@@ -121,7 +121,7 @@ def cases(
 
         _, names = with_functions("reference", ops, shapes)
     scope, found = Scope(load_claims(supports, ops, names), None if cases is None else load_listed(cases)), []
-    names = with_backward(names, named=True) if grad else names
+    names = with_backward(names) if grad else names
     pairs = scope.narrowed(selection_of(names, listed(dtypes)))
     for name, dtype in pairs:
         claim = scope.claim(name)

@@ -29,7 +29,6 @@ from opgold.oracle.running.settings import Settings
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.gradients.signature import SUFFIX
-from opgold.spec.gradients.table import NOT_WRITTEN
 from opgold.spec.interpreter import ops_called
 from opgold.spec.registry import all_names, find_op, why_no_backward
 
@@ -53,15 +52,9 @@ def why_unchecked_backward(name: str) -> str | None:
         return str(error)
 
 
-def with_backward(names: Iterable[str], *, named: bool) -> list[str]:
-    """Each name, followed by its backward op's if it has one. A rule that a `named` op lacks is an error."""
-    found = []
-    for name in names:
-        reason = why_unchecked_backward(name)
-        if named and reason and reason.endswith(NOT_WRITTEN):
-            raise UsageError(f"cannot check the gradients of {name}: {reason}")
-        found += [name] if reason else [name, name + SUFFIX]
-    return found
+def with_backward(names: Iterable[str]) -> list[str]:
+    """Each name, followed by its backward op's if it has one."""
+    return [each for name in names for each in ([name] if why_unchecked_backward(name) else [name, name + SUFFIX])]
 
 
 def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tuple[str, str]]:
@@ -170,7 +163,7 @@ def check(
 
         tested, names = with_functions(backend, names, shapes)
     settings.scope = scope_of(supports, cases, chosen, names)
-    names = with_backward(names, named=ops is not None) if grad else names
+    names = with_backward(names) if grad else names
     settings.named = frozenset(names if ops is not None or isinstance(backend, Mapping) else ())
     report = run_checks([tested], selection_of(names, listed(dtypes)), settings)
     report.require_all, report.inputs = require_all, inputs + files_among(baseline)

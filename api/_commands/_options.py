@@ -110,13 +110,13 @@ def _chosen_names(words: list[str]) -> list[str]:
 def selected(words: list[str], dtypes: list[str] | None, grad: bool) -> list[tuple[str, str]]:
     """The (op, dtype) pairs that `Words`, `DTypes` and `Grad` choose."""
     names = _chosen_names(words)
-    return selection_of(with_backward(names, named=words[0] in _ONE_BY_ONE) if grad else names, dtypes)
+    return selection_of(with_backward(names) if grad else names, dtypes)
 
 
 def named(words: list[str], grad: bool) -> frozenset[str]:
     """The ops that `Words` name one by one."""
     names = _chosen_names(words) if words[0] in _ONE_BY_ONE else []
-    return frozenset(with_backward(names, named=True) if grad else names)
+    return frozenset(with_backward(names) if grad else names)
 
 
 def scheduler_of(address: str | None, jobs: int | None) -> str | None:

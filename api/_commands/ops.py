@@ -18,7 +18,7 @@ def ops(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, grad: options.Grad = False
 ) -> None:
     """List every op, with the backends that implement it."""
-    names = {name: find_op(name) for name in with_backward(all_names(), named=False)} if grad else all_names()
+    names = {name: find_op(name) for name in with_backward(all_names())} if grad else all_names()
     if as_json:
         rows = [{"name": name, "family": op.family, "backends": implementers(name)} for name, op in names.items()]
         print(json.dumps(rows, indent=1))

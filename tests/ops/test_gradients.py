@@ -9,6 +9,8 @@ from opgold._checks import why_unchecked_backward
 from opgold.oracle.backends.loading import implementers
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.run import intervals
+from opgold.spec.gradients.table import NOT_WRITTEN
+from opgold.spec.registry import all_names, why_no_backward
 
 # Where `evaluate` does not give PyTorch's gradient, and why.
 IN_SINGLE_PRECISION = {"celu": "PyTorch rounds 1/alpha to f32", "hardsigmoid": "PyTorch rounds 1/6 to f32"}
@@ -48,6 +50,10 @@ def backward(op):
     if reason := why_unchecked_backward(op.name):
         pytest.skip(reason)
     return f"{op.name}_backward"
+
+
+def test_every_op_has_a_rule_or_a_reason_for_none():
+    assert [name for name in all_names() if why_no_backward(name) == NOT_WRITTEN] == []
 
 
 @pytest.mark.one_in(8)

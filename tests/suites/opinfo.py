@@ -46,20 +46,20 @@ def unless(condition, reason):
         raise SkipError(reason)
 
 
-def _is_shared(info):
+def is_shared(info):
     names = {name.removeprefix("nn.functional.") for name in (info.full_name, info.name)}
     return info.variant_test_name not in _SAME_AGAIN and not names.isdisjoint(ENTRIES)
 
 
 def shared():
-    return list(filter(_is_shared, op_db))
+    return list(filter(is_shared, op_db))
 
 
 def unshared():
-    return [info.full_name for info in op_db if not _is_shared(info)]
+    return [info.full_name for info in op_db if not is_shared(info)]
 
 
-def _require_supported(sample, in_place):
+def require_supported(sample, in_place):
     unless("out" in sample.kwargs, "it checks a tensor given as `out`")
     leaves = tree_leaves([sample.input, sample.args, sample.kwargs])
     tensors = list(filter(torch.is_tensor, leaves))
@@ -141,17 +141,19 @@ def _compared(entry, function, sample, refusal, backend):
     return verdict.kind or verdict.status, detail, call
 
 
+def given(sample):
+    return {"x": sample.input, **{f"arg{i}": each for i, each in enumerate(sample.args, 1)}, **sample.kwargs}
+
+
 def replayed(entry, case, function, sample, refusal=None, backend=None):
     """With a backend, that one's outputs are judged in place of PyTorch's."""
     try:
-        _require_supported(sample, case.endswith("in place"))
+        require_supported(sample, case.endswith("in place"))
         kind, detail, call = _compared(entry, function, sample, refusal, backend)
     except SkipError as skip:
         return Outcome("OpInfo", entry, case, "skipped", str(skip))
-    given = {"x": sample.input, **{f"arg{i}": each for i, each in enumerate(sample.args, 1)}, **sample.kwargs}
-    return Outcome(
-        "OpInfo", entry, case, kind, detail, None if kind in AGREED else Translated(call.name if call else entry, given)
-    )
+    translated = None if kind in AGREED else Translated(call.name if call else entry, given(sample))
+    return Outcome("OpInfo", entry, case, kind, detail, translated)
 
 
 def calls_of(info, sample):

@@ -1,12 +1,10 @@
-"""reports/suites.md."""
+"""reports/suites.md and reports/suite-gradients.md."""
 
 from collections import Counter, defaultdict
 
-from torch.backends.cpu import get_cpu_capability
-
 from .differences import DIFFERENCES, cause_of
 
-PAGE = """\
+INTRODUCTION = """\
 # Outside suites
 
 opgold's reference against tests that others wrote, loaded from their installed packages. Each case goes through the
@@ -18,7 +16,8 @@ fails on a difference that is not listed here.
   its error inputs. The result is PyTorch's own, on a CPU with {vectors}. The counts vary with the CPU.
   Some invalid calls are refused by PyTorch's own checks as they are traced, before any op of opgold's sees them.
 - **ONNX:** the tests of one node, with their stored outputs. A node of several instructions is judged as a span.
-
+"""
+TABLES = """
 | Suite | Shared entries | Cases | Agree | Both refuse | Unjudged | Differ | Skipped |
 |---|--:|--:|--:|--:|--:|--:|--:|
 {counts}
@@ -66,7 +65,7 @@ class Record:
         elif outcome.differs:
             self.unlisted.append(str(outcome))
 
-    def page(self, suites, dtypes):
+    def page(self, suites, introduction):
         counts = []
         for name, suite in suites.items():
             kinds, shared = self.kinds[name], len(suite.shared())
@@ -78,4 +77,4 @@ class Record:
         skips = [_row(suite, _entries(found), found.total(), reason) for (suite, reason), found in ranked]
         tables = {"counts": counts, "differences": differences, "skips": skips}
         texts = {name: "\n".join(rows) for name, rows in tables.items()}
-        return PAGE.format(dtypes=", ".join(dtypes), vectors=get_cpu_capability(), **texts)
+        return introduction + TABLES.format(**texts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from opgold._show import details, indented, other_names, signature
+from opgold._show import details, gradient_lines, indented, other_names, signature
 from opgold.spec.registry import dialects, families, names_in
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +31,8 @@ def _prose(text):
 
 def _entry(op) -> Iterator[str]:
     yield from (f"## {op.name}", "", " ".join([_prose(op.summary), *(f"{name}." for name in other_names(op))]), "")
-    yield from ("```text", signature(op), f"  {op.formula}", *indented(details(op)), "```", "")
+    sections = details(op) | {"Gradient": gradient_lines(op.name)}
+    yield from ("```text", signature(op), f"  {op.formula}", *indented(sections), "```", "")
     if op.assumes:
         yield from ("Assumes:", "", *(f"- {_prose(line)}" for line in op.assumes), "")
 

@@ -1,0 +1,111 @@
+"""PyTorch's f64 autograd on OpInfo's samples, against `opgold.backward` of the same call."""
+
+import random
+
+import torch
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+import opgold
+from opgold._calls import bound_call
+from opgold.oracle.backends.arrays import to_numpy
+from opgold.oracle.judging.criteria import criteria_for
+from opgold.oracle.judging.judge import judge
+from opgold.oracle.programs.importers.aten.tracer import RefusalError
+from opgold.spec.errors import OpError, UsageError
+
+from . import opinfo
+from .opinfo import PROFILES, SkipError, require_supported, unless
+from .replay import AGREED, Outcome, Translated
+
+NAME, TITLE = "Autograd", f"{opinfo.TITLE}, f64 autograd"
+SAMPLES = 12  # Of each entry.
+INTRODUCTION = f"""\
+# Gradients on OpInfo's samples
+
+The gradient rules against PyTorch's autograd in f64, on inputs that others chose: up to {SAMPLES} samples of each OpInfo
+entry that has a gradient, drawn with a fixed seed. Each call goes through the ATen importer and `opgold.backward`, with
+a random incoming gradient. PyTorch's gradients are then judged with opgold's intervals under the `standard` profile, so
+at a kink any subgradient agrees. `make suites` writes this page, and fails on a difference that is not listed here.
+"""
+
+
+def _has_autograd(info):
+    return info.supports_autograd and torch.float64 in info.supported_backward_dtypes("cpu")
+
+
+def shared():
+    return list(filter(_has_autograd, opinfo.shared()))
+
+
+def unshared():
+    return [info.full_name for info in opinfo.op_db if _has_autograd(info) and not opinfo.is_shared(info)]
+
+
+def _is_float(x):
+    return torch.is_tensor(x) and x.is_floating_point()
+
+
+def _of_tracked(function, sample):
+    """The tensors whose gradients the sample asks for, and the call as a function of those."""
+    leaves, structure = tree_flatten(((sample.input, *sample.args), sample.kwargs))
+    places = [place for place, x in enumerate(leaves) if _is_float(x) and x.requires_grad]
+
+    def forward(*tracked):
+        given = dict(zip(places, tracked, strict=True))
+        own = [given.get(place, x.clone() if torch.is_tensor(x) else x) for place, x in enumerate(leaves)]
+        args, kwargs = tree_unflatten(own, structure)
+        return tuple(y for y in tree_leaves(function(*args, **kwargs)) if torch.is_tensor(y))
+
+    return [leaves[place].detach() for place in places], forward
+
+
+def _by_autograd(forward, inputs):
+    """A random gradient for each float result, and the gradients of the inputs."""
+    tracked = [x.clone().requires_grad_() for x in inputs]
+    try:
+        results = forward(*tracked)
+        unless(any(y.is_complex() for y in results), "it gives complex numbers")
+        # What a call only saves for its backward pass, such as a norm's mean, takes no gradient.
+        grads = [torch.randn_like(y) * y.requires_grad for y in results if _is_float(y)]
+        pairs = [(y, grad) for y, grad in zip(filter(_is_float, results), grads, strict=True) if y.requires_grad]
+        unless(not pairs, "autograd tracks none of its results")
+        outputs, incoming = zip(*pairs, strict=True)
+        return grads, torch.autograd.grad(outputs, tracked, incoming, allow_unused=True, materialize_grads=True)
+    except RuntimeError as error:
+        raise SkipError("PyTorch cannot take this gradient") from error
+
+
+def _compared(function, sample):
+    require_supported(sample, False)
+    inputs, forward = _of_tracked(function, sample)
+    unless(not inputs, "it asks for no gradient of a real tensor")
+    grads, found = _by_autograd(forward, inputs)
+    try:
+        call = bound_call(opgold.backward(forward), (grads, *inputs), {})
+        verdict = judge(criteria_for(call, PROFILES), [to_numpy(x.to_dense()) for x in found]).verdict
+    except RefusalError as error:
+        raise SkipError(f"`{error.call}`: {error.reason}") from None
+    except OpError as error:
+        return "refused", str(error).partition("\n")[0]
+    except UsageError as error:
+        raise SkipError(str(error).partition("\n")[0]) from None
+    return verdict.kind or verdict.status, f"{verdict.where} {verdict.detail}".strip()
+
+
+def replayed(entry, case, function, sample):
+    try:
+        kind, detail = _compared(function, sample)
+    except SkipError as skip:
+        return Outcome(NAME, entry, case, "skipped", str(skip))
+    return Outcome(NAME, entry, case, kind, detail, None if kind in AGREED else Translated(entry, opinfo.given(sample)))
+
+
+def outcomes(only=(), most=SAMPLES):
+    for info in shared():
+        if only and info.name.rpartition(".")[2] not in only:
+            continue
+        torch.manual_seed(0)
+        samples = list(enumerate(info.sample_inputs("cpu", torch.float64, requires_grad=True, set_seed=False)))
+        for number, sample in random.Random(info.full_name).sample(samples, len(samples))[:most]:
+            torch.manual_seed(number)
+            yield replayed(info.name.removeprefix("nn.functional."), f"sample {number}", info.op, sample)

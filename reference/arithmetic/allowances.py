@@ -314,3 +314,16 @@ def allow_polyphase_filters(y: Real, largest_nearby: Array, taps: int, last_weig
         return y
     leak = 4 * y.model.unit * taps * last_weight.reach
     return y.widened(leak * largest_nearby).allowing(NAN, largest_nearby == np.inf)
+
+
+def allow_one_axis_at_a_time(values: Real, gains: list[float]) -> Real:
+    """A kernel may sum along one axis before the small weights of the next apply, and so overflow on the way.
+
+    `gains` has, for each axis, the largest sum of the sizes of the weights that meet in one element, or at least 1.
+    """
+    model = values.model
+    if model.ideal or len(gains) < 2:
+        return values
+    before_the_last = math.prod(sorted(gains)[1:])
+    overflows = (values.size > model.largest_of(model.data) / before_the_last) & np.isfinite(values.near)
+    return values.unjudged_where(overflows)

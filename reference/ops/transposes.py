@@ -8,6 +8,7 @@ import numpy as np
 from opgold.reference.algorithms import resampling
 from opgold.reference.algorithms.resampling import CUBIC, CUBIC_SLOPE, LINEAR, Taps, taps_around, whole_numbers
 from opgold.reference.algorithms.windows import OUTSIDE, added_back, bounded, joined, tables_of, with_fill
+from opgold.reference.arithmetic.allowances import allow_one_axis_at_a_time
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.comparison import ends, may_be_nan
 from opgold.reference.arithmetic.integer import Integer
@@ -54,13 +55,16 @@ def resized_back(call: Call, grad: Real, mode: str, align_corners: bool, antiali
     if mode.startswith("nearest"):
         tables = [nearest_sources(resize, mode == "nearest_exact")[:, None] for resize in resizes]
         return added_back(flat, joined(tables, shape[2:])[:, 0], shape, 2)
-    taps = []
+    taps, gains = [], []
     for resize in resizes:
         positions, weights = taps_of(grad.model, resize, mode, align_corners, antialias)
+        inside = positions != OUTSIDE
+        gains.append(np.bincount(positions[inside], np.broadcast_to(weights.size, inside.shape)[inside]).max(initial=1))
         own_axis = (slice(None), *[None] * (grad.ndim - 1 - resize.axis))
         taps.append(Taps(positions[own_axis], weights[own_axis]))
     positions, weights = _crossed(taps, shape[2:])
     samples = (flat.shape[2], positions.shape[-1])
+    flat = allow_one_axis_at_a_time(flat, gains)
     return _spread(flat, Taps(positions.reshape(samples), weights.reshape(samples)), shape)
 
 

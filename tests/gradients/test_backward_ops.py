@@ -80,6 +80,24 @@ def test_any_subgradient_passes_and_nothing_else(name, x, right, wrong, dtype):
             opgold.assert_conforms(f"{name}_backward", np.array(got, dtype), grad, x)
 
 
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+def test_the_gradient_of_logit_at_either_zero_is_its_limit(backend):
+    grad, x = f32(2, 2, 2), f32(0.0, -0.0, 1)
+    assert opgold.evaluate("logit_backward", grad, x, backend=backend).tolist() == [np.inf] * 3
+    opgold.assert_conforms("logit_backward", f32(np.inf, -np.inf, np.inf), grad, x)
+    with pytest.raises(opgold.ConformanceError):
+        opgold.assert_conforms("logit_backward", f32(np.inf, np.inf, -np.inf), grad, x)
+
+
+def test_a_resize_that_overflows_between_its_axes_does_not_fail():
+    # Summed down the column first, the two rows give 4e38. Each element then takes half of that.
+    grad, x = np.full((1, 1, 2, 1), 2e38, np.float32), np.zeros((1, 1, 1, 2), np.float32)
+    with pytest.raises(opgold.UnjudgedError):
+        opgold.assert_conforms("interpolate_backward", x + np.inf, grad, x, [2, 1], mode="bilinear")
+    with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
+        opgold.assert_conforms("interpolate_backward", x + np.inf, grad / 2, x, [2, 1], mode="bilinear")
+
+
 def test_a_tie_between_two_operands_must_add_up():
     opgold.assert_conforms("maximum_backward", (f32(2, 0), f32(0, 2)), f32(2, 2), f32(1, 1), f32(1, 1))
     with pytest.raises(opgold.ConformanceError, match="add up to 4, expected 2"):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import opgold
+from opgold._checks import why_unchecked_backward
 from opgold.oracle.backends.loading import implementers
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.running.runner import run_checks
@@ -11,7 +12,7 @@ from opgold.oracle.running.settings import Settings
 from opgold.spec.registry import find_op
 from peers.fault import rounded_truth
 from peers.of_torch import FAULTS
-from peers.record import explained
+from peers.record import checked, explained
 from small_cases import sampled_dtypes
 
 
@@ -28,8 +29,18 @@ def test_every_failure_of_pytorch_is_on_record(family, pytestconfig):
     assert {result.op for result in report.results if result.counts["pass"]} == set(names)
 
 
+@pytest.mark.one_in(8)
+def test_every_failure_of_autograd_in_f32_is_on_record(family, pytestconfig):
+    own = (f"{name}_backward" for name in family if name == find_op(name).name and not why_unchecked_backward(name))
+    if not (names := [name for name in own if "torch" in implementers(name)]):
+        pytest.skip("PyTorch has none of these gradients")
+    report = checked("torch", names[:: 8 if pytestconfig.option.sample else 1], ["f32"], pytestconfig.option.depth, jobs=1)
+    _, unexplained = explained("torch", report)
+    assert not unexplained, "\n".join(["the first of each op and kind", *unexplained])
+
+
 def test_mpmath_settles_each_fault_against_pytorch(op):
-    for fault in (each for each in FAULTS if each.example and find_op(each.example.op) is op):
+    for fault in (each for each in FAULTS if each.example and op.name == each.example.op.removesuffix('_backward')):
         example = fault.example
         expectation = opgold.expect(example.op, *example.arguments, **example.keywords)
         values = expectation.value if isinstance(expectation.value, tuple) else (expectation.value,)

@@ -35,6 +35,10 @@ class Fault(NamedTuple):
     only_with: tuple[str, float | type] | None = None  # A CPU's widest vectors, and what the lines give or raise there.
 
 
+def backward(names):
+    return " ".join(f"{name}_backward" for name in names.split())
+
+
 def got(verdict):
     return verdict.detail.removeprefix("got ").partition(",")[0]
 

@@ -281,7 +281,9 @@ def times_logarithm(core: Algebra, grad: Term, x: Term, other: Operand, call: Ca
 @rule()
 def logit(core: Algebra, grad: Term, x: Term, eps: float | None) -> Term:
     """grad / (x * (1 - x)) between the bounds. Outside them it is 0 with eps, and NaN without"""
-    slope = grad / (x * (1 - x))
+    slope = grad / (x * (1 - x)).abs()
+    # At -0 the formula gives the other infinity than its limit.
+    slope = slope if core.on_device else core.where(equals(x, 0), slope.or_any_nonfinite(), slope)
     if eps is None:
         return core.where((x >= 0) & (x <= 1), slope, float("nan"))
     low = core.tensor(eps)

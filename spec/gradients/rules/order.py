@@ -89,7 +89,10 @@ def quantile(
     else:
         last = (numbers - 1).clamp_min(0)
         rank = levels.shaped([count, *[1] * rows.ndim]) * last
-    grad = core.stack([_like_rows(each, x, dim, 1) for each in grad.shaped([count, -1]).split_by_size(1)])
+    if dim is None or not x.ndim:
+        grad = grad.shaped([count, 1])
+    else:
+        grad = grad.shaped([count, *x.shape[:dim], 1, *x.shape[dim + 1 :]]).transpose(dim + 1, -1)
     offset = rank - positions(rows, last_axis)
     shares = _shares(offset, rank, interpolation).narrowed()
     in_order = (grad * shares).only(shares > 0).total([0]).shaped(rows.shape).or_any_nonfinite()

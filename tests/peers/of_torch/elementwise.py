@@ -54,7 +54,7 @@ FAULTS = [
         example=Example("cast", [np.float64([1 + 2**-11 + 2**-40]), "f16"], 1),
     ),
     Fault(
-        "sinh cosh",
+        "sinh cosh sinh_backward cosh_backward",
         lambda call, v: v.kind == "inf" and overflows_in_exp(call),
         "Vector lanes overflow with e^x, before e^x / 2 does",
         "tensor([89.0] * 64).sinh()[0]", "sinh(89)",

@@ -10,19 +10,19 @@ FAULTS = [
         "torch.arange(6).take_along_dim(tensor([6]), 0)[0]", of_invalid_calls=True,
     ),
     Fault(
-        "take_along_dim",
+        "take_along_dim take_along_dim_backward",
         lambda call, v: call["dim"] is None and "out of bounds" in v.detail and call["index"].min() < 0,
         "Negative indices wrap only when `dim` is given",
         "torch.arange(6).take_along_dim(tensor([-1]))",
     ),
     Fault(
-        "take_along_dim",
+        "take_along_dim take_along_dim_backward",
         lambda call, v: call["dim"] is None and "view size is not compatible" in v.detail,
         "It is flattened with `view`",
         "ones(2, 3).T.take_along_dim(tensor([0]))",
     ),
     Fault(
-        "take_along_dim",
+        "take_along_dim take_along_dim_backward",
         lambda call, v: has_rank_0(call) and "tensor has no dimensions" in v.detail,
         "It refuses axis 0 of a tensor of rank 0, which `gather` accepts",
         "tensor(7).take_along_dim(tensor(0), 0)",

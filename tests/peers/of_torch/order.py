@@ -11,7 +11,7 @@ FAULTS = [
         example=Example("median", [np.broadcast_to(np.int64(-92), 3), 0], None),
     ),
     Fault(
-        "quantile nanquantile",
+        "quantile nanquantile quantile_backward nanquantile_backward",
         lambda call, v: not call["x"].size and v.kind == "error",
         "It refuses no rows, as well as empty ones",
         "ones(0, 3).quantile(0.5, dim=1)",

@@ -10,7 +10,7 @@ bf16 = partial(np.array, dtype=bfloat16)
 
 FAULTS = [
     Fault(
-        "kron",
+        "kron kron_backward",
         lambda _, v: v.kind == "error" and "view size is not compatible" in v.detail,
         "It takes a view of a product that is not contiguous",
         "torch.kron(ones(2, 3).T, ones(4, 5))",
@@ -40,7 +40,7 @@ FAULTS = [
         example=Example("tensordot", [bf16([[17, -16], [0, 0]]), bf16([[17, 0], [18, 0]]), [0, 1], [1, 0]], 0),
     ),
     Fault(
-        "cosine_similarity",
+        "cosine_similarity cosine_similarity_backward",
         lambda call, v: v.kind in NUMERIC and (call["x"].dtype != call["x2"].dtype or call.dtype.is_half),
         "Each operand is normalised in its own dtype, and 16-bit products are rounded too",
         "F.cosine_similarity(ones(2), ones(2).half(), 0)", "2 / sqrt(2) ** 2",

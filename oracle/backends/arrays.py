@@ -42,6 +42,7 @@ def to_numpy(value: Any) -> Array:
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor):
         tensor = value.detach().cpu().resolve_conj().resolve_neg()
+        tensor = tensor.clone() if tensor._is_zerotensor() else tensor  # Autograd gives zeros that have no memory.
         if str(tensor.dtype) == "torch.float4_e2m1fn_x2":
             return _from_pairs(np.atleast_1d(tensor.view(torch.uint8).numpy()))
         if tensor.is_floating_point():  # torch will not hand bf16 or fp8 to NumPy.

@@ -42,7 +42,10 @@ def backward_code(code: Code, name: str, built_in: Mapping[str, Array] = {}) -> 
 
     def step(call: Call) -> list[Symbol]:
         own = map_tensors(call, as_symbol)
-        return recorded(own, {key: value for key, value in own.written.items() if key in call.chosen}, "cpu")
+        given = {key: value for key, value in own.written.items() if key in call.chosen}
+        if call.op.forward and call.op.params[GRAD].type == "tensors":  # Binding takes a lone one out of its list.
+            given[GRAD] = list(own.operands(GRAD))
+        return recorded(own, given, "cpu")
 
     params = dict.fromkeys(inputs, Param(type="tensor", dtypes=list(DTYPES)))
     call = Call(chain_op(name, params, lambda _: code, False), name, dict(inputs), dict(inputs), frozenset(inputs))

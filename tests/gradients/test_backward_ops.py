@@ -98,6 +98,19 @@ def test_a_resize_that_overflows_between_its_axes_does_not_fail():
         opgold.assert_conforms("interpolate_backward", x + np.inf, grad / 2, x, [2, 1], mode="bilinear")
 
 
+def test_the_gradients_of_a_widening_product_are_its_differences():
+    """It is linear in each tensor, and exact on whole numbers, so a step of 1 gives the derivative."""
+    random = np.random.default_rng(0)
+    grad, *given = (random.integers(-4, 5, shape) for shape in [(2, 2, 3), (2, 2, 4), (4, 3), 3])
+    grad, given = grad.astype(np.float32), [each.astype(BF16) for each in given]
+    before = opgold.evaluate("matmul_f32", *given, backend="exact")
+    for x, gradient in zip(given, opgold.evaluate("matmul_f32_backward", grad, *given), strict=True):
+        for place in np.ndindex(x.shape):
+            x[place] += 1
+            assert gradient[place] == np.vdot(grad, opgold.evaluate("matmul_f32", *given, backend="exact") - before)
+            x[place] -= 1
+
+
 def test_a_tie_between_two_operands_must_add_up():
     opgold.assert_conforms("maximum_backward", (f32(2, 0), f32(0, 2)), f32(2, 2), f32(1, 1), f32(1, 1))
     with pytest.raises(opgold.ConformanceError, match="add up to 4, expected 2"):

@@ -21,6 +21,28 @@ def test_autograd_passes_for_a_function_and_a_small_error_fails(dtype, error):
             expectation.assert_conforms(wrong)
 
 
+EVERY_THIRD = torch.arange(8) % 3 == 0
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: torch.nn.functional.scaled_dot_product_attention(x, y, y),
+        lambda x, y: torch.masked_scatter(x, EVERY_THIRD, y),
+        lambda x, y: torch.sgn(x) + y,
+        lambda x, y: torch.ops.aten._safe_softmax(x + torch.tensor([[0], [0], [-torch.inf]]), -1) * y,
+    ],
+    ids=["a lone gradient of several results", "unused elements", "zeros without memory", "a masked row"],
+)
+def test_the_gradients_of_a_pytorch_function_are_judged(function):
+    grad, x, y = tensors(*[(2, 3, 8)] * 3)
+    dx, dy = torch.autograd.grad(function(x, y), (x, y), grad)
+    expectation = opgold.expect(opgold.backward(function), grad, x, y)
+    expectation.assert_conforms((dx, dy))
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms((dx, dy * 1.001))
+
+
 def test_the_parameters_of_a_module_follow_its_inputs():
     torch.manual_seed(0)
     module = torch.nn.Sequential(torch.nn.LayerNorm(8), torch.nn.ReLU())

@@ -58,6 +58,8 @@ def test_every_op_has_a_rule_or_a_reason_for_none():
 
 @pytest.mark.one_in(8)
 def test_a_rule_agrees_with_differences_of_the_forward_reference(op, backward):
+    if "f64" not in op.cases.dtypes:
+        pytest.skip("it takes no f64, so tests/gradients takes its differences in whole steps")
     compared = 0
     for call in small_calls(backward, ("normal",), 200 * op.cases.grain):
         for name, by_rule, by_differences, scale in slopes(call, DIRECTIONS.get(op.name)):

@@ -34,13 +34,15 @@ def test_every_failure_of_autograd_in_f32_is_on_record(family, pytestconfig):
     own = (f"{name}_backward" for name in family if name == find_op(name).name and not why_unchecked_backward(name))
     if not (names := [name for name in own if "torch" in implementers(name)]):
         pytest.skip("PyTorch has none of these gradients")
-    report = checked("torch", names[:: 8 if pytestconfig.option.sample else 1], ["f32"], pytestconfig.option.depth, jobs=1)
+    report = checked(
+        "torch", names[:: 8 if pytestconfig.option.sample else 1], ["f32"], pytestconfig.option.depth, jobs=1
+    )
     _, unexplained = explained("torch", report)
     assert not unexplained, "\n".join(["the first of each op and kind", *unexplained])
 
 
 def test_mpmath_settles_each_fault_against_pytorch(op):
-    for fault in (each for each in FAULTS if each.example and op.name == each.example.op.removesuffix('_backward')):
+    for fault in (each for each in FAULTS if each.example and op.name == each.example.op.removesuffix("_backward")):
         example = fault.example
         expectation = opgold.expect(example.op, *example.arguments, **example.keywords)
         values = expectation.value if isinstance(expectation.value, tuple) else (expectation.value,)

@@ -76,6 +76,26 @@ DIFFERENCES = [
         "PyTorch does not check the dtype of an empty index",
     ),
     Difference(
+        "Autograd", "hardsigmoid", r": value: ",
+        "PyTorch rounds the slope 1/6 to f32, even for f64 data",
+    ),
+    Difference(
+        "Autograd", "stft", r"refused: .* but has complex128",
+        "The real result is a view of a complex one, and complex numbers have no gradient in opgold",
+    ),
+    Difference(
+        "Autograd", "group_norm layer_norm rms_norm native_group_norm native_layer_norm", r"eps must be at least 0",
+        "The forward op refuses a negative eps",
+    ),
+    Difference(
+        "Autograd", "batch_norm", r"x must have rank 2 or more, but has shape \[0\]",
+        "The forward op needs a channel axis, even in an empty tensor",
+    ),
+    Difference(
+        "Autograd", "gather", r"=uint8\[(2, )?0\]\): refused",
+        "The forward op checks the dtype of an empty index, which PyTorch does not",
+    ),
+    Difference(
         "ONNX", "Attention", r"Q=b?float16.*the relaxed profile accepts it",
         "The stored output was computed in 16-bit arithmetic, which the `relaxed` profile allows and accepts",
     ),

@@ -18,14 +18,15 @@ from .opinfo import PROFILES, SkipError, require_supported, unless
 from .replay import AGREED, Outcome, Translated
 
 NAME, TITLE = "Autograd", f"{opinfo.TITLE}, f64 autograd"
-SAMPLES = 12  # Of each entry.
+SAMPLES = 40  # Of each entry.
 INTRODUCTION = f"""\
 # Gradients on OpInfo's samples
 
-The gradient rules against PyTorch's autograd in f64, on inputs that others chose: up to {SAMPLES} samples of each OpInfo
-entry that has a gradient, drawn with a fixed seed. Each call goes through the ATen importer and `opgold.backward`, with
-a random incoming gradient. PyTorch's gradients are then judged with opgold's intervals under the `standard` profile, so
-at a kink any subgradient agrees. `make suites` writes this page, and fails on a difference that is not listed here.
+The gradient rules against PyTorch's autograd in f64, on inputs that others chose: up to {SAMPLES} samples of each
+OpInfo entry that has a gradient, drawn with a fixed seed. Each call goes through the ATen importer and
+`opgold.backward`, with a random incoming gradient. PyTorch's gradients are then judged with opgold's intervals under
+the `standard` profile, so at a kink any subgradient agrees. `make suites` writes this page, and fails on a difference
+that is not listed here.
 """
 
 
@@ -54,23 +55,21 @@ def _of_tracked(function, sample):
         given = dict(zip(places, tracked, strict=True))
         own = [given.get(place, x.clone() if torch.is_tensor(x) else x) for place, x in enumerate(leaves)]
         args, kwargs = tree_unflatten(own, structure)
-        return tuple(y for y in tree_leaves(function(*args, **kwargs)) if torch.is_tensor(y))
+        return tree_leaves(function(*args, **kwargs))
 
     return [leaves[place].detach() for place in places], forward
 
 
 def _by_autograd(forward, inputs):
-    """A random gradient for each float result, and the gradients of the inputs."""
+    """The places of the results that autograd tracks, a random gradient for each, and the gradients of the inputs."""
     tracked = [x.clone().requires_grad_() for x in inputs]
     try:
-        results = forward(*tracked)
-        unless(any(y.is_complex() for y in results), "it gives complex numbers")
-        # What a call only saves for its backward pass, such as a norm's mean, takes no gradient.
-        grads = [torch.randn_like(y) * y.requires_grad for y in results if _is_float(y)]
-        pairs = [(y, grad) for y, grad in zip(filter(_is_float, results), grads, strict=True) if y.requires_grad]
-        unless(not pairs, "autograd tracks none of its results")
-        outputs, incoming = zip(*pairs, strict=True)
-        return grads, torch.autograd.grad(outputs, tracked, incoming, allow_unused=True, materialize_grads=True)
+        results = {place: y for place, y in enumerate(forward(*tracked)) if torch.is_tensor(y) and y.requires_grad}
+        unless(not results, "autograd tracks none of its results")
+        outputs = list(results.values())
+        unless(any(y.is_complex() for y in outputs), "it gives complex numbers")
+        grads = list(map(torch.randn_like, outputs))
+        return list(results), grads, torch.autograd.grad(outputs, tracked, grads, materialize_grads=True)
     except RuntimeError as error:
         raise SkipError("PyTorch cannot take this gradient") from error
 
@@ -79,16 +78,21 @@ def _compared(function, sample):
     require_supported(sample, False)
     inputs, forward = _of_tracked(function, sample)
     unless(not inputs, "it asks for no gradient of a real tensor")
-    grads, found = _by_autograd(forward, inputs)
+    places, grads, found = _by_autograd(forward, inputs)
+
+    def the_call(*tracked):
+        results = forward(*tracked)
+        return [torch.clone(results[place]) for place in places]
+
     try:
-        call = bound_call(opgold.backward(forward), (grads, *inputs), {})
+        call = bound_call(opgold.backward(the_call), (grads, *inputs), {})
         verdict = judge(criteria_for(call, PROFILES), [to_numpy(x.to_dense()) for x in found]).verdict
     except RefusalError as error:
         raise SkipError(f"`{error.call}`: {error.reason}") from None
     except OpError as error:
         return "refused", str(error).partition("\n")[0]
     except UsageError as error:
-        raise SkipError(str(error).partition("\n")[0]) from None
+        raise SkipError(str(error).partition("\n")[0].replace("the_call_backward", "it")) from None
     return verdict.kind or verdict.status, f"{verdict.where} {verdict.detail}".strip()
 
 

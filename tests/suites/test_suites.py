@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing._internal.opinfo.core import SampleInput
 
-from . import onnx_nodes, opinfo
+from . import onnx_nodes, opinfo, opinfo_gradients
 from .report import Record
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -24,6 +24,21 @@ def test_opinfo(pytestconfig):
     kinds = recorded(opinfo.outcomes(["f32", "i64"], names, most=12))["OpInfo"]
     assert kinds["pass"] > agreed
     assert kinds["both refuse"] > refused
+
+
+def test_opinfo_through_autograd(pytestconfig):
+    step, agreed = (5, 120) if pytestconfig.option.sample else (1, 700)
+    names = sorted({info.name.rpartition(".")[2] for info in opinfo_gradients.shared()})[::step]
+    assert recorded(opinfo_gradients.outcomes(names, most=3))["Autograd"]["pass"] > agreed
+
+
+@pytest.mark.parametrize(("slope", "kind"), [(2, "pass"), (2 + 1e-12, "value")])
+def test_the_replay_tells_a_wrong_gradient_from_a_right_one(slope, kind):
+    def doubled(x):
+        return x * (slope if type(x) is torch.Tensor else 2)
+
+    sample = SampleInput(torch.ones(3, dtype=torch.double, requires_grad=True))
+    assert opinfo_gradients.replayed("entry", "case", doubled, sample).kind == kind
 
 
 def test_onnx():

@@ -234,8 +234,9 @@ def masked_scatter(core: Algebra, grad: Term, mask: Term, source: Term) -> Gradi
 
     def of_source() -> Term:
         is_set, spare = mask.spread(grad.shape).shaped([prod(grad.shape)]), prod(source.shape)
-        places = core.where(is_set, is_set.cumsum(0) - 1, spare)
-        taken = core.where(is_set, grad.shaped(is_set.shape), 0)
-        return core.zeros([spare + 1], grad.dtype).put(places, taken).narrow(0, 0, spare).shaped(source.shape)
+        # The other elements go past the end, each to a place of its own, so that no write has a rival.
+        places = core.where(is_set, is_set.cumsum(0) - 1, numbered(core, is_set.shape) + spare)
+        moved = core.zeros([spare + prod(grad.shape)], grad.dtype).put(places, grad.shaped(is_set.shape))
+        return moved.narrow(0, 0, spare).shaped(source.shape)
 
     return {"x": lambda: core.where(mask, 0, grad), "source": of_source}

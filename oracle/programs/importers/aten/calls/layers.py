@@ -32,7 +32,9 @@ def log_softmax(g: Graph, x: Symbol, dim: int, to_float: bool) -> Symbol:
 
 @translates("_safe_softmax")
 def safe_softmax(g: Graph, x: Symbol, dim: int, dtype: Any) -> Symbol:
-    return g.masked_fill(g.softmax(x, dim, dtype), g.all(g.isneginf(x), [dim], True), 0)
+    """A row of -inf is also replaced before the softmax, whose NaN would otherwise reach the gradient."""
+    is_masked = g.all(g.isneginf(x), [dim], True)
+    return g.masked_fill(g.softmax(g.masked_fill(x, is_masked, 0), dim, dtype), is_masked, 0)
 
 
 def _statistics(g: Graph, x: Symbol, dims: Any, eps: float, keepdim: bool = False) -> tuple[Symbol, Symbol]:

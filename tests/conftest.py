@@ -39,8 +39,9 @@ def _is_sampled(item):
     """Tests that share their cases are drawn together. The rest are drawn apart, to reach more ops between them."""
     if not (mark := item.get_closest_marker("one_in")):
         return True
-    key = item.callspec.params.get("cases", item.name)
-    return int.from_bytes(sha256(repr(key).encode()).digest()) % (mark.args[0] * _thinning(item.callspec.params)) == 0
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    key = params.get("cases", item.name)
+    return int.from_bytes(sha256(repr(key).encode()).digest()) % (mark.args[0] * _thinning(params)) == 0
 
 
 def pytest_collection_modifyitems(config, items):

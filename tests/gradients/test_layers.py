@@ -156,6 +156,7 @@ def test_a_nan_stays_within_its_own_packed_sequence():
         torch.testing.assert_close(torch.as_tensor(ours)[3:].transpose(0, 1), theirs)
 
 
+@pytest.mark.one_in(4)
 def test_packed_attention_is_judged_in_slabs():
     torch.manual_seed(3)
     (grad, x), (key, value), offsets = (

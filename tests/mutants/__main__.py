@@ -6,14 +6,16 @@ import warnings
 from pathlib import Path
 
 from .conjunctions import conjunction_scores, drawn_conjunctions
-from .report import conjunction_section, page, single_fault_section
-from .score import drawn, ops, scores
+from .report import BACKWARD, conjunction_section, page, single_fault_section
+from .score import backward_ops, drawn, ops, scores
 
 parser = argparse.ArgumentParser("mutants", description=__doc__)
-parser.add_argument("page", type=Path, help="Write the report here.")
-parser.add_argument("--only", choices=["conjunctions", "single-faults"])
-parser.add_argument("--count", type=int, help="By default 500 conjunctions and 1,200 single faults.")
-parser.add_argument("--seed", type=int, help="By default 2701 for conjunctions and 11 for single faults.")
+parser.add_argument("page", type=Path, help="Write the report here. Its other sections are kept.")
+parser.add_argument("--only", choices=["conjunctions", "single-faults", "backward"], action="append")
+parser.add_argument("--count", type=int, help="By default 500 conjunctions, 1,200 single faults and 400 backward ones.")
+parser.add_argument(
+    "--seed", type=int, help="By default 2701 for conjunctions, 11 for single faults and 2 for backward ones."
+)
 parser.add_argument("--no-opinfo", action="store_true", help="Leave out the slow comparison with PyTorch's samples.")
 parser.add_argument(
     "--draw",
@@ -43,11 +45,21 @@ def _single_faults(count, seed):
     return single_fault_section(list(scores(kept, seed, not options.no_opinfo)), dropped, seed)
 
 
+def _backward(count, seed):
+    kept, dropped = drawn(backward_ops(count // MUTANTS_FOR_AN_OP, seed), count, seed)
+    return single_fault_section(list(scores(kept, seed, with_opinfo=False)), dropped, seed, BACKWARD)
+
+
+MUTANTS_FOR_AN_OP = 5
+SECTIONS = {
+    "conjunctions": (_conjunctions, 500, 2701),
+    "single-faults": (_single_faults, 1200, 11),
+    "backward": (_backward, 400, 2),
+}
+
 warnings.simplefilter("ignore")
-sections = []
-if options.only != "single-faults":
-    sections.append(_conjunctions(*_count_and_seed(500, 2701)))
-if options.only != "conjunctions":
-    sections.append(_single_faults(*_count_and_seed(1200, 11)))
-options.page.write_text(text := page(sections), encoding="utf-8")
+chosen = [SECTIONS[name] for name in options.only or SECTIONS]
+sections = [section(*_count_and_seed(count, seed)) for section, count, seed in chosen]
+earlier = options.page.read_text(encoding="utf-8") if options.page.exists() else ""
+options.page.write_text(text := page(sections, earlier), encoding="utf-8")
 print(text)

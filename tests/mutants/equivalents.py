@@ -3,8 +3,11 @@
 import re
 from typing import NamedTuple
 
+from opgold.spec.gradients.signature import GRAD, SUFFIX
 from opgold.spec.registry import find_op
 from opgold.spec.rules.table import parts
+
+from .probes import ever_differs, is_read
 
 
 class Equivalence(NamedTuple):
@@ -113,18 +116,47 @@ EQUIVALENCES = [
     Equivalence("A digest has 16 or 32 bytes", _PAST_32, "hash_(128|256|chain)"),
 ]  # fmt: skip
 
+_BY_SIGN = "relu|leaky_relu|abs|copysign"
+_KINKED = (
+    r"relu6?|leaky_relu|hard(tanh|sigmoid|swish|shrink)|softshrink|threshold|abs|copysign|clamp(_min|_max)?"
+    r"|(max|min)imum|l1_loss"
+)
+# These name the forward op.
+BACKWARD_EQUIVALENCES = [
+    Equivalence("Only the sign is read, and a subnormal may count as 0", "reads (x|other) through TF32", _BY_SIGN),
+    Equivalence("Only whether it is NaN is read", "reads x through (TF32|f32)", "nansum|nanmean"),
+    Equivalence("At a NaN, every one-sided gradient is right", r"reads NaN in (?!grad)\w+ as 0", _KINKED),
+    Equivalence(_OPEN, "reads NaN in (offset|grid) as 0", "deform_conv|grid_sample"),
+    Equivalence(_SHORT, "reads grid .*blocks? of.* last axis", "grid_sample"),
+    Equivalence("The first offset must be 0", r"reads cu_seqlens\w* from 1 .*", ".*"),
+]
+
 
 def _never_nan(op):
     rules = map(parts, op.data_constraints)
     return [arguments[_REFUSING_NAN[rule]] for rule, arguments in rules if rule in _REFUSING_NAN]
 
 
+def _by_probing(mutant):
+    """Of a backward op."""
+    if not is_read(mutant.op, mutant.dtype, GRAD):
+        return "The gradient is 0 everywhere"
+    read = re.search(r"(?:reads(?: NaN in)?|stride of|offset into) (\w+)", mutant.fault)
+    if read and not is_read(mutant.op, mutant.dtype, read[1]):
+        return "No gradient depends on this tensor's values"
+    if mutant.kind == "wrong rounding" and not ever_differs(mutant):
+        return "The op moves or picks elements, so nothing is rounded"
+    return None
+
+
 def why_equivalent(mutant):
-    names = mutant.op, f"{mutant.op}[{find_op(mutant.op).family}]"
+    name = mutant.op.removesuffix(SUFFIX)
+    names = name, f"{name}[{find_op(name).family}]"
     text = f"{mutant.dtype}: {mutant.fault}"
     if any(mutant.fault == f"reads NaN in {name} as 0" for name in _never_nan(find_op(mutant.op))):
         return "No valid call reads a NaN"
-    for reason, fault, ops in EQUIVALENCES:
+    is_backward = find_op(mutant.op).forward
+    for reason, fault, ops in BACKWARD_EQUIVALENCES if is_backward else EQUIVALENCES:
         if re.fullmatch(rf"(\w+: )?({fault})", text) and any(re.fullmatch(ops, name) for name in names):
             return reason
-    return None
+    return _by_probing(mutant) if is_backward else None

@@ -12,10 +12,11 @@ from numpy.lib.stride_tricks import as_strided
 from opgold.spec.call import is_tensor
 from opgold.spec.dtypes import DTYPES, Kind, dtype_of
 from opgold.spec.errors import OpError
+from opgold.spec.gradients.signature import GRAD, SUFFIX, extras, inputs_of
 from small_cases import main_dtype
 
 from .sketches import small_sketches
-from .wrapping import DormantError, reading, rebound, setting, writing
+from .wrapping import DormantError, only_for, reading, rebound, setting, writing
 
 BLOCKS = (4, 8, 16, 32, 64, 128)
 ENDS = {-1: "last", 0: "first"}
@@ -24,6 +25,8 @@ SUMS = """sum mean nansum trace cumsum matmul mm bmm mv dot inner tensordot line
     conv_transpose conv_transpose1d conv_transpose2d conv_transpose3d avg_pool avg_pool1d avg_pool2d avg_pool3d
     adaptive_avg_pool adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d qlinear_woq qmatmul_woq qconv_woq
     qconv1d_woq qconv2d_woq qconv3d_woq""".split()  # noqa: SIM905
+# Every backward op adds up multiples of its incoming gradient, and these do so over many elements.
+SUMS += [name + SUFFIX for name in SUMS if name.startswith(("conv", "cumsum", "matmul", "mm", "bmm", "mv", "linear"))]
 
 
 class Mutant(NamedTuple):
@@ -46,7 +49,9 @@ class Subject:
         given = [(name, x) for call in calls for name, x in call.tensors()]
         self.inputs = sorted({name for name, x in given if x.shape})
         self.matrices = sorted({name for name, x in given if len(x.shape) > 1})
-        self.data = sorted({name for name, x in given if x.dtype == self.dtype.dtype and op.params[name].promoted})
+        own = {name for name, x in given if x.dtype == self.dtype.dtype}
+        self.data = sorted(name for name in own if op.params[name].promoted or name == GRAD)
+        self.gradients = sorted({each.param for call in calls for each in inputs_of(call)}) if op.forward else []
         outputs = [y for call in calls for y in call.outputs]
         self.has_axes = any(y.shape for y in outputs)
         self.keeps_dtype = any(y.dtype == self.dtype.dtype for y in outputs)
@@ -133,7 +138,7 @@ def ignored_strides(subject):
 
 def ignored_parameters(subject):
     for name, param in subject.op.params.items():
-        if not param.required and not param.inert:
+        if not param.required and not param.inert and name not in extras(subject.op):
             yield f"ignores {name}", setting(name, lambda _: None)
 
 
@@ -171,13 +176,16 @@ def _summing_in(dtype, parts, run, call):
     part_of = sum(np.indices(x.shape, sparse=True)) % parts
 
     def share(part):
-        return run(rebound(wide, {wide.receiver: np.where(part_of == part, x, np.zeros_like(x))}))[0]
+        return run(rebound(wide, {wide.receiver: np.where(part_of == part, x, np.zeros_like(x))}))
 
-    total = start = share(-1)
-    for part in range(parts):
-        total = (total + (share(part) - start)).astype(dtype.dtype).astype(np.float32)
-    # Where the data is not finite, the parts would not add up even in f32.
-    return [np.where(np.isfinite(start), total.astype(dtype.dtype), run(call)[0])]
+    def added(right, start, *shares):
+        total = start
+        for each in shares:
+            total = (total + (each - start)).astype(right.dtype).astype(np.float32)
+        # Where the data is not finite, the parts would not add up even in f32.
+        return np.where(np.isfinite(start), total.astype(right.dtype), right)
+
+    return list(map(added, run(call), *map(share, range(-1, parts))))
 
 
 def narrow_arithmetic(subject):
@@ -255,6 +263,37 @@ def past_a_size(subject):
             yield f"wraps the offset into {name} at {limit}", reading(name, _flat(partial(_wrap_at, limit)))
 
 
+def _scaled(factor, y):
+    return (y * factor).astype(y.dtype)
+
+
+def _uncleared(y):
+    return np.where(y == 0, y.dtype.type(1e-3), y)
+
+
+def _as_the_first(x):
+    x[1:] = x[0]
+
+
+def wrong_chain_rule(subject):
+    for name in subject.gradients:
+        yield f"makes grad_{name} 0.1% too large", only_for(name, writing(partial(_scaled, 1.001)))
+        yield f"leaves old contents in grad_{name} where it is 0", only_for(name, writing(_uncleared))
+        if GRAD in subject.matrices:
+            first_row = reading(GRAD, _along(0, _as_the_first))
+            yield f"takes grad as broadcast on the first axis, for grad_{name}", only_for(name, first_row)
+
+
+def one_gradient(subject):
+    """Of an op with several. Where that gradient is a sum over the batch, these drop a few of its terms."""
+    if len(subject.gradients) < 2 or GRAD not in subject.inputs:
+        return
+    losses = {f"only in whole blocks of {block}": partial(_drop_tail, block) for block in (8, 32, 128)}
+    losses |= {f"only up to {limit}": partial(_stop_at, limit) for limit in (256, 1024, 4096)}
+    for name, (loss, lose), (axis, end) in product(subject.gradients, losses.items(), ENDS.items()):
+        yield f"reads grad {loss} on the {end} axis, for grad_{name}", only_for(name, reading(GRAD, _along(axis, lose)))
+
+
 # Each kind, with the dtypes that it is made in. None is the op's main one.
 KINDS = {
     "lost tail": (lost_tails, [None]),
@@ -266,11 +305,16 @@ KINDS = {
     "lost NaN or infinity": (lost_nans, [None]),
     "past a size": (past_a_size, [None]),
 }
+BACKWARD_KINDS = KINDS | {"wrong chain rule": (wrong_chain_rule, [None]), "one gradient": (one_gradient, [None])}
+
+
+def kinds_of(op):
+    return BACKWARD_KINDS if op.forward else KINDS
 
 
 def mutants_of(op):
     subjects = {}
-    for kind, (faults, dtypes) in KINDS.items():
+    for kind, (faults, dtypes) in kinds_of(op).items():
         for dtype in (dtype or main_dtype(op.name) for dtype in dtypes):
             if dtype in op.cases.dtypes:
                 subject = subjects[dtype] = subjects.get(dtype) or Subject(op, dtype)

@@ -1,10 +1,11 @@
 """The page of a mutation score."""
 
+import re
 from collections import Counter
 from hashlib import sha256
 
 from .equivalents import why_equivalent
-from .faults import KINDS
+from .faults import BACKWARD_KINDS
 from .witnesses import MOST_WORK
 
 # How many conjunctions the standard cases of 2fd1e07 catch, by the name of the draw, which the page gives.
@@ -43,6 +44,20 @@ A mutant is caught when a case fails that `cpu` passes. {refusals} of them fail 
 one ignores a parameter that another needs.
 """
 
+BACKWARD = """\
+## Faults in backward kernels
+
+Of {count:,} wrong kernels across {ops} backward ops, **the standard cases catch {caught}**.
+
+Seed {seed} draws the ops, the mutants and the cases. The cases and the list of equivalent mutants were tuned on
+seed 1, so only another seed gives a fair score. The mutants are made as in the section above, from the reference
+in place of `cpu`. Two further kinds damage a single gradient and leave the others right: one misapplies the chain
+rule, and one loses a part of the incoming gradient. {refusals} of the mutants fail only by refusing a valid call.
+
+Many gradients do not depend on an input's values, or need no rounding. Those facts are not argued op by op. They are
+found by running the reference on small calls, of every template and every value of an attribute.
+"""
+
 OPINFO = """\
 On the {shared} whose op and dtype PyTorch's OpInfo also has, the standard cases catch {ours}, and its samples with
 `assert_close` catch {theirs}. OpInfo gives its reference inputs, each also as a copy that is not contiguous.
@@ -66,9 +81,9 @@ def _table(heading, rows):
     return ["", f"| {' | '.join(heading)} |", "|---" * len(heading) + "|", *(f"| {' | '.join(row)} |" for row in rows)]
 
 
-def single_fault_section(scores, dropped, seed):
+def single_fault_section(scores, dropped, seed, opening=SINGLE_FAULTS):
     _, _, caught, shared, ours, theirs = total = _row("all", scores)
-    introduction = SINGLE_FAULTS.format(
+    introduction = opening.format(
         count=len(scores), ops=len({each.mutant.op for each in scores}), caught=caught, seed=seed,
         refusals=sum(each.by_cases == "refusal" for each in scores),
     )  # fmt: skip
@@ -76,7 +91,8 @@ def single_fault_section(scores, dropped, seed):
     if any(each.by_opinfo is not None for each in scores):
         introduction += "\n" + OPINFO.format(shared=shared, ours=ours, theirs=theirs)
         heading += ["Also in OpInfo", "Caught by opgold", "By OpInfo"]
-    kinds = [_row(kind, [each for each in scores if each.mutant.kind == kind]) for kind in KINDS]
+    by_kind = {kind: [each for each in scores if each.mutant.kind == kind] for kind in BACKWARD_KINDS}
+    kinds = [_row(kind, own) for kind, own in by_kind.items() if own]
     survivors = [each.mutant for each in scores if not each.by_cases]
     reasons = Counter(map(why_equivalent, dropped)).most_common()
     lines = [
@@ -118,5 +134,10 @@ def conjunction_section(scores, seed):
     return "\n".join(lines) + "\n"
 
 
-def page(sections):
-    return "\n".join(["# Mutation score\n\n`make mutants` writes this page.\n", *sections])
+def page(sections, earlier=""):
+    """It keeps those sections of an earlier page that were not measured again."""
+    by_title = {section.partition("\n")[0]: section for section in [*re.split(r"\n(?=## )", earlier)[1:], *sections]}
+    opening = (
+        "# Mutation score\n\n`make mutants` writes this page, and `make backward-mutants` only its last section.\n"
+    )
+    return "\n".join([opening, *by_title.values()])

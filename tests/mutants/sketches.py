@@ -24,7 +24,7 @@ def dtype_parameter(op):
     return next((name for name, param in op.params.items() if param.type == "dtype"), None)
 
 
-def _values_of(op, name):
+def values_of(op, name):
     """What a template may give for a parameter."""
     param = op.params[name]
     borrowed = [template[name] for template in op.templates if name in template]
@@ -64,7 +64,7 @@ class Sketch:
 
     def with_other_value(self, name, rng):
         """The parameter gets another value or shape, or is left out."""
-        value = rng.choice([None, *_values_of(self.op, name)])
+        value = rng.choice([None, *values_of(self.op, name)])
         template = {key: each for key, each in (self.template | {name: value}).items() if each is not None}
         return replace(self, template=template)
 
@@ -77,7 +77,7 @@ def _drawn(op, dtype, template, turn, rng):
     """A required attribute that the template leaves out takes each of its values in turn."""
     letters = dict.fromkeys(letter for each in op.templates for letter in symbols(op, each, "A-Za-z"))
     lengths = {letter: rng.choice(SHORT[1:] if letter.isupper() else SHORT[:3]) for letter in letters}
-    missing = {name: _values_of(op, name) for name, p in op.params.items() if p.required and name not in template}
+    missing = {name: values_of(op, name) for name, p in op.params.items() if p.required and name not in template}
     return Sketch(op, dtype, template | {name: values[turn % len(values)] for name, values in missing.items()}, lengths)
 
 

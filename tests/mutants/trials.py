@@ -1,5 +1,6 @@
 """Run mutants on opgold's standard cases, and on OpInfo's samples with `assert_close`."""
 
+import random
 from collections import defaultdict
 from contextlib import suppress
 from functools import cache, lru_cache, partial
@@ -7,7 +8,7 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from opgold.oracle.backends.arrays import Memory, torch_dtype, view_of
-from opgold.oracle.backends.own import FastBackend
+from opgold.oracle.backends.own import FastBackend, ReferenceBackend
 from opgold.oracle.cases.plan.planner import plan
 from opgold.oracle.judging.verdict import misfit
 from opgold.oracle.running.answer import call_on, memories_of
@@ -20,15 +21,22 @@ from .wrapping import DormantError, outputs_on
 
 
 @cache
-def _twin():
-    return partial(outputs_on, FastBackend("cpu", None))
+def right_kernel(op):
+    """A backward op on `cpu` is many kernels, which take longer to compile than its mutants take to judge."""
+    return partial(outputs_on, ReferenceBackend(exact=False) if find_op(op).forward else FastBackend("cpu", None))
 
 
-def _awake(mutant, call):
+def _remembering(run, call):
+    """The mutants of an op share its right outputs for a call."""
+    outputs = cache(partial(run, call))
+    return lambda own: outputs() if own is call else run(own)
+
+
+def awake(mutant, run, call):
     """Its outputs, its refusal of a valid call, or None where it acts as the right kernel does."""
     try:
         with np.errstate(all="ignore"):
-            return mutant.kernel(_twin(), call)
+            return mutant.kernel(run, call)
     except DormantError:
         return None
     except OpError as refusal:
@@ -38,15 +46,18 @@ def _awake(mutant, call):
 def failures_on_cases(mutants, seed):
     """How each mutant of one op and dtype fails, if it does. A wrong result is sought even after a refusal."""
     left, failures = list(mutants), {}
-    for recipe in sorted(plan(left[0].op, left[0].dtype, "standard", seed), key=lambda recipe: recipe.elements):
+    recipes = plan(op := left[0].op, left[0].dtype, "standard", seed)
+    # The order changes no score. A shuffled one soon reaches a case of every size and layout.
+    for recipe in random.Random(seed).sample(recipes, len(recipes)):
         if not left or not (trial := trial_of(recipe)).call:
             continue
         call = call_on(trial.case, trial.call, memories_of(trial.case, "numpy"))
+        run = _remembering(right_kernel(op), call)
         for mutant in list(left):
-            if isinstance(wrong := _awake(mutant, call), OpError):
+            if isinstance(wrong := awake(mutant, run, call), OpError):
                 failures[mutant] = "refusal"
             elif wrong and (misfit(call, wrong) or trial.verdict(wrong)).status == "fail":
-                assert trial.verdict(_twin()(call)).status != "fail", f"cpu itself fails {trial.case.id}"
+                assert trial.verdict(run(call)).status != "fail", f"the right kernel fails {trial.case.id}"
                 failures[mutant] = "result"
                 left.remove(mutant)
     return failures
@@ -103,5 +114,6 @@ def _are_close(got, expected):
 
 
 def caught_by_opinfo(mutant):
-    answers = ((call, _awake(mutant, call)) for call in opinfo_calls(mutant.op, mutant.dtype))
-    return any(isinstance(y, OpError) or (y and not _are_close(y, _twin()(call))) for call, y in answers)
+    run = right_kernel(mutant.op)
+    answers = ((call, awake(mutant, run, call)) for call in opinfo_calls(mutant.op, mutant.dtype))
+    return any(isinstance(y, OpError) or (y and not _are_close(y, run(call))) for call, y in answers)

@@ -5,6 +5,7 @@ import numpy as np
 from opgold.oracle.backends.invoking import invoke
 from opgold.spec.binding import bind
 from opgold.spec.call import is_tensor, map_tensors
+from opgold.spec.gradients.signature import wanted_inputs
 
 
 class DormantError(NotImplementedError):
@@ -22,7 +23,7 @@ def rebound(call, changes):
     return bind(call.name, {name: call.written[name] for name in call.chosen} | changes)
 
 
-def _same(before, after):
+def same_bits(before, after):
     return all(x is y or x.tobytes() == y.tobytes() for x, y in zip(before, after, strict=True))
 
 
@@ -32,7 +33,7 @@ def reading(name, change):
     def kernel(run, call):
         given = call.operands(name)
         read = [np.asarray(change(x)) if is_tensor(x) and x.size else x for x in given]
-        if _same(given, read):
+        if same_bits(given, read):
             raise DormantError
         return run(rebound(call, {name: read if isinstance(call[name], list) else read[0]}))
 
@@ -45,9 +46,22 @@ def writing(change):
     def kernel(run, call):
         right = run(call)
         stored = [np.asarray(change(y)) if y.size else y for y in right]
-        if _same(right, stored):
+        if same_bits(right, stored):
             raise DormantError
         return stored
+
+    return kernel
+
+
+def only_for(name, faulty):
+    """A backward op whose gradient of one parameter has a kernel of its own, which has the fault."""
+
+    def kernel(run, call):
+        is_own = [each.param == name for each in wanted_inputs(call)]
+        if not any(is_own):
+            raise DormantError
+        outputs = zip(faulty(run, call), run(call), is_own, strict=True)
+        return [wrong if own else right for wrong, right, own in outputs]
 
     return kernel
 

@@ -9,7 +9,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 class Subject(NamedTuple):
     op: Any
     dtype: str
-    shapes: list
+    shapes: list | dict
     kernels: dict  # One is called `right`.
     slab_elements: int | None = None
 
@@ -66,6 +66,16 @@ def second(change=lambda y: y):
     return lambda x, w: (np.abs(x), product(change)(x, w))
 
 
+def rms_gradients(of_weight=lambda y: y):
+    def rms_norm_backward(grad, x, weight, saved_rstd, **_):
+        g, w, rstd = (each.astype(float) for each in (grad, weight, saved_rstd))
+        normed = x * rstd
+        dx = rstd * (g * w - normed * (g * w * normed).mean(-1, keepdims=True))
+        return dx.astype(x.dtype), of_weight((g * normed).sum(0)).astype(weight.dtype)
+
+    return rms_norm_backward
+
+
 def products(dtype, rows, terms, slab_elements=None, **faults):
     return Subject("matmul", dtype, [[rows, terms], [terms, rows]], {"right": product(), **faults}, slab_elements)
 
@@ -87,6 +97,14 @@ SUBJECTS = {
     "tiles": products("f32", 24, 1024, 128, scale=product(scaled(1e-4)), few=product(last_is(scaled(1e-4)))),
     "two outputs": Subject(
         two_outputs, "f32", [[8, 2048], [2048, 8]], {"right": second(), "scale": second(scaled(1e-4))}
+    ),
+    # Each gradient has slabs of its own, in which the other's region is empty.
+    "gradients": Subject(
+        "rms_norm_backward",
+        "f32",
+        {"x": [768, 12], "weight": [12]},
+        {"right": rms_gradients(), "scale": rms_gradients(of_weight=scaled(5e-5))},
+        2048,
     ),
     "fp8": Subject(
         layers_to_fp8,

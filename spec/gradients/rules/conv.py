@@ -12,6 +12,8 @@ from opgold.spec.gradients.table import rule
 from opgold.spec.gradients.terms import Algebra, Term
 from opgold.spec.windows import Slide, counts, sliding
 
+_LONG_FILTER = 256
+
 
 def _batched(x: Term, rank: int) -> Term:
     return x if x.ndim == rank else x.unsqueeze(0)
@@ -37,13 +39,26 @@ def _of_filters(call: Call, image: Term, windows: Term, shape: Shape, **padding:
     return cropped(images.conv(windows.transpose(0, 1), **steps, **padding), shape[2:]).transpose(0, 1)
 
 
+def _spread_back(grad: Term, weight: Term, stride: Shape, dilation: Shape, groups: int, **margins: Any) -> Term:
+    """A transposed convolution, whose work is its result's size times its filter's. So the smaller is the filter."""
+    if prod(weight.shape[2:]) <= max(prod(grad.shape[2:]), _LONG_FILTER):
+        return grad.conv_transpose(weight, stride=stride, dilation=dilation, groups=groups, **margins)
+    image, filters = weight.transpose(0, 1), grad.transpose(0, 1)
+    swapped = image.conv_transpose(filters, stride=dilation, dilation=stride, groups=groups, **margins)
+    (channels, _, *lengths), batch = swapped.shape, grad.shape[0]
+    gradient = swapped.shaped((channels, groups, batch, prod(lengths))).transpose(0, 2)
+    gradient = gradient.shaped((batch, groups * channels, *lengths))
+    # A kernel may still multiply each weight by the zeros around the gradient.
+    return gradient if grad.core.on_device else gradient.or_nan(~weight.isfinite().all())
+
+
 def _of_image(call: Call, grad: Term, x: Term, weight: Term, slides: Sequence[Slide]) -> Term:
     unread = [(slide.length + 2 * slide.padding - slide.span) % slide.stride for slide in slides]
-    steps = {"stride": call["stride"], "dilation": call["dilation"], "groups": call["groups"], "output_padding": unread}
+    steps = {name: call[name] for name in ("stride", "dilation", "groups")} | {"output_padding": unread}
     if (mode := call.args.get("mode", "constant")) == "constant":
-        return grad.conv_transpose(weight, padding=call["padding"], **steps)
+        return _spread_back(grad, weight, padding=call["padding"], **steps)
     # Folding windows of one tap adds the padding to the elements that it repeats. It takes two axes or three.
-    padded, unit = grad.conv_transpose(weight, **steps).flatten(2), [1] * (len(slides) == 1)
+    padded, unit = _spread_back(grad, weight, **steps).flatten(2), [1] * (len(slides) == 1)
     return padded.fold([*unit, *x.shape[2:]], 1, padding=[0] * len(unit) + list(call["padding"]), mode=mode)
 
 

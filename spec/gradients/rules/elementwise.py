@@ -39,7 +39,18 @@ def div(grad: Term, x: Term, other: Operand, rounding_mode: str | None) -> Gradi
     """grad_x = grad / other; grad_other = -grad * x / other / other. With a rounding mode, both are 0"""
     if rounding_mode:
         return {"x": None, "other": None}
-    return {"x": lambda: grad / other, "other": lambda: -grad * (x / other / other)}
+
+    def of_other() -> Term:
+        gradient = -grad * (x / other / other)
+        if grad.core.on_device:
+            return gradient
+        # A kernel may divide by the square, as JAX's does, or multiply the two quotients.
+        g, top, bottom = (grad.core.tensor(each, grad.dtype).wide() for each in (grad, x, other))
+        for formula in (g * top / (bottom * bottom), g * top * (1 / (bottom * bottom)), g / bottom * (top / bottom)):
+            gradient = gradient.or_formula((-formula).to(gradient.dtype))
+        return gradient.or_any_nonfinite()
+
+    return {"x": lambda: grad / other, "other": of_other}
 
 
 @rule("remainder", "fmod", "mod")

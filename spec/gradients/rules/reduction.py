@@ -3,7 +3,7 @@ from math import inf, prod
 
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, Shape
-from opgold.spec.gradients.kinks import equals, ones, to_extremes
+from opgold.spec.gradients.kinks import anything_if_spoilt, equals, ones, to_extremes
 from opgold.spec.gradients.rules.elementwise import Gradients, times_sign
 from opgold.spec.gradients.table import Ties, no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
@@ -75,7 +75,10 @@ def _at_the_origin(gradient: Term, steepest: Term, where: Term) -> Term:
 @rule()
 def logsumexp(grad: Term, x: Term, y: Term, dims: Shape) -> Term:
     """grad * exp(x - y)"""
-    return kept(grad, x, dims) * (x - kept(y, x, dims)).exp()
+    y = kept(y, x, dims)
+    gradient = kept(grad, x, dims) * (x - y).exp()
+    # A kernel may take a softmax of x, which one infinity turns into a row of NaN.
+    return gradient if grad.core.on_device else gradient.or_nan(y.isinf())
 
 
 def _in_rows(x: Term, dims: Shape, function: Callable[[Term], Term]) -> Term:
@@ -192,7 +195,8 @@ def logcumsumexp(core: Algebra, grad: Term, x: Term, y: Term, dim: int) -> Term:
 def cumprod(core: Algebra, grad: Term, x: Term, dim: int) -> Term:
     """grad_x[i] = sum over j >= i of grad[j] * y[j] / x[i]. A row's first zero counts as 1, and past it all is 0"""
     if not x.ndim or x.shape[dim] < 2:
-        return grad
+        # A kernel need not treat rows of one element apart.
+        return anything_if_spoilt(grad.or_formula(grad * x / x, ~equals(x, 0)), [], x)
     is_zero = equals(x, 0)
     zeros = ones(is_zero).cumsum(dim)
     is_first = is_zero & (zeros < 1.5)
@@ -201,8 +205,10 @@ def cumprod(core: Algebra, grad: Term, x: Term, dim: int) -> Term:
     gradient = core.where(zeros < 0.5, before, core.where(is_first, at_first, 0))
     if core.on_device:
         return gradient
-    is_spoilt = ones(~(x.isfinite() & grad.isfinite())).total([dim]) > 0.5
-    return gradient.or_formula(core.tensor(inf), is_spoilt)
+    # Without dividing, a kernel takes the product before an element and the sum after it apart, and that may overflow.
+    earlier = _in_rows(x, (dim,), _products_before)
+    gradient = gradient.or_formula(core.tensor(inf), (gradient / earlier - grad).isinf() & ~equals(earlier, 0))
+    return anything_if_spoilt(gradient, [dim], x, grad)
 
 
 @rule("cummax", "cummin", ties=Ties())

@@ -107,7 +107,7 @@ def test_forged_answers_get_pythons_verdicts(needs, golden, tmp_path, flags):
     assert kinds >= {"value", "nan", "inf", "shape", "dtype", "error", "no-error"}
 
 
-@pytest.mark.parametrize("noisy", ["f64", "complex tiles"], indirect=True)
+@pytest.mark.parametrize("noisy", ["f64", "complex tiles", "gradients"], indirect=True)
 def test_the_noise_test_gives_pythons_verdicts(needs, golden, noisy, tmp_path):
     needs("cc")
     reader = reader_of(noisy.folder, tmp_path, "-std=c99")

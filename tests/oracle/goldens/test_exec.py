@@ -60,6 +60,34 @@ def test_one_process_gets_the_documented_lines_and_then_the_end_of_its_input(wri
     assert last == "goodbye"
 
 
+# The gradient of exp, from the result that the forward pass saved.
+EXP_BACKWARD = """
+import array, json, struct, sys
+for line in sys.stdin.buffer:
+    inputs = {x["name"]: (x, sys.stdin.buffer.read(x["bytes"])) for x in json.loads(line)["inputs"]}
+    def values(name):
+        x, data = inputs[name]
+        return [struct.unpack_from("f", data, 4 * (x["offset"] + i * x["strides"][0]))[0] for i in range(*x["shape"])]
+    dx = [g * y for g, y in zip(values("grad"), values(sys.argv[1]))]
+    reply = {"outputs": [{"dtype": "f32", "shape": [len(dx)], "bytes": 4 * len(dx)}]}
+    sys.stdout.buffer.write(json.dumps(reply).encode() + b"\\n" + array.array("f", dx).tobytes())
+    sys.stdout.buffer.flush()
+"""
+
+
+@pytest.mark.parametrize("read", ["saved_y", "x"])
+def test_a_process_serves_a_backward_op_from_a_saved_tensor(golden, write, tmp_path, read):
+    backend = "exec:" + shlex.join([sys.executable, "-S", str(write("backward.py", EXP_BACKWARD)), read])
+    cases = [{"op": "exp_backward", "dtype": "f32", "shapes": [[9]]}]
+    checked = opgold.check(backend, cases=cases, depth="quick", jobs=1)
+    golden.write(tmp_path / "set", ["exp_backward"], ["f32"], cases=cases)
+    golden.run(tmp_path / "set", backend, tmp_path / "outputs")
+    assert golden.verify(tmp_path / "set", tmp_path / "outputs").summary == checked.summary
+    assert checked.ok == (read == "saved_y"), checked
+    if checked.ok:
+        assert opgold.evaluate("exp_backward", np.float32([2]), np.float32([0]), backend=backend).tolist() == [2]
+
+
 def replying(text):
     return f"reply = {text!r} + b'\\n'"
 
@@ -123,6 +151,11 @@ def test_check_carries_every_layout_lists_scalars_and_invalid_calls(server):
     )
     assert ours.ok and not ours.summary["unsupported"], ours
     assert ours.summary["pass"] > theirs.summary["pass"]
+
+
+def test_check_carries_lists_of_gradients_both_ways(server):
+    report = opgold.check(server, ["chunk_backward", "concat_backward"], ["bf16"], depth="quick", jobs=1)
+    assert report.ok and not report.summary["unsupported"], report
 
 
 @pytest.mark.parametrize(

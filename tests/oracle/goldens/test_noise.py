@@ -52,6 +52,15 @@ def test_slabs_are_stored_where_there_are_several(golden, noisy):
     assert golden.manifest(noisy.folder)["format"] == 2
 
 
+@pytest.mark.parametrize("noisy", ["gradients"], indirect=True)
+def test_a_backward_set_has_saved_tensors_and_slabs_with_empty_regions(golden, noisy):
+    for case in golden.manifest(noisy.folder)["cases"]:
+        assert [x["name"] for x in case["inputs"]] == ["grad", "x", "weight", "saved_rstd"]
+        for y in case["outputs"]:
+            sizes = [np.prod([stop - start for start, stop in box]) for box in y["slabs"]]
+            assert 0 in sizes and sum(sizes) == np.prod(y["shape"])
+
+
 @pytest.mark.parametrize("noisy", ["f32"], indirect=True)
 def test_a_set_of_format_1_has_its_noise_worked_out_again(golden, noisy, tmp_path):
     old = golden.as_the_release_wrote_it(noisy.folder, tmp_path / "set")

@@ -15,6 +15,7 @@ import opgold
 from opgold._commands.sdk import sdk
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import UsageError
+from small_cases import limit_slabs
 from system_packages import DEBIAN_CRATES
 
 ROOT = Path(__file__).parents[3]
@@ -128,6 +129,33 @@ def test_verdicts_equal_pythons_on_every_case(example, golden, forged):
     assert all(report.summary.values())
     kinds = {failure["kind"] for failure in report.as_json()["failures"]}
     assert kinds == {"value", "nan", "inf", "zero-sign", "shape", "dtype", "error", "no-error", "crash", "missing"}
+    verified = run(example.program, "verify", folder, outputs)
+    assert verified.returncode == 1 and not verified.stderr
+    assert_same_verdicts(verified.stdout, report, cases)
+
+
+@pytest.fixture(scope="module")
+def forged_gradients(golden, tmp_path_factory):
+    """With slabs for each gradient, saved tensors, a list of incoming gradients, and ties that only Python judges."""
+    folder, outputs = tmp_path_factory.mktemp("set"), tmp_path_factory.mktemp("outputs")
+    shapes = {
+        "layer_norm_backward": {"x": [96, 16], "weight": [16], "bias": [16]},
+        "linear_backward": {"x": [40, 24], "weight": [32, 24], "bias": [32]},
+        "aminmax_backward": {"x": [5, 7]},
+    }
+    cases = [{"op": op, "shapes": each} for op, each in shapes.items()]
+    with pytest.MonkeyPatch.context() as patch:
+        limit_slabs(patch, 512)
+        golden.write(folder, list(shapes), ["bf16", "f32"], cases=cases)
+    forge(folder, outputs)
+    return folder, outputs, golden.verify(folder, outputs)
+
+
+def test_verdicts_on_gradients_equal_pythons(example, golden, forged_gradients):
+    folder, outputs, report = forged_gradients
+    cases = golden.manifest(folder)["cases"]
+    assert any(start == stop for case in cases for box in case["outputs"][0].get("slabs", ()) for start, stop in box)
+    assert report.summary["pass"] and report.summary["fail"]
     verified = run(example.program, "verify", folder, outputs)
     assert verified.returncode == 1 and not verified.stderr
     assert_same_verdicts(verified.stdout, report, cases)

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q
 PARALLEL := -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites upstream mutants triggers verdicts huge outside training-sizes triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
+.PHONY: softmax test oldest test-all lint pages conformance deep torch reports sweeps suites upstream mutants backward-mutants triggers verdicts huge outside training-sizes triton liger models cortex-m libraries browser cuda-simulate cuda-assemble benchmark tree clean
 
 softmax: $(VENV)/.core tree
 	$(BIN)/opgold check op softmax
@@ -74,8 +74,12 @@ upstream: $(VENV)/.core
 	$(BIN)/pip install -q tree-sitter==0.26.1 tree-sitter-rust==0.24.2
 	PYTHONPATH=tests $(BIN)/python -m upstream reports/upstream.md --burn "$(BURN)" --tenferro "$(TENFERRO)"
 
-mutants: $(VENV)/.dev
-	PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md --count 500 --seed 2701
+MUTANTS := PYTHONPATH=tests:tests/support $(BIN)/python -m mutants reports/mutants.md
+mutants: backward-mutants
+	$(MUTANTS) --only conjunctions --only single-faults --count 500 --seed 2701
+
+backward-mutants: $(VENV)/.dev
+	$(MUTANTS) --only backward
 
 triggers: $(VENV)/.dev
 	PYTHONPATH=tests:tests/support $(BIN)/python -m triggers reports/triggers.md

@@ -24,7 +24,7 @@ from opgold.oracle.running.answer import call_on, memories_of, observed
 from opgold.oracle.running.trial import Trial
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError
-from opgold.spec.gradients.signature import saved_names
+from opgold.spec.gradients.signature import for_a_kernel, saved_names
 from opgold.spec.registry import named
 
 
@@ -57,7 +57,7 @@ class Case:
     @property
     def args(self) -> tuple[Any, ...]:
         """The required tensors that the signature starts with."""
-        return tuple(self._made[2].written[name] for name in self._leading())
+        return tuple(for_a_kernel(self._made[2])[name] for name in self._leading())
 
     @property
     def kwargs(self) -> dict[str, Any]:

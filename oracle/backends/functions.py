@@ -13,7 +13,7 @@ from opgold.oracle.backends.saving import with_saved
 from opgold.oracle.cases.claims.reading import parse_claims
 from opgold.spec.call import Call
 from opgold.spec.errors import UsageError, unknown
-from opgold.spec.gradients.signature import SUFFIX, extras
+from opgold.spec.gradients.signature import SUFFIX, extras, for_a_kernel
 from opgold.spec.registry import all_names, dialects, find_op
 from opgold.spec.schema import Op
 from opgold.spec.spellings import own_name, spelled_value
@@ -52,15 +52,15 @@ def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[
     takes_any = any(parameter.kind is _Parameter.VAR_KEYWORD for parameter in own)
     demanded = {each.name for each in own if each.kind is _Parameter.KEYWORD_ONLY and each.default is each.empty}
     places = [parameter for parameter in own if parameter.kind in _POSITIONAL]
-    tensors, keywords = [], {}
+    tensors, keywords, given = [], {}, for_a_kernel(call)
     for name, param in call.op.params.items():
         word = words.get(name, name)
         if param.takes_tensors and param.required and word not in demanded:
-            tensors.append(call.written[name])
+            tensors.append(given[name])
         elif name in extras(call.op) and name not in words:
             continue  # A backward kernel may recompute what it does not name, and return further gradients.
         elif takes_any or name in words:
-            keywords[word] = spelled_value(call.op, word, call.written[name])
+            keywords[word] = spelled_value(call.op, word, given[name])
         elif name in call.chosen:
             raise NotImplementedError(f"{call.name}() has no parameter `{name}`; add it to cover these")
     positional = []

@@ -75,6 +75,13 @@ def forward_arguments(call: Call) -> dict[str, Any]:
     return {name: (call.args if param.takes_tensors else call.written)[name] for name, param in params.items()}
 
 
+def for_a_kernel(call: Call) -> dict[str, Any]:
+    """The arguments as they were written. `grad` is a list only for several results, or for an op that gives a list."""
+    forward, grads = call.forward, call.written.get(GRAD)
+    is_lone = forward and isinstance(grads, list) and len(grads) == 1 and not forward.returns_list
+    return {**call.written, GRAD: call.written[GRAD][0]} if is_lone else dict(call.written)
+
+
 def _items(value: Any) -> Sequence[Any]:
     return value if isinstance(value, tuple | list) and not is_tensor(value) else [value]
 

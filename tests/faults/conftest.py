@@ -88,10 +88,10 @@ def _twins(table, share):
         yield pytest.param(_selection(twin.__name__, twin, *where), twin, id=label, marks=share)
 
 
-def _styles(table):
+def _styles(table, share):
     for (op, dtypes), kernels in table.items():
         for dtype, (name, kernel) in product(dtypes.split(), kernels.items()):
-            yield pytest.param(_selection(op, kernel, dtype), kernel, id=f"{op}-{dtype}-{name}", marks=HALF)
+            yield pytest.param(_selection(op, kernel, dtype), kernel, id=f"{op}-{dtype}-{name}", marks=share)
 
 
 def _faults(table, share):
@@ -107,7 +107,7 @@ def pytest_generate_tests(metafunc):
     if "twin" in metafunc.fixturenames:
         metafunc.parametrize(("cases", "twin"), list(_twins(metafunc.module.FAULTS, share)), indirect=["cases"])
     if "style" in metafunc.fixturenames:
-        metafunc.parametrize(("cases", "style"), list(_styles(metafunc.module.STYLES)), indirect=["cases"])
+        metafunc.parametrize(("cases", "style"), list(_styles(metafunc.module.STYLES, share)), indirect=["cases"])
     if "fault" in metafunc.fixturenames:
         metafunc.parametrize(
             ("cases", "fault", "kind"), list(_faults(metafunc.module.FAULTS, share)), indirect=["cases"]

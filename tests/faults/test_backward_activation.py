@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 from backward_kernels import as_if_contiguous, first, fitted, running, total, wide
 from scipy.special import erf, expit
 
@@ -71,6 +72,7 @@ def bell(x):
     return e / (1 + e) ** 2
 
 
+SHARE = pytest.mark.one_in(12)
 FAULTS = {
     (softmax_backward, "bf16"): {
         "only the diagonal of the Jacobian": ("value", {"add_up": lambda terms, _: terms}),

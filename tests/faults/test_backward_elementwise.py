@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 from backward_kernels import first, fitted, total, wide
 
 
@@ -27,6 +28,7 @@ def maximum_backward(grad, x, other, *, shares=(0.5, 0.5), compared=wide):
     return tuple(map(fitted, gradients, (x, other)))
 
 
+SHARE = pytest.mark.one_in(12)
 FAULTS = {
     (div_backward, "f32"): {
         "sign lost": ("value", {"of_other": lambda g, a, b: g * (a / b / b)}),

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pytest
 from backward_kernels import first, fitted, total, wide
 from scipy.special import expit
 
@@ -47,7 +48,7 @@ def scaled_dot_product_attention_backward(
     grad, x, key, value, is_causal, saved_y, saved_lse,
     *, delta=from_the_output, causal=np.tri, weights=from_the_lse, of_key=F4, over_heads=total, over_queries=np.matmul,
 ):  # fmt: skip
-    g, q, k, v = map(wide, (grad[0], x, key, value))
+    g, q, k, v = map(wide, (grad, x, key, value))
     group = x.shape[-3] // key.shape[-3] if x.ndim > 2 and key.shape[-3] else 1
     k, v = (np.repeat(each, group, -3) if group > 1 else each for each in (k, v))
     scale = F4(max(x.shape[-1], 1) ** -0.5)
@@ -88,6 +89,7 @@ def whole_blocks(a, b):
     return a[..., :count] @ b[..., :count, :]
 
 
+SHARE = pytest.mark.one_in(12)
 FAULTS = {
     (cross_entropy_backward, "bf16"): {
         "ignored rows count in the mean": ("value", {"divisor": np.size}),

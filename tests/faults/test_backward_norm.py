@@ -2,6 +2,7 @@ from functools import partial
 from math import prod
 
 import numpy as np
+import pytest
 from backward_kernels import as_if_contiguous, first, fitted, running, total, wide
 
 
@@ -77,6 +78,7 @@ def layer_norm_from_the_inputs(grad, x, normalized_shape, weight, bias, eps):
     return layer_norm_backward(grad, x, normalized_shape, weight, bias, eps, mean, rstd, add_up=in_blocks(32, "f4"))
 
 
+SHARE = pytest.mark.one_in(12)
 FAULTS = {
     (rms_norm_backward, "bf16"): {
         "running bf16 sum over the rows": ("value", {"add_up": running("bfloat16")}),

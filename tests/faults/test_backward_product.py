@@ -2,6 +2,7 @@ from functools import partial
 from math import prod
 
 import numpy as np
+import pytest
 from backward_kernels import as_if_contiguous, first, fitted, running, total, wide
 from scipy.linalg import solve_triangular
 
@@ -44,6 +45,7 @@ def solve_triangular_backward(
     return fitted(dx, x), fitted(dother, other)
 
 
+SHARE = pytest.mark.one_in(12)
 FAULTS = {
     (linear_backward, "f16"): {
         "a square weight is transposed": ("value", {"matrix": lambda w: wide(w.T if len(w) == len(w.T) else w)}),

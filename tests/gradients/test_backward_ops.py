@@ -197,6 +197,30 @@ def test_a_function_gets_the_saved_tensors_that_it_names():
         assert report.results[0].counts["pass"] > 5
 
 
+HEAD = {name: [3, 4] for name in ("x", "key", "value")}
+
+
+@pytest.mark.parametrize(
+    ("listed", "kind"),
+    [
+        ({"op": "rotary_embedding", "shapes": {"x": [3, 4]}}, np.ndarray),
+        ({"op": "scaled_dot_product_attention", "shapes": HEAD}, np.ndarray),
+        ({"op": "scaled_dot_product_attention", "shapes": HEAD, "attrs": {"return_lse": True}}, list),
+        ({"op": "chunk", "shapes": {"x": [3]}, "attrs": {"num_chunks": 1}}, list),
+    ],
+)
+def test_a_kernel_gets_a_list_only_for_several_results_or_a_list_of_them(listed, kind):
+    name, seen = listed["op"] + "_backward", set()
+    chosen = {"cases": [listed | {"op": name, "dtype": "f32"}], "depth": "quick"}
+
+    def kernel(grad, *_, **__):
+        seen.add(type(grad))
+        raise NotImplementedError
+
+    opgold.check({name: kernel}, **chosen)
+    assert seen == {type(case.args[0]) for case in opgold.cases(name, **chosen)} == {kind}
+
+
 def test_a_torch_function_without_a_backward_goes_through_autograd():
     class Wrong(torch.autograd.Function):
         forward = staticmethod(lambda _, x: x.sigmoid())

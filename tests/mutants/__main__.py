@@ -50,7 +50,7 @@ def _backward(count, seed):
     return single_fault_section(list(scores(kept, seed, with_opinfo=False)), dropped, seed, BACKWARD)
 
 
-MUTANTS_FOR_AN_OP = 5
+MUTANTS_FOR_AN_OP = 8
 SECTIONS = {
     "conjunctions": (_conjunctions, 500, 2701),
     "single-faults": (_single_faults, 1200, 11),

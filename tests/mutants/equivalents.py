@@ -7,7 +7,7 @@ from opgold.spec.gradients.signature import GRAD, SUFFIX
 from opgold.spec.registry import find_op
 from opgold.spec.rules.table import parts
 
-from .probes import ever_differs, is_read
+from .probes import ever_differs, fails_at_a_nan, is_read
 
 
 class Equivalence(NamedTuple):
@@ -117,16 +117,10 @@ EQUIVALENCES = [
 ]  # fmt: skip
 
 _BY_SIGN = "relu|leaky_relu|abs|copysign"
-_KINKED = (
-    r"relu6?|leaky_relu|hard(tanh|sigmoid|swish|shrink)|softshrink|threshold|abs|copysign|clamp(_min|_max)?"
-    r"|(max|min)imum|l1_loss"
-)
 # These name the forward op.
 BACKWARD_EQUIVALENCES = [
     Equivalence("Only the sign is read, and a subnormal may count as 0", "reads (x|other) through TF32", _BY_SIGN),
     Equivalence("Only whether it is NaN is read", "reads x through (TF32|f32)", "nansum|nanmean"),
-    Equivalence("At a NaN, every one-sided gradient is right", r"reads NaN in (?!grad)\w+ as 0", _KINKED),
-    Equivalence(_OPEN, "reads NaN in (offset|grid) as 0", "deform_conv|grid_sample"),
     Equivalence(_SHORT, "reads grid .*blocks? of.* last axis", "grid_sample"),
     Equivalence("The first offset must be 0", r"reads cu_seqlens\w* from 1 .*", ".*"),
 ]
@@ -144,6 +138,8 @@ def _by_probing(mutant):
     read = re.search(r"(?:reads(?: NaN in)?|stride of|offset into) (\w+)", mutant.fault)
     if read and not is_read(mutant.op, mutant.dtype, read[1]):
         return "No gradient depends on this tensor's values"
+    if read and "NaN" in mutant.fault and not fails_at_a_nan(mutant, read[1]):
+        return "The rule leaves the gradient open at this NaN, or gives the same as for 0"
     if mutant.kind == "wrong rounding" and not ever_differs(mutant):
         return "The op moves or picks elements, so nothing is rounded"
     return None

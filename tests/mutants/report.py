@@ -54,7 +54,7 @@ seed 1, so only another seed gives a fair score. The mutants are made as in the 
 in place of `cpu`. Two further kinds damage a single gradient and leave the others right: one misapplies the chain
 rule, and one loses a part of the incoming gradient. {refusals} of the mutants fail only by refusing a valid call.
 
-Many gradients do not depend on an input's values, or need no rounding. Those facts are not argued op by op. They are
+Many gradients do not depend on an input's values, need no rounding, or are left open at a NaN. Those equivalences are
 found by running the reference on small calls, of every template and every value of an attribute.
 """
 
@@ -101,7 +101,7 @@ def single_fault_section(scores, dropped, seed, opening=SINGLE_FAULTS):
         "\n### Not caught",
         *_table(["Op", "Dtype", "Fault"], [(f"`{each.op}`", each.dtype, each.fault) for each in survivors]),
         f"\n### Equivalent\n\n{len(dropped)} more were drawn, which no valid call with operands of their dtype "
-        "can tell from a right kernel. The reasons are argued, and rest on each op's definition.",
+        "can tell from a right kernel. The reasons rest on each op's definition.",
         *_table(["Reason", "Mutants"], [(reason, str(count)) for reason, count in reasons]),
     ]
     return "\n".join(lines) + "\n"

@@ -77,7 +77,8 @@ def _drawn(op, dtype, template, turn, rng):
     """A required attribute that the template leaves out takes each of its values in turn."""
     letters = dict.fromkeys(letter for each in op.templates for letter in symbols(op, each, "A-Za-z"))
     lengths = {letter: rng.choice(SHORT[1:] if letter.isupper() else SHORT[:3]) for letter in letters}
-    missing = {name: values_of(op, name) for name, p in op.params.items() if p.required and name not in template}
+    params = (op.forward or op).params  # A recipe fits its own `grad`.
+    missing = {name: values_of(op, name) for name, p in params.items() if p.required and name not in template}
     return Sketch(op, dtype, template | {name: values[turn % len(values)] for name, values in missing.items()}, lengths)
 
 

@@ -5,7 +5,7 @@ from zlib import crc32
 from opgold.oracle.cases.case import build
 from opgold.oracle.cases.plan.planner import checked_dtypes, plan
 from opgold.oracle.cases.recipe import work
-from opgold.oracle.judging import slabs
+from opgold.oracle.judging import parts, slabs
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.running.trial import Trial
 from opgold.spec.registry import find_op
@@ -41,3 +41,4 @@ def limit_slabs(monkeypatch, elements):
     usual = slabs.SLAB_ELEMENTS
     for name in ("SLAB_ELEMENTS", "COMPUTED_ELEMENTS", "MOST_LOAD", "FEW_ELEMENTS"):
         monkeypatch.setattr(slabs, name, getattr(slabs, name) * elements // usual)
+    monkeypatch.setattr(parts, "PIECE_ELEMENTS", parts.PIECE_ELEMENTS * elements // usual)

@@ -19,7 +19,7 @@ STEPS: dict[Effort, list[Step]] = {
     Effort.STANDARD: [
         crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,
         singles.few_at_once, singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes,
-        large.large_tensors, large.large_together, unusual.longest_at_once, unusual.pairs_at_once,
+        large.large_tensors, large.large_together, gradients.long_sums, unusual.longest_at_once, unusual.pairs_at_once,
         unusual.options_on_long_rows, unusual.every_pair_at_once, unusual.result_dtypes, special.empty_axes,
         special.every_value, unusual.forms_at_once, special.extremes_in_each_tensor, singles.patterns_on_whole_blocks,
     ],
@@ -28,8 +28,10 @@ STEPS: dict[Effort, list[Step]] = {
         special.every_empty_axis,
     ],
 }  # fmt: skip
-# A backward case costs several forward ones. Beyond the covering design, `standard` takes one in so many.
+# A backward case costs several forward ones. Beyond the covering design, `standard` takes one in so many,
+# except from the steps in which each case is the only one of its tensor and axis.
 _THINNING = 3
+_NEVER_THINNED = (crossing.crossed, large.long_axes, large.large_tensors, gradients.long_sums)
 
 
 def stage_for(space: Space, step: Step, effort: Effort) -> Stage:
@@ -41,5 +43,5 @@ def by_step(space: Space, effort: Effort) -> Iterator[tuple[str, list[Recipe]]]:
     for own, steps in STEPS.items() if space.forms else ():
         for step in steps if own <= effort else ():
             recipes = list(map(space.claim.with_claimed_data, step(stage_for(space, step, own))))
-            is_thinned = space.op.forward and own is effort is Effort.STANDARD and step is not crossing.crossed
+            is_thinned = space.op.forward and own is effort is Effort.STANDARD and step not in _NEVER_THINNED
             yield step.__name__, recipes[space.seed % _THINNING :: _THINNING] if is_thinned else recipes

@@ -78,8 +78,8 @@ for line in sys.stdin.buffer:
 @pytest.mark.parametrize("read", ["saved_y", "x"])
 def test_a_process_serves_a_backward_op_from_a_saved_tensor(golden, write, tmp_path, read):
     backend = "exec:" + shlex.join([sys.executable, "-S", str(write("backward.py", EXP_BACKWARD)), read])
-    cases = [{"op": "exp_backward", "dtype": "f32", "shapes": [[9]]}]
-    checked = opgold.check(backend, cases=cases, depth="quick", jobs=1)
+    cases = [{"op": "exp_backward", "dtype": "f32", "shapes": {"x": [9]}}]
+    checked = opgold.check(backend, ["exp_backward"], cases=cases, depth="quick", jobs=1)
     golden.write(tmp_path / "set", ["exp_backward"], ["f32"], cases=cases)
     golden.run(tmp_path / "set", backend, tmp_path / "outputs")
     assert golden.verify(tmp_path / "set", tmp_path / "outputs").summary == checked.summary

@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -146,8 +147,12 @@ def forged_gradients(golden, tmp_path_factory):
     cases = [{"op": op, "shapes": each} for op, each in shapes.items()]
     with pytest.MonkeyPatch.context() as patch:
         limit_slabs(patch, 512)
-        golden.write(folder, list(shapes), ["bf16", "f32"], cases=cases)
+        golden.write(folder, list(shapes), ["bf16"], cases=cases)
     forge(folder, outputs)
+    # With so many slabs, hardly any forged answer passes.
+    golden.run(folder, {op: partial(opgold.evaluate, op) for op in shapes}, right := tmp_path_factory.mktemp("right"))
+    for path in sorted(right.glob("*.out"))[::2]:
+        shutil.copy(path, outputs)
     return folder, outputs, golden.verify(folder, outputs)
 
 

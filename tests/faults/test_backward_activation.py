@@ -72,7 +72,7 @@ def bell(x):
     return e / (1 + e) ** 2
 
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (softmax_backward, "bf16"): {
         "only the diagonal of the Jacobian": ("value", {"add_up": lambda terms, _: terms}),

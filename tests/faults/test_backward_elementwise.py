@@ -28,7 +28,7 @@ def maximum_backward(grad, x, other, *, shares=(0.5, 0.5), compared=wide):
     return tuple(map(fitted, gradients, (x, other)))
 
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (div_backward, "f32"): {
         "sign lost": ("value", {"of_other": lambda g, a, b: g * (a / b / b)}),

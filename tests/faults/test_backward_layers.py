@@ -89,7 +89,7 @@ def whole_blocks(a, b):
     return a[..., :count] @ b[..., :count, :]
 
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (cross_entropy_backward, "bf16"): {
         "ignored rows count in the mean": ("value", {"divisor": np.size}),

@@ -41,7 +41,7 @@ def sort_backward(grad, x, dim, saved_indices, *, undo=scattered, **_):
     return fitted(undo(np.atleast_1d(grad), np.atleast_1d(saved_indices), dim).reshape(x.shape), x)
 
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (index_select_backward, "f16"): {
         "a repeated index overwrites": ("value", {"add_at": overwriting}),

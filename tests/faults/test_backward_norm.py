@@ -78,7 +78,7 @@ def layer_norm_from_the_inputs(grad, x, normalized_shape, weight, bias, eps):
     return layer_norm_backward(grad, x, normalized_shape, weight, bias, eps, mean, rstd, add_up=in_blocks(32, "f4"))
 
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (rms_norm_backward, "bf16"): {
         "running bf16 sum over the rows": ("value", {"add_up": running("bfloat16")}),

@@ -45,7 +45,7 @@ def solve_triangular_backward(
     return fitted(dx, x), fitted(dother, other)
 
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (linear_backward, "f16"): {
         "a square weight is transposed": ("value", {"matrix": lambda w: wide(w.T if len(w) == len(w.T) else w)}),

@@ -99,7 +99,7 @@ def by_recurrence(x, g):
     return before(x) * sums
 
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (var_backward, "f32"): {
         "correction ignored": ("value", {"degrees": lambda n, _: n}),

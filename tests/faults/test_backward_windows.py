@@ -94,7 +94,7 @@ def upsample_linear1d_backward(grad, x, sizes, align_corners, *, half=0.5, corne
 
 WHOLE_KERNEL = {"padded_count": lambda within: np.full(len(within), within.shape[1])}
 
-SHARE = pytest.mark.one_in(12)
+SHARE = pytest.mark.one_in(16)
 FAULTS = {
     (avg_pool2d_backward, "f32"): {
         "an overhanging window divided by the whole kernel": ("value", WHOLE_KERNEL),

@@ -252,3 +252,31 @@ def test_saved_tensors_go_through_goldens_and_bug_reports(cli, write, tmp_path):
     )
     write("kernels.py", mended)
     assert subprocess.run(script, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("x", "weight", "attrs"),
+    [
+        ((1, 1, 20_002), (1, 1, 20_000), {}),
+        ((3, 4, 611), (6, 2, 300), {"stride": 3, "dilation": 2, "padding": 2, "groups": 2}),
+        ((2, 2, 21, 40), (3, 2, 17, 19), {"stride": (2, 1), "dilation": (1, 2), "padding": (1, 0)}),
+    ],
+)
+def test_a_filter_may_be_far_longer_than_the_result(x, weight, attrs):
+    name, (x, weight) = f"conv{len(x) - 2}d", normal(x, weight)
+    leaves = [torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in (x, weight)]
+    y = getattr(torch.nn.functional, name)(*leaves, **attrs)
+    (grad,) = normal(y.shape)
+    right = [each.float().numpy() for each in torch.autograd.grad(y, leaves, torch.tensor(grad).double())]
+    assert opgold.assert_conforms(f"{name}_backward", right, grad, x, weight, **attrs).resolution < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "got"),
+    [
+        ("cumprod", (f32(0.7), f32(3)), np.nextafter(f32(0.7), 1)),
+        ("logsumexp", (np.float32(1), f32(0, np.inf)), f32(np.nan, np.nan)),
+    ],
+)
+def test_another_usual_formula_passes(name, inputs, got):
+    opgold.assert_conforms(f"{name}_backward", got, *inputs)

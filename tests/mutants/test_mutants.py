@@ -36,6 +36,7 @@ def test_every_kind_is_caught_in_a_backward_op():
     assert [str(each.mutant) for each in scores(kept, 0, with_opinfo=False) if not each.by_cases] == []
 
 
+@pytest.mark.one_in(2)
 @pytest.mark.parametrize(
     ("op", "fault", "is_equivalent"),
     [

@@ -75,11 +75,12 @@ class Backward:
         if not isinstance(self._forward, Program):
             found = trace(self._forward, rest, named)
             return BackwardTrace(self.__name__, found.code, grad, found.examples, found.parameters)
-        code = self._forward._code
-        given = dict(zip(code.inputs, rest, strict=False)) | named
-        if len(rest) + len(named) != len(code.inputs):
-            raise UsageError(f"after the incoming gradient, the program needs its inputs: {', '.join(code.inputs)}")
-        code.start({slot: to_numpy(x) for slot, x in given.items()})
+        source = self._forward._source
+        given = dict(zip(source.inputs, rest, strict=False)) | named
+        if len(rest) + len(named) != len(source.inputs):
+            raise UsageError(f"after the incoming gradient, the program needs its inputs: {', '.join(source.inputs)}")
+        arrays = {slot: to_numpy(x) for slot, x in given.items()}
+        (code := source.code_for(arrays)).start(arrays)
         return BackwardTrace(self.__name__, code, grad, {slot: given[slot] for slot in code.inputs}, [])
 
 
@@ -93,4 +94,6 @@ def backward(forward: Function | Program) -> Backward:
         raise UsageError(f"backward takes a function, module or program; an op's backward op is {forward}{SUFFIX}")
     if not (callable(forward) or isinstance(forward, Program)):
         raise UsageError(f"backward takes a function, module or program, but got a {type(forward).__name__}")
+    if isinstance(forward, Backward):
+        raise UsageError(f"{forward.__name__} is a backward pass already, and second derivatives are not covered")
     return Backward(forward)

@@ -60,7 +60,7 @@ def _kernels_parameters(kernel: Any, reference: Reference) -> dict[str, Any]:
 def _tracked(parameters: Sequence[Any]) -> Iterator[None]:
     frozen = [x.requires_grad_() for x in parameters if not x.requires_grad]
     try:
-        with torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad():
             yield
     finally:
         for x in frozen:

@@ -15,12 +15,14 @@ from opgold.oracle.backends.arrays import to_numpy
 from opgold.oracle.backends.loading import describe_exception
 from opgold.oracle.cases.claims.reading import Supports, load_claims
 from opgold.oracle.cases.data.telling import FINITE, SPECIAL, is_free, telling
+from opgold.oracle.judging.expectation import true_values
 from opgold.oracle.judging.profiles import Profiles, load_profile
 from opgold.oracle.judging.verdict import Verdict, failure
+from opgold.spec.binding import saving_call
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, dtype_of
 from opgold.spec.errors import DataError, UsageError
-from opgold.spec.gradients.signature import GRADIENTS, names_in
+from opgold.spec.gradients.signature import GRADIENTS, names_in, saved_names
 from opgold.spec.registry import named
 
 
@@ -92,11 +94,17 @@ def _without_gradients(supports: Supports | None) -> tuple[Supports | None, list
 def _drawn_rounds(reference: Reference, own: _Round, patterns: Sequence[str]) -> Iterator[tuple[str, _Round]]:
     floats = (name for name, x in own.before.items() if x.size and dtype_of(x.dtype).inexact)
     parameters = {name: reference.parameter_of(own.call, name) for name in floats}
-    names = [name for name, parameter in parameters.items() if parameter and is_free(own.call, parameter)]
+    saved = [name for name in saved_names(own.call.op) if name in own.before]
+    free = (name for name, parameter in parameters.items() if parameter and is_free(own.call, parameter))
+    names = [name for name in free if name not in saved]
     for pattern in patterns if names else ():
         data = telling(own.call, pattern, [(str(parameters[name]), own.before[name]) for name in names])
+        arrays = dict(zip(names, data, strict=True))
         try:
-            drawn = _Round(reference, dict(zip(names, data, strict=True)))
+            for name in saved:  # What a forward pass saves has to follow the data.
+                (true,) = true_values(saving_call(reference.call_on(own.before | arrays), name), exact=False)
+                arrays[name] = true.astype(own.before[name].dtype).reshape(own.before[name].shape)
+            drawn = _Round(reference, arrays)
         except DataError:  # The reference does not take it, as with a negative probability.
             continue
         yield (FINITE | SPECIAL)[pattern], drawn

@@ -24,8 +24,8 @@ from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import OpError, UsageError
 
 Function = Callable[..., Any]
-# As methods, these take the same arguments in PyTorch and mean something else.
-_FALSE_FRIENDS = ("unfold", "svd")
+# As methods, these take the same arguments in PyTorch and mean something else. For `detach`, only a write through it does.
+_FALSE_FRIENDS = ("unfold", "svd", "detach")
 
 
 def has_axes(value: Any) -> bool:

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_map_only
 from opgold._tensor.dispatch import tracing
 from opgold._tensor.storage import Storage, View
 from opgold._tensor.tensor import Tensor
+from opgold.oracle.programs.importers.aten.stops import Stops
 from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.errors import OpError
@@ -106,13 +107,15 @@ def _modules_restored(root: torch.nn.Module | None) -> Iterator[None]:
 
 class PyTorchTensors:
     def __init__(self, module: torch.nn.Module | None) -> None:
-        self._module, self._tracer = module, Tracer(Both)
+        self._module, self._stops = module, Stops()
+        self._tracer = Tracer(Both, self._stops)
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
         # As under `torch.export`, libraries then leave out shortcuts that look at the data.
         compiling = patch.object(torch.compiler, "_is_compiling_flag", True)
-        with _modules_restored(self._module), compiling, tracing(), self._tracer.tracing():
+        # Only the function's own `no_grad` stops a gradient, and not its caller's.
+        with torch.inference_mode(False), _modules_restored(self._module), compiling, tracing(), self._tracer.tracing():
             yield
 
     def stand_in(self, symbol: Symbol, example: Any) -> torch.Tensor:
@@ -127,4 +130,5 @@ class PyTorchTensors:
         """Each with its name, a copy of its data, and its symbol."""
         for name, parameter in () if self._module is None else self._module.named_parameters():
             symbol = self._tracer.declare(parameter)
+            self._stops.parameters.add(symbol)
             yield name, symbol.held, symbol

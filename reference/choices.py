@@ -73,9 +73,51 @@ def _in_order(call: Call, given: Operands, results: list[Ball]) -> list[Ball]:
     return [from_rows(ball, x, dim) for ball in found]
 
 
+def _around_rank(low: Array, high: Array, rank: int) -> tuple[Array, Array, Array]:
+    """The ends of each row's element of this rank, and whether another element may take its place."""
+    low, high = np.sort(low), np.sort(high)
+    meets = ~(high[..., :-1] < low[..., 1:])
+    return low[..., rank], high[..., rank], meets[..., max(rank - 1, 0) : rank + 1].any(-1)
+
+
+def _around_records(low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """The same for each running maximum."""
+    least, most = np.maximum.accumulate(low, -1), np.maximum.accumulate(high, -1)
+    rival = np.maximum.accumulate(np.minimum(high[..., 1:], most[..., :-1]), -1)
+    return least, most, np.concatenate([np.zeros_like(low[..., :1], bool), ~(rival < least[..., 1:])], -1)
+
+
+def _one_picked(call: Call, given: Operands, results: list[Ball]) -> list[Ball]:
+    """As `_in_order`, for a median or a running extreme."""
+    x, dim, (values, indices) = given["x"], call["dim"], results
+    if not x.shape or not np.prod(x.shape):
+        return results
+    rows = as_rows(x, dim, call.args.get("keepdim", False))
+    low, high = np.broadcast_arrays(*ends(rows)) if isinstance(rows, Real) else [rows.value.astype(np.float64)] * 2
+    is_exact = ((low == high) | (low != low)).all(-1)
+    has_nan = np.broadcast_to(may_be_nan(rows) if isinstance(rows, Real) else False, rows.shape).any(-1)
+    if call.op.name in ("cummax", "cummin"):
+        is_max = call.op.name == "cummax"
+        least, most, is_open = _around_records(low, high) if is_max else _around_records(-high, -low)
+        least, most = (least, most) if is_max else (-most, -least)
+        found = least, most, is_open, is_exact[..., None], has_nan[..., None]
+        least, most, is_open, is_exact, has_nan = (np.moveaxis(each, -1, dim) for each in found)
+    else:
+        least, most, is_open = _around_rank(low, high, call.args.get("k", (rows.shape[-1] + 1) // 2) - 1)
+    if not (is_open := np.asarray(is_open | has_nan)).any():
+        return results
+    if isinstance(values, Real) and not is_exact.all():
+        reach = np.where(is_open & ~is_exact, np.fmax(values.near - least, most - values.near), 0)
+        widened = replace(values, radius=np.fmax(values.radius, reach), sharp=NOWHERE, limits=None)
+        values = widened.unjudged_where(np.broadcast_to(has_nan & ~is_exact, values.shape))
+    assert isinstance(indices, Integer)
+    return [values, Real.of(x.model, indices.value.astype(np.float64)).unjudged_where(is_open)]
+
+
 _COVERED: dict[str, Callable[[Call, Operands, list[Ball]], list[Ball]]] = {
     **dict.fromkeys(("scatter", "put", "index_put", "index_copy"), _one_writer_each),
     **dict.fromkeys(("sort", "argsort", "topk"), _in_order),
+    **dict.fromkeys(("kthvalue", "median", "nanmedian", "cummax", "cummin"), _one_picked),
     "quantize_blocks": lambda _call, _given, results: results,  # Its codes span those of every right scale.
 }
 

@@ -216,7 +216,7 @@ def _unlisted_op(name: str) -> Op | None:
     except UnknownOpError:
         return None
     if reason := why_no_backward(stem):
-        raise UnknownOpError(name, "name", f"is no op, since {stem} has no gradient: {reason}")
+        raise UnknownOpError(name, "name", f"{name} is no op, since {stem} has no gradient: {reason}")
     return _backward_of(forward.name)
 
 

@@ -64,6 +64,8 @@ def _as_views(call: Call, given: Mapping[str, Any]) -> list[View] | None:
     x, others = given["x"], [name for name, _ in call.tensors() if name != "x"]
     if any(call.op.params[name].type == "index" for name in others) or not (layouts := _layouts(call, given)):
         return None
+    if call.name == "detach" and others and TRACING.get():  # A step cannot say where the gradient goes.
+        return None
     name, attrs = call.name, {key: value for key, value in given.items() if key != "x"}
     if others:  # Only its shape counts.
         name, attrs = "reshape" if layouts[0].size == x.layout.size else "broadcast_to", {"shape": layouts[0].shape}

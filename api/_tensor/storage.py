@@ -130,7 +130,7 @@ class View:
         self.reshape(layout, steps)
 
     def reshape(self, layout: Strided | None, steps: tuple[Step, ...]) -> None:
-        is_whole = layout in (None, self.storage.layout)
+        is_whole = layout in (None, self.storage.layout) and all(step.name != "detach" for step in steps)
         self._layout: Strided | None = None if is_whole else layout
         self.steps: tuple[Step, ...] = () if is_whole else steps
         self._latest: tuple[Symbol, Symbol] | None = None

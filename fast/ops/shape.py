@@ -28,6 +28,10 @@ def clone(device: Device, x: Tensor) -> Tensor:
     return device.copy(x)
 
 
+def detach(_: Device, x: Tensor) -> Tensor:
+    return x
+
+
 def contiguous(device: Device, x: Tensor, force_copy: bool) -> Tensor:
     return device.copy(x) if force_copy else device.contiguous(x)
 

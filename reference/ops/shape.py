@@ -39,7 +39,7 @@ def clone(x: Ball) -> Ball:
 
 reshape_as = flatten = unflatten = squeeze = unsqueeze = atleast_1d = atleast_2d = atleast_3d = reshape
 expand_as = broadcast_to = expand
-contiguous = clone
+contiguous = detach = clone
 
 
 def transpose(x: Ball, dim0: int, dim1: int) -> Ball:

@@ -23,6 +23,7 @@ from opgold.spec.made import inside_a_composite
 
 # Keys of `Call.placement`. With the second, the call gives that saved tensor in place of its gradients.
 ON_DEVICE, SAVING = "on_device", "saving"
+_CASTS = ("cast", "cast_like")
 
 
 class _Scope:
@@ -58,8 +59,10 @@ class _Scope:
     def _read_or_recomputed(self, name: str) -> Term:
         """The reference always recomputes. Its intervals then hold both that and any right forward kernel's output."""
         given = self._call[SAVED + name]
-        if given is None or not self.core.on_device or self._forward.args.get("activation"):
+        if given is None or self._forward.args.get("activation"):
             return self.saved(name)
+        if not self.core.on_device:
+            return self.saved(name).once_stored_as(dtype_of(given.dtype))
         assert self._call.saved
         return self._operand(given, promoted=False).shaped(self._call.saved[name].shape)
 
@@ -140,7 +143,8 @@ def walk_back(
         if call.op.is_composite and not call.op.forward:
             return expand(call, core.bind, record, core.read)
         outputs = core.step(call)
-        if any(is_varying(call, name) for name in differentiable_params(call.op)):
+        names = ["through"] if call.op.name == "detach" else differentiable_params(call.op)
+        if any(is_varying(call, name) for name in names):
             tape.append((call, outputs))
             varying.update(y for y in outputs if dtype_of(y.dtype).inexact)
         return outputs
@@ -155,8 +159,13 @@ def walk_back(
 
     for y, grad in zip((y for y in run(record) if is_real_float(y.dtype)), grads, strict=True):
         add(y, grad)
+    # A result that is cast to 16 bits may be saved that way, as in `x.float().softmax(-1).to(x.dtype)`.
+    stored = {call["x"]: y for call, (y, *_) in tape if call.op.name in _CASTS and dtype_of(y.dtype).is_half}
     for call, outputs in reversed(tape):
         if not any(y in found for y in outputs):
+            continue
+        if call.op.name == "detach":
+            add(call["through"], found[outputs[0]])
             continue
         if reason := why_no_gradient(call.op):
             raise UsageError(f"{core.call.name} has to go back through {call.op.name}, which has no gradient: {reason}")
@@ -164,6 +173,8 @@ def walk_back(
         given = {name: value for name, value in call.written.items() if name in call.chosen}
         given[GRAD] = incoming if (rule := rule_of(call.op)) and rule.takes_list else incoming[0]
         given[GRADIENTS] = ",".join(filter(partial(is_varying, call), differentiable_params(call.op)))
+        if rule and "y" in rule.saves and outputs[0] in stored:
+            given[SAVED + "y"] = stored[outputs[0]]
         backward = core.bind(core.call, call.op.name + SUFFIX, (), given)
         for each, gradient in zip(wanted_inputs(backward), core.step(backward), strict=True):
             add(each.tensor, gradient)

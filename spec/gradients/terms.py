@@ -70,6 +70,10 @@ class Term:
         """A kernel on 16-bit data may round this, and what follows from it, to the data's type."""
         return self._held_in(self.core.dtype)
 
+    def once_stored_as(self, dtype: DType) -> Term:
+        """A kernel may have rounded this to 16 bits, and read it back."""
+        return self._held_in(dtype).wide() if self.dtype is F32 and dtype.is_half else self
+
     def shaped(self, shape: Sequence[int]) -> Term:
         return self if self.shape == tuple(shape) else self.reshape(shape)
 

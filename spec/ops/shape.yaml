@@ -176,6 +176,27 @@ clone:
   examples:
     - {x: [-0.0, .nan, 1], y: [-0.0, .nan, 1]}
 
+detach:
+  summary: The same tensor, but no gradient goes back to it.
+  formula: y = x
+  params:
+    x: *x
+    through: {type: tensor, dtypes: [all], promoted: false, default: null}
+  outputs: *like_x
+  constraints:
+    - same_shape: [x, through]
+    - same_dtype: [x, through]
+  view: always
+  mixes: {nothing: []}
+  cases:
+    shapes: [{x: [A, N]}, {x: [N], through: [N]}, {x: []}]
+    data: [movement]
+  assumes:
+    - If through is given, it gets the gradient of y, as in a straight-through estimator.
+  examples:
+    - {x: [-0.0, .nan, 1], y: [-0.0, .nan, 1]}
+    - {x: [1, 2], through: [3, 4], y: [1, 2]}
+
 contiguous:
   summary: Lay a tensor out in row-major order, copying it only if it is not.
   formula: y = x

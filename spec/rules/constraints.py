@@ -43,6 +43,12 @@ def same_dtype(call: Call, x: str, *names: str) -> None:
 
 
 @rule
+def same_shape(call: Call, x: str, name: str) -> None:
+    if call[name] is not None and (found := call.shape(name)) != call.shape(x):
+        raise ShapeError(call.name, name, f"must have the shape of {x}, {list(call.shape(x))}, but is {list(found)}")
+
+
+@rule
 def same_or_compute_dtype(call: Call, *names: str) -> None:
     """A weight or additive mask has the op's dtype, or f32 beside 16-bit data. Bool passes where it is listed."""
     for name in names:

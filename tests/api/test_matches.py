@@ -142,3 +142,24 @@ def test_a_kernel_that_raises_on_drawn_data_fails():
 
     with pytest.raises(opgold.ConformanceError, match=r"AssertionError(.|\n)*negative data"):
         opgold.assert_matches(kernel, torch.exp, normal(8))
+
+
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda x: x.median(1),
+        lambda x: x.nanmedian(0, True),
+        lambda x: x.kthvalue(1, 1),
+        lambda x: x.cummax(0),
+        lambda x: x.cummin(1),
+    ],
+)
+def test_an_element_that_is_picked_inside_a_chain(pick):
+    def reference(x):
+        values, indices = pick(torch.sin(x) * 3)
+        return values + 1, indices + 1
+
+    opgold.assert_matches(reference, reference, normal(5, 6))
+    for wrong in (lambda y, i: (y * 1.001, i), lambda y, i: (y, i.flip(-1))):
+        with pytest.raises(opgold.ConformanceError):
+            opgold.assert_conforms(reference, wrong(*reference(normal(5, 6))), normal(5, 6))

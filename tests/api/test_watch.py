@@ -150,3 +150,15 @@ def test_the_saved_cases_are_the_distinct_calls(tmp_path):
         "- {op: mm, dtype: f32, shapes: {x: [2, 8], other: {shape: [8, 10], layout: transposed}, bias: [10]}}" in lines
     )
     assert opgold.check("reference", ["embedding", "conv2d"], cases=path, depth="quick", jobs=1).ok
+
+
+@pytest.mark.parametrize("optimizer", [torch.optim.AdamW, torch.optim.SGD])
+def test_calls_on_lists_of_tensors(optimizer):
+    weights = [nn.Parameter(torch.linspace(-1, 2, n)) for n in (3, 5)]
+    for each in weights:
+        each.grad = each.detach().cos()
+    stepper = optimizer(weights, weight_decay=0.1, foreach=True)
+    with opgold.watch() as watched:
+        nn.utils.clip_grad_norm_(weights, 1)
+        stepper.step()
+    assert " 0 fail, 0 unsupported, 0 unjudged" in str(watched.report)

@@ -2,6 +2,7 @@ from opgold.oracle.backends.torch_ops import F, Tensor, method, number, torch
 from opgold.spec.dtypes import Shape
 
 reshape_as, expand_as, clone, fliplr, flipud = map(method, ("reshape_as", "expand_as", "clone", "fliplr", "flipud"))
+detach = method("detach")
 
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:

@@ -4,7 +4,7 @@ from math import prod
 from opgold.spec.call import Call
 from opgold.spec.dtypes import BOOL, I64, Shape
 from opgold.spec.gradients.rules.elementwise import Gradients
-from opgold.spec.gradients.table import rule
+from opgold.spec.gradients.table import no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
 from opgold.spec.rules.ops.padding import pad_pairs
 from opgold.spec.rules.shapes import with_extent
@@ -30,6 +30,9 @@ def added_along(grad: Term, dim: int, sources: Term, length: int) -> Term:
 def reshape(grad: Term, x: Term) -> Gradients:
     """grad, in the shape of x"""
     return {"x": grad.shaped(x.shape), "other": None}
+
+
+no_gradient("it stops the gradient", "detach")
 
 
 @rule("clone", "contiguous", "expand", "broadcast_to", "expand_as")

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from opgold.oracle.backends.arrays import to_numpy, torch_dtype
 from opgold.oracle.programs.code import ProgramError
+from opgold.oracle.programs.importers.aten.stops import Stops, in_custom_forward
 from opgold.oracle.programs.importers.aten.table import (
     Graph,
     UnsupportedError,
@@ -22,7 +23,7 @@ from opgold.oracle.programs.importers.aten.table import (
     translated,
     unless,
 )
-from opgold.oracle.programs.importers.aten.views import Contents, Viewed
+from opgold.oracle.programs.importers.aten.views import Contents, Detached, Viewed
 from opgold.oracle.programs.importers.source import users_line
 from opgold.oracle.programs.tracing import Symbol
 from opgold.spec.call import UNKNOWN
@@ -31,6 +32,11 @@ from opgold.spec.errors import ArgumentError, DTypeError, OpError, ShapeError, U
 
 aten = torch.ops.aten
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_FOREACH = "_foreach_"
+_FOREACH_NAMES = {
+    "norm": "linalg_vector_norm", "maximum": "clamp_min", "maximum_": "clamp_min_", "minimum": "clamp_max",
+    "minimum_": "clamp_max_",
+}  # fmt: skip
 _ON_DATA = "depends on an input's values. A traced tensor has no data, so control flow and shapes cannot depend on it"
 
 
@@ -111,12 +117,28 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
+def _one_by_one(name: str, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any] | None:
+    """A `_foreach_` call, as the same op on each item of its lists."""
+    given = arguments_of(func, args, kwargs)
+    if isinstance(given.get("scalars"), torch.Tensor):
+        given["scalars"] = Traced.tolist(given["scalars"].detach())
+    name, found = _FOREACH_NAMES.get(name, name), []
+    unless("out" in given or not hasattr(aten, name), "opgold has no op for it")
+    for position in range(max(len(value) for value in given.values() if isinstance(value, list | tuple))):
+        own = {key: value[position] if isinstance(value, list | tuple) else value for key, value in given.items()}
+        keywords = {key: own.pop(key) for key in ("alpha", "dtype") if key in own}
+        keywords |= {"value": own.popitem()[1]} if name.startswith("addc") else {}
+        found.append(getattr(aten, name)(*own.values(), **keywords))
+    return found if func._schema.returns else None
+
+
 class Tracer(TorchDispatchMode):
     """A real tensor that a call meets is a constant, unless it was declared. Its memory is never written."""
 
-    def __init__(self, kind: type[Traced] = Traced) -> None:
+    def __init__(self, kind: type[Traced] = Traced, stops: Stops | None = None) -> None:
+        """`stops` is for a trace that may be differentiated."""
         super().__init__()
-        self._kind = kind
+        self._kind, self._stops = kind, stops
         # By id: each real tensor, what it held when it was met, and what it holds now.
         self.met: dict[int, tuple[torch.Tensor, Symbol, Contents]] = {}
         self._depth = 0
@@ -166,6 +188,8 @@ class Tracer(TorchDispatchMode):
         """An error names the outermost call, which is the one that the user made."""
         self._depth += 1
         try:
+            if self._stops and self._depth == 1 and not in_custom_forward():
+                return self._as_autograd_sees(self._stops, func, args, kwargs or {})
             return self._call(func, args, kwargs or {})
         except (UnsupportedError, UsageError, OpError, RuntimeError, IndexError) as error:
             if self._depth > 1:
@@ -182,6 +206,33 @@ class Tracer(TorchDispatchMode):
             return ArgumentError(name, "is refused by PyTorch:", str(error).partition("\n")[0] + users_line())
         self._refusal = self._refusal or RefusalError(name, getattr(error, "reason", str(error)))
         return self._refusal
+
+    def _detached(self, stops: Stops, x: torch.Tensor) -> Traced:
+        base = self.contents(x)
+        now = base.read()
+        return self._kind.of(
+            Detached(stops.stopped(now), base.outline, base, now, stops.stopped, stops=stops), x.device
+        )
+
+    def _as_autograd_sees(self, stops: Stops, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if func is aten.detach.default:
+            return self._detached(stops, args[0])
+        if torch.is_grad_enabled() or torch.Tag.inplace_view in func.tags:
+            return self._call(func, args, kwargs)
+        originals: dict[int, torch.Tensor] = {}
+
+        def detached(x: torch.Tensor) -> torch.Tensor:
+            own = self._detached(stops, x) if stops.varies(self.read(x)) else x
+            originals[id(own)] = x
+            return own
+
+        given = tree_map_only(torch.Tensor, detached, (args, kwargs))
+        result = self._call(func, *given)
+        return (
+            tree_map_only(torch.Tensor, lambda y: originals.get(id(y), y), result)
+            if func._schema.is_mutable
+            else result
+        )
 
     def _call(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if func is aten._local_scalar_dense.default:
@@ -232,6 +283,8 @@ class Tracer(TorchDispatchMode):
 
     def _decomposed(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         with self:
+            if (name := func.overloadpacket.__name__).startswith(_FOREACH):
+                return _one_by_one(name.removeprefix(_FOREACH), func, args, kwargs)
             if func.has_kernel_for_dispatch_key(COMPOSITE):
                 return func._op_dk(COMPOSITE, *args, **kwargs)
             decomposition = _decompositions().get(func)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from opgold.oracle.programs.importers.aten.calls.movement import select_scatter, slice_scatter, written_through
+from opgold.oracle.programs.importers.aten.stops import Stops
 from opgold.oracle.programs.importers.aten.table import Graph, unless
 from opgold.oracle.programs.tracing import Symbol
 
@@ -71,3 +72,11 @@ class Viewed(Contents):
         if self.name in ("slice", "select"):
             return (slice_scatter if self.name == "slice" else select_scatter)(g, whole, symbol, *self.settings)
         return written_through(g, whole, self.view, symbol)
+
+
+@dataclass(eq=False, kw_only=True)
+class Detached(Viewed):
+    stops: Stops
+
+    def _into(self, whole: Symbol, symbol: Symbol) -> Symbol:
+        return self.stops.unnoticed(symbol, whole)

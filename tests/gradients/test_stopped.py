@@ -1,0 +1,111 @@
+"""References that stop a gradient, and kernels that read what the forward pass saved."""
+
+import pytest
+import torch
+from torch import nn
+
+import opgold
+
+X, GRAD = torch.randn(2, 3, 8, generator=torch.Generator().manual_seed(0))
+
+
+def scaled_without_grad(x):
+    with torch.no_grad():
+        scale = x.abs().amax(-1, keepdim=True) + 1
+    return x / scale
+
+
+def written_without_grad(x):
+    y = x * 3
+    with torch.no_grad():
+        y[0].clamp_(-1, 1)
+    return y * y
+
+
+def written_through_data(x):
+    y = x * 3
+    y.data.mul_(x)
+    return y.sin()
+
+
+def read_after_a_write(x):
+    y = x * 2
+    seen = y.detach()
+    y.mul_(x)
+    return seen * y
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + (x.tanh() - x).detach(),
+        lambda x: x * x.data,
+        lambda x: torch.mul(x, x.detach().exp()),
+        scaled_without_grad,
+        written_without_grad,
+        written_through_data,
+        read_after_a_write,
+    ],
+)
+def test_a_gradient_stops_where_autograd_stops_it(function):
+    leaf = X.clone().requires_grad_()
+    (stopped,) = torch.autograd.grad(function(leaf), leaf, GRAD.clone())
+    opgold.assert_conforms(function, function(X), X)
+    opgold.assert_conforms(opgold.backward(function), stopped, GRAD, X)
+    opgold.assert_conforms(opgold.backward(opgold.Program.trace(function, X)), stopped, GRAD, X)
+
+
+def test_a_function_over_opgolds_tensors_stops_it():
+    x, grad = X.numpy(), GRAD.numpy()
+    opgold.assert_conforms(opgold.backward(lambda x: x * x.detach()), grad * x, grad, x)
+    opgold.assert_conforms(opgold.backward(lambda x: x.round().detach(through=x * 2)), grad * 2, grad, x)
+
+
+def test_a_kernel_must_stop_it_too():
+    with pytest.raises(opgold.ConformanceError, match="backward"):
+        opgold.assert_matches(lambda x: x * x, lambda x: x * x.detach(), X, grad=True)
+
+
+def test_a_parameters_gradient_stops():
+    class Tied(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) * self.bias.detach()
+
+    module = Tied(8, 8)
+    opgold.assert_matches(module, module, X, grad=True)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_callers_mode_stops_nothing(mode):
+    with mode():
+        opgold.assert_matches(torch.sin, torch.sin, X.clone(), grad=True)
+
+
+def sigmoid_with(backward):
+    class Sigmoid(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(y := x.float().sigmoid().to(x.dtype))
+            return y
+
+        @staticmethod
+        def backward(context, grad):
+            return backward(grad.float(), context.saved_tensors[0].float()).to(grad.dtype)
+
+    return Sigmoid.apply
+
+
+def test_a_custom_function_is_tested_against_its_own_forward_and_may_read_its_rounded_result():
+    right, wrong = sigmoid_with(lambda g, y: g * y * (1 - y)), sigmoid_with(lambda g, y: 1.03 * g * y * (1 - y))
+    opgold.assert_matches(right, right, X.bfloat16(), grad=True)
+    with pytest.raises(opgold.ConformanceError, match="backward"):
+        opgold.assert_matches(wrong, wrong, X.bfloat16(), grad=True)
+
+
+def test_saved_tensors_follow_the_drawn_data():
+    def kernel(grad, _, saved_y):
+        return grad * (1 - saved_y * saved_y)
+
+    opgold.assert_matches(kernel, "tanh_backward", GRAD, X, saved_y=X.tanh())
+    with pytest.raises(opgold.ConformanceError, match="in place of yours"):
+        opgold.assert_matches(lambda g, x, **_: kernel(g, x, X.tanh()), "tanh_backward", GRAD, X, saved_y=X.tanh())

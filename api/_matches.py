@@ -1,7 +1,7 @@
 """`opgold.assert_matches`: run a kernel on the caller's data and on telling data, and judge it against a reference."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -55,8 +55,9 @@ class _Round:
         return self._reference.arguments({name: copy_like(x, self.before[name]) for name, x in self.copies.items()})
 
     def run(self, kernel: Callable[..., Any], tensors: Mapping[str, Any] | None = None) -> Any:
+        """On other `tensors`, the caller restores the buffers, since a backward pass may still read them."""
         args, kwargs = self._reference.arguments(tensors or self.copies)
-        with _buffers_kept(kernel, self._reference.source), np.errstate(all="ignore"):
+        with nullcontext() if tensors else _buffers_kept(kernel, self._reference.source), np.errstate(all="ignore"):
             return kernel(*args, **kwargs)
 
     def assert_result(self, result: Any, profiles: Profiles, case: str) -> Conformance:
@@ -143,9 +144,10 @@ def assert_matches(
     def assert_gradients(layout: str, data: str) -> Conformance:
         __tracebackhide__ = True
         case = data if layout == layouts[0] else f"{data or 'your data'}, with a {layout} incoming gradient"
-        return gradients.assert_gradients(
-            partial(latest.run, kernel), latest.call, latest.before, layout, profiles, case
-        )
+        with _buffers_kept(kernel, reference):
+            return gradients.assert_gradients(
+                partial(latest.run, kernel), latest.call, latest.before, layout, profiles, case
+            )
 
     on_own_data: list[Callable[[], Conformance]] = [lambda: own.assert_result(own.run(kernel), profiles, "")]
     on_own_data += [partial(assert_gradients, layout, "") for layout in layouts[:1]]

@@ -24,7 +24,7 @@ from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import OpError, UsageError
 
 Function = Callable[..., Any]
-# As methods, these take the same arguments in PyTorch and mean something else. For `detach`, only a write through it does.
+# As methods, these take the same arguments in PyTorch and mean something else. For `detach`, a write through it does.
 _FALSE_FRIENDS = ("unfold", "svd", "detach")
 
 
@@ -201,7 +201,12 @@ def _on_handles(function: Function, args: Sequence[Any], kwargs: Mapping[str, An
 def _on_pytorch(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Trace:
     from opgold._trace_torch import PyTorchTensors
 
-    return Trace(function, args, kwargs, PyTorchTensors(module_of(function)))
+    found = Trace(function, args, kwargs, tensors := PyTorchTensors(module_of(function), with_stops=True))
+    has_stops = any(node.name == "detach" for node in lineage([*found.outputs.values(), *found.written.values()]))
+    if not has_stops or any(map(tensors.stops.varies, found.outputs.values())):
+        return found
+    # Stops that leave no gradient at all, as `@torch.no_grad()` does, are there only to save memory.
+    return Trace(function, args, kwargs, PyTorchTensors(module_of(function), with_stops=False))
 
 
 def _has_pytorch_tensors(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:

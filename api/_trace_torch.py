@@ -16,9 +16,10 @@ from opgold._tensor.dispatch import tracing
 from opgold._tensor.storage import Storage, View
 from opgold._tensor.tensor import Tensor
 from opgold.oracle.programs.importers.aten.stops import Stops
+from opgold.oracle.programs.importers.aten.table import UnsupportedError
 from opgold.oracle.programs.importers.aten.tracer import Traced, Tracer
 from opgold.oracle.programs.tracing import Symbol
-from opgold.spec.errors import OpError
+from opgold.spec.errors import OpError, UsageError
 
 _METHODS = {name for name in dir(Tensor) if not name.startswith("_") and callable(getattr(Tensor, name))}
 
@@ -106,9 +107,9 @@ def _modules_restored(root: torch.nn.Module | None) -> Iterator[None]:
 
 
 class PyTorchTensors:
-    def __init__(self, module: torch.nn.Module | None) -> None:
-        self._module, self._stops = module, Stops()
-        self._tracer = Tracer(Both, self._stops)
+    def __init__(self, module: torch.nn.Module | None, with_stops: bool) -> None:
+        self._module, self.stops = module, Stops()
+        self._tracer = Tracer(Both, self.stops if with_stops else None)
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
@@ -129,6 +130,9 @@ class PyTorchTensors:
     def parameters(self) -> Iterator[tuple[str, Any, Symbol]]:
         """Each with its name, a copy of its data, and its symbol."""
         for name, parameter in () if self._module is None else self._module.named_parameters():
-            symbol = self._tracer.declare(parameter)
-            self._stops.parameters.add(symbol)
+            try:
+                symbol = self._tracer.declare(parameter)
+            except UnsupportedError as error:
+                raise UsageError(f"cannot import the module, for its parameter {name}: {error}") from None
+            self.stops.parameters.add(symbol)
             yield name, symbol.held, symbol

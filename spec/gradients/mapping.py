@@ -6,7 +6,7 @@ from typing import Any
 
 from opgold.spec.call import Call
 from opgold.spec.composite import Core, MadeOp, Value, expand
-from opgold.spec.dtypes import dtype_of
+from opgold.spec.dtypes import Kind, dtype_of
 from opgold.spec.errors import UsageError
 from opgold.spec.gradients.signature import (
     GRAD,
@@ -24,6 +24,7 @@ from opgold.spec.made import inside_a_composite
 # Keys of `Call.placement`. With the second, the call gives that saved tensor in place of its gradients.
 ON_DEVICE, SAVING = "on_device", "saving"
 _CASTS = ("cast", "cast_like")
+_RESHAPES = ("reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze", "contiguous", "clone")
 
 
 class _Scope:
@@ -161,6 +162,9 @@ def walk_back(
         add(y, grad)
     # A result that is cast to 16 bits may be saved that way, as in `x.float().softmax(-1).to(x.dtype)`.
     stored = {call["x"]: y for call, (y, *_) in tape if call.op.name in _CASTS and dtype_of(y.dtype).is_half}
+    for call, (y, *_) in reversed(tape):
+        if call.op.name in _RESHAPES and y in stored:
+            stored[call["x"]] = stored[y]
     for call, outputs in reversed(tape):
         if not any(y in found for y in outputs):
             continue
@@ -169,6 +173,12 @@ def walk_back(
             continue
         if reason := why_no_gradient(call.op):
             raise UsageError(f"{core.call.name} has to go back through {call.op.name}, which has no gradient: {reason}")
+        if (
+            call.op.name in _CASTS
+            and (held := dtype_of(call["x"].dtype)).kind is Kind.FLOAT
+            and not is_real_float(held)
+        ):
+            raise UsageError(f"{core.call.name} has to go back through a tensor of {held}, which has no gradient")
         incoming = [gradient_of(y) for y in outputs if is_real_float(y.dtype)]
         given = {name: value for name, value in call.written.items() if name in call.chosen}
         given[GRAD] = incoming if (rule := rule_of(call.op)) and rule.takes_list else incoming[0]

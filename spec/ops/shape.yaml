@@ -181,7 +181,7 @@ detach:
   formula: y = x
   params:
     x: *x
-    through: {type: tensor, dtypes: [all], promoted: false, default: null}
+    through: {type: tensor, dtypes: [all], promoted: false, default: null, inert: It changes only gradients.}
   outputs: *like_x
   constraints:
     - same_shape: [x, through]

@@ -40,7 +40,11 @@ def read_after_a_write(x):
     [
         lambda x: x + (x.tanh() - x).detach(),
         lambda x: x * x.data,
+        lambda x: x * (x * 2).detach_(),
+        lambda x: x + (x.to(torch.float8_e4m3fn).float() - x).detach() * 2,
         lambda x: torch.mul(x, x.detach().exp()),
+        lambda x: nn.functional.embedding(torch.tensor([1, 0, 1]), x, padding_idx=0),
+        lambda x: nn.functional.embedding(torch.tensor([1, 0, 1]), x, scale_grad_by_freq=True),
         scaled_without_grad,
         written_without_grad,
         written_through_data,
@@ -59,6 +63,11 @@ def test_a_function_over_opgolds_tensors_stops_it():
     x, grad = X.numpy(), GRAD.numpy()
     opgold.assert_conforms(opgold.backward(lambda x: x * x.detach()), grad * x, grad, x)
     opgold.assert_conforms(opgold.backward(lambda x: x.round().detach(through=x * 2)), grad * 2, grad, x)
+
+
+def test_a_gradient_through_fp8_is_refused():
+    with pytest.raises(opgold.UsageError, match="through a tensor of f8e4m3"):
+        opgold.backward(lambda x: x.to(torch.float8_e4m3fn).float())(GRAD, X)
 
 
 def test_a_kernel_must_stop_it_too():
@@ -81,11 +90,23 @@ def test_the_callers_mode_stops_nothing(mode):
         opgold.assert_matches(torch.sin, torch.sin, X.clone(), grad=True)
 
 
+def test_a_reference_that_is_wholly_without_gradients_has_those_of_its_formula():
+    reference = torch.no_grad()(lambda x: x.sin())
+    assert opgold.Program.trace(reference, X).ops == ["sin"]
+    opgold.assert_matches(torch.sin, reference, X, grad=True)
+
+
+def test_running_statistics_stay_until_the_backward_pass_is_done():
+    norm = nn.BatchNorm1d(8)
+    opgold.assert_matches(norm, norm, X, grad=True)
+    assert not norm.running_mean.any()
+
+
 def sigmoid_with(backward):
     class Sigmoid(torch.autograd.Function):
         @staticmethod
         def forward(context, x):
-            context.save_for_backward(y := x.float().sigmoid().to(x.dtype))
+            context.save_for_backward(y := x.float().flatten().sigmoid().view(x.shape).to(x.dtype))
             return y
 
         @staticmethod

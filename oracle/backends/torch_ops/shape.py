@@ -2,7 +2,6 @@ from opgold.oracle.backends.torch_ops import F, Tensor, method, number, torch
 from opgold.spec.dtypes import Shape
 
 reshape_as, expand_as, clone, fliplr, flipud = map(method, ("reshape_as", "expand_as", "clone", "fliplr", "flipud"))
-detach = method("detach")
 
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:
@@ -35,6 +34,10 @@ def atleast_2d(x: Tensor) -> Tensor:
 
 def atleast_3d(x: Tensor) -> Tensor:
     return torch.atleast_3d(x)
+
+
+def detach(x: Tensor) -> Tensor:
+    return x.detach()
 
 
 def contiguous(x: Tensor, force_copy: bool) -> Tensor:

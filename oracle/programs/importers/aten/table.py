@@ -41,8 +41,9 @@ def unless(condition: object, reason: str) -> None:
 class Graph(Builder):
     """Every core op as a method, which records a call, and some short forms."""
 
-    def __init__(self) -> None:
+    def __init__(self, varies: Callable[[Symbol], bool] | None = None) -> None:
         super().__init__()
+        self.varies = varies or (lambda _: False)  # Whether a gradient may be asked of a tensor.
         self.source = "cpu"  # An `opgold.Tensor` that is asked for a constant's value runs its calls there.
         # The new contents of arguments that a call updates beside its results, such as running statistics.
         self.updates: dict[Symbol, Symbol] = {}

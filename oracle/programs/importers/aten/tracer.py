@@ -169,6 +169,7 @@ class Tracer(TorchDispatchMode):
                 x.layout != torch.strided or x.is_nested or x.is_quantized,
                 "it has a sparse, nested or quantized tensor",
             )
+            unless(torch.nn.parameter.is_lazy(x), "it has a lazy parameter; call the module once first")
             unless(x.is_meta, "it has a tensor on the meta device")
             with _disable_current_modes():
                 symbol = Symbol(tuple(x.shape), dtype_of(x.dtype).dtype, to_numpy(x).copy(order="K"))
@@ -217,6 +218,9 @@ class Tracer(TorchDispatchMode):
     def _as_autograd_sees(self, stops: Stops, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if func is aten.detach.default:
             return self._detached(stops, args[0])
+        if func is aten.detach_.default and isinstance(args[0], Traced):
+            args[0].contents = self._detached(stops, args[0]).contents
+            return args[0]
         if torch.is_grad_enabled() or torch.Tag.inplace_view in func.tags:
             return self._call(func, args, kwargs)
         originals: dict[int, torch.Tensor] = {}
@@ -242,7 +246,8 @@ class Tracer(TorchDispatchMode):
         arguments = {name: _plain(value) for name, value in arguments_of(func, args, kwargs).items()}
         if func is aten.as_strided.default:
             return self._as_strided(arguments)
-        g, symbols = Graph(), tree_map_only(torch.Tensor, self.read, arguments)
+        g = Graph(self._stops.varies if self._stops else None)
+        symbols = tree_map_only(torch.Tensor, self.read, arguments)
         schema = func._schema.arguments
         outs = [arguments[each.name] for each in schema if each.is_out]
         if outs and "dtype" not in arguments and not any(map(torch.is_tensor, tree_leaves(args))):

@@ -162,8 +162,18 @@ def repeated_positions(g: Graph, repeats: Symbol, *, output_size: int | None) ->
 
 
 @translates("embedding")
-def embedding(g: Graph, weight: Symbol, indices: Symbol, *_for_gradients: Any) -> Symbol:
-    return g.embedding(indices, weight)
+def embedding(g: Graph, weight: Symbol, indices: Symbol, padding: int, by_frequency: bool, _sparse: bool) -> Symbol:
+    y = through = g.embedding(indices, weight)
+    if not g.varies(weight):
+        return y
+    column = g.unsqueeze(indices, -1)
+    if by_frequency:
+        flat = g.flatten(indices)
+        counts = g.index_add(g.zeros(weight.shape[:1], indices.dtype), 0, flat, g.ones_like(flat))
+        through = g.div(through, g.embedding(indices, g.unsqueeze(counts, 1)))
+    if padding >= 0:
+        through = g.masked_fill(through, g.eq(column, padding), 0)
+    return y if through is y else g.detach(y, through)
 
 
 @translates("_embedding_bag _embedding_bag_forward_only")

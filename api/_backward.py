@@ -94,6 +94,4 @@ def backward(forward: Function | Program) -> Backward:
         raise UsageError(f"backward takes a function, module or program; an op's backward op is {forward}{SUFFIX}")
     if not (callable(forward) or isinstance(forward, Program)):
         raise UsageError(f"backward takes a function, module or program, but got a {type(forward).__name__}")
-    if isinstance(forward, Backward):
-        raise UsageError(f"{forward.__name__} is a backward pass already, and second derivatives are not covered")
     return Backward(forward)

@@ -77,7 +77,7 @@ def _around_rank(low: Array, high: Array, rank: int) -> tuple[Array, Array, Arra
     """The ends of each row's element of this rank, and whether another element may take its place."""
     low, high = np.sort(low), np.sort(high)
     meets = ~(high[..., :-1] < low[..., 1:])
-    return low[..., rank], high[..., rank], meets[..., max(rank - 1, 0) : rank + 1].any(-1)
+    return low[..., rank], high[..., rank], np.asarray(meets[..., max(rank - 1, 0) : rank + 1].any(-1))
 
 
 def _around_records(low: Array, high: Array) -> tuple[Array, Array, Array]:
@@ -95,7 +95,7 @@ def _one_picked(call: Call, given: Operands, results: list[Ball]) -> list[Ball]:
     rows = as_rows(x, dim, call.args.get("keepdim", False))
     low, high = np.broadcast_arrays(*ends(rows)) if isinstance(rows, Real) else [rows.value.astype(np.float64)] * 2
     is_exact = ((low == high) | (low != low)).all(-1)
-    has_nan = np.broadcast_to(may_be_nan(rows) if isinstance(rows, Real) else False, rows.shape).any(-1)
+    has_nan = np.asarray(np.broadcast_to(isinstance(rows, Real) and may_be_nan(rows), rows.shape).any(-1))
     if call.op.name in ("cummax", "cummin"):
         is_max = call.op.name == "cummax"
         least, most, is_open = _around_records(low, high) if is_max else _around_records(-high, -low)

@@ -54,6 +54,8 @@ class OnHost:
 
     def run(self, name: str, given: Mapping[str, Any]) -> tuple[Call, list[Array]]:
         call = bind(name, given)
+        if call.op.name == "detach":  # It computes nothing, so a backend need not have it.
+            return call, [call["x"]]
         own = in_library(call, self._backend.traits.arrays)
         if own is call:
             own = call.on({target: call[target].copy() for target in call.targets.values()})

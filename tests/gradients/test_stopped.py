@@ -70,6 +70,11 @@ def test_a_gradient_through_fp8_is_refused():
         opgold.backward(lambda x: x.to(torch.float8_e4m3fn).float())(GRAD, X)
 
 
+def test_a_program_with_a_stop_runs_on_a_backend_without_one():
+    program = opgold.Program.trace(lambda x: x * x.detach(), X)
+    assert (program.run([X], {"mul": lambda x, other: x * other})["y"] == (X * X).numpy()).all()
+
+
 def test_a_kernel_must_stop_it_too():
     with pytest.raises(opgold.ConformanceError, match="backward"):
         opgold.assert_matches(lambda x: x * x, lambda x: x * x.detach(), X, grad=True)

@@ -126,7 +126,7 @@ def _one_by_one(name: str, func: Any, args: Sequence[Any], kwargs: Mapping[str, 
     unless("out" in given or not hasattr(aten, name), "opgold has no op for it")
     for position in range(max(len(value) for value in given.values() if isinstance(value, list | tuple))):
         own = {key: value[position] if isinstance(value, list | tuple) else value for key, value in given.items()}
-        keywords = {key: own.pop(key) for key in ("alpha", "dtype") if key in own}
+        keywords: dict[str, Any] = {key: own.pop(key) for key in ("alpha", "dtype") if key in own}
         keywords |= {"value": own.popitem()[1]} if name.startswith("addc") else {}
         found.append(getattr(aten, name)(*own.values(), **keywords))
     return found if func._schema.returns else None

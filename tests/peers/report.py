@@ -20,6 +20,9 @@ Those reports are at standard depth, in nine dtypes. JAX compiles every shape, s
 and a sixth of the cases. One example of each kind is settled with mpmath, and the other failures are matched to it by
 op, dtype and input. The causes are likely ones. Other runs may find more kinds, above all in JAX.
 
+A name that ends in `_backward` stands for PyTorch's autograd through that op. Those failures come from every quick case
+and a seeded share of the standard ones in f32, and from a few ops in bf16. The conformance reports leave them out.
+
 [MLX](conformance-mlx.md) on the CPU, and two libraries written in Rust, [candle](conformance-candle.md) and
 [RSTSR](conformance-rstsr.md), are checked through [adapters](../examples/backends), in f32 only. They get every case
 at quick depth, and a seeded tenth of those at standard depth, which their reports show.

@@ -1,12 +1,7 @@
 """Autograd through convolutions, resampling, norms, losses and attention."""
 
-from peers.fault import Fault, is_empty, is_nearest
+from peers.fault import Fault, backward, is_empty, is_nearest
 from peers.of_torch.image import NEAREST, NUMERIC, drops_its_factor, misses_in_f32
-
-
-def backward(names):
-    return " ".join(f"{name}_backward" for name in names.split())
-
 
 FAULTS = [
     Fault(

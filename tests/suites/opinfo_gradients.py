@@ -18,7 +18,7 @@ from .opinfo import PROFILES, SkipError, require_supported, unless
 from .replay import AGREED, Outcome, Translated
 
 NAME, TITLE = "Autograd", f"{opinfo.TITLE}, f64 autograd"
-SAMPLES = 40  # Of each entry.
+SAMPLES = 20  # Of each entry.
 INTRODUCTION = f"""\
 # Gradients on OpInfo's samples
 

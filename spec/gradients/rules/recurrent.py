@@ -63,13 +63,16 @@ def causal_conv_update(
     """conv1d_backward over the state followed by x. The inputs that the new state keeps get its gradient too"""
     if not prod(x.shape):
         return _of_no_tokens(call, grads)
-    (sequences, channels, length), held = x.shape, weight.shape[-1] - 1
-    batch, filters = _Batch(core, get, grads[1], length), weight.shaped((channels, 1, held + 1))
-    history, g = core.concat([batch.start, batch.unpadded(x, 2)], 2), batch.unpadded(grads[0], 2)
+    (sequences, channels, length), held, taps = x.shape, grads[1].shape[2], weight.shape[-1]
+    batch, filters = _Batch(core, get, grads[1], length), weight.shaped((channels, 1, taps))
+    unread = held - (taps - 1)  # A state may keep more inputs than the filter reads.
+    history = core.concat([batch.start.narrow(2, unread, taps - 1), batch.unpadded(x, 2)], 2)
+    g = batch.unpadded(grads[0], 2)
     if activation:
         before = history.conv1d(filters, get("bias"), groups=channels)
         g = batch.unpadded(through_activation(activation, g, before), 2)
     of_history, of_filters = g.conv1d_backward(history, filters, groups=channels)
+    of_history = of_history.constant_pad([unread, 0]) if unread else of_history
     if held:
         ends = core.full((sequences,), length, I64) if batch.lengths is None else batch.lengths.to(I64)
         latest = ends.shaped((sequences, 1, 1)) + core.arange(0, held, dtype=I64)

@@ -26,7 +26,8 @@ The gradient rules against PyTorch's autograd in f64, on inputs that others chos
 OpInfo entry that has a gradient, drawn with a fixed seed. Each call goes through the ATen importer and
 `opgold.backward`, with a random incoming gradient. PyTorch's gradients are then judged with opgold's intervals under
 the `standard` profile, so at a kink any subgradient agrees. `make suites` writes this page, and fails on a difference
-that is not listed here.
+that is not listed here. A case is unjudged where rounding alone could decide the gradient, as when a quantile's rank is
+a whole number.
 """
 
 
@@ -82,7 +83,7 @@ def _compared(function, sample):
 
     def the_call(*tracked):
         results = forward(*tracked)
-        return [torch.clone(results[place]) for place in places]
+        return [torch.as_tensor(results[place]) for place in places]  # Naming torch picks the ATen importer.
 
     try:
         call = bound_call(opgold.backward(the_call), (grads, *inputs), {})

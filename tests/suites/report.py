@@ -16,13 +16,13 @@ fails on a difference that is not listed here.
   its error inputs. The result is PyTorch's own, on a CPU with {vectors}. The counts vary with the CPU.
   Some invalid calls are refused by PyTorch's own checks as they are traced, before any op of opgold's sees them.
 - **ONNX:** the tests of one node, with their stored outputs. A node of several instructions is judged as a span.
+
+A case is unjudged when opgold allows any result, as in a cast of NaN to an integer or complex arithmetic on infinities.
 """
 TABLES = """
 | Suite | Shared entries | Cases | Agree | Both refuse | Unjudged | Differ | Skipped |
 |---|--:|--:|--:|--:|--:|--:|--:|
 {counts}
-
-A case is unjudged when opgold allows any result, as in a cast of NaN to an integer or complex arithmetic on infinities.
 
 ## Differences
 

@@ -107,8 +107,11 @@ def _measure(scores: Any, pulls: Any, keys: int, state: Any) -> None:
 
 
 @_apart
-def _conclude(state: Any, lse: Any, delta: Any, count: int, is_measured: bool) -> None:
-    """Leave each query's shift, the inverse of its total and its delta in the state. One with no key gets no weight."""
+def _conclude(state: Any, lse: Any, delta: Any, count: int, is_measured: bool, has_mask: bool) -> None:
+    """Leave each query's shift, the inverse of its total and its delta in the state.
+
+    One with no key gets no weight. Without a mask, scores that are all −inf come from the data, and give NaN.
+    """
     panel, one = _panel_of(state[0]), like(state[0], 1)
     for i in range(count):
         top, inverse = lse[i], one
@@ -116,7 +119,7 @@ def _conclude(state: Any, lse: Any, delta: Any, count: int, is_measured: bool) -
             top, total = state[TOP * panel + i], state[TOTAL * panel + i]
             inverse = select(total == 0, total, one / total)
             lse[i], delta[i] = top + real_log(total), delta[i] + state[MEAN * panel + i] * inverse
-        state[TOP * panel + i] = select(top == -np.inf, -top, top)
+        state[TOP * panel + i] = select(has_mask & (top == -np.inf), -top, top)
         state[TOTAL * panel + i], state[MEAN * panel + i] = inverse, delta[i]
 
 
@@ -176,7 +179,9 @@ def _sweep(start: int, stop: int, sizes: Any, outs: Any, tensors: Any, rows: Any
             high = min(-(-(offset + first + count + ahead) // ROWS) * ROWS, length)
             for is_last in range(rows[2], 2):
                 if is_last:
-                    _conclude(state, lse, delta, count, not rows[2])
+                    _conclude(
+                        state, lse, delta, count, not rows[2], bias[0] != 0 or min(behind, ahead) < queries + length
+                    )
                 for key in range(low, high, KEYS):
                     keys = min(KEYS, high - key)
                     k_tile, v_tile = start_of(k, batch, key_head, key, SIZE), start_of(v, batch, key_head, key, SIZE)
@@ -187,7 +192,8 @@ def _sweep(start: int, stop: int, sizes: Any, outs: Any, tensors: Any, rows: Any
                     added = at(start_of(bias, batch, head, first, SIZE) + key * bias[4] * SIZE, ZERO)
                     for i in range(count if bias[0] else 0):
                         for j in range(keys):
-                            at(scores, ZERO)[j * PANEL + i] += added[i * bias[3] + j * bias[4]]
+                            score, term = at(scores, ZERO)[j * PANEL + i], added[i * bias[3] + j * bias[4]]
+                            at(scores, ZERO)[j * PANEL + i] = select(term == -np.inf, term, score + term)
                     _hide(at(scores, ZERO), keys, key - offset - first, behind, ahead)
                     if not is_last:
                         _measure(at(scores, ZERO), at(pulls, ZERO), keys, state)

@@ -106,3 +106,11 @@ def test_the_memory_of_attentions_gradients_is_linear_in_the_length(monkeypatch,
     short, long = peak(2048), peak(4096)
     assert long < 2.2 * short
     assert long < 4096 * 4096 * 4 / 4  # A quarter of the scores.
+
+
+def test_a_mask_hides_a_nan_score_and_infinite_data_is_no_mask():
+    x, key = np.array([[-np.inf], [1]], np.float32), np.ones((2, 1), np.float32)
+    arguments = {"grad": key, "x": x, "key": key, "value": key, "gradients": "value", "backend": "cpu"}
+    assert np.isnan(opgold.evaluate("attention_backward", **arguments)).all()
+    x[0], mask = np.nan, np.array([[False], [True]])
+    assert opgold.evaluate("attention_backward", **arguments, attn_mask=mask).tolist() == [[0.5], [0.5]]

@@ -207,7 +207,8 @@ def cumprod(core: Algebra, grad: Term, x: Term, dim: int) -> Term:
         return gradient
     # Without dividing, a kernel takes the product before an element and the sum after it apart, and that may overflow.
     earlier = _in_rows(x, (dim,), _products_before)
-    gradient = gradient.or_formula(core.tensor(inf), (gradient / earlier - grad).isinf() & ~equals(earlier, 0))
+    overflows = (gradient / earlier - grad).isinf() & ~equals(earlier, 0)
+    gradient = gradient.or_formula(core.tensor(inf), sums_from_the_end(ones(overflows), dim) > 0.5)
     return anything_if_spoilt(gradient, [dim], x, grad)
 
 

@@ -19,6 +19,8 @@ from small_cases import trial_of
 
 from .wrapping import DormantError, outputs_on
 
+SMALL = 1 << 12
+
 
 @cache
 def right_kernel(op):
@@ -47,8 +49,9 @@ def failures_on_cases(mutants, seed):
     """How each mutant of one op and dtype fails, if it does. A wrong result is sought even after a refusal."""
     left, failures = list(mutants), {}
     recipes = plan(op := left[0].op, left[0].dtype, "standard", seed)
-    # The order changes no score. A shuffled one soon reaches a case of every size and layout.
-    for recipe in random.Random(seed).sample(recipes, len(recipes)):
+    # The order changes no score. The small cases come first, and shuffling soon reaches one of each kind.
+    random.Random(seed).shuffle(recipes)
+    for recipe in sorted(recipes, key=lambda recipe: recipe.elements > SMALL):
         if not left or not (trial := trial_of(recipe)).call:
             continue
         call = call_on(trial.case, trial.call, memories_of(trial.case, "numpy"))

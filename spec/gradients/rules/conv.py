@@ -54,7 +54,8 @@ def _spread_back(grad: Term, weight: Term, stride: Shape, dilation: Shape, group
 
 def _of_image(call: Call, grad: Term, x: Term, weight: Term, slides: Sequence[Slide]) -> Term:
     unread = [(slide.length + 2 * slide.padding - slide.span) % slide.stride for slide in slides]
-    steps = {name: call[name] for name in ("stride", "dilation", "groups")} | {"output_padding": unread}
+    steps = {name: call[name] for name in ("stride", "dilation", "groups")}
+    steps["output_padding"] = unread
     if (mode := call.args.get("mode", "constant")) == "constant":
         return _spread_back(grad, weight, padding=call["padding"], **steps)
     # Folding windows of one tap adds the padding to the elements that it repeats. It takes two axes or three.

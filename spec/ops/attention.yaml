@@ -44,6 +44,7 @@ scaled_dot_product_attention:
       - {x: [2, 4, L, D], key: [2, 2, N, D], value: [2, 2, N, D], q_scale: [4, 1, 1], k_scale: [2, 1, 1], v_scale: [2, 1, 1]}
       - {x: [H, 2, 2], key: [H, 3, 2], value: [H, 3, 2], q_scale: [H, 1, 1], k_scale: [H, 1, 1], v_scale: [H, 1, 1]}
       - {<<: *causal, return_lse: true}
+      - {<<: *causal, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
     data: [needle, peaked, constant, opposed, piled, towering, ramp, positive, small, nan, inf, neginf, zeros]
   assumes:
     - &by_head Tensors are [..., heads, length, width]. Query head h reads key head h // (query heads / key heads).
@@ -110,6 +111,7 @@ attention:
       - {x: [B, H, 2, 2], key: [B, H, 3, 2], value: [B, H, 3, 2], attn_mask: [B, H, 2, 3], head_sink: [H],
          q_scale: [H, 1, 1], k_scale: [H, 1, 1], v_scale: [H, 1, 1]}
       - {<<: *grouped, return_lse: true}
+      - {<<: *grouped, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
   assumes:
     - *by_head
     - *masks
@@ -169,6 +171,7 @@ scaled_dot_product_attention_varlen:
                   q_scale: [H], k_scale: [H], v_scale: [H]}
       - &mostly_empty {x: [B//8+2, 1, 2], key: [B//4+3, 1, 2], value: [B//4+3, 1, 2], cu_seqlens_q: [B+1], cu_seqlens_k: [B+1]}
       - &with_lse {<<: *ragged, return_lse: true}
+      - &with_empty_rows {<<: *ragged, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
   assumes:
     - &packed x, key and value are [tokens, heads, width]. Sequence b has the queries from cu_seqlens_q[b] up to
       cu_seqlens_q[b + 1], and its keys likewise. Query head h reads key head h // (query heads / key heads).
@@ -204,7 +207,7 @@ attention_varlen:
   cases:
     <<: *cases
     shapes: [*ragged, {<<: *square, is_causal: true, sliding_window: N//4+1}, {<<: *masked, head_sink: [4]}, *wide,
-             {<<: *batched, head_sink: [H]}, *mostly_empty, *with_lse]
+             {<<: *batched, head_sink: [H]}, *mostly_empty, *with_lse, *with_empty_rows]
   assumes: [*packed, *packed_mask, *masks, *anchors, *band, *sinks, *no_key, *scales, *logs]
   examples:
     - {x: [[[0]], [[0]]], key: [[[0]], [[0]], [[0]]], value: [[[1]], [[5]], [[8]]], cu_seqlens_q: [0, 1, 2],
@@ -277,6 +280,7 @@ group_query_attention:
          out_present_key: {shape: [1, H, L+2, 2], dtype: i8}, out_present_value: {shape: [1, H, L+2, E], dtype: i8}}
       - {x: [2, L, 24], key: [2, L, 12], value: [2, L, 12], num_heads: 4}
       - {<<: *appended, return_lse: true}
+      - {<<: *appended, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
   assumes:
     - &dense x, and any new key and value, are [batch, heads, length, width], or [batch, length, heads * width] with
       num_heads. The result is laid out as x is. Query head h reads key head h // (query heads / key heads).
@@ -341,6 +345,7 @@ group_query_attention_varlen:
          rope_cos: [9, D], rope_sin: [9, D], q_norm_gain: [2*D], k_norm_gain: [2*D]}
       - {x: [L, 24], key: [L, 12], value: [L, 12], cu_seqlens_q: [3], cu_seqlens_k: [3], num_heads: 4}
       - {<<: *extended, return_lse: true}
+      - {<<: *extended, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
   assumes:
     - *packed
     - They may also be [tokens, heads * width] with num_heads. cu_seqlens_k and max_seqlen_k count only the new keys.
@@ -397,6 +402,7 @@ attention_over_cache:
          k_norm_gain: [D]}
       - {x: [B, 1, 2, 2], cache_key: [B, 1, 5, 2], cache_value: [B, 1, 5, 2], attn_mask: [B, 1, 2, 5]}
       - {<<: *filled, return_lse: true}
+      - {<<: *filled, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
   corners:
     - {x: [1, 2, 1, 4], cache_key: [1, 1, 9, 4], cache_value: {shape: [1, 1, 9, 4], data: inf}}
     - {x: [1, 1, 3, 128], cache_key: [1, 1, 5, 128], cache_value: [1, 1, 5, 2], position_ids: [1, 3],

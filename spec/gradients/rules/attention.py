@@ -109,10 +109,12 @@ class _Attention:
         core, scores = self.x.core, self.scores
         if self.saved_lse is not None:
             lse = self.saved_lse * LN2 if self.call["lse_base"] == "two" else self.saved_lse
-            return core.where(lse.isinf(), 0, lse)
+            return core.where(lse <= -inf, 0, lse)
         if self.sink is not None:
             scores = core.concat([scores, self.sink.spread((*scores.shape[:-1], 1))], -1)
         lse = scores.logsumexp([-1], True)
+        # Where the data makes every score −inf, a kernel may take the row for an empty one.
+        lse = core.where(lse <= -inf, 0, lse).or_nan(lse <= -inf)
         if self.keep is None:
             return lse
         is_empty = ~self.keep.atleast_1d().any([-1], True)
@@ -122,7 +124,9 @@ class _Attention:
     @cached_property
     def weights(self) -> Term:
         weights = (self.scores - self.lse).exp()
-        return (weights if self.x.core.on_device else weights.or_nan(~self.lse.isfinite())).narrowed()
+        if self.x.core.on_device:
+            return weights if self.keep is None else weights.only(self.keep)
+        return weights.or_nan(~self.lse.isfinite()).narrowed()
 
     @cached_property
     def delta(self) -> Term:

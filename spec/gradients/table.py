@@ -38,6 +38,7 @@ class GradientRule:
     data: Sequence[str]  # Patterns that its cases have besides those of the forward op.
     makers: Mapping[str, str]  # By parameter: the data that takes the place of the forward op's.
     corners: Sequence[Template]  # Besides those of the forward op.
+    work: Callable[[Call], int]  # The size of its largest term, where that may pass the forward op's work.
 
     @property
     def text(self) -> str:
@@ -65,6 +66,7 @@ def rule(
     data: Sequence[str] = (),
     makers: Mapping[str, str] | None = None,
     corners: Callable[[str], Sequence[Template]] = lambda _: (),
+    work: Callable[[Call], int] = lambda _: 0,
 ) -> Callable[[F], F]:
     """For the ops of these names, or else of the function's. Its docstring is the formula that `opgold show` prints."""
 
@@ -74,7 +76,7 @@ def rule(
             if name in _RULES or name in _REASONS:
                 raise ValueError(f"{name} has two gradient rules")
             _RULES[name] = GradientRule(
-                formula, {**outputs, **(saves or {})}, constants, ties, data, makers or {}, corners(name)
+                formula, {**outputs, **(saves or {})}, constants, ties, data, makers or {}, corners(name), work
             )
         return formula
 

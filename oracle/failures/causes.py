@@ -41,10 +41,11 @@ class Remedy:
 
     lines: tuple[str, ...]
     tried: int
-    cleared: int  # They no longer fail.
-    unjudged: int = 0  # Those of them that do not pass either.
+    cleared: int  # They pass.
+    unjudged: int = 0  # They neither fail nor pass.
     profile: str | None = None  # A built-in one that has these lines, and clears so many:
     cleared_by_profile: int = 0
+    unjudged_by_profile: int = 0
     clears_smallest: bool = False  # Whether the lines, and that profile, accept the cause's shrunk case.
 
 

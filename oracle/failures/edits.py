@@ -92,6 +92,14 @@ def reshaped(recipe: Recipe) -> Iterator[Recipe]:
     yield from (each for pair in combinations(range(rank), 2) for each in _swapped(recipe, *pair))
 
 
+def crosswise(recipe: Recipe) -> Iterator[Recipe]:
+    """One tensor alone gains an axis or is broadcast, so that the result may be larger than any input."""
+    for index, slot in enumerate(recipe.slots if len(recipe.slots) > 1 and not is_program(recipe) else ()):
+        ones = (1,) * max(len(each.shape) for each in recipe.slots)
+        shapes = [(3, *ones), (2, *slot.shape), slot.shape[1:], (*slot.shape[:-1], 1), (1, *slot.shape[1:])]
+        yield from (recipe.with_slot(index, shape=shape) for shape in shapes)
+
+
 def plainer(recipe: Recipe) -> Iterator[Recipe]:
     """Each without one attribute, tensor, layout, dtype or data of its own."""
     for name in recipe.attrs:

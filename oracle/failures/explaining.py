@@ -19,6 +19,7 @@ from opgold.oracle.failures.patterns.crossing import Crossings
 from opgold.oracle.failures.patterns.features import EMPTY
 from opgold.oracle.failures.patterns.testing import tested_clauses
 from opgold.oracle.failures.probing import Backend, HeapProber, seen_in
+from opgold.oracle.failures.shapes import TAIL
 from opgold.oracle.failures.signs import GRADES, Failure
 from opgold.oracle.failures.triggers import PRECISE, Triggers
 
@@ -134,6 +135,17 @@ class _Explanation:
         leaks = np.count_nonzero(passing.meeting(*found[0]) | passing.meeting(*found[1]))
         return bool(3 * leaks < most_leaks)
 
+    def causes(self, whole: Heap) -> list[Cause]:
+        """Tails of two sorts are shown apart. They may still be one fault's, so they share a pattern."""
+        causes = []
+        for heap in self.triggers.by_end(whole) if whole.shape == TAIL else [whole]:
+            smallest = self.shrunk(heap)[0]
+            causes.append(_cause(heap, smallest))
+            is_unnamed = heap.label.title in [each.title for each in GRADES]
+            if heap.has_wrong_values and (heap.found or heap.shape or is_unnamed):
+                _add_remedies(causes[-1], heap, smallest)
+        return causes
+
     def families(self, heaps: list[Heap]) -> Iterator[list[Heap]]:
         """The heaps that share a pattern. One that holds for all the wrong values is better than one for each sort."""
         heaps = [
@@ -167,7 +179,9 @@ class _Explanation:
             clauses, failing = tested_clauses(failing, contrast, self._crossings, prober)
         else:
             clauses = _held_out_clauses(failing, contrast)
-        if any(heap.found and not heap.shape for heap in family):  # Other data would overflow at other sizes.
+        # Other data would overflow at other sizes, or be rounded past a limit.
+        is_mild = all(heap.label.gravity is Gravity.IMPRECISE and not heap.is_firm for heap in family)
+        if (is_mild and not family[0].trigger) or any(heap.found and not heap.shape for heap in family):
             clauses = [clause for clause in clauses if clause.test in ("fact", "reach")]
         if others and all(each[1:] == ("above", 1) for each in clauses):  # A single element shows no cause plainly.
             clauses = []
@@ -238,16 +252,11 @@ def causes_of(cases: Cases, backend: Backend | None) -> list[Cause]:
     """With no backend to ask, nothing can be shrunk."""
     explanation = _Explanation(cases, backend)
     heaps = sorted(explanation.heaps(), key=lambda heap: heap.label.gravity)
-    causes: dict[Heap, Cause] = {}
-    for heap in heaps:
-        smallest = explanation.shrunk(heap)[0]
-        causes[heap] = _cause(heap, smallest)
-        if heap.has_wrong_values and (heap.found or heap.shape or heap.label.title in [each.title for each in GRADES]):
-            _add_remedies(causes[heap], heap, smallest)
-    if not cases.passing and len(heaps) == 1:
-        causes[heaps[0]].conditions = [EVERY_CASE]
+    causes = {heap: explanation.causes(heap) for heap in heaps}
+    if not cases.passing and len(heaps) == len(causes[heaps[0]]) == 1:
+        causes[heaps[0]][0].conditions = [EVERY_CASE]
     for family in explanation.families(heaps) if cases.passing or len(heaps) > 1 else ():
         found = explanation.conditions(family, heaps)
-        for heap in family:
-            causes[heap].conditions, causes[heap].is_alone = found
-    return list(causes.values())
+        for cause in (cause for heap in family for cause in causes[heap]):
+            cause.conditions, cause.is_alone = found
+    return [cause for own in causes.values() for cause in own]

@@ -3,22 +3,25 @@
 A name must fit a good share of the failures that it could fit. A few always fit some name by chance.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from math import prod
 
 from opgold.oracle.failures import remedies
 from opgold.oracle.failures.causes import Gravity, Label
 from opgold.oracle.failures.patterns.clauses import Clause
 from opgold.oracle.failures.readings import readings_of, status_of
-from opgold.oracle.failures.shapes import FACTOR, FIRM, LOOSE, ROW_FACTOR, WRONG_TAIL, factor_text
+from opgold.oracle.failures.shapes import FACTOR, FIRM, GROSS, LOOSE, ROW_FACTOR, WRONG_TAIL, factor_text
 from opgold.oracle.failures.signs import GRADES, IMPRECISE, LOST_NAN, WRONG, ZERO_SIGN, Failure
 from opgold.oracle.judging.verdict import Status
 
 MOST_MESSAGES = 6  # Beyond so many, an op's exceptions are told apart only by their first word.
 FIRST_TRIES = 3
 SMALL = 1 << 15
+LARGE = 32
+UNEXPLAINED = 0.1  # For each failure that a source of rounding clears, so many may be left.
 
 
 @dataclass(eq=False)
@@ -90,7 +93,7 @@ def shows(shape: str, failure: Failure) -> bool:
 
 
 def _fits(shape: str, factor: float | None, failure: Failure) -> bool:
-    words, factors = failure.signs.shapes
+    words, factors, _ = failure.signs.shapes
     return shape in words and (factor is None or (factors is not None and factors[0] <= factor <= factors[1]))
 
 
@@ -110,11 +113,15 @@ def _by_shape(failures: Sequence[Failure], shape: str) -> Heap | None:
     is_common = 2 * len(own) > len(alike) and (len(shown) > 1 or len(fitting) == len(failures))
     is_plain = shape in FIRM and sum(each.signs.label in (WRONG, IMPRECISE) for each in shown) >= 4
     if shape == FACTOR:  # A row's sum that is rounded gives a factor too, but another one in each case.
-        is_common, is_plain = (
-            each and 3 * len(shown) > sum(map(partial(shows, shape), failures)) for each in (is_common, is_plain)
-        )
+        scaled = sum(shows(FACTOR, each) or shows(ROW_FACTOR, each) for each in failures)
+        if 3 * len(shown) <= scaled:
+            return None
     if not (is_common or is_plain):
-        return None
+        # Among a handful of failures, one large output is proof enough, though only for those that show the shape.
+        is_large = any(each.signs.label == WRONG and prod(each.signs.extent) >= LARGE for each in shown)
+        if not (shape in FIRM and is_large and 4 * len(shown) >= len(alike)):
+            return None
+        fitting = shown
     grade = WRONG if gravest(shown).gravity is Gravity.GROSS else IMPRECISE
     name = f"{shape} of {factor:.12g}" if factor else shape
     label = Label(grade.gravity, f"{grade.title}: {name}", is_general=shape != ROW_FACTOR)
@@ -134,7 +141,7 @@ def _is_cleared_like(found: remedies.Found, grade: Label, failure: Failure) -> b
     return failure.has_wrong_values and is_as_grave and remedies.clears(found.changes, failure)
 
 
-def _by_remedy(failures: Sequence[Failure]) -> Iterator[Heap]:
+def _cleared_heaps(failures: Sequence[Failure]) -> Iterator[Heap]:
     """The mildest come first. A key that passes those is trusted where it leaves graver ones unjudged."""
     trusted: list[remedies.Lines] = []
     for grade in reversed(GRADES):
@@ -148,6 +155,15 @@ def _by_remedy(failures: Sequence[Failure]) -> Iterator[Heap]:
             admits = partial(_is_cleared_like, found, grade)
             yield (heap := Heap(label, found.cleared, admits, found=found, in_16_bits=in_16_bits))
             left = _without(left, heap)
+
+
+def _by_remedy(failures: list[Failure]) -> Iterator[Heap]:
+    """A looser profile also clears the mildest effects of any fault. Its worse effects are then left over."""
+    heaps = list(_cleared_heaps(failures))
+    left = [each for each in reduce(_without, heaps, failures) if each.signs.label in (WRONG, IMPRECISE)]
+    rounded = [heap for heap in heaps if heap.label.gravity is not Gravity.CONVENTION]
+    is_doubtful = len(left) > UNEXPLAINED * sum(len(heap.failures) for heap in rounded)
+    yield from (heap for heap in heaps if not (is_doubtful and heap in rounded))
 
 
 def _grade(failure: Failure, grades: set[Label]) -> Label:
@@ -169,6 +185,17 @@ def joined(heap: Heap, other: Heap) -> Heap:
     return replace(heap, failures=both, admits=lambda failure: heap.admits(failure) or other.admits(failure))
 
 
+def _with_fading_joined(heaps: list[Heap]) -> list[Heap]:
+    """Errors that run on across the line between gross and mild are those of one fault, which matters more or less."""
+    loose = [heap for heap in heaps if heap.label in (WRONG, IMPRECISE) or heap.shape == ROW_FACTOR]
+    failures = [failure for heap in loose for failure in heap.failures]
+    near = Counter(each.signs.label for each in failures if GROSS / 3 < each.signs.severity < 3 * GROSS)
+    if min(near[WRONG], near[IMPRECISE]) < 2:
+        return heaps
+    loose.sort(key=lambda heap: (heap.label.gravity, -len(heap.failures)))
+    return [*(heap for heap in heaps if heap not in loose), reduce(joined, loose)]
+
+
 def heaps_of(failures: Sequence[Failure], *, is_half: bool, in_haste: bool) -> list[Heap]:
     """Each failure is in one. In haste, nothing is judged again."""
     heaps = list(_by_message([failure for failure in failures if not failure.has_wrong_values]))
@@ -185,4 +212,4 @@ def heaps_of(failures: Sequence[Failure], *, is_half: bool, in_haste: bool) -> l
             if twin and twin.found and heap.found and len(heap.failures) > len(twin.failures):
                 twin.found, twin.in_16_bits = heap.found, heap.in_16_bits
             heaps = [joined(each, heap) if each is twin else each for each in heaps] + [heap] * (not twin)
-    return heaps
+    return _with_fading_joined(heaps)

@@ -14,8 +14,8 @@ from opgold.oracle.judging.verdict import Status
 
 # For each heap. The work is that of `recipe.work`, and a heap of large cases gets as much as so many of its smallest.
 MOST_TRIES = 150
-MOST_PROBES = 400
-MOST_WORK, LARGE_CASES = 1 << 22, 120
+MOST_PROBES = 500
+MOST_WORK, LARGE_CASES = 1 << 22, 240
 # For each op and dtype. A crash costs a restart, and a hang the whole timeout.
 MOST_CRASHES = 24
 CRASHES_TO_SHRINK = 12

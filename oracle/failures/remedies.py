@@ -4,6 +4,7 @@ A few failures nominate the keys. Only the best of those are then tried on all, 
 reference for each failure.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -39,7 +40,8 @@ _SOURCES = {
     "fp8_accumulator": "a short fp8 accumulator",
     "tf32": "TF32 products",
     **dict.fromkeys(("compute", "accumulate"), SIXTEEN_BITS),
-    **dict.fromkeys(("ulps", "absolute_error", "relative_error", "formulas"), _APPROXIMATE),
+    **dict.fromkeys(("ulps", "absolute_error", "relative_error"), _APPROXIMATE),
+    "formulas": "a formula that overflows or cancels",
 }
 
 Lines = tuple[str, ...]
@@ -134,9 +136,9 @@ def search(failures: Sequence[Failure], trusted: Collection[Lines]) -> tuple[Fou
     return best, wider if len(wider.cleared) == len(best.cleared) else None
 
 
-def _is_accepted(failure: Failure, name: str) -> bool:
+def _status_by(name: str, failure: Failure) -> Status:
     evidence = failure.evidence()
-    return bool(evidence and evidence.outputs and status_under(evidence, evidence.call, BUILT_IN[name]) != "fail")
+    return status_under(evidence, evidence.call, BUILT_IN[name]) if evidence and evidence.outputs else "fail"
 
 
 @np.errstate(all="ignore")
@@ -147,7 +149,8 @@ def remedy_of(found: Found, failures: Sequence[Failure], smallest: Failure) -> R
         return None
     evidence = cleared[0].evidence()
     name = built_in_with(evidence.call, evidence.profile, found.changes) if evidence else None
-    accepted = sum(_is_accepted(failure, name) for failure in failures) if name else 0
-    name = name if accepted else None
-    clears_smallest = _status(smallest, found.changes) == "pass" and (not name or _is_accepted(smallest, name))
-    return Remedy(found.lines, len(failures), len(cleared), statuses.count("unjudged"), name, accepted, clears_smallest)
+    own, built_in = Counter(statuses), Counter(_status_by(name, failure) for failure in failures if name)
+    name = name if built_in["pass"] or built_in["unjudged"] else None
+    clears_smallest = _status(smallest, found.changes) == "pass" and (not name or _status_by(name, smallest) == "pass")
+    by_profile = built_in["pass"], built_in["unjudged"]
+    return Remedy(found.lines, len(failures), own["pass"], own["unjudged"], name, *by_profile, clears_smallest)

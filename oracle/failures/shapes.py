@@ -28,6 +28,7 @@ TILE = "an unwritten tile"
 WRONG_TAIL = "a wrong tail"
 ROW_FACTOR = "a factor for each row"
 MISPLACED = "right values in wrong places"
+EACH_ROW, WHOLE = "each row", "the whole"
 
 Range = tuple[float, float]
 
@@ -35,6 +36,7 @@ Range = tuple[float, float]
 class Shapes(NamedTuple):
     words: dict[str, str]  # For each shape that fits. They are empty where it is not shown.
     factors: Range | None = None  # Those that would explain the wrong elements.
+    ends: frozenset[str] = frozenset()  # What an unwritten tail may be the end of.
 
 
 class _Output:
@@ -116,6 +118,14 @@ def _tail(output: _Output) -> str | None:
     if not is_blank or (output.places & ~covered).any():
         return None
     return "" if output.is_by_chance(covered.mean()) else f"the ends of axes {' and '.join(ends[::-1])} hold {text}"
+
+
+def _ends(output: _Output) -> Iterator[str]:
+    if found := output.filled:
+        for name, length in ((EACH_ROW, found[0].shape[-1:]), (WHOLE, (found[0].size,))):
+            same, wrong = (each.reshape(-1, *length or (1,)) for each in (found[0], output.places))
+            if same[:, int(np.argmax(wrong.any(0))) :].all():
+                yield name
 
 
 def _tile(output: _Output) -> str | None:
@@ -254,9 +264,10 @@ def shapes_of(comparison: Comparison) -> Shapes:
     if comparison.allowed.all():
         return Shapes({})
     output = _Output(comparison)
-    words, factors = _factors(output)
+    words, factors, _ = _factors(output)
     words |= {name: found for name, test in _TESTS.items() if (found := test(output)) is not None}
-    return Shapes({name: words[name] for name in (*FIRM, *LOOSE) if name in words}, factors)
+    ends = frozenset(_ends(output) if TAIL in words else ())
+    return Shapes({name: words[name] for name in (*FIRM, *LOOSE) if name in words}, factors, ends)
 
 
 def shape_text(shapes: Shapes) -> str:

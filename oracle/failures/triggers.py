@@ -5,14 +5,16 @@ One fault may look different from case to case, and two faults may look the same
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, permutations
 from math import log
 
 import numpy as np
 
+from opgold.oracle.failures.causes import Gravity
 from opgold.oracle.failures.naming import Heap, gravest, joined, shows
 from opgold.oracle.failures.patterns.clauses import Clause, Fit, Seen, Table, fit
-from opgold.oracle.failures.signs import LOST_NAN, Failure
+from opgold.oracle.failures.shapes import EACH_ROW, WHOLE
+from opgold.oracle.failures.signs import LOST_NAN, WRONG, Failure
 
 FEWEST_APART = 4
 PRECISE = 0.8  # The share of failures among the cases that meet a trigger.
@@ -59,7 +61,47 @@ class Triggers:
         for heap in sorted(heaps, key=lambda each: (each.label.gravity, not each.is_firm, -len(each.failures))):
             host = next((each for each in kept if self._takes_in(each, heap)), None)
             kept = [joined(each, heap) if each is host else each for each in kept] + [heap] * (not host)
+        for heap, other in permutations(kept, 2):
+            if heap.is_firm and not (other.is_firm or other.found) and heap.label.gravity is Gravity.GROSS:
+                self._take_strays(heap, other)
         return kept
+
+    def _take_strays(self, heap: Heap, other: Heap) -> None:
+        """Where both faults show, the second spoils the shape of the first. Such a case is a poor example of it."""
+        if (own := self.fit(heap)).clauses and not own.leaks:
+            gross = (each for each in other.failures if each in self.seen and each.signs.label == WRONG)
+            strays = [each for each in gross if all(clause.holds(self.seen[each]) for clause in own.clauses)]
+            if len(strays) <= REMNANT * min(len(other.failures), len(heap.failures)):
+                heap.failures = heap.failures + strays
+                other.failures = [each for each in other.failures if each not in strays]
+
+    def by_end(self, heap: Heap) -> list[Heap]:
+        """Two, if some tails can only be those of each row, and others only that of the whole. Or else the heap."""
+        only = {end: [each for each in heap.failures if each.signs.shapes.ends == {end}] for end in (EACH_ROW, WHOLE)}
+        if heap.trigger or not all(only.values()) or not self.seen.keys() >= set(heap.failures):
+            return [heap]
+        # One fault gives both, if it follows an axis that the call chooses.
+        off_axis = (
+            {any("is not the last" in fact for fact in self.seen[each].numbers) for each in own}
+            for own in only.values()
+        )
+        if list(off_axis) == [{False}, {True}]:
+            return [heap]
+        rarer, commoner = sorted(only, key=lambda end: len(only[end]))
+
+        def part(end: str, failures: list[Failure], key: str) -> Heap:
+            def admits(failure: Failure) -> bool:
+                return heap.admits(failure) and failure.signs.shapes.ends == {end}
+
+            return replace(heap, label=replace(heap.label, key=key), failures=failures, admits=admits)
+
+        # A tail that may be either goes with the cases that it is like.
+        rows, other_rows = ([self.seen[each] for each in only[end]] for end in (rarer, commoner))
+        clauses = fit(rows, Table(other_rows), 1).clauses
+        alike = [each for each in heap.failures if clauses and clauses[0].holds(self.seen[each])]
+        own = only[rarer] + [each for each in alike if len(each.signs.shapes.ends) > 1]
+        rest = [each for each in heap.failures if each not in own]
+        return [part(commoner, rest, heap.label.key), part(rarer, own, rarer)]
 
     def _best_part(self, rows: Sequence[Seen]) -> list[Clause]:
         """Clauses that many failures meet and few passes do: one if that will do, or else the most informative."""

@@ -90,17 +90,23 @@ def _remedies(group: Group) -> Iterator[tuple[Remedy, list[Member]]]:
     for member in group.members:
         if remedy := member.cause.remedy:
             by_lines[remedy.lines].append((remedy, member))
-    for lines, pairs in sorted(by_lines.items(), key=lambda item: -sum(own.cleared for own, _ in item[1])):
+    for lines, pairs in sorted(by_lines.items(), key=lambda item: -sum(own.tried for own, _ in item[1])):
         own, members = [remedy for remedy, _ in pairs], [member for _, member in pairs]
         profile = Counter(each.profile for each in own).most_common(1)[0][0]
         figures = (sum(getattr(each, name) for each in own) for name in ("tried", "cleared", "unjudged"))
         tried, cleared, unjudged = figures
-        by_profile = sum(each.cleared_by_profile for each in own if each.profile == profile)
-        yield Remedy(lines, tried, cleared, unjudged, profile, by_profile), members
+        same = [each for each in own if each.profile == profile]
+        by_profile = sum(each.cleared_by_profile for each in same), sum(each.unjudged_by_profile for each in same)
+        yield Remedy(lines, tried, cleared, unjudged, profile, by_profile[0], by_profile[1]), members
+
+
+def _unjudged(count: int) -> str:
+    return f" and leaves {count} unjudged" * bool(count)
 
 
 def _share(remedy: Remedy) -> str:
-    return f"clears {remedy.cleared} of {remedy.tried} ({100 * remedy.cleared // max(remedy.tried, 1)}%)"
+    percent = 100 * remedy.cleared // max(remedy.tried, 1)
+    return f"clears {remedy.cleared} of {remedy.tried} ({percent}%){_unjudged(remedy.unjudged)}"
 
 
 def _pasted(remedy: Remedy) -> str:
@@ -110,11 +116,9 @@ def _pasted(remedy: Remedy) -> str:
 def _remedy_texts(group: Group) -> Iterator[str]:
     for remedy, members in list(_remedies(group))[:MOST_VARIANTS]:
         where = f" in {some_of((_where(each.result) for each in members), 4)}" * (len(members) < len(group.members))
-        unjudged = f", though {remedy.unjudged} are then unjudged" * bool(remedy.unjudged)
         built_in = f"; the {remedy.profile} profile clears {remedy.cleared_by_profile} of {remedy.tried}"
-        yield f"adding {_pasted(remedy)} to a profile file {_share(remedy)}{where}{unjudged}" + built_in * bool(
-            remedy.profile
-        )
+        built_in += _unjudged(remedy.unjudged_by_profile)
+        yield f"adding {_pasted(remedy)} to a profile file {_share(remedy)}{where}" + built_in * bool(remedy.profile)
 
 
 def finding_rows(group: Group) -> list[Row]:

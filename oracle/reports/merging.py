@@ -14,7 +14,7 @@ from opgold.oracle.reports.report import Report
 from opgold.spec.errors import UsageError
 
 Named = dict[str, Report]
-_FIGURES_OF_REMEDY = "tried", "cleared", "unjudged", "cleared_by_profile"
+_FIGURES_OF_REMEDY = "tried", "cleared", "unjudged", "cleared_by_profile", "unjudged_by_profile"
 _OF_SHARDS = {"selection": "ops or dtypes", "claims": "claims", "cases": "listed cases"}
 
 

@@ -37,6 +37,14 @@ def test_it_is_judged_where_the_scores_are_too_large_to_exponentiate():
     assert ((expectation.hi[1] - expectation.lo[1]) / expectation.value[1]).max() < 1e-4
 
 
+@pytest.mark.parametrize("infinity", [np.inf, -np.inf])
+def test_a_score_that_may_be_anything_is_not_taken_for_no_key(infinity):
+    """The scaled query may be 0 or not, and its other product overflows. The true score has the infinity's sign."""
+    x, key = np.float32([[1e-45, 3e38]]), np.float32([[infinity, -3]])
+    expectation = opgold.expect("attention", x, key, np.ones_like(x), return_lse=True)
+    assert expectation.lo[1] == -np.inf and expectation.hi[1] == np.inf
+
+
 def test_a_query_whose_keys_are_all_padding_does_not_stop_the_rest_from_being_judged():
     x, key, value = normal(0, (4, 8), (6, 8), (6, 8), dtype=ml_dtypes.bfloat16)
     mask = np.zeros((4, 6), x.dtype)

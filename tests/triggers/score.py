@@ -6,9 +6,11 @@ from itertools import count, islice
 from typing import NamedTuple
 
 import opgold
+from opgold.oracle.backends.functions import FunctionBackend
 from opgold.oracle.cases.case import case_from_id
 from opgold.oracle.reports.groups import groups_of
 from opgold.oracle.reports.grouptext import examples, full_rows
+from opgold.oracle.running.answer import answer
 
 from .hunting import call_of, counterexample, is_complete
 from .kernels import Wrong, with_one_fault, with_two_faults
@@ -67,8 +69,15 @@ def patterns_of(wrong, seed, depth="quick"):
 
 
 def _triggered(wrong, case):
-    call = call_of(case_from_id(case))
-    return tuple(fault.is_triggered(call) for fault in wrong.faults)
+    """As the kernel sees it. A default that depends on the dtype reaches it as a value that was given."""
+    seen = []
+
+    def record(_, call):
+        seen.append(tuple(fault.is_triggered(call) for fault in wrong.faults))
+        raise NotImplementedError
+
+    answer(FunctionBackend(wrong._replace(kernel=record).backend), case_from_id(case))
+    return seen[0]
 
 
 def shown_of(wrong, seed, depth="quick"):

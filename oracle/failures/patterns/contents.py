@@ -137,6 +137,10 @@ class Holding(NamedTuple):
         return _rewritten(case, {place: (mask, value)})
 
     @np.errstate(all="ignore")
+    def negated(self, case: Case) -> Case:
+        return _rewritten(case, {at: (mask, -x) for at, x, mask in self._masks(case)})
+
+    @np.errstate(all="ignore")
     def replaced(self, case: Case, value: float) -> Case:
         """With another value in the place of each such one. Repeats give way to 0, 1, 2 and so on."""
         if self.sort == REPEATED:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from math import ceil, floor
 
 import numpy as np
@@ -9,13 +10,15 @@ import numpy as np
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.layouts import CONTIGUOUS
-from opgold.oracle.cases.recipe import Recipe, writes_to_repeats
-from opgold.oracle.failures.edits import handles, is_program, neighbours, of_higher_rank, reshaped, with_axis
+from opgold.oracle.cases.recipe import Recipe, work, writes_to_repeats
+from opgold.oracle.failures.edits import crosswise, handles, is_program, neighbours, of_higher_rank, reshaped, with_axis
 from opgold.oracle.failures.patterns.clauses import Clause, Seen, Table
 from opgold.oracle.failures.patterns.features import sizes_of
 
 MOST_ELEMENTS = 1 << 22
 MOST_FORMS = 10
+WALKS, STRIDES = 16, 8
+FREE_WORK = 1 << 12
 # How a size follows from one length of a recipe: the length, the size there, its slope, and the handle's function.
 _Lever = tuple[int, int, float, Callable[[int], Recipe]]
 
@@ -101,6 +104,32 @@ class Crossings:
             others = [each for each in neighbours(seen.recipe, self._donors) if each.attrs != seen.recipe.attrs]
             second += draws.shuffled(others)[:12]
         return first + self._valid(second)
+
+    def broadcast(self, base: Seen) -> list[Seen]:
+        return self._valid(crosswise(base.recipe))
+
+    def _step(self, recipe: Recipe, bound: int, draws: Draws) -> Recipe:
+        sort = draws.pick(range(8))
+        if sort < 4 and (found := handles(recipe)):
+            length, at = draws.pick(found)
+            near = [1, 2, 3, length - 1, length + 1, length // 2, 2 * length, bound, bound + 1, bound // 3]
+            return at(max(draws.pick([*near, draws.pick(range(4, 40))]), 1))
+        if sort < 6:
+            return draws.pick([with_axis(recipe, 2), *of_higher_rank(recipe), *crosswise(recipe), *reshaped(recipe)])
+        return draws.pick(list(neighbours(recipe, draws.shuffled(list(self._donors))[:8])))
+
+    def wandering(self, starts: Sequence[Seen], bound: int, draws: Draws) -> list[Seen]:
+        """Those on random walks, which come upon forms that no single change gives. Some lengths are near the bound."""
+        found = []
+        for seen in islice(cycle(starts), WALKS):
+            limit = max(4 * work(call), FREE_WORK) if (call := seen.recipe.outline()) else 0
+            recipe = seen.recipe
+            for _ in range(STRIDES):
+                step = self._outlined(self._step(recipe, bound, draws))
+                if step and (call := step.recipe.outline()) and 0 < work(call) <= limit:
+                    found.append(step)
+                    recipe = step.recipe
+        return found
 
     def made_up_for(self, crossed: Seen, base: Seen, subject: str) -> list[Seen]:
         """With another axis longer or shorter, in case the fault really goes by a product or a ratio of lengths."""

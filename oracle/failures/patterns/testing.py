@@ -26,7 +26,7 @@ from opgold.oracle.failures.patterns.clauses import (
     step_short_of,
     step_value,
 )
-from opgold.oracle.failures.patterns.contents import HOLDS, REACHES, REPEATED, Holding
+from opgold.oracle.failures.patterns.contents import ANY_INPUT, REACHES, REPEATED, Holding
 from opgold.oracle.failures.patterns.crossing import Crossings, most_telling
 from opgold.oracle.failures.patterns.features import LONGER
 from opgold.spec.dtypes import DTYPES
@@ -36,6 +36,7 @@ MOST_REFUTATIONS = 4  # Of the clauses of one kind on one subject.
 MOST_BASES = 3
 MOST_RIVALS = 40
 SCATTERED = 10
+WANDERING = 10
 FRESH_SEEDS = 1 << 30  # No run's cases have seeds from here on, by any likely choice.
 # Where a fresh case inside a bound does not always fail, so many more must pass outside it.
 DOUBTFUL_REPEATS = 16
@@ -199,6 +200,8 @@ class _Inquiry:
         repeats = 3 if share == 1 else DOUBTFUL_REPEATS
         _require(self._passing(self._fresh(next(at_bound), next(sorts)) for _ in range(repeats)))
         _require(nearest or "rank" in clause.subject)
+        # A path for short lengths ends at a round one. Any other end comes of a sum or a ratio of lengths.
+        _require(is_lower or nearest <= 17 or nearest % 32 < 2)
         return clause._replace(bound=nearest if is_lower else nearest - 1)
 
     def _crossed(self, clause: Clause, bases: list[Seen]) -> Iterator[Seen]:
@@ -254,6 +257,7 @@ class _Inquiry:
             values += [np.inf, -np.inf, np.nan] * (not recipe.finite)
         values = values[:4] if holding.sort == REPEATED else values
         crossed = [holding.replaced(case, value) for value, case in zip(values, cycle(inside), strict=False)]
+        crossed += map(holding.negated, inside)  # One value in every place may hide a fault by itself.
         crossed += [
             holding.replaced(case, -1.5 if "positive" in holding.sort else 1.0)
             for case in self._with_other_data(self._roomy(bases))
@@ -285,9 +289,13 @@ class _Inquiry:
         if not self._refutations[clause[:2]]:  # A sharp bound gets one chance.
             step = self._sharp_step(holding, furthest.case or build(furthest.recipe))
         least = min(seen.numbers[clause.subject] for seen in self.failing)
+        # Where values combine, smaller ones may do the same harm together, and each case has a bound of its own.
+        is_combined = len(bases[0].recipe.slots) > 1 or "the axis" in bases[0].sizes
+        if step is not None and is_combined:
+            past = holding._replace(bound=sign * step_value(step + 9 * sign))
+            _require(all(self._fails(past.clamped(case)) is not False for case in inside))
         if step is None:
-            # Where values combine, smaller ones may do the same harm together.
-            _require(len(bases[0].recipe.slots) == 1 and "the axis" not in bases[0].sizes)
+            _require(not is_combined)
             step = step_short_of(least / 2**sign)
             step = sign * (sign * step // STEPS * STEPS)
         _require(sign * step > 0)
@@ -327,6 +335,15 @@ class _Inquiry:
             near = self._outside(clause, self._crossings.neighbours(start), 12)
             yield self._fresh(draws.pick([start, *near]), data)
 
+    def _at_random(self, clause: Clause, bases: Sequence[Seen]) -> Iterator[Case]:
+        """Cases of other forms outside the clause: those that meet the most of its rivals, and then any."""
+        draws, edge = Draws(str(clause), "walks"), self._outside(clause, self._passed[::-1], 4)
+        broadcast = (each for start in (*edge, bases[0]) for each in self._crossings.broadcast(start))
+        yield from map(self._fresh, self._outside(clause, broadcast, 4))
+        met = self._crossings.wandering([*bases, *edge[:2]], int(clause.bound), draws)
+        ranked = self._outside(clause, met, len(met))
+        yield from map(self._fresh, [*ranked[:WANDERING], *draws.shuffled(ranked[WANDERING:])[:WANDERING]])
+
     def _sorts_of_data(self) -> list[str]:
         return list(dict.fromkeys(seen.recipe.data for seen in (*self.failing, *self._others.rows)))
 
@@ -336,6 +353,7 @@ class _Inquiry:
             return (self._reach if clause.test == "reach" else self._special)(clause, holding, bases)
         tested = (self._bound if clause.test in ("above", "at most") else self._fact)(clause, bases)
         self._passing(self._further_afield(tested, bases[0]))
+        self._passing(self._at_random(tested, bases))
         return tested
 
     def _next_clause(self, is_open: Callable[[Clause], bool]) -> Clause | None:
@@ -370,10 +388,9 @@ class _Inquiry:
             sized = [each.subject for each in self.standing if each.test in ("above", "no multiple")]
             if clause.test == "no multiple" and sized and clause.subject not in sized:
                 return False
-            infinite = [
-                each.subject.partition(HOLDS)[0] for each in self.standing if each.subject.endswith(("inf", "infinity"))
-            ]
-            if clause.test == "reach" and clause.subject.partition(HOLDS)[0] in infinite:
+            # Taking one sort of value out of a tensor may take another with it.
+            held = {each.holding.tensor for each in self.standing if each.holding}
+            if clause.holding and held and (clause.holding.tensor in {*held, ANY_INPUT} or ANY_INPUT in held):
                 return False
             return clause[:2] not in closed and all(clause[:2] != each[:2] for each in self.standing)
 

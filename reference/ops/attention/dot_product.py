@@ -48,7 +48,9 @@ def in_lse_base(call: Call, lse: Real) -> Real:
 def _lse(call: Call, scores: Real, no_key: Array, no_score: Array) -> Real:
     """Scores that are all −inf may count as no keys. Those, and +inf, may also give NaN as they are shifted."""
     lse = in_lse_base(call, log_of_denominator(scores))
-    lse = where(no_score & (lse.near == -np.inf), empty_lse(call), lse.allowing(NAN, np.isinf(lse.near)))
+    is_empty = np.asarray((scores.near == -np.inf).all(-1, keepdims=True))
+    lse = where(is_empty, empty_lse(call), lse.allowing(NAN, np.isinf(lse.near)))
+    lse = lse.unjudged_where(is_empty & np.broadcast_to(scores.radius == np.inf, scores.shape).any(-1, keepdims=True))
     lse = hull(lse, lse.constant(-np.inf), no_score & ~no_key)
     return lse.allowing(NAN, no_score & (~no_key | (lse.model.profile.masked_row != "zero")))
 

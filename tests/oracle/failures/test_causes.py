@@ -101,7 +101,7 @@ def test_one_cause_in_many_ops_is_one_group(check, write):
     assert {result.op for result, _ in group.members} == set(backend)
     for result, cause in group.members:
         again = check({result.op: backend[result.op]}, "f16", profile=write("p.yaml", "\n".join(cause.remedy.lines)))
-        assert len(set(cause.cases) - set(again.new_failures)) == cause.remedy.cleared
+        assert len(set(cause.cases) - set(again.new_failures)) == cause.remedy.cleared + cause.remedy.unjudged
 
 
 def test_no_group_is_left_out_of_a_large_run():
@@ -135,10 +135,20 @@ def test_zeros_from_an_overflow_are_shown_beside_a_miss_of_one_place(check):
     gross, *_, mild = blocks_of(report)
     assert re.search(r"worst .*\n.*got -?0\.0, expected -?\d\.\d", gross) and "imprecision" in mild
     assert "would accept it" not in str(report)
-    cleared = [int(re.search(r"the relaxed profile clears (\d+) of \d+", each)[1]) for each in rows(report, "profile")]
-    assert (
-        sum(cleared) == report.summary["fail"] - check({"rms_norm": rms_norm}, "f16", profile="relaxed").summary["fail"]
-    )
+    counts = re.findall(r"the relaxed profile clears (\d+) of \d+(?: and leaves (\d+) unjudged)?", str(report))
+    cleared, unjudged = (sum(int(each or 0) for each in column) for column in zip(*counts, strict=True))
+    relaxed = check({"rms_norm": rms_norm}, "f16", profile="relaxed")
+    assert cleared + unjudged == report.summary["fail"] - relaxed.summary["fail"]
+    assert unjudged == len(set(report.new_failures) & set(relaxed.results[0].unjudged))
+
+
+def test_the_mildest_effects_of_a_fault_are_not_put_down_to_rounding(check):
+    def rms_norm(x, eps):
+        wide = x.astype(np.float32)
+        return (wide / (np.sqrt((wide * wide).mean(-1, keepdims=True)) + eps)).astype(x.dtype)
+
+    report = check({"rms_norm": rms_norm}, "f16", supports={"rank": [2], "finite": True})
+    assert report.summary["fail"] and not re.search("as from|a constant factor|positive number", str(report))
 
 
 def test_the_worst_of_a_tanh_is_not_an_error_in_a_tiny_number(check):
@@ -211,6 +221,19 @@ def test_two_faults_that_look_alike_are_told_apart_by_their_triggers(check):
         "fails only where the number of elements is above 300, or where x is not contiguous",
         "fails only where x is not contiguous, or where the number of elements is above 300",
     ]
+
+
+def test_the_tail_of_each_row_is_told_from_that_of_the_whole(check):
+    def neg(x):
+        y = np.array(-x, order="C", ndmin=1)
+        if x.flags.c_contiguous:
+            y[..., 4:] = 0
+        else:
+            y.reshape(-1)[x.size // 2 :] = 0
+        return y.reshape(x.shape)
+
+    causes = check({"neg": neg}).results[0].causes
+    assert [cause.label.title for cause in causes] == ["grossly wrong values: an unwritten tail"] * 2
 
 
 def test_a_report_of_the_last_release_is_grouped_by_its_verdicts():

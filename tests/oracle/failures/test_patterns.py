@@ -27,6 +27,19 @@ def test_a_pattern_has_the_true_boundary(check, words, is_wrong):
     assert check(wrong_where(is_wrong)).results[0].smallest.pattern == f"fails only where {words}"
 
 
+def test_the_size_of_an_input_is_told_from_that_of_a_broadcast_result(check):
+    def mul(x, other):
+        return np.asarray(x * other + np.float32(7) if np.broadcast(x, other).size > 2048 else x * other)
+
+    words, bound = check({"mul": mul}).results[0].smallest.pattern.rsplit(" ", 1)
+    assert words == "fails only where the size of the result is above" and 1024 < int(bound) <= 2048
+
+
+def test_an_upper_bound_on_a_sum_of_lengths_is_not_given_as_one_on_a_length(check):
+    report = check(wrong_where(lambda x: x.ndim == 2 and sum(x.shape) <= 55))
+    assert report.summary["fail"] and "the last axis is at most" not in str(report)
+
+
 def test_a_fault_that_comes_and_goes_has_no_pattern(check):
     calls = count()
     report = check(wrong_where(lambda _: next(calls) % 9 == 0))

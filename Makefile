@@ -82,7 +82,7 @@ backward-mutants: $(VENV)/.dev
 	$(MUTANTS) --only backward
 
 triggers: $(VENV)/.dev
-	PYTHONPATH=tests:tests/support $(BIN)/python -m triggers reports/triggers.md
+	PYTHONPATH=tests:tests/support $(BIN)/python -m triggers reports/triggers.md --seed 7207
 
 # The results that it judges are kept in build/verdicts, and take 2 GB.
 verdicts: $(VENV)/.dev

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
-from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS, changes_anything
+from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS, ROWS_SWAPPED, changes_anything
 from opgold.oracle.cases.recipe import Recipe, resized
 from opgold.spec.made import MAKERS
 
@@ -134,6 +134,15 @@ def _with_layouts(recipe: Recipe) -> Iterator[Recipe]:
         yield from (recipe.with_slot(index, layout=each) for each in LAYOUTS if changes_anything(each, slot.shape))
 
 
+def laid_out_anew(recipe: Recipe) -> Iterator[Recipe]:
+    """In every layout, at ranks that tell them apart. Axes of length 1 would make several layouts alike."""
+    grown = resized(recipe, 1, 2)
+    for form in (with_axis(with_axis(grown, 3), 2), with_axis(grown, 3), grown):
+        plain = next(_with_layouts(form))
+        swappable = (index for index, slot in enumerate(plain.slots) if changes_anything(ROWS_SWAPPED, slot.shape))
+        yield from (*(plain.with_slot(index, layout=ROWS_SWAPPED) for index in swappable), *_with_layouts(plain))
+
+
 def _borrowing(recipe: Recipe, donors: Sequence[Recipe]) -> Iterator[Recipe]:
     """With an attribute or an optional tensor that another case has."""
     own = {slot.param: slot.shape for slot in recipe.slots}
@@ -164,5 +173,7 @@ def neighbours(recipe: Recipe, donors: Sequence[Recipe]) -> Iterator[Recipe]:
             yield from (recipe.with_attr(name, (*kept, axis)) for kept in ((), value) for axis in range(-rank, rank))
         elif type(value) in (int, float):
             yield from (recipe.with_attr(name, other) for other in (value + 1, value - 1, 2 * value, -value))
+        elif isinstance(value, tuple) and all(type(each) in (int, float) for each in value):
+            yield from (recipe.with_attr(name, other) for other in (value[::-1], *((n,) * len(value) for n in value)))
     if any(0 in slot.shape for slot in recipe.slots):
         yield from (resized(recipe, 0, length) for length in (1, 2, 5))

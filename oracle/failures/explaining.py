@@ -183,7 +183,13 @@ class _Explanation:
         is_mild = all(heap.label.gravity is Gravity.IMPRECISE and not heap.is_firm for heap in family)
         if (is_mild and not family[0].trigger) or any(heap.found and not heap.shape for heap in family):
             clauses = [clause for clause in clauses if clause.test in ("fact", "reach")]
+        if any(remedies.SIXTEEN_BITS in heap.label.title for heap in family):  # Lost digits have no sharp bound.
+            clauses = [clause for clause in clauses if clause.test != "reach"]
         if others and all(each[1:] == ("above", 1) for each in clauses):  # A single element shows no cause plainly.
+            clauses = []
+        # Beside others that are as grave, a failure or two may be just those of one fault that happen to show a shape.
+        is_rivalled = any(heap.has_wrong_values and heap.label.gravity == gravity for heap in others)
+        if is_rivalled and not family[0].trigger and sum(len(heap.failures) for heap in family) < FEWEST_HELD_OUT:
             clauses = []
         is_alone = len(triggers.seen) == len(self._cases.failures) and bool(Table(strays).meeting(*clauses).all())
         self._patterns[key] = Pattern(clauses, is_alone, failing)

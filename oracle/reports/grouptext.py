@@ -113,9 +113,13 @@ def _pasted(remedy: Remedy) -> str:
     return " and ".join(f"`{line}`" for line in remedy.lines)
 
 
+def _among(group: Group, members: list[Member]) -> str:
+    return f" in {some_of((_where(each.result) for each in members), 4)}" * (len(members) < len(group.members))
+
+
 def _remedy_texts(group: Group) -> Iterator[str]:
     for remedy, members in list(_remedies(group))[:MOST_VARIANTS]:
-        where = f" in {some_of((_where(each.result) for each in members), 4)}" * (len(members) < len(group.members))
+        where = _among(group, members)
         built_in = f"; the {remedy.profile} profile clears {remedy.cleared_by_profile} of {remedy.tried}"
         built_in += _unjudged(remedy.unjudged_by_profile)
         yield f"adding {_pasted(remedy)} to a profile file {_share(remedy)}{where}" + built_in * bool(remedy.profile)
@@ -149,7 +153,10 @@ def brief_rows(group: Group) -> list[Row]:
         facts = f"{detail} from {example.values}" if detail and example.values else detail or example.verdict.detail
         inputs = f"; {example.inputs}" * bool(example.inputs and not detail)
         rows.append((name, f"{_where(result)}: " * (len(group.members) > 1) + facts + inputs))
-    shares = "; ".join(f"{_pasted(remedy)} {_share(remedy)}" for remedy, _ in list(_remedies(group))[:MOST_VARIANTS])
+    shares = "; ".join(
+        f"{_pasted(remedy)} {_share(remedy)}{_among(group, members) * group.is_mixed}"
+        for remedy, members in list(_remedies(group))[:MOST_VARIANTS]
+    )
     patterns = _patterns(group) if len({result.op for result, _ in group.members}) == 1 else _patterns(group)[:1]
     room = WIDTH - len(next(labelled([("", " ")]))) + 1
     rows = [(label, text if len(text) <= room else f"{text[: room - 3]}...") for label, text in safe(rows)]

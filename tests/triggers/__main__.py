@@ -8,7 +8,7 @@ from .score import pattern_scores, two_fault_scores
 
 parser = argparse.ArgumentParser("triggers", description=__doc__)
 parser.add_argument("page", type=Path, help="Write the report here.")
-parser.add_argument("--seed", type=int, default=5903, help="Of the kernels, and of their cases.")
+parser.add_argument("--seed", type=int, required=True, help="Of the kernels, and of their cases.")
 parser.add_argument("--count", type=int, default=120, help="Kernels with one fault.")
 parser.add_argument("--pairs", type=int, default=20, help="Kernels with two faults.")
 parser.add_argument("--depth", default="quick")

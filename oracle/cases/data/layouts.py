@@ -9,6 +9,7 @@ from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = ("transposed", "strided", "offset", "padded", "broadcast", "channels_last", "reversed_axes", "scrambled")
+ROWS_SWAPPED = "rows_swapped"  # Out of order, but with a last stride of 1. It tells those two apart in a pattern.
 # For an operand of an in-place op: ways to be a view of the tensor that is written.
 OVERLAPS = ("same_view", "overlap_behind", "overlap_transposed")
 
@@ -33,6 +34,8 @@ def _strides(layout: str, shape: Shape) -> Shape:
     order = list(range(len(shape)))  # From the slowest axis to the fastest.
     if layout == "transposed":
         order[-2:] = order[-2:][::-1]
+    elif layout == ROWS_SWAPPED:
+        order[-3:-1] = order[-3:-1][::-1]
     elif layout == "channels_last":
         order = order[:1] + order[2:] + order[1:2]
     elif layout in ("reversed_axes", "scrambled"):

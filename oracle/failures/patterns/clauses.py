@@ -120,7 +120,7 @@ class Table:
             powers = column & -column  # The largest power of two that divides each.
             if 2 * powers.max() in BLOCKS and most > 2 * powers.max():
                 yield Clause(subject, "no multiple", 2 * int(powers.max()))
-            if powers.min() > 1:
+            if powers.min() > 2:  # Half of all sizes are even, and more of those that are products.
                 yield Clause(subject, "multiple", min(int(powers.min()), BLOCKS[-1]))
 
     def _of_reach(self, subject: str, sign: int) -> Iterator[Clause]:

@@ -11,7 +11,16 @@ from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.layouts import CONTIGUOUS
 from opgold.oracle.cases.recipe import Recipe, work, writes_to_repeats
-from opgold.oracle.failures.edits import crosswise, handles, is_program, neighbours, of_higher_rank, reshaped, with_axis
+from opgold.oracle.failures.edits import (
+    crosswise,
+    handles,
+    is_program,
+    laid_out_anew,
+    neighbours,
+    of_higher_rank,
+    reshaped,
+    with_axis,
+)
 from opgold.oracle.failures.patterns.clauses import Clause, Seen, Table
 from opgold.oracle.failures.patterns.features import sizes_of
 
@@ -107,6 +116,11 @@ class Crossings:
 
     def broadcast(self, base: Seen) -> list[Seen]:
         return self._valid(crosswise(base.recipe))
+
+    def in_every_layout(self, base: Seen) -> list[Seen]:
+        """One for each set of layouts."""
+        found = self._valid(laid_out_anew(base.recipe))[::-1]
+        return list({tuple(slot.layout for slot in each.recipe.slots): each for each in found}.values())
 
     def _step(self, recipe: Recipe, bound: int, draws: Draws) -> Recipe:
         sort = draws.pick(range(8))

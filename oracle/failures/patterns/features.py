@@ -13,6 +13,7 @@ from opgold.spec.rules.mixing import mixing_of
 RESULT = "the result"
 LONGER = " is longer than "
 EMPTY = "an input is empty"
+OF_LAYOUTS = ("contiguous", "stride", "in memory", "address")  # A fact on a layout has one of these words.
 MOST_COMPARED = 8
 
 

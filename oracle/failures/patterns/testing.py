@@ -28,7 +28,7 @@ from opgold.oracle.failures.patterns.clauses import (
 )
 from opgold.oracle.failures.patterns.contents import ANY_INPUT, REACHES, REPEATED, Holding
 from opgold.oracle.failures.patterns.crossing import Crossings, most_telling
-from opgold.oracle.failures.patterns.features import LONGER
+from opgold.oracle.failures.patterns.features import LONGER, OF_LAYOUTS
 from opgold.spec.dtypes import DTYPES
 
 MOST_ROUNDS = 16
@@ -340,6 +340,8 @@ class _Inquiry:
         draws, edge = Draws(str(clause), "walks"), self._outside(clause, self._passed[::-1], 4)
         broadcast = (each for start in (*edge, bases[0]) for each in self._crossings.broadcast(start))
         yield from map(self._fresh, self._outside(clause, broadcast, 4))
+        if clause.test == "fact" and any(words in clause.subject for words in OF_LAYOUTS):
+            yield from map(self._fresh, self._outside(clause, self._crossings.in_every_layout(bases[0]), 16))
         met = self._crossings.wandering([*bases, *edge[:2]], int(clause.bound), draws)
         ranked = self._outside(clause, met, len(met))
         yield from map(self._fresh, [*ranked[:WANDERING], *draws.shuffled(ranked[WANDERING:])[:WANDERING]])

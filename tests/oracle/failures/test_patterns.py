@@ -17,6 +17,11 @@ TRIGGERS = {
     ),
     "the rank is above 2": lambda x: x.ndim > 2,
     "x has a stride of 0": lambda x: x.size and any(n > 1 and not s for n, s in zip(x.shape, x.strides, strict=True)),
+    "x has its axes out of order in memory": lambda x: (
+        (own := [s for n, s in zip(x.shape, x.strides, strict=True) if n > 1 and x.size])
+        and all(own)
+        and own != sorted(own, reverse=True)
+    ),
     "x holds a value above 88.5": lambda x: (x > 88.5).any(),
     "x holds a nonzero magnitude below 1e-10": lambda x: ((x != 0) & (np.abs(x.astype(float)) < 1e-10)).any(),
 }

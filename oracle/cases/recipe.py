@@ -15,6 +15,7 @@ from opgold.spec.call import UNKNOWN, Call, Meta, first_output
 from opgold.spec.dtypes import DTYPES, Shape, dtype_of
 from opgold.spec.errors import OpError
 from opgold.spec.gradients.signature import GRAD, SUFFIX, extras, float_outputs
+from opgold.spec.gradients.table import rule_of
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 from opgold.spec.schema import Op, Param
@@ -164,7 +165,8 @@ def mixed_length(call: Call) -> int:
 
 def work(call: Call) -> int:
     """Roughly how many elements the reference computes. A multiply-add in a matrix product counts for an eighth."""
-    call = call.forward or call
+    if call.forward:
+        return max(work(call.forward), rule.work(call.forward) if (rule := rule_of(call.forward.op)) else 0)
     sizes = [prod(x.shape) for _, x in call.tensors()] + [output.size for output in call.outputs]
     mixing = mixing_of(call)
     if call.op.cases.work:

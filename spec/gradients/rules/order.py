@@ -73,7 +73,7 @@ def _shares(offset: Term, rank: Term, interpolation: str) -> Term:
     return kinds[interpolation]()
 
 
-@rule("quantile", "nanquantile", data=["ties"])
+@rule("quantile", "nanquantile", data=["ties"], work=lambda call: prod(call.shape("q")) * prod(call.shape("x")))
 def quantile(
     core: Algebra, grad: Term, x: Term, q: Operand, dim: int | None, interpolation: str, call: Call
 ) -> Gradients:

@@ -160,7 +160,7 @@ def cosine_similarity(core: Algebra, grad: Term, x: Term, x2: Term, dim: int, ep
     return {"x": lambda: of(u, v, lengths[0], divisors[0]), "x2": lambda: of(v, u, lengths[1], divisors[1])}
 
 
-@rule(data=["ties"])
+@rule(data=["ties"], work=lambda call: call.shape("x")[0] * prod(call.shape("x")))
 def pdist(core: Algebra, grad: Term, x: Term, p: float) -> Term | None:
     """Each pair's grad goes back through the norm of its difference, to one row and negated to the other"""
     if 0 in (*x.shape, *grad.shape):

@@ -179,6 +179,8 @@ def walk_back(
             and not is_real_float(held)
         ):
             raise UsageError(f"{core.call.name} has to go back through a tensor of {held}, which has no gradient")
+        if any(dtype_of(x.dtype).kind is Kind.COMPLEX for x in (*outputs, *(x for _, x in call.tensors()))):
+            raise UsageError(f"{core.call.name} has to go back through complex numbers, which are not covered")
         incoming = [gradient_of(y) for y in outputs if is_real_float(y.dtype)]
         given = {name: value for name, value in call.written.items() if name in call.chosen}
         given[GRAD] = incoming if (rule := rule_of(call.op)) and rule.takes_list else incoming[0]

@@ -37,6 +37,8 @@ def _thinning(params):
 
 def _is_sampled(item):
     """Tests that share their cases are drawn together. The rest are drawn apart, to reach more ops between them."""
+    if item.get_closest_marker("slow"):
+        return False
     if not (mark := item.get_closest_marker("one_in")):
         return True
     params = item.callspec.params if hasattr(item, "callspec") else {}

@@ -201,6 +201,7 @@ def test_a_row_that_is_not_written_must_keep_its_bits(evaluate, held, left):
         expectation.assert_conforms((y, keys, values))
 
 
+@pytest.mark.slow
 def test_the_deep_cases_hold_a_long_context_at_a_real_width():
     shapes = [recipe.slots[1].shape for recipe in plan("attention_over_cache", "f32", "deep", 0)]
     assert any(length > 100_000 and width >= 64 for *_, length, width in shapes)

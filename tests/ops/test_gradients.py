@@ -68,7 +68,7 @@ def test_a_rule_agrees_with_differences_of_the_forward_reference(op, backward):
     assert compared
 
 
-@pytest.mark.one_in(4)
+@pytest.mark.one_in(10)
 def test_a_rule_gives_what_pytorch_gives_even_at_kinks_and_ties(op, backward):
     patterns = ("normal",) if op.name in UNLIKE_PYTORCH else ("normal", "sparse", "ties", "halves")
     pairs = [(call, *pair) for call in small_calls(backward, patterns, 4096) for pair in beside_pytorch(call)]

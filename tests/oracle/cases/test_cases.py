@@ -45,7 +45,13 @@ def test_a_layout_keeps_the_values_and_poisons_the_gaps(layout):
 
 
 @pytest.mark.parametrize(
-    ("op", "name"), [("conv2d", "weight"), ("group_norm", "running_var"), ("qmoe_woq", "fc3_bias"), ("conv", "bias")]
+    ("op", "name"),
+    [
+        ("conv2d", "weight"),
+        ("group_norm", "running_var"),
+        pytest.param("qmoe_woq", "fc3_bias", marks=pytest.mark.slow),
+        ("conv", "bias"),
+    ],
 )
 def test_a_secondary_tensor_gets_large_and_long_at_both_ends(op, name):
     shapes = [slot.shape for recipe in plan(op, "f32", "standard", 0) for slot in recipe.slots if slot.param == name]

@@ -32,7 +32,7 @@ def checker(op, dtype, baseline):
 
 @pytest.mark.parametrize(
     ("op", "dtype", "fault", "second"),
-    [pytest.param(*row, id=row[0], marks=[pytest.mark.one_in(3)] * (n > 0)) for n, row in enumerate(FAULTS)],
+    [pytest.param(*row, id=row[0], marks=[pytest.mark.slow] * (n > 0)) for n, row in enumerate(FAULTS)],
 )
 def test_the_recorded_fault_is_known_and_a_second_or_larger_one_is_new(op, dtype, fault, second, tmp_path):
     check = checker(op, dtype, tmp_path / "known.yaml")

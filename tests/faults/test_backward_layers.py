@@ -96,7 +96,6 @@ FAULTS = {
         "ignored rows keep their softmax": ("value", {"hide": lambda _counted, dx, _zero: dx}),
         "the incoming gradient taken for 1": ("value", {"incoming": lambda grad: np.ones_like(grad, F4)}),
         "labels kept in 8 bits": ("value", {"label": lambda target: target.astype("u1")}),
-        "lse saved in bf16": ("value", {"softmax": lambda x, lse: np.exp(x - wide(lse.astype("bfloat16")))}),
     },
     (binary_cross_entropy_with_logits_backward, "f32"): {
         "a mean over the batch alone": ("value", {"count": lambda x: len(np.atleast_1d(x))}),
@@ -124,7 +123,12 @@ FAULTS = {
 }
 
 STYLES = {
-    ("cross_entropy_backward", "bf16"): {"a softmax of its own": partial(cross_entropy_backward, softmax=own_softmax)},
+    ("cross_entropy_backward", "bf16"): {
+        "a softmax of its own": partial(cross_entropy_backward, softmax=own_softmax),
+        "lse saved in bf16": partial(
+            cross_entropy_backward, softmax=lambda x, lse: np.exp(x - wide(lse.astype("bfloat16")))
+        ),
+    },
     ("scaled_dot_product_attention_backward", "f16"): {
         "delta from the weights, and operands in f16": partial(
             scaled_dot_product_attention_backward,

@@ -280,7 +280,7 @@ group_query_attention:
          out_present_key: {shape: [1, H, L+2, 2], dtype: i8}, out_present_value: {shape: [1, H, L+2, E], dtype: i8}}
       - {x: [2, L, 24], key: [2, L, 12], value: [2, L, 12], num_heads: 4}
       - {<<: *appended, return_lse: true}
-      - {<<: *appended, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
+      - {<<: *appended, attn_mask: {shape: [2, 1, L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
   assumes:
     - &dense x, and any new key and value, are [batch, heads, length, width], or [batch, length, heads * width] with
       num_heads. The result is laid out as x is. Query head h reads key head h // (query heads / key heads).
@@ -402,7 +402,7 @@ attention_over_cache:
          k_norm_gain: [D]}
       - {x: [B, 1, 2, 2], cache_key: [B, 1, 5, 2], cache_value: [B, 1, 5, 2], attn_mask: [B, 1, 2, 5]}
       - {<<: *filled, return_lse: true}
-      - {<<: *filled, attn_mask: {shape: [L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
+      - {<<: *filled, attn_mask: {shape: [2, 1, L, 1], dtype: bool}, return_lse: true, empty_lse: zero}
   corners:
     - {x: [1, 2, 1, 4], cache_key: [1, 1, 9, 4], cache_value: {shape: [1, 1, 9, 4], data: inf}}
     - {x: [1, 1, 3, 128], cache_key: [1, 1, 5, 128], cache_value: [1, 1, 5, 2], position_ids: [1, 3],

@@ -116,7 +116,8 @@ def group_query_attention_varlen(
             held[:, start:used] = quantized(rows / by_head(a[scale]), held.dtype)
             held[:, used : -(-used // block) * block] = 0
             seen.append(held[:, :used].astype(F4) * by_head(a[scale]))
-        mask = None if a["attn_mask"] is None else a["attn_mask"][queries, keys if caches[0] is None else slice(used)]
+        if (mask := a["attn_mask"]) is not None:
+            mask = mask[queries, keys if caches[0] is None and mask.shape[1] > 1 else slice(used)]
         query = prepared(x[queries].swapaxes(0, 1), "q_norm_gain", queries, start)
         y[queries] = attend(query, *seen, mask, a).swapaxes(0, 1)
     return outputs(y, flat, a, *(packed if caches[0] is None else caches))

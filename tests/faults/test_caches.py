@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 
 F4 = np.float32
 
@@ -127,6 +128,7 @@ def attending(**steps):
     return {"attend": lambda *arguments: attend(*arguments, **steps)}
 
 
+SHARE = pytest.mark.slow  # One op's standard cases take over a minute.
 FAULTS = {
     (attention_over_cache, "f32"): {
         "an unused slot multiplied by 0": ("nan", {"reads": with_unused_slots_times_zero}),

@@ -41,6 +41,7 @@ class Param(Strict):
     data: str | None = None
     tries: list[Any] = []
     repeatable: bool = False
+    on_request: bool = False
     inert: str | None = None
 
     @property

@@ -52,6 +52,7 @@ def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[
     takes_any = any(parameter.kind is _Parameter.VAR_KEYWORD for parameter in own)
     demanded = {each.name for each in own if each.kind is _Parameter.KEYWORD_ONLY and each.default is each.empty}
     places = [parameter for parameter in own if parameter.kind in _POSITIONAL]
+    requests = any(call.op.params[name].on_request for name in words)
     tensors, keywords, given = [], {}, for_a_kernel(call)
     for name, param in call.op.params.items():
         word = words.get(name, name)
@@ -59,7 +60,7 @@ def _arrange(function: Callable[..., Any], call: Call) -> tuple[list[Any], dict[
             tensors.append(given[name])
         elif name in extras(call.op) and name not in words:
             continue  # A backward kernel may recompute what it does not name, and return further gradients.
-        elif takes_any or name in words:
+        elif name in words or (takes_any and (requests or not param.on_request)):
             keywords[word] = spelled_value(call.op, word, given[name])
         elif name in call.chosen:
             raise NotImplementedError(f"{call.name}() has no parameter `{name}`; add it to cover these")

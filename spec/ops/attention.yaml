@@ -12,9 +12,9 @@ scaled_dot_product_attention:
       derive: {inverse_root_of_width: x}
     k_scale: *scale
     v_scale: *scale
-    return_lse: *off
-    lse_base: &base {type: enum, among: [e, two], default: e}
-    empty_lse: &empty {type: enum, among: [neg_inf, pos_inf, zero], default: neg_inf}
+    return_lse: &asks_lse {type: bool, default: false, on_request: true}
+    lse_base: &base {type: enum, among: [e, two], default: e, on_request: true}
+    empty_lse: &empty {type: enum, among: [neg_inf, pos_inf, zero], default: neg_inf, on_request: true}
   outputs: &attended
     y: {shape: {attended: [x, key, value, attn_mask]}, dtype: {first_of: x}}
     lse: &lse {shape: {one_per_query: []}, dtype: {compute_type_of: x}}
@@ -87,7 +87,7 @@ attention:
     v_scale: *scale
     causal_anchor: &anchor {type: enum, among: [bottom_right, top_left], default: bottom_right}
     window_counts_query: &on {type: bool, default: true}
-    return_lse: *off
+    return_lse: *asks_lse
     lse_base: *base
     empty_lse: *empty
   outputs: *attended
@@ -146,7 +146,7 @@ scaled_dot_product_attention_varlen:
     k_scale: *scale
     v_scale: *scale
     causal_anchor: {<<: *anchor, default: top_left}
-    return_lse: *off
+    return_lse: *asks_lse
     lse_base: *base
     empty_lse: *empty
   outputs: &like_queries
@@ -196,7 +196,7 @@ attention_varlen:
     {x: *data, key: *data, value: *data, cu_seqlens_q: *offsets, cu_seqlens_k: *offsets, max_seqlen_q: *longest,
      max_seqlen_k: *longest, attn_mask: *mask, head_sink: *sink, is_causal: *off, q_scale: *q_scale, softcap: *softcap,
      sliding_window: *window, smooth_softmax: *off, k_scale: *scale, v_scale: *scale, causal_anchor: *anchor,
-     window_counts_query: *on, return_lse: *off, lse_base: *base, empty_lse: *empty}
+     window_counts_query: *on, return_lse: *asks_lse, lse_base: *base, empty_lse: *empty}
   outputs: *like_queries
   constraints: &fits
     - same_dtype: [x, key, value]
@@ -245,7 +245,7 @@ group_query_attention:
     qk_norm_eps: &eps {type: float, default: 1e-6, at_least: 0, tries: [0.1]}
     slot_ids: &slots {<<: *start, data: cache_slots}
     window_counts_query: *on
-    return_lse: *off
+    return_lse: *asks_lse
     lse_base: *base
     empty_lse: *empty
   outputs: &with_presents
@@ -320,7 +320,7 @@ group_query_attention_varlen:
      sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *count, kv_num_heads: *implied_count,
      out_present_key: *past, out_present_value: *past, k_scale: *scale, v_scale: *scale, q_norm_gain: *gain,
      k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on,
-     return_lse: *off, lse_base: *base, empty_lse: *empty}
+     return_lse: *asks_lse, lse_base: *base, empty_lse: *empty}
   outputs: *with_presents
   constraints: *fits
   data_constraints: *sequences
@@ -377,7 +377,7 @@ attention_over_cache:
      sliding_window: *window, smooth_softmax: *off, rotary_mode: *pairing, num_heads: *implied_count,
      kv_num_heads: *implied_count, k_scale: *scale, v_scale: *scale, head_sink: *sink, q_norm_gain: *gain,
      k_norm_gain: *gain, qk_norm_eps: *eps, slot_ids: *slots, window_counts_query: *on,
-     return_lse: *off, lse_base: *base, empty_lse: *empty}
+     return_lse: *asks_lse, lse_base: *base, empty_lse: *empty}
   outputs: *like_queries
   constraints:
     - heads_fit: []
@@ -441,7 +441,7 @@ mla_attention:
     cu_seqlens_q: *optional_offsets
     scale: {type: float, default: null, derive: {inverse_root_of_head: []}, tries: [0.3]}
     slot_ids: *slots
-    return_lse: *off
+    return_lse: *asks_lse
     lse_base: *base
   outputs:
     y: *y

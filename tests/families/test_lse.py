@@ -54,3 +54,17 @@ def test_a_query_whose_keys_are_all_padding_does_not_stop_the_rest_from_being_ju
     expectation.assert_conforms((y, lse))
     with pytest.raises(opgold.ConformanceError):
         expectation.assert_conforms((y, lse + np.float32([0, 0, 0.1, 0])))
+
+
+def test_a_kernel_that_takes_any_keyword_is_asked_for_the_lse_only_if_it_names_it():
+    x, seen = np.ones((1, 1, 2, 2), np.float32), []
+
+    def attention(x, _key, _value, **attributes):
+        seen.extend(attributes)
+        return x
+
+    opgold.evaluate("attention", x, x, x, backend={"attention": attention})
+    assert "is_causal" in seen
+    assert not any("lse" in name for name in seen)
+    with pytest.raises(NotImplementedError, match="return_lse"):
+        opgold.evaluate("attention", x, x, x, return_lse=True, backend={"attention": attention})

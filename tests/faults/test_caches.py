@@ -59,7 +59,10 @@ def rows_in_use(sequence, queries, capacity, a):
     return new + (0 if start is None else start[sequence])
 
 
-def attention_over_cache(x, cache_key, cache_value, *, reads=lambda values, used: values[:, :used], **a):
+def attention_over_cache(
+    x, cache_key, cache_value, *, reads=lambda values, used: values[:, :used], return_lse=False, **a
+):
+    a["return_lse"] = return_lse
     packed, flat = a["cu_seqlens_q"] is not None, x.ndim == (2 if a["cu_seqlens_q"] is not None else 3)
     x = x.reshape(*x.shape[:-1], a["num_heads"], cache_key.shape[3]) if flat else x
     x = x[None].swapaxes(1, 2) if packed else x.swapaxes(1, 2) if flat else x
@@ -92,8 +95,11 @@ def quantized(x, dtype):
 
 def group_query_attention_varlen(
     x, key, value, cu_seqlens_q, cu_seqlens_k,
-    *, attend=attend, quantized=quantized, first_position=lambda start: start, block=1, norms_first=True, **a,
+    *, attend=attend, quantized=quantized, first_position=lambda start: start, block=1, norms_first=True,
+    return_lse=False, **a,
 ):  # fmt: skip
+    a["return_lse"] = return_lse
+
     def prepared(rows, gain, tokens, start):
         own = (
             first_position(start) + np.arange(rows.shape[1]) if a["position_ids"] is None else a["position_ids"][tokens]

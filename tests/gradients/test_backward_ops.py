@@ -213,7 +213,7 @@ def test_a_kernel_gets_a_list_only_for_several_results_or_a_list_of_them(listed,
     name, seen = listed["op"] + "_backward", set()
     chosen = {"cases": [listed | {"op": name, "dtype": "f32"}], "depth": "quick"}
 
-    def kernel(grad, *_, **__):
+    def kernel(grad, *_, return_lse=False, **__):  # noqa: ARG001 - naming it asks for those cases.
         seen.add(type(grad))
         raise NotImplementedError
 

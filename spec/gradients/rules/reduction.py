@@ -1,10 +1,11 @@
 from collections.abc import Callable
-from math import inf, prod
+from math import inf
 
 from opgold.spec.call import Call
-from opgold.spec.dtypes import I64, Shape
+from opgold.spec.dtypes import Shape
 from opgold.spec.gradients.kinks import anything_if_spoilt, equals, ones, to_extremes
 from opgold.spec.gradients.rules.elementwise import Gradients, times_sign
+from opgold.spec.gradients.rules.shape import numbered
 from opgold.spec.gradients.table import Ties, no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
 
@@ -23,8 +24,7 @@ def kept(reduced: Term, x: Term, dims: Shape) -> Term:
 
 def positions(x: Term, dim: int) -> Term:
     """Of x's elements along an axis, in a shape that broadcasts to x."""
-    shape = [n if axis == dim else 1 for axis, n in enumerate(x.shape)]
-    return x.core.arange(0, prod(shape), dtype=I64).shaped(shape)
+    return numbered(x.core, tuple(n if axis == dim else 1 for axis, n in enumerate(x.shape)))
 
 
 @rule()

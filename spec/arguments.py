@@ -10,6 +10,9 @@ from opgold.spec.dtypes import DType, dtype_of
 from opgold.spec.errors import ArgumentError, DTypeError, OpError, UsageError
 from opgold.spec.schema import Param
 
+_INTEGERS = (int, np.integer)
+_NUMBERS = frozenset({int, float})
+
 
 class _RefusedError(Exception):
     def __init__(self, rule: str, error: type[OpError] = ArgumentError) -> None:
@@ -20,20 +23,20 @@ def _refuse(wanted: str, value: Any) -> _RefusedError:
     return _RefusedError(f"must be {wanted}, but is {'a tensor' if is_tensor(value) else repr(value)}")
 
 
-def _listed_dtype(spelling: Any, among: list[str]) -> DType:
+def _listed_dtype(spelling: Any, among: list[str], accepts: list[str]) -> DType:
     try:
         dtype = dtype_of(spelling)
     except UsageError as error:
         raise _RefusedError(f"has an {error}", DTypeError) from None
-    if dtype.name not in among:
-        raise _RefusedError(f"must have one of the dtypes {', '.join(among)}, but has {dtype}", DTypeError)
+    if dtype.name not in among and dtype.name not in accepts:
+        raise _RefusedError(f"must have one of the dtypes {', '.join(among + accepts)}, but has {dtype}", DTypeError)
     return dtype
 
 
 def _tensor(param: Param, value: Any) -> Any:
     if not is_tensor(value):
         raise _refuse("a tensor", value)
-    _listed_dtype(value.dtype, param.dtypes + param.accepts)
+    _listed_dtype(value.dtype, param.dtypes, param.accepts)
     return value
 
 
@@ -86,21 +89,24 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
-def _listed(value: Any) -> list[Any]:
+def _listed(value: Any) -> Sequence[Any]:
+    if type(value) in (tuple, list) and _NUMBERS.issuperset(map(type, value)):
+        return value
     value = _plain(value)
     items = map(_plain, value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
     return [number for item in items for number in (item if isinstance(item, list) else [item])]
 
 
 def _int(param: Param, value: Any) -> int:
-    value = _plain(value.reshape(()) if isinstance(value, np.ndarray) and value.size == 1 else value)
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not -(2**63) <= value < 2**63:
+    if type(value) is not int:
+        value = _plain(value.reshape(()) if isinstance(value, np.ndarray) and value.size == 1 else value)
+    if isinstance(value, bool) or not isinstance(value, _INTEGERS) or not -(2**63) <= value < 2**63:
         raise _refuse("a 64-bit integer", value)
     return _bounded(param, int(value))
 
 
 def _ints(param: Param, value: Any) -> tuple[int, ...]:
-    return tuple(_int(param, item) for item in _listed(value))
+    return tuple([_int(param, item) for item in _listed(value)])
 
 
 def _float(param: Param, value: Any) -> float:
@@ -152,7 +158,7 @@ _CHECKS: dict[str, Callable[[Param, Any], Any]] = {
     "value": lambda _, value: value,  # Any JSON value. A constraint checks it.
     "bool": _bool,
     "enum": _enum,
-    "dtype": lambda param, value: _listed_dtype(value, param.among + param.accepts),
+    "dtype": lambda param, value: _listed_dtype(value, param.among, param.accepts),
 }
 
 

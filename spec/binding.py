@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from opgold.spec import rules
 from opgold.spec.arguments import checked
-from opgold.spec.call import Call, Meta, describe, is_tensor, map_tensors
+from opgold.spec.caching import once_for_each
+from opgold.spec.call import Call, Meta, describe, is_tensor, map_tensors, meta_of
 from opgold.spec.composite import Value, expand
-from opgold.spec.dtypes import Kind, dtype_of
+from opgold.spec.dtypes import DType, Kind, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, unknown
 from opgold.spec.gradients.checking import check_backward, check_saved
 from opgold.spec.gradients.mapping import SAVING
@@ -19,22 +21,56 @@ from opgold.spec.gradients.signature import GRAD, SAVED, SUFFIX, forward_argumen
 from opgold.spec.memory import require_memory
 from opgold.spec.quantization import unbundled
 from opgold.spec.registry import find_op
-from opgold.spec.schema import Param
+from opgold.spec.schema import Op, Param
 from opgold.spec.spellings import own_name, respelled
 
 MAX_OUTPUT_ELEMENTS = 2**34
 MAX_RANK = 32
 MOST_REMEMBERED = 4096
 _BOUND: dict[tuple[Any, ...], Call] = {}
+_TENSORS = (Meta, Value, np.ndarray)
+_HOLDERS = (*_TENSORS, list)
+
+
+class _Signature(NamedTuple):
+    """What binding knows of an op before it sees a call. The lists have the names of parameters."""
+
+    defaults: dict[str, Any]  # None for a required parameter.
+    always_chosen: list[str]
+    derived: list[str]
+    axes: list[str]
+    scalar_operands: list[str]
+    has_indices: bool
+
+
+def _is_scalar_operand(param: Param) -> bool:
+    is_count = not param.promoted and param.dtypes and not any(dtype_of(name).inexact for name in param.dtypes)
+    return param.type in ("scalar", "scalar_or_tensor") and not is_count
+
+
+@once_for_each
+def _signature(op: Op) -> _Signature:
+    params = op.params.items()
+    defaults = {key: None if param.required else checked(op.name, key, param, None) for key, param in params}
+    return _Signature(
+        defaults,
+        always_chosen=[key for key, param in params if param.required or isinstance(defaults[key], _HOLDERS)],
+        derived=[key for key, param in params if param.derive and not op.forward],
+        axes=[key for key, param in params if param.of],
+        scalar_operands=[key for key, param in params if _is_scalar_operand(param)],
+        has_indices=any(param.indexes for _, param in params),
+    )
 
 
 def by_name(name: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments under the op's own names, however the caller spelled them."""
     op = find_op(name)
-    params = list(op.params)
+    params = op.params
     if len(positional) > len(params):
         raise ArgumentError(name, f"argument {len(params) + 1}", f"is one too many: it takes {', '.join(params)}")
     given = dict(zip(params, positional, strict=False))
+    if keywords.keys() <= params.keys() and given.keys().isdisjoint(keywords):
+        return unbundled(name, op, {**given, **keywords})
     for key in keywords:
         if (own := own_name(op, key)) not in params:
             raise ArgumentError(name, key, f"is an {unknown('parameter', key, params)}")
@@ -52,18 +88,21 @@ def _count_axes_from_front(call: Call, name: str, param: Param) -> None:
         if not -span <= axis < span:
             found = f"{param.of} of rank {rank - param.new_axes}, but is {axis}"
             raise ShapeError(call.name, name, f"must be in [{-span}, {span - 1}] for {found}")
+    if not isinstance(value, tuple):
+        call.args[name] = value % span
+        return
     counted = [axis % span for axis in axes]
     if len(set(counted)) < len(counted):
         raise ShapeError(call.name, name, f"must not repeat an axis, but is {list(axes)}")
-    if not isinstance(value, tuple):
-        call.args[name] = counted[0]
-    else:
-        call.args[name] = tuple(counted[:rank] if param.as_listed else sorted(counted)[:rank] or range(rank))
+    call.args[name] = tuple(counted[:rank] if param.as_listed else sorted(counted)[:rank] or range(rank))
 
 
-def _rounded_scalar(call: Call, value: Any) -> Any:
-    """A Python scalar is weakly typed: it is rounded once to the compute type, or wraps to the integer type."""
-    dtype = call.dtype.compute
+@lru_cache(1024)
+def _rounded_scalar(dtype: DType, value: Any, _text: str) -> Any:
+    """A Python scalar is weakly typed: it is rounded once to the compute type, or wraps to the integer type.
+
+    Its text keeps 0.0 and -0.0 apart in the cache.
+    """
     if dtype.kind is Kind.COMPLEX and not isinstance(value, complex):
         dtype = dtype.real
     with np.errstate(over="ignore", invalid="ignore"):
@@ -84,7 +123,7 @@ def _aim_output(call: Call, name: str) -> None:
 def _add_output(call: Call, name: str, output: Meta) -> None:
     if len(output.shape) > MAX_RANK:
         raise ShapeError(call.name, name, f"would have rank {len(output.shape)}, which is over {MAX_RANK}")
-    if abs(prod(n or 1 for n in output.shape)) > MAX_OUTPUT_ELEMENTS:
+    if abs(prod(filter(None, output.shape))) > MAX_OUTPUT_ELEMENTS:
         raise ShapeError(call.name, name, f"would be {describe(output)}, which is over 2^34 elements")
     call.outputs.append(output)
     call.output_names.append(name)
@@ -120,7 +159,7 @@ def infer_within(outer: Call, name: str, positional: Sequence[Any], keywords: Ma
 
 
 def traced_outputs(call: Call) -> list[Meta]:
-    outline = map_tensors(call, lambda tensor: Meta(tensor.shape, tensor.dtype))
+    outline = map_tensors(call, meta_of)
     values = expand(outline, infer_within, lambda inner: [Value(*output) for output in inner.outputs], lambda _: None)
     return [Meta(value.shape, value.dtype) for value in values]
 
@@ -148,16 +187,27 @@ def saving_call(call: Call, name: str) -> Call:
     return replace(own, outputs=traced_outputs(own))
 
 
-def _outputs_by_forward(call: Call) -> None:
-    forward = call.forward = forward_call(map_tensors(call, lambda tensor: Meta(tensor.shape, tensor.dtype)))
+def _forward_outline(call: Call, given: Mapping[str, Any]) -> Call:
+    """On the arguments as they were given, so that it is remembered as one with the forward op's own call."""
+    assert call.op.forward
+    params, outline = call.op.forward.params, map_tensors(call, meta_of)
+    own = {key: outline[key] if params[key].takes_tensors else given[key] for key in given if key in params}
+    try:
+        return infer(call.name.removesuffix(SUFFIX), own)
+    except OpError as error:
+        raise type(error)(call.name, error.argument, error.rule) from None
+
+
+def _outputs_by_forward(call: Call, given: Mapping[str, Any]) -> None:
+    forward = call.forward = _forward_outline(call, given)
     call.dtype = forward.dtype
     for key in forward.args.keys() - dict(forward.tensors()).keys():
         call.args[key], call.written[key] = forward.args[key], forward.written[key]
-    check_backward(call, forward)
-    for each in wanted_inputs(call):
-        _add_output(call, each.label, Meta(each.tensor.shape, each.tensor.dtype))
-    given = (name for name in saved_names(call.op) if call[name] is not None)
-    call.saved = {name.removeprefix(SAVED): saving_call(call, name).outputs[0] for name in given}
+    check_backward(call, forward, inputs := wanted_inputs(call))
+    for each in inputs:
+        _add_output(call, each.label, meta_of(each.tensor))
+    handed = [name for name in saved_names(call.op) if call[name] is not None]
+    call.saved = {name.removeprefix(SAVED): saving_call(call, name).outputs[0] for name in handed}
     for name, wanted in call.saved.items():
         check_saved(call, name, wanted)
 
@@ -171,72 +221,76 @@ def _constrain(call: Call) -> None:
 
 
 def _round_scalars(call: Call) -> None:
-    for key, param in call.op.params.items():
-        if not param.promoted and param.dtypes and not any(dtype_of(name).inexact for name in param.dtypes):
-            continue  # A count or position, which is no operand.
-        if param.type in ("scalar", "scalar_or_tensor") and call[key] is not None and not is_tensor(call[key]):
-            call.resolve(key, _rounded_scalar(call, call[key]))
+    for key in _signature(call.op).scalar_operands:
+        if (value := call.args[key]) is not None and not is_tensor(value):
+            call.resolve(key, _rounded_scalar(call.dtype.compute, value, repr(value)))
 
 
 def with_defaults(name: str, given: Mapping[str, Any]) -> Call:
     """Check each argument on its own. They may not yet fit together, as those of an invalid case do not."""
     op = find_op(name)
-    args = {key: checked(name, key, param, given.get(key)) for key, param in op.params.items()}
-    chosen = frozenset(
-        key
-        for key, param in op.params.items()
-        if param.required or _holds_tensors(args[key]) or args[key] != checked(name, key, param, None)
-    )
-    call = Call(op, name, written=args, args=dict(args), chosen=chosen)
+    signature = _signature(op)
+    args, chosen = signature.defaults.copy(), signature.always_chosen.copy()
     for key, param in op.params.items():
-        if param.derive and args[key] is None and not op.forward:
-            call.args[key] = call.written[key] = rules.DEFAULTS.apply(param.derive, call)
+        if (value := given.get(key)) is not None or param.required:
+            value = checked(name, key, param, value)
+            if isinstance(value, _HOLDERS) or value != args[key]:
+                chosen.append(key)
+            args[key] = value
+    call = Call(op, name, args, args.copy(), frozenset(chosen))
+    for key in signature.derived:
+        if args[key] is None and (rule := op.params[key].derive):
+            call.resolve(key, rules.DEFAULTS.apply(rule, call))
     return call
 
 
 def _infer(name: str, given: Mapping[str, Any]) -> Call:
     call = with_defaults(name, given)
-    if call.op.forward:
-        _outputs_by_forward(call)
+    op = call.op
+    if op.forward:
+        _outputs_by_forward(call, given)
         return call
-    for key, param in call.op.params.items():
-        if param.of and call[key] is not None:
-            _count_axes_from_front(call, key, param)
-    (_outputs_by_mapping if call.op.is_composite else _outputs_by_rule)(call)
+    for key in _signature(op).axes:
+        if call.args[key] is not None:
+            _count_axes_from_front(call, key, op.params[key])
+    (_outputs_by_mapping if op.is_composite else _outputs_by_rule)(call)
     return call
-
-
-def _holds_tensors(value: Any) -> bool:
-    return isinstance(value, np.ndarray | Meta | Value | list)
 
 
 def _outline(value: Any) -> Any:
     """All that binding looks at."""
-    if isinstance(value, np.ndarray | Meta | Value):
+    if isinstance(value, _TENSORS):
         return value.shape, value.dtype
     return tuple(map(_outline, value)) if isinstance(value, list) else repr(value)
 
 
 def infer(name: str, given: Mapping[str, Any]) -> Call:
     """Bind a call from its tensors' shapes and dtypes alone. Calls repeat, so the outcome is remembered."""
-    op = find_op(name)
-    params = op.params
-    given = {key: _as_list(name, key, params[key], value) for key, value in given.items()}
-    tensors = {key: value for key, value in given.items() if params[key].takes_tensors and _holds_tensors(value)}
-    # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do. Ops that are made at run time may share a name.
-    key = name, id(op), *((key, _outline(value) if key in tensors else repr(value)) for key, value in given.items())
-    if (known := _BOUND.get(key)) is None:
-        call = _infer(name, given)
+    op, tensors = find_op(name), {}
+    params, seen = op.params, [name, id(op), *given]  # Ops that are made at run time may share a name.
+    for word, value in given.items():
+        param = params[word]
+        if param.type in ("tensors", "index"):
+            value = _as_list(name, word, param, value)
+        if param.takes_tensors and isinstance(value, _HOLDERS):
+            tensors[word] = value
+            seen.append(_outline(value))
+        else:
+            seen.append(repr(value))  # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do.
+    if known := _BOUND.get(key := tuple(seen)):
+        call = known.on(tensors)
+    else:
+        call = _infer(name, {**given, **tensors})
         if len(_BOUND) > MOST_REMEMBERED:
             _BOUND.clear()
         _BOUND[key] = call.on(dict.fromkeys(tensors))  # Without the tensors, which it must not keep alive.
-        return _with_lone_grad(call)
-    return _with_lone_grad(known.on(tensors))
+    return _with_lone_grad(call) if call.forward else call
 
 
 def _with_lone_grad(call: Call) -> Call:
     """Where further results are optional, as attention's lse is, a call without them has a tensor as its `grad`."""
-    if not call.forward or call.forward.returns_list or not isinstance(call[GRAD], list) or len(call[GRAD]) > 1:
+    assert call.forward
+    if call.forward.returns_list or not isinstance(call[GRAD], list) or len(call[GRAD]) > 1:
         return call
     return call.on({GRAD: call[GRAD][0]})
 
@@ -274,6 +328,8 @@ def bind(name: str, given: Mapping[str, Any]) -> Call:
 
 
 def check_data(call: Call) -> None:
+    if not (call.op.data_constraints or _signature(call.op).has_indices):
+        return
     call = forward_call(call) if call.op.forward else call
     for key, index in call.tensors():
         if call.op.params[key].indexes and index.size:

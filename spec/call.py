@@ -62,8 +62,10 @@ class Call:
 
     def on(self, tensors: dict[str, Any]) -> "Call":
         """The same call, on other tensors of the same shapes and dtypes."""
-        inferred = self.dtype, self.outputs, self.output_names, self.targets, self.placement, self.forward, self.saved
-        return Call(self.op, self.name, self.written | tensors, self.args | tensors, self.chosen, *inferred)
+        return Call(
+            self.op, self.name, self.written | tensors, self.args | tensors, self.chosen, self.dtype, self.outputs,
+            self.output_names, self.targets, self.placement, self.forward, self.saved,
+        )  # fmt: skip
 
     def resolve(self, name: str, value: Any) -> None:
         """Let a rule spell an argument out, such as one stride for every axis. Backends get it in that form too."""
@@ -81,7 +83,7 @@ class Call:
     @property
     def receiver(self) -> str:
         """The first tensor parameter, which an in-place call overwrites."""
-        return next(name for name, param in self.op.params.items() if param.takes_tensors)
+        return self.op.tensor_params[0]
 
     def shape(self, name: str) -> Shape:
         """A parameter's shape: that of the first tensor in a list, and () for a scalar."""
@@ -90,13 +92,20 @@ class Call:
 
     def operands(self, *names: str) -> list[Any]:
         """The given scalars and tensors of these parameters, with lists flattened."""
-        values = [self.args[name] for name in names if self.args[name] is not None]
-        return [item for value in values for item in (value if isinstance(value, list) else [value])]
+        found = []
+        for name in names:
+            if isinstance(value := self.args[name], list):
+                found += value
+            elif value is not None:
+                found.append(value)
+        return found
 
     def tensors(self) -> Iterator[tuple[str, Any]]:
-        for name, param in self.op.params.items():
-            if param.takes_tensors:
-                yield from ((name, item) for item in self.operands(name) if is_tensor(item))
+        for name in self.op.tensor_params:
+            if isinstance(value := self.args[name], list):
+                yield from ((name, item) for item in value if is_tensor(item))
+            elif value is not None and is_tensor(value):
+                yield name, value
 
     def deliver(self, outputs: list[Any]) -> None:
         """Write the outputs that belong in the caller's tensors."""
@@ -109,7 +118,14 @@ def first_output(call: Call) -> Shape:
 
 
 def map_tensors(call: Call, function: Callable[[Any], Any]) -> Call:
-    def mapped(value: Any) -> Any:
-        return list(map(mapped, value)) if isinstance(value, list) else function(value) if is_tensor(value) else value
+    mapped = {}
+    for name in call.op.tensor_params:
+        if isinstance(value := call.args[name], list):
+            mapped[name] = [function(item) if is_tensor(item) else item for item in value]
+        elif value is not None and is_tensor(value):
+            mapped[name] = function(value)
+    return call.on(mapped)
 
-    return call.on({name: mapped(call[name]) for name in dict(call.tensors())})
+
+def meta_of(tensor: Any) -> Meta:
+    return tensor if type(tensor) is Meta else Meta(tensor.shape, tensor.dtype)

@@ -148,15 +148,18 @@ _BY_NAME = {
     "float4_e2m1fn_x2": F4E2M1,
     **{"half": F16, "single": F32, "double": F64, "csingle": COMPLEX64, "cdouble": COMPLEX128},
 }
+_AS_SPELLED: dict[Any, DType] = {**_BY_NUMPY, **_BY_NAME}
 
 
 def dtype_of(spelling: Any) -> DType:
     """The dtype with this name, in our spelling, NumPy's or PyTorch's and in any case, or this NumPy type."""
-    if isinstance(spelling, DType):
+    if type(spelling) is DType:
         return spelling
-    if isinstance(spelling, np.dtype):
-        found = _BY_NUMPY.get(spelling)
-    elif isinstance(spelling, type):
+    try:
+        return _AS_SPELLED[spelling]
+    except (KeyError, TypeError):
+        pass
+    if isinstance(spelling, np.dtype | type):
         found = _BY_NUMPY.get(np.dtype(spelling))
     else:
         found = _BY_NAME.get(str(spelling).strip().lower().removeprefix("torch."))

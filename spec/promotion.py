@@ -1,7 +1,7 @@
 """The dtype in which mixed operands meet. It follows `torch.result_type`."""
 
 from collections.abc import Iterable
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 from opgold.spec.dtypes import BOOL, COMPLEX64, COMPLEX128, DTYPES, F32, F64, I64, DType, Kind, dtype_of
@@ -41,10 +41,15 @@ def _overrule(strong: DType, weak: DType) -> DType:
 
 def promote(operands: Iterable[Any]) -> DType:
     """Tensors with axes outrank rank-0 tensors, which outrank Python scalars."""
-    tiers: tuple[list[DType], ...] = ([], [], [])
+    tiers: list[DType | None] = [None, None, None]
     for operand in operands:
-        if type(operand) in WEAK:
-            tiers[0].append(WEAK[type(operand)])
+        if weak := WEAK.get(type(operand)):
+            tier, dtype = 0, weak
         else:
-            tiers[2 if operand.shape else 1].append(dtype_of(operand.dtype))
-    return reduce(lambda weak, strong: _overrule(strong, weak), (reduce(join, tier) for tier in tiers if tier))
+            tier, dtype = 2 if operand.shape else 1, dtype_of(operand.dtype)
+        so_far = tiers[tier]
+        tiers[tier] = dtype if so_far is None or so_far is dtype else join(so_far, dtype)
+    found, *stronger = filter(None, tiers)
+    for dtype in stronger:
+        found = _overrule(dtype, found)
+    return found

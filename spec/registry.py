@@ -184,6 +184,8 @@ def named(op: Op) -> Iterator[None]:
 
 
 def find_op(name: str) -> Op:
+    if not MADE:
+        return _listed_op(name)
     if not made_op(name) and name.endswith(SUFFIX) and (forward := made_op(name.removesuffix(SUFFIX))):
         if name not in _MADE_BACKWARD or _MADE_BACKWARD[name].forward is not forward:
             _MADE_BACKWARD[name] = backward_entry(forward)

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, field
 
+from opgold.spec.caching import cached_property
+
 # One rule's name, mapped to its argument or to a list of them.
 Rule = dict[str, Any]
 
@@ -22,7 +24,7 @@ class Strict(Struct, forbid_unknown_fields=True, kw_only=True):
     """A mistyped key is an error."""
 
 
-class Param(Strict):
+class Param(Strict, dict=True):
     type: ParamType
     default: Any = UNSET
     derive: Rule | None = None
@@ -44,11 +46,11 @@ class Param(Strict):
     on_request: bool = False
     inert: str | None = None
 
-    @property
+    @cached_property
     def required(self) -> bool:
         return self.default is UNSET
 
-    @property
+    @cached_property
     def takes_tensors(self) -> bool:
         return self.type in ("tensor", "tensors", "scalar_or_tensor", "index")
 
@@ -68,7 +70,7 @@ class Cases(Strict):
     grain: int = 1
 
 
-class Op(Strict):
+class Op(Strict, dict=True):
     summary: str
     formula: str
     params: dict[str, Param]
@@ -93,6 +95,11 @@ class Op(Strict):
     name: str = ""
     family: str = ""
     templates: list[Template] = field(default_factory=list)
+
+    @cached_property
+    def tensor_params(self) -> list[str]:
+        """The names of the parameters that take tensors."""
+        return [name for name, param in self.params.items() if param.takes_tensors]
 
     @property
     def dialect(self) -> str | None:

@@ -17,5 +17,10 @@ def vocabulary() -> Vocabulary:
 
 def expand(words: Iterable[str]) -> list[str]:
     """Replace the names of sets by their members."""
+    return list(_members(*words))
+
+
+@cache
+def _members(*words: str) -> list[str]:
     sets = vocabulary().sets
-    return [member for word in words for member in (expand(sets[word]) if word in sets else [word])]
+    return [member for word in words for member in (_members(*sets[word]) if word in sets else [word])]

@@ -8,11 +8,11 @@ from opgold.spec.gradients.signature import (
     GRAD,
     GRADIENTS,
     SAVED,
+    Input,
     differentiable_params,
     float_outputs,
     inputs_of,
     names_in,
-    wanted_inputs,
 )
 
 
@@ -28,15 +28,15 @@ def check_incoming(name: str, grads: list[Meta], outputs: list[Meta]) -> None:
             raise error(name, GRAD, f"must be {describe(y)}, as the forward result is, but is {describe(grad)}")
 
 
-def check_backward(call: Call, forward: Call) -> None:
+def check_backward(call: Call, forward: Call, wanted: list[Input]) -> None:
     check_incoming(call.name, call.operands(GRAD), float_outputs(forward))
     known = differentiable_params(forward.op)
-    if not any(True for _ in inputs_of(call)):
+    if not wanted and not any(True for _ in inputs_of(call)):
         raise DTypeError(call.name, known[0], "must be a floating-point tensor, or nothing has a gradient")
     for name in names_in(call[GRADIENTS] or ""):
         if name not in known:
             raise ArgumentError(call.name, GRADIENTS, f"has an {unknown('tensor', name, known)}")
-    if not wanted_inputs(call):
+    if not wanted:
         raise ArgumentError(call.name, GRADIENTS, "must name a floating-point tensor that is given")
 
 

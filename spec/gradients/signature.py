@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from opgold.spec.caching import once_for_each
 from opgold.spec.call import Call, Meta, is_tensor
 from opgold.spec.gradients.table import is_real_float, rule_of
 from opgold.spec.schema import Op
@@ -22,15 +23,18 @@ class Input(NamedTuple):
     tensor: Any
 
 
+@once_for_each
 def extras(op: Op) -> list[str]:
     """The optional parameters of a backward op that a kernel need not take."""
     return [name for name in op.params if name != GRAD and name not in op.forward.params] if op.forward else []
 
 
+@once_for_each
 def saved_names(op: Op) -> list[str]:
     return [name for name in extras(op) if name != GRADIENTS]
 
 
+@once_for_each
 def differentiable_params(forward: Op) -> list[str]:
     constants = own.constants if (own := rule_of(forward)) else ()
     tensors = (name for name, param in forward.params.items() if any(map(is_real_float, param.dtypes)))

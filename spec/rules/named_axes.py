@@ -8,17 +8,20 @@ from opgold.spec.errors import ArgumentError, ShapeError
 Axes = tuple[int | str, ...]
 
 
+def _fits(shape: Shape, axes: Axes) -> bool:
+    return len(axes) == len(shape) and all(a == n or isinstance(a, str) for a, n in zip(axes, shape, strict=True))
+
+
 def require_axes(call: Call, name: str, *layouts: Axes) -> Shape:
     """The tensor's shape, which must fit one of these layouts. A tensor that is left out passes, with shape ()."""
+    if call[name] is None:
+        return ()
     shape = call.shape(name)
-
-    def fits(axes: Axes) -> bool:
-        return len(axes) == len(shape) and all(isinstance(a, str) or a == n for a, n in zip(axes, shape, strict=True))
-
-    if call[name] is not None and not any(map(fits, layouts)):
-        wanted = " or ".join(dict.fromkeys(f"[{', '.join(map(str, axes))}]" for axes in layouts))
-        raise ShapeError(call.name, name, f"must have shape {wanted}, but has {list(shape)}")
-    return shape
+    for axes in layouts:
+        if _fits(shape, axes):
+            return shape
+    wanted = " or ".join(dict.fromkeys(f"[{', '.join(map(str, axes))}]" for axes in layouts))
+    raise ShapeError(call.name, name, f"must have shape {wanted}, but has {list(shape)}")
 
 
 def require_divisor(call: Call, name: str, what: str, count: int, total: int) -> None:

@@ -16,10 +16,14 @@ rule = Rules()
 
 def joint_shape(a: Shape, b: Shape) -> Shape | None:
     """What two shapes broadcast to, if anything."""
-    pairs = list(zip_longest(reversed(a), reversed(b), fillvalue=1))
-    if any(m != n and 1 not in (m, n) for m, n in pairs):
-        return None
-    return tuple(n if m == 1 else m for m, n in reversed(pairs))
+    if not a or not b or a == b:
+        return tuple(a or b)
+    joint = []
+    for m, n in zip_longest(reversed(a), reversed(b), fillvalue=1):
+        if m != n and m != 1 and n != 1:
+            return None
+        joint.append(n if m == 1 else m)
+    return tuple(joint[::-1])
 
 
 def broadcast_with(call: Call, name: str, own: Shape, other: Shape) -> Shape:

@@ -13,6 +13,7 @@ from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import scalar
 from opgold.spec.dtypes import COMPLEX128, DTYPES, F64, I64, Array, DType, Kind, Shape
+from opgold.spec.windows import Slide
 
 # A function from scalar/, which numba compiles for the types that it meets.
 Scalar = Callable[..., Any]
@@ -266,6 +267,27 @@ class Device(ABC):
             columns = self.reshape(taps.narrow(0, start, count), (count, groups, depth, windows))
             part = self.reshape(out.narrow(0, start, count), (count, groups, rows, windows))
             self.matmul_into(part, filters.broadcast_to((count, *filters.shape)), columns)
+
+    def convolved(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, slides: Sequence[Slide], dtype: DType
+    ) -> Tensor | None:
+        """The convolution of a batch with zero padding, where a device has a faster way than `correlate_into`."""
+        del x, weight, bias, slides, dtype
+        return None
+
+    def pools_planes(self, x: Tensor, slides: Sequence[Slide], indexed: bool) -> bool:
+        """Whether to use `pool_into`."""
+        del x, slides, indexed
+        return False
+
+    def pool_into(self, outs: Sequence[Tensor], x: Tensor, slides: Sequence[Slide], table: Tensor | None) -> None:
+        """Pool the last axes of x. `outs` and `table` are contiguous.
+
+        Without a table it takes maxima. With one output, it divides each window's sum by its entry, in the compute
+        type. A second output takes the maxima's indices. The table then has two i64 for each window: the distance
+        from its first tap to its first element, and the index that its first tap would have.
+        """
+        raise NotImplementedError("only the host pools whole planes")
 
     def multiplies_narrow(self, dtype: DType) -> bool:
         """Whether products take factors of this 16-bit dtype as they are, faster than in its compute type."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from ctypes import addressof, c_char
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from opgold.fast.cpu import (
     decode_attention,
     each_position,
     indexing,
+    interleaved_planes,
     interleaved_rows,
     loops,
     mapping,
@@ -28,9 +30,11 @@ from opgold.fast.cpu import (
     thin_products,
     transposing,
 )
+from opgold.fast.cpu.routines import lanes_of
 from opgold.fast.cpu.vectors import PANEL_BYTES
 from opgold.fast.scalar.arithmetic import add
 from opgold.spec.dtypes import Array, DType, Kind, Shape, dtype_of
+from opgold.spec.windows import Slide, counts
 
 # Smaller products do not repay the tables that the tuned kernels need.
 FEWEST_PRODUCTS = 1 << 16
@@ -151,6 +155,32 @@ class Cpu(Device):
         bias = bias and self.contiguous(bias, out.dtype).restrided((batch, groups, rows), (0, rows, 1))
         left = self._as_factors(filters, batch * out.shape[-1]).broadcast_to((batch, *filters.shape))
         panels.multiply(out, left, right, rank, bias)
+
+    def convolved(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, slides: Sequence[Slide], dtype: DType
+    ) -> Tensor | None:
+        shape, channels = (x.shape[0], weight.shape[0], prod(counts(slides))), x.shape[1]
+        if (
+            weight.shape[:2] == (channels, 1)
+            and 2 * channels >= lanes_of(dtype)
+            and interleaved_planes.suits(x, slides)
+        ):
+            out, weight, bias = (
+                self.empty(shape, dtype),
+                self.contiguous(weight),
+                bias and self.contiguous(bias, dtype.compute),
+            )
+            interleaved_planes.run([out], "weigh", self.contiguous(x), slides, weight=weight, bias=bias)
+            return out
+        return None
+
+    def pools_planes(self, x: Tensor, slides: Sequence[Slide], indexed: bool) -> bool:
+        fills_lanes = 4 * prod(x.shape[: -len(slides)]) >= lanes_of(x.dtype)
+        return (indexed or fills_lanes) and interleaved_planes.suits(x, slides)
+
+    def pool_into(self, outs: Sequence[Tensor], x: Tensor, slides: Sequence[Slide], table: Tensor | None) -> None:
+        fold: interleaved_planes.Fold = "argmax" if len(outs) > 1 else "mean" if table else "max"
+        interleaved_planes.run(outs, fold, self.contiguous(x), slides, table)
 
     def codec(self, dtype: DType) -> tuple[Scalar, Scalar]:
         return loops.decoder(dtype), loops.encoder(register_type(dtype), dtype)

@@ -35,7 +35,7 @@ class _Bfloat(ir.HalfType):
         return "bfloat"
 
 
-def _multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
+def multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
     return call_intrinsic(builder, f"fmuladd.{suffix_of(total.type)}", total.type, a, b, total)
 
 
@@ -45,7 +45,7 @@ def _multiply_add_pairs(builder: Any, a: Any, b: Any, total: Any) -> Any:
     return call_intrinsic(builder, "x86.avx512bf16.dpbf16ps.512", total.type, total, a, b)
 
 
-def _panel_multiplier(multiply_add: Callable[..., Any]) -> Any:
+def _panel_multiplier(accumulate: Callable[..., Any]) -> Any:
     @intrinsic
     def multiply(
         _: Any, c: Any, a: Any, rows: Any, row_stride: Any, step: Any, b: Any, depth: Any, columns: Any, scale: Any
@@ -77,7 +77,7 @@ def _panel_multiplier(multiply_add: Callable[..., Any]) -> Any:
                         builder, builder.load(builder.gep(start, [builder.mul(k.index, step)])), vector.count
                     )
                     for j, terms in enumerate(line):
-                        builder.store(multiply_add(builder, factor, terms, builder.load(totals[i, j])), totals[i, j])
+                        builder.store(accumulate(builder, factor, terms, builder.load(totals[i, j])), totals[i, j])
             for place, cell in cells.items():
                 builder.store(builder.load(totals[place]), cell)
 
@@ -100,7 +100,7 @@ def _panel_multiplier(multiply_add: Callable[..., Any]) -> Any:
     return multiply
 
 
-multiply_panel, multiply_panel_of_pairs = _panel_multiplier(_multiply_add), _panel_multiplier(_multiply_add_pairs)
+multiply_panel, multiply_panel_of_pairs = _panel_multiplier(multiply_add), _panel_multiplier(_multiply_add_pairs)
 
 
 @intrinsic
@@ -145,7 +145,7 @@ def _tap_weigher(is_roomy: bool) -> Any:
                 weight = splat(builder, builder.load(builder.gep(weights, [d.index])), vector.count)
                 for origin, mask, total in zip(origins, masks, totals, strict=True):
                     terms = load_some(builder, vector, builder.gep(origin, [tap]), mask)
-                    builder.store(_multiply_add(builder, weight, terms, builder.load(total)), total)
+                    builder.store(multiply_add(builder, weight, terms, builder.load(total)), total)
             for (to, _, _), count, total in zip(pieces, counts, totals, strict=True):
                 store_some(builder, builder.load(total), builder.gep(out, [to]), count)
             return context.get_dummy_value()

@@ -51,6 +51,10 @@ def sums_of(
     """[batch, channels, windows]."""
     slides = sliding(call, x.shape[2 - weight.ndim :], weight.shape[2:])
     dtype, mode = _factor_type(device, x, weight), call.args.get("mode", "constant")
+    if mode == "constant" and not value:
+        images = as_batch(device, x, weight.ndim, x.dtype)
+        if tuned := device.convolved(images, weight, bias, slides, x.dtype if rounded else sum_type(x.dtype)):
+            return tuned
     # With one tap, the image is already the right factor of a matrix product.
     channels_last = prod(weight.shape[2:]) > 1 and device.gathers_channels(dtype, weight.shape[1])
     taps = windows_of(device, as_batch(device, x, weight.ndim, dtype), slides, mode, value, channels_last)

@@ -12,8 +12,8 @@ from opgold.fast.algorithms.windows import as_volume
 from opgold.fast.core.device import Device, Scalar, register_type
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.reduction import mean
-from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
-from opgold.fast.scalar.primitives import like, scalar
+from opgold.fast.scalar.arithmetic import add, divide, maximum
+from opgold.fast.scalar.primitives import like, scalar, select
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, DType, Shape
 from opgold.spec.windows import MOST_AXES, Slide, counts, kernel_slides
@@ -35,17 +35,34 @@ def _window(i: int, slide: Any) -> Any:
 
 
 @scalar
+def _divisor(z: Any, y: Any, x: Any, with_padding: int, chosen: int) -> int:
+    """Given a `_window` on each axis."""
+    count = z[2] * y[2] * x[2] if with_padding else (z[1] - z[0]) * (y[1] - y[0]) * (x[1] - x[0])
+    return chosen if chosen else count
+
+
+@scalar
+def _note_divisor(at: Any, out: Any, deep: Any, high: Any, wide: Any, with_padding: int, divisor: int) -> None:
+    out[at] = _divisor(_window(at[0], deep), _window(at[1], high), _window(at[2], wide), with_padding, divisor)
+
+
+@scalar
+def _note_corner(at: Any, out: Any, deep: Any, high: Any, wide: Any) -> None:
+    z, y, x = at
+    first = (_window(z, deep)[0] * high[0] + _window(y, high)[0]) * wide[0] + _window(x, wide)[0]
+    corner = ((z * deep[3] - deep[4]) * high[0] + y * high[3] - high[4]) * wide[0] + x * wide[3] - wide[4]
+    out[z, y, x, 0], out[z, y, x, 1] = first - corner, corner
+
+
+@scalar
 def _average(at: Any, out: Any, x: Any, deep: Any, high: Any, wide: Any, with_padding: int, divisor: int) -> None:
-    z0, z1, depth = _window(at[1], deep)
-    y0, y1, height = _window(at[2], high)
-    x0, x1, width = _window(at[3], wide)
+    layers, lines, columns = _window(at[1], deep), _window(at[2], high), _window(at[3], wide)
     total = 0.0  # In f64, since a window may be a whole image.
-    for i in range(z0, z1):
-        for j in range(y0, y1):
-            for k in range(x0, x1):
+    for i in range(layers[0], layers[1]):
+        for j in range(lines[0], lines[1]):
+            for k in range(columns[0], columns[1]):
                 total += x[at[0], i, j, k]
-    count = depth * height * width if with_padding else (z1 - z0) * (y1 - y0) * (x1 - x0)
-    out[at] = total / like(total, divisor if divisor else count)
+    out[at] = total / like(total, _divisor(layers, lines, columns, with_padding, divisor))
 
 
 @scalar
@@ -58,8 +75,8 @@ def _maximum(at: Any, out: Any, places: Any, x: Any, deep: Any, high: Any, wide:
         for j in range(y0, y1, high[5]):
             for k in range(x0, x1, wide[5]):
                 value = x[at[0], i, j, k]
-                if value > best or value != value:
-                    best, place = value, (i * high[0] + j) * wide[0] + k
+                wins = (value > best) | (value != value)
+                best, place = select(wins, value, best), select(wins, (i * high[0] + j) * wide[0] + k, place)
     out[at], places[at] = best, place
 
 
@@ -85,13 +102,13 @@ def _axis_pooler(combine: Scalar) -> Scalar:
 
 
 @scalar
-def _note_window(i: int, starts: Any, stops: Any, padded: Any, slide: Any) -> None:
-    starts[i], stops[i], padded[i] = _window(i, slide)
+def _note_window(i: int, starts: Any, stops: Any, slide: Any) -> None:
+    starts[i], stops[i], _ = _window(i, slide)
 
 
 def _bounds(device: Device, slide: Slide) -> list[Tensor]:
-    """`_window` of every result, as three vectors."""
-    bounds = [device.empty((slide.count,), I64) for _ in range(3)]
+    """Where each window starts, and where it stops."""
+    bounds = [device.empty((slide.count,), I64) for _ in range(2)]
     device.each(_note_window, slide.count, bounds, slide)
     return bounds
 
@@ -104,7 +121,7 @@ def _is_separable(device: Device, x: Tensor, slides: Sequence[Slide]) -> bool:
 
 def _by_axis(device: Device, combine: Scalar, x: Tensor, slides: Sequence[Slide]) -> Tensor:
     for axis, slide in enumerate(slides, x.ndim - len(slides)):
-        lines, (starts, stops, _) = device.reshape(x, around(x.shape, axis, axis)), _bounds(device, slide)
+        lines, (starts, stops) = device.reshape(x, around(x.shape, axis, axis)), _bounds(device, slide)
         out = device.empty((lines.shape[0], slide.count, lines.shape[2]), x.dtype.compute)
         inputs = lines, starts, stops, slide.dilation
         device.each(_axis_pooler(combine), lines.shape[0], [out], *inputs, work=prod(lines.shape[1:]))
@@ -112,32 +129,71 @@ def _by_axis(device: Device, combine: Scalar, x: Tensor, slides: Sequence[Slide]
     return x
 
 
-def _pooled(
+def _as_three(slides: Sequence[Slide]) -> list[Slide]:
+    return [Slide(1, 1, 1)] * (MOST_AXES - len(slides)) + list(slides)
+
+
+def _outputs(device: Device, dtypes: Sequence[DType], x: Tensor, slides: Sequence[Slide]) -> list[Tensor]:
+    return [device.empty((*x.shape[: -len(slides)], *counts(slides)), dtype) for dtype in dtypes]
+
+
+def _by_window(
     device: Device, function: Scalar, dtypes: Sequence[DType], x: Tensor, slides: Sequence[Slide], *options: int
 ) -> list[Tensor]:
-    rank = len(slides)
-    outputs = [device.empty((*x.shape[:-rank], *counts(slides)), dtype) for dtype in dtypes]
-    volumes = [as_volume(device, y, rank) for y in outputs]
-    axes = [Slide(1, 1, 1)] * (MOST_AXES - rank) + list(slides)
-    taps = prod(slide.size for slide in slides)
-    device.each(function, volumes[0].shape, volumes, as_volume(device, x, rank), *axes, *options, work=taps)
+    outputs, taps = _outputs(device, dtypes, x, slides), prod(slide.size for slide in slides)
+    *volumes, source = (as_volume(device, y, len(slides)) for y in (*outputs, x))
+    device.each(function, volumes[0].shape, volumes, source, *_as_three(slides), *options, work=taps)
+    return outputs
+
+
+def _takes_planes(device: Device, x: Tensor, slides: Sequence[Slide], indexed: bool = False) -> bool:
+    return all(slide.stride != ADAPTIVE for slide in slides) and device.pools_planes(x, slides, indexed)
+
+
+def _by_planes(
+    device: Device, dtypes: Sequence[DType], x: Tensor, slides: Sequence[Slide], table: Tensor | None = None
+) -> list[Tensor]:
+    outputs = _outputs(device, dtypes, x, slides)
+    device.pool_into(outputs, x, slides, table)
     return outputs
 
 
 def _adaptive(x: Tensor, output_size: Shape) -> list[Slide]:
-    axes = zip(x.shape[-len(output_size) :], output_size, strict=True)
-    return [Slide(length, count, length // max(count, 1) + 1, ADAPTIVE) for length, count in axes]
+    """Windows that divide an axis evenly are ordinary ones."""
+    return [
+        Slide(length, count, length // count, length // count)
+        if count and length and length % count == 0
+        else Slide(length, count, length // max(count, 1) + 1, ADAPTIVE)
+        for length, count in zip(x.shape[-len(output_size) :], output_size, strict=True)
+    ]
 
 
 def _averaged(device: Device, x: Tensor, slides: Sequence[Slide], with_padding: bool, divisor: int) -> Tensor:
-    if not _is_separable(device, x, slides):
-        return _pooled(device, _average, [x.dtype.compute], x, slides, with_padding, divisor)[0]
-    divisors = device.constant(divisor or 1, I64)
-    for slide in () if divisor else slides:
-        starts, stops, padded = _bounds(device, slide)
-        sizes = padded if with_padding else device.map(subtract, stops, starts)
-        divisors = device.map(multiply, divisors.unsqueeze(divisors.ndim), sizes)
-    return device.map(divide, _by_axis(device, add, x, slides), device.cast(divisors, x.dtype.compute), dtype=x.dtype)
+    takes_planes, axes = _takes_planes(device, x, slides), _as_three(slides)
+    if not (takes_planes or _is_separable(device, x, slides)):
+        return _by_window(device, _average, [x.dtype.compute], x, slides, with_padding, divisor)[0]
+    divisors = device.empty(counts(axes), x.dtype.compute)
+    device.each(_note_divisor, divisors.shape, [divisors], *axes, with_padding, divisor)
+    if takes_planes:
+        return _by_planes(device, [x.dtype], x, slides, divisors)[0]
+    return device.map(divide, _by_axis(device, add, x, slides), device.reshape(divisors, counts(slides)), dtype=x.dtype)
+
+
+def _indexed_maxima(device: Device, x: Tensor, slides: Sequence[Slide]) -> list[Tensor]:
+    if not _takes_planes(device, x, slides, indexed=True):
+        return _by_window(device, _maximum, [register_type(x.dtype), I64], x, slides)
+    axes = _as_three(slides)
+    corners = device.empty((*counts(axes), 2), I64)
+    device.each(_note_corner, counts(axes), [corners], *axes)
+    return _by_planes(device, [x.dtype, I64], x, slides, corners)
+
+
+def _maxima(device: Device, x: Tensor, slides: Sequence[Slide]) -> Tensor:
+    if _takes_planes(device, x, slides):
+        return _by_planes(device, [x.dtype], x, slides)[0]
+    if _is_separable(device, x, slides):
+        return _by_axis(device, maximum, x, slides)
+    return _indexed_maxima(device, x, slides)[0]
 
 
 def avg_pool(device: Device, call: Call, x: Tensor, count_include_pad: bool) -> Tensor:
@@ -145,13 +201,11 @@ def avg_pool(device: Device, call: Call, x: Tensor, count_include_pad: bool) -> 
 
 
 def max_pool_with_indices(device: Device, call: Call, x: Tensor) -> list[Tensor]:
-    return _pooled(device, _maximum, [register_type(x.dtype), I64], x, kernel_slides(call))
+    return _indexed_maxima(device, x, kernel_slides(call))
 
 
 def max_pool(device: Device, call: Call, x: Tensor) -> Tensor:
-    if _is_separable(device, x, slides := kernel_slides(call)):
-        return _by_axis(device, maximum, x, slides)
-    return max_pool_with_indices(device, call, x)[0]
+    return _maxima(device, x, kernel_slides(call))
 
 
 def adaptive_avg_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
@@ -163,13 +217,11 @@ def adaptive_avg_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
 
 def adaptive_maxima(device: Device, x: Tensor, output_size: Shape) -> list[Tensor]:
     """With their indices."""
-    return _pooled(device, _maximum, [register_type(x.dtype), I64], x, _adaptive(x, output_size))
+    return _indexed_maxima(device, x, _adaptive(x, output_size))
 
 
 def adaptive_max_pool(device: Device, x: Tensor, output_size: Shape) -> Tensor:
-    if _is_separable(device, x, slides := _adaptive(x, output_size)):
-        return _by_axis(device, maximum, x, slides)
-    return adaptive_maxima(device, x, output_size)[0]
+    return _maxima(device, x, _adaptive(x, output_size))
 
 
 avg_pool1d = avg_pool2d = avg_pool3d = avg_pool

@@ -1,0 +1,252 @@
+"""Pooling and depthwise filters, with one plane in each lane of a vector.
+
+A band of the planes is transposed onto a padded canvas that stays in the cache. Every tap of every window is then a
+whole vector, however small the planes are, and whatever the stride.
+"""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import register_jitable
+
+from opgold.fast.core.tensor import Tensor, dense_strides
+from opgold.fast.cpu.compiling import kernel
+from opgold.fast.cpu.descriptors import TABLE, offsets
+from opgold.fast.cpu.machine import at, call
+from opgold.fast.cpu.mapping import scratch
+from opgold.fast.cpu.microkernel import multiply_add
+from opgold.fast.cpu.routines import (
+    entry,
+    is_converted,
+    lanes_of,
+    least,
+    moved,
+    pointer,
+    read,
+    routine,
+    stepping,
+    vector_type,
+    write,
+)
+from opgold.fast.cpu.squares import into_lanes, out_of_lanes
+from opgold.fast.cpu.threads import in_parallel
+from opgold.fast.cpu.vectors import LONG, VECTOR_BYTES, splat
+from opgold.spec.dtypes import I64, Array, DType
+from opgold.spec.windows import Slide, counts
+
+Fold = Literal["weigh", "mean", "max", "argmax"]
+
+FEWEST_ELEMENTS = 1 << 12
+MOST_TAPS = 1024  # They are added one by one, in the compute type.
+FIRST_CACHE_BYTES, SECOND_CACHE_BYTES, MOST_BAND_BYTES = 1 << 14, 1 << 18, 1 << 22  # What a band may take.
+TOGETHER, CHUNK = 8, 64  # Windows whose totals are in registers, and those whose results are transposed at once.
+
+
+def _take_maximum(builder: Any, best: Any, value: Any) -> Any:
+    larger = builder.select(builder.fcmp_ordered(">", best, value), best, value)
+    return builder.select(builder.fcmp_ordered("ord", best, best), larger, best)
+
+
+def _fold(
+    builder: Any,
+    dtype: DType,
+    fold: Fold,
+    results: Any,
+    canvas: Any,
+    origins: Any,
+    count: Any,
+    taps: Any,
+    depth: Any,
+    by_tap: Any,
+    by_window: Any,
+) -> None:
+    """A vector of results for each window. Indices follow, a chunk later.
+
+    `by_tap` has a vector of weights for each tap and then one of biases, or the taps' distances from the first in a
+    plane. `by_window` has what `Device.pool_into` takes.
+    """
+    vector, lanes, together = vector_type(dtype), lanes_of(dtype), TOGETHER // (2 if fold == "argmax" else 1)
+    results, canvas, weights = (pointer(builder, address, dtype) for address in (results, canvas, by_tap))
+    index_type = ir.IntType(8 * dtype.dtype.itemsize)
+
+    def weight_of(tap: Any) -> Any:
+        return read(builder, dtype, moved(builder, weights, builder.mul(tap, LONG(lanes))))
+
+    def index_at(table: Any, place: Any) -> Any:
+        return splat(builder, builder.trunc(entry(builder, table, place), index_type), lanes)
+
+    with stepping(builder, LONG(0), count, together) as first:
+        windows = [builder.add(first, LONG(i)) for i in range(together)]
+        corners = [moved(builder, canvas, entry(builder, origins, window)) for window in windows]
+        listed = [least(builder, window, builder.sub(count, LONG(1))) for window in windows]
+        start = weight_of(depth) if fold == "weigh" else vector(0.0 if fold == "mean" else -np.inf)
+        totals = [cgutils.alloca_once_value(builder, start) for _ in windows]
+        pairs = [builder.mul(window, LONG(2)) for window in listed] if fold == "argmax" else []
+        places = [cgutils.alloca_once_value(builder, index_at(by_window, pair)) for pair in pairs]
+        with cgutils.for_range(builder, depth) as d:
+            tap = entry(builder, taps, d.index)
+            for i, (corner, cell) in enumerate(zip(corners, totals, strict=True)):
+                total, value = builder.load(cell), read(builder, dtype, moved(builder, corner, tap))
+                if fold == "weigh":
+                    total = multiply_add(builder, weight_of(d.index), value, total)
+                elif fold == "argmax":
+                    wins = builder.or_(
+                        builder.fcmp_ordered(">", value, total), builder.fcmp_unordered("uno", value, value)
+                    )
+                    builder.store(builder.select(wins, index_at(by_tap, d.index), builder.load(places[i])), places[i])
+                    total = builder.select(wins, value, total)
+                else:
+                    total = builder.fadd(total, value) if fold == "mean" else _take_maximum(builder, total, value)
+                builder.store(total, cell)
+        for i, (window, cell) in enumerate(zip(windows, totals, strict=True)):
+            total, place = builder.load(cell), moved(builder, results, builder.mul(window, LONG(lanes)))
+            if fold == "mean":
+                divisor = builder.load(moved(builder, pointer(builder, by_window, dtype), listed[i]))
+                total = builder.fdiv(total, splat(builder, divisor, lanes))
+            elif fold == "argmax":
+                index = builder.add(builder.load(places[i]), index_at(by_window, builder.add(pairs[i], LONG(1))))
+                write(builder, dtype, builder.bitcast(index, vector), moved(builder, place, CHUNK * lanes))
+            write(builder, dtype, total, place)
+
+
+@register_jitable
+def _fill(address: int, size: int, word: int) -> None:
+    words = at(address, word)
+    for i in range(size // 8):
+        words[i] = word
+
+
+def _drive(
+    start: int,
+    stop: int,
+    sizes: Any,
+    slide: Any,
+    layers: Any,
+    routines: Any,
+    tensors: Any,
+    places: Any,
+    origins: Any,
+    taps: Any,
+    distances: Any,
+) -> None:
+    """An item is a band of one vector of planes. A layer is what lies at one place along the first axis."""
+    (channels, lanes, padding_word), (length, count, span, stride, padding) = sizes, slide
+    (height, layer, layer_windows, layer_bytes), (load, load_weights, fold, store, store_indices) = layers, routines
+    (x, size), (out, out_size), (indices, _), (weight, weight_size), (bias, bias_size), (table, table_size) = tensors
+    depth, bands, canvas_bytes = len(taps), -(-count // height), ((height - 1) * stride + span) * layer_bytes
+    memory, results = scratch((2 * CHUNK + depth + 1) * VECTOR_BYTES + canvas_bytes)
+    weights, canvas = results + 2 * CHUNK * VECTOR_BYTES, results + (2 * CHUNK + depth + 1) * VECTOR_BYTES
+    by_tap, biases = weights if weight else np.int64(distances.ctypes.data), weights + depth * VECTOR_BYTES
+    _fill(biases, VECTOR_BYTES + canvas_bytes, padding_word)
+    # Small planes are fetched an item ahead, and large ones a few cache lines.
+    ahead = lanes * length * layer if length * layer * size <= 1024 else 256 // size
+    for item in range(start, stop):
+        group, band = divmod(item, bands)
+        image, channel = divmod(group, -(-channels // lanes))
+        channel *= lanes
+        plane, lines = image * channels + channel, min(lanes, channels - channel)
+        if weight:
+            call(load_weights, (weights, lanes, weight + channel * depth * weight_size, depth, lines, depth, 0))
+        for i in range(lines * bias_size // 4):
+            at(biases, np.int32(0))[i] = at(bias + channel * bias_size, np.int32(0))[i]
+        tall, top = min(height, count - band * height), band * height * stride - padding
+        needed = (tall - 1) * stride + span
+        low, high = min(max(-top, 0), needed), min(max(length - top, 0), needed)
+        if bands > 1:
+            _fill(canvas, low * layer_bytes, padding_word)
+            _fill(canvas + high * layer_bytes, (needed - high) * layer_bytes, padding_word)
+        source, target = x + (plane * length + top + low) * layer * size, canvas + low * layer_bytes
+        call(load, (target, places.ctypes.data, source, length * layer, lines, (high - low) * layer, ahead))
+        for first in range(0, tall * layer_windows, CHUNK):
+            n, window = min(CHUNK, tall * layer_windows - first), band * height * layer_windows + first
+            corners, by_window = np.int64(origins.ctypes.data) + 8 * first, table + window * table_size
+            call(fold, (results, canvas, corners, n, taps.ctypes.data, depth, by_tap, by_window))
+            windows = count * layer_windows
+            place = plane * windows + window
+            call(store, (results, lanes, out + place * out_size, windows, lines, n))
+            if indices:
+                call(store_indices, (results + CHUNK * VECTOR_BYTES, lanes, indices + place * 8, windows, lines, n))
+    memory[0] = 0  # numba frees an array after its last use.
+
+
+@cache
+def _kernel() -> Any:
+    words = [types.UniTuple(types.int64, n) for n in (3, 5, 4, 5)]
+    return kernel(_drive, *words, types.UniTuple(types.UniTuple(types.int64, 2), 6), *[TABLE] * 4)
+
+
+def _reach(slide: Slide, windows: int) -> int:
+    return (windows - 1) * slide.stride + slide.span
+
+
+def _padded(slides: Sequence[Slide]) -> tuple[int, ...]:
+    return tuple(max(slide.padding + slide.length, _reach(slide, slide.count)) for slide in slides)
+
+
+class _Layout(NamedTuple):
+    layers: tuple[int, int, int, int]  # The layers of windows in a band, and one layer's elements, windows and bytes.
+    tables: tuple[Array, ...]  # Where a band's elements, windows and taps lie on the canvas, and the taps in a plane.
+
+
+@lru_cache(16)
+def _layout(slides: tuple[Slide, ...], lanes: int) -> _Layout:
+    outer, *inner = slides
+    layer_bytes, lengths = prod(_padded(inner)) * VECTOR_BYTES, tuple(slide.length for slide in slides)
+    overlap = max(outer.span - outer.stride, 0) * layer_bytes  # It is loaded twice, which a taller band repays.
+    wanted = max(min(FIRST_CACHE_BYTES + 16 * overlap, SECOND_CACHE_BYTES), 3 * overlap)
+    room = min(wanted, MOST_BAND_BYTES) // layer_bytes
+    bands = -(-outer.count // max((room - outer.span) // outer.stride + 1, 1))
+    height, steps = -(-outer.count // bands), [lanes * step for step in dense_strides((1, *_padded(inner)))]
+    margin = sum(slide.padding * step for slide, step in zip(inner, steps[1:], strict=True))
+    places = offsets((_reach(outer, height), *lengths[1:]), tuple(steps)) + margin
+    origins = offsets((height, *counts(inner)), tuple(s.stride * n for s, n in zip(slides, steps, strict=True)))
+    taps, distances = (
+        offsets(tuple(s.size for s in slides), tuple(s.dilation * n for s, n in zip(slides, own, strict=True)))
+        for own in (steps, dense_strides(lengths))
+    )
+    layers = height, prod(lengths[1:]), prod(counts(inner)), layer_bytes
+    return _Layout(layers, (places, np.pad(origins, (0, TOGETHER)), taps, distances))
+
+
+def suits(x: Tensor, slides: Sequence[Slide]) -> bool:
+    if not is_converted(x.dtype) or x.size < FEWEST_ELEMENTS or prod(slide.size for slide in slides) > MOST_TAPS:
+        return False
+    fits = slides[0].span * prod(_padded(slides[1:])) * VECTOR_BYTES <= MOST_BAND_BYTES
+    return fits and prod(_padded(slides)) < 1 << 31  # An index takes one lane.
+
+
+def run(
+    outs: Sequence[Tensor],
+    fold: Fold,
+    x: Tensor,
+    slides: Sequence[Slide],
+    table: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> None:
+    """All are contiguous. Filters are [channels, ...], and a bias is in the compute type."""
+    compute, lanes, outer = x.dtype.compute, lanes_of(x.dtype), slides[0]
+    layers, tables = _layout(tuple(slides), lanes)
+    planes = prod(x.shape[: -len(slides)])
+    channels = weight.shape[0] if weight else planes
+    padding = np.full(8 // compute.dtype.itemsize, -np.inf if "max" in fold else 0, compute).view(np.int64).item()
+    routines = (
+        routine(into_lanes, x.dtype, True),
+        routine(into_lanes, weight.dtype, False) if weight else 0,
+        routine(_fold, compute, fold),
+        routine(out_of_lanes, outs[0].dtype, compute, False),
+        routine(out_of_lanes, I64, compute, False) if fold == "argmax" else 0,
+    )
+    indices = outs[1] if fold == "argmax" else None
+    tensors = [(y.address, y.itemsize) if y else (0, 0) for y in (x, outs[0], indices, weight, bias)]
+    tensors.append((table.address, table.itemsize * table.size // prod(counts(slides))) if table else (0, 0))
+    items = planes // channels * -(-channels // lanes) * -(-outer.count // layers[0])
+    slide = outer.length, outer.count, outer.span, outer.stride, outer.padding
+    work = x.size + outs[0].size * len(tables[2]) // 8
+    in_parallel(_kernel(), items, work, (channels, lanes, padding), slide, layers, routines, tuple(tensors), *tables)

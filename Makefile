@@ -59,8 +59,9 @@ torch: $(VENV)/.dev
 
 # All of reports/ that needs neither a GPU nor a quiet machine.
 reports: suites mutants triggers verdicts sweeps cuda-simulate pages
-	$(BIN)/opgold check all --backend cpu --require-all --markdown reports/conformance-cpu.md
+	$(BIN)/opgold check all --grad --backend cpu --require-all --markdown reports/conformance-cpu.md
 	PYTHONPATH=tests:tests/support $(BIN)/python -m peers reports
+	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py -k autograd --depth standard
 
 sweeps: $(VENV)/.dev
 	for op in exp tanh; do $(BIN)/opgold sweep $$op --dtype f32 --backend cpu >reports/sweep-$$op.txt || exit; done

@@ -23,12 +23,14 @@ from opgold.oracle.judging.profiles import BUILT_IN as PROFILES
 from opgold.oracle.judging.profiles import load_profile
 from opgold.oracle.reports.baseline import load_baseline
 from opgold.oracle.reports.model import PathName
+from opgold.oracle.reports.outline import some_of
 from opgold.oracle.reports.report import Report
 from opgold.oracle.running.runner import run_checks
 from opgold.oracle.running.settings import Settings
 from opgold.spec.dtypes import dtype_of
 from opgold.spec.errors import UsageError, unknown
 from opgold.spec.gradients.signature import SUFFIX
+from opgold.spec.gradients.table import GIVES_NO_FLOAT, TAKES_NO_FLOAT
 from opgold.spec.interpreter import ops_called
 from opgold.spec.registry import all_names, find_op, why_no_backward
 
@@ -45,9 +47,9 @@ def why_unchecked_backward(name: str) -> str | None:
         is_plannable = any(any(outlines(Space(name + SUFFIX, each))) for each in find_op(name + SUFFIX).cases.dtypes)
         return None if is_plannable else "its result's shape depends on the data, so its gradient has no cases"
     try:
-        return None if ops_called(typical_call(name + SUFFIX)) else "it has no floating-point result"
+        return None if ops_called(typical_call(name + SUFFIX)) else GIVES_NO_FLOAT
     except StopIteration:
-        return "it gives no floating-point tensor"
+        return GIVES_NO_FLOAT
     except UsageError as error:
         return str(error)
 
@@ -55,6 +57,16 @@ def why_unchecked_backward(name: str) -> str | None:
 def with_backward(names: Iterable[str]) -> list[str]:
     """Each name, followed by its backward op's if it has one."""
     return [each for name in names for each in ([name] if why_unchecked_backward(name) else [name, name + SUFFIX])]
+
+
+def unchecked_gradients(names: Iterable[str]) -> list[str]:
+    """A note on the ops from floats to floats that `with_backward` adds nothing for, if there are any."""
+    own = (name for name in names if not (op := find_op(name)).forward and not name == op.in_place != op.name)
+    reasons = {name: why_unchecked_backward(name) for name in own}
+    left = {name: why for name, why in reasons.items() if why not in (None, TAKES_NO_FLOAT, GIVES_NO_FLOAT)}
+    causes = set(left.values())
+    ending = f": {causes.pop()}." if len(causes) == 1 else ". `opgold show NAME` says why."
+    return [f"No gradient is checked for {some_of(left)}{ending}"] if left else []
 
 
 def selection_of(names: Iterable[str], dtypes: Sequence[Any] | None) -> list[tuple[str, str]]:
@@ -163,9 +175,10 @@ def check(
 
         tested, names = with_functions(backend, names, shapes)
     settings.scope = scope_of(supports, cases, chosen, names)
-    names = with_backward(names) if grad else names
+    notes, names = (unchecked_gradients(names), with_backward(names)) if grad else ([], names)
     settings.named = frozenset(names if ops is not None or isinstance(backend, Mapping) else ())
     report = run_checks([tested], selection_of(names, listed(dtypes)), settings)
+    report.notes += notes
     report.require_all, report.inputs = require_all, inputs + files_among(baseline)
     if known:
         known.apply(report)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from opgold._checks import selection_of, with_backward
+from opgold._checks import selection_of, unchecked_gradients, with_backward
 from opgold.oracle.running.settings import Packed
 from opgold.spec import registry
 from opgold.spec.errors import UsageError, unknown
@@ -117,6 +117,11 @@ def named(words: list[str], grad: bool) -> frozenset[str]:
     """The ops that `Words` name one by one."""
     names = _chosen_names(words) if words[0] in _ONE_BY_ONE else []
     return frozenset(with_backward(names) if grad else names)
+
+
+def left_out(words: list[str], grad: bool) -> list[str]:
+    """The note on the gradients that `Grad` asks for in vain."""
+    return unchecked_gradients(_chosen_names(words)) if grad else []
 
 
 def scheduler_of(address: str | None, jobs: int | None) -> str | None:

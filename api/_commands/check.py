@@ -53,6 +53,8 @@ def check(
         settings.named = options.named(words, grad) if backends else frozenset()
         with closing(ProgressBar()) as bar:
             settings.notify, settings.progress = say, bar.advance
-            return run_checks(list(dict.fromkeys(backends or default_backends())), selection, settings)
+            report = run_checks(list(dict.fromkeys(backends or default_backends())), selection, settings)
+        report.notes += options.left_out(words, grad)
+        return report
 
     ending.finish(run)

@@ -79,6 +79,8 @@ def write(
         settings.progress = bar.advance
         written = write_goldens(out, selection, settings, max_bytes=max_bytes, invalid=invalid)
     print(printable(f"wrote {written.cases} cases to {out}, in {written.bytes:,} bytes (seed {settings.seed})"))
+    for note in options.left_out(words, grad):
+        print(printable(note))
     if written.omissions.cases:
         _tell_omissions(written.omissions)
     if c_arrays:

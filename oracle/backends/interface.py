@@ -17,6 +17,8 @@ class Traits:
     arrays: str = "numpy"
     validates: bool = False
     simulated: bool = False
+    # Its backward ops read the saved tensors that they are given, and recompute the others.
+    reads_saved: bool = False
     # A slow backend is given only the cases up to this much work.
     most_work: int | None = None
     claims: Claims = field(default_factory=dict)

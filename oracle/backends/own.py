@@ -34,7 +34,7 @@ class FastBackend:
 
         self._run, self._device = run.run, run.open_device(target)
         simulated = self._device.simulated
-        self.traits = Traits(simulated=simulated, most_work=SIMULATOR_WORK if simulated else None)
+        self.traits = Traits(simulated=simulated, reads_saved=True, most_work=SIMULATOR_WORK if simulated else None)
         if notify:
             run.when_compiling(lambda: notify(f"compiling kernels for {target}; {self._device.cache_note}"))
 

@@ -34,6 +34,7 @@ class Case:
     recipe: Recipe
     views: list[View]
     refills: bool = False  # Its data goes into the buffers of the case before it, which has the same layout.
+    adds_saved: bool = False  # A backward call also gets what its forward pass would have saved.
 
     @cached_property
     def id(self) -> str:

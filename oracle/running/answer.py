@@ -8,6 +8,7 @@ from opgold.oracle.backends.arrays import Memory
 from opgold.oracle.backends.interface import Backend
 from opgold.oracle.backends.invoking import invoke
 from opgold.oracle.backends.loading import describe_exception
+from opgold.oracle.backends.saving import with_saved
 from opgold.oracle.cases.case import Case
 from opgold.oracle.cases.data.layouts import OVERLAPS
 from opgold.oracle.judging.verdict import PASS, Answer, Verdict, failure, misfit
@@ -54,7 +55,8 @@ def observed(case: Case, call: Call, memories: list[Memory], outputs: Answer) ->
 @np.errstate(all="ignore")
 def _run(backend: Backend, case: Case, call: Call, memories: list[Memory]) -> Answer:
     own = call_on(case, call, memories)
-    return observed(case, own, memories, invoke(backend, own))
+    given = with_saved(own, None, backend.traits.arrays) if case.adds_saved else own
+    return observed(case, own, memories, invoke(backend, given))
 
 
 def _prepared(case: Case, library: str, latest: list[Memory]) -> list[Memory]:

@@ -21,6 +21,7 @@ from opgold.spec.binding import with_defaults
 from opgold.spec.caching import cached_property
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
+from opgold.spec.gradients.signature import saved_names
 
 OTHER_DRAW = 1 << 31
 HELD_ELEMENTS = 1 << 12  # A failing case up to this size is held, which spares building it again.
@@ -102,7 +103,7 @@ def _of_runs(runs: list[Trial], answers: list[Answer]) -> Answer:
     return with_worst_ulp(verdicts[0], verdicts)
 
 
-def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answer]]:
+def _repeated(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answer]]:
     """Run each trial `repeat` times in the same buffers, and keep its first failure or else its first verdict.
 
     Runs alternate between the case's data and another draw, so a remembered answer is a wrong one.
@@ -115,3 +116,19 @@ def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answe
         cases = [replace(run.case, refills=bool(number)) for number, run in enumerate(runs)]
         kept.append((trial, _of_runs(runs, host.ask(cases))))
     return kept
+
+
+def _of_both_paths(trial: Trial, recomputing: Answer, reading: Answer) -> Answer:
+    verdict = trial.verdict(reading)
+    if verdict.status != "fail" or trial.verdict(recomputing).status == "fail":
+        return recomputing
+    return replace(verdict, detail=f"{verdict.detail}, given the saved tensors")
+
+
+def ask(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial, Answer]]:
+    """The trials are all of one op. A backend that may read saved tensors runs without them, and then with them."""
+    answers = _repeated(host, trials, repeat)
+    if not (trials and saved_names(trials[0].case.recipe.op) and host.traits().reads_saved):
+        return answers
+    further = host.ask([replace(trial.case, adds_saved=True) for trial in trials])
+    return [(trial, _of_both_paths(trial, own, other)) for (trial, own), other in zip(answers, further, strict=True)]

@@ -29,6 +29,7 @@ OTHER_PLACES = 0.7
 LEAST_VARIANCE = 1e-300
 
 _SECOND_ALONE = np.eye(4)[:, 1:2]
+_SIGNS = np.array([[-1], [1], [-1], [1]])
 _COLUMN_BITS = 12
 _GOLDEN = 0x9E37_79B9_7F4A_7C15
 
@@ -102,6 +103,11 @@ class Noise(NamedTuple):
     def plus(self, other: Noise) -> Noise:
         random, bias = shadows.added(self.random, other.random), shadows.added(self.bias, other.bias)
         return Noise(random, bias, self.radius + other.radius)
+
+    def unrelated(self) -> Noise:
+        """The same errors in another kernel. Random shadows trade places, and every second bias changes its sign."""
+        random = tuple(term._replace(table=np.roll(term.table, 1, 0)) for term in self.random)
+        return self._replace(random=random, bias=tuple(term._replace(table=term.table * _SIGNS) for term in self.bias))
 
 
 SILENCE = Noise((), (), np.zeros(()))

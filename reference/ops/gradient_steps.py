@@ -10,6 +10,7 @@ from opgold.reference.arithmetic.comparison import Truth, ends, hull
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import INFINITIES, NAN
 from opgold.reference.arithmetic.model import Model
+from opgold.reference.arithmetic.noise import SILENCE
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real
 from opgold.spec.call import Call
@@ -76,6 +77,10 @@ def or_formula(call: Call, x: Real, other: Real, where: Truth | Integer | None) 
 
 def loose_tail(x: Real) -> Real:
     return allow_absolute_tail(x)
+
+
+def from_another_kernel(x: Real) -> Real:
+    return x if x.noise is SILENCE else replace(x, noise=x.noise.unrelated())
 
 
 def or_masked_row(call: Call, x: Real, where: Truth | Integer) -> Real:

@@ -75,6 +75,17 @@ loose_tail:
   examples:
     - {x: [1], y: [1]}
 
+from_another_kernel:
+  summary: x, which another kernel may have computed. Its errors are as large, but do not cancel those of this one.
+  formula: y = x
+  params: {x: *floats}
+  outputs:
+    y: {shape: {same_as: x}, dtype: {first_of: x}}
+  mixes: {nothing: []}
+  cases: {shapes: []}
+  examples:
+    - {x: [1], y: [1]}
+
 one_at_least:
   summary: A mask that has an element set in every row. Where only one may be set, that one surely is.
   formula: y = x

@@ -19,6 +19,7 @@ Formula = Callable[..., Any]
 Template = dict[str, Any]
 
 NOT_WRITTEN = "nobody has written its rule yet"
+TAKES_NO_FLOAT, GIVES_NO_FLOAT = "it takes no real floating-point tensor", "it gives no floating-point tensor"
 
 
 class Ties(NamedTuple):
@@ -114,8 +115,8 @@ def why_no_gradient(op: Op) -> str | None:
     if op.forward:
         return "it is a backward op, and second derivatives are not covered"
     if not any(is_real_float(name) for param in op.params.values() for name in param.dtypes):
-        return "it takes no real floating-point tensor"
+        return TAKES_NO_FLOAT
     if op.is_composite:
-        return None if any(map(is_real_float, op.cases.dtypes)) else "it takes no real floating-point tensor"
+        return None if any(map(is_real_float, op.cases.dtypes)) else TAKES_NO_FLOAT
     fixed = [output.dtype.get("fixed") for output in op.outputs.values()]
-    return "it gives no floating-point tensor" if all(n and not is_real_float(n) for n in fixed) else NOT_WRITTEN
+    return GIVES_NO_FLOAT if all(n and not is_real_float(n) for n in fixed) else NOT_WRITTEN

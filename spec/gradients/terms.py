@@ -127,6 +127,10 @@ class Term:
         """For a sigmoid or the like, which a kernel may get right only in absolute terms."""
         return self if self.core.on_device else self.core.apply("loose_tail", self)
 
+    def from_another_kernel(self) -> Term:
+        """For what a forward kernel may have saved. Its errors then do not cancel those of the backward kernel."""
+        return self if self.core.on_device else self.core.apply("from_another_kernel", self)
+
     def only(self, where: Term) -> Term:
         """Zero elsewhere. A kernel may multiply by the mask, and so turn an infinity or NaN there into NaN."""
         kept = self.core.where(where, self, 0)

@@ -8,9 +8,14 @@ import torch
 
 import opgold
 import opgold.fast.run
+from opgold._checks import unchecked_gradients
+from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.judging.slabs import slabs
+from opgold.oracle.running.hosts import InProcess
+from opgold.oracle.running.trial import ask
 from opgold.spec.binding import bind
 from opgold.spec.registry import find_op
+from small_cases import trial_of
 
 BF16 = ml_dtypes.bfloat16
 
@@ -181,6 +186,36 @@ def test_a_device_may_have_a_kernel_of_its_own_for_some_calls(monkeypatch):
     monkeypatch.setattr(opgold.fast.run, "_kernel", lambda family, name: tuned.get(name) or own(family, name))
     assert opgold.evaluate("neg_backward", f32(1), f32(0), backend="cpu").tolist() == [1]
     assert opgold.evaluate("neg_backward", f32(1, 2), f32(0, 0), backend="cpu").tolist() == [-1, -2]
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_our_devices_are_also_checked_with_saved_tensors(monkeypatch, is_wrong):
+    def kernel(_, grad, saved_y):
+        return grad if saved_y and is_wrong else NotImplemented
+
+    own = opgold.fast.run._kernel
+    tuned = {"exp_backward": (kernel, ["grad", "saved_y"])}
+    monkeypatch.setattr(opgold.fast.run, "_kernel", lambda family, name: tuned.get(name) or own(family, name))
+    trial = trial_of(Recipe("exp_backward", "f32", "normal", (Slot("x", (5,)),)))
+    ((_, answer),) = ask(InProcess("cpu"), [trial], 1)
+    verdict = trial.verdict(answer)
+    assert verdict.status == ("fail" if is_wrong else "pass")
+    assert verdict.detail.endswith(", given the saved tensors") == is_wrong
+
+
+def test_a_run_says_which_gradients_it_leaves_out(cli):
+    names = ["neg", "neg_", "neg_backward", "argmax", "bitwise_and", "quantize", "masked_select"]
+    assert unchecked_gradients(names) == [
+        "No gradient is checked for quantize, masked_select. `opgold show NAME` says why."
+    ]
+    assert unchecked_gradients(names[:5]) == []
+    note = "No gradient is checked for detach: it stops the gradient."
+    chosen = {"dtypes": ["f32"], "depth": "quick", "shard": "1/8"}
+    assert note in opgold.check({"detach": lambda x: x}, grad=True, **chosen).notes
+    assert note not in opgold.check({"detach": lambda x: x}, **chosen).notes
+    words = "op", "detach", "--grad", "--dtype", "f32", "--depth", "quick", "--shard", "1/8"
+    assert note in cli("check", *words, "--backend", "reference").stdout
+    assert note in cli("golden", "write", *words, "--out", "set").stdout
 
 
 LISTED = [{"op": "sigmoid", "shapes": [[3, 5]], "dtype": "f32"}]

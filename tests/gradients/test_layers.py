@@ -114,6 +114,22 @@ def test_attention_may_take_its_row_sums_from_the_weights_or_from_the_rounded_ou
         judge(flash_backward(grad, x, key, value, *saved, from_output=True, causal=False))
 
 
+@pytest.mark.parametrize("scaled", ["x", "key"])
+def test_a_saved_lse_may_come_from_scores_with_other_rounding_errors(scaled):
+    """Large scores make a weight nearly 1, and its error would cancel only if lse came from the same products."""
+    torch.manual_seed(4)
+    (grad, x), (key, value) = torch.randn(2, 64, 1, 256), torch.randn(2, 64, 8, 256)
+    x, key = (x * 30, key) if scaled == "x" else (x, key * 30)
+    scores = x.double() @ key.double().mT / 16
+    saved = (scores.softmax(-1) @ value.double()).float(), scores.logsumexp(-1).float()
+    in_order = (x[:, :, None] * key[:, None] / 16).numpy().cumsum(-1)[..., -1]
+    weights = (torch.from_numpy(in_order) - saved[1][..., None]).exp()
+    expectation = opgold.expect("scaled_dot_product_attention_backward", grad, x, key, value, gradients="value")
+    expectation.assert_conforms(weights.mT @ grad)
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms(weights.mT @ grad * 1.001)
+
+
 def test_grad_is_a_list_only_where_the_call_has_several_results():
     x, lse = Meta((2, 3), F32.dtype), Meta((2,), F32.dtype)
     given = {"x": x, "key": x, "value": x}

@@ -112,7 +112,7 @@ class _Attention:
             return core.where(lse <= -inf, 0, lse)
         if self.sink is not None:
             scores = core.concat([scores, self.sink.spread((*scores.shape[:-1], 1))], -1)
-        lse = scores.logsumexp([-1], True)
+        lse = scores.logsumexp([-1], True).from_another_kernel()
         # Where the data makes every score −inf, a kernel may take the row for an empty one.
         lse = core.where(lse <= -inf, 0, lse).or_nan(lse <= -inf)
         if self.keep is None:
@@ -132,7 +132,7 @@ class _Attention:
     def delta(self) -> Term:
         """D = Σ dO·O with a rounded O. That has the errors of D = Σ P·dP too, and more."""
         y = self.weights @ self.values if self.saved_y is None else self.saved_y
-        delta = (self.grad.wide() * y.wide()).total([-1])
+        delta = (self.grad.wide() * y.wide()).total([-1]).from_another_kernel()
         if self.grad_lse is None:
             return delta
         return delta - (self.grad_lse / LN2 if self.call["lse_base"] == "two" else self.grad_lse)

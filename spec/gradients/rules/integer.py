@@ -1,3 +1,3 @@
-from opgold.spec.gradients.table import no_gradient
+from opgold.spec.gradients.table import GIVES_NO_FLOAT, no_gradient
 
-no_gradient("it gives no floating-point tensor", "qlinear_matmul", "qlinear_conv")
+no_gradient(GIVES_NO_FLOAT, "qlinear_matmul", "qlinear_conv")

@@ -6,10 +6,10 @@ from opgold.spec.dtypes import I64
 from opgold.spec.gradients.kinks import anything_if_spoilt, equals, ones
 from opgold.spec.gradients.rules.elementwise import Gradients, Operand
 from opgold.spec.gradients.rules.reduction import positions
-from opgold.spec.gradients.table import Ties, no_gradient, rule
+from opgold.spec.gradients.table import GIVES_NO_FLOAT, Ties, no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
 
-no_gradient("it gives no floating-point tensor", "searchsorted", "bucketize")
+no_gradient(GIVES_NO_FLOAT, "searchsorted", "bucketize")
 no_gradient(
     "its result jumps where an element crosses into another bin or group", "histogram", "unique", "unique_consecutive"
 )

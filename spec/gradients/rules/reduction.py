@@ -6,10 +6,10 @@ from opgold.spec.dtypes import Shape
 from opgold.spec.gradients.kinks import anything_if_spoilt, equals, ones, to_extremes
 from opgold.spec.gradients.rules.elementwise import Gradients, times_sign
 from opgold.spec.gradients.rules.shape import numbered
-from opgold.spec.gradients.table import Ties, no_gradient, rule
+from opgold.spec.gradients.table import GIVES_NO_FLOAT, Ties, no_gradient, rule
 from opgold.spec.gradients.terms import Algebra, Term
 
-no_gradient("it gives no floating-point tensor", "argmax", "argmin", "any", "all")
+no_gradient(GIVES_NO_FLOAT, "argmax", "argmin", "any", "all")
 
 
 def axes_of(x: Term, dims: Shape | int | None) -> Shape:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opgold._overlap import overlapped_input
-from opgold._repeats import Repeat
+from opgold._repeats import remember, repeated
 from opgold.oracle.backends.arrays import is_array, to_numpy
 from opgold.oracle.backends.invoking import gradients_of, in_library, invoke, outputs_of
 from opgold.oracle.backends.loading import BUILT_IN, BackendLike, load_backend
@@ -112,19 +112,18 @@ _built_in_backend = cache(load_backend)
 
 def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", on_device: bool = False, **kwargs: Any) -> Any:
     """Run an op in this process, and return an array or a tuple of arrays. `on_device` gives tensors on the GPU."""
+    if backend == "cpu" and not on_device and (result := repeated(op, args, kwargs)) is not None:
+        return result
     if on_device and (backend != "cuda" or callable(op)):
         raise UsageError("on_device needs an op's name and backend='cuda'")
     if callable(op):
         from opgold._fused import evaluate_function
 
         return evaluate_function(op, args, kwargs, backend)
-    repeat = Repeat(op, args, kwargs) if backend == "cpu" else None
     if backend == "cuda":
         from opgold._on_gpu import in_place_on_gpu, results_on_gpu
 
         args, kwargs = (), in_place_on_gpu(op, by_name(op, args, kwargs))
-    elif repeat and (result := repeat.result()) is not None:
-        return result
     call, originals = _bound_and_originals(op, args, kwargs)
     if on_device:
         return _one_or_tuple(call, results_on_gpu(call))
@@ -140,8 +139,8 @@ def evaluate(op: OpLike, *args: Any, backend: BackendLike = "reference", on_devi
         raise UsageError(f"the backend's {op} {outputs.detail}")
     if given is not call:
         call.deliver(outputs)
-    if repeat:
-        repeat.note(call, args, kwargs)
+    if backend == "cpu":
+        remember(op, args, kwargs, bound_call)
     return _one_or_tuple(call, [call[call.targets[i]] if i in call.targets else y for i, y in enumerate(outputs)])
 
 

@@ -1,79 +1,119 @@
-"""A call on `cpu` whose shapes and settings came before skips binding, and runs from a plan."""
+"""A call on `cpu` whose outline came before skips binding, and runs from a plan if it can have one."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from opgold.spec.binding import by_name, check_data
+from opgold.oracle.backends.arrays import to_numpy
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType
+from opgold.spec.gradients.signature import SUFFIX
+from opgold.spec.made import MADE
 
-if TYPE_CHECKING:
-    from opgold.fast.cpu.launch_plans import Plan
+MOST_REMEMBERED, LONGEST_LIST = 512, 1024
+_OUTLINED_AS_THEY_ARE = frozenset({np.ndarray, bool, float, str, type(None)})
+_TOLD_BY_REPR = frozenset({int, complex, range, type, type(Ellipsis), DType})
 
-MOST_REMEMBERED = 512
-_PLAIN = frozenset({bool, int, float, complex, str, type(None), DType})
-
-
-class _Known(NamedTuple):
-    plan: "Plan"
-    call: Call  # Without its tensors.
-    names: list[str]
-
-
-# True for a call that has come once, and False for one that has no plan.
-_KNOWN: dict[tuple[Any, ...], _Known | bool] = {}
+_SEEN_ONCE: set[bytes] = set()
+# Each takes the call's arrays. None stands for a call that must be bound every time.
+_SHORTCUTS: dict[bytes, Callable[[list[Array]], Any] | None] = {}
+if hasattr(os, "register_at_fork"):  # A plan's threads stay behind in the parent.
+    os.register_at_fork(after_in_child=_SHORTCUTS.clear)
 
 
-class Repeat:
-    """What a call looks like. It has no key unless its arguments are aligned NumPy arrays and plain settings."""
-
-    __slots__ = ("_arrays", "_key")
-
-    def __init__(self, op: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        self._arrays: list[Array] = []
-        self._key: tuple[Any, ...] | None = None
-        key: list[Any] = [op, *kwargs]
-        for value in (*args, *kwargs.values()):
-            kind = type(value)
-            if kind is np.ndarray and value.flags.aligned and value.size:
-                key.append((value.shape, value.strides, value.dtype))
-                self._arrays.append(value)
-            elif kind in _PLAIN or (kind in (list, tuple) and _PLAIN.issuperset(map(type, value))):
-                key.append((repr(value),))  # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do.
-            else:
-                return
-        self._key = tuple(key)
-
-    def result(self) -> Any:
-        """None if there is no plan yet, or if it failed. The usual way then says why."""
-        if not isinstance(known := _KNOWN.get(self._key or ()), _Known):
-            return None
-        if known.plan.trusts_data:
-            check_data(known.call.on(dict(zip(known.names, self._arrays, strict=True))))
-        if (outputs := known.plan.run(self._arrays)) is None:
-            return None
-        return outputs[0] if len(outputs) == 1 and not known.call.returns_list else tuple(outputs)
-
-    def note(self, call: Call, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        """The call has just run in the usual way. Only one that comes again repays planning."""
-        if self._key is None or _KNOWN.get(self._key) is False:
-            return
-        if len(_KNOWN) >= MOST_REMEMBERED:
-            _KNOWN.clear()
-        given = by_name(call.name, args, kwargs)
-        _KNOWN[self._key] = self._key not in _KNOWN or _planned(call, given) or False
+class _NoOutlineError(Exception):
+    """An argument is of a kind whose content cannot be told."""
 
 
-def _planned(call: Call, given: Mapping[str, Any]) -> _Known | None:
-    from opgold.fast.cpu.launch_plans import plan_of
+def _no_outline(*_: Any) -> None:
+    """It stands in until a call has run on `cpu`, since numba is slow to import."""
 
-    names = [name for name, value in given.items() if type(value) is np.ndarray]
-    # Binding may have read an array as a setting, made one from a list, or changed its byte order.
-    if sorted(names) != sorted(name for name, _ in call.tensors()):
-        return None
-    if any(x is not given[name] or any(step % x.itemsize for step in x.strides) for name, x in call.tensors()):
-        return None
-    plan = plan_of(call, names)
-    return plan and _Known(plan, call.on(dict.fromkeys(names)), names)
+
+_outline: Callable[..., bytes | None] = _no_outline
+
+
+def _is_torch(value: Any, kind: str) -> bool:
+    return "torch" in sys.modules and isinstance(value, getattr(sys.modules["torch"], kind))
+
+
+def _spelled_out(value: Any) -> Any:
+    """The value in the few kinds that an outline can hold. No two values are spelled alike."""
+    kind = type(value)
+    if kind in _OUTLINED_AS_THEY_ARE:
+        return value
+    if kind in _TOLD_BY_REPR:
+        return kind.__name__, repr(value)
+    if (kind is tuple or kind is list or _is_torch(value, "Size")) and len(value) <= LONGEST_LIST:
+        return kind.__name__, *map(_spelled_out, value)
+    if kind is dict:
+        return "dict", *map(_spelled_out, value), *map(_spelled_out, value.values())
+    if kind is slice:
+        return "slice", *map(_spelled_out, (value.start, value.stop, value.step))
+    if isinstance(value, np.generic):
+        return "number", value.dtype.num, value.tobytes().hex()
+    if isinstance(value, np.dtype):
+        return "dtype", value.num, value.byteorder
+    if _is_torch(value, "dtype"):
+        return "torch.dtype", repr(value)
+    if _is_torch(value, "Tensor") and value.is_cpu:
+        try:
+            return "tensor", value.numpy()
+        except (RuntimeError, TypeError):  # It needs a gradient, or NumPy lacks its dtype.
+            return "tensor", to_numpy(value)
+    raise _NoOutlineError
+
+
+def _spelled_outline(arrays: list[Array], *values: Any) -> bytes | None:
+    arrays.clear()
+    with suppress(_NoOutlineError, RuntimeError, TypeError, ValueError):  # Binding will say what is wrong.
+        return _outline(arrays, _spelled_out(values))
+    return None
+
+
+def _is_made(op: Any) -> bool:
+    """The name of an op that is made at run time may mean another op by the next call."""
+    return isinstance(op, str) and (op in MADE or op.removesuffix(SUFFIX) in MADE)
+
+
+def repeated(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """The call's result. Or None if it has no shortcut, or that failed: the usual way then says why."""
+    arrays: list[Array] = []
+    shortcut = _SHORTCUTS.get(_outline(arrays, op, args, kwargs) or _spelled_outline(arrays, op, args, kwargs) or b"")
+    return None if shortcut is None or (MADE and _is_made(op)) else shortcut(arrays)
+
+
+def _with_own_arrays(value: Any) -> Any:
+    """Each array becomes an object of its own, since one that is given twice now may be two next time."""
+    if type(value) is np.ndarray or _is_torch(value, "Tensor"):
+        return value.view() if type(value) is np.ndarray else to_numpy(value).view()
+    if type(value) is dict:
+        return {key: _with_own_arrays(item) for key, item in value.items()}
+    return type(value)(map(_with_own_arrays, value)) if type(value) in (list, tuple) else value
+
+
+def remember(op: str, args: Sequence[Any], kwargs: Mapping[str, Any], bind: Callable[..., Call]) -> None:
+    """The call has just run in the usual way. Only one that comes again repays planning."""
+    global _outline
+    from opgold._shortcuts import shortcut_for
+    from opgold.fast.cpu.outlines import outliner
+
+    _outline, arrays = outliner(), list[Array]()
+    key = _outline(arrays, op, args, kwargs) or _spelled_outline(arrays, op, args, kwargs)
+    if key is None or key in _SHORTCUTS or _is_made(op):
+        return
+    for known in (_SEEN_ONCE, _SHORTCUTS):
+        if len(known) >= MOST_REMEMBERED:
+            known.clear()
+    if key not in _SEEN_ONCE:
+        _SEEN_ONCE.add(key)
+        return
+    own = op, _with_own_arrays(args), _with_own_arrays(kwargs)
+    call = bind(*own)
+    # Only binding can tell whether a write to another library's tensor arrives.
+    may_lose_writes = call.targets and any(_is_torch(value, "Tensor") for value in (*args, *kwargs.values()))
+    is_listed = _spelled_outline(arrays, *own) is not None
+    _SHORTCUTS[key] = shortcut_for(call, arrays) if is_listed and not may_lose_writes else None

@@ -1,6 +1,7 @@
 """Compile kernels on first use, and keep them on disk."""
 
 from collections.abc import Callable
+from functools import cache
 from struct import Struct
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from numba import types
 
 from opgold.fast.core.specialise import compile_for_host
+from opgold.fast.cpu.c_api import Method
 from opgold.fast.cpu.calling_convention import codes_of, entry_for
 from opgold.fast.cpu.team import FRAME
 
@@ -39,10 +41,19 @@ def kernel(template: Callable[..., Any], *arguments: Any, **names: Any) -> Kerne
     return Kernel(address, entry_for(codes), Struct("q" * FRAME + "".join(f"{code}0q" for code in codes)))
 
 
-def function(template: Callable[..., Any], signature: Any) -> Callable[..., Any]:
-    """A function to call from Python. It releases the GIL, and trusts that its arrays are contiguous."""
-    _LOADED.append(compile_for_host(numba.njit, template, signature, {}, nogil=True))
-    return _LOADED[-1].get_overload(signature)
+@cache
+def function(template: Callable[..., int]) -> Any:
+    """A C function from words to a word. It has an `address`, and its `ctypes` calls it without the GIL."""
+    signature = types.int64(*[types.int64] * template.__code__.co_argcount)
+    _LOADED.append(compiled := compile_for_host(numba.cfunc, template, signature, {}))
+    return compiled
+
+
+@cache
+def builtin(template: Callable[..., int], convention: int) -> Method:
+    """A function that works on Python's objects itself, as one of an extension module does."""
+    _LOADED.append(method := Method(template.__name__.encode(), function(template).address, convention))
+    return method
 
 
 def pointer_to(dtype: Any) -> Any:

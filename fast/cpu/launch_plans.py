@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import Context, copy_context
-from typing import Any, NamedTuple
+from struct import pack
+from typing import Any
 
 import numpy as np
 
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel
-from opgold.fast.cpu.device import Cpu, address_of
+from opgold.fast.cpu.device import Cpu
 from opgold.fast.cpu.indexing import guard
+from opgold.fast.cpu.replaying import Plan
 from opgold.fast.cpu.team import SHARES
-from opgold.fast.cpu.threads import RECORDER, LaunchError, perform
+from opgold.fast.cpu.threads import RECORDER, own_team
 from opgold.fast.run import open_device, results_on
 from opgold.spec.binding import index_range
-from opgold.spec.call import Call
+from opgold.spec.call import Call, map_tensors
 from opgold.spec.composite import Value
-from opgold.spec.dtypes import Array, Shape, dtype_of
+from opgold.spec.dtypes import Array, dtype_of
 
 # A plan holds all of its buffers at once, and its tables for good. A call that needs more gains little from one.
 MOST_BYTES, MOST_TABLE_BYTES, MOST_LAUNCHES = 1 << 26, 1 << 18, 256
@@ -34,50 +36,27 @@ class _Place(int):
     def __add__(self, offset: int) -> "_Place":
         return _Place(int(self) + offset)
 
+    __radd__ = __add__
+
+    def __sub__(self, other: int) -> int:
+        return int(self) - int(other) if isinstance(other, _Place) else self + -other
+
     def split(self) -> tuple[int, int]:
         buffer, offset = divmod(self + _SPAN // 2, _SPAN)
-        return buffer, offset - _SPAN // 2
+        return buffer - 1, offset - _SPAN // 2
 
 
-class _Output(NamedTuple):
-    buffer: int
-    offset: int
-    shape: Shape
-    dtype: np.dtype[Any]
-    strides: Shape
-
-
-class Plan(NamedTuple):
-    words: Array  # Of the launches, with offsets in place of addresses.
-    buffers: Array  # For each word, the buffer that it points into, or 0. Inputs come first.
-    sizes: list[int]  # Of the buffers after the inputs.
-    outputs: list[_Output]
-    shares: int
-    tables: list[Any]  # Constants that the words point into.
-    trusts_data: bool = False  # Whether the caller must check the data. Otherwise a bad index fails the first launches.
-
-    def run(self, inputs: Sequence[Array]) -> list[Array] | None:
-        """The inputs are aligned, with the planned shapes, strides and dtypes. It gives None if a launch fails."""
-        addresses = [0, *[address_of(x) if x.flags.carray else x.ctypes.data for x in inputs]]
-        owners: list[Any] = [None] * len(addresses)
-        for size in self.sizes:
-            owners.append(np.empty(size + 64, np.uint8))
-            addresses.append(address_of(owners[-1]) + 63 & -64)
-        try:
-            perform(self.words + np.array(addresses, np.int64).take(self.buffers), self.shares)
-        except LaunchError:
-            return None
-        return [
-            np.ndarray(shape, dtype, owners[buffer], -address_of(owners[buffer]) % 64 + offset, strides)
-            for buffer, offset, shape, dtype, strides in self.outputs
-        ]
+def _arrays_in(argument: Any) -> list[Array]:
+    if isinstance(argument, tuple):
+        return [array for item in argument for array in _arrays_in(item)]
+    return [argument] if isinstance(argument, np.ndarray) else []
 
 
 class _Planner(Cpu):
     """It runs nothing, and has no data."""
 
     def __init__(self) -> None:
-        self.sizes: list[int] = [0]
+        self.sizes: list[int] = []
         self.launches: list[tuple[Kernel, list[Any]]] = []
         self.tables: list[Any] = []
 
@@ -87,13 +66,13 @@ class _Planner(Cpu):
 
     def record(self, kernel: Kernel, words: list[Any], arguments: tuple[Any, ...]) -> None:
         self.launches.append((kernel, words))
-        self.tables += [argument for argument in arguments if isinstance(argument, np.ndarray)]
+        self.tables += _arrays_in(arguments)
         if len(self.launches) > MOST_LAUNCHES:
             raise _NoPlanError
 
     def allocate(self, size: int) -> tuple[Any, int]:
         self.sizes.append(size)
-        return None, _Place(_SPAN * (len(self.sizes) - 1))
+        return None, _Place(_SPAN * len(self.sizes))
 
     def upload(self, array: Array) -> Tensor:
         """Each run gets its own copy, which it may write to."""
@@ -107,50 +86,72 @@ class _Planner(Cpu):
         return Context().run(open_device("cpu").kept, make)
 
 
-def _packed(planner: _Planner, results: list[Tensor], inputs: int) -> Plan:
-    places = [_Place(y.address).split() for y in results]
-    if any(buffer <= inputs or not y.size for (buffer, _), y in zip(places, results, strict=True)):
-        raise _NoPlanError  # A view of an input, or nothing at all.
-    # Each output's buffer is allocated on its own, so that it keeps no more alive. The rest share the last.
-    own = list(dict.fromkeys(buffer for buffer, _ in places))
-    homes = {old: (new, 0) for new, old in enumerate([*range(inputs + 1), *own])}
-    shared, used = len(homes), 0
-    for buffer, size in enumerate(planner.sizes):
+def _homes(sizes: list[int], inputs: int, own: list[int], used: int) -> tuple[dict[int, tuple[int, int]], int]:
+    """Where each planned buffer lies in a run's, and the size of the last of those, which has `used` bytes already.
+
+    Each output's buffer is allocated on its own, so that it keeps no more alive. The rest share the last.
+    """
+    homes = {old: (new, 0) for new, old in enumerate([*range(inputs), *own])}
+    for buffer, size in enumerate(sizes):
         if buffer not in homes:
-            homes[buffer], used = (shared, used), used + size + 63 & -64
+            start = used + 63 & -64
+            homes[buffer], used = (inputs + len(own), start), start + size
+    return homes, used
+
+
+def _output_row(y: Tensor, buffer: int, offset: int, rank: int) -> list[int]:
+    layout = *y.shape, *(stride * y.itemsize for stride in y.strides)
+    return [buffer, offset, id(y.dtype.dtype), y.ndim, *layout, *[0] * (2 * rank - len(layout))]
+
+
+def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple: bool) -> Plan:
+    if not all(isinstance(y.address, _Place) for y in results):
+        raise _NoPlanError
+    places = [_Place(y.address).split() for y in results]
+    own = list(dict.fromkeys(buffer for buffer, _ in places if buffer >= inputs))
+    words = [word for _, launch in planner.launches for word in launch]
+    homes, used = _homes(planner.sizes, inputs, own, 8 * len(words))
     if used > MOST_BYTES or sum(table.nbytes for table in planner.tables) > MOST_TABLE_BYTES:
         raise _NoPlanError
-    frames, buffers = [], []
-    for kernel, words in planner.launches:
-        for position, word in enumerate(words):
-            buffer, offset = word.split() if isinstance(word, _Place) else (0, 0)
-            words[position] = homes[buffer][1] + offset if buffer else word
-            buffers.append(homes[buffer][0])
-        frames.append(kernel.layout.pack(*words))
-    outputs = [
-        _Output(homes[buffer][0], offset, y.shape, y.dtype.dtype, tuple(stride * y.itemsize for stride in y.strides))
-        for (buffer, offset), y in zip(places, results, strict=True)
-    ]
-    sizes = [planner.sizes[buffer] for buffer in own] + [used] * (len(homes) > shared)
-    shares = max((words[SHARES] for _, words in planner.launches), default=0)
-    return Plan(
-        np.frombuffer(b"".join(frames), np.int64), np.array(buffers, np.intp), sizes, outputs, shares, planner.tables
-    )
+    pointers = []
+    for position, word in enumerate(words):
+        if isinstance(word, _Place):
+            buffer, offset = word.split()
+            pointers.append((position, homes[buffer][0]))
+            words[position] = homes[buffer][1] + offset
+    packed = pack("".join(kernel.layout.format for kernel, _ in planner.launches), *words)
+    sizes = [planner.sizes[buffer] + 64 for buffer in own] + [used + 64] * bool(words)
+    rank = max((y.ndim for y in results), default=0)
+    outputs = [_output_row(y, homes[buffer][0], at, rank) for y, (buffer, at) in zip(results, places, strict=True)]
+    team, shares = own_team(), max((launch[SHARES] for _, launch in planner.launches), default=0)
+    settings = team.lead_address, team.board, team.gather(shares), shares > 0, returns_tuple
+    tables = sizes, np.frombuffer(packed, np.int64), pointers, outputs, settings
+    return Plan._make([*(np.array(table, np.int64) for table in tables), planner.tables])
 
 
-def plan_of(call: Call, names: Sequence[str]) -> Plan | None:
-    """`names` are those of the call's arrays, in the order in which the plan will take them."""
-    if call.targets or ("seed" in call.op.params and call["seed"] is None):
+def _is_guarded(index: Array) -> bool:
+    return index.dtype.kind == "i" and index.flags.c_contiguous
+
+
+def guards_its_indices(call: Call) -> bool:
+    """Whether a bad index fails the first launches of the call's plan. If not, the caller must check them."""
+    return all(_is_guarded(x) for name, x in call.tensors() if call.op.params[name].indexes)
+
+
+def plan_of(call: Call, arrays: Sequence[Array]) -> Plan | None:
+    """The plan takes these arrays of the call, in this order. Any other tensor in the call is a constant."""
+    if "seed" in call.op.params and call["seed"] is None:
+        return None
+    if not all(x.flags.aligned and not any(step % x.itemsize for step in x.strides) for x in arrays):
         return None
     planner, context = _Planner(), copy_context()
     context.run(RECORDER.set, planner.record)
-    values = {name: planner.stand_in(call[name]) for name in names}
-    indices = [name for name in names if call.op.params[name].indexes]
-    guarded = [name for name in indices if call[name].dtype.kind == "i" and call[name].flags.c_contiguous]
+    values = {id(x): planner.stand_in(x) for x in arrays}
     try:
-        for name in guarded:
-            context.run(guard, values[name].held, *index_range(call, name))
-        plan = _packed(planner, context.run(results_on, planner, call.on(values)), len(names))
-        return plan._replace(trusts_data=bool(call.op.data_constraints) or guarded != indices)
+        for name, x in call.tensors():
+            if call.op.params[name].indexes and id(x) in values and _is_guarded(x):
+                context.run(guard, values[id(x)].held, *index_range(call, name))
+        results = context.run(results_on, planner, map_tensors(call, lambda x: values.get(id(x), x)))
+        return _packed(planner, results, len(arrays), len(results) != 1 or call.returns_list)
     except _NoPlanError:
         return None

@@ -10,8 +10,10 @@ from numba import types
 
 from opgold.fast.core.arguments import Buffer
 from opgold.fast.core.device import Device
-from opgold.fast.core.tensor import Tensor
+from opgold.fast.core.tensor import Tensor, collapse
+from opgold.fast.cpu.c_api import inner_loop
 from opgold.fast.cpu.compiling import Kernel, kernel
+from opgold.fast.cpu.machine import call
 from opgold.fast.cpu.threads import in_parallel
 from opgold.spec.dtypes import DType
 
@@ -32,10 +34,43 @@ def _integer_kernel(dtype: DType) -> Kernel:
     return kernel(_integer_product, *[types.Array(numba.from_dtype(dtype.dtype), 3, "C")] * 3)
 
 
+def _numpy_product(start: int, stop: int, loop: int, addresses: Any, batch: Any, extents: Any, steps: Any) -> None:
+    """Each row of `batch` is an axis: its length, and each tensor's step along it."""
+    places = np.empty(3, np.int64)
+    for item in range(start, stop):
+        for t in range(3):
+            places[t], rest = addresses[t], item
+            for axis in range(len(batch) - 1, -1, -1):
+                rest, index = divmod(rest, batch[axis, 0])
+                places[t] += index * batch[axis, 1 + t]
+        call(loop, (places.ctypes.data, extents.ctypes.data, steps.ctypes.data, 0))
+    places[0] = 0  # numba frees an array after its last use.
+
+
+@cache
+def _numpy_kernel() -> Kernel:
+    vector = types.int64[::1]
+    return kernel(_numpy_product, types.intp, types.UniTuple(types.int64, 3), types.int64[:, ::1], vector, vector)
+
+
+def _multiply_by_numpy(out: Tensor, a: Tensor, b: Tensor) -> None:
+    """`np.matmul`'s own loop, which chooses among BLAS's routines. As a launch, it can be part of a plan."""
+    tensors, code, size = (a, b, out), out.dtype.dtype.char, out.itemsize
+    shape, strides = collapse(out.shape[:-2], [x.strides[:-2] for x in tensors])
+    batch = [[n, *(size * stride for stride in along)] for n, *along in zip(shape, *strides, strict=True)]
+    extents = 1, *a.shape[-2:], b.shape[-1]
+    steps = 0, 0, 0, *(size * stride for x in tensors for stride in x.strides[-2:])
+    loop, tables = (
+        inner_loop(np.matmul, f"{code}{code}->{code}"),
+        (np.array(t, np.int64) for t in (batch, extents, steps)),
+    )
+    work = out.size * (a.shape[-1] + 16) // 16
+    in_parallel(_numpy_kernel(), prod(shape), work, loop, tuple(x.address for x in tensors), *tables)
+
+
 def matmul(device: Device, out: Tensor, a: Tensor, b: Tensor) -> None:
     if out.dtype.inexact:
-        with np.errstate(all="ignore"):
-            np.matmul(device.download(a), device.download(b), out=device.download(out))
+        _multiply_by_numpy(out, a, b)
         return
     batch = prod(out.shape[:-2])
     # Wrapping is the same for either sign.

@@ -5,51 +5,66 @@ Waking a thread takes longer than many kernels do, so a helper watches the board
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.callconv import RETCODE_NONE, RETCODE_OK
 from numba.extending import intrinsic, register_jitable
 
-from opgold.fast.cpu.machine import at
+from opgold.fast.cpu.c_api import acquire_lock, release_lock, words_at
 
 # The words of a launch. The kernel's arguments follow them.
 LENGTH, ENTRY, KERNEL, ITEMS, SHARES, FRAME = range(6)
 # The words of the board, where the busy ones have a cache line each. STATE holds OPEN while helpers may join a launch,
-# and JOINED for each that has. Then each seat has a line, with the next of its own items and their end.
-STATE, LAUNCH, THREADS, FAILED, SEATS = 0, 8, 9, 10, 16
+# and JOINED for each that has. TAKEN is set while a caller leads the team.
+STATE, LAUNCH, THREADS, FAILED, TAKEN, SEATS = 0, 1, 2, 3, 8, 16
+# Each seat has a line too, with the next of its own items, their end, and the lock on which its helper may sleep.
+NEXT, END, ASLEEP, BELL = range(4)
 LINE, MOST_THREADS = 8, 256
 WORDS = SEATS + LINE * MOST_THREADS
 OPEN, JOINED = 1, 2
-PATIENCE = 1 << 12  # Looks at the board before a helper goes to sleep: about a millisecond.
+# A thread that waits looks at the board so often before it starts to yield its core: some tens of microseconds.
+EAGER_LOOKS = 1 << 10
+PATIENCE = 1 << 12  # Looks before a helper goes to sleep: about a millisecond.
 
 
-def _word(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
+def _word(builder: Any, values: Any) -> Any:
+    return builder.gep(values[0], [values[1]])
 
 
 @intrinsic
 def _read(_: Any, board: Any, word: Any) -> Any:
-    return types.int64(board, types.intp), lambda context, builder, *rest: builder.load_atomic(
-        _word(context, builder, *rest), "seq_cst", 8
+    return types.int64(board, types.intp), lambda _, builder, __, values: builder.load_atomic(
+        _word(builder, values), "seq_cst", 8
     )
 
 
 @intrinsic
 def _add(_: Any, board: Any, word: Any, step: Any) -> Any:
-    return types.int64(board, types.intp, types.int64), lambda context, builder, signature, values: builder.atomic_rmw(
-        "add", _word(context, builder, signature, values), values[2], "seq_cst"
+    return types.int64(board, types.intp, types.int64), lambda _, builder, __, values: builder.atomic_rmw(
+        "add", _word(builder, values), values[2], "seq_cst"
     )
 
 
 @intrinsic
 def _swapped(_: Any, board: Any, word: Any, old: Any, new: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        outcome = builder.cmpxchg(_word(context, builder, signature, values), *values[2:], "seq_cst")
-        return builder.extract_value(outcome, 1)
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.extract_value(builder.cmpxchg(_word(builder, values), *values[2:], "seq_cst"), 1)
 
     return types.boolean(board, types.intp, types.int64, types.int64), emit
+
+
+@intrinsic
+def _pause(_: Any) -> Any:
+    """Leave the core to its other hardware thread for a moment."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        if builder.module.triple.startswith("x86"):
+            kind = ir.FunctionType(ir.VoidType(), [])
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), [])
+        return context.get_dummy_value()
+
+    return types.void(), emit
 
 
 @intrinsic
@@ -78,60 +93,101 @@ def _succeeds(_: Any, launch: Any, start: Any, stop: Any) -> Any:
     return types.boolean(launch, types.intp, types.intp), emit
 
 
+@intrinsic
+def lead_at(_: Any, address: Any, board: Any, launches: Any, words: Any, threads: Any) -> Any:
+    """Call the compiled `lead`."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        kind = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t] * 4)
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
+
+    return types.int64(*[types.int64] * 5), emit
+
+
+@register_jitable
+def _wait(looks: int) -> int:
+    if looks < EAGER_LOOKS:
+        _pause()
+    else:
+        _give_way()
+    return looks + 1
+
+
 @register_jitable(error_model="numpy")
 def _work_off(board: Any, seat: int) -> None:
     """A thread starts on its own items, which its cache may hold from the last launch, and goes on to the others'.
 
     It takes ever smaller parts, so that one which starts late or runs slowly holds up no other.
     """
-    launch, threads = at(board[LAUNCH], np.int64(0)), board[THREADS]
-    least = max(launch[ITEMS] // (2 * launch[SHARES]), 1)
+    launch, threads = words_at(board[LAUNCH]), board[THREADS]
+    least = 2 * launch[ITEMS] // (launch[SHARES] + 1)  # About two shares, but one item where each is a share.
     for turn in range(threads):
         word = SEATS + LINE * ((seat + turn) % threads)
-        start, end = _read(board, word), board[word + 1]
+        start, end = _read(board, word + NEXT), board[word + END]
         while start < end:
             stop = min(start + max((end - start) // 2, least), end)
-            if _swapped(board, word, start, stop) and not _succeeds(launch, start, stop):
+            if _swapped(board, word + NEXT, start, stop) and not _succeeds(launch, start, stop):
                 board[FAILED] = True
-            start = _read(board, word)
+            start = _read(board, word + NEXT)
 
 
-def lead(board: Any, launches: Any, threads: int) -> bool:
-    """Post each launch, work on it, and wait until every helper has left it. One thread leaves the board alone."""
-    first = 0
-    while first < len(launches):
-        address = np.int64(launches.ctypes.data) + 8 * first
-        launch = at(address, np.int64(0))
-        seats = min(launch[SHARES], threads)
-        if seats > 1:
-            board[LAUNCH], board[THREADS], board[FAILED] = address, seats, False
-            for seat in range(seats):
-                word = SEATS + LINE * seat
-                board[word], board[word + 1] = launch[ITEMS] * seat // seats, launch[ITEMS] * (seat + 1) // seats
-            _add(board, STATE, OPEN)
-            _work_off(board, 0)
-            _add(board, STATE, -OPEN)
-            while _read(board, STATE):
-                _give_way()
-            if board[FAILED]:
-                return False
-        elif not _succeeds(launch, 0, launch[ITEMS]):
-            return False
-        first += launch[LENGTH]
-    return True
+@register_jitable(error_model="numpy")
+def _succeeds_together(board: Any, address: int, seats: int) -> bool:
+    """Post a launch, work on it, and wait until every helper has left it."""
+    items = words_at(address)[ITEMS]
+    for seat in range(seats):
+        word = SEATS + LINE * seat
+        board[word + NEXT], board[word + END] = items * seat // seats, items * (seat + 1) // seats
+    board[LAUNCH], board[THREADS], board[FAILED] = address, seats, False
+    _add(board, STATE, OPEN)
+    for seat in range(1, seats):
+        word = SEATS + LINE * seat
+        if _read(board, word + ASLEEP) and _swapped(board, word + ASLEEP, 1, 0):
+            release_lock(board[word + BELL])
+    _work_off(board, 0)
+    _add(board, STATE, -OPEN)
+    looks = 0
+    while _read(board, STATE):
+        looks = _wait(looks)
+    return not board[FAILED]
 
 
-def serve(board: Any, seat: int) -> None:
-    """Help with launches that have items for this seat, until none has come for a while. The leader's seat is 0."""
-    idle, word = 0, SEATS + LINE * seat
-    while idle < PATIENCE:
+def lead(board_address: int, launches: int, words: int, threads: int) -> int:
+    """Run launches in order, and say whether all succeeded. A caller that finds the team busy works alone."""
+    board, address, succeeded = words_at(board_address), launches, True
+    has_team = threads > 1 and _swapped(board, TAKEN, 0, 1)
+    while succeeded and address < launches + 8 * words:
+        launch = words_at(address)
+        seats = min(launch[SHARES], threads) if has_team else 1
+        succeeded = _succeeds_together(board, address, seats) if seats > 1 else _succeeds(launch, 0, launch[ITEMS])
+        address += 8 * launch[LENGTH]
+    if has_team:
+        _add(board, TAKEN, -1)
+    return succeeded
+
+
+@register_jitable
+def _has_items(board: Any, word: int) -> bool:
+    return _read(board, word + NEXT) < _read(board, word + END)
+
+
+def serve(board_address: int, seat: int) -> int:
+    """Help with launches that have items for this seat, for good. The leader's seat is 0."""
+    board, word, looks = words_at(board_address), SEATS + LINE * seat, 0
+    acquire_lock(board[word + BELL], 1)
+    while seat:
         state = _read(board, STATE)
-        is_wanted = state & OPEN and _read(board, word) < _read(board, word + 1)
-        if is_wanted and _swapped(board, STATE, state, state + JOINED):
+        if state & OPEN and _has_items(board, word) and _swapped(board, STATE, state, state + JOINED):
             if seat < board[THREADS]:  # It may have joined a later launch than it saw.
                 _work_off(board, seat)
             _add(board, STATE, -JOINED)
-            idle = 0
+            looks = 0
+        elif looks < PATIENCE:
+            looks = _wait(looks)
         else:
-            _give_way()
-            idle += 1
+            _add(board, word + ASLEEP, 1)
+            # A launch may have come just before that. Whoever clears the word decides whether the bell rings.
+            if not (_has_items(board, word) and _swapped(board, word + ASLEEP, 1, 0)):
+                acquire_lock(board[word + BELL], 1)
+            looks = 0
+    return 0

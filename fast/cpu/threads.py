@@ -3,78 +3,58 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
+from ctypes import CFUNCTYPE, c_char_p, c_int64
 from functools import cache
 from typing import Any
 
-import numpy as np
-from numba import types
-
 from opgold.fast.core.arguments import flattened
-from opgold.fast.cpu import team
+from opgold.fast.cpu import c_api, team
 from opgold.fast.cpu.compiling import Kernel, function
-from opgold.spec.dtypes import Array
 from opgold.spec.errors import UsageError
 
 # Calling on a thread costs about as much as this many cheap elements.
-WORK_PER_THREAD = 1 << 16
+WORK_PER_THREAD = 1 << 14
 # While it is set, launches go to this function and are not run. It gets their words, and what those point into.
 RECORDER: ContextVar[Callable[[Kernel, list[Any], tuple[Any, ...]], None] | None] = ContextVar("recorder", default=None)
-_BOARD, _LAUNCHES = types.int64[::1], types.Array(types.int64, 1, "C", readonly=True)
-
-
-class LaunchError(MemoryError):
-    """Outside a plan, which also guards its indices, only a lack of memory fails a launch."""
+THREADS_VARIABLE = "OPGOLD_THREADS"
 
 
 def thread_count() -> int:
-    setting = os.environ.get("OPGOLD_THREADS")
+    setting = os.environ.get(THREADS_VARIABLE)
     if setting is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if not setting.isdecimal() or int(setting) < 1:
-        raise UsageError(f"OPGOLD_THREADS must be a whole number from 1, but is {setting!r}")
+        raise UsageError(f"{THREADS_VARIABLE} must be a whole number from 1, but is {setting!r}")
     return int(setting)
 
 
-@cache
-def _serve() -> Callable[[Array, int], None]:
-    return function(team.serve, types.void(_BOARD, types.intp))
-
-
-class _Team:
+class Team:
     def __init__(self) -> None:
-        self.lead = function(team.lead, types.boolean(_BOARD, _LAUNCHES, types.intp))
-        self.lock, self.board = threading.Lock(), np.zeros(team.WORDS, np.int64)
-        self._pool = ThreadPoolExecutor(team.MOST_THREADS, "opgold")
-        self._helpers: dict[int, Future[None]] = {}
+        self.lead_address = function(team.lead).address
+        self.lead = CFUNCTYPE(c_int64, c_int64, c_char_p, c_int64, c_int64)(self.lead_address)
+        # It is never freed, since a helper may still be watching it while Python shuts down.
+        self.board = c_api.zeroed_memory(team.WORDS + team.LINE, 8) + 63 & -64
+        self._seats, self._lock = 1, threading.Lock()
 
-    def wake(self, threads: int) -> None:
-        for seat in range(1, threads):
-            if seat not in self._helpers or self._helpers[seat].done():
-                with suppress(RuntimeError):  # Python is shutting down, or has no thread to give.
-                    self._helpers[seat] = self._pool.submit(_serve(), self.board, seat)
+    def gather(self, shares: int) -> int:
+        """Start the helpers for work of so many shares, and give the number of threads to run it on."""
+        threads = min(shares, thread_count(), team.MOST_THREADS) if shares > 1 else 1
+        if self._seats < threads:
+            with self._lock, suppress(RuntimeError):  # Python is shutting down, or has no thread to give.
+                while (seat := self._seats) < threads:
+                    bell = self.board + 8 * (team.SEATS + team.LINE * seat + team.BELL)
+                    c_int64.from_address(bell).value = c_api.new_lock()
+                    serve = function(team.serve).ctypes
+                    threading.Thread(target=serve, args=(self.board, seat), name="opgold", daemon=True).start()
+                    self._seats += 1
+        return threads
 
 
-_team = cache(_Team)
+own_team = cache(Team)
 if hasattr(os, "register_at_fork"):  # Windows does not fork.
-    os.register_at_fork(after_in_child=_team.cache_clear)
-
-
-def perform(launches: Array, shares: int) -> None:
-    """Run launches in order. `shares` is the most threads that any of them can use."""
-    own, threads = _team(), min(shares, thread_count(), team.MOST_THREADS) if shares > 1 else 1
-    if threads > 1 and own.lock.acquire(blocking=False):
-        try:
-            own.wake(threads)
-            succeeded = own.lead(own.board, launches, threads)
-        finally:
-            own.lock.release()
-    else:  # A caller that finds the team busy works alone.
-        succeeded = own.lead(own.board, launches, 1)
-    if not succeeded:
-        raise LaunchError("a kernel could not allocate its scratch space")
+    os.register_at_fork(after_in_child=own_team.cache_clear)
 
 
 def in_parallel(kernel: Kernel, items: int, work: int, *arguments: Any) -> None:
@@ -83,5 +63,7 @@ def in_parallel(kernel: Kernel, items: int, work: int, *arguments: Any) -> None:
     words = flattened(arguments, [kernel.layout.size // 8, kernel.entry, kernel.address, items, shares])
     if record := RECORDER.get():
         record(kernel, words, arguments)
-    else:
-        perform(np.frombuffer(kernel.layout.pack(*words), np.int64), shares)
+        return
+    own = own_team()
+    if not own.lead(own.board, kernel.layout.pack(*words), len(words), own.gather(shares)):
+        raise MemoryError("a kernel could not allocate its scratch space")

@@ -1,11 +1,17 @@
 """A call that comes again runs from a plan. tests/ops checks the results of every op; this is what else must hold."""
 
+import sys
+import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
 import opgold
+from opgold.oracle.programs.as_op import register_files
+from opgold.spec.made import forget_programs
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4)
 
@@ -14,11 +20,121 @@ def repeated(op, *args, **kwargs):
     return [opgold.evaluate(op, *args, backend="cpu", **kwargs) for _ in range(4)]
 
 
+def without_binding(monkeypatch, op, *args, **kwargs):
+    with monkeypatch.context() as patch:
+        patch.setattr("opgold._calls.bind", None)
+        return opgold.evaluate(op, *args, backend="cpu", **kwargs)
+
+
 def test_a_plan_binds_nothing_and_gives_new_memory(monkeypatch):
     *_, earlier, last = repeated("softmax", X)
-    monkeypatch.setattr("opgold._calls.bind", None)
-    np.testing.assert_array_equal(opgold.evaluate("softmax", X + 1, backend="cpu"), last)
+    np.testing.assert_array_equal(without_binding(monkeypatch, "softmax", X + 1), last)
     assert last.flags.writeable and not np.shares_memory(earlier, last)
+
+
+KINDS_OF_ARGUMENT = {
+    "a list of tensors": (lambda x: ("concat", [x, x[:1]], 0), lambda x: np.concatenate([x, x[:1]])),
+    "a view": (lambda x: ("transpose", x[::-1], 0, 1), lambda x: x[::-1].T),
+    "a shape": (lambda x: ("reshape", x, (2, np.int64(6))), lambda x: x.reshape(2, 6)),
+    "a NumPy number": (lambda x: ("mul", x, np.float32(3)), lambda x: x * 3),
+    "a NumPy dtype": (lambda x: ("cast", x, np.float64), lambda x: x.astype(np.float64)),
+    "a list as a tensor": (lambda x: ("index_select", x, 0, [2, 0]), lambda x: x[[2, 0]]),
+    "a PyTorch tensor": (lambda x: ("add", torch.from_numpy(x), torch.from_numpy(x).requires_grad_()), lambda x: 2 * x),
+    "an empty tensor": (lambda x: ("add", x[:0], 1), lambda x: x[:0]),
+    "a target": (lambda x: ("add_", x.copy(), x[0]), lambda x: x + x[0]),
+    "a product": (lambda x: ("matmul", x, x.T), lambda x: x @ x.T),
+    "a shape from the data": (lambda x: ("nonzero", x > 5), lambda x: np.argwhere(x > 5)),
+}
+
+
+@pytest.mark.parametrize(("call", "formula"), KINDS_OF_ARGUMENT.values(), ids=KINDS_OF_ARGUMENT)
+def test_no_kind_of_argument_is_bound_again(monkeypatch, call, formula):
+    repeated(*call(X))
+    np.testing.assert_array_equal(without_binding(monkeypatch, *call(X * 3)), formula(X * 3), strict=True)
+
+
+def test_a_list_that_changes_is_another_call():
+    axes, parts = [0], [X, X]
+    repeated("sum", X, axes), repeated("concat", parts, 0)
+    axes[0], parts[1] = 1, -X
+    np.testing.assert_array_equal(repeated("sum", X, axes)[0], X.sum(1))
+    np.testing.assert_array_equal(repeated("concat", parts, 0)[0], np.concatenate([X, -X]))
+    axes[0] = True
+    with pytest.raises(opgold.ArgumentError):
+        repeated("sum", X, axes)
+
+
+def test_an_array_that_was_given_twice_may_become_two():
+    repeated("sub", X, X)
+    np.testing.assert_array_equal(repeated("sub", 3 * X, X)[0], 2 * X)
+
+
+def test_a_write_may_overlap_its_operands_and_needs_a_writable_target():
+    x, y = np.arange(9.0), np.arange(9.0)
+    repeated("add_", y[1:], np.ones(8))
+    target = x[1:]
+    assert opgold.evaluate("add_", target, x[:-1], backend="cpu") is target
+    np.testing.assert_array_equal(x, [0, *range(1, 17, 2)])
+    target.flags.writeable = False
+    with pytest.raises(opgold.ArgumentError, match="writable"):
+        repeated("add_", target, x[:-1])
+
+
+def test_a_view_of_what_is_read_only_is_so_too():
+    frozen = np.frombuffer(X.tobytes(), X.dtype).reshape(X.shape)
+    assert [repeated("transpose", x, 0, 1)[-1].flags.writeable for x in (X, frozen)] == [True, False]
+
+
+def test_arguments_that_have_no_outline():
+    circular = []
+    circular.append(circular)
+    for bad in ("\ud800", "a" * 100_000, 2**70, circular, [0] * 5000, object()):
+        with pytest.raises(opgold.OpError):
+            repeated("softmax", X, bad)
+    np.testing.assert_array_equal(repeated("concat", [X] * 300, 0)[-1], np.tile(X, (300, 1)))
+
+
+def test_a_program_hides_the_op_whose_plan_is_known(tmp_path):
+    repeated("abs", X)
+    opgold.Program.trace(lambda x: -x, X).save(tmp_path / "abs.yaml")
+    try:
+        register_files([tmp_path / "abs.yaml"])
+        np.testing.assert_array_equal(repeated("abs", X)[0], -X)
+    finally:
+        forget_programs()
+    np.testing.assert_array_equal(repeated("abs", X)[0], X)
+
+
+def test_a_bad_number_of_threads_is_still_refused(monkeypatch):
+    x = np.ones(1 << 18, np.float32)
+    repeated("neg", x)
+    monkeypatch.setenv("OPGOLD_THREADS", "none")
+    with pytest.raises(opgold.UsageError, match="OPGOLD_THREADS"):
+        repeated("neg", x)
+
+
+def test_plans_leak_nothing():
+    x, index = X.copy(), np.array([0])
+    calls = ("sort", x), ("transpose", x, 0, 1), ("index_select", x, 0, index), ("add", x, 2**70 / 3)
+
+    def counts_after(rounds):
+        for call in calls * rounds:
+            repeated(*call)
+        return [sys.getrefcount(each) for each in (x, index, x.dtype, np.dtype(np.uint8))]
+
+    before = counts_after(1)
+    tracemalloc.start()
+    after, held = counts_after(500), tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert after == before and held < 20_000
+
+
+def test_a_helper_that_slept_or_was_left_behind_loses_no_part(monkeypatch):
+    x = np.arange(1 << 17, dtype=np.float32)
+    for turn in range(60):
+        monkeypatch.setenv("OPGOLD_THREADS", str(2 + turn % 3))
+        time.sleep(turn % 4 / 1000)
+        assert all(np.array_equal(y, x + turn) for y in repeated("add", x, np.full_like(x, turn)))
 
 
 def test_equal_settings_of_other_types_have_their_own_plans():

@@ -88,8 +88,7 @@ class Cpu(Device):
         elif transposing.suits(out, x):
             transposing.copy(out, x)
         else:
-            words = x.as_words()
-            mapping.run_tiles(out.as_words(), None, register_type(words.dtype), [words])
+            mapping.copy(out, x)
 
     def _along(self, out: Tensor, x: Tensor) -> Tensor:
         return self.copy(x) if transposing.suits(out, x) else x

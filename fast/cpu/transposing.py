@@ -1,7 +1,7 @@
 """Copy between tensors whose elements lie together along different axes.
 
-Walking along either axis would take a cache line for each element of the other tensor. So a square goes by way of a
-small buffer, and both tensors are walked along their own lines.
+Walking along either axis would take a cache line for each element of the other tensor. So a small square is read as
+vectors along one axis, transposed in registers, and written as vectors along the other.
 """
 
 from functools import cache
@@ -9,56 +9,79 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from opgold.fast.core.tensor import Tensor, collapse
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import at, prefetch, prefetch_to_write
+from opgold.fast.cpu.mapping import repays_own_loop
+from opgold.fast.cpu.moving import load_words, shuffled, store_words
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.scalar.primitives import on_stack
+from opgold.fast.cpu.vectors import LONG, VECTOR_BYTES
 
-FEWEST_ELEMENTS = 1 << 16
-SIDE = 64
-SQUARE = SIDE * (SIDE + 1)  # The buffer's rows are one longer, so that a column of it spreads over the cache's sets.
+SIDE = 64  # Of the square that is one item of work.
 SHORTEST = 16
 
 # Bound by `specialise`.
 WORD: Any = None
-LINE: Any = None  # Words in a cache line.
+LANES: Any = None
+
+
+def _lanes(itemsize: int) -> int:
+    return min(VECTOR_BYTES // itemsize, SHORTEST)
+
+
+@intrinsic
+def _turn(_: Any, target: Any, source: Any, firsts: Any, strides: Any) -> Any:
+    """Each step swaps the two off-diagonal quarters of ever larger squares."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        word, lanes = ir.IntType(target.dtype.bitwidth), _lanes(target.dtype.bitwidth // 8)
+        to, start = (
+            [builder.add(first, builder.mul(stride, LONG(i))) for i in range(lanes)]
+            for first, stride in zip(*(cgutils.unpack_tuple(builder, pair) for pair in values[2:]), strict=True)
+        )
+        rows = [load_words(builder, values[1], first, word, lanes) for first in start]
+        for half in (1 << step for step in range(lanes.bit_length() - 1)):
+            upper = [lanes + j - half if j & half else j for j in range(lanes)]
+            for i in (i for i in range(lanes) if not i & half):
+                pair = rows[i], rows[i + half]
+                rows[i], rows[i + half] = (shuffled(builder, *pair, [j + k for j in upper]) for k in (0, half))
+        for row, first in zip(rows, to, strict=True):
+            store_words(builder, row, values[0], first)
+
+    return types.void(target, source, firsts, strides), emit
 
 
 def _transpose(start: int, stop: int, sizes: Any, out: Any, x: Any, out_planes: Any, x_planes: Any) -> None:
-    (rows, columns), square = sizes, on_stack(WORD, SQUARE)
-    target, source = at(out[0], WORD), at(x[0], WORD)
+    """At an edge, a square overlaps its neighbour."""
+    (rows, columns), target, source = sizes, at(out[0], WORD), at(x[0], WORD)
     down, across = -(-rows // SIDE), -(-columns // SIDE)
     for item in range(start, stop):
-        plane, row, column = item // (down * across), item // across % down * SIDE, item % across * SIDE
-        height, width = min(SIDE, rows - row), min(SIDE, columns - column)
-        origin, corner = x_planes[plane] + column * x[1] + row, out_planes[plane] + row * out[1] + column
-        for j in range(width):
-            for i in range(0, SIDE if j < height else 0, LINE):
-                prefetch_to_write(target, corner + j * out[1] + i)
-            for i in range(height):
-                square[j * (SIDE + 1) + i] = source[origin + j * x[1] + i]
-        for i in range(height):
-            for j in range(0, SIDE, LINE):
-                prefetch(source, origin + (SIDE + i) * x[1] + j)
-            for j in range(width):
-                target[corner + i * out[1] + j] = square[j * (SIDE + 1) + i]
+        plane, top, left = item // (down * across), item // across % down * SIDE, item % across * SIDE
+        for i in range(top, min(top + SIDE, rows), LANES):
+            for j in range(left, min(left + SIDE, columns), LANES):
+                row, column = min(i, rows - LANES), min(j, columns - LANES)
+                origin, corner = x_planes[plane] + column * x[1] + row, out_planes[plane] + row * out[1] + column
+                for k in range(LANES):
+                    prefetch(source, origin + (SIDE + k) * x[1])
+                    prefetch_to_write(target, corner + k * out[1] + SIDE)
+                _turn(target, source, (corner, origin), (out[1], x[1]))
 
 
 @cache
 def _kernel(itemsize: int) -> Kernel:
-    pair = types.UniTuple(types.int64, 2)
-    return kernel(
-        _transpose, pair, pair, pair, TABLE, TABLE, WORD=np.dtype(f"u{itemsize}").type(0), LINE=64 // itemsize
-    )
+    pair, word = types.UniTuple(types.int64, 2), np.dtype(f"u{itemsize}").type(0)
+    return kernel(_transpose, pair, pair, pair, TABLE, TABLE, WORD=word, LANES=_lanes(itemsize))
 
 
 def suits(out: Tensor, x: Tensor) -> bool:
     """Of a copy, or of an operand that is better copied first."""
-    if out.size < FEWEST_ELEMENTS or x.itemsize > 8:
+    if not repays_own_loop(4 * out.size) or x.itemsize > 8:
         return False
     shape, (own, strides) = collapse(out.shape, [out.strides, x.strides])
     is_crossed = own[-1] == 1 and 1 in strides[:-1] and 0 not in strides and strides[-1] != 1

@@ -12,10 +12,10 @@ from numba import float32
 from numba.extending import overload
 
 from opgold.fast.cuda.instructions import instruction
-from opgold.fast.scalar import arithmetic, elementary, error_function, exponential, trigonometric
+from opgold.fast.scalar import circular, elementary, error_function, exponential, trigonometric
 from opgold.fast.scalar.error_function import TAIL_32
 from opgold.fast.scalar.exponential import LOG2_E, at_most
-from opgold.fast.scalar.primitives import fma, fmod, polynomial, select
+from opgold.fast.scalar.primitives import fma, polynomial, select
 
 _power_of_two = instruction("ex2.approx.f32", float32, float32)  # Within 2 ULP.
 _normal_power_of_two = instruction("ex2.approx.ftz.f32", float32, float32)
@@ -60,7 +60,7 @@ def register_f32_functions() -> None:
         for name in names.split():
             _replace(getattr(module, name), _calling(getattr(math, name)))
     _replace(elementary.power, lambda x, y: math.pow(x, float32(y)))
-    _replace(arithmetic.float_fmod, _calling(fmod))
+    _replace(circular.moderate_sin, _calling(math.sin))
     _replace(exponential.exp_of_negative, _exp_of_negative)
     _replace(elementary.sigmoid, _sigmoid)
     _replace(error_function.normal_cdf, _normal_cdf)

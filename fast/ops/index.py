@@ -3,11 +3,18 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.algorithms import scans
-from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, repeated_positions, replaced_where
+from opgold.fast.algorithms.gathering import (
+    as_tensor,
+    flattened,
+    picked,
+    repeated_positions,
+    replaced_where,
+    true_coordinates,
+)
 from opgold.fast.algorithms.rows import around
 from opgold.fast.algorithms.subscripts import Addressed, addressed, from_front
 from opgold.fast.core.device import Device, Scalar, register_type
-from opgold.fast.core.tensor import Tensor, dense_strides
+from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate
 from opgold.fast.scalar.arithmetic import add, divide, floor_divide, maximum, minimum, multiply
 from opgold.fast.scalar.primitives import by_type, like, scalar
@@ -209,15 +216,8 @@ def masked_select(device: Device, x: Tensor, mask: Tensor) -> Tensor:
     return take(device, x.broadcast_to(shape), repeated_positions(device, mask.broadcast_to(shape)))
 
 
-@scalar
-def _coordinate(position: Any, stride: Any, extent: Any) -> Any:
-    return position // stride % extent
-
-
 def nonzero(device: Device, x: Tensor) -> Tensor:
-    positions = repeated_positions(device, device.cast(x, BOOL))
-    strides, extents = (device.upload(np.array(each, np.int64)) for each in (dense_strides(x.shape), x.shape))
-    return device.map(_coordinate, positions.unsqueeze(1), strides, extents)
+    return true_coordinates(device, device.cast(x, BOOL), x.shape or (1,)).narrow(1, 0, x.ndim)
 
 
 def one_hot(device: Device, x: Tensor, num_classes: int) -> Tensor:

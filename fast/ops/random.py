@@ -8,9 +8,11 @@ import numpy as np
 
 from opgold.fast.algorithms import rows, scans
 from opgold.fast.algorithms.gathering import flattened
-from opgold.fast.core.device import Device, Pass, Scalar
+from opgold.fast.core.device import Device, Pass, Scalar, register_type
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.arithmetic import add, add_scaled, divide, order_key
+from opgold.fast.scalar.circular import sine_of_half_turns
+from opgold.fast.scalar.exponential import real_log
 from opgold.fast.scalar.philox import random_bits, random_fractions
 from opgold.fast.scalar.primitives import scalar, trunc
 from opgold.spec.call import Call
@@ -25,9 +27,9 @@ def random_key(call: Call) -> np.uint64:
     return np.uint64(secrets.randbits(64) if call["seed"] is None else call["seed"] % 2**64)
 
 
-def _drawn(device: Device, call: Call, function: Scalar, *inputs: Any, dtype: DType = F64) -> Tensor:
+def _drawn(device: Device, call: Call, function: Scalar, *inputs: Any, dtype: DType | None = None) -> Tensor:
     """`function(i, out, key, *inputs)` at each flat position of the result."""
-    out = device.empty(call.outputs[0].shape, dtype)
+    out = device.empty(call.outputs[0].shape, dtype or register_type(call.dtype))
     device.each(function, out.size, [flattened(device, out)], random_key(call), *inputs, work=_WORK)
     return out
 
@@ -47,27 +49,29 @@ def rand_like(device: Device, call: Call) -> Tensor:
 
 @scalar
 def _box_muller(u: float, v: float) -> float:
-    return math.sqrt(-2 * math.log(u)) * math.cos(2 * math.pi * v)
+    return math.sqrt(-2 * real_log(u)) * sine_of_half_turns(2 * v + 0.5)
 
 
 @scalar
-def _normal(i: int, out: Any, key: Any) -> None:
+def _normal(i: int, out: Any, key: Any, mean: float, spread: float) -> None:
     u, v = random_fractions(key, i, 0)
-    out[i] = _box_muller(u, v)
+    out[i] = mean + spread * _box_muller(u, v)
 
 
 def randn_like(device: Device, call: Call) -> Tensor:
-    return _drawn(device, call, _normal)
+    return _drawn(device, call, _normal, 0.0, 1.0)
 
 
 def normal_(device: Device, call: Call, mean: Tensor | float, stddev: Tensor | float) -> Tensor:
+    if not isinstance(mean, Tensor) and not isinstance(stddev, Tensor):
+        return _drawn(device, call, _normal, float(mean), float(stddev))
     centre, spread = (device.cast(v, F64) if isinstance(v, Tensor) else device.constant(v, F64) for v in (mean, stddev))
-    return device.map(add_scaled, centre, randn_like(device, call), spread, dtype=call.dtype)
+    return device.map(add_scaled, centre, _drawn(device, call, _normal, 0.0, 1.0, dtype=F64), spread, dtype=call.dtype)
 
 
 @scalar
 def _exponential(i: int, out: Any, key: Any, rate: float) -> None:
-    out[i] = -math.log(random_fractions(key, i, 0)[0]) / rate
+    out[i] = -real_log(random_fractions(key, i, 0)[0]) / rate
 
 
 def exponential_(device: Device, call: Call, lambd: float) -> Tensor:
@@ -99,7 +103,7 @@ def _bernoulli(i: int, out: Any, key: Any, chances: Any) -> None:
 
 
 def bernoulli(device: Device, call: Call, x: Tensor) -> Tensor:
-    return _drawn(device, call, _bernoulli, flattened(device, x), dtype=I64)
+    return _drawn(device, call, _bernoulli, flattened(device, x))
 
 
 @scalar
@@ -143,7 +147,7 @@ def _poisson(i: int, out: Any, key: Any, rates: Any) -> None:
 
 
 def poisson(device: Device, call: Call, x: Tensor) -> Tensor:
-    return _drawn(device, call, _poisson, flattened(device, x))
+    return _drawn(device, call, _poisson, flattened(device, x), dtype=F64)
 
 
 @scalar
@@ -160,7 +164,7 @@ def _category(i: int, out: Any, key: Any, weights: Any, totals: Any, per_row: in
 
 @scalar
 def _gumbel_key(i: int, out: Any, key: Any, weights: Any) -> None:
-    out[i] = order_key(math.log(weights[i]) - math.log(-math.log(random_fractions(key, i, 0)[0])))
+    out[i] = order_key(real_log(weights[i]) - real_log(-real_log(random_fractions(key, i, 0)[0])))
 
 
 def multinomial(device: Device, call: Call, x: Tensor, num_samples: int, replacement: bool) -> Tensor:

@@ -1,13 +1,16 @@
 """Activation functions of one element."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from opgold.fast.scalar.arithmetic import clamp
+from opgold.fast.scalar.circular import is_moderate, moderate_sin
 from opgold.fast.scalar.elementary import expm1, sigmoid, sin, tanh
 from opgold.fast.scalar.error_function import normal_cdf
 from opgold.fast.scalar.exponential import at_least, at_most
 from opgold.fast.scalar.primitives import fma, like, scalar, select
+from opgold.fast.scalar.shortcuts import with_shortcut
 from opgold.fast.scalar.special import logaddexp
 
 ROOT_8_OVER_PI = math.sqrt(8 / math.pi)
@@ -99,10 +102,18 @@ def softshrink(x: Any, lambd: Any) -> Any:
     return select(abs(x) <= lambd, like(x, 0), x - math.copysign(lambd, x))
 
 
-@scalar
-def snake(x: Any, alpha: Any, beta: Any, eps: Any) -> Any:
-    wave = sin(alpha * x)
-    return x + wave * wave / (beta + eps)
+def _snake_with(sine: Callable[..., Any]) -> Callable[..., Any]:
+    @scalar
+    def snake(x: Any, alpha: Any, beta: Any, eps: Any) -> Any:
+        wave = sine(alpha * x)
+        return x + wave * wave / (beta + eps)
+
+    return snake
+
+
+snake = with_shortcut(
+    _snake_with(sin), ("f32",), scalar(lambda x, alpha, _, __: is_moderate(alpha * x)), _snake_with(moderate_sin)
+)
 
 
 @scalar

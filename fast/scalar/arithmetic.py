@@ -1,12 +1,14 @@
 """Arithmetic in every register type. Integers wrap."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from opgold.fast.scalar.elementary import quotient
-from opgold.fast.scalar.primitives import by_type, fmod, like, rint, scalar, select, to_bits, trunc
+from opgold.fast.scalar.primitives import by_type, by_width, exact_fma, fmod, like, rint, scalar, select, to_bits, trunc
+from opgold.fast.scalar.shortcuts import with_shortcut
 
 
 @scalar
@@ -98,24 +100,40 @@ def round_to_even(x: Any) -> Any:
 
 
 @scalar
-def _fmod_32(a: Any, b: Any) -> Any:
-    size, divisor = np.float64(abs(a)), np.float64(abs(b))
-    if not size < divisor * 2.0**28 < math.inf:
-        return fmod(a, b)
-    # The whole part of a quotient this small is right in f64, and its product with the divisor is exact.
-    return math.copysign(like(a, size - trunc(size / divisor) * divisor), a)
-
-
-float_fmod = by_type("float_fmod", float32=_fmod_32, float=scalar(lambda a, b: fmod(a, b)))
+def _floored(rest: Any, b: Any) -> Any:
+    """From the remainder that has the dividend's sign, that with the divisor's."""
+    return select((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
 
 
 @scalar
-def _float_remainder(a: Any, b: Any) -> Any:
-    rest = float_fmod(a, b)
-    crosses = (rest < 0) != (b < 0)
-    if (rest == 0) | (abs(b) == math.inf):
-        return select((rest != 0) & crosses, rest + b, rest)
-    return rest + b * like(a, crosses)  # A choice would become a branch, which signs at random defeat.
+def _has_small_quotient(a: Any, b: Any) -> Any:
+    """Whether the divisor is finite, and a float holds each whole number up to the quotient."""
+    return (abs(a) < abs(b) * like(a, by_width(a, 2.0**23, 2.0**52))) & (abs(b) < like(b, math.inf))
+
+
+@scalar
+def _small_division(a: Any, b: Any) -> Any:
+    """The whole part of |a / b| and the remainder, both exact."""
+    whole = trunc(abs(a) / abs(b))
+    rest = exact_fma(-whole, abs(b), abs(a))
+    rounded_up = rest < like(a, 0)
+    return select(rounded_up, whole - like(a, 1), whole), select(rounded_up, rest + abs(b), rest)
+
+
+@scalar
+def _small_fmod(a: Any, b: Any) -> Any:
+    return math.copysign(_small_division(a, b)[1], a)
+
+
+@scalar
+def _small_trunc(a: Any, b: Any) -> Any:
+    return math.copysign(_small_division(a, b)[0], a * b)
+
+
+@scalar
+def _small_floor(a: Any, b: Any) -> Any:
+    whole = _small_trunc(a, b)
+    return select((_small_division(a, b)[1] != 0) & ((a < 0) != (b < 0)), whole - like(a, 1), whole)
 
 
 @scalar
@@ -141,18 +159,13 @@ def _integer_trunc(a: Any, b: Any) -> Any:
 
 
 @scalar
-def _float_trunc(a: Any, b: Any) -> Any:
-    q = a / b
-    whole = trunc(q)
-    # A quotient just under a whole number rounds up to it, and then leaves a remainder near the divisor.
-    rounded_up = whole == q and abs(q) < 2**22 and abs(fmod(a, b)) > abs(b) * like(a, 0.5)
-    return math.copysign(abs(whole) - like(a, rounded_up), q)
-
-
-@scalar
 def _float_floor(a: Any, b: Any) -> Any:
-    inexact = ((a < 0) != (b < 0)) & (abs(float_fmod(a, b)) > 0)
-    return _float_trunc(a, b) - like(a, inexact)
+    """Of a quotient that is huge, or whose divisor is 0 or not finite."""
+    return trunc(a / b) - like(a, ((a < 0) != (b < 0)) & (abs(fmod(a, b)) > 0))
+
+
+def _division(name: str, small: Callable[..., Any], large: Callable[..., Any], integer: Callable[..., Any]) -> Any:
+    return with_shortcut(by_type(name, float=large, integer=integer), ("f32", "f64"), _has_small_quotient, small)
 
 
 @scalar
@@ -165,10 +178,15 @@ divide = by_type("divide", float=scalar(lambda a, b: a / b), complex=quotient)
 reciprocal = by_type(
     "reciprocal", float=scalar(lambda x: like(x, 1) / x), complex=scalar(lambda x: quotient(1 + 0j, x))
 )
-remainder = by_type("remainder", float=_float_remainder, integer=_integer_remainder)
-truncated_remainder = by_type("fmod", float=scalar(lambda a, b: float_fmod(a, b)), integer=_integer_fmod)
-floor_divide = by_type("floor_divide", float=_float_floor, integer=_integer_floor)
-trunc_divide = by_type("trunc_divide", float=_float_trunc, integer=_integer_trunc)
+remainder = _division(
+    "remainder",
+    scalar(lambda a, b: _floored(_small_fmod(a, b), b)),
+    scalar(lambda a, b: _floored(fmod(a, b), b)),
+    _integer_remainder,
+)
+truncated_remainder = _division("fmod", _small_fmod, scalar(lambda a, b: fmod(a, b)), _integer_fmod)
+floor_divide = _division("floor_divide", _small_floor, _float_floor, _integer_floor)
+trunc_divide = _division("trunc_divide", _small_trunc, scalar(lambda a, b: trunc(a / b)), _integer_trunc)
 squared_modulus = by_type(
     "squared_modulus", float=scalar(lambda x: x * x), complex=scalar(lambda x: complex(x.real**2 + x.imag**2, 0))
 )

@@ -111,9 +111,5 @@ power = by_type(
     integer=_integer_power,
     complex=_complex_power,
 )
-sin = by_type(
-    "sin", float32=circular.sin_32, float=scalar(lambda x: math.sin(x)), complex=scalar(lambda x: cmath.sin(x))
-)
-cos = by_type(
-    "cos", float32=circular.cos_32, float=scalar(lambda x: math.cos(x)), complex=scalar(lambda x: cmath.cos(x))
-)
+sin = circular.of_any_angle("sin", circular.moderate_sin, circular.sin_32)
+cos = circular.of_any_angle("cos", circular.moderate_cos, circular.cos_32)

@@ -35,18 +35,27 @@ def select(_: Any, condition: Any, a: Any, b: Any) -> Any:
     return _instruction(a, (types.boolean, a, a), lambda _, builder, *values: builder.select(*values))
 
 
-@intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a·b + c in a's type, fused where the hardware can."""
-
+def _multiply_add(instruction: str, a: Any) -> Any:
     def emit(_: Any, builder: Any, *values: Any) -> Any:
         kind = values[0].type
-        name = f"llvm.fmuladd.f{a.bitwidth}"
+        name = f"llvm.{instruction}.f{a.bitwidth}"
         return builder.call(
             cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name), values
         )
 
     return _instruction(a, (a, a, a), emit)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c in a's type, fused where the hardware can."""
+    return _multiply_add("fmuladd", a)
+
+
+@intrinsic
+def exact_fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """The same, rounded once on any hardware."""
+    return _multiply_add("fma", a)
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from typing import Any
 
 from opgold.fast.scalar import circular, exponential
 from opgold.fast.scalar.arithmetic import round_to_even
-from opgold.fast.scalar.elementary import log, quotient, sin, sqrt
+from opgold.fast.scalar.elementary import log, quotient, sqrt
 from opgold.fast.scalar.exponential import LN2
 from opgold.fast.scalar.primitives import by_type, like, scalar, select
 
@@ -17,11 +17,16 @@ from opgold.fast.scalar.primitives import by_type, like, scalar, select
 FAR = 1e150
 
 
+_small_sin = by_type(
+    "small_sin", float32=scalar(lambda x: circular.moderate_sin(x)), float=scalar(lambda x: math.sin(x))
+)
+
+
 @scalar
 def _real_sinc(x: Any) -> Any:
     # Taking out whole periods is exact, and keeps π·x from overflowing.
     rest = x - like(x, 2) * round_to_even(x * like(x, 0.5))
-    return select(abs(x) < like(x, 2.0**-60), like(x, 1), sin(rest * like(x, math.pi)) / (x * like(x, math.pi)))
+    return select(abs(x) < like(x, 2.0**-60), like(x, 1), _small_sin(rest * like(x, math.pi)) / (x * like(x, math.pi)))
 
 
 @scalar
@@ -86,9 +91,7 @@ def _complex_acosh(z: Any) -> Any:
 atan2 = by_type("atan2", float32=circular.atan2_32, float=scalar(lambda y, x: math.atan2(y, x)))
 hypot = by_type("hypot", float32=circular.hypot_32, float=scalar(lambda x, y: math.hypot(x, y)))
 sinc = by_type("sinc", float=_real_sinc, complex=_complex_sinc)
-tan = by_type(
-    "tan", float32=circular.tan_32, float=scalar(lambda x: math.tan(x)), complex=scalar(lambda x: cmath.tan(x))
-)
+tan = circular.of_any_angle("tan", circular.moderate_tan, circular.tan_32)
 sinh = by_type(
     "sinh", float32=exponential.sinh_32, float=scalar(lambda x: math.sinh(x)), complex=scalar(lambda x: cmath.sinh(x))
 )

@@ -1,0 +1,47 @@
+"""Loops in LLVM code, which can tell its optimiser what numba's loops cannot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+
+from opgold.fast.cpu.vectors import INT, LONG
+
+
+def _hints(module: Any, settings: dict[str, int]) -> Any:
+    hints = [module.add_metadata([f"llvm.loop.{name}", INT(value)]) for name, value in settings.items()]
+    # LLVM wants a node that lists itself first, which `add_metadata` cannot make.
+    node = ir.MDValue(module, [], name=str(len(module.metadata)))
+    node.operands = (node, *hints, module.add_metadata(["llvm.loop.unroll.disable"]))
+    return node
+
+
+@contextmanager
+def counting(builder: Any, start: Any, stop: Any, step: int = 1, vectors: int | None = 0) -> Iterator[Any]:
+    """`for i in range(start, stop, step)`, where start is below stop.
+
+    It is vectorised with so many vectors side by side. With 0 it stays as it is written, and with None LLVM decides.
+    """
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    index = builder.phi(LONG)
+    yield index
+    following = builder.add(index, LONG(step), flags=["nsw"])
+    index.add_incoming(start, before)
+    index.add_incoming(following, builder.block)
+    latch = builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
+    if vectors is not None:
+        settings = {"interleave.count": vectors} if vectors else {"interleave.count": 1, "vectorize.width": 1}
+        latch.set_metadata("llvm.loop", _hints(builder.module, settings))
+    builder.position_at_end(after)
+
+
+def smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+
+def use_widest_vectors(builder: Any) -> None:
+    """For Intel's CPUs, LLVM would otherwise stop at 256 bits."""
+    set.add(builder.function.attributes, '"prefer-vector-width"="512"')  # llvmlite's own `add` knows no such attribute.

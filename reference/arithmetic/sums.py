@@ -233,11 +233,14 @@ def matrix_product(a: Enclosure, b: Enclosure, skipped: Array, running: bool) ->
     def any_infinity(x: Enclosure) -> Array:
         return np.isinf(x.near) & ~x.lost()
 
+    def may_be_nan(x: Enclosure) -> Array:
+        return x.flags & NAN != 0
+
     up = either(infinite(1), signed(1)) | either(infinite(-1), signed(-1))
     down = either(infinite(1), signed(-1)) | either(infinite(-1), signed(1))
     nan = either(Enclosure.surely_nan) | either(any_infinity, lambda x: x.reach == 0)
     lost = either(Enclosure.lost) | either(any_infinity, Enclosure.straddles_zero)
-    maybe_nan = either(lambda x: x.flags & NAN != 0) | meet(skipped, ~np.isfinite(b.near) | b.lost())
+    maybe_nan = either(may_be_nan) | meet(skipped, ~np.isfinite(b.near) | b.lost() | may_be_nan(b))
     finite = _finite_product(_known_part(a), _known_part(b), running)
     result = _with_special_terms(finite, nan, up, down, lost, maybe_nan)
     if lost.any():

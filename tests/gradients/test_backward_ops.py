@@ -315,3 +315,14 @@ def test_a_filter_may_be_far_longer_than_the_result(x, weight, attrs):
 )
 def test_another_usual_formula_passes(name, inputs, got):
     opgold.assert_conforms(f"{name}_backward", got, *inputs)
+
+
+def test_a_gradient_that_may_be_nan_may_reach_a_weight_that_meets_only_padding():
+    """The infinite weight may turn the result into NaN, and the zero under it then passes that NaN back."""
+    arguments, settings = (f32([1]), f32([2]), f32([[np.inf, 1]])), {"stride": 2, "padding": 1, "activation": "sigmoid"}
+    expectation = opgold.expect("conv1d_backward", *arguments, **settings, gradients="weight")
+    slope = np.exp(-2) / (1 + np.exp(-2)) ** 2
+    expectation.assert_conforms(f32([[0, 2 * slope]]))
+    expectation.assert_conforms(f32([[np.nan, np.nan]]))
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms(f32([[1, 2 * slope]]))

@@ -9,6 +9,7 @@ from opgold.spec.dtypes import Array, Shape
 from opgold.spec.gradients.rules.conv import cropped
 from opgold.spec.gradients.table import Template, Ties, rule
 from opgold.spec.gradients.terms import Algebra, Term
+from opgold.spec.schema import ONLY_IN
 from opgold.spec.windows import Slide, counts, kernel_slides
 
 _RANKS = ("", "1d", "2d", "3d")
@@ -26,14 +27,26 @@ def _shared_out(grad: Term, sizes: Sequence[Array]) -> Term:
     return (wide / reduce(Term.__mul__, divisors)).narrowed()
 
 
+def _rank_in(name: str) -> int:
+    return next((n for n in (1, 3) if f"{n}d" in name), 2)
+
+
 def _overhanging(name: str) -> list[Template]:
     """The last window of each axis overhangs the padding, or the axis itself."""
     if name.startswith("adaptive"):
         return []
-    rank = next((n for n in (1, 3) if f"{n}d" in name), 2)
+    rank = _rank_in(name)
     window = {"x": [2, 3, *[6] * rank], "kernel_size": [3] * rank, "stride": [2] * rank, "ceil_mode": True}
     padded = window | {"padding": [1] * rank}
     return [window, padded, *[padded | {"count_include_pad": False}] * name.startswith("avg")]
+
+
+def _sharing_maxima(name: str) -> list[Template]:
+    """Only the gradient of an element that wins several windows is rounded. It takes thousands to tell which way."""
+    others = [1] * (_rank_in(name) - 1)
+    windows = {"output_size": [*others, 8191]} if name.startswith("adaptive") else {"kernel_size": [*others, 3]}
+    steps = {} if name.startswith("adaptive") else {"stride": [*others, 1]}
+    return [*_overhanging(name), {"x": [1, 8, *others, 8192], **windows, **steps, ONLY_IN: ["f16", "bf16"]}]
 
 
 def _counted(slide: Slide, with_padding: bool) -> Array:
@@ -110,7 +123,7 @@ def _found_at(call: Call, x: Term) -> Term:
     ),
     saves={"indices": _found_at},
     ties=Ties(axes=_pooled_axes),
-    corners=_overhanging,
+    corners=_sharing_maxima,
 )
 def max_pool(grad: Term, call: Call, x: Term, get: Callable[[str], Term]) -> Term | None:
     """grad_x[j] = the sum of grad[i] over the windows i with indices[i] = j"""

@@ -70,8 +70,10 @@ def _called(context: Any, builder: Any, function: Scalar, *arguments: tuple[Any,
     """Arguments and the result are pairs of a value and its numba type."""
     typing, kind = context.typing_context, context.typing_context.resolve_value_type(function)
     signature = typing.resolve_function_type(kind, tuple(own for _, own in arguments), {})
-    if isinstance(starred := signature.args[0], types.BaseTuple):  # The function takes `*arguments`.
-        arguments = ((context.make_tuple(builder, starred, [value for value, _ in arguments]), starred),)
+    if isinstance(starred := signature.args[-1], types.BaseTuple):  # The function takes `*others`.
+        named = len(signature.args) - 1
+        others = context.make_tuple(builder, starred, [value for value, _ in arguments[named:]])
+        arguments = (*arguments[:named], (others, starred))
     values = [context.cast(builder, *given, wanted) for given, wanted in zip(arguments, signature.args, strict=True)]
     return context.get_function(kind, signature)(builder, values), signature.return_type
 

@@ -151,7 +151,7 @@ def mapper(
         encoder(register or result, result),
         tuple(map(decoder, operands)),
         single,
-        min(widest, VECTORS) if tuned else None,  # More would not fit in a block, or in the registers.
+        min(2 * widest, VECTORS) if tuned else None,  # More would not fit in a block, or in the registers.
     )
     padded = (result, *operands, *[result] * MOST_OPERANDS)[: 1 + MOST_OPERANDS]
     pointers = (pointer_to(formats.storage_type(dtype)) for dtype in padded)

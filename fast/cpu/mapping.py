@@ -62,20 +62,22 @@ def _stream(inner_loop: int, n: int, pointers: Any, tile: int) -> None:
 
 
 @register_jitable(error_model="numpy")
-def _next_rows(places: Any, addresses: Any, start: int, stop: int, shape: Any, tensors: Any) -> tuple[int, int]:
-    """Find an element in every tensor. From there, give the length of a piece of a row, or a number of whole rows."""
+def _next_box(places: Any, addresses: Any, start: int, stop: int, shape: Any, tensors: Any) -> tuple[int, int, int]:
+    """Find an element in every tensor. Give the planes, rows and length of the largest box that starts there."""
     for t in range(len(tensors)):
         places[t] = addresses[t]
-    rest, n, rows = np.uint64(start), 0, 1
+    rest, planes, rows, n = np.uint64(start), 1, 1, 1
     for axis in range(len(shape) - 1, -1, -1):
         rest, index = rest // np.uint64(shape[axis]), np.int64(rest % np.uint64(shape[axis]))
         for t in range(len(tensors)):
             places[t] += index * tensors[t, STRIDES + axis] * tensors[t, ITEMSIZE]
-        if not n:
+        if axis == len(shape) - 1:
             n = min(shape[axis] - index, stop - start)
         elif axis == len(shape) - 2 and n == shape[-1]:
             rows = min(shape[axis] - index, (stop - start) // n)
-    return n, rows
+        elif axis == len(shape) - 3 and n * rows == shape[-1] * shape[-2]:
+            planes = min(shape[axis] - index, (stop - start) // (n * rows))
+    return planes, rows, n
 
 
 def _drive(
@@ -91,33 +93,32 @@ def _drive(
     state = np.zeros((4, MOST_TENSORS), np.int64)
     places, pointers, held_from, held = uncounted((state[0], state[1], state[2], state[3]))
     while start < stop:
-        n, rows = _next_rows(places, addresses, start, stop, shape, tensors)
+        planes, rows, n = _next_box(places, addresses, start, stop, shape, tensors)
         if n >= 2 * TILE and not tensors[0, STAGER] and places[0] % 64 >= tensors[0, ITEMSIZE]:
-            n, rows = BLOCK + -places[0] % 64 // tensors[0, ITEMSIZE], 1  # A store across two lines costs double.
+            n = BLOCK + -places[0] % 64 // tensors[0, ITEMSIZE]  # A store that straddles two lines costs double.
         elif n > TILE and stages:
-            n, rows = TILE if n >= TILE + BLOCK else TILE // 2, 1
-        elif n >= 2 * TILE:
-            rows = 1
-        start += rows * n
-        while rows:
-            taken = min(together, rows)
-            for t in range(count):
-                stager = tensors[t, STAGER]
-                pointers[t] = tiles + t * TILE * WIDEST if stager else places[t]
+            n = TILE if n >= TILE + BLOCK else TILE // 2
+        if n < shape[-1] or n >= 2 * TILE:
+            planes = rows = 1
+        start += planes * rows * n
+        plane = row = 0
+        while plane < planes:
+            taken = min(together, rows - row)
+            for t in range(count - 1, -1, -1):
+                place = places[t] + (plane * tensors[t, -3] + row * tensors[t, -2]) * tensors[t, ITEMSIZE]
+                pointers[t] = tiles + t * TILE * WIDEST if tensors[t, STAGER] else place
                 # An operand that repeats is often in its tile already.
-                if t and stager and (held_from[t] != places[t] or held[t] < taken * n):
-                    call(stager, (n, pointers[t], places[t], tensors[t, -1], taken, tensors[t, -2], 1, n))
-                    held_from[t], held[t] = places[t], taken * n
+                if t and tensors[t, STAGER] and (held_from[t] != place or held[t] < taken * n):
+                    call(tensors[t, STAGER], (n, pointers[t], place, tensors[t, -1], taken, tensors[t, -2], 1, n))
+                    held_from[t], held[t] = place, taken * n
             if streams:
                 _stream(inner_loop, n, pointers, tiles)
             elif inner_loop:
                 _apply(inner_loop, taken * n, pointers[0], pointers, 0)
-            if tensors[0, STAGER]:
+            if tensors[0, STAGER]:  # The output's place was the last to be found.
                 steps = tensors[0, -1], taken, tensors[0, -2], 1, n
-                call(tensors[0, STAGER], (n, pointers[0 if inner_loop else 1], places[0], *steps))
-            for t in range(count):
-                places[t] += taken * tensors[t, -2] * tensors[t, ITEMSIZE]
-            rows -= taken
+                call(tensors[0, STAGER], (n, pointers[0 if inner_loop else 1], place, *steps))
+            plane, row = (plane, row + taken) if row + taken < rows else (plane + 1, 0)
     if streams:
         fence()
     memory[0] = state[0, 0] = 0  # numba frees an array after its last use.
@@ -126,11 +127,14 @@ def _drive(
 def _drive_copy(start: int, stop: int, addresses: Any, extents: Any, table: Any) -> None:
     (shape, tensors), places = uncounted((extents, table)), on_stack(np.int64(0), 2)
     while start < stop:
-        n, rows = _next_rows(places, addresses, start, stop, shape, tensors)
-        rows = min(rows, TILE)  # Narrow rows are moved a column at a time, and must stay in the cache meanwhile.
+        planes, rows, n = _next_box(places, addresses, start, stop, shape, tensors)
+        if rows > TILE:  # Narrow rows are moved a column at a time, and must stay in the cache meanwhile.
+            planes, rows = 1, TILE
         steps = tensors[1, -1], rows, tensors[1, -2], tensors[0, -1], tensors[0, -2]
-        call(tensors[1, STAGER], (n, places[0], places[1], *steps))
-        start += rows * n
+        to, origin = tensors[0, -3] * tensors[0, ITEMSIZE], tensors[1, -3] * tensors[1, ITEMSIZE]
+        for plane in range(planes):
+            call(tensors[1, STAGER], (n, places[0] + plane * to, places[1] + plane * origin, *steps))
+        start += planes * rows * n
 
 
 _ADDRESSES_AND_TABLES = types.UniTuple(types.int64, MOST_TENSORS), types.int64[::1], types.int64[:, ::1]

@@ -44,9 +44,9 @@ def _spaced(builder: Any, read: Callable[[int, int], Any], lanes: int, step: int
     return shuffled(builder, words, words, list(range(lanes))[::step])
 
 
-def _in_vectors(builder: Any, word: Any, lanes: int, step: int, shape: Any, target: Any, source: Any) -> None:
-    """Rows are at least one vector long. Overlapping vectors cover their ends, since masks are slow on some CPUs."""
-    (rows, n), (to, to_down, _), (origin, origin_down, _) = shape, target, source
+def _in_vectors(builder: Any, word: Any, lanes: int, step: int, ends: Any, is_long: bool) -> None:
+    """A row is one or two vectors long, or else longer. Vectors overlap at its end, as masks are slow on some CPUs."""
+    (rows, n), (to, to_down, _), (origin, origin_down, _) = ends
     with counting(builder, LONG(0), rows) as row:
         to_row, origin_row = builder.mul(row, to_down), builder.mul(row, origin_down)
 
@@ -60,11 +60,9 @@ def _in_vectors(builder: Any, word: Any, lanes: int, step: int, shape: Any, targ
 
         last = builder.sub(n, LONG(lanes))
         move(LONG(0))
-        if lanes * word.width == 8 * VECTOR_BYTES:
-            # A store that straddles two cache lines costs double.
+        if is_long:  # A store that straddles two cache lines costs double.
             place = builder.add(builder.udiv(builder.ptrtoint(to, LONG), LONG(word.width // 8)), to_row)
-            aligned = builder.sub(LONG(lanes), builder.and_(place, LONG(lanes - 1)))
-            with builder.if_then(builder.icmp_signed("<", aligned, last)), counting(builder, aligned, last, lanes) as i:
+            with counting(builder, builder.sub(LONG(lanes), builder.and_(place, LONG(lanes - 1))), last, lanes) as i:
                 move(i)
         move(last)
 
@@ -88,12 +86,14 @@ def _emitter(itemsize: int, step: int | None, outward: bool) -> Any:
             extents, *ends = ([builder.extract_value(each, i) for i in range(len(each.type))] for each in values)
             word, done = ir.IntType(8 * itemsize), builder.append_basic_block()
             target, source = ends[::-1] if outward else ends
-            lanes = VECTOR_BYTES // itemsize
-            while step is not None and lanes > 1:
-                with builder.if_then(builder.icmp_signed(">=", extents[1], LONG(lanes))):
-                    _in_vectors(builder, word, lanes, step, extents, target, source)
-                    builder.branch(done)
-                lanes //= 2
+            most = VECTOR_BYTES // itemsize
+            # For rows of at least each length: the lanes of a vector.
+            widths = {2 * most + 1: most} | {most >> k: most >> k for k in range(most.bit_length() - 1)}
+            if step is not None:
+                for least, lanes in widths.items():
+                    with builder.if_then(builder.icmp_signed(">=", extents[1], LONG(least))):
+                        _in_vectors(builder, word, lanes, step, (extents, target, source), least > lanes)
+                        builder.branch(done)
             _one_by_one(builder, word, extents, target, source)
             builder.branch(done)
             builder.position_at_end(done)

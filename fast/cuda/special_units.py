@@ -13,9 +13,9 @@ from numba.extending import overload
 
 from opgold.fast.cuda.instructions import instruction
 from opgold.fast.scalar import circular, elementary, error_function, exponential, trigonometric
-from opgold.fast.scalar.error_function import TAIL_32
+from opgold.fast.scalar.error_function import TAIL_OVER, TAIL_UNDER
 from opgold.fast.scalar.exponential import LOG2_E, at_most
-from opgold.fast.scalar.primitives import fma, polynomial, select
+from opgold.fast.scalar.primitives import polynomial, select
 
 _power_of_two = instruction("ex2.approx.f32", float32, float32)  # Within 2 ULP.
 _normal_power_of_two = instruction("ex2.approx.ftz.f32", float32, float32)
@@ -39,8 +39,8 @@ def _sigmoid(x: Any) -> Any:
 
 def _normal_cdf(x: Any) -> Any:
     a = at_most(abs(x), 15)
-    t = _reciprocal((fma(a, 0.25, 1),))
-    tail = t * polynomial(t - float32(0.5), TAIL_32) * _power_of_two((a * a * float32(-0.5 * LOG2_E),))
+    ratio = polynomial(a, TAIL_OVER) * _reciprocal((polynomial(a, TAIL_UNDER),))
+    tail = ratio * _power_of_two((a * a * float32(-0.5 * LOG2_E),))
     return select(x < float32(0), tail, float32(1) - tail)
 
 

@@ -7,7 +7,7 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate
 from opgold.fast.scalar import arithmetic, elementary, error_function, parts, special, trigonometric
 from opgold.spec.call import Call
-from opgold.spec.dtypes import DTYPES, F32, F64, I64, DType, dtype_of
+from opgold.spec.dtypes import DTYPES, F32, F64, I64, DType, Kind, dtype_of
 
 Number = builtins.complex  # The op of that name hides it here.
 Operand = Tensor | Number
@@ -75,6 +75,8 @@ def pow(device: Device, x: Tensor, exponent: Operand) -> Tensor:
         return square(device, x)
     if not isinstance(exponent, Tensor) and exponent == 3 and x.dtype.compute is F32:
         return device.map(arithmetic.cube, x)
+    if not isinstance(exponent, Tensor) and exponent in (0.5, -1) and x.dtype.kind is Kind.FLOAT:
+        return device.map(arithmetic.half_power if exponent == 0.5 else arithmetic.reciprocal, x)
     return device.map(elementary.power, x, exponent)
 
 

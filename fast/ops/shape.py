@@ -153,17 +153,43 @@ def _lead_in(x: Tensor, axis: int, count: int, mode: str) -> Tensor:
     return x.sliced(axis, count, 0, -1) if mode == "reflect" else x.sliced(axis, x.shape[axis] - count)
 
 
-def _extended(device: Device, x: Tensor, pad: Shape, mode: str) -> Tensor:
-    pairs = sorted(pad_pairs(x.ndim, pad), key=lambda pair: pair[1] + pair[2])
+def _framed(device: Device, x: Tensor, pairs: list[tuple[int, int, int]], mode: str) -> Tensor:
+    """x goes in the middle, and each axis in turn gets margins from what is there so far. No amount is negative."""
+    shape = x.shape
     for axis, before, after in pairs:
-        n, length = x.shape[axis], x.shape[axis] + before + after
-        kept = x.sliced(axis, max(-before, 0), max(n + min(after, 0), 0))
-        source = kept if mode == "circular" else x
-        # Cropping may pass through x and into what the other end gains.
-        head = _lead_in(source, axis, max(before, 0), mode).sliced(axis, 0, length)
-        tail = _lead_in(source.flip(axis), axis, max(after, 0), mode).sliced(axis, 0, length).flip(axis)
-        x = concat(device, [head, kept, tail], axis)
-    return x if pairs else device.copy(x)
+        shape = with_extent(shape, axis, before + shape[axis] + after)
+    filled = out = device.empty(shape, x.dtype)
+    for axis, before, _ in pairs:
+        filled = filled.narrow(axis, before, x.shape[axis])
+    device.assign(filled, x)
+    for axis, before, after in pairs:
+        wider = filled.narrow(axis, -before, shape[axis])
+        device.assign(wider.narrow(axis, 0, before), _lead_in(filled, axis, before, mode))
+        device.assign(
+            wider.sliced(axis, shape[axis] - after), _lead_in(filled.flip(axis), axis, after, mode).flip(axis)
+        )
+        filled = wider
+    return out
+
+
+def _extended(device: Device, x: Tensor, pad: Shape, mode: str) -> Tensor:
+    """A circular pad crops first. The others crop last, which may pass through x into what the other end gains."""
+    pairs = pad_pairs(x.ndim, pad)
+    if mode == "replicate":  # Copies that would be cropped again are not made.
+        spare = [max(-min(before, after) - x.shape[axis], 0) for axis, before, after in pairs]
+        pairs = [
+            (axis, *(n - k if n > 0 else n + k for n in ends)) for (axis, *ends), k in zip(pairs, spare, strict=True)
+        ]
+
+    def cropped(y: Tensor) -> Tensor:
+        for axis, before, after in pairs:
+            y = y.sliced(axis, max(-before, 0), max(y.shape[axis] + min(after, 0), 0))
+        return y
+
+    gains = [(axis, max(before, 0), max(after, 0)) for axis, before, after in pairs]
+    if mode == "circular":
+        return _framed(device, cropped(x), gains, mode)
+    return device.contiguous(cropped(_framed(device, x, gains, mode)))
 
 
 def pad(device: Device, call: Call, x: Tensor, pad: Shape, mode: str, value: Tensor | complex) -> Tensor:

@@ -84,6 +84,12 @@ def cube(x: Any) -> Any:
 
 
 @scalar
+def half_power(x: Any) -> Any:
+    """Unlike a square root, it is +0 at −0 and +inf at −inf."""
+    return select(x == like(x, -math.inf), -x, math.sqrt(x + like(x, 0)))
+
+
+@scalar
 def floor(x: Any) -> Any:
     whole = trunc(x)
     return select(whole > x, whole - like(x, 1), whole)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.fast.scalar.exponential import ROUNDER
 from opgold.fast.scalar.primitives import by_type, fma, from_bits, like, polynomial, rint, scalar, select, to_bits
 from opgold.fast.scalar.shortcuts import with_shortcut
 
@@ -14,7 +15,6 @@ from opgold.fast.scalar.shortcuts import with_shortcut
 _PIECES = 0x145F306D, 0x19391054, 0x14FE13AB, 0x1D1F534D, 0x1B81B6C5, 0x05664F10, 0x1C820FF2
 OVER_PI = tuple(math.ldexp(digits, -1 - 29 * place) for place, digits in enumerate(_PIECES, 1))
 REST_OVER_PI = math.fsum(OVER_PI[1:])
-ROUNDER = 1.5 * 2.0**52  # Adding it rounds to a whole number, and leaves that in the low bits.
 # tan(r·π/2) / r for |r| ≤ 1/2, as the two halves of Lambert's continued fraction, in r².
 TANGENT_RISE = tuple(c * (math.pi / 2) ** k for c, k in ((-1, 7), (378, 5), (-17325, 3), (135135, 1)))
 TANGENT_RUN = tuple(c * (math.pi / 2) ** k for c, k in ((-28, 6), (3150, 4), (-62370, 2), (135135, 0)))

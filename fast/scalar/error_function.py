@@ -6,21 +6,20 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.scalar.exponential import (
+    LOG2_E,
     ROOT_HALF,
     at_most,
     exp_of_negative,
-    power_of_two,
     real_log,
-    split_exponential,
     wide_exp,
 )
-from opgold.fast.scalar.primitives import by_type, fma, like, polynomial, scalar, select
+from opgold.fast.scalar.primitives import by_type, fma, from_bits, like, polynomial, scalar, select, to_bits
 
-# Φ(−a)·e^(a²/2) / t in t − 1/2, where t = 1 / (1 + a/4), for a ≤ 15.
-TAIL_32 = (
-    0.0160714734, 0.0120957772, -0.050140214, -0.0563355652, 0.0602032193,
-    0.241624742, 0.373046614, 0.387136683, 0.303948297, 0.188821285,
-)  # fmt: skip
+# Φ(−a)·e^(a²/2) as a quotient of polynomials, for a ≤ 15.
+TAIL_OVER = (0.00412199254, 0.0406871903, 0.183418195, 0.438577825, 0.5)
+TAIL_UNDER = (0.0103321888, 0.101993904, 0.469946862, 1.20332121, 1.67504051, 1.0)
+# 2^(r − 64) for |r| ≤ 1/2. With that offset, one scaling reaches the subnormals.
+LOWERED_EXP2 = tuple(c * 2.0**-64 for c in (0.00132647271, 0.00967151382, 0.0555073375, 0.240222421, 0.693146978, 1))
 # erf(a) / a − 1 in a², for a ≤ 1.
 ERF_NEAR = (7.85385769e-05, -0.000801019252, 0.00518832756, -0.0268538119, 0.112835851, -0.376126258, 0.128379166)
 # ln erfc(a) in a − 1, for 1 ≤ a ≤ 4.
@@ -47,10 +46,10 @@ HALF_ROOT_PI = math.sqrt(math.pi) / 2
 @scalar
 def _normal_cdf_32(x: Any) -> Any:
     a = at_most(abs(x), 15)
-    t = like(x, 1) / fma(a, 0.25, 1)
-    n, p = split_exponential(a * a * like(x, -0.5))
-    raised = power_of_two(x, n + 64)  # So that one scaling reaches the subnormals.
-    tail = t * polynomial(t - like(x, 0.5), TAIL_32) * fma(p, raised, raised) * like(x, 2.0**-64)
+    magic = like(x, 1.5 * 2.0**23 + 127 + 64)  # It rounds to a whole number, and adds the exponent's bias.
+    shifted = fma(a * a, -0.5 * LOG2_E, magic)
+    lowered = polynomial(fma(a * a, -0.5 * LOG2_E, magic - shifted), LOWERED_EXP2)
+    tail = polynomial(a, TAIL_OVER) / polynomial(a, TAIL_UNDER) * lowered * from_bits(x, to_bits(shifted) << 23)
     return select(x < like(x, 0), tail, like(x, 1) - tail)
 
 

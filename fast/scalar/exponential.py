@@ -12,6 +12,7 @@ from opgold.fast.scalar.primitives import by_width, fma, from_bits, like, polyno
 
 LN2, LOG2_E, LOG10_E = math.log(2), 1 / math.log(2), 1 / math.log(10)
 ROOT_HALF = math.sqrt(0.5)
+ROUNDER = 1.5 * 2.0**52  # Adding it to an f64 rounds to a whole number, and leaves that in the low bits.
 # ln 2 in two parts. The first has few enough bits that its multiples are exact.
 LN2_32, LN2_64 = (0.693359375, -2.12194440054690583e-4), (0.6931471803691238, 1.9082149292705877e-10)
 # (e^r − 1 − r) / r² for |r| ≤ ln(2)/2.
@@ -19,6 +20,8 @@ EXPM1_32 = (0.00139262508, 0.00836323288, 0.0416665542, 0.166665767, 0.5)
 EXPM1_64 = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
 # (2·atanh(s) − 2s) / s³, in s².
 ATANH_32, ATANH_64 = (tuple(2 / (2 * k + 1) for k in range(terms, 0, -1)) for terms in (4, 10))
+# These work in f64, for a result in f32. The second is 2^r for |r| ≤ 1/2.
+WIDE_ATANH, WIDE_EXP2 = ATANH_64[-6:], tuple(LN2**k / math.factorial(k) for k in range(8, -1, -1))
 
 
 @scalar
@@ -81,20 +84,32 @@ def exp_of_negative(x: Any) -> Any:
 
 
 @scalar
-def real_log(x: Any) -> Any:
-    digits, (high, low) = by_width(x, 23, 52), by_width(x, LN2_32, LN2_64)
-    subnormal = x < like(x, by_width(x, 2.0**-126, 2.0**-1022))
+def _split_logarithm(x: Any) -> Any:
+    """The whole n, and the f with 1 + f between √½ and √2, for which a positive x is 2^n · (1 + f)."""
+    digits, subnormal = by_width(x, 23, 52), x < like(x, by_width(x, 2.0**-126, 2.0**-1022))
     bits = to_bits(select(subnormal, x * like(x, 2.0**64), x))
-    # Take out the power of two that leaves a mantissa between √½ and √2.
     exponent = like(bits, bits - to_bits(like(x, ROOT_HALF))) >> digits
     f = from_bits(x, bits - (exponent << digits)) - like(x, 1)
-    n = like(x, np.int32(exponent)) - select(subnormal, like(x, 64), 0)
-    s = f / (f + like(x, 2))
+    return like(x, np.int32(exponent)) - select(subnormal, like(x, 64), 0), f
+
+
+@scalar
+def _log_near_one(f: Any, coefficients: Any) -> Any:
+    s = f / (f + like(f, 2))
     # ln(1 + f) = 2·atanh(s), and 2s = f − s·f.
-    series = fma(s, fma(s * s, polynomial(s * s, by_width(x, ATANH_32, ATANH_64)), -f), f)
-    result = fma(n, high, fma(n, low, series))
-    result = select(x > like(x, 0), result, select(x == like(x, 0), like(x, -math.inf), math.nan))
+    return fma(s, fma(s * s, polynomial(s * s, coefficients), -f), f)
+
+
+@scalar
+def _or_limit(x: Any, logarithm: Any) -> Any:
+    result = select(x > like(x, 0), logarithm, select(x == like(x, 0), like(x, -math.inf), math.nan))
     return select(x == like(x, math.inf), x, result)
+
+
+@scalar
+def real_log(x: Any) -> Any:
+    (n, f), (high, low) = _split_logarithm(x), by_width(x, LN2_32, LN2_64)
+    return _or_limit(x, fma(n, high, fma(n, low, _log_near_one(f, by_width(x, ATANH_32, ATANH_64)))))
 
 
 @scalar
@@ -129,27 +144,39 @@ def log1p_32(x: Any) -> Any:
 
 
 @scalar
+def _wide_exp2(x: Any) -> Any:
+    x = at_most(at_least(x, -300), 300)
+    shifted = x + (ROUNDER + 1023)  # It also carries the exponent's bias.
+    return polynomial(x - (shifted - (ROUNDER + 1023)), WIDE_EXP2) * from_bits(x, to_bits(shifted) << 52)
+
+
+@scalar
 def wide_exp(x: Any) -> Any:
     """Of an f64, for a result that will be rounded to f32."""
-    n, p = split_exponential(at_most(at_least(x, -200), 200))
-    scale = power_of_two(x, n)
-    return fma(p, scale, scale)
+    return _wide_exp2(x * LOG2_E)
+
+
+@scalar
+def _wide_log2(x: Any) -> Any:
+    """Of an f32, as an f64 with twelve good digits."""
+    n, f = _split_logarithm(x)
+    return fma(_log_near_one(np.float64(f), WIDE_ATANH), LOG2_E, np.float64(_or_limit(x, n)))
 
 
 @scalar
 def log2_32(x: Any) -> Any:
-    return like(x, real_log(np.float64(x)) * LOG2_E)
+    return like(x, _wide_log2(x))
 
 
 @scalar
 def log10_32(x: Any) -> Any:
-    return like(x, real_log(np.float64(x)) * LOG10_E)
+    return like(x, _wide_log2(x) * (LN2 * LOG10_E))
 
 
 @scalar
 def power_32(x: Any, exponent: Any) -> Any:
     y = like(x, exponent)
-    size = like(x, wide_exp(np.float64(y) * real_log(np.float64(abs(x)))))
+    size = like(x, _wide_exp2(np.float64(y) * _wide_log2(abs(x))))
     size = select((y == like(x, 0)) | (x == like(x, 1)) | (x == like(x, -1)) & (y == y), like(x, 1), size)
     is_whole, half = trunc(y) == y, y * like(x, 0.5)
     signed = select(is_whole & (trunc(half) != half), math.copysign(size, x), size)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.scalar.primitives import scalar
+from opgold.fast.scalar.primitives import scalar, select
 
 _LOW, _HALF = np.uint64(0xFFFF_FFFF), np.uint64(32)
 _MULTIPLIERS = np.uint64(0xD251_1F53), np.uint64(0xCD9E_8D57)
@@ -22,6 +22,23 @@ def random_bits(key: Any, position: Any, attempt: Any) -> Any:
         a, b, c, d = second >> _HALF ^ b ^ first_key, second & _LOW, first >> _HALF ^ d ^ second_key, first & _LOW
         first_key, second_key = (first_key + _KEY_STEPS[0]) & _LOW, (second_key + _KEY_STEPS[1]) & _LOW
     return a | b << _HALF, c | d << _HALF
+
+
+@scalar
+def _high_product(a: Any, b: Any) -> Any:
+    """The upper 64 bits of a·b, from products of halves, which vectorise."""
+    lower = (a >> _HALF) * (b & _LOW) + ((a & _LOW) * (b & _LOW) >> _HALF)
+    middle = (a & _LOW) * (b >> _HALF) + (lower & _LOW)
+    return (a >> _HALF) * (b >> _HALF) + (lower >> _HALF) + (middle >> _HALF)
+
+
+@scalar
+def random_below(key: Any, position: Any, count: Any) -> Any:
+    """A u64 below `count`, where 0 stands for 2^64. It scales 128 bits, so no chance is off by 2^-64 of itself."""
+    first, second = random_bits(key, position, 0)
+    carried = _high_product(second, count)
+    whole = _high_product(first, count) + np.uint64(first * count + carried < carried)
+    return select(count == np.uint64(0), first, whole)
 
 
 @scalar

@@ -326,3 +326,15 @@ def test_a_gradient_that_may_be_nan_may_reach_a_weight_that_meets_only_padding()
     expectation.assert_conforms(f32([[np.nan, np.nan]]))
     with pytest.raises(opgold.ConformanceError, match="FAIL"):
         expectation.assert_conforms(f32([[1, 2 * slope]]))
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "second", "wanted"), [("kl_div", 1, -1, "target"), ("xlogy", 1, -1, "x"), ("xlog1py", 1, -1, "x")]
+)
+def test_no_incoming_gradient_times_a_logarithm_that_is_not_finite_is_zero_or_nan(name, x, second, wanted):
+    settings = {"gradients": wanted} | ({"reduction": "none"} if name == "kl_div" else {})
+    expectation = opgold.expect(f"{name}_backward", f32(0), f32(x), f32(second), **settings)
+    expectation.assert_conforms(f32(0))
+    expectation.assert_conforms(f32(np.nan))
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms(f32(1))

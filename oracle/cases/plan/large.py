@@ -14,6 +14,8 @@ from opgold.spec.dtypes import Shape
 
 _LADDER = (133, 325, 645, 1285, 2565, 5125, 10245, 20485, 40965, 81925)
 _PAST_16_BITS = 80_000
+# Most gradients depend on these only through a fused activation.
+_ADDENDS = ("bias", "running_mean")
 _POWERS = tuple(1 << power for power in range(15, 4, -1))
 
 
@@ -24,7 +26,9 @@ def _shape(recipe: Recipe, tensor: str | None) -> Shape:
     return first_output(outline) if (outline := recipe.outline()) else ()
 
 
-def _reaching(stage: Stage, tensor: str | None, size_of: Callable[[Shape], int], sizes: list[int]) -> Iterator[Recipe]:
+def _reaching(
+    stage: Stage, tensor: str | None, size_of: Callable[[Shape], int], sizes: list[int], *levels: Level
+) -> Iterator[Recipe]:
     """One letter grows until the tensor has the first of these sizes that the budget allows."""
     space, most = stage.space, max(stage.most_work, MOST_WORK[Effort.DEEP])
     for size, small, form in product(sizes, (2, 1), space.forms):
@@ -35,7 +39,7 @@ def _reaching(stage: Stage, tensor: str | None, size_of: Callable[[Shape], int],
             if size_of(_shape(recipes[0], tensor)) >= size > size_of(_shape(recipes[1], tensor)):
                 lengths = (others | {letter: length} for length in _LADDER)
                 enough = next(n for n in lengths if size_of(_shape(form.recipe(n, {})[0], tensor)) >= size)
-                if found := stage.case(form, most_work=most, **enough):
+                if found := stage.case(form, *levels, most_work=most, **enough):
                     yield from found
                     return
 
@@ -60,8 +64,14 @@ def long_axes(stage: Stage) -> Iterator[Recipe]:
 def large_tensors(stage: Stage) -> Iterator[Recipe]:
     """Each tensor outgrows a 16-bit offset, and the rows outgrow a GPU's 65,535 blocks."""
     space = stage.space
+    smooth = [
+        level for level in space.levels if space.op.forward and (level.name, level.value) == ("activation", "silu")
+    ]
     for tensor, rank in _tensors(stage).items() if space.is_usual_dtype else ():
-        yield from _reaching(stage, tensor, prod, [_PAST_16_BITS, 5120, 1280] * bool(rank))
+        sizes = [_PAST_16_BITS, 5120, 1280] * bool(rank)
+        yield from _reaching(stage, tensor, prod, sizes)
+        if smooth and tensor in _ADDENDS:  # Behind a product, the largest would take many seconds to judge.
+            yield from _reaching(stage, tensor, prod, sizes[stage.budget.is_tiled :], *smooth)
     for form in space.sized[:2]:
         for letter in form.capitals if space.is_usual_dtype else form.inner_letters[1:2]:
             yield from stage.case(form, most_work=None, **dict.fromkeys(form.capitals, 1) | {"N": 2, letter: 65539})

@@ -283,10 +283,13 @@ def times_logarithm(core: Algebra, grad: Term, x: Term, other: Operand, call: Ca
     1 + other"""
     second = core.tensor(other)
     a = second if call.op.name == "xlogy" else second + 1
-    return {
-        "x": lambda: core.where(equals(x, 0) & (a <= 0), 0, core.apply(call.op.name, grad, second)),
-        "other": lambda: grad * x / a,
-    }
+
+    def of_x() -> Term:
+        gradient = core.where(equals(x, 0) & (a <= 0), 0, core.apply(call.op.name, grad, second))
+        # A kernel may multiply a zero by a logarithm that is not finite.
+        return gradient if core.on_device else gradient.or_nan(equals(grad, 0) & ((a <= 0) | ~a.isfinite()))
+
+    return {"x": of_x, "other": lambda: grad * x / a}
 
 
 @rule()

@@ -142,7 +142,9 @@ def kl_div(grad: Term, call: Call, x: Term, target: Term, log_target: bool) -> G
         if g.core.on_device:
             return gradient
         # Autograd does not know that target / target is 1.
-        return gradient.or_formula(g * target / target - g * x + g * target.log(), target > 0).or_any_nonfinite()
+        gradient = gradient.or_formula(g * target / target - g * x + g * target.log(), target > 0).or_any_nonfinite()
+        cancels = equals(g, 0) & (target < 0)  # As in xlogy, a zero may cancel a logarithm that is NaN.
+        return g.core.where(cancels, 0, gradient).or_nan(cancels)
 
     return {"x": -g * target, "target": of_target}
 

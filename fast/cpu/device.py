@@ -29,14 +29,14 @@ from opgold.fast.cpu import (
     sorting,
     thin_products,
     transposing,
+    weighted_taps,
 )
-from opgold.fast.cpu.routines import lanes_of
-from opgold.fast.cpu.vectors import PANEL_BYTES
+from opgold.fast.cpu.routines import is_converted, lanes_of
 from opgold.fast.scalar.arithmetic import add
 from opgold.spec.dtypes import Array, DType, Kind, Shape, dtype_of
 from opgold.spec.windows import Slide, counts
 
-# Smaller products do not repay the tables that the tuned kernels need.
+# Smaller products do not repay the compiling of a kernel of their own.
 FEWEST_PRODUCTS = 1 << 16
 
 
@@ -130,48 +130,54 @@ class Cpu(Device):
         return self._rewritten(left) if is_scattered else self._in_compute_type(left)
 
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
-        (rows, depth), columns = a.shape[-2:], b.shape[-1]
-        tuned = out.dtype.kind is Kind.FLOAT and out.size * depth >= FEWEST_PRODUCTS
-        if out.dtype is not out.dtype.compute:
-            self.copy_into(out, self.produce(out.shape, out.dtype.compute, self.matmul_into, a, b))
-        elif tuned and thin_products.suits(rows, b):
-            thin_products.multiply(out, self.contiguous(a, out.dtype), b)
-        elif tuned and columns == 1 and thin_products.suits(1, a):
-            thin_products.multiply(out, self.contiguous(b.swapaxes(-1, -2), out.dtype), a.swapaxes(-1, -2))
-        elif tuned and rows > thin_products.MOST_ROWS and bf16_products.suits(self, out, a, b):
-            bf16_products.multiply(self, out, a, b)
-        elif tuned and 2 * columns * out.itemsize > PANEL_BYTES:
-            panels.multiply(out, self._as_factors(a, columns), self._in_compute_type(b), 1)
-        else:
+        (rows, depth), columns, compute = a.shape[-2:], b.shape[-1], out.dtype.compute
+        is_large = out.dtype.kind is Kind.FLOAT and out.size * depth >= FEWEST_PRODUCTS
+        by_rows, by_column = (
+            is_large and thin_products.suits(rows, b),
+            is_large and columns == 1 and thin_products.suits(1, a),
+        )
+        if out.dtype is not compute and (by_rows or by_column or not (depth and is_converted(out.dtype))):
+            self.copy_into(out, self.produce(out.shape, compute, self.matmul_into, a, b))
+        elif out.dtype.kind is not Kind.FLOAT or not depth:
             products.matmul(self, out, self._in_compute_type(a), self._in_compute_type(b))
+        elif by_rows:
+            thin_products.multiply(out, self.contiguous(a, out.dtype), b)
+        elif by_column:
+            thin_products.multiply(out, self.contiguous(b.swapaxes(-1, -2), out.dtype), a.swapaxes(-1, -2))
+        elif bf16_products.suits(a, b, out.size * depth):
+            bf16_products.multiply(self, out, a, b)
+        else:
+            panels.multiply(out, self._as_factors(a, columns), self._in_compute_type(b), 1)
 
     def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
         (groups, rows, depth), (batch, channels, *rest) = filters.shape, taps.shape
-        if out.dtype.kind is not Kind.FLOAT or out.size * depth < FEWEST_PRODUCTS:
+        if out.dtype.kind is not Kind.FLOAT:
             super().correlate_into(out, filters, taps, rank, bias)
             return
         right = self.reshape(taps, (batch, groups, channels // groups, *rest))
         bias = bias and self.contiguous(bias, out.dtype).restrided((batch, groups, rows), (0, rows, 1))
         left = self._as_factors(filters, batch * out.shape[-1]).broadcast_to((batch, *filters.shape))
-        panels.multiply(out, left, right, rank, bias)
+        if out.size * depth >= FEWEST_PRODUCTS and weighted_taps.suits(left, right, rank):
+            weighted_taps.correlate(out, left, right, rank, bias)
+        else:
+            panels.multiply(out, left, right, rank, bias)
 
     def convolved(
         self, x: Tensor, weight: Tensor, bias: Tensor | None, slides: Sequence[Slide], dtype: DType
     ) -> Tensor | None:
         shape, channels = (x.shape[0], weight.shape[0], prod(counts(slides))), x.shape[1]
-        if (
-            weight.shape[:2] == (channels, 1)
-            and 2 * channels >= lanes_of(dtype)
-            and interleaved_planes.suits(x, slides)
-        ):
-            out, weight, bias = (
-                self.empty(shape, dtype),
-                self.contiguous(weight),
-                bias and self.contiguous(bias, dtype.compute),
-            )
-            interleaved_planes.run([out], "weigh", self.contiguous(x), slides, weight=weight, bias=bias)
-            return out
-        return None
+        is_depthwise = weight.shape[:2] == (channels, 1) and 2 * channels >= lanes_of(dtype)
+        by_planes = is_depthwise and interleaved_planes.suits(x, slides)
+        by_pairs = weight.shape[1] > 1 and bf16_products.suits(x, weight, prod(shape) * prod(weight.shape[1:]))
+        if not (by_planes or by_pairs):
+            return None
+        out, x, weight = self.empty(shape, dtype), self.contiguous(x), self.contiguous(weight)
+        bias = bias and self.contiguous(bias, dtype.compute)
+        if by_planes:
+            interleaved_planes.run([out], "weigh", x, slides, weight=weight, bias=bias)
+        else:
+            bf16_products.convolve(self, out, x, weight, bias, slides)
+        return out
 
     def pools_planes(self, x: Tensor, slides: Sequence[Slide], indexed: bool) -> bool:
         fills_lanes = 4 * prod(x.shape[: -len(slides)]) >= lanes_of(x.dtype)

@@ -1,28 +1,22 @@
 """Small products that live in vector registers. LLVM does not find these forms by itself."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from opgold.fast.cpu.vectors import (
-    LONG,
-    ROWS,
-    VECTORS,
-    call_intrinsic,
-    lane_mask,
-    load,
-    load_some,
-    splat,
-    store_some,
-    suffix_of,
-    vector_of,
-)
+from opgold.fast.cpu.routines import entry, fetch, least, moved, pointer, read, stepping, vector_type, write
+from opgold.fast.cpu.vectors import INT, LONG, ROWS, VECTORS, call_intrinsic, load, splat, suffix_of, vector_of
+from opgold.spec.dtypes import DType
 
-FEW_ROWS = 4  # What is left of a power of two after whole tiles. It still hides the latency of a multiply-add.
+# With pairs, each f32 lane of a factor holds two bf16 numbers. The instruction for them flushes subnormals.
+Factors = Literal["plain", "pairs", "tiny pairs"]
+FEW_ROWS = 4  # A lower tile, for what whole ones would leave over. It still hides the latency of a multiply-add.
+
+_Tile = list[list[Any]]  # The cell of each vector in each row.
 
 
 class _Bfloat(ir.HalfType):
@@ -35,124 +29,186 @@ class _Bfloat(ir.HalfType):
         return "bfloat"
 
 
-def multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
+def multiply_add(builder: Any, a: Any, b: Any, total: Any, factors: Factors = "plain") -> Any:
+    if factors == "pairs":
+        a, b = (builder.bitcast(x, ir.VectorType(_Bfloat(), 32)) for x in (a, b))
+        return call_intrinsic(builder, "x86.avx512bf16.dpbf16ps.512", total.type, total, a, b)
+    if factors == "tiny pairs":
+        words = ir.VectorType(INT, total.type.count)
+        for take, operand in ((builder.shl, words(16)), (builder.and_, words(-1 << 16))):
+            halves = (builder.bitcast(take(builder.bitcast(x, words), operand), total.type) for x in (a, b))
+            total = multiply_add(builder, next(halves), next(halves), total)
+        return total
     return call_intrinsic(builder, f"fmuladd.{suffix_of(total.type)}", total.type, a, b, total)
 
 
-def _multiply_add_pairs(builder: Any, a: Any, b: Any, total: Any) -> Any:
-    """Each f32 lane of the factors holds two bf16 numbers. Subnormals are flushed, in and out."""
-    a, b = (builder.bitcast(x, ir.VectorType(_Bfloat(), 32)) for x in (a, b))
-    return call_intrinsic(builder, "x86.avx512bf16.dpbf16ps.512", total.type, total, a, b)
+def zeros(builder: Any, vector: Any, height: int, count: int) -> _Tile:
+    return [[cgutils.alloca_once_value(builder, vector(None)) for _ in range(count)] for _ in range(height)]
 
 
-def _panel_multiplier(accumulate: Callable[..., Any]) -> Any:
-    @intrinsic
-    def multiply(
-        _: Any, c: Any, a: Any, rows: Any, row_stride: Any, step: Any, b: Any, depth: Any, columns: Any, scale: Any
-    ) -> Any:
-        """c = c·scale + a·b, where c is ROWS × panel, a is rows × depth with any strides, and b is depth × panel.
-
-        c, b and the one-row `scale` are packed and aligned; a scale of None starts from zero. Rows past `rows` may
-        repeat the last, and vectors past `columns` are left alone. All strides count elements.
-        """
-
-        def emit_vectors(builder: Any, vector: Any, height: int, count: int, values: Any) -> None:
-            c, a, rows, row_stride, step, b, depth, _, factors = values
-
-            def vector_at(base: Any, index: Any) -> Any:
-                return builder.gep(builder.bitcast(base, vector.as_pointer()), [index])
-
-            cells = {(i, j): vector_at(c, LONG(i * VECTORS + j)) for i in range(height) for j in range(count)}
-            totals = {place: cgutils.alloca_once_value(builder, vector(None)) for place in cells}
-            for (i, j), cell in cells.items() if scale is not types.none else ():
-                builder.store(builder.fmul(builder.load(cell), builder.load(vector_at(factors, LONG(j)))), totals[i, j])
-            last = builder.sub(rows, LONG(1))
-            clamped = [builder.select(builder.icmp_signed("<", LONG(i), rows), LONG(i), last) for i in range(height)]
-            starts = [builder.gep(a, [builder.mul(row, row_stride)]) for row in clamped]
-            with cgutils.for_range(builder, depth) as k:
-                first = builder.mul(k.index, LONG(VECTORS))
-                line = [builder.load(vector_at(b, builder.add(first, LONG(j)))) for j in range(count)]
-                for i, start in enumerate(starts):
-                    factor = splat(
-                        builder, builder.load(builder.gep(start, [builder.mul(k.index, step)])), vector.count
-                    )
-                    for j, terms in enumerate(line):
-                        builder.store(accumulate(builder, factor, terms, builder.load(totals[i, j])), totals[i, j])
-            for place, cell in cells.items():
-                builder.store(builder.load(totals[place]), cell)
-
-        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            vector = vector_of(context, c)
-            needed = builder.udiv(builder.add(values[7], LONG(vector.count - 1)), LONG(vector.count))
-            is_full = builder.icmp_signed("==", needed, LONG(VECTORS))
-            is_low = builder.icmp_signed("<=", values[2], LONG(FEW_ROWS))
-            with builder.if_else(builder.and_(is_full, is_low)) as (low, usual):
-                with low:
-                    emit_vectors(builder, vector, FEW_ROWS, VECTORS, values)
-                with usual:
-                    for count in range(1, VECTORS + 1):
-                        with builder.if_then(builder.icmp_signed("==", needed, LONG(count))):
-                            emit_vectors(builder, vector, ROWS, count, values)
-            return context.get_dummy_value()
-
-        return types.void(c, a, *[types.intp] * 3, b, types.intp, types.intp, scale), emit
-
-    return multiply
+def _step(builder: Any, tile: _Tile, starts: Sequence[Any], offset: Any, line: Any, factors: Factors) -> None:
+    """Add the outer product of each row's factor at an offset with a line of the panel."""
+    vector = tile[0][0].type.pointee
+    terms = [load(builder, vector, moved(builder, line, j * vector.count)) for j in range(len(tile[0]))]
+    for start, cells in zip(starts, tile, strict=True):
+        factor = splat(builder, builder.load(moved(builder, start, offset)), vector.count)
+        for cell, term in zip(cells, terms, strict=True):
+            builder.store(multiply_add(builder, factor, term, builder.load(cell), factors), cell)
 
 
-multiply_panel, multiply_panel_of_pairs = _panel_multiplier(multiply_add), _panel_multiplier(_multiply_add_pairs)
+def cases(builder: Any, value: Any, choices: Sequence[int]) -> Iterator[int]:
+    """A loop over this writes its body once for each choice, of which the value picks one."""
+    done = builder.append_basic_block()
+    switch = builder.switch(value, done)
+    for choice in choices:
+        switch.add_case(LONG(choice), block := builder.append_basic_block())
+        builder.position_at_end(block)
+        yield choice
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _vectors_for(builder: Any, columns: Any, lanes: int) -> Any:
+    return builder.udiv(builder.add(columns, LONG(lanes - 1)), LONG(lanes))
+
+
+def _clamped(builder: Any, first: Any, height: int, rows: Any) -> list[Any]:
+    """Rows past the last repeat it."""
+    return [least(builder, builder.add(first, LONG(i)), builder.sub(rows, LONG(1))) for i in range(height)]
 
 
 @intrinsic
-def store_sums(_: Any, target: Any, terms: Any, added: Any, count: Any) -> Any:
-    """target[j] = terms[j] + added, for at most a panel of j. With None for `added`, it is the old target[j]."""
+def multiply_panel(
+    _: Any, c: Any, a: Any, rows: Any, row_stride: Any, step: Any, b: Any, depth: Any, columns: Any, scale: Any
+) -> Any:
+    """c = c·scale + a·b, where c is ROWS × panel, a is rows × depth with any strides, and b is depth × panel.
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (target, terms, value, count), vector = values, vector_of(context, signature.args[0])
-        for first in map(LONG, range(0, VECTORS * vector.count, vector.count)):
-            place, left = builder.gep(target, [first]), builder.sub(count, first)
-            with builder.if_then(builder.icmp_signed(">", left, LONG(0)), likely=True):
-                if added is types.none:
-                    other = load_some(builder, vector, place, lane_mask(builder, LONG(0), left, vector.count, 1))
-                else:
-                    other = splat(builder, value, vector.count)
-                total = builder.fadd(load(builder, vector, builder.gep(terms, [first])), other)
-                store_some(builder, total, place, left)
+    c, b and the one-row `scale` are packed and aligned; a scale of None starts from zero. Rows past `rows` may
+    repeat the last, and vectors past `columns` are left alone. All strides count elements.
+    """
+
+    def emit_tile(builder: Any, vector: Any, height: int, count: int, values: Any) -> None:
+        (c, a, rows, row_stride, step, b, depth, _, scales), tile = values, zeros(builder, vector, height, count)
+        c, scales = (builder.bitcast(x, vector.as_pointer()) for x in (c, scales))
+        homes = [(tile[i][j], moved(builder, c, i * VECTORS + j), j) for i in range(height) for j in range(count)]
+        for cell, home, j in homes if scale is not types.none else ():
+            builder.store(builder.fmul(builder.load(home), builder.load(moved(builder, scales, j))), cell)
+        starts = [moved(builder, a, builder.mul(row, row_stride)) for row in _clamped(builder, LONG(0), height, rows)]
+        with stepping(builder, LONG(0), depth, 1) as k:
+            line = moved(builder, b, builder.mul(k, LONG(VECTORS * vector.count)))
+            _step(builder, tile, starts, builder.mul(k, step), line, "plain")
+        for cell, home, _ in homes:
+            builder.store(builder.load(cell), home)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = vector_of(context, c)
+        needed = _vectors_for(builder, values[7], vector.count)
+        is_full = builder.icmp_signed("==", needed, LONG(VECTORS))
+        with builder.if_else(builder.and_(is_full, builder.icmp_signed("<=", values[2], LONG(FEW_ROWS)))) as (
+            low,
+            tall,
+        ):
+            with low:
+                emit_tile(builder, vector, FEW_ROWS, VECTORS, values)
+            with tall:
+                for count in cases(builder, needed, range(1, VECTORS + 1)):
+                    emit_tile(builder, vector, ROWS, count, values)
         return context.get_dummy_value()
 
-    return types.void(target, terms, added, types.intp), emit
+    return types.void(c, a, *[types.intp] * 3, b, types.intp, types.intp, scale), emit
 
 
-def _tap_weigher(is_roomy: bool) -> Any:
-    @intrinsic(prefer_literal=True)
-    def weigh(_: Any, out: Any, start: Any, weights: Any, x: Any, taps: Any, depth: Any, pieces: Any, step: Any) -> Any:
-        """out[to + j] = start + Σ weights[d] · x[origin + taps[d] + j·step], for a literal step.
-
-        Each piece is (to, origin, count), for at most a vector of j. Given room, whole vectors are read and written.
-        """
-        spacing = step.literal_value
-
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            (out, start, weights, x, taps, depth, given, _), vector = values, vector_of(context, signature.args[0])
-            pieces = [cgutils.unpack_tuple(builder, piece) for piece in cgutils.unpack_tuple(builder, given)]
-            # One more than fits, so that the gap after the last lane is read too.
-            counts = [LONG(vector.count + 1) if is_roomy else count for _, _, count in pieces]
-            masks = [lane_mask(builder, LONG(0), count, vector.count, spacing) for count in counts]
-            origins = [builder.gep(x, [origin]) for _, origin, _ in pieces]
-            totals = [cgutils.alloca_once_value(builder, splat(builder, start, vector.count)) for _ in pieces]
-            with cgutils.for_range(builder, depth) as d:
-                tap = builder.load(builder.gep(taps, [d.index]))
-                weight = splat(builder, builder.load(builder.gep(weights, [d.index])), vector.count)
-                for origin, mask, total in zip(origins, masks, totals, strict=True):
-                    terms = load_some(builder, vector, builder.gep(origin, [tap]), mask)
-                    builder.store(multiply_add(builder, weight, terms, builder.load(total)), total)
-            for (to, _, _), count, total in zip(pieces, counts, totals, strict=True):
-                store_some(builder, builder.load(total), builder.gep(out, [to]), count)
-            return context.get_dummy_value()
-
-        return types.void(out, start, weights, x, taps, types.intp, pieces, step), emit
-
-    return weigh
+def _sums(builder: Any, vector: Any, height: int, count: int, depth: Any, step: Callable[..., None]) -> _Tile:
+    """Two steps at a time. A narrow tile has separate sums for them, or each would wait for the last."""
+    tile = zeros(builder, vector, height, count)
+    other = zeros(builder, vector, height, count) if count == 1 else tile
+    even = builder.and_(depth, LONG(-2))
+    with stepping(builder, LONG(0), even, 2) as k:
+        step(tile, k, True)
+        step(other, builder.add(k, LONG(1)), False)
+    with builder.if_then(builder.icmp_signed("<", even, depth)):
+        step(tile, even, False)
+    for (cell,), (spare,) in zip(tile, other, strict=True) if other is not tile else ():
+        builder.store(builder.fadd(builder.load(cell), builder.load(spare)), cell)
+    return tile
 
 
-weigh_taps, weigh_taps_with_room = _tap_weigher(False), _tap_weigher(True)
+def multiply_rows(
+    builder: Any,
+    dtype: DType,
+    factors: Factors,
+    target: Any,
+    pitch: Any,
+    added: Any,
+    added_pitch: Any,
+    biases: Any,
+    left: Any,
+    origins: Any,
+    rows: Any,
+    depths: Any,
+    depth: Any,
+    panel: Any,
+    columns: Any,
+    ahead: Any,
+) -> None:
+    """A routine: target[i, j] = Σ left[origins[i] + depths[d]] · panel[d, j] + added[i, j] + biases[i].
+
+    A line of the panel has as many vectors as its columns need. With each tile of rows, it fetches `ahead` elements
+    at each step, from the next tile's origin on.
+    """
+    vector = vector_type(dtype)
+    target, added, biases, left, panel = (pointer(builder, x, dtype) for x in (target, added, biases, left, panel))
+    lanes, done = vector.count, cgutils.alloca_once_value(builder, LONG(0))
+
+    def emit_tile(first: Any, height: int, count: int) -> None:
+        own = _clamped(builder, first, height, rows)
+        starts = [moved(builder, left, entry(builder, origins, row)) for row in own]
+        coming = moved(builder, left, entry(builder, origins, builder.add(first, LONG(height))))
+
+        for row in own:
+            for j in range(count):
+                fetch(builder, moved(builder, target, builder.mul(row, pitch), (j + 1) * lanes - 1))
+
+        def step(tile: _Tile, k: Any, fetches: bool) -> None:
+            if fetches:
+                fetch(builder, moved(builder, coming, builder.mul(k, ahead)), 2)
+            line = moved(builder, panel, builder.mul(k, LONG(count * lanes)))
+            _step(builder, tile, starts, entry(builder, depths, k), line, factors)
+
+        tile = _sums(builder, vector, height, count, depth, step)
+        rest = builder.sub(columns, LONG((count - 1) * lanes))
+
+        def store(last: Any) -> None:
+            """Everything is read first, since a row that repeats would otherwise be added twice."""
+            results = []
+            for row, cells in zip(own, tile, strict=True):
+                bias = splat(builder, builder.load(moved(builder, biases, row)), lanes)
+                for j, cell in enumerate(cells):
+                    width = last if j == count - 1 else None
+                    term = read(builder, dtype, moved(builder, added, builder.mul(row, added_pitch), j * lanes), width)
+                    total = builder.fadd(builder.fadd(builder.load(cell), term), bias)
+                    results.append((total, moved(builder, target, builder.mul(row, pitch), j * lanes), width))
+            for result in results:
+                write(builder, dtype, *result)
+
+        with builder.if_else(builder.icmp_signed("==", rest, LONG(lanes)), likely=True) as (whole, part):
+            with whole:
+                store(None)
+            with part:
+                store(rest)
+
+    loop, after = builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(loop)
+    builder.position_at_end(loop)
+    first, height, heights = builder.load(done), LONG(ROWS), [ROWS]
+    if factors != "tiny pairs":  # With 7 or 8 rows to go, two low tiles waste less.
+        to_go = builder.sub(rows, first)
+        fits = builder.icmp_unsigned("<=", builder.sub(to_go, LONG(FEW_ROWS + 1)), LONG(ROWS - FEW_ROWS - 1))
+        is_tall = builder.or_(fits, builder.icmp_signed(">", to_go, LONG(2 * FEW_ROWS)))
+        height, heights = builder.select(is_tall, height, LONG(FEW_ROWS)), [ROWS, FEW_ROWS]
+    for count in cases(builder, _vectors_for(builder, columns, lanes), range(1, VECTORS + 1)):
+        for own in cases(builder, height, heights):
+            emit_tile(first, own, count)
+    builder.store(builder.add(first, height), done)
+    builder.cbranch(builder.icmp_signed("<", builder.load(done), rows), loop, after)
+    builder.position_at_end(after)

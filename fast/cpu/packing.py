@@ -1,65 +1,86 @@
-"""Copy the columns of a matrix into a panel for the microkernel."""
+"""Routines that copy the columns of a matrix into a panel for the microkernel, and its sums back out.
+
+Those that pack share their words: panel[d · pitch + column + j] = source[depths[d] + j · step], for `count` columns j.
+The rest of the last vector is cleared, since it is multiplied too, and a stray subnormal would be slow.
+"""
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-
-from opgold.fast.cpu.vectors import INT, LONG, VECTORS, lane_mask, load, load_some, store, vector_of
+from opgold.fast.cpu.microkernel import cases
+from opgold.fast.cpu.routines import entry, fetch, lanes_of, moved, pointer, read, stepping, vector_type, write
+from opgold.fast.cpu.vectors import LONG, VECTORS, lane_mask, load_some
+from opgold.spec.dtypes import DType
 
 
-@intrinsic(prefer_literal=True)
-def pack_lanes(_: Any, packed: Any, column: Any, source: Any, depths: Any, depth: Any, count: Any, step: Any) -> Any:
-    """packed[d, column + j] = source[depths[d] + j·step], for `count` lanes of one vector and a literal step.
-
-    Earlier lanes are kept, and later ones become 0.
-    """
-    spacing = step.literal_value
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (packed, column, source, depths, depth, count, _), vector = values, vector_of(context, signature.args[0])
-        lane = builder.urem(column, LONG(vector.count))
-        packed = builder.gep(packed, [builder.sub(column, lane)])
-        source = builder.gep(source, [builder.mul(lane, LONG(-spacing))])
-        mask = lane_mask(builder, lane, count, vector.count, spacing)
-        earlier = lane_mask(builder, LONG(0), lane, vector.count, 1)
-        with builder.if_else(builder.icmp_signed("==", lane, LONG(0))) as branches:
-            for keeps, branch in enumerate(branches):
-                with branch, cgutils.for_range(builder, depth) as d:
-                    target = builder.gep(packed, [builder.mul(d.index, LONG(VECTORS * vector.count))])
-                    line = builder.gep(source, [builder.load(builder.gep(depths, [d.index]))])
-                    lanes = load_some(builder, vector, line, mask)
-                    if keeps:
-                        lanes = builder.select(earlier, load(builder, vector, target), lanes)
-                    store(builder, lanes, target)
-        return context.get_dummy_value()
-
-    return types.void(packed, types.intp, source, depths, types.intp, types.intp, step), emit
+def pack_lines(
+    builder: Any, dtype: DType, panel: Any, pitch: Any, source: Any, depths: Any, depth: Any, count: Any, ahead: Any
+) -> None:
+    """A whole panel whose columns lie side by side. What lies `ahead` of the source is fetched meanwhile."""
+    lanes, panel, source = lanes_of(dtype), pointer(builder, panel, dtype), pointer(builder, source, dtype)
+    for vectors in cases(builder, builder.udiv(pitch, LONG(lanes)), range(1, VECTORS + 1)):
+        rest = builder.sub(count, LONG((vectors - 1) * lanes))
+        with stepping(builder, LONG(0), depth, 1) as d:
+            line, target = (
+                moved(builder, source, entry(builder, depths, d)),
+                moved(builder, panel, builder.mul(d, pitch)),
+            )
+            for j in range(vectors):
+                terms = read(builder, dtype, moved(builder, line, j * lanes), rest if j == vectors - 1 else None)
+                write(builder, dtype, terms, moved(builder, target, j * lanes))
+                fetch(builder, moved(builder, line, ahead, j * lanes))
 
 
-@intrinsic
-def copy_transposed(
-    _: Any, target: Any, target_index: Any, source: Any, source_index: Any, stride: Any, count: Any
-) -> Any:
-    """A vector from each of `count` lines of the source becomes a column of a square in a packed panel."""
+def pack_lanes(
+    builder: Any,
+    dtype: DType,
+    panel: Any,
+    pitch: Any,
+    source: Any,
+    depths: Any,
+    depth: Any,
+    count: Any,
+    step: Any,
+    lane: Any,
+) -> None:
+    """Some lanes of the vector that `panel` points to, from the given one on. Earlier lanes are kept."""
+    vector, panel, source = vector_type(dtype), pointer(builder, panel, dtype), pointer(builder, source, dtype)
+    earlier, is_first = lane_mask(builder, LONG(0), lane, vector.count, 1), builder.icmp_signed("==", lane, LONG(0))
+    is_near = builder.icmp_unsigned("<", builder.sub(step, LONG(1)), LONG(2))
+    for spacing in cases(builder, builder.select(is_near, step, LONG(0)), range(3)):
+        for keeps in cases(builder, builder.select(is_first, LONG(0), LONG(1)), range(2)):
+            with stepping(builder, LONG(0), depth, 1) as d:
+                line, target = (
+                    moved(builder, source, entry(builder, depths, d)),
+                    moved(builder, panel, builder.mul(d, pitch)),
+                )
+                if spacing:
+                    mask = lane_mask(builder, lane, count, vector.count, spacing)
+                    terms = load_some(builder, vector, moved(builder, line, builder.mul(lane, LONG(-spacing))), mask)
+                    write(
+                        builder,
+                        dtype,
+                        builder.select(earlier, read(builder, dtype, target), terms) if keeps else terms,
+                        target,
+                    )
+                    continue
+                if not keeps:
+                    write(builder, dtype, vector(None), target)
+                with stepping(builder, LONG(0), count, 1) as j:
+                    builder.store(
+                        builder.load(moved(builder, line, builder.mul(j, step))), moved(builder, target, lane, j)
+                    )
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        vector, last = vector_of(context, target), builder.sub(values[5], LONG(1))
-        lanes, half, lines = vector.count, vector.count // 2, []
-        for i in map(LONG, range(lanes)):
-            line = builder.select(builder.icmp_signed("<", i, last), i, last)
-            first = builder.gep(values[2], [builder.add(values[3], builder.mul(line, values[4]))])
-            lines.append(load(builder, vector, first))
-        zips = [
-            ir.VectorType(INT, lanes)([start + i // 2 + i % 2 * lanes for i in range(lanes)]) for start in (0, half)
-        ]
-        for _ in range(half.bit_length()):  # Perfect shuffles, which rotate the bits of row and column.
-            lines = [builder.shuffle_vector(lines[i], lines[i + half], order) for i in range(half) for order in zips]
-        for i, line in enumerate(lines):
-            place = builder.gep(values[0], [builder.add(values[1], LONG(i * VECTORS * lanes))])
-            builder.store(line, builder.bitcast(place, vector.as_pointer()))
-        return context.get_dummy_value()
 
-    return types.void(target, types.intp, source, *[types.intp] * 3), emit
+def round_lines(
+    builder: Any, dtype: DType, sums: Any, pitch: Any, target: Any, stride: Any, count: Any, lines: Any
+) -> None:
+    """target[i · stride + j] = sums[i · pitch + j], in the dtype."""
+    lanes, sums, target = lanes_of(dtype), pointer(builder, sums, dtype.compute), pointer(builder, target, dtype)
+    whole = builder.and_(count, LONG(-lanes))
+    with stepping(builder, LONG(0), lines, 1) as i:
+        source, line = moved(builder, sums, builder.mul(i, pitch)), moved(builder, target, builder.mul(i, stride))
+        with stepping(builder, LONG(0), whole, lanes) as j:
+            write(builder, dtype, read(builder, dtype.compute, moved(builder, source, j)), moved(builder, line, j))
+        with builder.if_then(builder.icmp_signed("<", whole, count)):
+            last = read(builder, dtype.compute, moved(builder, source, whole))
+            write(builder, dtype, last, moved(builder, line, whole), builder.sub(count, whole))

@@ -25,24 +25,24 @@ _ELEMENTS = {"f32": ir.FloatType(), "f64": ir.DoubleType(), "f16": _SHORT, "bf16
 BODY: Any = None  # Bound by `specialise`.
 
 
-def _run(a: int, b: int, c: int, d: int, e: int, f: int, g: int, h: int, i: int, j: int) -> None:
-    BODY((a, b, c, d, e, f, g, h, i, j))
+def _run(*words: int) -> None:
+    BODY(words)
 
 
 @cache
 def routine(emit: Callable[..., None], *settings: Any) -> int:
-    """The address of the code that `emit(builder, *settings, *words)` writes. It takes up to ten words."""
+    """The address of the code that `emit(builder, *settings, *words)` writes."""
     count = len(inspect.signature(emit).parameters) - 1 - len(settings)
 
     @intrinsic
     def body(_: Any, words: Any) -> Any:
         def write_body(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            emit(builder, *settings, *cgutils.unpack_tuple(builder, values[0])[:count])
+            emit(builder, *settings, *cgutils.unpack_tuple(builder, values[0]))
             return context.get_dummy_value()
 
         return types.void(words), write_body
 
-    return loop(_run, *[types.intp] * 10, BODY=body)
+    return loop(_run, types.StarArgTuple([types.intp] * count), BODY=body)
 
 
 def is_converted(dtype: DType) -> bool:

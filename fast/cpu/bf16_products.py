@@ -19,7 +19,8 @@ from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.cpu import panels
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import call, has_feature
-from opgold.fast.cpu.routines import lanes_of, moved, pointer, read_stored, routine, stepping, vector_type, write
+from opgold.fast.cpu.packing import paired_lanes
+from opgold.fast.cpu.routines import lanes_of, moved, pointer, read_stored, routine, stepping, write
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, call_intrinsic
 from opgold.spec.dtypes import BF16, DTYPES, F32
@@ -60,14 +61,12 @@ def _search(start: int, stop: int, mark_tiny: int, marks: int, a: Any, b: Any) -
 def _join_lines(builder: Any, target: Any, source: Any, pairs: Any, width: Any, second_width: Any) -> None:
     """A routine: each two lines of the source become one of pairs. A second line of width 0 stands for zeros."""
     lanes, target, source = lanes_of(F32), pointer(builder, target, F32), pointer(builder, source, BF16)
-    words = ir.VectorType(INT, lanes)
     with stepping(builder, LONG(0), pairs, 1) as pair, stepping(builder, LONG(0), width, lanes) as j:
         done = builder.mul(pair, width)
         first, rest = moved(builder, source, done, done, j), builder.sub(width, j)
         low = read_stored(builder, first, lanes, rest)
         high = read_stored(builder, moved(builder, first, width), lanes, builder.sub(second_width, j))
-        joined = builder.or_(builder.zext(low, words), builder.shl(builder.zext(high, words), words(16)))
-        write(builder, F32, builder.bitcast(joined, vector_type(F32)), moved(builder, target, done, j), rest)
+        write(builder, F32, paired_lanes(builder, low, high), moved(builder, target, done, j), rest)
 
 
 def _join(start: int, stop: int, join_lines: int, target: int, source: int, depth: int, width: int) -> None:
@@ -108,19 +107,23 @@ def _paired(device: Device, x: Tensor, axis: int) -> Tensor:
 
 
 def _tiny_marks(device: Device, a: Tensor, b: Tensor) -> Tensor:
-    """Of two dense blocks of pairs."""
-    marks, blocks = device.empty((2 * PARTS,), DTYPES["u8"]), ((x.address, 2 * x.size) for x in (a, b))
+    """Of two tensors that fill their memory, with codes or with pairs of them."""
+    marks, blocks = device.empty((2 * PARTS,), DTYPES["u8"]), ((x.address, x.size * x.itemsize // 2) for x in (a, b))
     in_parallel(_searcher(), PARTS, (a.size + b.size) // 2, routine(_mark_tiny), marks.address, *blocks)
     return marks
 
 
-def _paired_matrices(device: Device, x: Tensor, axis: int) -> Tensor:
-    """In the order that x has in memory, and without the repeats of a broadcast."""
+def _dense(device: Device, x: Tensor) -> Tensor:
+    """Matrices without gaps, and without the repeats of a broadcast. Transposed ones stay so."""
     batch = [n if stride else 1 for n, stride in zip(x.shape[:-2], x.strides, strict=False)]
     x = x.restrided((*batch, *x.shape[-2:]), x.strides)
-    if x.strides[-2] == 1:
-        return _paired(device, device.contiguous(x.swapaxes(-1, -2)), x.ndim - 3 - axis).swapaxes(-1, -2)
-    return _paired(device, device.contiguous(x), x.ndim + axis)
+    return device.contiguous(x.swapaxes(-1, -2)).swapaxes(-1, -2) if x.strides[-2] == 1 else device.contiguous(x)
+
+
+def _paired_matrices(device: Device, x: Tensor, axis: int) -> Tensor:
+    if x.is_contiguous:
+        return _paired(device, x, x.ndim + axis)
+    return _paired(device, x.swapaxes(-1, -2), x.ndim - 3 - axis).swapaxes(-1, -2)
 
 
 def suits(a: Tensor, b: Tensor, products: int) -> bool:
@@ -128,9 +131,14 @@ def suits(a: Tensor, b: Tensor, products: int) -> bool:
 
 
 def multiply(device: Device, out: Tensor, a: Tensor, b: Tensor) -> None:
-    factors = _paired_matrices(device, a, -1), _paired_matrices(device, b, -2)
-    left, right = (x.broadcast_to(a.shape[:-2] + x.shape[-2:]) for x in factors)
-    panels.multiply(out, left, right, 1, tiny=_tiny_marks(device, *factors))
+    batch, a, b = a.shape[:-2], _paired_matrices(device, _dense(device, a), -1), _dense(device, b)
+    depth, columns = b.shape[-2:]
+    if b.is_contiguous and depth % 2 == 0 and columns >= lanes_of(F32):
+        right = b.restrided((*b.shape[:-2], depth // 2, columns), (*b.strides[:-2], 2 * columns, 1))
+    else:
+        right = b = _paired_matrices(device, b, -2)
+    left, right = (x.broadcast_to(batch + x.shape[-2:]) for x in (a, right))
+    panels.multiply(out, left, right, 1, tiny=_tiny_marks(device, a, b))
 
 
 def convolve(

@@ -72,7 +72,7 @@ def _vectors_for(builder: Any, columns: Any, lanes: int) -> Any:
     return builder.udiv(builder.add(columns, LONG(lanes - 1)), LONG(lanes))
 
 
-def _clamped(builder: Any, first: Any, height: int, rows: Any) -> list[Any]:
+def clamped(builder: Any, first: Any, height: int, rows: Any) -> list[Any]:
     """Rows past the last repeat it."""
     return [least(builder, builder.add(first, LONG(i)), builder.sub(rows, LONG(1))) for i in range(height)]
 
@@ -93,7 +93,7 @@ def multiply_panel(
         homes = [(tile[i][j], moved(builder, c, i * VECTORS + j), j) for i in range(height) for j in range(count)]
         for cell, home, j in homes if scale is not types.none else ():
             builder.store(builder.fmul(builder.load(home), builder.load(moved(builder, scales, j))), cell)
-        starts = [moved(builder, a, builder.mul(row, row_stride)) for row in _clamped(builder, LONG(0), height, rows)]
+        starts = [moved(builder, a, builder.mul(row, row_stride)) for row in clamped(builder, LONG(0), height, rows)]
         with stepping(builder, LONG(0), depth, 1) as k:
             line = moved(builder, b, builder.mul(k, LONG(VECTORS * vector.count)))
             _step(builder, tile, starts, builder.mul(k, step), line, "plain")
@@ -161,7 +161,7 @@ def multiply_rows(
     lanes, done = vector.count, cgutils.alloca_once_value(builder, LONG(0))
 
     def emit_tile(first: Any, height: int, count: int) -> None:
-        own = _clamped(builder, first, height, rows)
+        own = clamped(builder, first, height, rows)
         starts = [moved(builder, left, entry(builder, origins, row)) for row in own]
         coming = moved(builder, left, entry(builder, origins, builder.add(first, LONG(height))))
 

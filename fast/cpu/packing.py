@@ -6,17 +6,49 @@ The rest of the last vector is cleared, since it is multiplied too, and a stray 
 
 from typing import Any
 
+from llvmlite import ir
+
 from opgold.fast.cpu.microkernel import cases
-from opgold.fast.cpu.routines import entry, fetch, lanes_of, moved, pointer, read, stepping, vector_type, write
-from opgold.fast.cpu.vectors import LONG, VECTORS, lane_mask, load_some
-from opgold.spec.dtypes import DType
+from opgold.fast.cpu.routines import (
+    entry,
+    fetch,
+    lanes_of,
+    moved,
+    pointer,
+    read,
+    read_stored,
+    stepping,
+    vector_type,
+    write,
+)
+from opgold.fast.cpu.vectors import INT, LONG, VECTORS, lane_mask, load_some
+from opgold.spec.dtypes import BF16, F32, DType
+
+
+def paired_lanes(builder: Any, low: Any, high: Any) -> Any:
+    """Two vectors of bf16 codes as one that passes for f32."""
+    words = ir.VectorType(INT, low.type.count)
+    joined = builder.or_(builder.zext(low, words), builder.shl(builder.zext(high, words), words(16)))
+    return builder.bitcast(joined, vector_type(F32))
 
 
 def pack_lines(
-    builder: Any, dtype: DType, panel: Any, pitch: Any, source: Any, depths: Any, depth: Any, count: Any, ahead: Any
+    builder: Any,
+    dtype: DType,
+    panel: Any,
+    pitch: Any,
+    source: Any,
+    depths: Any,
+    depth: Any,
+    count: Any,
+    ahead: Any,
+    gap: Any,
 ) -> None:
-    """A whole panel whose columns lie side by side. What lies `ahead` of the source is fetched meanwhile."""
-    lanes, panel, source = lanes_of(dtype), pointer(builder, panel, dtype), pointer(builder, source, dtype)
+    """A whole panel whose columns lie side by side. What lies `ahead` of the source is fetched meanwhile.
+
+    A line of bf16 is paired with the one that lies a `gap` further on.
+    """
+    lanes, panel, source = lanes_of(dtype), pointer(builder, panel, dtype.compute), pointer(builder, source, dtype)
     for vectors in cases(builder, builder.udiv(pitch, LONG(lanes)), range(1, VECTORS + 1)):
         rest = builder.sub(count, LONG((vectors - 1) * lanes))
         with stepping(builder, LONG(0), depth, 1) as d:
@@ -25,9 +57,12 @@ def pack_lines(
                 moved(builder, panel, builder.mul(d, pitch)),
             )
             for j in range(vectors):
-                terms = read(builder, dtype, moved(builder, line, j * lanes), rest if j == vectors - 1 else None)
-                write(builder, dtype, terms, moved(builder, target, j * lanes))
-                fetch(builder, moved(builder, line, ahead, j * lanes))
+                places = [moved(builder, line, skip, j * lanes) for skip in ([0, gap] if dtype is BF16 else [0])]
+                terms = [read_stored(builder, place, lanes, rest if j == vectors - 1 else None) for place in places]
+                packed = paired_lanes(builder, *terms) if dtype is BF16 else terms[0]
+                write(builder, dtype.compute, packed, moved(builder, target, j * lanes))
+                for place in places:
+                    fetch(builder, moved(builder, place, ahead))
 
 
 def pack_lanes(

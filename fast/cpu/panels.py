@@ -88,7 +88,10 @@ def _drive(
     edges: Any,
 ) -> None:
     """An item is a chunk of rows, for a group of panels. `edges` has the first column of each panel."""
-    (size, out_size, windows, image_size, packing), (height, chunks, together, groups, block) = sizes, cuts
+    (size, right_size, out_size, windows, image_size, packing, gap), (height, chunks, together, groups, block) = (
+        sizes,
+        cuts,
+    )
     (left_run, left_step, left_ahead, right_run, right_step, right_ahead) = walks
     (pack, multiply, multiply_tiny, finish), (out, left, right, bias, tiny, marks) = routines, addresses
     rows, columns, depth, lanes = len(left_runs) * left_run, edges[-1], len(left_depths), VECTOR_BYTES // size
@@ -104,7 +107,11 @@ def _drive(
         rest, chunk = divmod(item, chunks) if chunks > 1 else (item, 0)
         batch, group = divmod(rest, groups) if groups > 1 else (rest, 0)
         low, high = chunk * height, min((chunk + 1) * height, rows)
-        source, factors, own = right + rights[batch] * size, left + lefts[batch] * size, bias + biases[batch] * size
+        source, factors, own = (
+            right + rights[batch] * right_size,
+            left + lefts[batch] * size,
+            bias + biases[batch] * size,
+        )
         for top in range(0, depth, block):
             deep, is_last = min(block, depth - top), top + block >= depth
             for index in range(group * together, min((group + 1) * together, len(edges) - 1)):
@@ -113,7 +120,7 @@ def _drive(
                 if packed == (source, top, first):
                     pass
                 elif packing == BY_LINES:
-                    call(pack, (panel, pitch, source + first * size, depths, deep, count, right_ahead))
+                    call(pack, (panel, pitch, source + first * right_size, depths, deep, count, right_ahead, gap))
                 elif packing == BY_SQUARES:
                     for j in range(0, count, lanes):
                         lines = source + ((first + j) * right_step + top) * size
@@ -180,7 +187,7 @@ def _drive(
 
 @cache
 def _kernel() -> Any:
-    return kernel(_drive, *[types.UniTuple(types.int64, n) for n in (5, 5, 6, 4, 6)], *[TABLE] * 8)
+    return kernel(_drive, *[types.UniTuple(types.int64, n) for n in (7, 5, 6, 4, 6)], *[TABLE] * 8)
 
 
 class _Axes(NamedTuple):
@@ -220,7 +227,7 @@ def _cycles(left: _Factor, right: _Factor, lanes: int, rate: float) -> float:
     # Where each step of depth has its own cache line, they soon crowd each other out of the cache.
     gap, reach = abs(left.depth.strides[-1]), min(left.depth.shape[-1], DEEPEST) * abs(left.depth.strides[-1])
     scatter = 1 if gap < 16 else 1.05 if reach <= 1 << 18 and gap % 256 else 1.5
-    return prod(left.batch.shape) * (max(rows + rows % 2, 4) * max(vectors, 1.2) * rate * scatter + packing)
+    return prod(left.batch.shape) * (max(rows + rows % 2, 4) * max(vectors, 1.5) * rate * scatter + packing)
 
 
 class _Schedule(NamedTuple):
@@ -232,7 +239,7 @@ class _Schedule(NamedTuple):
     tables: tuple[Array, ...]
 
 
-def _factors(left: _Axes, right: _Axes, column_axes: int, lanes: int) -> tuple[_Factor, _Factor, bool]:
+def _factors(left: _Axes, right: _Axes, column_axes: int, lanes: int, may_swap: bool) -> tuple[_Factor, _Factor, bool]:
     """The cheaper way round, and whether that is swapped. The images that share a left factor then go together."""
     batch, first = len(left.shape) - 2, len(right.shape) - column_axes
 
@@ -243,14 +250,14 @@ def _factors(left: _Axes, right: _Axes, column_axes: int, lanes: int) -> tuple[_
     usual = factor(left, range(batch), [-2], [-1]), factor(right, range(batch), columns, depth)
     own = range(shared, batch)
     swapped = factor(right, own, [*range(shared), *columns], depth), factor(left, own, [-2], [-1])
-    transposing = 4 * prod(right.shape[:batch] + right.shape[first:]) * -(-left.shape[-2] // lanes) / left.shape[-1]
-    is_swapped = _cycles(*swapped, lanes, 0.5) + transposing < _cycles(*usual, lanes, 0.5)
+    transposing = 7 * prod(right.shape[:batch] + right.shape[first:]) * -(-left.shape[-2] // lanes) / left.shape[-1]
+    is_swapped = may_swap and _cycles(*swapped, lanes, 0.5) + transposing < _cycles(*usual, lanes, 0.5)
     return (*swapped, True) if is_swapped else (*usual, False)
 
 
 @lru_cache(32)
-def _schedule(first: _Axes, second: _Axes, column_axes: int, lanes: int) -> _Schedule:
-    left, right, is_swapped = _factors(first, second, column_axes, lanes)
+def _schedule(first: _Axes, second: _Axes, column_axes: int, lanes: int, may_swap: bool) -> _Schedule:
+    left, right, is_swapped = _factors(first, second, column_axes, lanes, may_swap)
     (batches, rows, depth), columns, size = (
         (prod(axes.shape) for axes in left),
         prod(right.free.shape),
@@ -288,23 +295,34 @@ def multiply(
 
     They are in the compute type of the contiguous `out`, as is `bias`, which is [batch..., rows] and dense along its
     rows. It repeats along the first axis if `left` does. With `tiny`, the factors are pairs of bf16 numbers, and a byte
-    that is not 0 says that some are too small for the instruction.
+    that is not 0 says that some are too small for the instruction. `right` may then also be the even lines
+    of a bf16 matrix with dense columns, which are paired with the odd ones as they are packed.
     """
     compute, batch = left.dtype, left.ndim - 2
     views = _Axes(left.shape, left.strides), _Axes(right.shape, right.strides)
-    windows, packing, items, cuts, walks, (*tables, edges) = _schedule(*views, column_axes, lanes_of(compute))
+    windows, packing, items, cuts, walks, (*tables, edges) = _schedule(
+        *views, column_axes, lanes_of(compute), right.dtype is compute
+    )
     shared = int(bool(windows) and left.strides[:batch][:1] == (0,))
     biases = offsets(bias.shape[shared:batch], bias.strides[shared:batch]) if bias else tables[0]
     if windows:
         finish = routine(out_of_lanes, out.dtype, compute, False)
     else:
         finish = 0 if out.dtype is compute else routine(round_lines, out.dtype)
-    packers = (pack_lines, compute), (into_lanes, compute, False), (pack_lanes, compute)
+    packers = (pack_lines, right.dtype), (into_lanes, compute, False), (pack_lanes, compute)
     multipliers = (
         routine(multiply_rows, compute, kind) for kind in (("pairs", "tiny pairs") if tiny else ("plain",) * 2)
     )
     routines = routine(*packers[packing]), *multipliers, finish
-    sizes = left.itemsize, out.itemsize, windows, out.size // left.shape[0], packing
+    sizes = (
+        left.itemsize,
+        right.itemsize,
+        out.itemsize,
+        windows,
+        out.size // left.shape[0],
+        packing,
+        right.strides[batch] // 2,
+    )
     factors = (right.address, left.address) if windows else (left.address, right.address)
     addresses = out.address, *factors, bias.address if bias else 0, *((tiny.address, tiny.size) if tiny else (0, 0))
     work = out.size * (left.shape[-1] + 8) // 16 + right.size // 8

@@ -79,8 +79,8 @@ def least(builder: Any, a: Any, b: Any) -> Any:
 
 
 @contextmanager
-def stepping(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
-    with cgutils.for_range_slice(builder, start, stop, LONG(step)) as (index, _):
+def stepping(builder: Any, start: Any, stop: Any, step: Any) -> Iterator[Any]:
+    with cgutils.for_range_slice(builder, start, stop, LONG(step) if isinstance(step, int) else step) as (index, _):
         yield index
 
 

@@ -1,95 +1,193 @@
 """Products of a few rows with a large matrix, which is read once, in its own dtype and layout."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 
-from opgold.fast.core.arguments import storage_type
 from opgold.fast.core.tensor import Tensor
-from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.descriptors import TABLE, offsets
-from opgold.fast.cpu.machine import at
+from opgold.fast.cpu.machine import call
+from opgold.fast.cpu.microkernel import cases, clamped, multiply_add, zeros
+from opgold.fast.cpu.routines import (
+    fetch,
+    is_converted,
+    least,
+    moved,
+    pointer,
+    read,
+    routine,
+    stepping,
+    vector_type,
+    write,
+)
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.scalar.primitives import add_product
-from opgold.spec.dtypes import DType
+from opgold.fast.cpu.vectors import INT, LONG, VECTORS, splat
+from opgold.spec.dtypes import F16, DType
 
-MOST_ROWS = 8
+MOST_ROWS, MOST_ROWS_OF_DOTS = 16, 8  # Panels are quicker with more, unless the matrix must first be converted.
+HEIGHTS, WIDE = (1, 2, 4 if VECTORS == 4 else 3), 4  # A tile's rows, and its columns or vectors of them.
 DOT_COLUMNS, SUM_COLUMNS = 64, 1024  # In one item of work.
-
-ZERO: Any = None  # Bound by `specialise`: zero in the compute type,
-STORED: Any = None  # zero as the matrix stores it,
-DECODE: Any = None  # and the way from one to the other.
+LINES_AT_ONCE, BYTES_AT_ONCE = 8, 1 << 14  # A sum takes this much of the matrix before it goes back to memory.
 
 
-def _by_dots(start: int, stop: int, sizes: Any, addresses: Any, rights: Any) -> None:
-    """For a matrix that is dense along its depth. Four columns at once share each load of the row."""
-    rows, depth, columns, stride = sizes
-    out, left, right = at(addresses[0], ZERO), at(addresses[1], ZERO), at(addresses[2], STORED)
+def _row_tiles(builder: Any, rows: Any) -> Iterator[list[Any]]:
+    """A loop over this writes its body for each height of tile, and gives it the tile's rows."""
+    with stepping(builder, LONG(0), rows, HEIGHTS[-1]) as first:
+        to_go = builder.sub(rows, first)
+        height = builder.select(builder.icmp_signed("<=", to_go, LONG(2)), to_go, LONG(HEIGHTS[-1]))
+        for own in cases(builder, height, HEIGHTS):
+            yield clamped(builder, first, own, rows)
+
+
+def _totals(builder: Any, vectors: list[Any]) -> list[Any]:
+    """The sum of each vector's lanes. Neighbours are added until each vector has shrunk to one lane."""
+    lanes, count = vectors[0].type.count, len(vectors)
+    evens, odds = (ir.VectorType(INT, lanes)(list(range(first, 2 * lanes, 2))) for first in (0, 1))
+    for _ in range(lanes.bit_length() - 1):
+        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        vectors = [
+            builder.fadd(builder.shuffle_vector(a, b, evens), builder.shuffle_vector(a, b, odds)) for a, b in pairs
+        ]
+    return [builder.extract_element(vectors[i // lanes], INT(i % lanes)) for i in range(count)]
+
+
+def _by_dots(
+    builder: Any,
+    dtype: DType,
+    out: Any,
+    pitch: Any,
+    left: Any,
+    rows: Any,
+    depth: Any,
+    right: Any,
+    stride: Any,
+    count: Any,
+) -> None:
+    """A routine for `count` columns of a matrix that is dense along its depth."""
+    compute, vector = dtype.compute, vector_type(dtype)
+    out, left, right = pointer(builder, out, compute), pointer(builder, left, compute), pointer(builder, right, dtype)
+    whole, ahead = builder.and_(depth, LONG(-vector.count)), builder.mul(stride, LONG(WIDE))
+
+    def emit_tile(own: list[Any], columns: list[Any]) -> None:
+        tile = zeros(builder, vector, len(own), WIDE)
+        starts, lines = (
+            [moved(builder, x, builder.mul(i, n)) for i in each]
+            for x, n, each in ((left, depth, own), (right, stride, columns))
+        )
+
+        def step(k: Any, width: Any) -> None:
+            factors = [read(builder, compute, moved(builder, start, k), width) for start in starts]
+            for j, line in enumerate(lines):
+                terms = read(builder, dtype, moved(builder, line, k), width)
+                fetch(builder, moved(builder, line, builder.add(k, ahead)), 2)
+                for factor, cells in zip(factors, tile, strict=True):
+                    builder.store(multiply_add(builder, factor, terms, builder.load(cells[j])), cells[j])
+
+        with stepping(builder, LONG(0), whole, vector.count) as k:
+            step(k, None)
+        with builder.if_then(builder.icmp_signed("<", whole, depth)):
+            step(whole, builder.sub(depth, whole))
+        places = [moved(builder, out, builder.mul(row, pitch), column) for row in own for column in columns]
+        for total, place in zip(
+            _totals(builder, [builder.load(cell) for cells in tile for cell in cells]), places, strict=True
+        ):
+            builder.store(total, place)
+
+    with stepping(builder, LONG(0), count, WIDE) as first:
+        columns = clamped(builder, first, WIDE, count)
+        for own in _row_tiles(builder, rows):
+            emit_tile(own, columns)
+
+
+def _by_sums(
+    builder: Any,
+    dtype: DType,
+    out: Any,
+    pitch: Any,
+    left: Any,
+    rows: Any,
+    depth: Any,
+    right: Any,
+    stride: Any,
+    count: Any,
+) -> None:
+    """A routine for `count` columns of a matrix that is dense along them."""
+    compute, vector = dtype.compute, vector_type(dtype)
+    out, left, right = pointer(builder, out, compute), pointer(builder, left, compute), pointer(builder, right, dtype)
+    lanes, fitting = vector.count, builder.udiv(LONG(BYTES_AT_ONCE // dtype.dtype.itemsize), count)
+    deep = builder.select(builder.icmp_signed(">", fitting, LONG(4 * LINES_AT_ONCE)), fitting, LONG(LINES_AT_ONCE))
+    whole, ahead = builder.and_(count, LONG(-WIDE * lanes)), builder.mul(stride, deep)
+
+    def emit_tile(own: list[Any], top: Any, first: Any, vectors: int, width: Any) -> None:
+        tile = zeros(builder, vector, len(own), vectors)
+        with stepping(builder, top, least(builder, builder.add(top, deep), depth), 1) as k:
+            factors = [
+                splat(builder, builder.load(moved(builder, left, builder.mul(row, depth), k)), lanes) for row in own
+            ]
+            for j in range(vectors):
+                place = moved(builder, right, builder.mul(k, stride), first, j * lanes)
+                terms = read(builder, dtype, place, width)
+                fetch(builder, moved(builder, place, ahead))
+                for factor, cells in zip(factors, tile, strict=True):
+                    builder.store(multiply_add(builder, factor, terms, builder.load(cells[j])), cells[j])
+        homes = [
+            (cell, moved(builder, out, builder.mul(row, pitch), first, j * lanes))
+            for row, cells in zip(own, tile, strict=True)
+            for j, cell in enumerate(cells)
+        ]
+        with builder.if_then(builder.icmp_signed(">", top, LONG(0))):
+            for cell, home in homes:
+                builder.store(builder.fadd(builder.load(cell), read(builder, compute, home, width)), cell)
+        for cell, home in homes:
+            write(builder, compute, builder.load(cell), home, width)
+
+    with stepping(builder, LONG(0), depth, deep) as top:
+        for own in _row_tiles(builder, rows):
+            with stepping(builder, LONG(0), whole, WIDE * lanes) as first:
+                emit_tile(own, top, first, WIDE, None)
+            with stepping(builder, whole, count, lanes) as first:
+                emit_tile(own, top, first, 1, builder.sub(count, first))
+
+
+def _drive(start: int, stop: int, multiply_block: int, sizes: Any, addresses: Any, rights: Any) -> None:
+    (rows, depth, columns, block, stride, column_stride, size, stored_size), (out, left, right) = sizes, addresses
     for item in range(start, stop):
-        batch, block = divmod(item, -(-columns // DOT_COLUMNS))
-        for j in range(block * DOT_COLUMNS, min((block + 1) * DOT_COLUMNS, columns), 4):
-            j1, j2, j3 = min(j + 1, columns - 1), min(j + 2, columns - 1), min(j + 3, columns - 1)
-            for row in range(batch * rows, (batch + 1) * rows):
-                a = b = c = d = ZERO
-                for k in range(depth):
-                    factor, place = left[row * depth + k], rights[batch] + k
-                    a = add_product(a, factor, DECODE(right[place + j * stride]))
-                    b = add_product(b, factor, DECODE(right[place + j1 * stride]))
-                    c = add_product(c, factor, DECODE(right[place + j2 * stride]))
-                    d = add_product(d, factor, DECODE(right[place + j3 * stride]))
-                line = row * columns
-                out[line + j3], out[line + j2], out[line + j1], out[line + j] = d, c, b, a
-
-
-def _by_sums(start: int, stop: int, sizes: Any, addresses: Any, rights: Any) -> None:
-    """For a matrix that is dense along its columns. Four steps of depth at once share each load of the total."""
-    rows, depth, columns, stride = sizes
-    out, left, right = at(addresses[0], ZERO), at(addresses[1], ZERO), at(addresses[2], STORED)
-    for item in range(start, stop):
-        batch, block = divmod(item, -(-columns // SUM_COLUMNS))
-        first, count = block * SUM_COLUMNS, min(SUM_COLUMNS, columns - block * SUM_COLUMNS)
-        for row in range(batch * rows, (batch + 1) * rows):
-            for j in range(count):
-                out[row * columns + first + j] = ZERO
-        for k in range(0, depth, 4):
-            place = rights[batch] + k * stride + first
-            for row in range(batch * rows, (batch + 1) * rows):
-                line, own = row * columns + first, row * depth + k
-                if k + 4 > depth:
-                    for last in range(depth - k):
-                        for j in range(count):
-                            out[line + j] += left[own + last] * DECODE(right[place + last * stride + j])
-                    continue
-                a, b, c, d = left[own], left[own + 1], left[own + 2], left[own + 3]
-                for j in range(count):
-                    total = add_product(out[line + j], a, DECODE(right[place + j]))
-                    total = add_product(total, b, DECODE(right[place + stride + j]))
-                    total = add_product(total, c, DECODE(right[place + 2 * stride + j]))
-                    out[line + j] = add_product(total, d, DECODE(right[place + 3 * stride + j]))
+        batch, first = divmod(item, -(-columns // block))
+        first *= block
+        target, factors = out + (batch * rows * columns + first) * size, left + batch * rows * depth * size
+        source = right + (rights[batch] + first * column_stride) * stored_size
+        call(multiply_block, (target, columns, factors, rows, depth, source, stride, min(block, columns - first)))
 
 
 @cache
-def _kernel(template: Any, dtype: DType) -> Any:
-    arguments = types.UniTuple(types.int64, 4), types.UniTuple(types.int64, 3), TABLE
-    zeros = {"ZERO": dtype.compute.dtype.type(0), "STORED": storage_type(dtype).type(0)}
-    return kernel(template, *arguments, DECODE=loops.decoder(dtype), **zeros)
+def _kernel() -> Any:
+    return kernel(_drive, types.int64, types.UniTuple(types.int64, 8), types.UniTuple(types.int64, 3), TABLE)
 
 
 def suits(rows: int, right: Tensor) -> bool:
-    return rows <= MOST_ROWS and any(
-        n >= 32 and s == 1 for n, s in zip(right.shape[-2:], right.strides[-2:], strict=True)
-    )
+    has_long_lines = any(n >= 32 and s == 1 for n, s in zip(right.shape[-2:], right.strides[-2:], strict=True))
+    most = MOST_ROWS_OF_DOTS if right.strides[-2] == 1 and right.dtype is not F16 else MOST_ROWS
+    return rows <= most and has_long_lines and is_converted(right.dtype)
 
 
 def multiply(out: Tensor, left: Tensor, right: Tensor) -> None:
     """`out` and `left` are contiguous, and in the compute type of `right`."""
     (rows, depth), columns, dots = left.shape[-2:], right.shape[-1], right.strides[-2] == 1
-    rights = offsets(right.shape[:-2], right.strides[:-2])
-    items = len(rights) * -(-columns // (DOT_COLUMNS if dots else SUM_COLUMNS))
-    sizes, addresses = (
-        (rows, depth, columns, right.strides[-1 if dots else -2]),
-        (out.address, left.address, right.address),
+    rights, block = offsets(right.shape[:-2], right.strides[:-2]), DOT_COLUMNS if dots else SUM_COLUMNS
+    sizes = (
+        rows,
+        depth,
+        columns,
+        block,
+        right.strides[-1 if dots else -2],
+        right.strides[-1],
+        out.itemsize,
+        right.itemsize,
     )
-    in_parallel(_kernel(_by_dots if dots else _by_sums, right.dtype), items, right.size, sizes, addresses, rights)
+    items, addresses = len(rights) * -(-columns // block), (out.address, left.address, right.address)
+    multiply_block = routine(_by_dots if dots else _by_sums, right.dtype)
+    in_parallel(_kernel(), items, right.size, multiply_block, sizes, addresses, rights)

@@ -19,12 +19,12 @@ def chart(title, rows):
         yield f'<path d="M{_x(ratio)} {TOP - 6}V{height}" stroke="{"#444" if ratio == 1 else "#ddd"}"/>'
         yield f'<text x="{_x(ratio)}" y="{TOP - 10}" text-anchor="middle">{ratio:g}×</text>'
     for place, row in enumerate(rows):
-        y, ratio = TOP + ROW * place + ROW // 2, row["torch"] / row["cpu"]
-        label = escape(f"{row['op']} {row['dtype']} {row['shape']}")
+        y, ratio = TOP + ROW * place + ROW // 2, row.over("torch")
+        label = escape(row.label)
         yield f'<text x="{LABELS - 8}" y="{y + 4}" text-anchor="end">{label}</text>'
         colour = "#2b7bba" if ratio >= 1 else "#d9822b"
         yield f'<path d="M{_x(1)} {y}H{_x(ratio)}" stroke="{colour}" stroke-width="11"/>'
         yield f'<text x="{width - 8}" y="{y + 4}" text-anchor="end">{ratio:.2f}</text>'
-        if "onnx" in row:
-            yield f'<circle cx="{_x(row["onnx"] / row["cpu"])}" cy="{y}" r="3" stroke="white"/>'
+        if "onnx" in row.seconds:
+            yield f'<circle cx="{_x(row.over("onnx"))}" cy="{y}" r="3" stroke="white"/>'
     yield "</svg>"

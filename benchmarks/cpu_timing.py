@@ -3,53 +3,34 @@
 import json
 import os
 import sys
-import time
 from functools import partial
-from statistics import median
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
 import torch
-from cpu_workloads import backward_workloads, random, workloads
 from onnx import helper, numpy_helper
+from racing import race
+from workloads import backward, by_size, drawn, less_common, tiny
+from workloads.workload import normal, written
 
 import opgold
-from opgold.oracle.backends.arrays import torch_dtype
+from opgold.oracle.backends.arrays import to_numpy, torch_dtype
 from opgold.oracle.backends.saving import saved_tensors
 from opgold.spec.binding import bind
 from opgold.spec.dtypes import dtype_of
 
 THREADS = int(os.environ["OPGOLD_THREADS"])
 MEMORY_BOUND = "add", "mul", "cast", "sum", "mean", "amax", "layer_norm", "rms_norm", "where"
-ROUNDS, BURST_SECONDS = 4, 0.02
-# For the last contender's threads to stop spinning. ONNX Runtime's go on for 50 ms.
-PAUSE = 0.06 * (THREADS > 1)
-# One thread's own time leaves out the turns of other processes.
-clock = time.perf_counter if THREADS > 1 else time.process_time
-
 
 torch.set_num_threads(THREADS)
 # Grow the heap once, so that no contender pays for page faults, and all get the same kind of pages.
 np.ones(3 << 28, np.uint8)
 
 
-def race(contenders):
-    """Median seconds for each, as they take turns."""
-    times = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
-        for name, run in contenders.items():
-            time.sleep(PAUSE)
-            run()
-            run()
-            end = clock() + BURST_SECONDS
-            while (start := clock()) < end:
-                run()
-                times[name].append(clock() - start)
-    return {name: median(own) for name, own in times.items()}
-
-
 def onnx_runner(workload, arrays):
-    kind, inputs, attributes, count = workload.node
+    arrays = arrays | {f"{name}[..., None]": x[..., None] for name, x in arrays.items()}
+    kind, inputs, attributes, count, opset = workload.node
     names = [given if isinstance(given, str) else f"input{i}" for i, given in enumerate(inputs)]
     values = {name: arrays[name] if isinstance(x, str) else x for name, x in zip(names, inputs, strict=True) if name}
     feed = {name: x for name, x in values.items() if name in arrays and name not in workload.constants}
@@ -64,20 +45,11 @@ def onnx_runner(workload, arrays):
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(x, name) for name, x in values.items() if name not in feed],
     )
-    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=11)
+    options.intra_op_num_threads, options.log_severity_level = THREADS, 3
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=12)
     return partial(onnxruntime.InferenceSession(model.SerializeToString(), options).run, None, feed)
-
-
-def _array(source, dtype):
-    array = source() if callable(source) else random.standard_normal(source, np.float32)
-    return array.astype(dtype_of(dtype)) if array.dtype == np.float32 else array
-
-
-def _arrays(workload):
-    return {name: _array(source, workload.dtype) for name, source in workload.tensors.items()}
 
 
 def _in_torch(x):
@@ -85,63 +57,99 @@ def _in_torch(x):
 
 
 def _label(op, workload, arrays):
-    shape = "×".join(map(str, next(iter(arrays.values())).shape))
+    shape = written(next(iter(arrays.values())).shape)
     return {"op": op, "dtype": workload.dtype, "shape": f"{shape} {workload.note}".strip()}
 
 
-def measure(workload):
-    arrays = _arrays(workload)
-    ours = partial(opgold.evaluate, workload.op, backend="cpu", **arrays, **workload.attributes)
-    result = ours()
-    opgold.assert_conforms(workload.op, result, **arrays, **workload.attributes)
+def _as_timed(ours):
+    """From its third time a call runs from a plan, so that is the result to judge."""
+    ours(), ours()
+    return ours()
+
+
+def _tensors_in(result):
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+def _size(result):
+    """Of the first output. It does not depend on the layout, in which ONNX's operators often differ."""
+    y = to_numpy(_tensors_in(result)[0])
+    return np.linalg.norm(y.astype(np.result_type(y.dtype, np.float64)).ravel())
+
+
+def _require_same_work(row, contenders):
+    ours = _size(contenders["cpu"]())
+    for name, run in contenders.items():
+        if not np.isclose(theirs := _size(run()), ours, rtol=0.02):
+            sys.exit(f"{name} does other work than cpu in {row}: its result has the norm {theirs}, and ours {ours}")
+
+
+@torch.inference_mode()
+def measure(group, workload, judges):
+    arrays = workload.arrays()
+    arguments, row = workload.arguments(arrays), {"group": group} | _label(workload.op, workload, arrays)
+    ours = partial(opgold.evaluate, workload.op, backend="cpu", **arguments)
     contenders = {"cpu": ours, "torch": partial(workload.in_torch, *map(_in_torch, arrays.values()))}
     if workload.node:
         contenders["onnx"] = onnx_runner(workload, arrays)
-    size = sum(x.nbytes for x in (*arrays.values(), *(result if isinstance(result, tuple) else [result])))
-    row = _label(workload.op, workload, arrays) | {"bytes": size}
-    if workload.op in MEMORY_BOUND:
-        source, target = np.ones((2, size // 2), np.uint8)
+    result = _as_timed(ours)
+    if judges:
+        opgold.assert_conforms(workload.op, result, **arguments)
+        if workload.has_one_answer:
+            _require_same_work(row, contenders)
+    if group == "large" and workload.op in MEMORY_BOUND:
+        source, target = np.ones((2, sum(x.nbytes for x in (*arrays.values(), result)) // 2), np.uint8)
         contenders["copy"] = partial(torch.from_numpy(target).copy_, torch.from_numpy(source))
-    return row | race(contenders)
+    return row | {"seconds": race(contenders, THREADS)}
 
 
-def time_kernels(*ops):
-    return [measure(workload) for workload in workloads() if not ops or workload.op in ops]
+def _is_chosen(job, *names):
+    return not job.only or not set(job.only).isdisjoint(names)
 
 
-def measure_backward(workload):
+def time_kernels(job):
+    groups = {
+        "large": by_size.large(),
+        "cache-sized": by_size.cache_sized(),
+        "small": by_size.small(),
+        "less-common": less_common.workloads(),
+        "drawn": drawn.workloads(job.seed),
+    }
+    return [
+        measure(group, workload, job.judges)
+        for group, workloads in groups.items()
+        for workload in workloads
+        if _is_chosen(job, group, workload.op)
+    ]
+
+
+def measure_backward(workload, judges):
     """Neither forward pass is timed. Each side starts from the tensors that its own saves."""
-    op, arrays = f"{workload.op}_backward", _arrays(workload)
+    op, arrays = f"{workload.op}_backward", workload.arrays()
     tensors = [x.requires_grad_(x.is_floating_point()) for x in map(_in_torch, arrays.values())]
     y, leaves = workload.in_torch(*tensors), [x for x in tensors if x.requires_grad]
-    grad = _array(lambda: np.asarray(random.standard_normal(y.shape), np.float32), workload.dtype)
-    arguments = {"grad": grad, **arrays, **workload.attributes}
+    grad = normal(*y.shape)(np.random.default_rng(1)).astype(dtype_of(workload.dtype))
+    arguments = {"grad": grad, **workload.arguments(arrays)}
     ours = partial(opgold.evaluate, op, backend="cpu", **arguments, **saved_tensors(bind(op, arguments)))
-    opgold.assert_conforms(op, ours(), **arguments)
+    result = _as_timed(ours)
+    if judges:
+        opgold.assert_conforms(op, result, **arguments)
     theirs = partial(torch.autograd.grad, y, leaves, _in_torch(grad), retain_graph=True)
-    return _label(op, workload, arrays) | race({"cpu": ours, "torch": theirs})
+    return _label(op, workload, arrays) | {"seconds": race({"cpu": ours, "torch": theirs}, THREADS)}
 
 
-def time_backward(*ops):
-    return [measure_backward(workload) for workload in backward_workloads() if not ops or workload.op in ops]
+def time_backward(job):
+    return [measure_backward(each, job.judges) for each in backward.workloads() if _is_chosen(job, each.op)]
 
 
-def time_small_call():
-    x = random.standard_normal((4, 16), np.float32)
-
-    def by_hand():
-        e = np.exp(x - x.max(-1, keepdims=True))
-        return e / e.sum(-1, keepdims=True)
-
-    def hundred(function):
-        return lambda: [function() for _ in range(100)]
-
-    times = race({"ours": hundred(partial(opgold.evaluate, "softmax", x, backend="cpu")), "peer": hundred(by_hand)})
-    return {name: seconds / 100 for name, seconds in times.items()}
+def time_tiny_calls(_):
+    for ours, _ in tiny.CALLS.values():
+        _as_timed(ours)
+    return {name: race({"ours": ours, "peer": numpy}) for name, (ours, numpy) in tiny.CALLS.items()}
 
 
-def time_judging():
-    x = random.standard_normal((4096, 1024), np.float32)
+def time_judging(_):
+    x = normal(4096, 1024)(np.random.default_rng(0))
     got = opgold.evaluate("softmax", x, backend="cpu")
 
     def by_hand():
@@ -153,10 +161,6 @@ def time_judging():
 
 
 if __name__ == "__main__":
-    task, *ops = sys.argv[1:]
-    tasks = {
-        "kernels": time_kernels,
-        "backward": time_backward,
-        "overheads": lambda: [time_small_call(), time_judging()],
-    }
-    print(json.dumps(tasks[task](*ops)))
+    job = SimpleNamespace(**json.loads(sys.argv[1]))
+    tasks = {"kernels": time_kernels, "backward": time_backward, "tiny": time_tiny_calls, "judging": time_judging}
+    print(json.dumps([tasks[task](job) for task in job.tasks]))

@@ -1,0 +1,46 @@
+"""Time functions in turns, so that whatever slows the machine slows them alike."""
+
+import time
+from statistics import median
+
+ROUNDS, BURST_SECONDS = 2, 0.015
+SHORTEST_SAMPLE = 1e-4  # Quicker calls are timed several at once, so that reading the clock adds nothing.
+QUIET_SECONDS, MOST_PAUSES = 0.005, 40
+
+
+def _until_quiet():
+    """Until the last contender's threads stop spinning. ONNX Runtime's go on for 50 ms."""
+    for _ in range(MOST_PAUSES):
+        start = time.process_time()
+        time.sleep(QUIET_SECONDS)
+        if time.process_time() - start < QUIET_SECONDS / 10:
+            return
+
+
+def _seconds(run, calls, clock):
+    start = clock()
+    for _ in range(calls):
+        run()
+    return (clock() - start) / calls
+
+
+def _burst(run, clock):
+    """The first calls wake the threads and fill the caches. They are not counted."""
+    end, calls = clock() + BURST_SECONDS / 3, 1
+    while (seconds := _seconds(run, calls, clock)) * calls < SHORTEST_SAMPLE or clock() < end:
+        calls *= 2 if seconds * calls < SHORTEST_SAMPLE else 1
+    end, times = clock() + BURST_SECONDS, []
+    while clock() < end or (len(times) < 2 and seconds < 10 * BURST_SECONDS):
+        times.append(_seconds(run, calls, clock))
+    return times
+
+
+def race(contenders, threads=1):
+    """Median seconds for each. One thread's own time leaves out the turns of other processes."""
+    times = {name: [] for name in contenders}
+    for _ in range(ROUNDS):
+        for name, run in contenders.items():
+            if threads > 1:
+                _until_quiet()
+            times[name] += _burst(run, time.perf_counter if threads > 1 else time.thread_time)
+    return {name: median(own) for name, own in times.items()}

@@ -356,6 +356,14 @@ class Device(ABC):
         owner, address = self.allocate(prod(shape) * dtype.dtype.itemsize)
         return Tensor(owner, address, dtype, shape, dense_strides(shape))
 
+    def counted_result(self, count: Tensor, most: int, row: Shape, dtype: DType) -> Tensor:
+        """Room for a kernel's only result, whose number of rows is on the device.
+
+        A plan makes room for `most` rows instead, so nothing may depend on the tensor's length.
+        """
+        del most
+        return self.empty((self.download(count).item(), *row), dtype)
+
     def produce(self, shape: Sequence[int], dtype: DType, skeleton: Callable[..., None], *arguments: Any) -> Tensor:
         """A new tensor, filled by a skeleton."""
         out = self.empty(shape, dtype)

@@ -19,10 +19,11 @@ from opgold.fast.run import open_device, results_on
 from opgold.spec.binding import index_range
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.composite import Value
-from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 
 # A plan holds all of its buffers at once, and its tables for good. A call that needs more gains little from one.
 MOST_BYTES, MOST_TABLE_BYTES, MOST_LAUNCHES = 1 << 26, 1 << 18, 256
+MOST_COUNTED_BYTES = 1 << 22  # A result whose length depends on the data is copied out of its buffer.
 _SPAN = 1 << 44
 
 
@@ -55,7 +56,9 @@ def _arrays_in(argument: Any) -> list[Array]:
 class _Planner(Cpu):
     """It runs nothing, and has no data."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_one_kernel: bool) -> None:
+        self.is_one_kernel = is_one_kernel
+        self.count: Tensor | None = None  # Of the result's rows, where the data decides it.
         self.sizes: list[int] = []
         self.launches: list[tuple[Kernel, list[Any]]] = []
         self.tables: list[Any] = []
@@ -81,6 +84,12 @@ class _Planner(Cpu):
 
     def download(self, _: Tensor) -> Array:
         raise _NoPlanError
+
+    def counted_result(self, count: Tensor, most: int, row: Shape, dtype: DType) -> Tensor:
+        out, self.count = self.empty((most, *row), dtype), count
+        if not self.is_one_kernel or out.size * out.itemsize > MOST_COUNTED_BYTES:
+            raise _NoPlanError
+        return out
 
     def kept(self, make: Callable[[Device], Tensor]) -> Tensor:
         return Context().run(open_device("cpu").kept, make)
@@ -126,7 +135,7 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
     team, shares = own_team(), max((launch[SHARES] for _, launch in planner.launches), default=0)
     settings = team.lead_address, team.board, team.gather(shares), shares > 0, returns_tuple
     tables = sizes, np.frombuffer(packed, np.int64), pointers, outputs, settings
-    return Plan._make([*(np.array(table, np.int64) for table in tables), planner.tables])
+    return Plan._make([*(np.array(table, np.int64) for table in tables), planner.tables, False])
 
 
 def _is_guarded(index: Array) -> bool:
@@ -144,7 +153,7 @@ def plan_of(call: Call, arrays: Sequence[Array]) -> Plan | None:
         return None
     if not all(x.flags.aligned and not any(step % x.itemsize for step in x.strides) for x in arrays):
         return None
-    planner, context = _Planner(), copy_context()
+    planner, context = _Planner(not call.op.is_composite), copy_context()
     context.run(RECORDER.set, planner.record)
     values = {id(x): planner.stand_in(x) for x in arrays}
     try:
@@ -152,6 +161,8 @@ def plan_of(call: Call, arrays: Sequence[Array]) -> Plan | None:
             if call.op.params[name].indexes and id(x) in values and _is_guarded(x):
                 context.run(guard, values[id(x)].held, *index_range(call, name))
         results = context.run(results_on, planner, map_tensors(call, lambda x: values.get(id(x), x)))
+        if planner.count is not None:
+            return _packed(planner, [*results, planner.count], len(arrays), True)._replace(is_counted=True)
         return _packed(planner, results, len(arrays), len(results) != 1 or call.returns_list)
     except _NoPlanError:
         return None

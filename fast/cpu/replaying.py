@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     outputs: Array  # A row for each.
     settings: Array  # `lead`, the board, the threads, whether to release the GIL, and whether to return a tuple.
     kept: list[Any]  # What the words and the outputs point to.
+    is_counted: bool  # Whether the outputs are room for a result, and the number of its rows that are in use.
 
 
 _SIZES, _WORDS, _POINTERS, _OUTPUTS, _SETTINGS = range(5)
@@ -105,4 +106,10 @@ def replayer(plan: Plan) -> Callable[[list[Array]], Any]:
 
     It gives the result, or None if a launch fails or memory runs out.
     """
-    return builtin(_replay, c_api.ONE_ARGUMENT).bound_to(plan)
+    replay = builtin(_replay, c_api.ONE_ARGUMENT).bound_to(plan)
+
+    def trimmed(arrays: list[Array]) -> Array | None:
+        outputs = replay(arrays)
+        return outputs and outputs[0][: outputs[1]].copy()
+
+    return trimmed if plan.is_counted else replay

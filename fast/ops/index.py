@@ -3,14 +3,8 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.algorithms import scans
-from opgold.fast.algorithms.gathering import (
-    as_tensor,
-    flattened,
-    picked,
-    repeated_positions,
-    replaced_where,
-    true_coordinates,
-)
+from opgold.fast.algorithms.compaction import chosen_elements, true_coordinates
+from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, repeated_positions, replaced_where
 from opgold.fast.algorithms.rows import around
 from opgold.fast.algorithms.subscripts import Addressed, addressed, from_front
 from opgold.fast.core.device import Device, Scalar, register_type
@@ -213,11 +207,11 @@ def masked_scatter(device: Device, call: Call, x: Tensor, mask: Tensor, source: 
 
 def masked_select(device: Device, x: Tensor, mask: Tensor) -> Tensor:
     shape = np.broadcast_shapes(x.shape, mask.shape)
-    return take(device, x.broadcast_to(shape), repeated_positions(device, mask.broadcast_to(shape)))
+    return chosen_elements(device, x.broadcast_to(shape), mask.broadcast_to(shape))
 
 
 def nonzero(device: Device, x: Tensor) -> Tensor:
-    return true_coordinates(device, device.cast(x, BOOL), x.shape or (1,)).narrow(1, 0, x.ndim)
+    return true_coordinates(device, device.cast(x, BOOL))
 
 
 def one_hot(device: Device, x: Tensor, num_classes: int) -> Tensor:

@@ -13,7 +13,7 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.arithmetic import add, add_scaled, divide, order_key
 from opgold.fast.scalar.circular import sine_of_half_turns
 from opgold.fast.scalar.exponential import real_log
-from opgold.fast.scalar.philox import random_below, random_fractions
+from opgold.fast.scalar.philox import random_below, random_bits, random_fractions
 from opgold.fast.scalar.primitives import scalar, trunc
 from opgold.spec.call import Call
 from opgold.spec.dtypes import DTYPES, F64, I64, DType
@@ -79,13 +79,28 @@ def exponential_(device: Device, call: Call, lambd: float) -> Tensor:
 
 
 @scalar
-def _whole(i: int, out: Any, key: Any, least: Any, count: Any) -> None:
+def _one_of_few(i: int, out: Any, key: Any, least: Any, count: Any) -> None:
     out[i] = least + random_below(key, i, count)
+
+
+@scalar
+def _one_of_many(i: int, out: Any, key: Any, least: Any, last: Any, mask: Any) -> None:
+    attempt, offset = 0, random_bits(key, i, 0)[0] & mask
+    while offset > last:
+        attempt += 1
+        offset = random_bits(key, i, attempt)[0] & mask
+    out[i] = least + offset
 
 
 def random_(device: Device, call: Call, low: int, high: int | None) -> Tensor:
     least, most = whole_support(low, high, call.dtype)
-    out = _drawn(device, call, _whole, np.uint64(least % 2**64), np.uint64((most - least + 1) % 2**64), dtype=_U64)
+    first, last = np.uint64(least % 2**64), most - least
+    if last + 1 < 2**32:
+        out = _drawn(device, call, _one_of_few, first, np.uint64(last + 1), dtype=_U64)
+    else:
+        out = _drawn(
+            device, call, _one_of_many, first, np.uint64(last), np.uint64(2 ** last.bit_length() - 1), dtype=_U64
+        )
     return out._replace(dtype=I64) if most < 2**63 else out
 
 

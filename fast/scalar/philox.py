@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.scalar.primitives import scalar, select
+from opgold.fast.scalar.primitives import scalar
 
 _LOW, _HALF = np.uint64(0xFFFF_FFFF), np.uint64(32)
 _MULTIPLIERS = np.uint64(0xD251_1F53), np.uint64(0xCD9E_8D57)
@@ -25,20 +25,13 @@ def random_bits(key: Any, position: Any, attempt: Any) -> Any:
 
 
 @scalar
-def _high_product(a: Any, b: Any) -> Any:
-    """The upper 64 bits of a·b, from products of halves, which vectorise."""
-    lower = (a >> _HALF) * (b & _LOW) + ((a & _LOW) * (b & _LOW) >> _HALF)
-    middle = (a & _LOW) * (b >> _HALF) + (lower & _LOW)
-    return (a >> _HALF) * (b >> _HALF) + (lower >> _HALF) + (middle >> _HALF)
-
-
-@scalar
 def random_below(key: Any, position: Any, count: Any) -> Any:
-    """A u64 below `count`, where 0 stands for 2^64. It scales 128 bits, so no chance is off by 2^-64 of itself."""
+    """A u64 below a count that is under 2^32: the whole part of its product with a fraction of 128 bits."""
     first, second = random_bits(key, position, 0)
-    carried = _high_product(second, count)
-    whole = _high_product(first, count) + np.uint64(first * count + carried < carried)
-    return select(count == np.uint64(0), first, whole)
+    carried = np.uint64(0)
+    for digit in (second & _LOW, second >> _HALF, first & _LOW, first >> _HALF):
+        carried = digit * (count & _LOW) + carried >> _HALF
+    return carried
 
 
 @scalar

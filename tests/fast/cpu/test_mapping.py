@@ -73,8 +73,10 @@ def test_a_rare_argument_changes_no_bit_of_its_neighbours(op, operands):
     assert np.delete(mixed, np.s_[::97]).tobytes() == np.delete(usual, np.s_[::97]).tobytes()
 
 
-@pytest.mark.parametrize("shape", [(20_011,), (3, 49, 103), (4096, 2), (1, 8193, 1)])
+@pytest.mark.parametrize("shape", [(), (0, 3), (20_011,), (3, 49, 103), (4096, 2), (1, 8193, 1)])
 @pytest.mark.parametrize("share", [0, 0.0002, 0.5, 1])
-def test_nonzero_crosses_chunks(shape, share):
-    mask = np.random.default_rng(4).random(shape) < share
-    np.testing.assert_array_equal(opgold.evaluate("nonzero", mask, backend="cpu"), np.argwhere(mask))
+def test_true_elements_are_listed_across_chunks_and_from_a_plan(shape, share):
+    for x in np.random.default_rng(4).random((4, *shape)):
+        x, mask = np.asarray(x), np.asarray(x < share)
+        np.testing.assert_array_equal(opgold.evaluate("nonzero", mask, backend="cpu"), np.argwhere(mask), strict=True)
+        np.testing.assert_array_equal(opgold.evaluate("masked_select", x, mask, backend="cpu"), x[mask], strict=True)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import NOWHERE
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.comparison import ends, may_be_nan
-from opgold.reference.arithmetic.enclosure import NOWHERE
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows, from_rows

@@ -1,14 +1,14 @@
 """Turn a call's arguments into balls."""
 
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import NOWHERE
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.comparison import Truth, choose
 from opgold.reference.arithmetic.complex import Complex
-from opgold.reference.arithmetic.enclosure import NO_RADIUS, NOWHERE, distance
+from opgold.reference.arithmetic.enclosure import NO_RADIUS, distance
 from opgold.reference.arithmetic.integer import Integer, wrapped
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED
 from opgold.reference.arithmetic.model import Model
@@ -54,14 +54,14 @@ def _real(model: Model, data: Array, dtype: DType) -> Real:
 def _as_read(x: Real, source: DType) -> Real:
     """What a profile's `flush_f16` and `finite_math` make of a tensor's elements."""
     if limit := x.model.flushed_below(source):
-        x = replace(x, radius=np.where(x.size < limit, np.maximum(x.radius, x.size), x.radius))
+        x = x.replaced(radius=np.where(x.size < limit, np.maximum(x.radius, x.size), x.radius))
     return x.unjudged_where(~np.isfinite(x.near)) if x.model.profile.finite_math else x
 
 
 def _with_origin(ball: Ball, stored: DType, held: Any) -> Ball:
     """A kernel can multiply in fp8 only what was stored in it."""
     fp8 = stored if stored.is_minifloat else held.fp8 if isinstance(held, Real) else None
-    return replace(ball, fp8=fp8) if fp8 and isinstance(ball, Real) else ball
+    return ball.replaced(fp8=fp8) if fp8 and isinstance(ball, Real) else ball
 
 
 def ball_of(model: Model, data: Array, dtype: DType) -> Ball:
@@ -94,9 +94,9 @@ def _as_stored(model: Model, ball: Ball, dtype: DType) -> Ball:
         return Integer(model, value)
     value = value.astype(np.float64)
     real = Real.of(model, value, np.fmax(distance(value, lo), distance(value, hi)))
-    real = replace(real, sharp=np.asarray(~(lo < hi)))  # A sharp ball that is only moved on gives just one result.
+    real = real.replaced(sharp=np.asarray(~(lo < hi)))  # A sharp ball that is only moved on gives just one result.
     parts = (ball.real, ball.imag) if isinstance(ball, Complex) else (ball,)
-    real = replace(real, signed_zero=all(part.signed_zero for part in parts if isinstance(part, Real)))
+    real = real.replaced(signed_zero=all(part.signed_zero for part in parts if isinstance(part, Real)))
     real = real.unjudged_where((flags & (UNJUDGED | INFINITIES) != 0) | (flags & NAN != 0) & (value == value))
     return Complex(real[..., 0], real[..., 1]) if dtype.kind is Kind.COMPLEX else real
 
@@ -106,7 +106,7 @@ def _maybe_unrounded(rounded: Ball, ball: Ball, stored: DType) -> Ball:
     if not (isinstance(rounded, Real) and isinstance(ball, Real) and stored.is_half) or rounded.model.ideal:
         return rounded
     reach = distance(ball.near, rounded.near) + ball.radius + rounded.model.unit * np.nan_to_num(ball.size, posinf=0)
-    return replace(rounded, radius=np.fmax(rounded.radius, reach), sharp=NOWHERE)
+    return rounded.replaced(radius=np.fmax(rounded.radius, reach), sharp=NOWHERE)
 
 
 def _carried(model: Model, ball: Ball, stored: DType, dtype: DType) -> Ball:
@@ -123,7 +123,7 @@ def _carried(model: Model, ball: Ball, stored: DType, dtype: DType) -> Ball:
         return _as_stored(model, ball, dtype)
 
     def converted(part: Real) -> Real:
-        own = replace(part, model=model)
+        own = part.replaced(model=model)
         own = own.rounded_to(stored) if stored.is_half and not own.untouched else own
         return own.rounded_to(dtype.real) if dtype.precision < stored.precision else own
 

@@ -51,7 +51,7 @@ class OnBalls:
 
 def _as_gradient(ball: Ball) -> Ball:
     """Kernels add gradients to zeros and mask them, so even a copy may be flushed or lose a zero's sign."""
-    return replace(ball, signed_zero=False, untouched=False) if isinstance(ball, Real) else ball
+    return ball.replaced(signed_zero=False, untouched=False) if isinstance(ball, Real) else ball
 
 
 def _within(call: Call, profile: Profile | None) -> Profile | None:

@@ -5,11 +5,12 @@ from math import hypot, log10, sqrt
 import numpy as np
 
 from opgold.oracle.judging.noise import ExpectedNoise, Limits, half_ulp, least_noise, slope_weights
+from opgold.reference.arithmetic.arrays import finite
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Profile
-from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH, finite
+from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.shadows import Shadows, deviations, mean_square

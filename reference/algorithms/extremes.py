@@ -1,6 +1,5 @@
 """The largest and smallest elements along axes, and the order of a row."""
 
-from dataclasses import replace
 from math import prod
 from typing import cast
 
@@ -44,7 +43,7 @@ def extreme_keys(x: Ball, largest: bool) -> Array:
 
 def either_zero(x: B) -> B:
     """For a result whose zero may have either sign: one picked among equals, or one with several formulas."""
-    return cast(B, replace(x, signed_zero=False)) if isinstance(x, Real) else x
+    return cast(B, x.replaced(signed_zero=False)) if isinstance(x, Real) else x
 
 
 def first_extreme(rows: B, largest: bool) -> tuple[B, Array]:
@@ -56,7 +55,7 @@ def first_extreme(rows: B, largest: bool) -> tuple[B, Array]:
 def _extreme(rows: B, largest: bool) -> B:
     if not isinstance(rows, Real) or (rows.untouched and rows.model.profile.nan_in_max != "either"):
         found = first_extreme(rows, largest)[0]
-        return cast(B, replace(found, untouched=False)) if isinstance(found, Real) else found  # As in `maximum`.
+        return cast(B, found.replaced(untouched=False)) if isinstance(found, Real) else found  # As in `maximum`.
     left: B = rows
     while left.shape[-1] > 1:
         half = left.shape[-1] // 2

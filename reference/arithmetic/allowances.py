@@ -11,10 +11,11 @@ from typing import cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import finite
 from opgold.reference.arithmetic.ball import Axes, B
 from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.noise import ROUNDING_SHARE, finite
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rows import as_rows
 from opgold.spec.dtypes import F16, Array, DType

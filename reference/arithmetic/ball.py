@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import select
 from opgold.reference.arithmetic.grouping import AlongAxes, Grouping
 from opgold.reference.arithmetic.interval import Interval
 from opgold.spec.dtypes import Array, DType, Shape
@@ -135,5 +136,5 @@ def concatenate(balls: Sequence[B], axis: int) -> B:
 def where(mask: Array, chosen: B | float, otherwise: B | float) -> B:
     """One of the two may be a Python number."""
     ball = cast(B, chosen if isinstance(chosen, Ball) else otherwise)
-    pick: Callable[..., Any] = partial(np.where, mask)
+    pick: Callable[..., Any] = partial(select, np.asarray(mask, bool))
     return ball.merge(pick, [ball.constant(chosen), ball.constant(otherwise)])

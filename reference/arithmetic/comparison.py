@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import both, either, expanded, select, some
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.enclosure import NO_FLAGS
@@ -74,14 +75,14 @@ def ends(x: Real) -> tuple[Array, Array]:
     """The least and the greatest number that a kernel may hold. Both are NaN where it surely holds NaN."""
     if x.exact and x.flags is NO_FLAGS:
         return x.near, x.near
-    lost, zero = x.radius == np.inf, x.flags & ZERO != 0
-    low = np.where(lost | (x.flags & NEG_INF != 0), -np.inf, x.near - x.radius)
-    high = np.where(lost | (x.flags & POS_INF != 0), np.inf, x.near + x.radius)
-    return np.where(zero, np.fmin(low, 0), low), np.where(zero, np.fmax(high, 0), high)
+    lost, zero = x.radius == np.inf, x.flagged(ZERO)
+    low = select(either(lost, x.flagged(NEG_INF)), -np.inf, x.near - x.radius)
+    high = select(either(lost, x.flagged(POS_INF)), np.inf, x.near + x.radius)
+    return (select(zero, np.fmin(low, 0), low), select(zero, np.fmax(high, 0), high)) if some(zero) else (low, high)
 
 
 def may_be_nan(x: Real) -> Array:
-    return np.isnan(x.near) | (x.flags & NAN != 0) | (x.radius == np.inf)
+    return either(np.isnan(x.near), x.flagged(NAN), x.radius == np.inf)
 
 
 def _ordered(holds: Callable[[Array, Array], Array], x: Any, y: Any) -> Truth:
@@ -91,7 +92,7 @@ def _ordered(holds: Callable[[Array, Array], Array], x: Any, y: Any) -> Truth:
     if isinstance(a, Integer) or all(each.exact and each.flags is NO_FLAGS for each in (a, b)):
         return Truth.known(a.model, value)
     (a_low, a_high), (b_low, b_high) = ends(a), ends(b)
-    surely = value & holds(a_high, b_low) & ~may_be_nan(a) & ~may_be_nan(b)
+    surely = both(value & holds(a_high, b_low), ~either(may_be_nan(a), may_be_nan(b)))
     return Truth(a.model, value, np.asarray(surely), np.asarray(value | holds(a_low, b_high)))
 
 
@@ -121,7 +122,7 @@ def is_nan(x: Ball) -> Truth:
 
 def hull(x: B, other: B, mask: Array | bool = True) -> B:
     """x, but where `mask` is set a kernel may hold `other` instead. The value stays x's."""
-    if not np.any(mask):
+    if not some(mask):
         return x
     if isinstance(x, Complex):
         z = x.constant(other)
@@ -130,19 +131,19 @@ def hull(x: B, other: B, mask: Array | bool = True) -> B:
         raise TypeError("an integer ball holds one value")
     b = cast(Real, x).constant(other)
     shape = np.broadcast_shapes(x.shape, b.shape, np.shape(mask))
-    a = cast(Real, x).move(lambda array: np.broadcast_to(array, shape))
+    a = cast(Real, x).move(lambda array: expanded(array, shape))
     finite, other_finite = np.isfinite(a.near), np.isfinite(b.near)
     grows = mask & finite & other_finite
     # Rounded up, or the distance from −3 to 1e−30 would reach only as far as 0.
     gap = np.abs(a.near - b.near) * (1 + 2 * math.ulp(1))
-    radius = np.where(grows, np.maximum(a.radius, gap + b.radius), a.radius)
-    radius = np.where(grows & (radius == 0) & (a.near == 0), math.ulp(0), radius)  # Either zero will do.
+    radius = select(grows, np.maximum(a.radius, gap + b.radius), a.radius)
+    radius = select(grows & (radius == 0) & (a.near == 0), math.ulp(0), radius)  # Either zero will do.
     outcomes = flag(np.isnan(b.near), NAN) | flag(b.near == np.inf, POS_INF) | flag(b.near == -np.inf, NEG_INF)
-    flags = a.flags | np.where(mask & (a.near != b.near), outcomes, 0) | np.where(mask, b.flags, 0)
+    flags = a.flags | outcomes * (mask & (a.near != b.near)) | b.flags * np.asarray(mask)
     (a_low, a_high), (b_low, b_high) = ends(a), ends(b)
-    limits = np.where(grows, np.fmin(a_low, b_low), -np.inf), np.where(grows, np.fmax(a_high, b_high), np.inf)
-    result = replace(a, radius=radius, sharp=a.sharp & ~grows, limits=limits)
-    result = replace(result, flags=flags.astype(np.uint8)) if flags.any() else result
+    limits = select(grows, np.fmin(a_low, b_low), -np.inf), select(grows, np.fmax(a_high, b_high), np.inf)
+    result = a.replaced(radius=radius, sharp=both(a.sharp, ~grows), limits=limits)
+    result = result.replaced(flags=flags.astype(np.uint8)) if some(flags) else result
     return cast(B, result.unjudged_where(mask & (~finite & other_finite | (b.radius == np.inf))))
 
 
@@ -150,4 +151,4 @@ def choose(condition: Truth, chosen: B | float, otherwise: B | float) -> B:
     """As `where`, allowing both where the condition is undecided. One of the two may be a Python number."""
     result: B = where(condition.value, chosen, otherwise)
     undecided = condition.undecided
-    return hull(result, where(condition.value, otherwise, chosen), undecided) if undecided.any() else result
+    return hull(result, where(condition.value, otherwise, chosen), undecided) if some(undecided) else result

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import either, modulus, select, to_complex
 from opgold.reference.arithmetic.ball import Ball, concatenate
 from opgold.reference.arithmetic.enclosure import NO_FLAGS
 from opgold.reference.arithmetic.grouping import Grouping
 from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.numbers import Primitive, to_complex
+from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.outputs import components
 from opgold.reference.arithmetic.real import DIVIDE, MULTIPLY, Real
 from opgold.spec.caching import cached_property
@@ -55,15 +54,15 @@ class Complex(Ball):
     @cached_property
     def radius(self) -> Array:
         """Of a disc around the value."""
-        return np.hypot(self.real.radius, self.imag.radius)
+        return modulus(self.real.radius, self.imag.radius)
 
     def lost(self) -> Array:
         """Libraries disagree on complex arithmetic with infinities and NaN, so it is not judged."""
         flags = self.real.flags | self.imag.flags
-        return ~np.isfinite(self.near) | (self.radius == np.inf) | (flags != 0)
+        return either(~(np.isfinite(self.real.near) & np.isfinite(self.imag.near)), self.radius == np.inf, flags != 0)
 
     def unjudged_where(self, mask: Array) -> Complex:
-        return Complex(*(replace(part.unjudged_where(mask), signed_zero=False) for part in (self.real, self.imag)))
+        return Complex(*(part.unjudged_where(mask).replaced(signed_zero=False) for part in (self.real, self.imag)))
 
     def is_one(self) -> bool:
         return self.shape == () and bool(self.near == 1)
@@ -130,9 +129,9 @@ def derive_complex(
     """Apply a primitive. From the result's modulus, `bounds` gives the operands' spread and the charge's scale."""
     model = operands[0].real.model
     parts = model.numbers.apply_complex(primitive, *(part.value for z in operands for part in (z.real, z.imag)))
-    size = np.hypot(*map(model.numbers.approximate, parts))
+    size = modulus(*map(model.numbers.approximate, parts))
     spread, scale = bounds(size)
     radius = spread + COMPLEX_UNITS * model.unit * (scale + spread) + 4 * model.underflow
-    lost = reduce(operator.or_, (z.lost() for z in operands)) | ~(size + radius < model.largest / 2)
-    radius = np.where(lost, np.inf, radius)
+    lost = either(~(size + radius < model.largest / 2), *(z.lost() for z in operands))
+    radius = select(lost, np.inf, radius)
     return Complex(Real(model, parts[0], radius), Real(model, parts[1], radius))

@@ -3,11 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import (
+    EVERYWHERE,
+    NOWHERE,
+    at_least,
+    both,
+    either,
+    expanded,
+    finite,
+    greatest,
+    least,
+    modulus,
+    positive_part,
+    select,
+    some,
+)
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF, flag
 from opgold.reference.arithmetic.model import Model
@@ -17,7 +32,6 @@ from opgold.reference.arithmetic.noise import (
     SILENCE,
     Noise,
     after_rounding,
-    finite,
     moved_noise,
     rounding_bound,
 )
@@ -27,7 +41,6 @@ from opgold.spec.dtypes import Array, DType, Shape
 
 NO_RADIUS = np.zeros(())
 NO_FLAGS = np.zeros((), np.uint8)
-NOWHERE, EVERYWHERE = np.zeros((), bool), np.ones((), bool)
 
 
 class Scaling(NamedTuple):
@@ -50,7 +63,7 @@ class Enclosure(Ball):
     radius: Array = field(default_factory=lambda: NO_RADIUS)
     flags: Array = field(default_factory=lambda: NO_FLAGS)
     # Where this is an output, its radius is only the final rounding, which must not be charged twice.
-    sharp: Array = field(default_factory=lambda: NOWHERE)
+    sharp: Array = NOWHERE
     # No arithmetic has touched it, so it cannot have been flushed.
     untouched: bool = False
     signed_zero: bool = False
@@ -66,15 +79,28 @@ class Enclosure(Ball):
     @classmethod
     def of(cls, model: Model, floats: Array, slack: Array = NO_RADIUS) -> Self:
         """Stored data. Arithmetic may read it `slack` away, in the compute type, or with subnormals flushed."""
-        radius = slack
+        ball = cls(model, model.numbers.lift(floats), sharp=EVERYWHERE, untouched=True, signed_zero=True)
+        ball.near, radius = floats, slack
         if not model.ideal:
             if model.compute.precision < model.data.compute.precision:
                 radius = radius + distance(floats, nearest(floats, model.compute))
-            size = np.abs(floats)
-            if not size.min(initial=np.inf) >= model.flush_limit:
-                radius = radius + np.where(size < model.flush_limit, size, 0)
-        radius = radius if radius.any() else NO_RADIUS
-        return cls(model, model.numbers.lift(floats), radius, sharp=EVERYWHERE, untouched=True, signed_zero=True)
+            size = ball.size
+            if not least(size) >= model.flush_limit and some(tiny := (size < model.flush_limit) & (size > 0)):
+                radius = radius + select(tiny, size, 0)
+        if radius is not NO_RADIUS and greatest(radius) != 0:
+            ball.radius = radius
+        return ball
+
+    def replaced(self, **fields: Any) -> Self:
+        """As `dataclasses.replace`, but it keeps what has been worked out from the other fields."""
+        ball = object.__new__(type(self))
+        ball.__dict__ = state = self.__dict__ | fields
+        if "value" in fields:
+            state.pop("near", None)
+            state.pop("size", None)
+        if "value" in fields or "radius" in fields:
+            state.pop("reach", None)
+        return ball
 
     @property
     def shape(self) -> Shape:
@@ -101,25 +127,32 @@ class Enclosure(Ball):
     @property
     def slack(self) -> Array:
         """The part of the radius that its noise does not stand for."""
-        return self.radius if self.noise is SILENCE else np.fmax(self.radius - self.noise.radius, 0)
+        return self.radius if self.noise is SILENCE else positive_part(self.radius - self.noise.radius)
 
     def lost(self, tolerating: np.uint8 | int = 0) -> Array:
         """Where arithmetic on this ball may give anything. An intermediate that can overflow is not judged."""
-        return (self.radius == np.inf) | (self.flags & ~np.uint8(NAN | tolerating) != 0)
+        unbounded = NOWHERE if self.radius is NO_RADIUS else self.radius == np.inf
+        return unbounded if self.flags is NO_FLAGS else either(unbounded, self.flags & ~(NAN | tolerating) != 0)
+
+    def flagged(self, outcomes: np.uint8) -> Array:
+        """Where a kernel may hold one of these."""
+        return NOWHERE if self.flags is NO_FLAGS else self.flags & outcomes != 0
 
     def surely_nan(self) -> Array:
-        return np.isnan(self.near) & ~self.lost()
+        nan = np.isnan(self.near)
+        return both(nan, ~self.lost()) if some(nan) else nan
 
     def straddles_zero(self) -> Array:
-        return (self.size <= self.radius) & (self.radius > 0)
+        return np.zeros(self.shape, bool) if self.exact else both(self.size <= self.radius, self.radius > 0)
 
     def is_one(self) -> bool:
         return self.shape == () and bool(self.near == 1)
 
     def widened(self, extra: Array | float) -> Self:
         """Add to the radius of the finite elements."""
-        radius = self.radius + np.where(np.isfinite(self.near), extra, 0)
-        return replace(self, radius=radius, sharp=NOWHERE, untouched=False, limits=None)
+        extra = select(np.isfinite(self.near), extra, 0.0)
+        radius = extra if self.exact else self.radius + extra
+        return self.replaced(radius=radius, sharp=NOWHERE, untouched=False, limits=None)
 
     def perturbed(self, deviation: Array, bias: Array) -> Self:
         """In a run that estimates noise, add a random error, and one that takes every element towards zero."""
@@ -127,41 +160,48 @@ class Enclosure(Ball):
         assert sources
         deviation, bias = finite(deviation), finite(bias)
         random, shared = sources.random(finite(self.near), deviation), sources.shared(-np.copysign(bias, self.near))
-        error = Noise(random, shared, np.hypot(REACH * deviation, BIAS_REACH * bias))
-        return replace(self.widened(error.radius), noise=self.noise.plus(error))
+        error = Noise(random, shared, modulus(REACH * deviation, BIAS_REACH * bias))
+        return self.widened(error.radius).replaced(noise=self.noise.plus(error))
 
     def widened_to(self, radius: Array) -> Self:
         """Raise the radius of the finite elements to at least this."""
-        return self.widened(np.maximum(radius - self.radius, 0))
+        return self.widened(at_least(radius - self.radius, 0))
 
     def allowing(self, outcome: np.uint8, mask: Array | bool = True) -> Self:
-        return replace(self, flags=self.flags | flag(mask, outcome)) if np.any(mask) else self
+        return self.replaced(flags=self.flags | flag(mask, outcome)) if some(mask) else self
 
     def unjudged_where(self, mask: Array) -> Self:
-        if not mask.any():
+        if not some(mask):
             return self
-        return replace(self, radius=np.where(mask, np.inf, self.radius), sharp=self.sharp & ~mask)
+        return self.replaced(radius=select(mask, np.inf, self.radius), sharp=both(self.sharp, ~mask))
 
     @classmethod
     def merge(cls, move: Callable[..., Array], balls: Sequence[Self]) -> Self:
-        def moved(name: str, *uniform: Array) -> Array:
-            arrays = [getattr(ball, name) for ball in balls]
-            for same in uniform:
-                if all(array is same for array in arrays):
-                    return same
-            result = move(*(np.broadcast_to(array, ball.shape) for array, ball in zip(arrays, balls, strict=True)))
-            return np.asarray(result, arrays[0].dtype)
+        def moved(name: str) -> Array:
+            arrays = [expanded(getattr(ball, name), ball.value.shape) for ball in balls]
+            return np.asarray(move(*arrays), arrays[0].dtype)
 
+        first = balls[0]
+        sharp, fp8 = first.sharp, first.fp8
+        is_exact = has_no_flags = is_sharp_alike = is_silent = untouched = signed_zero = True
+        for ball in balls:
+            is_exact &= ball.radius is NO_RADIUS
+            has_no_flags &= ball.flags is NO_FLAGS
+            is_sharp_alike &= ball.sharp is sharp
+            is_silent &= ball.noise is SILENCE
+            untouched &= ball.untouched
+            signed_zero &= ball.signed_zero
+            fp8 = fp8 if ball.fp8 is fp8 else None
         return cls(
-            balls[0].model,
+            first.model,
             moved("value"),
-            moved("radius", NO_RADIUS),
-            moved("flags", NO_FLAGS),
-            moved("sharp", NOWHERE, EVERYWHERE),
-            untouched=all(ball.untouched for ball in balls),
-            signed_zero=all(ball.signed_zero for ball in balls),
-            noise=moved_noise(move, balls),
-            fp8=balls[0].fp8 if all(ball.fp8 is balls[0].fp8 for ball in balls) else None,
+            NO_RADIUS if is_exact else moved("radius"),
+            NO_FLAGS if has_no_flags else moved("flags"),
+            sharp if is_sharp_alike and (sharp is NOWHERE or sharp is EVERYWHERE) else moved("sharp"),
+            untouched,
+            signed_zero,
+            noise=SILENCE if is_silent else moved_noise(move, balls),
+            fp8=fp8,
         )
 
     def narrowed(self) -> Self:
@@ -171,18 +211,19 @@ class Enclosure(Ball):
         """A kernel may keep this intermediate in another type."""
         if self.model.ideal or self.noise.grid is dtype:
             return self
-        reach = self.reach
-        overflows = np.isfinite(reach) & (reach > self.model.largest_of(dtype))
+        reach, largest = self.reach, self.model.largest_of(dtype)
         widened = self.widened(self.model.rounding_error(self.size, self.radius, dtype))
         if sources := self.model.numbers.sources:
             # What a profile allows beyond a rounding to nearest stays as slack.
             bound = rounding_bound(reach, dtype)
             widened.noise = after_rounding(self.noise, sources, self.near, bound, dtype)
             widened.radius = widened.radius - finite(self.noise.radius + bound - widened.noise.radius)
+        if greatest(reach) <= largest or not some(overflows := np.isfinite(reach) & (reach > largest)):
+            return widened
         up, down = overflows & (self.near + self.radius > 0), overflows & (self.near - self.radius < 0)
         return widened.allowing(POS_INF, up).allowing(NEG_INF, down)
 
 
 def distance(a: Array, b: Array) -> Array:
     """|a − b|, which is 0 between equal infinities or NaNs."""
-    return np.where(np.isfinite(a), np.abs(a - b), 0)
+    return select(np.isfinite(a), np.abs(a - b), 0)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import summed
 from opgold.spec.dtypes import Array, Shape
 
 
@@ -28,7 +29,7 @@ class AlongAxes:
     sizes: int
 
     def add(self, terms: Array) -> Array:
-        return np.asarray(terms.sum(self.axes, terms.dtype, keepdims=self.keepdim), terms.dtype)
+        return summed(terms, self.axes, self.keepdim)
 
     def to_members(self, totals: Array) -> Array:
         return totals if self.keepdim else np.expand_dims(totals, self.axes)

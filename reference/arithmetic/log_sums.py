@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import finite
 from opgold.reference.arithmetic.interval import NAN, NEG_INF
-from opgold.reference.arithmetic.noise import REACH, ROUNDING_SHARE, finite
+from opgold.reference.arithmetic.noise import REACH, ROUNDING_SHARE
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real
 from opgold.spec.dtypes import F32, Array

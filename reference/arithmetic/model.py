@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import at_least, select
 from opgold.reference.arithmetic.numbers import Numbers
 from opgold.spec.dtypes import F16, F32, F64, Array, DType, dtype_of
 
@@ -69,6 +70,9 @@ class Survey(Profile):
         self.steps.add(step)
 
 
+_STANDARD = Profile()
+
+
 def _chosen_type(choice: str, data: DType) -> DType:
     return data.compute if choice == "auto" else data if choice == "io" else dtype_of(choice)
 
@@ -84,7 +88,7 @@ class Model:
         self.numbers = numbers
         self.data = data.real if data.inexact else F32
         self.ideal = profile is None
-        self.profile = (profile or Profile()).for_data(self.data)
+        self.profile = (profile or _STANDARD).for_data(self.data)
         self.rounds_either_way = self.profile.rounding == "either"
         self.compute = _chosen_type(self.profile.compute, self.data)
         self.accumulator = _chosen_type(self.profile.accumulate, self.data)
@@ -129,10 +133,10 @@ class Model:
     def rounding_error(self, size: Array, radius: Array, dtype: DType) -> Array:
         """What a number within `radius` of `size` may lose when it is rounded to this type."""
         reach = size + radius
-        error = np.maximum(reach, dtype.smallest_normal) * self.rounding_unit(dtype)
+        error = at_least(reach, dtype.smallest_normal) * self.rounding_unit(dtype)
         if limit := self.flushed_below(dtype):
             error = np.where(size - radius < limit, np.maximum(error, np.minimum(reach, limit)), error)
-        return np.where(reach > 0, error, 0)
+        return select(reach > 0, error, 0)
 
     def largest_of(self, dtype: DType) -> float:
         """Where an intermediate of this type may overflow."""
@@ -150,7 +154,7 @@ class Model:
         growth = log1p(self.unit_of(dtype))
         if isinstance(roundings, int):
             return expm1(min(max(roundings, 0) * growth, 700))
-        return np.expm1(np.clip(roundings * growth, 0, 700))
+        return np.expm1((roundings * growth).clip(0.0, 700.0))
 
     def product_gamma(self, additions: Array | int) -> Array | float:
         """The relative error of so many additions in a dot product.

@@ -8,13 +8,14 @@ else widens a radius stays in it as slack, and turns into noise at the next sum.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, repeat
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from opgold.reference.arithmetic import shadows
+from opgold.reference.arithmetic.arrays import at_least, expanded, finite, modulus, select
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.reference.arithmetic.shadows import ONLY_COLUMN, Shadows, Term
 from opgold.spec.dtypes import F32, Array, DType, Shape
@@ -31,6 +32,7 @@ LEAST_VARIANCE = 1e-300
 _SECOND_ALONE = np.eye(4)[:, 1:2]
 _SIGNS = np.array([[-1], [1], [-1], [1]])
 _COLUMN_BITS = 12
+_KEPT_TURNS = 4096
 _GOLDEN = 0x9E37_79B9_7F4A_7C15
 
 
@@ -50,6 +52,24 @@ def _directions() -> Array:
     return np.concatenate([half, -half], 1) / np.tile(np.sqrt(np.square(half).mean(0)), 2)
 
 
+@lru_cache(_KEPT_TURNS)
+def _salt(turn: int) -> Array:
+    return np.asarray(_scrambled(np.array([turn * _GOLDEN % 2**64], np.uint64))[0] | np.uint64(1))
+
+
+@lru_cache(_KEPT_TURNS)
+def _on_sphere(turn: int) -> Array:
+    height, angle = 2 * (turn * 0.7548776662 % 1) - 1, 2 * np.pi * (turn * 0.5698402910 % 1)
+    ring = np.sqrt(3 * (1 - height**2))
+    return np.array([[1], [np.sqrt(3) * height], [ring * np.cos(angle)], [ring * np.sin(angle)]])
+
+
+@lru_cache(_KEPT_TURNS)
+def _on_circle(turn: int) -> Array:
+    angle = 2 * np.pi * (turn * 0.6180339887 % 1)
+    return np.array([[1], [0], [OTHER_PLACES * np.cos(angle)], [OTHER_PLACES * np.sin(angle)]])
+
+
 class Sources:
     """Makes the errors of one run. Each source has errors of its own, which depend only on its turn and its values."""
 
@@ -59,9 +79,8 @@ class Sources:
     def random(self, values: Array, deviation: Array, dtype: DType = F32) -> Shadows:
         """Errors that are independent, except that values which `dtype` can barely tell apart get the same one."""
         self._random += 1
-        salt = _scrambled(np.array([self._random * _GOLDEN % 2**64], np.uint64))[0] | np.uint64(1)
         keys = np.asarray(np.abs(values)).view(np.uint64) >> np.uint64(max(52 - dtype.precision, 0))
-        columns = np.asarray(keys * salt >> np.uint64(64 - _COLUMN_BITS)).view(np.intp)
+        columns = np.asarray(keys * _salt(self._random) >> np.uint64(64 - _COLUMN_BITS)).view(np.intp)
         return (Term(_directions(), columns, np.asarray(np.copysign(deviation, values))),)
 
     def shared(self, error: Array) -> Shadows:
@@ -71,10 +90,7 @@ class Sources:
         no two of them cancel.
         """
         self._shared += 1
-        height, turn = 2 * (self._shared * 0.7548776662 % 1) - 1, 2 * np.pi * (self._shared * 0.5698402910 % 1)
-        ring = np.sqrt(3 * (1 - height**2))
-        column = np.array([[1], [np.sqrt(3) * height], [ring * np.cos(turn)], [ring * np.sin(turn)]])
-        return (Term(column, ONLY_COLUMN, np.asarray(error)),)
+        return (Term(_on_sphere(self._shared), ONLY_COLUMN, np.asarray(error)),)
 
     def rounded(self, always: Array, after_additions: Array | None) -> Shadows:
         """Real rounding errors, of a kernel that rounds wherever it may, and of one that rounds only its sums.
@@ -82,10 +98,8 @@ class Sources:
         The last two shadows get a share of the first, and stand for kernels that round in other places.
         """
         self._shared += 1
-        turn = 2 * np.pi * (self._shared * 0.6180339887 % 1)
-        column = np.array([[1], [0], [OTHER_PLACES * np.cos(turn)], [OTHER_PLACES * np.sin(turn)]])
         second = () if after_additions is None else (Term(_SECOND_ALONE, ONLY_COLUMN, after_additions),)
-        return (Term(column, ONLY_COLUMN, always), *second)
+        return (Term(_on_circle(self._shared), ONLY_COLUMN, always), *second)
 
 
 class Noise(NamedTuple):
@@ -97,10 +111,14 @@ class Noise(NamedTuple):
     grid: DType | None = None  # The type that it has just been rounded to. Rounding to that again changes nothing.
     is_sum: bool = False  # Whether an addition gave it.
 
-    def scaled(self, slope: Array) -> Noise:
-        return Noise(shadows.scaled(self.random, slope), shadows.scaled(self.bias, slope), self.radius * np.abs(slope))
+    def scaled(self, slope: Array | float) -> Noise:
+        if isinstance(slope, float) and slope == 1:
+            return Noise(self.random, self.bias, self.radius)
+        return Noise(shadows.scaled(self.random, slope), shadows.scaled(self.bias, slope), self.radius * abs(slope))
 
     def plus(self, other: Noise) -> Noise:
+        if self is SILENCE:
+            return Noise(other.random, other.bias, other.radius)
         random, bias = shadows.added(self.random, other.random), shadows.added(self.bias, other.bias)
         return Noise(random, bias, self.radius + other.radius)
 
@@ -121,22 +139,15 @@ class HasNoise(Protocol):
 
 
 def moved_noise(move: Callable[..., Array], balls: Sequence[HasNoise]) -> Noise:
-    if all(ball.noise is SILENCE for ball in balls):
-        return SILENCE
     random, bias, radii, grids, sums = zip(*(ball.noise for ball in balls), strict=True)
     shapes = [ball.shape for ball in balls]
-    radius = np.asarray(move(*map(np.broadcast_to, radii, shapes)), np.float64)
+    radius = np.asarray(move(*map(expanded, radii, shapes)), np.float64)
     grid = grids[0] if all(each is grids[0] for each in grids) else None
     return Noise(shadows.moved(move, random, shapes), shadows.moved(move, bias, shapes), radius, grid, any(sums))
 
 
-def finite(array: Array) -> Array:
-    """With zero in place of infinities and NaN, which have no noise."""
-    return array if np.isfinite(np.sum(array)) else np.where(np.isfinite(array), array, 0)
-
-
 def rounding_bound(size: Array, dtype: DType) -> Array:
-    return np.where(size > 0, np.maximum(finite(size), dtype.smallest_normal) * dtype.unit, 0)
+    return select(size > 0, at_least(finite(size), dtype.smallest_normal) * dtype.unit, 0)
 
 
 def after_rounding(noise: Noise, sources: Sources, near: Array, bound: Array, dtype: DType) -> Noise:
@@ -147,5 +158,5 @@ def after_rounding(noise: Noise, sources: Sources, near: Array, bound: Array, dt
     held = (np.asarray(near + row) for row in chain(shadows.deviations(noise.bias), repeat(0)))
     errors = (finite(np.asarray(nearest(each, dtype) - each)) for each in held)
     bias = sources.rounded(next(errors), next(errors) if noise.is_sum else None)
-    radius = np.minimum(noise.radius + bound, np.hypot(noise.radius, REACH * ROUNDING_SHARE * bound))
+    radius = np.minimum(noise.radius + bound, modulus(noise.radius, REACH * ROUNDING_SHARE * bound))
     return noise.plus(Noise(random, bias, bound))._replace(radius=radius, grid=dtype)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import to_complex
 from opgold.reference.arithmetic.noise import Sources
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.dtypes import Array, DType
@@ -65,13 +66,6 @@ class Noisy(Numbers):
 
     def __init__(self) -> None:
         self.sources = Sources()
-
-
-def to_complex(real: Array, imaginary: Array) -> Array:
-    """`real + 1j * imaginary` would lose signed zeros, and turn an infinity into NaN."""
-    result = np.empty(np.broadcast_shapes(np.shape(real), np.shape(imaginary)), np.complex128)
-    result.real, result.imag = real, imaginary
-    return result
 
 
 FLOAT64 = Numbers()

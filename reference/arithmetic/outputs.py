@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from opgold.reference.arithmetic.enclosure import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Enclosure
+from opgold.reference.arithmetic.arrays import EVERYWHERE, NOWHERE, both, least, select, some
+from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS, Enclosure
 from opgold.reference.arithmetic.interval import (
     INFINITIES,
     NAN,
@@ -32,10 +33,8 @@ def real_interval(x: Enclosure, dtype: DType) -> Interval:
     radius = _final_radius(x)
     if dtype is F64 and radius is not NO_RADIUS:
         radius = radius * RADIUS_ROUNDING
-    if dtype is F32 and x.value.dtype == np.float64:
-        value, lo, hi = (np.asarray(v).astype(np.float32) for v in (x.value, x.value - radius, x.value + radius))
-    else:
-        value, lo, hi = (numbers.round(x.value, dtype, offset) for offset in (None, -radius, radius))
+    value = _rounded(x, dtype)
+    lo, hi = (value, value) if radius is NO_RADIUS else (_rounded(x, dtype, -radius), _rounded(x, dtype, radius))
     if model.rounds_either_way:
         lo, hi = _either_neighbour(x, radius, lo, hi, dtype)
     elif x.limits and not model.ideal:
@@ -43,41 +42,53 @@ def real_interval(x: Enclosure, dtype: DType) -> Interval:
             np.maximum(lo, nearest(np.asarray(x.limits[0]), dtype)),
             np.minimum(hi, nearest(np.asarray(x.limits[1]), dtype)),
         )
-    if not (x.untouched or model.ideal) and x.sharp.any():
+    if not (x.untouched or model.ideal) and some(x.sharp):
         # A single operation may round to the compute type first, and may flush its result.
-        twice = nearest(numbers.round(x.value, model.compute), dtype)
-        twice = np.where(x.size < model.flush_limit, 0, twice)
-        lo, hi = np.where(x.sharp, np.minimum(lo, twice), lo), np.where(x.sharp, np.maximum(hi, twice), hi)
+        twice = value if model.compute is dtype else nearest(numbers.round(x.value, model.compute), dtype)
+        twice = select(x.size < model.flush_limit, 0, twice)
+        lo, hi = _including(twice, both(x.sharp, (twice < lo) | (twice > hi)), lo, hi)
 
     if (limit := model.flushed_below(dtype)) and not (x.untouched and model.data is dtype):
         # A number just below the limit may be flushed before it would have been rounded up to it.
         subnormal = x.size - radius < limit
-        lo, hi = np.where(subnormal, np.minimum(lo, 0), lo), np.where(subnormal, np.maximum(hi, 0), hi)
+        lo, hi = select(subnormal, np.minimum(lo, 0), lo), select(subnormal, np.maximum(hi, 0), hi)
 
     flags = x.flags
-    if x.signed_zero and model.profile.signed_zero and (radius is NO_RADIUS or radius.min(initial=1) == 0):
-        flags = flags | flag((value == 0) & (radius == 0), SIGNED_ZERO)
-    if x.flags is not NO_FLAGS:
-        zero = x.flags & ZERO != 0
-        lo, hi = np.where(zero, np.fmin(lo, 0), lo), np.where(zero, np.fmax(hi, 0), hi)
+    if x.signed_zero and model.profile.signed_zero and some(zero := value == 0) and least(radius) == 0:
+        flags = flags | flag(both(zero, radius == 0), SIGNED_ZERO)
+    lo, hi = _including(0, x.flagged(ZERO), lo, hi)
     if model.profile.finite_math:
-        radius = np.where(np.isfinite(lo) & np.isfinite(hi) & (x.flags & (NAN | INFINITIES) == 0), radius, np.inf)
-    if not np.isfinite(radius.max(initial=0) + np.abs(x.near.sum())):
-        lost = radius == np.inf
-        lo, hi = np.where(lost, -np.inf, lo), np.where(lost, np.inf, hi)
-        flags = np.where(lost, UNJUDGED | NAN, flags | flag(np.isnan(x.near), NAN))
+        radius = select(np.isfinite(lo) & np.isfinite(hi) & (x.flags & (NAN | INFINITIES) == 0), radius, np.inf)
+    if some(nan := np.isnan(x.near)):
+        flags = flags | flag(nan, NAN)
+    if radius is not NO_RADIUS and some(lost := radius == np.inf):
+        lo, hi, flags = select(lost, -np.inf, lo), select(lost, np.inf, hi), select(lost, UNJUDGED | NAN, flags)
     if dtype.is_minifloat:
         value, lo, hi, flags = _saturated(Interval(value, lo, hi, flags), dtype)
     if dtype is F8E8M0:
         value, lo, hi, flags = _unsigned(Interval(value, lo, hi, flags), x)
-    value, lo, hi = (np.asarray(v).astype(dtype.compute, copy=False) for v in (value, lo, hi))
+    held, own = dtype.compute.dtype, value
+    value = np.asarray(value, held)
+    lo, hi = (value if end is own else np.asarray(end, held) for end in (lo, hi))
     return Interval(value, lo, hi, np.asarray(flags, np.uint8))
+
+
+def _rounded(x: Enclosure, dtype: DType, offset: Array | None = None) -> Array:
+    if dtype is F32 and x.value is x.near:
+        return np.asarray(x.value if offset is None else x.value + offset, np.float32)
+    return x.model.numbers.round(x.value, dtype, offset)
+
+
+def _including(outcome: Array | int, mask: Array, lo: Array, hi: Array) -> tuple[Array, Array]:
+    if not some(mask):
+        return lo, hi
+    return select(mask, np.fmin(lo, outcome), lo), select(mask, np.fmax(hi, outcome), hi)
 
 
 def _final_radius(x: Enclosure) -> Array:
     if x.sharp is NOWHERE:
         return x.radius
-    return NO_RADIUS if x.sharp is EVERYWHERE else np.where(x.sharp, 0, x.radius)
+    return NO_RADIUS if x.exact or x.sharp is EVERYWHERE else select(x.sharp, 0, x.radius)
 
 
 def _either_neighbour(x: Enclosure, radius: Array, lo: Array, hi: Array, dtype: DType) -> tuple[Array, Array]:
@@ -85,15 +96,15 @@ def _either_neighbour(x: Enclosure, radius: Array, lo: Array, hi: Array, dtype: 
     rounds = np.isfinite(x.near) & (x.sharp | (dtype.precision < x.model.compute.precision))
     if dtype is F64:  # Its value does not show on which side the true one lies.
         moves = rounds & (not x.untouched) & (x.near != 0)
-        return np.where(moves, np.nextafter(lo, -np.inf), lo), np.where(moves, np.nextafter(hi, np.inf), hi)
+        return select(moves, np.nextafter(lo, -np.inf), lo), select(moves, np.nextafter(hi, np.inf), hi)
 
     def down(end: Array) -> Array:
         step = spacing(end, dtype)
         below = np.minimum(np.floor(end / step) * step, dtype.largest)
-        return np.where(below < -dtype.largest, -np.inf, below)
+        return select(below < -dtype.largest, -np.inf, below)
 
-    least, most = down(np.asarray(x.near - radius)), -down(np.asarray(-x.near - radius))
-    return np.where(rounds, np.fmin(lo, least), lo), np.where(rounds, np.fmax(hi, most), hi)
+    low, high = down(np.asarray(x.near - radius)), -down(np.asarray(-x.near - radius))
+    return select(rounds, np.fmin(lo, low), lo), select(rounds, np.fmax(hi, high), hi)
 
 
 def _saturated(interval: Interval, dtype: DType) -> Interval:
@@ -109,8 +120,8 @@ def _saturated(interval: Interval, dtype: DType) -> Interval:
         flags = flags | flag(np.isinf(lo) | np.isinf(hi), NAN)
     else:
         nan = np.isnan(value)
-        value, lo, hi = np.where(nan, 0, value), np.where(nan, -largest, lo), np.where(nan, largest, hi)
-        flags = np.where(nan, UNJUDGED, flags)
+        value, lo, hi = select(nan, 0, value), select(nan, -largest, lo), select(nan, largest, hi)
+        flags = select(nan, UNJUDGED, flags)
     value, lo, hi = (np.clip(v, -largest, largest) for v in (value, lo, hi))
     return Interval(value, lo, hi, flags)
 
@@ -118,10 +129,10 @@ def _saturated(interval: Interval, dtype: DType) -> Interval:
 def _unsigned(interval: Interval, x: Enclosure) -> Interval:
     """f8e8m0, which has only positive powers of two. Libraries round up the numbers that are subnormal in f32."""
     value, lo, hi, flags = interval
-    least, most = np.maximum(np.maximum(lo, -hi), 0), np.maximum(-lo, hi)
-    most = np.where(x.reach > F8E8M0.smallest, np.maximum(most, F32.smallest_normal), most)
+    low, high = np.maximum(np.maximum(lo, -hi), 0), np.maximum(-lo, hi)
+    high = select(x.reach > F8E8M0.smallest, np.maximum(high, F32.smallest_normal), high)
     flags = flags | flag(x.near - x.radius < F8E8M0.smallest, NAN)
-    value, lo, hi = (np.maximum(each, F8E8M0.smallest) for each in (np.abs(value), least, most))
+    value, lo, hi = (np.maximum(each, F8E8M0.smallest) for each in (np.abs(value), low, high))
     return Interval(value, lo, hi, flags)
 
 
@@ -133,15 +144,15 @@ def _whole_interval(x: Enclosure, dtype: DType) -> Interval:
         unsure = (x.size <= radius) & (radius > 0) | flushed
         value = np.asarray(x.near != 0)
         return Interval(value, value & ~unsure, value | (radius > 0), NO_FLAGS)
-    least, most = dtype.bounds
+    low, high = dtype.bounds
     ends = [np.trunc(v) for v in (x.near, x.near - radius, x.near + radius)]
-    undefined = ~((ends[1] >= least) & (ends[2] < most + 1))
+    undefined = ~((ends[1] >= low) & (ends[2] < high + 1))
 
     def whole(v: Array) -> Array:
-        inside = np.where((v >= least) & (v < most + 1), v, 0).astype(dtype)
-        return np.where(v < least, np.asarray(least, dtype), np.where(v >= most + 1, np.asarray(most, dtype), inside))
+        inside = select((v >= low) & (v < high + 1), v, 0).astype(dtype)
+        return select(v < low, np.asarray(low, dtype), select(v >= high + 1, np.asarray(high, dtype), inside))
 
-    lo, hi = np.where(undefined, -np.inf, ends[1]), np.where(undefined, np.inf, ends[2])
+    lo, hi = select(undefined, -np.inf, ends[1]), select(undefined, np.inf, ends[2])
     return Interval(whole(ends[0]), whole(lo), whole(hi), flag(undefined, UNJUDGED))
 
 

@@ -4,19 +4,30 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from opgold.reference.arithmetic import sums
-from opgold.reference.arithmetic.enclosure import EVERYWHERE, NO_FLAGS, NO_RADIUS, NOWHERE, Enclosure, distance
+from opgold.reference.arithmetic.arrays import (
+    EVERYWHERE,
+    NOWHERE,
+    at_least,
+    both,
+    either,
+    expanded,
+    greatest,
+    least,
+    select,
+    some,
+)
+from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS, Enclosure, distance
 from opgold.reference.arithmetic.estimates.primitives import pass_on_noise
 from opgold.reference.arithmetic.estimates.products import likely_product
 from opgold.reference.arithmetic.estimates.sums import likely_total
 from opgold.reference.arithmetic.grouping import Grouping
-from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF, ZERO, Interval, flag
+from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF, Interval, flag
 from opgold.reference.arithmetic.model import CORRECTLY_ROUNDED, Charge
 from opgold.reference.arithmetic.noise import SILENCE
 from opgold.reference.arithmetic.numbers import Primitive
@@ -31,6 +42,11 @@ DIVIDE = Primitive(operator.truediv, lambda _, a, b: a / b, lambda a, b: (1 / b,
 DIVISION = Charge(units=4)
 
 
+@lru_cache(1024)
+def _lost_in(dtype: DType, number: float) -> float:
+    return float(distance(np.array(number), nearest(np.array(number), dtype)))
+
+
 class Real(Enclosure):
     """An enclosure with arithmetic."""
 
@@ -40,19 +56,19 @@ class Real(Enclosure):
             return number
         numbers = self.model.numbers
         value = numbers.constant(number) if isinstance(number, Primitive) else numbers.lift(np.asarray(float(number)))
-        near = numbers.approximate(value)
-        radius = NO_RADIUS if self.model.ideal else distance(near, nearest(near, self.model.compute))
+        near = float(value)
+        radius = 0.0 if self.model.ideal else _lost_in(self.model.compute, near)
         if isinstance(number, Primitive):
             # `near` has already been rounded to float64, as a kernel's constant has.
-            radius = radius + (4 * numbers.unit + (0 if self.model.ideal else F64.unit)) * np.abs(near)
-        return Real(self.model, value, radius if radius else NO_RADIUS, sharp=EVERYWHERE, signed_zero=True)
+            radius = radius + (4 * numbers.unit + (0 if self.model.ideal else F64.unit)) * abs(near)
+        return Real(self.model, value, np.array(radius) if radius else NO_RADIUS, sharp=EVERYWHERE, signed_zero=True)
 
     def __neg__(self) -> Real:
         flags = self.flags
         if flags is not NO_FLAGS:
             flags = flags & ~INFINITIES | flag(flags & POS_INF != 0, NEG_INF) | flag(flags & NEG_INF != 0, POS_INF)
-        noise = SILENCE if self.noise is SILENCE else self.noise.scaled(np.array(-1.0))
-        return replace(self, value=self.model.numbers.apply(NEGATE, self.value), flags=flags, limits=None, noise=noise)
+        noise = SILENCE if self.noise is SILENCE else self.noise.scaled(-1.0)
+        return self.replaced(value=self.model.numbers.apply(NEGATE, self.value), flags=flags, limits=None, noise=noise)
 
     def __add__(self, other: Any) -> Real:
         a, b = self, self.constant(other)
@@ -66,9 +82,9 @@ class Real(Enclosure):
         signs = [
             ball.flags | flag(ball.near == np.inf, POS_INF) | flag(ball.near == -np.inf, NEG_INF) for ball in (a, b)
         ]
-        overflowed = reduce(operator.or_, (np.isinf(ball.near) & (ball.flags & INFINITIES != 0) for ball in (a, b)))
-        result = replace(result, flags=result.flags | (a.flags | b.flags) & INFINITIES)
-        cancels = overflowed & (np.signbit(a.near) != np.signbit(b.near))
+        overflowed = either(*(both(np.isinf(ball.near), ball.flagged(INFINITIES)) for ball in (a, b)))
+        result = result.replaced(flags=result.flags | (a.flags | b.flags) & INFINITIES)
+        cancels = both(overflowed, np.signbit(a.near) != np.signbit(b.near))
         return result.allowing(NAN, (signs[0] | signs[1]) & INFINITIES == INFINITIES).unjudged_where(cancels)
 
     def __mul__(self, other: Any) -> Real:
@@ -77,16 +93,20 @@ class Real(Enclosure):
         if not a.exact:
             spread = a.radius * b.reach
         if not b.exact:
-            spread = spread + a.size * b.radius
-        return derive(MULTIPLY, (a, b), spread, CORRECTLY_ROUNDED, lambda: a.straddles_zero() | b.straddles_zero())
+            spread = a.size * b.radius if a.exact else spread + a.size * b.radius
+        return derive(
+            MULTIPLY, (a, b), spread, CORRECTLY_ROUNDED, lambda: either(a.straddles_zero(), b.straddles_zero())
+        )
 
     def __truediv__(self, other: Any) -> Real:
         a, b = self, self.constant(other)
         spread = NO_RADIUS
         if not (a.exact and b.exact):
-            spread = (a.radius + a.size * (b.radius / b.size)) / np.maximum(b.size - b.radius, 0)
+            spread = (a.radius + a.size * (b.radius / b.size)) / at_least(b.size - b.radius, 0)
         charge = self.model.charge("div", DIVISION)
-        return derive(DIVIDE, (a, b), spread, charge, lambda: b.straddles_zero() | a.straddles_zero() & (b.size == 0))
+        return derive(
+            DIVIDE, (a, b), spread, charge, lambda: either(b.straddles_zero(), both(a.straddles_zero(), b.size == 0))
+        )
 
     def __rtruediv__(self, other: Any) -> Real:
         return self.constant(other) / self
@@ -129,8 +149,12 @@ def derive(
 
     `unsure` says where an infinite or NaN result would be different for other operands within their radii.
     """
-    model = operands[0].model
-    result = Real(model, model.numbers.apply(primitive, *(operand.value for operand in operands)))
+    model, signed_zero, has_noise, has_flags = operands[0].model, True, False, False
+    for operand in operands:
+        signed_zero &= operand.signed_zero
+        has_noise |= operand.noise is not SILENCE
+        has_flags |= operand.flags is not NO_FLAGS
+    result = Real(model, model.numbers.apply(primitive, *[x.value for x in operands]), signed_zero=signed_zero)
     reach = result.size if spread is NO_RADIUS else result.size + spread
     if charge.ulps and not model.ideal:
         radius = spacing(reach, model.compute) * charge.ulps + reach * (2 * charge.ulps * model.numbers.unit)
@@ -140,44 +164,56 @@ def derive(
     if spread is not NO_RADIUS:
         radius += spread
     result.radius = np.asarray(radius)
-    if model.numbers.sources and any(operand.noise is not SILENCE for operand in operands):
-        pass_on_noise(result, primitive, operands, spread, charge)
-        result.noise = result.noise._replace(is_sum=primitive is ADD)
-    result.signed_zero = all(operand.signed_zero for operand in operands)
+    if has_noise and model.numbers.sources:
+        pass_on_noise(result, primitive, operands, spread, charge, is_sum=primitive is ADD)
     if charge is CORRECTLY_ROUNDED:
-        result.sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0
-    if not reach.max(initial=0) < model.largest / 2 or any(operand.flags is not NO_FLAGS for operand in operands):
-        _settle_special_values(result, operands, np.asarray(spread), unsure(), tolerating)
-    elif reach.min(initial=1) == 0:
+        sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0
+        result.sharp = sharp if some(sharp) else NOWHERE
+    if has_flags or not greatest(reach) < model.largest / 2:
+        _settle_special_values(result, operands, spread, unsure, tolerating)
+    elif least(reach) == 0:
         # A sum is zero only when it is exactly zero, but a product may have underflowed.
-        np.copyto(result.radius, 0, where=reach == 0 if primitive is ADD else (reach == 0) & _tabled(operands))
+        is_zero = reach == 0 if primitive is ADD else both(reach == 0, _tabled(operands))
+        result.radius = select(is_zero, 0, result.radius)
     return result
 
 
 def _tabled(operands: Sequence[Real]) -> Array:
     """Where C99 fixes a zero or an infinity, because it comes from one or from ±1: exp(−inf), x/0, log(1)."""
-    return reduce(operator.or_, (np.isinf(x.near) | (x.reach == 0) | (x.size == 1) & (x.radius == 0) for x in operands))
+    ones = (x.size == 1 if x.exact else both(x.size == 1, x.radius == 0) for x in operands)
+    return either(*((x.size == np.inf) | (x.reach == 0) | one for x, one in zip(operands, ones, strict=True)))
 
 
 def _settle_special_values(
-    result: Real, operands: Sequence[Real], spread: Array, unsure: Array, tolerating: np.uint8 | int
+    result: Real, operands: Sequence[Real], spread: Array, unsure: Callable[[], Array], tolerating: np.uint8 | int
 ) -> None:
-    def any_operand(test: Callable[[Real], Array]) -> Array:
-        return reduce(operator.or_, map(test, operands))
+    """Most arrays have only one kind of special value, so each rule first looks whether it has any element."""
+    near, size, largest = result.near, result.size, result.model.largest
+    is_finite, tabled = size < np.inf, None
+    lost = either(is_finite & ~(result.radius < np.inf), *[x.lost(tolerating) for x in operands])
+    inexact = [x.radius != 0 for x in operands if not x.exact]
+    if inexact and some(both(~is_finite, either(*inexact))):
+        lost = lost | both(~is_finite, unsure())
+    if some(lost):
+        lost = lost & ~either(*[x.surely_nan() for x in operands])
+    is_exact = ~is_finite
+    if some(zero := size == 0 if spread is NO_RADIUS else both(size == 0, spread == 0)):
+        is_exact = is_exact | both(zero, tabled := _tabled(operands))
+    result.radius = radius = select(is_exact, 0, result.radius)
+    if some(lost):
+        result.radius = select(lost, np.inf, radius)
+        result.sharp = NOWHERE if result.sharp is NOWHERE else both(result.sharp, ~lost)
 
-    near, largest = result.near, result.model.largest
-    finite = np.isfinite(near)
-    tabled = _tabled(operands)
-    lost = any_operand(lambda x: x.lost(tolerating)) | ~finite & unsure | finite & ~np.isfinite(result.radius)
-    lost &= ~any_operand(Real.surely_nan)
-    radius = np.where(~finite | tabled & (near == 0) & (spread == 0), 0, result.radius)
-    result.radius = np.where(lost, np.inf, radius)
-    result.sharp = result.sharp & ~lost
-
-    can_overflow = ~lost & (finite | ~tabled)
-    flags = reduce(operator.or_, (operand.flags & NAN for operand in operands))
-    flags = flags | flag(can_overflow & (near + radius > largest), POS_INF)
-    flags = flags | flag(can_overflow & (near - radius < -largest), NEG_INF)
-    # The radius of a sharp result is its own rounding, which cannot overflow from within the range.
-    flags = np.where(result.sharp & (result.size <= largest), flags & (NAN | ZERO), flags)
-    result.flags = flags if flags.any() else NO_FLAGS
+    flags = NO_FLAGS
+    for x in operands:
+        flags = flags if x.flags is NO_FLAGS else flags | x.flags & NAN
+    if some(overflows := (size + radius > largest) & ~lost):
+        overflows = overflows & either(is_finite, ~(_tabled(operands) if tabled is None else tabled))
+        if result.sharp is not NOWHERE:
+            # The radius of a sharp result is its own rounding, which cannot overflow from within the range.
+            overflows = overflows & ~both(result.sharp, size <= largest)
+    if some(overflows):
+        flags = flags | flag(overflows & (near + radius > largest), POS_INF)
+        flags = flags | flag(overflows & (near - radius < -largest), NEG_INF)
+    if flags is not NO_FLAGS and some(flags):
+        result.flags = np.array(expanded(flags, result.shape)) if flags.shape != result.shape else flags

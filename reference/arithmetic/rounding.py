@@ -1,14 +1,23 @@
 """Round once, to nearest with ties to even. Most libraries reach f16 and bf16 through f32, and so round twice."""
 
+from math import frexp
+
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import at_least, greatest
 from opgold.spec.dtypes import F32, F64, Array, DType
+
+EXPONENT, _SIGN = np.array(0x7FF0_0000_0000_0000), np.array(-(2**63))
+
+
+def _binade(x: Array) -> Array:
+    """The power of two that is at or below each magnitude. It is 0 for a subnormal, and infinite for NaN."""
+    return (np.asarray(x).view(np.int64) & EXPONENT).view(np.float64)
 
 
 def spacing(x: Array, dtype: DType) -> Array:
     """One ULP of `dtype` at each float64 value."""
-    binade = (np.asarray(x).view(np.int64) & 0x7FF0_0000_0000_0000).view(np.float64)
-    return np.maximum(binade * (2 * dtype.unit), dtype.smallest)
+    return at_least(_binade(x) * (2 * dtype.unit), dtype.smallest)
 
 
 def nearest(x: Array, dtype: DType) -> Array:
@@ -17,12 +26,19 @@ def nearest(x: Array, dtype: DType) -> Array:
         return x
     if dtype is F32:
         return x.astype(np.float32).astype(np.float64)
-    size = np.abs(x)
-    in_range = size.max(initial=0) <= dtype.largest
+    if not x.ndim:
+        return nearest(x.reshape(1), dtype).reshape(())
+    binade, top = _binade(x), 2.0 ** (frexp(dtype.largest)[1] - 1)
     # Adding a number whose float64 ULP is the wanted one makes the hardware round.
-    magic = spacing(size if in_range else np.minimum(size, dtype.largest), dtype) * 2.0**52
-    rounded = (size + magic) - magic
-    return np.copysign(rounded if in_range else np.where(rounded > dtype.largest, np.inf, rounded), x)
+    magic = binade.clip(dtype.smallest / (2 * dtype.unit), top)
+    magic *= 3 * 2.0**52 * dtype.unit
+    rounded = x + magic
+    rounded -= magic
+    if greatest(binade) >= top:
+        np.copyto(rounded, np.inf, where=np.abs(rounded) > dtype.largest)
+    bits = rounded.view(np.int64)
+    bits |= x.view(np.int64) & _SIGN
+    return rounded
 
 
 def to_odd(near: Array, missing: Array) -> Array:

@@ -1,11 +1,12 @@
 """Primitives that pick: maxima and minima, and the shift that keeps exponentials in range."""
 
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import both, either, select, some
 from opgold.reference.arithmetic.ball import Axes, B, where
+from opgold.reference.arithmetic.enclosure import NO_FLAGS
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import NAN, NEG_INF, POS_INF
 from opgold.reference.arithmetic.real import Real
@@ -18,19 +19,25 @@ def maximum(x: B, other: Any, *, skip_nan: bool = False) -> B:
     b = a.constant(other)
     convention = "ignore" if skip_nan else a.model.profile.nan_in_max
     one_nan = np.isnan(a.near) != np.isnan(b.near)
-    takes_a = np.where(one_nan, np.isnan(a.near) == (convention == "propagate"), a.value >= b.value)
-    result, loser = where(takes_a, a, b), where(takes_a, b, a)
-    # The loser matters as far as its ball reaches above the winner's value.
-    overlap = loser.near + loser.radius - result.near
-    if not (a.untouched and b.untouched):
-        grows = overlap > result.radius
-        rival = (overlap > 0) & ~loser.sharp
-        result = replace(result, radius=np.where(grows, overlap, result.radius), sharp=result.sharp & ~rival)
-    result = result.allowing(NAN, (loser.flags & NAN != 0) | one_nan & (convention == "either"))
-    result = result.allowing(POS_INF, loser.flags & POS_INF != 0)
-    lost = ((loser.radius == np.inf) | (result.flags & NEG_INF != 0)) & ~result.surely_nan()
+    takes_a = np.asarray(a.value >= b.value)
+    if some(one_nan):
+        takes_a = select(one_nan, np.isnan(a.near) == (convention == "propagate"), takes_a)
     # A processor's own maximum flushes subnormals, as its arithmetic does.
-    return cast(B, replace(result, signed_zero=False, untouched=False).unjudged_where(lost))
+    result = where(takes_a, a, b).replaced(signed_zero=False, untouched=False)
+    result = result.allowing(NAN, one_nan) if convention == "either" else result
+    is_touched = not (a.untouched and b.untouched)
+    if not is_touched and all(each.exact and each.flags is NO_FLAGS for each in (a, b)):
+        return cast(B, result)
+    loser = where(takes_a, b, a)
+    if is_touched:
+        # The loser matters as far as its ball reaches above the winner's value.
+        overlap = loser.near + loser.radius - result.near
+        rival = both(overlap > 0, ~loser.sharp)
+        radius = select(overlap > result.radius, overlap, result.radius)
+        result = result.replaced(radius=radius, sharp=both(result.sharp, ~rival) if some(rival) else result.sharp)
+    result = result.allowing(NAN, loser.flagged(NAN)).allowing(POS_INF, loser.flagged(POS_INF))
+    lost = either(loser.radius == np.inf, result.flagged(NEG_INF))
+    return cast(B, result.unjudged_where(lost & ~result.surely_nan()) if some(lost) else result)
 
 
 def minimum(x: B, other: Any, *, skip_nan: bool = False) -> B:
@@ -50,5 +57,5 @@ def shift(x: Real, dims: Axes, finite: bool = False) -> Real:
 
     It carries no radius, since any shift cancels out of a softmax.
     """
-    top = np.max(x.near, x.axes(dims), keepdims=True, initial=-np.inf)
-    return Real(x.model, x.model.numbers.lift(np.where(finite & np.isinf(top), 0, top)))
+    top = np.asarray(np.maximum.reduce(x.near, x.axes(dims), keepdims=True, initial=-np.inf))
+    return Real(x.model, x.model.numbers.lift(np.where(np.isinf(top), 0, top) if finite else top))

@@ -15,8 +15,8 @@ from opgold.reference.algorithms.windows import (
     positions_of,
     tables_of,
 )
+from opgold.reference.arithmetic.arrays import NOWHERE
 from opgold.reference.arithmetic.ball import Ball, where
-from opgold.reference.arithmetic.enclosure import NOWHERE
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.activation import activate
 from opgold.spec.call import Call, first_output

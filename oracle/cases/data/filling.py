@@ -6,7 +6,7 @@ import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PATTERNS, Rows
-from opgold.reference.arithmetic.numbers import to_complex
+from opgold.reference.arithmetic.arrays import to_complex
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.dtypes import BOOL, F8E8M0, Array, DType, Kind, Shape
 

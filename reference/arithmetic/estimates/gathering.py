@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opgold.reference.arithmetic import shadows
+from opgold.reference.arithmetic.arrays import expanded, finite, positive_part, select
 from opgold.reference.arithmetic.enclosure import Enclosure
-from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH, ROUNDING_SHARE, Noise, Sources, finite
+from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH, ROUNDING_SHARE, Noise, Sources
 from opgold.reference.arithmetic.shadows import Linear, Shadows
 from opgold.spec.dtypes import Array
 
@@ -35,7 +36,7 @@ class Gathered:
         if x.noise.bias:
             self.bias.append(shadows.through(lambda row: linear(finite(row)), x.noise.bias, x.shape))
             self.counted = self.counted + BIAS_REACH**2 * shadows.mean_square(self.bias[-1])
-        slack = np.broadcast_to(finite(x.slack), x.shape)
+        slack = expanded(finite(x.slack), x.shape)
         self.fresh = self.fresh + ROUNDING_SHARE**2 * squared(np.square(slack))
         self.add_bias(-BIAS_SHARE * linear(np.copysign(slack, x.near)))
         self.add_bias(BIAS_SHARE * linear(slack))
@@ -51,7 +52,7 @@ class Gathered:
         self.random.append(shadows.through(mapped, x.noise.random, x.shape))
         found = shadows.mean_square(self.random[-1])
         # A few shadows may all come out small by chance. What independent errors would give is known exactly.
-        self.fresh = self.fresh + np.fmax(squared(squares) / len(x.noise.random[0].table) - found, 0)
+        self.fresh = self.fresh + positive_part(squared(squares) / len(x.noise.random[0].table) - found)
         self.counted = self.counted + REACH**2 * found
 
     def capped(self, error: Array) -> Array:
@@ -71,5 +72,5 @@ class Gathered:
         # Where a variance has overflowed, only the worst case is known.
         likely = np.sqrt(self.counted + REACH**2 * self.fresh)
         noise = Noise(shadows.added(*self.random, fresh), shadows.added(*self.bias), finite(likely))
-        radius = np.where(np.isfinite(likely + total.radius), likely + self.capped(slack), total.radius)
-        return Enclosure(total.model, total.value, np.where(total.radius == 0, 0, radius), total.flags, noise=noise)
+        radius = select(np.isfinite(likely + total.radius), likely + self.capped(slack), total.radius)
+        return Enclosure(total.model, total.value, select(total.radius == 0, 0, radius), total.flags, noise=noise)

@@ -1,12 +1,15 @@
 """How an elementwise primitive passes on noise. Its own charge stays in the radius, as slack."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import at_least, finite
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.model import Charge
-from opgold.reference.arithmetic.noise import REACH, SILENCE, finite
+from opgold.reference.arithmetic.noise import REACH, SILENCE, Noise
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.spec.dtypes import Array
 
@@ -24,18 +27,28 @@ def _secant(primitive: Primitive, operands: Sequence[Enclosure], place: int) -> 
 
 
 def pass_on_noise(
-    result: Enclosure, primitive: Primitive, operands: Sequence[Enclosure], spread: Array, charge: Charge
+    result: Enclosure,
+    primitive: Primitive,
+    operands: Sequence[Enclosure],
+    spread: Array,
+    charge: Charge,
+    *,
+    is_sum: bool,
 ) -> None:
     """Give a fresh result its operands' noise. `spread` is the part of its radius that came from theirs."""
-    known = primitive.slopes(*(operand.near for operand in operands)) if primitive.slopes else None
-    # Where a slope is not finite, the whole spread stays as slack.
-    noise, linear = SILENCE, np.zeros(())
+    known = primitive.slopes(*[operand.near for operand in operands]) if primitive.slopes else None
+    noise, parts = SILENCE, []
     for place, x in enumerate(operands):
         if not x.exact:
-            slope = finite(np.asarray(_secant(primitive, operands, place) if known is None else known[place]))
+            slope = _secant(primitive, operands, place) if known is None else known[place]
+            # Where a slope is not finite, the whole spread stays as slack.
+            slope = slope if type(slope) is float else finite(np.asarray(slope))
             radius = x.radius + x.size * (charge.argument * x.model.unit) if charge.argument else x.radius
-            linear = linear + np.abs(slope) * radius
+            parts.append((slope, radius))
             noise = noise if x.noise is SILENCE else noise.plus(x.noise.scaled(slope))
-    curvature = np.clip(spread - linear, 0, MOST_CURVATURE * linear) * np.minimum(noise.radius / linear, 1)
-    result.radius = np.asarray(result.radius - (1 - LIKELY_CURVATURE) * finite(curvature))
-    result.noise = noise
+    result.noise = Noise(noise.random, noise.bias, noise.radius, is_sum=is_sum)
+    if parts and not is_sum:
+        linear = reduce(add, [abs(slope) * radius for slope, radius in parts])
+        curvature = np.minimum(at_least(spread - linear, 0), MOST_CURVATURE * linear)
+        curvature = finite(curvature * (noise.radius / linear).clip(-np.inf, 1.0))
+        result.radius = np.asarray(result.radius - (1 - LIKELY_CURVATURE) * curvature)

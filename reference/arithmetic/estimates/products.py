@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import expanded, finite, select
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
 from opgold.reference.arithmetic.estimates.sums import SHORT, periodic_part
-from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources, finite
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources
 from opgold.reference.arithmetic.sums import (
     accumulator_bits,
     nominal_excess,
+    nonzero_terms,
     split_k_parts,
     subnormal_alignment_error,
     unpromoted,
@@ -36,8 +38,8 @@ def _periodic_share(a: Array, b: Array) -> float:
     *stack, rows, columns = shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
     spread = (np.arange(SAMPLED_SUMS) * (axis + 2**0.5) ** 0.5 % 1 for axis in range(len(shape)))
     *batch, row, column = ((share * n).astype(np.intp) for share, n in zip(spread, shape, strict=True))
-    left = np.broadcast_to(a, (*stack, rows, a.shape[-1]))[(*batch, row)]
-    right = np.broadcast_to(b.swapaxes(-1, -2), (*stack, columns, a.shape[-1]))[(*batch, column)]
+    left = expanded(a, (*stack, rows, a.shape[-1]))[(*batch, row)]
+    right = expanded(b.swapaxes(-1, -2), (*stack, columns, a.shape[-1]))[(*batch, column)]
     terms = left * right
     return float(finite(periodic_part(terms) / np.abs(terms).sum(-1)).max())
 
@@ -67,7 +69,7 @@ def _course(a: Array, b: Array, magnitude: Array, norm: Array, count: Array) -> 
 def _add_rounded_parts(errors: Gathered, parts: Array, course: _Course, norm: Array) -> None:
     """Split-K may round each part, and each sum of parts, to the data's type. Equal parts all round one way."""
     model = errors.total.model
-    unit = np.where(parts > 1, model.unit_of(model.data), 0)
+    unit = select(parts > 1, model.unit_of(model.data), 0)
     partial = np.maximum(np.abs(course.partial), model.underflow_of(model.data) / model.data.unit)
     errors.add_random(ROUNDING_SHARE * unit * (np.sqrt(2 * parts) * partial + norm))
     errors.add_bias(
@@ -95,7 +97,7 @@ def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sour
     is_promoted = bool(short_unit and a.scaling and a.scaling.depth < a.shape[-1])
     unit = unit if is_promoted else max(unit, short_unit)
     magnitude, norm = np.abs(left) @ np.abs(right), np.sqrt(left_squares @ right_squares)
-    count = np.minimum((a.reach > 0).sum(-1, keepdims=True), (b.reach > 0).sum(-2, keepdims=True))
+    count = nonzero_terms(a, b)
     size = np.abs(finite(product.near))
 
     errors = Gathered(product, sources)
@@ -118,4 +120,4 @@ def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sour
 
 
 def _squared_radius(x: Enclosure) -> Array:
-    return np.broadcast_to(np.square(finite(x.radius)), x.shape)
+    return expanded(np.square(finite(x.radius)), x.shape)

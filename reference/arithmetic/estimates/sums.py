@@ -6,10 +6,11 @@ from math import log
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import finite, modulus
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
 from opgold.reference.arithmetic.grouping import AlongAxes, Grouping, IntoBins, Prefixes
-from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources, finite
+from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources
 from opgold.reference.arithmetic.rounding import spacing
 from opgold.spec.dtypes import Array, DType
 
@@ -150,9 +151,9 @@ def likely_total(
     errors.take_from(x, grouping.add, grouping.add)
     # Independent errors show in that measure too, and are already counted.
     dependent = errors.capped(np.fmax(dependent - 2 * deviation, 0)) * (DEPENDENT_SHARE * np.sqrt(0.5))
-    errors.add_random(np.hypot(deviation, dependent))
+    errors.add_random(modulus(deviation, dependent))
     # Each prefix inherits the error of the one before.
-    bias = np.hypot(dependent, errors.capped(deviation) / 2) if isinstance(grouping, Prefixes) else dependent
+    bias = modulus(dependent, errors.capped(deviation) / 2) if isinstance(grouping, Prefixes) else dependent
     if bias.any():
         errors.add_bias(-np.copysign(bias, value))
     slack = unit * np.abs(value) + count * x.model.underflow

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import finite
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
 from opgold.reference.arithmetic.estimates.products import BLOCK_LOSS, MEAN_WALK, ORDER_SHARE, TERM_LOSS
-from opgold.reference.arithmetic.noise import Sources, finite
+from opgold.reference.arithmetic.noise import Sources
 from opgold.spec.dtypes import Array
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import to_complex
 from opgold.reference.arithmetic.functions.function import THROUGH_EXP, Function, clear_of_the_cut, nearest_to_zero
 from opgold.reference.arithmetic.model import Charge
-from opgold.reference.arithmetic.numbers import Primitive, to_complex
+from opgold.reference.arithmetic.numbers import Primitive
 from opgold.spec.dtypes import Array
 
 LN2 = np.log(2)

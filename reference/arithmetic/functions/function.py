@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import at_least, both, greatest, select, some
 from opgold.reference.arithmetic.ball import B
 from opgold.reference.arithmetic.complex import Complex, derive_complex
 from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS
@@ -50,12 +51,15 @@ class Function:
         if x.flags is not NO_FLAGS:
             # An overflow of the argument changes nothing where the function has levelled off.
             for outcome, end in ((POS_INF, np.inf), (NEG_INF, -np.inf)):
-                matters = self.primitive.on_floats(x.near) != self.primitive.on_floats(end)
-                x = x.unjudged_where((x.flags & outcome != 0) & matters)
+                if some(overflows := x.flagged(outcome)):
+                    x = x.unjudged_where(
+                        overflows & (self.primitive.on_floats(x.near) != self.primitive.on_floats(end))
+                    )
         charge = x.model.charge(self.name, self.charge)
         radius = x.radius
         if charge.argument:
-            radius = x.size * (charge.argument * x.model.unit) + radius
+            radius = x.size * (charge.argument * x.model.unit)
+            radius = radius if x.exact else radius + x.radius
         spread = NO_RADIUS if radius is NO_RADIUS else self._spread(x, radius)
 
         def unsure() -> Array:
@@ -72,27 +76,27 @@ class Function:
 
     def _spread(self, x: Real, radius: Array) -> Array:
         spread = radius * self.steepest(x.near, radius)
-        if np.isfinite(spread.max(initial=0)):
+        if greatest(spread) < np.inf:
             return spread
         if self.domain:
             f = self.primitive.on_floats
             ends = [np.abs(f(np.clip(x.near + sign * radius, *self.domain)) - f(x.near)) for sign in (-1, 1)]
-            spread = np.where(np.isfinite(spread) | (radius == np.inf), spread, np.maximum(*ends))
-        return np.where((radius == 0) | np.isinf(x.near) & (x.radius == 0), 0, spread)
+            spread = select(np.isfinite(spread) | (radius == np.inf), spread, np.maximum(*ends))
+        return select((radius == 0) | both(np.isinf(x.near), x.radius == 0), 0, spread)
 
     def _of_complex(self, z: Complex) -> Complex:
         def bounds(size: Array) -> tuple[Array, Array]:
             assert self.on_complex
             slope, scale = self.on_complex(z.near, z.radius, size)
-            return np.where(z.radius > 0, z.radius * slope, 0), scale
+            return select(z.radius > 0, z.radius * slope, 0), scale
 
         return derive_complex(self.primitive, (z,), bounds)
 
 
 def nearest_to_zero(x: Array, radius: Array) -> Array:
-    return np.maximum(np.abs(x) - radius, 0)
+    return at_least(np.abs(x) - radius, 0)
 
 
 def clear_of_the_cut(z: Array, radius: Array) -> Array:
     """The distance of a disc from zero, or 0 where it meets the negative real axis."""
-    return np.where((z.real < 0) & (np.abs(z.imag) <= radius), 0, nearest_to_zero(z, radius))
+    return select((z.real < 0) & (np.abs(z.imag) <= radius), 0, nearest_to_zero(z, radius))

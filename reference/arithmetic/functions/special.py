@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import select
 from opgold.reference.arithmetic.ball import B
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.functions.exponential import exp
@@ -53,7 +54,7 @@ def _erfinv(context: Any, x: Any) -> Any:
 
 def _logistic(x: Array) -> Array:
     small = np.exp(-np.abs(x))
-    return np.where(x < 0, small, 1) / (1 + small)
+    return select(np.asarray(x < 0), small, 1) / (1 + small)
 
 
 erf = Function(

@@ -76,7 +76,7 @@ def _averaged(call: Call, scores: Real, keep: Array, value: Real, in_parts: bool
     if convention == "nan":
         y = where(no_key, np.nan, y)
     y = y.allowing(NAN, tainted | no_key & (convention == "either")).allowing(ZERO, no_score & ~no_key)
-    y = replace(y, signed_zero=False)
+    y = y.replaced(signed_zero=False)
     if not returns_lse(call):
         return Attended(y, None)
     lse = replace(_lse(call, scores, no_key, no_score).allowing(NAN, tainted), signed_zero=False)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import to_complex
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.model import Model
-from opgold.reference.arithmetic.numbers import to_complex
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.linalg import factorizations
 from opgold.spec.call import Call

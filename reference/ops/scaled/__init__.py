@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from opgold.reference.arithmetic.allowances import without_split_k
+from opgold.reference.arithmetic.arrays import NOWHERE
 from opgold.reference.arithmetic.ball import Ball, concatenate
-from opgold.reference.arithmetic.enclosure import NOWHERE
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.interval import CHOICE, Interval, flag
 from opgold.reference.arithmetic.real import Real

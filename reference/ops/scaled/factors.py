@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from opgold.reference.arithmetic.allowances import allow_scaling_last, without_split_k
+from opgold.reference.arithmetic.arrays import finite
 from opgold.reference.arithmetic.enclosure import NO_RADIUS, Scaling
 from opgold.reference.arithmetic.interval import INFINITIES, NAN
-from opgold.reference.arithmetic.noise import finite
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.ops.quant.codes import is_power_of_two
 from opgold.spec.call import Call, is_tensor

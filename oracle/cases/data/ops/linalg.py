@@ -12,7 +12,7 @@ import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.makers import Maker, Wanted, maker
-from opgold.reference.arithmetic.numbers import to_complex
+from opgold.reference.arithmetic.arrays import to_complex
 from opgold.spec.dtypes import Array, Kind
 from opgold.spec.rules.ops.linalg import reads_upper
 

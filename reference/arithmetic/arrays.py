@@ -1,0 +1,117 @@
+"""NumPy's own operations, without their slow paths.
+
+A pass of arithmetic takes about 0.15 ns for each element, and a call 0.3 µs. Beside that, `np.where` on an irregular
+mask, a logical operation or a maximum with a scalar, a sum along a short axis and `np.broadcast_to` take 4 to 20 times
+as long. A result here may be one of the arguments itself, so it must not be written to.
+"""
+
+from typing import Any, cast
+
+import numpy as np
+
+from opgold.spec.dtypes import Array, Shape
+
+# NumPy has just these two scalar bools, so `is` finds any mask of rank 0 that it has computed.
+NOWHERE, EVERYWHERE = cast(Array, np.False_), cast(Array, np.True_)
+
+# With fewer elements, the number of calls matters more than the number of passes.
+MANY = 1024
+# Up to this length, NumPy adds in order.
+SHORT_AXIS = 7
+
+_BITS = {np.dtype(own): np.dtype(bits) for own, bits in ("dq", "fi", "qq", "BB", "?B")}
+
+
+def some(mask: Array | bool) -> bool:
+    return mask is not NOWHERE and bool(np.count_nonzero(mask))
+
+
+def every(mask: Array) -> bool:
+    return bool(np.count_nonzero(mask) == mask.size)
+
+
+def either(first: Array, *others: Array) -> Array:
+    for mask in others:
+        first = mask if first is NOWHERE else first if mask is NOWHERE else first | mask
+    return first
+
+
+def both(a: Array, b: Array) -> Array:
+    if a is NOWHERE or b is NOWHERE:
+        return np.zeros(shape, bool) if (shape := a.shape or b.shape) else NOWHERE
+    return b if a is EVERYWHERE else a if b is EVERYWHERE else a & b
+
+
+def greatest(sizes: Array) -> float:
+    """Of numbers that are not negative. It is NaN if one of them is, and 0 if there is none."""
+    return cast(float, sizes.item(sizes.argmax()) if 0 < sizes.size < MANY else sizes.max(initial=0))
+
+
+def least(x: Array) -> float:
+    """NaN if an element is, and infinite if there is none."""
+    return cast(float, x.item(x.argmin()) if 0 < x.size < MANY else x.min(initial=np.inf))
+
+
+def at_least(x: Array, floor: float) -> Array:
+    return np.maximum(x, floor) if x.size < MANY else x.clip(floor, np.inf)
+
+
+def positive_part(x: Array) -> Array:
+    """As `np.fmax(x, 0)`, so NaN gives 0."""
+    return np.fmax(x, 0.0 if x.size < MANY else np.zeros_like(x))
+
+
+def expanded(array: Array, shape: Shape) -> Array:
+    """As `np.broadcast_to`."""
+    if array.shape == shape and type(array) is np.ndarray:
+        return array
+    if array.shape or array.dtype.hasobject:
+        return np.broadcast_to(array, shape)
+    view: Array = np.ndarray(shape, array.dtype, array, 0, (0,) * len(shape))
+    view.setflags(False)
+    return view
+
+
+def select(mask: Array, chosen: Any, otherwise: Any) -> Array:
+    """As `np.where`, with a mask of bools."""
+    if mask.size < MANY and getattr(otherwise, "size", 1) < MANY:
+        return np.where(mask, chosen, otherwise)
+    dtype, count = np.result_type(chosen, otherwise), np.count_nonzero(mask)
+    a, b = np.asarray(chosen, dtype), np.asarray(otherwise, dtype)
+    if count in (0, mask.size):
+        whole, shape = a if count else b, np.broadcast(mask, a, b).shape
+        return whole if whole.shape == shape else np.full(shape, whole)
+    bits = _BITS.get(dtype)
+    if bits is None or mask.size < MANY or (dtype.itemsize > 1 and min(count, mask.size - count) * 32 < mask.size):
+        return np.where(mask, a, b)  # Its branches are predictable.
+    a, b = a.view(bits), b.view(bits)
+    return cast(Array, ((a ^ b) * mask.view(np.uint8) ^ b).view(dtype))
+
+
+def finite(array: Array) -> Array:
+    """With zero in place of infinities and NaN."""
+    is_finite = np.isfinite(array)
+    return array if np.count_nonzero(is_finite) == is_finite.size else select(is_finite, array, 0)
+
+
+def summed(terms: Array, axes: Shape, keepdim: bool) -> Array:
+    """In the dtype of the terms, so that for bools it says whether any is true."""
+    if terms.size < MANY or len(axes) != 1 or terms.shape[axes[0]] > SHORT_AXIS:
+        return np.asarray(np.add.reduce(terms, axes, terms.dtype, None, keepdim), terms.dtype)
+    first, *others = np.moveaxis(terms, axes[0], 0)
+    total = first.copy("K") if terms.dtype == bool else first + np.zeros((), terms.dtype)
+    for other in others:
+        total += other
+    return cast(Array, np.expand_dims(total, axes) if keepdim else total)
+
+
+def to_complex(real: Array, imaginary: Array) -> Array:
+    """`real + 1j * imaginary` would lose signed zeros, and turn an infinity into NaN."""
+    result = np.empty(np.broadcast(real, imaginary).shape, np.complex128)
+    result.real, result.imag = real, imaginary
+    return result
+
+
+def modulus(a: Array, b: Array) -> Array:
+    """As `np.hypot`, but for the last bit."""
+    return np.hypot(a, b) if max(a.size, b.size) < MANY else np.abs(to_complex(a, b))

@@ -1,6 +1,7 @@
 """Where a backend runs: in a worker process, so that a crash or hang is one failed case, or in the caller's."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,8 @@ from opgold.spec.made import with_made_ops
 SETUP_SECONDS = 120
 # An op that always hangs would otherwise cost the whole timeout, hundreds of times.
 MOST_TIMEOUTS = 8
+# So many answers to cases this small fit in a socket, and take about this long.
+GATHERED, SMALL_ELEMENTS, GATHERING_SECONDS = 8, 2048, 0.002
 # What a worker answers once it has been closed.
 INTERRUPTED = Verdict("unsupported", detail="not run, after an interrupt")
 
@@ -140,6 +143,11 @@ class Worker:
             return INTERRUPTED
         return Verdict("unsupported", detail=f"not run: on a restart, {self._refusal}") if self._refusal else None
 
+    def _let_answers_gather(self, first: Case, awaited: int) -> None:
+        """To wake for each small answer would take more from the judging thread than the answer took to compute."""
+        if awaited >= GATHERED and not self._process.channel.has_read_ahead and first.recipe.elements < SMALL_ELEMENTS:
+            time.sleep(GATHERING_SECONDS)
+
     def ask(self, cases: list[Case]) -> list[Answer]:
         """The cases are all of one op."""
         self.traits()
@@ -151,6 +159,7 @@ class Worker:
             self._is_busy = True
             self._process.send(rest)
             while len(answers) < len(cases) and not self._process.killed:
+                self._let_answers_gather(cases[len(answers)], len(cases) - len(answers))
                 answers.append(reply := self._receive(self._timeout))
                 self._timeouts[name] = (self._timeouts[name] + 1) * (getattr(reply, "kind", None) == "timeout")
             self._is_busy = False

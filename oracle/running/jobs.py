@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
-from multiprocessing.connection import wait
 from typing import Any
 
 from opgold.oracle.running.allocator import tune_memory
+from opgold.oracle.running.channel import ready
 from opgold.oracle.running.processes import DONE, ERROR, NEXT, Item, Job, Process, Tell
 from opgold.spec.errors import UsageError
 
@@ -33,8 +33,8 @@ def _message(process: Process) -> tuple[str, Any]:
 
 def _listen(running: list[Process], unclaimed: Iterator[Any], listeners: Listeners) -> None:
     while running:
-        ready = wait([process.connection for process in running])
-        for process in [each for each in running if each.connection in ready]:
+        speaking = ready(process.channel for process in running)
+        for process in [each for each in running if each.channel in speaking]:
             topic, content = _message(process)
             if topic == ERROR:
                 raise content

@@ -14,14 +14,14 @@ import subprocess
 import sys
 import threading
 import traceback
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 from typing import IO, Any, TypeVar
 
 from opgold.oracle.posix import require_posix
+from opgold.oracle.running.channel import Channel, ready
 
 NEXT, DONE, ERROR, SILENCE = "next", "done", "error", "silence"
 
@@ -36,7 +36,10 @@ class Process:
     def __init__(self, job: Job[Any], *, folder: str | None = None, is_quiet: bool = False) -> None:
         """What a quiet process prints is not shown, except for its last line if it dies."""
         require_posix("a backend that is given by name or path runs in worker processes, which need")
-        self.connection, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        ours.setblocking(True)  # Whatever default timeout the caller has set.
+        self.channel = Channel(ours)
+        weakref.finalize(self, ours.close)
         with theirs:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"from {__name__} import main; main()", str(theirs.fileno())],
@@ -53,16 +56,15 @@ class Process:
         self._printed: deque[bytes] = deque(maxlen=1)
         self._drain = threading.Thread(target=self._keep_last_line, args=(self._child.stdout,), daemon=True)
         self._drain.start()
-        end = socket.socket(fileno=os.dup(self.connection.fileno()))
-        threading.Thread(target=self._hang_up_after_exit, args=(end,), daemon=True).start()
+        threading.Thread(target=self._hang_up_after_exit, daemon=True).start()
         self.send(sys.path)
         self.send(job)
 
-    def _hang_up_after_exit(self, end: socket.socket) -> None:
+    def _hang_up_after_exit(self) -> None:
         """A process that a backend forked may hold the socket open, and a read or a write would wait for ever."""
-        with end, suppress(OSError):
+        with suppress(OSError):
             self._child.wait()
-            end.shutdown(socket.SHUT_RDWR)
+            self.channel.socket.shutdown(socket.SHUT_RDWR)
 
     def _keep_last_line(self, output: IO[bytes] | None) -> None:
         if output:
@@ -71,12 +73,12 @@ class Process:
 
     def send(self, item: Any) -> None:
         with suppress(OSError):  # A process that has died shows when its next message is due.
-            self.connection.send(item)
+            self.channel.send(item)
 
     def receive(self, seconds: float | None = None) -> tuple[str, Any]:
         """The next message. Its topic is SILENCE if none came in time. EOFError means that the process has died."""
         try:
-            return self.connection.recv() if self.connection.poll(seconds) else (SILENCE, None)
+            return self.channel.receive() if ready([self.channel], seconds) else (SILENCE, None)
         except OSError:
             raise EOFError from None
 
@@ -102,20 +104,20 @@ class Process:
         return cause + "".join(f"; it last printed {line!r}" for line in lines)
 
 
-def _serve(connection: Connection) -> None:
+def _serve(channel: Channel) -> None:
     lock = threading.Lock()
 
     def tell(topic: str, content: Any) -> None:
         with lock:
-            connection.send((topic, content))
+            channel.send((topic, content))
 
     def next_item() -> Any:
         tell(NEXT, None)
-        return connection.recv()
+        return channel.receive()
 
-    sys.path[:] = connection.recv()
+    sys.path[:] = channel.receive()
     try:
-        job = connection.recv()
+        job = channel.receive()
         job(iter(next_item, None), tell)
     except Exception as error:
         error.add_note(traceback.format_exc())
@@ -129,8 +131,9 @@ def main() -> None:
     # Standard input ends when the parent goes, however it goes. A thread could not watch it past a kernel with the GIL.
     _watcher = subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdout=subprocess.DEVNULL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    connection = Connection(int(sys.argv[1]))
-    os.set_inheritable(connection.fileno(), False)
-    os.register_at_fork(after_in_child=connection.close)
+    end = socket.socket(fileno=int(sys.argv[1]))
+    end.setblocking(True)
+    end.set_inheritable(False)
+    os.register_at_fork(after_in_child=end.close)
     with suppress(EOFError, ConnectionError):
-        _serve(connection)
+        _serve(Channel(end))

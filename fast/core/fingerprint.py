@@ -7,7 +7,7 @@ of a function in its file play no part.
 import dis
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache, partial
 from hashlib import sha256
 from types import CodeType, FunctionType, ModuleType
@@ -25,19 +25,19 @@ def _is_library(module: str | None) -> bool:
 
 
 @cache
-def _read_code(code: CodeType) -> tuple[str, frozenset[str], frozenset[str]]:
+def _read_code(code: CodeType) -> tuple[str, list[str], frozenset[str]]:
     """Its digest, the globals that it loads, and all its names, with those of the functions inside it."""
     loaded = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
     names, constants = set(code.co_names), []
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             constant, inner_loaded, inner_names = _read_code(constant)
-            loaded |= inner_loaded
+            loaded.update(inner_loaded)
             names |= inner_names
         constants.append(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
     arguments = code.co_argcount, code.co_kwonlyargcount, code.co_flags, code.co_varnames
     text = repr((code.co_code, code.co_exceptiontable, code.co_names, arguments, constants))
-    return sha256(text.encode()).hexdigest(), frozenset(loaded), frozenset(names)
+    return sha256(text.encode()).hexdigest(), sorted(loaded), frozenset(names)
 
 
 class _Overloads:
@@ -60,46 +60,47 @@ class _Overloads:
 _OVERLOADS = _Overloads()
 
 
-def _function_words(function: FunctionType, seen: dict[int, int]) -> Iterator[str]:
+def _reached(function: FunctionType) -> list[Any]:
     digest, loaded, names = _read_code(function.__code__)
-    yield digest
-    reached = [function.__globals__.get(name) for name in sorted(loaded)]
-    reached += [cell.cell_contents for cell in function.__closure__ or ()]
-    for value in reached:
+    values = [function.__globals__.get(name) for name in loaded]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    for place, value in enumerate(values):
         if isinstance(value, ModuleType) and not _is_library(value.__name__):
-            value = {name: vars(value)[name] for name in sorted(names & vars(value).keys())}
-        yield from _words(value, seen)
-    yield from _words((function.__defaults__, function.__kwdefaults__, _OVERLOADS.of(function)), seen)
+            values[place] = {name: vars(value)[name] for name in sorted(names & vars(value).keys())}
+    return [digest, *values, function.__defaults__, function.__kwdefaults__, _OVERLOADS.of(function)]
 
 
-def _words(value: Any, seen: dict[int, int]) -> Iterator[str]:
+def _opened(value: Any, seen: dict[int, int]) -> tuple[str, Iterable[Any]]:
+    """A word for the value, and the values that it holds or reaches."""
+    if value is None or type(value) in (str, int, float):
+        return repr(value), ()
     if isinstance(value, tuple | list | dict):
-        yield f"{type(value).__name__} of {len(value)} {getattr(value, '_fields', '')}"
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from _words(item, seen)
-    elif isinstance(value, np.ndarray | np.generic):
-        yield f"{value.dtype} {value.shape} {value.tobytes().hex()}"
-    elif isinstance(value, set | frozenset):
-        yield repr(sorted(map(repr, value)))
-    elif isinstance(value, ModuleType):
-        yield value.__name__
-    elif isinstance(value, type):
-        yield f"{value.__module__}.{value.__qualname__} {getattr(value, '_fields', '')}"
-    elif isinstance(value, partial):
-        yield from _words((value.func, value.args, value.keywords), seen)
-    elif isinstance(value, FunctionType):
+        word = f"{type(value).__name__} of {len(value)} {getattr(value, '_fields', '')}"
+        return word, value.items() if isinstance(value, dict) else value
+    if isinstance(value, FunctionType):
         if _is_library(value.__module__):
-            yield f"{value.__module__}.{value.__qualname__}"
-        elif id(value) in seen:
-            yield f"function {seen[id(value)]}"
-        else:
-            seen[id(value)] = len(seen)
-            yield from _function_words(value, seen)
-    elif hasattr(value, "__wrapped__"):  # An intrinsic, or a function under `njit` or `cache`.
-        yield from _words((type(value), value.__wrapped__, getattr(value, "targetoptions", None)), seen)
-    else:
-        yield repr(value)
+            return f"{value.__module__}.{value.__qualname__}", ()
+        is_new = id(value) not in seen
+        return f"function {seen.setdefault(id(value), len(seen))}", _reached(value) if is_new else ()
+    if isinstance(value, np.ndarray | np.generic):
+        return f"{value.dtype} {value.shape} {value.tobytes().hex()}", ()
+    if isinstance(value, set | frozenset):
+        return repr(sorted(map(repr, value))), ()
+    if isinstance(value, ModuleType):
+        return value.__name__, ()
+    if isinstance(value, type):
+        return f"{value.__module__}.{value.__qualname__} {getattr(value, '_fields', '')}", ()
+    if isinstance(value, partial):
+        return "partial", (value.func, value.args, value.keywords)
+    if hasattr(value, "__wrapped__"):  # An intrinsic, or a function under `njit` or `cache`.
+        return "wrapper", (type(value), value.__wrapped__, getattr(value, "targetoptions", None))
+    return repr(value), ()
 
 
 def fingerprint(value: Any) -> str:
-    return sha256("\n".join(_words(value, {})).encode()).hexdigest()[:24]
+    words, waiting, seen = [], [value], dict[int, int]()
+    while waiting:
+        word, inner = _opened(waiting.pop(), seen)
+        words.append(word)
+        waiting += inner
+    return sha256("\n".join(words).encode()).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""Compile kernels on first use, and keep them on disk."""
+"""The kinds of compiled function that the CPU's skeletons are made of."""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,20 +9,15 @@ import numba
 import numpy as np
 from numba import types
 
-from opgold.fast.core.specialise import compile_for_host
+from opgold.fast.core.host_code import c_function, numba_function
 from opgold.fast.cpu.c_api import Method
 from opgold.fast.cpu.calling_convention import codes_of, entry_for
 from opgold.fast.cpu.team import FRAME
 
-# Code stays loaded for good, since other code holds its address.
-_LOADED: list[Any] = []
-_WITHOUT_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-
 
 def loop(template: Callable[..., Any], *arguments: Any, **names: Any) -> int:
     """An inner loop, as the address of a C function. Drivers call it through `call`, and so are compiled only once."""
-    _LOADED.append(compile_for_host(numba.cfunc, template, types.void(*arguments), names))
-    return int(_LOADED[-1].address)
+    return c_function(template, types.void(*arguments), **names)
 
 
 class Kernel(NamedTuple):
@@ -33,27 +28,22 @@ class Kernel(NamedTuple):
 
 def kernel(template: Callable[..., Any], *arguments: Any, **names: Any) -> Kernel:
     """A function `(start, stop, *arguments)` to launch. It is compiled without a way in from Python."""
-    signature = types.void(types.intp, types.intp, *arguments)
-    _LOADED.append(compile_for_host(numba.njit, template, signature, names, **_WITHOUT_WRAPPERS))
-    (compiled,), codes = _LOADED[-1].overloads.values(), codes_of(arguments)
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    address = numba_function(template, types.void(types.intp, types.intp, *arguments), **names)
+    codes = codes_of(arguments)
     # A count of zero pads to the next word.
     return Kernel(address, entry_for(codes), Struct("q" * FRAME + "".join(f"{code}0q" for code in codes)))
 
 
 @cache
-def function(template: Callable[..., int]) -> Any:
-    """A C function from words to a word. It has an `address`, and its `ctypes` calls it without the GIL."""
-    signature = types.int64(*[types.int64] * template.__code__.co_argcount)
-    _LOADED.append(compiled := compile_for_host(numba.cfunc, template, signature, {}))
-    return compiled
+def function(template: Callable[..., int]) -> int:
+    """The address of a C function from words to a word."""
+    return c_function(template, types.int64(*[types.int64] * template.__code__.co_argcount))
 
 
 @cache
 def builtin(template: Callable[..., int], convention: int) -> Method:
     """A function that works on Python's objects itself, as one of an extension module does."""
-    _LOADED.append(method := Method(template.__name__.encode(), function(template).address, convention))
-    return method
+    return Method(template.__name__.encode(), function(template), convention)
 
 
 def pointer_to(dtype: Any) -> Any:

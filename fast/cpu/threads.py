@@ -32,7 +32,7 @@ def thread_count() -> int:
 
 class Team:
     def __init__(self) -> None:
-        self.lead_address = function(team.lead).address
+        self.lead_address = function(team.lead)
         self.lead = CFUNCTYPE(c_int64, c_int64, c_char_p, c_int64, c_int64)(self.lead_address)
         # It is never freed, since a helper may still be watching it while Python shuts down.
         self.board = c_api.zeroed_memory(team.WORDS + team.LINE, 8) + 63 & -64
@@ -46,7 +46,7 @@ class Team:
                 while (seat := self._seats) < threads:
                     bell = self.board + 8 * (team.SEATS + team.LINE * seat + team.BELL)
                     c_int64.from_address(bell).value = c_api.new_lock()
-                    serve = function(team.serve).ctypes
+                    serve = CFUNCTYPE(c_int64, c_int64, c_int64)(function(team.serve))
                     threading.Thread(target=serve, args=(self.board, seat), name="opgold", daemon=True).start()
                     self._seats += 1
         return threads

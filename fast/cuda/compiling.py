@@ -1,8 +1,6 @@
 """Compile kernels to PTX, and keep it on disk. The driver assembles PTX, and has its own cache of the result."""
 
-from contextlib import suppress
 from functools import cache
-from hashlib import sha256
 from importlib.metadata import version
 from typing import Any
 
@@ -11,8 +9,8 @@ import numpy as np
 from numba.core import event
 
 from opgold.fast.core.arguments import compiled_type, kind_of
+from opgold.fast.core.disk import kept
 from opgold.fast.core.fingerprint import fingerprint
-from opgold.fast.core.specialise import cache_folder
 from opgold.fast.cuda.runtime import Kernel
 from opgold.fast.cuda.special_units import register_f32_functions
 
@@ -35,22 +33,6 @@ def _compilers() -> str:
 
 def cached_ptx(kernel: Kernel, arguments: tuple[Any, ...], capability: tuple[int, int], driver: int) -> str:
     """numba's own cache would tie a kernel to its launcher. A kernel's name holds a hash of its source."""
-    folder = cache_folder()
-    if folder is None:
-        return compile_ptx(kernel, arguments, capability)
-    target = sha256(f"{_compilers()} {capability} {driver} {compiled_type(kind_of(arguments))}".encode()).hexdigest()[
-        :16
-    ]
-    path = folder / f"{kernel.function.__name__}-{target}.ptx"
-    with suppress(OSError, ValueError):
-        digest, _, ptx = path.read_text().partition("\n")
-        if digest == _digest(ptx):
-            return ptx
-    ptx = compile_ptx(kernel, arguments, capability)
-    with suppress(OSError):  # A file that is cut short, or that two processes mixed, fails its digest.
-        path.write_text(f"{_digest(ptx)}\n{ptx}")
-    return ptx
-
-
-def _digest(ptx: str) -> str:
-    return f"// {sha256(ptx.encode()).hexdigest()}"
+    target = fingerprint((_compilers(), capability, driver, str(compiled_type(kind_of(arguments)))))
+    name = f"{kernel.function.__name__}-{target}.ptx"
+    return kept(name, lambda: compile_ptx(kernel, arguments, capability).encode()).decode()

@@ -14,7 +14,7 @@ import numpy as np
 from cuda.bindings import driver
 
 from opgold.fast.core.arguments import flattened
-from opgold.fast.core.specialise import cache_folder
+from opgold.fast.core.disk import cache_folder
 from opgold.fast.cuda.compiling import cached_ptx
 from opgold.fast.cuda.instructions import MOST_BLOCKS
 from opgold.fast.cuda.runtime import Kernel, Runtime

@@ -15,10 +15,9 @@ from weakref import WeakValueDictionary
 import numba
 import numpy as np
 from numba import cuda
-from numba.np.numpy_support import as_dtype
 
 from opgold.fast.core.arguments import compiled_type, kind_of, with_arrays
-from opgold.fast.core.specialise import compile_for_host
+from opgold.fast.core.host_code import python_function
 from opgold.fast.cuda.runtime import Kernel, Runtime
 from opgold.fast.scalar.arithmetic import maximum
 from opgold.fast.scalar.primitives import unravel
@@ -104,8 +103,7 @@ def _visit(item: int, grid: Any, arguments: Any) -> None:
 
 @cache
 def _visitor(function: Any, kind: Any) -> Any:
-    kinds = compiled_type(kind)
-    return compile_for_host(numba.njit, _visit, tuple(kinds), {"FUNCTION": function}).get_overload(tuple(kinds))
+    return python_function(_visit, tuple(compiled_type(kind)), FUNCTION=function)[0]
 
 
 def visit(function: Any, item: int, grid: Any, arguments: Any) -> None:
@@ -117,9 +115,8 @@ def visit(function: Any, item: int, grid: Any, arguments: Any) -> None:
 def _compiled(function: Any, *kinds: type) -> Callable[..., Any]:
     """numba returns Python's own numbers, so the result's type is put back."""
     signature = numba.types.Tuple([numba.typeof(kind(0)) for kind in kinds])
-    compiled = compile_for_host(numba.njit, _apply, (signature,), {"FUNCTION": function})
-    result = as_dtype(compiled.nopython_signatures[0].return_type).type
-    entry = compiled.get_overload((signature,))
+    entry, result_name = python_function(_apply, (signature,), FUNCTION=function)
+    result = np.dtype(result_name).type
     return lambda arguments: result(entry(arguments))
 
 

@@ -77,11 +77,12 @@ def test_nothing_else_does():
 
 
 PROGRAM = """
+import sys
 import numba
-from opgold.fast.core.specialise import compile_for_host
+from opgold.fast.core.host_code import python_function
 def template(x): return x + OFFSET
-compiled = compile_for_host(numba.njit, template, numba.int64(numba.int64), {'OFFSET': 2})
-print(compiled(1), sum(compiled.stats.cache_hits.values()))
+compiled, _ = python_function(template, (numba.int64,), OFFSET=2)
+print(compiled(1), int("numba.np.arraymath" not in sys.modules))  # Only compiling loads the compiler.
 """
 
 
@@ -103,8 +104,8 @@ def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path):
         return data[:500] + bytes([data[500] ^ 1]) + data[501:]
 
     is_cached(tmp_path)
-    for suffix, damaged in (("nbc", lambda data: data[:300]), ("nbi", lambda data: data[:40]), ("nbc", flipped)):
-        (path,) = tmp_path.rglob(f"*.{suffix}")
+    for damaged in (lambda data: data[:300], flipped):
+        (path,) = tmp_path.rglob("*.o")
         path.write_bytes(damaged(path.read_bytes()))
         assert not is_cached(tmp_path)
     assert is_cached(tmp_path)

@@ -104,7 +104,7 @@ def test_nowhere_to_cache():
     """Permissions would not stop root, so making a folder fails as it does on a read-only install."""
     run_python(
         "import os, numpy, opgold\n"
-        "from opgold.fast.core.specialise import cache_folder\n"
+        "from opgold.fast.core.disk import cache_folder\n"
         "def refuse(*_, **__): raise PermissionError\n"
         "os.mkdir = os.open = refuse\n"
         "assert cache_folder() is None and opgold.evaluate('exp', numpy.zeros(1), backend='cpu') == 1"

@@ -20,11 +20,12 @@ def nothing():
 def test_the_disk_cache_spares_a_compilation_and_survives_damage(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
+    from opgold.fast.core import disk
     from opgold.fast.cuda import compiling
     from opgold.fast.cuda.runtime import kernel
 
     compiled: list[Any] = []
-    monkeypatch.setattr(compiling, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(disk, "cache_folder", lambda: tmp_path)
     monkeypatch.setattr(compiling, "compile_ptx", lambda *given: compiled.append(given) or f"code for {given[2]}")
 
     def fetch(capability: tuple[int, int]) -> tuple[str, int]:
@@ -32,7 +33,7 @@ def test_the_disk_cache_spares_a_compilation_and_survives_damage(
 
     assert fetch((9, 0)) == fetch((9, 0)) == ("code for (9, 0)", 1)
     (path,) = tmp_path.iterdir()
-    path.write_text(path.read_text()[:-3])
+    path.write_bytes(path.read_bytes()[:-3])
     assert fetch((9, 0)) == ("code for (9, 0)", 2)
     assert fetch((8, 0)) == ("code for (8, 0)", 3)
 

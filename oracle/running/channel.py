@@ -12,7 +12,7 @@ _READ_AHEAD = 1 << 16
 
 
 class Channel:
-    """It reads all the messages that have come at once. Each read costs its thread a wait for the interpreter's lock."""
+    """It reads all waiting messages at once, since after each read its thread waits for the interpreter's lock."""
 
     def __init__(self, end: socket.socket) -> None:
         self.socket, self._unread = end, bytearray()

@@ -26,7 +26,7 @@ def converts_f16() -> bool:
 
 @intrinsic
 def call(_: Any, address: Any, arguments: Any) -> Any:
-    """Call a C function on a tuple of integers and addresses. It may take fewer than it is given."""
+    """Call a C function on a tuple of integers and addresses. It must be given those that it uses."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         words = [

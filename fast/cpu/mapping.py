@@ -12,7 +12,6 @@ from opgold.fast.core.device import Scalar, register_type
 from opgold.fast.core.tensor import Tensor, collapse
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import Kernel, kernel
-from opgold.fast.cpu.loops import BLOCK
 from opgold.fast.cpu.machine import at, call, fence, stream_line, uncounted
 from opgold.fast.cpu.moving import mover
 from opgold.fast.cpu.threads import RECORDER, in_parallel
@@ -21,6 +20,7 @@ from opgold.fast.scalar.primitives import on_stack
 from opgold.spec.dtypes import F32, DType
 
 TILE = 1024
+BLOCK, SMALL_BLOCK = 64, 16  # The elements that an inner loop takes at once, in long runs and in short rows.
 # Smaller tensors go through tiles of their register type, so that f16, bf16 and f32 share one compiled loop.
 FUSED_FROM = 1 << 18
 # A call that has a plan is being repeated, and so repays a loop of its own much sooner.
@@ -28,7 +28,7 @@ PLANNED_FUSED_FROM = 1 << 12
 # Larger results bypass the cache, which their operands would push them out of.
 STREAMED_FROM = 1 << 21
 ROW_COST = 32  # Starting a row takes about as long as this many elements.
-SHORT = TILE // 4  # Rows up to this length share a tile.
+SHORT = TILE // 4  # Rows up to this length may share a tile.
 WIDEST = 16  # Bytes in a register.
 MOST_TENSORS = 1 + loops.MOST_OPERANDS
 # The columns of the table that describes tensors to a driver. The strides follow. A stager is the loop that fills an
@@ -44,21 +44,22 @@ def scratch(size: int) -> tuple[Any, Any]:
 
 
 @register_jitable(forceinline=True)
-def _apply(inner_loop: int, n: int, out: int, p: Any, skip: int) -> None:
-    call(inner_loop, (n, out, p[1] + skip, p[2] + skip, p[3] + skip, p[4] + skip, p[5] + skip, p[6] + skip))
+def _apply(inner_loop: int, n: int, out: int, p: Any, skip: int, rows: int, steps: Any) -> None:
+    operands = p[1] + skip, p[2] + skip, p[3] + skip, p[4] + skip, p[5] + skip, p[6] + skip
+    call(inner_loop, (n, out, *operands, rows, np.int64(steps.ctypes.data)))
 
 
 @register_jitable(forceinline=True)
-def _stream(inner_loop: int, n: int, pointers: Any, tile: int) -> None:
+def _stream(inner_loop: int, n: int, pointers: Any, tile: int, steps: Any) -> None:
     """On f32 alone. The runs are short, so that reading and writing overlap."""
     out, head = pointers[0], min(-pointers[0] % 64 // 4, n)
     tail = n - (n - head) % BLOCK
-    _apply(inner_loop, head, out, pointers, 0)
+    _apply(inner_loop, head, out, pointers, 0, 1, steps)
     for first in range(head, tail, BLOCK):
-        _apply(inner_loop, BLOCK, tile, pointers, 4 * first)
+        _apply(inner_loop, BLOCK, tile, pointers, 4 * first, 1, steps)
         for i in range(0, BLOCK, 16):
             stream_line(at(out, np.float32(0)), first + i, at(tile, np.float32(0)), i)
-    _apply(inner_loop, n - tail, out + 4 * tail, pointers, 4 * tail)
+    _apply(inner_loop, n - tail, out + 4 * tail, pointers, 4 * tail, 1, steps)
 
 
 @register_jitable(error_model="numpy")
@@ -85,21 +86,19 @@ def _drive(
 ) -> None:
     """The first tensor is the output. Without an inner loop, the second is stored as it is.
 
-    A tile holds `together` rows.
+    It takes `together` rows at once: as one run if any tensor is staged, and otherwise where they lie.
     """
     shape, tensors = uncounted((extents, table))
     count, stages = len(tensors), tensors[:, STAGER].any()
     memory, tiles = scratch(count * TILE * WIDEST)
-    state = np.zeros((4, MOST_TENSORS), np.int64)
-    places, pointers, held_from, held = uncounted((state[0], state[1], state[2], state[3]))
+    state = np.zeros((5, MOST_TENSORS), np.int64)
+    places, pointers, held_from, held, row_strides = uncounted((state[0], state[1], state[2], state[3], state[4]))
+    for t in range(count):
+        row_strides[t] = tensors[t, -2]
     while start < stop:
         planes, rows, n = _next_box(places, addresses, start, stop, shape, tensors)
-        if n >= 2 * TILE and not tensors[0, STAGER] and places[0] % 64 >= tensors[0, ITEMSIZE]:
-            n = BLOCK + -places[0] % 64 // tensors[0, ITEMSIZE]  # A store that straddles two lines costs double.
-        elif n > TILE and stages:
-            n = TILE if n >= TILE + BLOCK else TILE // 2
-        if n < shape[-1] or n >= 2 * TILE:
-            planes = rows = 1
+        if n > TILE and stages:
+            planes, rows, n = 1, 1, TILE if n >= TILE + BLOCK else TILE // 2
         start += planes * rows * n
         plane = row = 0
         while plane < planes:
@@ -112,9 +111,17 @@ def _drive(
                     call(tensors[t, STAGER], (n, pointers[t], place, tensors[t, -1], taken, tensors[t, -2], 1, n))
                     held_from[t], held[t] = place, taken * n
             if streams:
-                _stream(inner_loop, n, pointers, tiles)
+                _stream(inner_loop, n, pointers, tiles, row_strides)
             elif inner_loop:
-                _apply(inner_loop, taken * n, pointers[0], pointers, 0)
+                _apply(
+                    inner_loop,
+                    taken * n if stages else n,
+                    pointers[0],
+                    pointers,
+                    0,
+                    1 if stages else taken,
+                    row_strides,
+                )
             if tensors[0, STAGER]:  # The output's place was the last to be found.
                 steps = tensors[0, -1], taken, tensors[0, -2], 1, n
                 call(tensors[0, STAGER], (n, pointers[0 if inner_loop else 1], place, *steps))
@@ -181,19 +188,24 @@ def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: S
 def _run_fused(
     out: Tensor, function: Scalar, register: DType, operands: Sequence[Tensor], shape: list[int], strides: Any
 ) -> None:
-    """The inner loop converts for itself, so only a tensor that is not contiguous within a tile is staged."""
+    """The inner loop converts for itself. It walks along the rows where it can, and else takes staged tiles."""
     (*_, height, n), (own, *others) = (1, *shape), strides
     together = min(TILE // n, height) if n <= SHORT else 1
+    # One short row that serves all the others is staged only once.
+    has_pattern = together > 1 and len(shape) == 2 and all(walk == [n, 1] or not walk[0] for walk in strides)
+    in_place = n >= SMALL_BLOCK and own[-1] == 1 and all(walk[-1] in (0, 1) for walk in others) and not has_pattern
 
     def steps_by(step: int, walk: list[int]) -> bool:
-        return walk[-1] == step and (together == 1 or walk[-2] == step * n)
+        return walk[-1] == step and (in_place or together == 1 or walk[-2] == step * n)
 
     single = tuple(place for place, walk in enumerate(others) if steps_by(0, walk))
     stagers = [0 if steps_by(1, own) else mover(out.itemsize, own[-1], 1, outward=True)]
     for x, walk in zip(operands, others, strict=True):
         stagers.append(0 if steps_by(1, walk) or steps_by(0, walk) else mover(x.itemsize, 1, walk[-1]))
-    dtypes, tuned = [x.dtype for x in operands], together * n >= BLOCK
-    inner_loop = loops.mapper(function, out.dtype, *dtypes, register=register, single=single, tuned=tuned)
-    plain = {out.dtype, *dtypes} == {F32} and not single and not any(stagers)
+    is_long = n > SHORT if in_place else together * n >= BLOCK
+    dtypes, block = [x.dtype for x in operands], BLOCK if is_long else SMALL_BLOCK
+    inner_loop = loops.mapper(function, out.dtype, *dtypes, register=register, single=single, block=block)
+    plain = {out.dtype, *dtypes} == {F32} and in_place and not single
     streams = plain and len(operands) > 1 and out.size >= STREAMED_FROM and n >= TILE
-    _launch(_driver(), (out, *operands), shape, stagers, strides, inner_loop, streams, together)
+    taken = height if in_place and not streams else together
+    _launch(_driver(), (out, *operands), shape, stagers, strides, inner_loop, streams, taken)

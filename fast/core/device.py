@@ -92,19 +92,22 @@ def _replace(_: Any, new: Any) -> Any:
 @cache
 def _scatterer(combine: Scalar) -> Scalar:
     @scalar
-    def scatter_block(at: Any, out: Any, index: Any, src: Any, lanes: int) -> None:
-        """An index may have one entry for a whole line, and the same entries for every outer position."""
+    def scatter_block(at: Any, out: Any, index: Any, src: Any, lanes: int, band: int) -> None:
+        """An index may have one entry for a whole line, and the same entries for every outer position.
+
+        Whole lines are shared out by their destinations, in bands.
+        """
         outer, own = at[0], min(at[0], len(index) - 1)
-        block = range(at[1] * lanes, min((at[1] + 1) * lanes, src.shape[2]))
+        block = range(at[2] * lanes, min((at[2] + 1) * lanes, src.shape[2]))
         for j in range(src.shape[1]):
             target = np.uint64(index[own, j, 0])
             if src.shape[2] == 1:
                 out[outer, target, 0] = combine(out[outer, target, 0], src[outer, j, 0])
-                continue
-            for inner in block:
-                i = np.uint64(inner)
-                place = outer, target if index.shape[2] == 1 else np.uint64(index[own, j, i]), i
-                out[place] = combine(out[place], src[outer, j, i])
+            elif target - np.uint64(at[1] * band) < np.uint64(band):
+                for inner in block:
+                    i = np.uint64(inner)
+                    place = outer, target if index.shape[2] == 1 else np.uint64(index[own, j, i]), i
+                    out[place] = combine(out[place], src[outer, j, i])
 
     return scatter_block
 
@@ -241,8 +244,10 @@ class Device(ABC):
         """
         (outer, length, inner), strides, lanes = index.shape, index.strides, self.lanes
         distinct = index.restrided((outer if strides[0] else 1, length, inner if strides[2] else 1), strides)
-        grid, work = (outer, -(-inner // lanes)), length * min(inner, lanes)
-        self.each(_scatterer(combine), grid, [out], distinct, src, lanes, work=work)
+        # Every band reads the whole index, which only long lines repay.
+        bands = 1 if strides[2] else max(min(inner, lanes) // 64, 1)
+        grid, work = (outer, bands, -(-inner // lanes)), length * min(inner, lanes) // bands
+        self.each(_scatterer(combine), grid, [out], distinct, src, lanes, -(-out.shape[1] // bands), work=work)
 
     def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
         """A convolution: filters [groups, rows, depth] times a view [batch, channels, *taps, *windows].

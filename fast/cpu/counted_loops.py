@@ -18,10 +18,13 @@ def _hints(module: Any, settings: dict[str, int]) -> Any:
 
 
 @contextmanager
-def counting(builder: Any, start: Any, stop: Any, step: int = 1, vectors: int | None = 0) -> Iterator[Any]:
+def counting(
+    builder: Any, start: Any, stop: Any, step: int = 1, vectors: int | None = 1, lanes: int = 1
+) -> Iterator[Any]:
     """`for i in range(start, stop, step)`, where start is below stop.
 
-    It is vectorised with so many vectors side by side. With 0 it stays as it is written, and with None LLVM decides.
+    It is vectorised with so many vectors side by side, of so many lanes. LLVM chooses the lanes if they are 0, and
+    everything if `vectors` is None. Give lanes only to a loop that can be vectorised, or LLVM prints a complaint.
     """
     before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
@@ -33,7 +36,7 @@ def counting(builder: Any, start: Any, stop: Any, step: int = 1, vectors: int | 
     index.add_incoming(following, builder.block)
     latch = builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
     if vectors is not None:
-        settings = {"interleave.count": vectors} if vectors else {"interleave.count": 1, "vectorize.width": 1}
+        settings = {"interleave.count": vectors} | ({"vectorize.width": lanes} if lanes else {})
         latch.set_metadata("llvm.loop", _hints(builder.module, settings))
     builder.position_at_end(after)
 

@@ -10,7 +10,7 @@ from opgold.fast.core import formats
 from opgold.fast.core.device import Scalar, register_type
 from opgold.fast.cpu import machine, map_code
 from opgold.fast.cpu.compiling import loop, pointer_to
-from opgold.fast.cpu.vectors import VECTORS
+from opgold.fast.cpu.vectors import VECTOR_BYTES, VECTORS
 from opgold.fast.scalar.arithmetic import unchanged
 from opgold.fast.scalar.primitives import like, scalar
 from opgold.fast.scalar.shortcuts import shortcut_of
@@ -71,14 +71,17 @@ def mapper(
     if function is None:
         return 0
     widest = max(dtype.dtype.itemsize for dtype in (result, *operands))
+    first = register_type(operands[0])
+    shortcut = shortcut_of(function, first.name) if block else None
     mapping = map_code.Mapping(
         function,
-        shortcut_of(function, register_type(operands[0]).name) if block else None,
+        shortcut,
         encoder(register or result, result),
         tuple(map(decoder, operands)),
         single,
         block,
         max(min(block * widest // 32, block // 16, VECTORS), 1),  # More would not fit in a block, or in the registers.
+        VECTOR_BYTES // first.dtype.itemsize if shortcut else 0,  # Where f32 meets f64, LLVM would take half as many.
     )
     padded = (result, *operands, *[result] * MOST_OPERANDS)[: 1 + MOST_OPERANDS]
     pointers = (pointer_to(formats.storage_type(dtype)) for dtype in padded)

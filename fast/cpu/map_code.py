@@ -25,6 +25,7 @@ class Mapping(NamedTuple):
     single: tuple[int, ...]
     block: int  # With 0, it is a plain loop over one row.
     vectors: int  # Of a block, which go side by side to hide each other's latency.
+    lanes: int  # Of a vector, or 0 for LLVM's choice.
 
 
 def _called(context: Any, builder: Any, function: Scalar, *arguments: Typed) -> Typed:
@@ -47,8 +48,8 @@ def _emit_row(mapping: Mapping, context: Any, builder: Any, n: Any, pointers: li
             at = builder.gep(pointers[1 + place], [LONG(0) if place in mapping.single else i])
             yield call(decode, (builder.load(at), kinds[1 + place].dtype))
 
-    def apply(function: Scalar, start: Any, count: Any, vectors: int | None) -> None:
-        with counting(builder, LONG(0), count, vectors=vectors) as offset:
+    def apply(function: Scalar, start: Any, count: Any, vectors: int | None, lanes: int) -> None:
+        with counting(builder, LONG(0), count, vectors=vectors, lanes=lanes) as offset:
             i = builder.add(start, offset)
             code = call(mapping.encode, call(function, *operands(i)))
             builder.store(context.cast(builder, *code, kinds[0].dtype), builder.gep(pointers[0], [i]))
@@ -56,13 +57,13 @@ def _emit_row(mapping: Mapping, context: Any, builder: Any, n: Any, pointers: li
     def all_meet(condition: Scalar, start: Any) -> Any:
         verdict = cgutils.alloca_once(builder, cgutils.bool_t)
         builder.store(cgutils.true_bit, verdict)
-        with counting(builder, LONG(0), block, vectors=mapping.vectors) as offset:
+        with counting(builder, LONG(0), block, vectors=mapping.vectors, lanes=mapping.lanes) as offset:
             meets, _ = call(condition, *operands(builder.add(start, offset)))
             builder.store(builder.and_(builder.load(verdict), meets), verdict)
         return builder.load(verdict)
 
     if not mapping.block:
-        apply(mapping.function, LONG(0), n, None)
+        apply(mapping.function, LONG(0), n, None, 0)
         return
     # Blocks at either end overlap their neighbours. Only a shorter row, or a block that cannot take the shortcut,
     # goes one element at a time.
@@ -77,9 +78,9 @@ def _emit_row(mapping: Mapping, context: Any, builder: Any, n: Any, pointers: li
             builder.if_then(builder.icmp_signed("==", size, block), likely=True),
             builder.if_then(all_meet(applies, start) if applies else cgutils.true_bit, likely=True),
         ):
-            apply(quick, start, block, mapping.vectors)
+            apply(quick, start, block, mapping.vectors, mapping.lanes)
             builder.branch(done)
-        apply(mapping.function, start, size, 0)
+        apply(mapping.function, start, size, 1, 1)
         builder.branch(done)
         builder.position_at_end(done)
 

@@ -27,7 +27,7 @@ FUSED_FROM = 1 << 18
 PLANNED_FUSED_FROM = 1 << 12
 # Larger results bypass the cache, which their operands would push them out of.
 STREAMED_FROM = 1 << 21
-ROW_COST = 32  # Starting a row takes about as long as this many elements.
+ROW_COST = 16  # Starting a row takes about as long as this many elements.
 SHORT = TILE // 4  # Rows up to this length may share a tile.
 WIDEST = 16  # Bytes in a register.
 MOST_TENSORS = 1 + loops.MOST_OPERANDS
@@ -149,12 +149,18 @@ _driver = cache(lambda: kernel(_drive, types.intp, types.boolean, types.intp, *_
 _copy_driver = cache(lambda: kernel(_drive_copy, *_ADDRESSES_AND_TABLES))
 
 
+def _work(size: int, shape: list[int]) -> int:
+    return size + ROW_COST * (size // shape[-1])
+
+
 def _launch(
     driver: Kernel, tensors: Sequence[Tensor], shape: list[int], stagers: list[int], strides: Any, *settings: int
 ) -> None:
     table = [[x.itemsize, stager, *own] for x, stager, own in zip(tensors, stagers, strides, strict=True)]
     addresses, size = (*[x.address for x in tensors], *(0,) * MOST_TENSORS)[:MOST_TENSORS], tensors[0].size
-    in_parallel(driver, size, size, *settings, addresses, np.array(shape, np.int64), np.array(table, np.int64))
+    in_parallel(
+        driver, size, _work(size, shape), *settings, addresses, np.array(shape, np.int64), np.array(table, np.int64)
+    )
 
 
 def is_direct(x: Tensor, stride: int, register: DType) -> bool:
@@ -174,7 +180,7 @@ def copy(out: Tensor, x: Tensor) -> None:
 def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: Sequence[Tensor]) -> None:
     """`register` is the type in which results are ready to be stored. Without a function, the operand is the result."""
     shape, strides = collapse(out.shape, [x.strides for x in (out, *operands)])
-    if repays_own_loop(out.size + ROW_COST * (out.size // shape[-1])):
+    if repays_own_loop(_work(out.size, shape)):
         _run_fused(out, function or unchanged, register, operands, shape, strides)
         return
     stagers = [0 if function and is_direct(out, strides[0][-1], register) else loops.storer(register, out.dtype)]

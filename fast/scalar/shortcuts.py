@@ -20,6 +20,7 @@ def with_shortcut(
     """`quick` where the first argument is a float of those types and `applies` holds, and otherwise `general`.
 
     A vectorised loop would pay for both formulas. So the CPU's map asks for the shortcut, and tests a block at a time.
+    Neither `applies` nor `quick` may have a branch or a call.
     """
     either = scalar(lambda *x: quick(*x) if applies(*x) else general(*x))
     other = scalar(lambda *x: general(*x))

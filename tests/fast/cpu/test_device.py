@@ -95,7 +95,10 @@ def test_a_cpu_without_vector_extensions():
         "assert opgold.check('cpu', ['tanh', 'scaled_dot_product_attention'], ['f16'], depth='quick').ok\n"
         "x, weight = (numpy.random.default_rng(0).random(shape, 'f4') for shape in ((2, 5, 999), (7, 5, 3)))\n"
         "y = opgold.evaluate('conv1d', x, weight, stride=2, backend='cpu')\n"
-        "opgold.assert_conforms('conv1d', y, x, weight, stride=2)",
+        "opgold.assert_conforms('conv1d', y, x, weight, stride=2)\n"
+        "x, other = numpy.random.default_rng(1).standard_normal((2, 601, 701), 'f4')\n"
+        "operands = 999 * x.T, other.T[::-1]\n"
+        "assert (opgold.evaluate('fmod', *operands, backend='cpu') == numpy.fmod(*operands)).all()",
         NUMBA_CPU_NAME="generic",
     )
 

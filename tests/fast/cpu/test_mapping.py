@@ -73,6 +73,15 @@ def test_a_rare_argument_changes_no_bit_of_its_neighbours(op, operands):
     assert np.delete(mixed, np.s_[::97]).tobytes() == np.delete(usual, np.s_[::97]).tobytes()
 
 
+def test_bands_of_destinations_keep_the_last_line():
+    random = np.random.default_rng(5)
+    x, src, indices = random.random((2, 37, 700)), random.random((2, 90, 700)), random.integers(37, size=90)
+    got = opgold.evaluate("index_copy", x, 1, indices, src, backend="cpu")
+    for line, target in enumerate(indices):
+        x[:, target] = src[:, line]
+    np.testing.assert_array_equal(got, x)
+
+
 @pytest.mark.parametrize("shape", [(), (0, 3), (20_011,), (3, 49, 103), (4096, 2), (1, 8193, 1)])
 @pytest.mark.parametrize("share", [0, 0.0002, 0.5, 1])
 def test_true_elements_are_listed_across_chunks_and_from_a_plan(shape, share):

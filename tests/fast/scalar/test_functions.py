@@ -1,5 +1,7 @@
 """The CPU's own f32 functions keep to the errors in docs/cpu.md, which are far inside the oracle's intervals."""
 
+from fractions import Fraction
+
 import mpmath
 import numpy as np
 import pytest
@@ -50,6 +52,18 @@ def test_a_binary_function(op, spread):
         for edges in np.meshgrid(EDGES, EDGES)
     )
     assert_close(op, opgold.evaluate(op, x, y, backend="cpu"), BINARY[op](x.astype(np.float64), y.astype(np.float64)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_quotient_beside_a_whole_number_is_floored_exactly(dtype):
+    random = np.random.default_rng(1)
+    divisor = random.standard_normal(3000).astype(dtype)
+    whole = np.round(random.choice([-1, 1], 3000) * 2 ** random.uniform(0, np.finfo(dtype).nmant - 1, 3000))
+    x = np.nextafter((whole * divisor).astype(dtype), random.choice([-np.inf, np.inf], 3000).astype(dtype))
+    pairs = [divmod(Fraction(float(a)), Fraction(float(b))) for a, b in zip(x, divisor, strict=True)]
+    for op, exact in zip(("floor_divide", "remainder"), zip(*pairs, strict=True), strict=True):
+        expected = np.array([float(each) for each in exact]).astype(dtype)
+        np.testing.assert_array_equal(opgold.evaluate(op, x, divisor, backend="cpu"), expected)
 
 
 def nearest_to_a_quarter_turn(exponent):

@@ -98,7 +98,7 @@ def _measure(scores: Any, pulls: Any, keys: int, state: Any) -> None:
     """Take a tile into the online softmax, and into the sum of the pulls under its weights."""
     pointers_do_not_overlap()
     panel = _panel_of(scores[0])
-    weigh(scores, keys, state, panel)
+    weigh(scores, keys, state, panel, panel)
     for i in range(panel):
         state[MEAN * panel + i] *= state[FACTOR * panel + i]
     for j in range(keys):

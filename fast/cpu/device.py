@@ -124,6 +124,12 @@ class Cpu(Device):
     def _in_compute_type(self, x: Tensor) -> Tensor:
         return x if x.dtype.compute is x.dtype else self._rewritten(x)
 
+    def _with_dense_rows(self, x: Tensor, dtype: DType) -> Tensor:
+        if x.dtype is dtype and (x.strides[-1] == 1 or x.shape[-1] == 1):
+            return x
+        distinct = [n if stride else min(n, 1) for n, stride in zip(x.shape[:-1], x.strides, strict=False)]
+        return self.copy(x.restrided((*distinct, x.shape[-1]), x.strides), dtype).broadcast_to(x.shape)
+
     def _as_factors(self, left: Tensor, columns: int) -> Tensor:
         """Every panel of columns reads all of a left operand, which is slow if each factor has its own cache line."""
         is_scattered = abs(left.strides[-1]) >= 128 and columns >= 128
@@ -199,15 +205,14 @@ class Cpu(Device):
     def attention_into(
         self, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, causal: bool, scale: float
     ) -> None:
-        if out.dtype is not out.dtype.compute:
-            self.copy_into(
-                out, self.produce(out.shape, out.dtype.compute, self.attention_into, q, k, v, bias, causal, scale)
-            )
-        elif decode_attention.suits(q, k, v, causal):
+        compute, decodes = out.dtype.compute, decode_attention.suits(q, k, v, causal)
+        if out.dtype is not compute and (decodes or not is_converted(out.dtype)):
+            self.copy_into(out, self.produce(out.shape, compute, self.attention_into, q, k, v, bias, causal, scale))
+        elif decodes:
             decode_attention.attend(self, out, q, k, v, bias, scale)
         else:
-            q, k, v = map(self._in_compute_type, (q, k, v))
-            attention.attend(out, q, k, v, bias, causal, scale)
+            q, bias = self._with_dense_rows(q, out.dtype), bias and self._with_dense_rows(bias, compute)
+            attention.attend(out, q, self._in_compute_type(k), self._in_compute_type(v), bias, causal, scale)
 
     def attention_gradients_into(
         self,

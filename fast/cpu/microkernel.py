@@ -153,10 +153,14 @@ def multiply_rows(
 ) -> None:
     """A routine: target[i, j] = Σ left[origins[i] + depths[d]] · panel[d, j] + added[i, j] + biases[i].
 
+    Either of the last two may be left out, with the address 0.
     A line of the panel has as many vectors as its columns need. With each tile of rows, it fetches `ahead` elements
     at each step, from the next tile's origin on.
     """
-    vector = vector_type(dtype)
+    vector, has_added, has_biases = (
+        vector_type(dtype),
+        *(builder.icmp_signed("!=", x, LONG(0)) for x in (added, biases)),
+    )
     target, added, biases, left, panel = (pointer(builder, x, dtype) for x in (target, added, biases, left, panel))
     lanes, done = vector.count, cgutils.alloca_once_value(builder, LONG(0))
 
@@ -164,10 +168,6 @@ def multiply_rows(
         own = clamped(builder, first, height, rows)
         starts = [moved(builder, left, entry(builder, origins, row)) for row in own]
         coming = moved(builder, left, entry(builder, origins, builder.add(first, LONG(height))))
-
-        for row in own:
-            for j in range(count):
-                fetch(builder, moved(builder, target, builder.mul(row, pitch), (j + 1) * lanes - 1))
 
         def step(tile: _Tile, k: Any, fetches: bool) -> None:
             if fetches:
@@ -178,18 +178,26 @@ def multiply_rows(
         tile = _sums(builder, vector, height, count, depth, step)
         rest = builder.sub(columns, LONG((count - 1) * lanes))
 
-        def store(last: Any) -> None:
-            """Everything is read first, since a row that repeats would otherwise be added twice."""
-            results = []
+        with builder.if_then(has_biases):
             for row, cells in zip(own, tile, strict=True):
                 bias = splat(builder, builder.load(moved(builder, biases, row)), lanes)
+                for cell in cells:
+                    builder.store(builder.fadd(builder.load(cell), bias), cell)
+
+        def placed(corner: Any, stride: Any, last: Any) -> Iterator[tuple[Any, Any, Any]]:
+            for row, cells in zip(own, tile, strict=True):
+                line = moved(builder, corner, builder.mul(row, stride))
                 for j, cell in enumerate(cells):
-                    width = last if j == count - 1 else None
-                    term = read(builder, dtype, moved(builder, added, builder.mul(row, added_pitch), j * lanes), width)
-                    total = builder.fadd(builder.fadd(builder.load(cell), term), bias)
-                    results.append((total, moved(builder, target, builder.mul(row, pitch), j * lanes), width))
-            for result in results:
-                write(builder, dtype, *result)
+                    yield cell, moved(builder, line, j * lanes), last if j == count - 1 else None
+
+        # Everything is read before anything is written, since a row that repeats would otherwise be added twice.
+        with builder.if_then(has_added):
+            for cell, place, width in placed(added, added_pitch, rest):
+                builder.store(builder.fadd(builder.load(cell), read(builder, dtype, place, width)), cell)
+
+        def store(last: Any) -> None:
+            for cell, place, width in placed(target, pitch, last):
+                write(builder, dtype, builder.load(cell), place, width)
 
         with builder.if_else(builder.icmp_signed("==", rest, LONG(lanes)), likely=True) as (whole, part):
             with whole:

@@ -16,7 +16,7 @@ from numba.extending import register_jitable
 from opgold.fast.core.tensor import Tensor, collapse
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.descriptors import TABLE, offsets
-from opgold.fast.cpu.machine import at, call
+from opgold.fast.cpu.machine import at, call, prefetch_to_write
 from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.microkernel import multiply_rows
 from opgold.fast.cpu.packing import pack_lanes, pack_lines, round_lines
@@ -28,7 +28,7 @@ from opgold.spec.dtypes import Array, Shape
 
 DEEPEST = 1152  # A packed panel of this depth stays in the second cache.
 # With few rows, the time goes into reading a large right operand. Shallow panels read it along its own rows.
-SHALLOW, SHALLOW_BYTES, FEW_ROWS, LARGE_BYTES = 48, 4096, 64, 1 << 21
+SHALLOW, SHALLOW_BYTES, FEW_ROWS, LARGE_BYTES = 96, 4096, 64, 1 << 21
 BLOCK = 48  # Rows in one call of the microkernel: whole tiles, and whole squares to transpose.
 FEWEST_ITEMS, LOWEST, TALLEST = 16, 96, 768  # Rows are cut into chunks, so that threads have enough items.
 BY_LINES, BY_SQUARES, BY_LANES = range(3)  # How a panel is packed.
@@ -98,10 +98,8 @@ def _drive(
     for i in range(marks):
         multiply = multiply_tiny if at(tiny, np.uint8(0))[i] else multiply
     kept = 0 if not finish else together * height if block < depth else BLOCK  # Rows of sums that wait to be finished.
-    memory, zeros = scratch(16 * (BLOCK + ROWS) + (block + kept + 1) * PANEL_BYTES)
-    origins, panel = zeros + 8 * BLOCK + PANEL_BYTES, (zeros + 16 * BLOCK + 8 * ROWS + PANEL_BYTES + 63) & -64
-    for i in range((origins - zeros) // 8):
-        at(zeros, np.int64(0))[i] = 0
+    memory, panel = scratch((block + kept) * PANEL_BYTES + 8 * (BLOCK + ROWS))
+    origins = panel + (block + kept) * PANEL_BYTES
     packed, listed = (-1, -1, -1), -1
     for item in range(start, stop):
         rest, chunk = divmod(item, chunks) if chunks > 1 else (item, 0)
@@ -148,8 +146,14 @@ def _drive(
                     if finish:
                         waiting = (index - group * together) * height + row - low if block < depth else 0
                         target, stride = panel + (block + waiting) * PANEL_BYTES, pitch
-                    by_column = own + first * size if bias and windows else zeros
-                    by_row = own + row * size if bias and not (windows or top) else zeros
+                    if windows:
+                        place = out + (batch * columns + first) * windows * out_size
+                        corner = at(place + (row // windows * image_size + row % windows) * out_size, np.uint8(0))
+                        for i in range(count if is_last else 0):
+                            for j in range(0, n * out_size + 63, 64):
+                                prefetch_to_write(corner, i * windows * out_size + j)
+                    by_column = own + first * size if bias and windows else 0
+                    by_row = own + row * size if bias and not (windows or top) else 0
                     added, spacing = (target, stride) if top else (by_column, 0)
                     call(
                         multiply,
@@ -170,7 +174,6 @@ def _drive(
                         ),
                     )
                     if is_last and windows:
-                        place = out + (batch * columns + first) * windows * out_size
                         _transpose(
                             finish,
                             target,

@@ -117,6 +117,8 @@ def overlap_add(device: Device, columns: Tensor, slides: Sequence[Slide], mode: 
         return canvas.middle((columns.shape[0], *(slide.length for slide in slides)))
     taps = prod(slide.size for slide in slides)
     columns = device.reshape(columns, (columns.shape[0], taps, prod(counts(slides))))
+    if tuned := device.overlapped(columns, slides):
+        return tuned
     out = device.empty((columns.shape[0], *(slide.length for slide in slides)), register_type(columns.dtype))
     volume, axes = as_volume(device, out, len(slides)), [Slide(1, 1, 1)] * (MOST_AXES - len(slides)) + list(slides)
     if device.lanes > 1:

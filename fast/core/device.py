@@ -280,6 +280,11 @@ class Device(ABC):
         del x, weight, bias, slides, dtype
         return None
 
+    def overlapped(self, columns: Tensor, slides: Sequence[Slide]) -> Tensor | None:
+        """`overlap_add` with zero padding, where a device has a faster way than `each`."""
+        del columns, slides
+        return None
+
     def pools_planes(self, x: Tensor, slides: Sequence[Slide], indexed: bool) -> bool:
         """Whether to use `pool_into`."""
         del x, slides, indexed

@@ -133,7 +133,7 @@ def suits(a: Tensor, b: Tensor, products: int) -> bool:
 def multiply(device: Device, out: Tensor, a: Tensor, b: Tensor) -> None:
     batch, a, b = a.shape[:-2], _paired_matrices(device, _dense(device, a), -1), _dense(device, b)
     depth, columns = b.shape[-2:]
-    if b.is_contiguous and depth % 2 == 0 and columns >= lanes_of(F32):
+    if b.is_contiguous and depth % 2 == 0 and depth > 2 and columns >= lanes_of(F32):
         right = b.restrided((*b.shape[:-2], depth // 2, columns), (*b.strides[:-2], 2 * columns, 1))
     else:
         right = b = _paired_matrices(device, b, -2)

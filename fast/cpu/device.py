@@ -17,6 +17,7 @@ from opgold.fast.cpu import (
     decode_attention,
     each_position,
     indexing,
+    interleaved_overlaps,
     interleaved_planes,
     interleaved_rows,
     loops,
@@ -142,7 +143,7 @@ class Cpu(Device):
             is_large and thin_products.suits(rows, b),
             is_large and columns == 1 and thin_products.suits(1, a),
         )
-        if out.dtype is not compute and (by_rows or by_column or not (depth and is_converted(out.dtype))):
+        if out.dtype is not compute and (by_rows or by_column or not (is_large and is_converted(out.dtype))):
             self.copy_into(out, self.produce(out.shape, compute, self.matmul_into, a, b))
         elif out.dtype.kind is not Kind.FLOAT or not depth:
             products.matmul(self, out, self._in_compute_type(a), self._in_compute_type(b))
@@ -184,6 +185,12 @@ class Cpu(Device):
         else:
             bf16_products.convolve(self, out, x, weight, bias, slides)
         return out
+
+    def overlapped(self, columns: Tensor, slides: Sequence[Slide]) -> Tensor | None:
+        if not interleaved_overlaps.suits(columns, slides):
+            return None
+        shape = columns.shape[0], *(slide.length for slide in slides)
+        return self.produce(shape, columns.dtype, interleaved_overlaps.run, self.contiguous(columns), slides)
 
     def pools_planes(self, x: Tensor, slides: Sequence[Slide], indexed: bool) -> bool:
         fills_lanes = 4 * prod(x.shape[: -len(slides)]) >= lanes_of(x.dtype)

@@ -7,7 +7,7 @@ whole vector, however small the planes are, and whatever the stride.
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from llvmlite import ir
@@ -89,17 +89,17 @@ def _fold(
         totals = [cgutils.alloca_once_value(builder, start) for _ in windows]
         pairs = [builder.mul(window, LONG(2)) for window in listed] if fold == "argmax" else []
         places = [cgutils.alloca_once_value(builder, index_at(by_window, pair)) for pair in pairs]
-        with cgutils.for_range(builder, depth) as d:
-            tap = entry(builder, taps, d.index)
+        with stepping(builder, LONG(0), depth, 1) as d:
+            tap = entry(builder, taps, d)
             for i, (corner, cell) in enumerate(zip(corners, totals, strict=True)):
                 total, value = builder.load(cell), read(builder, dtype, moved(builder, corner, tap))
                 if fold == "weigh":
-                    total = multiply_add(builder, weight_of(d.index), value, total)
+                    total = multiply_add(builder, weight_of(d), value, total)
                 elif fold == "argmax":
                     wins = builder.or_(
                         builder.fcmp_ordered(">", value, total), builder.fcmp_unordered("uno", value, value)
                     )
-                    builder.store(builder.select(wins, index_at(by_tap, d.index), builder.load(places[i])), places[i])
+                    builder.store(builder.select(wins, index_at(by_tap, d), builder.load(places[i])), places[i])
                     total = builder.select(wins, value, total)
                 else:
                     total = builder.fadd(total, value) if fold == "mean" else _take_maximum(builder, total, value)
@@ -116,7 +116,7 @@ def _fold(
 
 
 @register_jitable
-def _fill(address: int, size: int, word: int) -> None:
+def fill(address: int, size: int, word: int) -> None:
     words = at(address, word)
     for i in range(size // 8):
         words[i] = word
@@ -143,7 +143,7 @@ def _drive(
     memory, results = scratch((2 * CHUNK + depth + 1) * VECTOR_BYTES + canvas_bytes)
     weights, canvas = results + 2 * CHUNK * VECTOR_BYTES, results + (2 * CHUNK + depth + 1) * VECTOR_BYTES
     by_tap, biases = weights if weight else np.int64(distances.ctypes.data), weights + depth * VECTOR_BYTES
-    _fill(biases, VECTOR_BYTES + canvas_bytes, padding_word)
+    fill(biases, VECTOR_BYTES + canvas_bytes, padding_word)
     # Small planes are fetched an item ahead, and large ones a few cache lines.
     ahead = lanes * length * layer if length * layer * size <= 1024 else 256 // size
     for item in range(start, stop):
@@ -159,8 +159,8 @@ def _drive(
         needed = (tall - 1) * stride + span
         low, high = min(max(-top, 0), needed), min(max(length - top, 0), needed)
         if bands > 1:
-            _fill(canvas, low * layer_bytes, padding_word)
-            _fill(canvas + high * layer_bytes, (needed - high) * layer_bytes, padding_word)
+            fill(canvas, low * layer_bytes, padding_word)
+            fill(canvas + high * layer_bytes, (needed - high) * layer_bytes, padding_word)
         source, target = x + (plane * length + top + low) * layer * size, canvas + low * layer_bytes
         call(load, (target, places.ctypes.data, source, length * layer, lines, (high - low) * layer, ahead))
         for first in range(0, tall * layer_windows, CHUNK):
@@ -189,35 +189,42 @@ def _padded(slides: Sequence[Slide]) -> tuple[int, ...]:
     return tuple(max(slide.padding + slide.length, _reach(slide, slide.count)) for slide in slides)
 
 
-class _Layout(NamedTuple):
-    layers: tuple[int, int, int, int]  # The layers of windows in a band, and one layer's elements, windows and bytes.
-    tables: tuple[Array, ...]  # Where a band's elements, windows and taps lie on the canvas, and the taps in a plane.
+def layer_bytes_of(slides: Sequence[Slide]) -> int:
+    return prod(_padded(slides[1:])) * VECTOR_BYTES
+
+
+def _tap_offsets(slides: Sequence[Slide], steps: Sequence[int]) -> Array:
+    return offsets(tuple(s.size for s in slides), tuple(s.dilation * n for s, n in zip(slides, steps, strict=True)))
+
+
+def canvas_tables(slides: Sequence[Slide], lanes: int, layers: int, layers_of_windows: int) -> tuple[Array, ...]:
+    """Where the elements, the windows and the taps lie on a canvas. Spare windows follow the last."""
+    inner, steps = slides[1:], tuple(lanes * step for step in dense_strides((1, *_padded(slides[1:]))))
+    margin = sum(slide.padding * step for slide, step in zip(inner, steps[1:], strict=True))
+    places = offsets((layers, *(slide.length for slide in inner)), steps) + margin
+    origins = offsets(
+        (layers_of_windows, *counts(inner)), tuple(s.stride * n for s, n in zip(slides, steps, strict=True))
+    )
+    return places, np.pad(origins, (0, TOGETHER)), _tap_offsets(slides, steps)
 
 
 @lru_cache(16)
-def _layout(slides: tuple[Slide, ...], lanes: int) -> _Layout:
-    outer, *inner = slides
-    layer_bytes, lengths = prod(_padded(inner)) * VECTOR_BYTES, tuple(slide.length for slide in slides)
+def _layout(slides: tuple[Slide, ...], lanes: int) -> tuple[tuple[int, ...], tuple[Array, ...]]:
+    """The layers of windows in a band, and one layer's elements, windows and bytes. Then the driver's tables."""
+    outer, layer_bytes, lengths = slides[0], layer_bytes_of(slides), tuple(slide.length for slide in slides)
     overlap = max(outer.span - outer.stride, 0) * layer_bytes  # It is loaded twice, which a taller band repays.
     wanted = max(min(FIRST_CACHE_BYTES + 16 * overlap, SECOND_CACHE_BYTES), 3 * overlap)
     room = min(wanted, MOST_BAND_BYTES) // layer_bytes
     bands = -(-outer.count // max((room - outer.span) // outer.stride + 1, 1))
-    height, steps = -(-outer.count // bands), [lanes * step for step in dense_strides((1, *_padded(inner)))]
-    margin = sum(slide.padding * step for slide, step in zip(inner, steps[1:], strict=True))
-    places = offsets((_reach(outer, height), *lengths[1:]), tuple(steps)) + margin
-    origins = offsets((height, *counts(inner)), tuple(s.stride * n for s, n in zip(slides, steps, strict=True)))
-    taps, distances = (
-        offsets(tuple(s.size for s in slides), tuple(s.dilation * n for s, n in zip(slides, own, strict=True)))
-        for own in (steps, dense_strides(lengths))
-    )
-    layers = height, prod(lengths[1:]), prod(counts(inner)), layer_bytes
-    return _Layout(layers, (places, np.pad(origins, (0, TOGETHER)), taps, distances))
+    height = -(-outer.count // bands)
+    tables = *canvas_tables(slides, lanes, _reach(outer, height), height), _tap_offsets(slides, dense_strides(lengths))
+    return (height, prod(lengths[1:]), prod(counts(slides[1:])), layer_bytes), tables
 
 
 def suits(x: Tensor, slides: Sequence[Slide]) -> bool:
     if not is_converted(x.dtype) or x.size < FEWEST_ELEMENTS or prod(slide.size for slide in slides) > MOST_TAPS:
         return False
-    fits = slides[0].span * prod(_padded(slides[1:])) * VECTOR_BYTES <= MOST_BAND_BYTES
+    fits = slides[0].span * layer_bytes_of(slides) <= MOST_BAND_BYTES
     return fits and prod(_padded(slides)) < 1 << 31  # An index takes one lane.
 
 

@@ -153,7 +153,7 @@ def multiply_rows(
 ) -> None:
     """A routine: target[i, j] = Σ left[origins[i] + depths[d]] · panel[d, j] + added[i, j] + biases[i].
 
-    Either of the last two may be left out, with the address 0.
+    The target has the dtype, and the rest its compute type. Either of the last two may be left out, with the address 0.
     A line of the panel has as many vectors as its columns need. With each tile of rows, it fetches `ahead` elements
     at each step, from the next tile's origin on.
     """
@@ -161,7 +161,8 @@ def multiply_rows(
         vector_type(dtype),
         *(builder.icmp_signed("!=", x, LONG(0)) for x in (added, biases)),
     )
-    target, added, biases, left, panel = (pointer(builder, x, dtype) for x in (target, added, biases, left, panel))
+    target = pointer(builder, target, dtype)
+    added, biases, left, panel = (pointer(builder, x, dtype.compute) for x in (added, biases, left, panel))
     lanes, done = vector.count, cgutils.alloca_once_value(builder, LONG(0))
 
     def emit_tile(first: Any, height: int, count: int) -> None:
@@ -193,17 +194,18 @@ def multiply_rows(
         # Everything is read before anything is written, since a row that repeats would otherwise be added twice.
         with builder.if_then(has_added):
             for cell, place, width in placed(added, added_pitch, rest):
-                builder.store(builder.fadd(builder.load(cell), read(builder, dtype, place, width)), cell)
+                builder.store(builder.fadd(builder.load(cell), read(builder, dtype.compute, place, width)), cell)
 
-        def store(last: Any) -> None:
-            for cell, place, width in placed(target, pitch, last):
-                write(builder, dtype, builder.load(cell), place, width)
+        def store(is_last: bool, width: Any) -> None:
+            for cell, place, own_width in placed(target, pitch, rest):
+                if is_last == (own_width is not None):
+                    write(builder, dtype, builder.load(cell), place, width)
 
-        with builder.if_else(builder.icmp_signed("==", rest, LONG(lanes)), likely=True) as (whole, part):
-            with whole:
-                store(None)
-            with part:
-                store(rest)
+        store(False, None)
+        with builder.if_else(builder.icmp_signed("==", rest, LONG(lanes)), likely=True) as branches:
+            for branch, width in zip(branches, (None, rest), strict=True):
+                with branch:
+                    store(True, width)
 
     loop, after = builder.append_basic_block(), builder.append_basic_block()
     builder.branch(loop)

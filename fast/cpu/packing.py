@@ -1,6 +1,6 @@
-"""Routines that copy the columns of a matrix into a panel for the microkernel, and its sums back out.
+"""Routines that copy the columns of a matrix into a panel for the microkernel.
 
-Those that pack share their words: panel[d · pitch + column + j] = source[depths[d] + j · step], for `count` columns j.
+In each, panel[d · pitch + column + j] = source[depths[d] + j · step], for `count` columns j.
 The rest of the last vector is cleared, since it is multiplied too, and a stray subnormal would be slow.
 """
 
@@ -104,18 +104,3 @@ def pack_lanes(
                     builder.store(
                         builder.load(moved(builder, line, builder.mul(j, step))), moved(builder, target, lane, j)
                     )
-
-
-def round_lines(
-    builder: Any, dtype: DType, sums: Any, pitch: Any, target: Any, stride: Any, count: Any, lines: Any
-) -> None:
-    """target[i · stride + j] = sums[i · pitch + j], in the dtype."""
-    lanes, sums, target = lanes_of(dtype), pointer(builder, sums, dtype.compute), pointer(builder, target, dtype)
-    whole = builder.and_(count, LONG(-lanes))
-    with stepping(builder, LONG(0), lines, 1) as i:
-        source, line = moved(builder, sums, builder.mul(i, pitch)), moved(builder, target, builder.mul(i, stride))
-        with stepping(builder, LONG(0), whole, lanes) as j:
-            write(builder, dtype, read(builder, dtype.compute, moved(builder, source, j)), moved(builder, line, j))
-        with builder.if_then(builder.icmp_signed("<", whole, count)):
-            last = read(builder, dtype.compute, moved(builder, source, whole))
-            write(builder, dtype, last, moved(builder, line, whole), builder.sub(count, whole))

@@ -14,7 +14,7 @@ parser.add_argument("page", type=Path, help="Write the report here. Its other se
 parser.add_argument("--only", choices=["conjunctions", "single-faults", "backward"], action="append")
 parser.add_argument("--count", type=int, help="By default 500 conjunctions, 1,200 single faults and 400 backward ones.")
 parser.add_argument(
-    "--seed", type=int, help="By default 2701 for conjunctions, 11 for single faults and 2 for backward ones."
+    "--seed", type=int, help="By default 2701 for conjunctions, 11 for single faults and 3 for backward ones."
 )
 parser.add_argument("--no-opinfo", action="store_true", help="Leave out the slow comparison with PyTorch's samples.")
 parser.add_argument(
@@ -54,7 +54,7 @@ MUTANTS_FOR_AN_OP = 8
 SECTIONS = {
     "conjunctions": (_conjunctions, 500, 2701),
     "single-faults": (_single_faults, 1200, 11),
-    "backward": (_backward, 400, 2),
+    "backward": (_backward, 400, 3),
 }
 
 warnings.simplefilter("ignore")

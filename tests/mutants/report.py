@@ -51,8 +51,9 @@ Of {count:,} wrong kernels across {ops} backward ops, **the standard cases catch
 
 Seed {seed} draws the ops, the mutants and the cases. The cases and the list of equivalent mutants were tuned on
 seeds 1 and 2, so only another seed gives a fair score. The mutants are made as in the section above, from the
-reference in place of `cpu`. Two further kinds damage a single gradient and leave the others right: one misapplies the chain
-rule, and one loses a part of the incoming gradient. {refusals} of the mutants fail only by refusing a valid call.
+reference in place of `cpu`. Two further kinds damage a single gradient and leave the others right: one misapplies
+the chain rule, and one loses a part of the incoming gradient. {refusals} of the mutants fail only by refusing a
+valid call.
 
 Many gradients do not depend on an input's values, need no rounding, or are left open at a NaN. Those equivalences are
 found by running the reference on small calls, of every template and every value of an attribute.

@@ -65,8 +65,29 @@ def _by_phases(device: Device, grad: Tensor, weight: Tensor, slides: Sequence[Sl
     return out
 
 
+def _of_planes(device: Device, grad: Tensor, weight: Tensor, slides: Sequence[Slide]) -> Tensor | None:
+    """A depthwise filter is flipped, and runs over the gradient with zeros between its elements."""
+    if any(slide.padding >= slide.span or not slide.length for slide in slides):
+        return None
+    back = [
+        Slide((s.count - 1) * s.stride + 1, s.length, s.size, 1, s.span - 1 - s.padding, s.dilation) for s in slides
+    ]
+    canvas, shape = grad, (*grad.shape[:2], *(slide.length for slide in back))
+    if shape != grad.shape:
+        canvas = places = device.full(shape, 0, grad.dtype)
+        for axis, slide in enumerate(slides, 2):
+            places = places.sliced(axis, 0, step=slide.stride)
+        device.assign(places, grad)
+    for axis in range(2, weight.ndim):
+        weight = weight.flip(axis)
+    return device.convolved(canvas, weight, None, back, grad.dtype)
+
+
 def _of_image(device: Device, call: Call, grad: Tensor, weight: Tensor, slides: Sequence[Slide]) -> Tensor:
     mode, phases = call.args.get("mode", "constant"), prod(slide.stride for slide in slides)
+    is_depthwise = weight.shape[:2] == (call["groups"], 1) and mode == "constant" and phases <= MOST_PHASES
+    if is_depthwise and (tuned := _of_planes(device, grad, weight, slides)):
+        return tuned
     if mode == "constant" and (phases == 1 or (phases <= MOST_PHASES and weight.shape[1] >= FEWEST_CHANNELS)):
         return _by_phases(device, grad, weight, slides, call["groups"])
     return spread_windows(device, grad, weight, slides, call["groups"], mode)
@@ -78,9 +99,24 @@ def _windows(device: Device, image: Tensor, slides: Sequence[Slide], *options: A
     return taps.restrided((*taps.shape[: -len(slides)], *counts(slides)), taps.strides)
 
 
+def _of_depthwise_filters(device: Device, image: Tensor, got: Tensor, slides: Sequence[Slide]) -> Tensor | None:
+    """Each plane of the image is filtered by what its windows got, so taps and windows trade places."""
+    swapped = [Slide(s.length, s.size, s.count, s.dilation, s.padding, s.stride) for s in slides]
+    planes = device.reshape(image, (1, prod(image.shape[:2]), *image.shape[2:]))
+    sums = device.convolved(planes, device.reshape(got, (planes.shape[1], 1, *got.shape[2:])), None, swapped, got.dtype)
+    return sums and rows.total(device, device.reshape(sums, (image.shape[0], sums.size // image.shape[0])), (0,))
+
+
 def _of_filters(device: Device, call: Call, image: Tensor, got: Tensor, slides: Sequence[Slide]) -> Tensor:
     """What each window got, times its taps. With the channels last, the taps of a window lie in long runs."""
     (batch, channels, *lengths), groups, rank = image.shape, call["groups"], len(slides)
+    has_zeros = call.args.get("mode", "constant") == "constant" and not call.args.get("value")
+    if (
+        has_zeros
+        and channels == groups == got.shape[1]
+        and (tuned := _of_depthwise_filters(device, image, got, slides))
+    ):
+        return tuned
     channels, sizes, windows = channels // groups, [slide.size for slide in slides], prod(counts(slides))
     image = device.reshape(image, (batch, groups, channels, *lengths))
     taps = _windows(device, image, slides, call.args.get("mode", "constant"), call.args.get("value", 0), channels > 1)

@@ -38,6 +38,14 @@ CALLS = {
     "phases without taps": ("conv1d", lambda: conv((3, 9, 301), (11, 9, 5), stride=6, dilation=4, padding=3)),
     "few windows": ("conv2d", lambda: conv((5, 19, 5, 4), (13, 19, 3, 3), padding=1, bias=normal(13))),
     "depthwise": ("conv2d", lambda: conv((2, 9, 23, 21), (9, 1, 3, 3), padding=1, groups=9)),
+    "strided planes": (
+        "conv2d",
+        lambda: conv((3, 19, 14, 17), (19, 1, 3, 2), stride=[2, 3], dilation=[1, 2], padding=[2, 0], groups=19),
+    ),
+    "transposed planes": (
+        "conv_transpose1d",
+        lambda: conv((2, 17, 70), (17, 1, 4), stride=2, padding=1, output_padding=1, groups=17),
+    ),
     "wide heads": ("attention", lambda: heads((2, 70, 67), (1, 103, 67), is_causal=True)),
     "a window": ("attention", lambda: heads((1, 141, 5), (1, 130, 5), is_causal=True, sliding_window=9, softcap=2)),
     "parts": ("attention", lambda: heads((2, 521, 3), (1, 11, 3), attn_mask=normal(11), head_sink=normal(2))),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from opgold.fast.cpu.launch_plans import guards_its_indices, plan_of
+from opgold.fast.cpu.launch_plans import plan_of
 from opgold.fast.cpu.replaying import replayer
 from opgold.fast.run import open_device, results_on
 from opgold.oracle.programs.machines import Resident
@@ -13,6 +13,7 @@ from opgold.spec import rules
 from opgold.spec.binding import check_data, forward_call
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.dtypes import Array
+from opgold.spec.schema import Rule
 
 Shortcut = Callable[[list[Array]], Any]
 
@@ -33,14 +34,11 @@ class _Watched(Resident):
         return super().data
 
 
-def _constraints_read_data(call: Call) -> bool:
+def _reads_data(call: Call, constraint: Rule) -> bool:
     """Many do so only for some dtypes, as when an integer divisor must not be zero."""
-    if not call.op.data_constraints:
-        return False
     cpu = open_device("cpu")
     watched = map_tensors(call, lambda x: _Watched(cpu, cpu.upload(x)))
-    for constraint in call.op.data_constraints:
-        rules.CONSTRAINTS.apply(constraint, forward_call(watched) if call.op.forward else watched)
+    rules.CONSTRAINTS.apply(constraint, forward_call(watched) if call.op.forward else watched)
     return any(x.was_read for _, x in watched.tensors())
 
 
@@ -86,13 +84,13 @@ def shortcut_for(call: Call, arrays: list[Array]) -> Shortcut | None:
         return None  # Binding read an array as a setting, stacked it with others, or changed its byte order.
     if any(id(call[name]) not in slots for name in call.targets.values()):
         return None
-    plan, names = plan_of(call, arrays), list(dict(call.tensors()))
+    constraints = [constraint for constraint in call.op.data_constraints if _reads_data(call, constraint)]
+    plan, names = plan_of(call, arrays, constraints), list(dict(call.tensors()))
     if plan is None and any(id(x) not in slots for _, x in call.tensors()):
         return None  # A result might be a view of the constant that binding made from a list.
     call_on = partial(_on, map_tensors(call, lambda x: slots.get(id(x), x)), names)
     run = replayer(plan) if plan else partial(_unplanned, call_on)
-    has_indices = any(call.op.params[name].indexes for name in names)
-    if (has_indices and not (plan and guards_its_indices(call))) or _constraints_read_data(call):
+    if not (plan and plan.is_guarded):
         run = partial(_checked, call_on, run)
     targets = {output: slots[id(call[name])].position for output, name in call.targets.items()}
     return partial(_delivered, targets, run) if targets else run

@@ -1,18 +1,17 @@
-"""The Fourier transform of rows, in complex128.
+"""The Fourier transform of rows.
 
-On the host it is SciPy's. Elsewhere it takes Stockham's passes, and Bluestein's chirp off powers of two.
+Unless a device has its own, it takes Stockham's passes in complex128, and Bluestein's chirp off powers of two.
 """
 
 from typing import Any
 
 import numpy as np
-from scipy import fft
 
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.arithmetic import multiply
 from opgold.fast.scalar.primitives import scalar
-from opgold.spec.dtypes import COMPLEX128, F64, Array, DType, Kind
+from opgold.spec.dtypes import COMPLEX128, Array, DType
 
 
 @scalar
@@ -24,7 +23,7 @@ def _butterfly(at: Any, out: Any, x: Any, roots: Any, merged: int) -> None:
     out[row, 2 * i - k], out[row, 2 * i - k + merged] = even + odd, even - odd
 
 
-def _turned(steps: Array, whole: int) -> Array:
+def turned(steps: Array, whole: int) -> Array:
     """exp(−2πi·steps/whole). Quarter turns are taken out in integers, so that the angle stays small."""
     quarters, rest = np.divmod(8 * (steps % whole) + whole, 2 * whole)
     return np.array([1, -1j, -1, 1j, 1])[quarters] * np.exp(-0.25j * np.pi * ((rest - whole) / whole))
@@ -32,14 +31,14 @@ def _turned(steps: Array, whole: int) -> Array:
 
 def _power_of_two(device: Device, x: Tensor) -> Tensor:
     rows, n = x.shape
-    roots = device.upload(_turned(np.arange(n // 2), n))
+    roots = device.upload(turned(np.arange(n // 2), n))
     for stage in range(n.bit_length() - 1):
         x, earlier = device.empty(x.shape, COMPLEX128), x
         device.each(_butterfly, (rows, n // 2), [x], earlier, roots, 1 << stage, work=8)
     return x
 
 
-def _zero_extended(device: Device, x: Tensor, length: int, start: int = 0, dtype: DType = COMPLEX128) -> Tensor:
+def zero_extended(device: Device, x: Tensor, length: int, start: int = 0, dtype: DType = COMPLEX128) -> Tensor:
     """Rows of that length, with as much of x as fits from `start` on."""
     out, kept = device.full((x.shape[0], length), 0, dtype), min(x.shape[1], length - start)
     device.assign(out.narrow(1, start, kept), x.narrow(1, 0, kept))
@@ -51,11 +50,11 @@ def _transform(device: Device, x: Tensor) -> Tensor:
     n = x.shape[1]
     if n & (n - 1) == 0:
         return _power_of_two(device, x)
-    size, chirp = 1 << (2 * n - 2).bit_length(), _turned(np.arange(n) ** 2, 2 * n)
+    size, chirp = 1 << (2 * n - 2).bit_length(), turned(np.arange(n) ** 2, 2 * n)
     response = np.zeros((1, size), np.complex128)
     response[0, np.arange(n)] = response[0, -np.arange(n)] = chirp.conj() / size
     weights = device.upload(chirp)
-    spectrum = _power_of_two(device, _zero_extended(device, device.map(multiply, x, weights), size))
+    spectrum = _power_of_two(device, zero_extended(device, device.map(multiply, x, weights), size))
     # A second transform inverts the first, but runs backwards. A shift by n − 1 keeps the results together.
     shifted = _power_of_two(device, device.upload(np.roll(response, 1 - n, 1)))
     convolved = _power_of_two(device, device.map(multiply, spectrum, shifted))
@@ -64,8 +63,10 @@ def _transform(device: Device, x: Tensor) -> Tensor:
 
 def spectrum(device: Device, x: Tensor, length: int, start: int, bins: int) -> Tensor:
     """The first bins of a matrix's rows, each placed at `start` among zeros."""
-    if not device.is_host:
-        return _transform(device, _zero_extended(device, x, length, start)).narrow(1, 0, bins)
-    halved = x.dtype.kind is not Kind.COMPLEX and bins <= length // 2 + 1
-    rows = device.download(_zero_extended(device, x, length, start, F64 if halved else COMPLEX128))
-    return device.upload((fft.rfft if halved else fft.fft)(rows, overwrite_x=True)).narrow(1, 0, bins)
+    own = device.spectrum(x, length, start, bins)
+    return own or _transform(device, zero_extended(device, x, length, start)).narrow(1, 0, bins)
+
+
+def as_reals(x: Tensor) -> Tensor:
+    """A complex matrix whose rows are dense, with each element as two."""
+    return x._replace(dtype=x.dtype.real, shape=(x.shape[0], 2 * x.shape[1]), strides=(2 * x.strides[0], 1))

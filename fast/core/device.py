@@ -1,5 +1,6 @@
 """The loop skeletons that a device implements, and what is built from them."""
 
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -20,6 +21,9 @@ Scalar = Callable[..., Any]
 
 # About how many taps of a convolution are copied out of their windows at once.
 COLUMN_ELEMENTS = 1 << 22
+
+# A status that is no failure, but on which a plan must not go ahead: only binding can say whether the data is valid.
+DOUBTFUL = -1000
 
 _REGISTERS = {
     name: COMPLEX128 if dtype.kind is Kind.COMPLEX else dtype.compute if dtype.inexact or name == "u64" else I64
@@ -284,6 +288,28 @@ class Device(ABC):
         """`overlap_add` with zero padding, where a device has a faster way than `each`."""
         del columns, slides
         return None
+
+    def spectrum(self, x: Tensor, length: int, start: int, bins: int) -> Tensor | None:
+        """As `fourier.spectrum`, where a device has a faster way."""
+        del x, length, start, bins
+        return None
+
+    def lapack(self, routine: str, *arguments: Any) -> None:
+        """Call a routine of LAPACK or BLAS, named without its dtype's letter, once for each matrix of a batch.
+
+        A tensor's first axis is the batch, and the rest is dense. The first tensor gives the dtype. Other arguments are
+        letters, integers, floats and `Workspace`s.
+        """
+        raise NotImplementedError(f"only the host has {routine}")
+
+    def require(self, status: Tensor, otherwise: Exception) -> None:
+        """Raise unless every element of a contiguous tensor of signed integers is 0 or DOUBTFUL."""
+        if (codes := self.download(status)).any() and ((codes != 0) & (codes != DOUBTFUL)).any():
+            raise otherwise
+
+    def fresh_key(self) -> np.uint64:
+        """For draws without a seed. It must reach `each` as it is, so that a plan can renew it."""
+        return np.uint64(secrets.randbits(64))
 
     def pools_planes(self, x: Tensor, slides: Sequence[Slide], indexed: bool) -> bool:
         """Whether to use `pool_into`."""

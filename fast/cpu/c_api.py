@@ -61,6 +61,7 @@ append = _function("PyList_Append", 2, types.int32)
 dict_size, next_in_dict = _function("PyDict_Size", 1), _function("PyDict_Next", 4, types.int32)
 as_integer, as_float = _function("PyLong_AsLongLongAndOverflow", 2), _function("PyFloat_AsDouble", 1, types.float64)
 as_utf8, new_bytes = _function("PyUnicode_AsUTF8AndSize", 2), _function("PyBytes_FromStringAndSize", 2)
+as_index, call_object = _function("PyLong_AsSsize_t", 1), _function("PyObject_CallNoArgs", 1)
 getenv = _function("getenv", 1)
 # Locks that need no GIL, and that any thread may release.
 acquire_lock = _function("PyThread_acquire_lock", 2, types.int32)

@@ -20,6 +20,7 @@ from opgold.fast.cpu import (
     interleaved_overlaps,
     interleaved_planes,
     interleaved_rows,
+    lapack,
     loops,
     mapping,
     padding,
@@ -28,6 +29,7 @@ from opgold.fast.cpu import (
     products,
     segmented_rows,
     sorting,
+    spectra,
     thin_products,
     transposing,
     weighted_taps,
@@ -191,6 +193,12 @@ class Cpu(Device):
             return None
         shape = columns.shape[0], *(slide.length for slide in slides)
         return self.produce(shape, columns.dtype, interleaved_overlaps.run, self.contiguous(columns), slides)
+
+    def spectrum(self, x: Tensor, length: int, start: int, bins: int) -> Tensor:
+        return spectra.spectrum(self, x, length, start, bins)
+
+    def lapack(self, routine: str, *arguments: Any) -> None:
+        lapack.run(routine, arguments)
 
     def pools_planes(self, x: Tensor, slides: Sequence[Slide], indexed: bool) -> bool:
         fills_lanes = 4 * prod(x.shape[: -len(slides)]) >= lanes_of(x.dtype)

@@ -31,24 +31,9 @@ def _gather(start: int, stop: int, out: Any, x: Any, index: Any) -> None:
                 out[outer, j, i] = x[outer, np.uint64(index[outer, j, i]), i]
 
 
-def _guard(start: int, stop: int, index: Any, least: int, limit: int) -> None:
-    strays = 0
-    for i in range(stop - start):
-        position = index[np.uint64(start + i)]
-        strays += (position < least) | (position >= limit)
-    if strays:
-        raise IndexError
-
-
 @cache
 def _kernel(template: Any, kind: Any) -> Kernel:
     return kernel(template, *compiled_type(kind))
-
-
-def guard(index: Tensor, least: int, limit: int) -> None:
-    """A launch that fails, and so ends its plan, if a contiguous tensor of signed integers leaves a range."""
-    arguments = Buffer(index.restrided((index.size,), (1,)), False), least, limit
-    in_parallel(_kernel(_guard, kind_of(arguments)), index.size, index.size, *arguments)
 
 
 def gather(out: Tensor, x: Tensor, index: Tensor) -> None:

@@ -1,7 +1,9 @@
 """Work out a call's launches once, from its shapes and strides, and then run them without returning to Python."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from contextvars import Context, copy_context
+from functools import partial
 from struct import pack
 from typing import Any
 
@@ -11,15 +13,16 @@ from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel
 from opgold.fast.cpu.device import Cpu
-from opgold.fast.cpu.indexing import guard
-from opgold.fast.cpu.replaying import Plan
+from opgold.fast.cpu.guards import guards_constraint, guards_range
+from opgold.fast.cpu.replaying import KEY, Plan
 from opgold.fast.cpu.team import SHARES
 from opgold.fast.cpu.threads import RECORDER, own_team
 from opgold.fast.run import open_device, results_on
-from opgold.spec.binding import index_range
+from opgold.spec.binding import forward_call, index_range
 from opgold.spec.call import Call, map_tensors
 from opgold.spec.composite import Value
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
+from opgold.spec.schema import Rule
 
 # A plan holds all of its buffers at once, and its tables for good. A call that needs more gains little from one.
 MOST_BYTES, MOST_TABLE_BYTES, MOST_LAUNCHES = 1 << 26, 1 << 18, 256
@@ -62,6 +65,7 @@ class _Planner(Cpu):
         self.sizes: list[int] = []
         self.launches: list[tuple[Kernel, list[Any]]] = []
         self.tables: list[Any] = []
+        self.keys: list[np.uint64] = []
 
     def stand_in(self, x: Array) -> Value:
         strides = tuple(stride // x.itemsize for stride in x.strides)
@@ -90,6 +94,14 @@ class _Planner(Cpu):
         if not self.is_one_kernel or out.size * out.itemsize > MOST_COUNTED_BYTES:
             raise _NoPlanError
         return out
+
+    def require(self, status: Tensor, otherwise: Exception) -> None:
+        del otherwise  # The usual way raises it.
+        guards_range(status, 0, 1)
+
+    def fresh_key(self) -> np.uint64:
+        self.keys.append(key := super().fresh_key())
+        return key
 
     def kept(self, make: Callable[[Device], Tensor]) -> Tensor:
         return Context().run(open_device("cpu").kept, make)
@@ -122,7 +134,9 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
     homes, used = _homes(planner.sizes, inputs, own, 8 * len(words))
     if used > MOST_BYTES or sum(table.nbytes for table in planner.tables) > MOST_TABLE_BYTES:
         raise _NoPlanError
-    pointers = []
+    if not all(any(word is key for word in words) for key in planner.keys):
+        raise _NoPlanError
+    pointers = [(position, KEY) for key in planner.keys for position, word in enumerate(words) if word is key]
     for position, word in enumerate(words):
         if isinstance(word, _Place):
             buffer, offset = word.split()
@@ -134,35 +148,34 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
     outputs = [_output_row(y, homes[buffer][0], at, rank) for y, (buffer, at) in zip(results, places, strict=True)]
     team, shares = own_team(), max((launch[SHARES] for _, launch in planner.launches), default=0)
     settings = team.lead_address, team.board, team.gather(shares), shares > 0, returns_tuple
+    draw = partial(secrets.randbits, 63) if planner.keys else None
     tables = sizes, np.frombuffer(packed, np.int64), pointers, outputs, settings
-    return Plan._make([*(np.array(table, np.int64) for table in tables), planner.tables, False])
+    return Plan._make([*(np.array(table, np.int64) for table in tables), draw, planner.tables, False, False])
 
 
-def _is_guarded(index: Array) -> bool:
-    return index.dtype.kind == "i" and index.flags.c_contiguous
+def _guards_data(call: Call, constraints: Sequence[Rule]) -> bool:
+    """Launch guards for its indices and those constraints, and say whether they leave nothing unchecked."""
+    call = forward_call(call) if call.op.forward else call
+    indices = [(name, x) for name, x in call.tensors() if call.op.params[name].indexes and isinstance(x, Value)]
+    has_indices_guarded = all(guards_range(x.held, *index_range(call, name)) for name, x in indices)
+    return has_indices_guarded and all(guards_constraint(call, constraint) for constraint in constraints)
 
 
-def guards_its_indices(call: Call) -> bool:
-    """Whether a bad index fails the first launches of the call's plan. If not, the caller must check them."""
-    return all(_is_guarded(x) for name, x in call.tensors() if call.op.params[name].indexes)
+def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule]) -> Plan | None:
+    """The plan takes these arrays of the call, in this order. Any other tensor in the call is a constant.
 
-
-def plan_of(call: Call, arrays: Sequence[Array]) -> Plan | None:
-    """The plan takes these arrays of the call, in this order. Any other tensor in the call is a constant."""
-    if "seed" in call.op.params and call["seed"] is None:
-        return None
+    `constraints` are those of the op's that depend on the arrays' data.
+    """
     if not all(x.flags.aligned and not any(step % x.itemsize for step in x.strides) for x in arrays):
         return None
     planner, context = _Planner(not call.op.is_composite), copy_context()
     context.run(RECORDER.set, planner.record)
     values = {id(x): planner.stand_in(x) for x in arrays}
+    call = map_tensors(call, lambda x: values.get(id(x), x))
     try:
-        for name, x in call.tensors():
-            if call.op.params[name].indexes and id(x) in values and _is_guarded(x):
-                context.run(guard, values[id(x)].held, *index_range(call, name))
-        results = context.run(results_on, planner, map_tensors(call, lambda x: values.get(id(x), x)))
-        if planner.count is not None:
-            return _packed(planner, [*results, planner.count], len(arrays), True)._replace(is_counted=True)
-        return _packed(planner, results, len(arrays), len(results) != 1 or call.returns_list)
+        is_guarded, results = context.run(_guards_data, call, constraints), context.run(results_on, planner, call)
+        counts = [] if planner.count is None else [planner.count]
+        plan = _packed(planner, results + counts, len(arrays), len(results + counts) != 1 or call.returns_list)
     except _NoPlanError:
         return None
+    return plan._replace(is_counted=bool(counts), is_guarded=is_guarded)

@@ -13,6 +13,7 @@ from opgold.spec.dtypes import Array
 
 # The columns of an output. Its shape follows, and then its strides in bytes.
 BUFFER, OFFSET, DTYPE, RANK, SHAPE = range(5)
+KEY = -1  # In place of a buffer: the word is the key of random draws, to which each run adds a number of its own.
 
 
 class Plan(NamedTuple):
@@ -23,11 +24,13 @@ class Plan(NamedTuple):
     pointers: Array  # The position of each such word, beside the buffer that it points into.
     outputs: Array  # A row for each.
     settings: Array  # `lead`, the board, the threads, whether to release the GIL, and whether to return a tuple.
+    draw: Callable[[], int] | None  # It gives that number, where there is a key.
     kept: list[Any]  # What the words and the outputs point to.
     is_counted: bool  # Whether the outputs are room for a result, and the number of its rows that are in use.
+    is_guarded: bool  # Whether data that binding would refuse fails a launch. If not, the caller must check it.
 
 
-_SIZES, _WORDS, _POINTERS, _OUTPUTS, _SETTINGS = range(5)
+_SIZES, _WORDS, _POINTERS, _OUTPUTS, _SETTINGS, _DRAW = range(6)
 
 
 @register_jitable
@@ -57,7 +60,7 @@ def _allocates(plan: int, buffers: int) -> bool:
 
 
 @register_jitable
-def _performs(plan: int, buffers: int, inputs: int) -> bool:
+def _performs(plan: int, buffers: int, inputs: int, drawn: int) -> bool:
     (words, count), (pointers, rows) = _table(plan, _WORDS), _table(plan, _POINTERS)
     if not count:
         return True
@@ -66,7 +69,7 @@ def _performs(plan: int, buffers: int, inputs: int) -> bool:
         words_at(launches)[i] = words_at(words)[i]
     for i in range(rows):
         pointer = words_at(pointers + 16 * i)
-        words_at(launches)[pointer[0]] += _start(buffers, pointer[1], inputs)
+        words_at(launches)[pointer[0]] += drawn if pointer[1] == KEY else _start(buffers, pointer[1], inputs)
     state = c_api.release_gil() if settings[3] else 0
     succeeded = lead_at(settings[0], settings[1], launches, count, settings[2])
     if settings[3]:
@@ -84,8 +87,14 @@ def _output(plan: int, buffers: int, inputs: int, position: int) -> int:
 
 
 def _replay(plan: int, buffers: int) -> int:
-    inputs = c_api.list_size(buffers)
-    if not (_allocates(plan, buffers) and _performs(plan, buffers, inputs)):
+    inputs, draw, drawn = c_api.list_size(buffers), c_api.tuple_item(plan, _DRAW), 0
+    if draw != c_api.none():
+        number = c_api.call_object(draw)
+        if not number:
+            return 0
+        drawn = c_api.as_index(number)
+        c_api.decref(number)
+    if not (_allocates(plan, buffers) and _performs(plan, buffers, inputs, drawn)):
         c_api.incref(c_api.none())
         return c_api.none()
     if not words_at(_table(plan, _SETTINGS)[0])[4]:

@@ -1,72 +1,181 @@
-"""LAPACK, in the data's own precision."""
+"""LAPACK, in the data's own precision.
 
-from collections.abc import Callable
-from functools import partial
+Its matrices are column-major, so it sees the transpose of each of ours. A factor that it gives is read the same way.
+"""
+
+from math import prod
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
-from opgold.fast.core.hosted import Hosted
+from opgold.fast.algorithms import small_matrices
+from opgold.fast.core.arguments import Stored
+from opgold.fast.core.device import Device
+from opgold.fast.core.hosted import Hosted, HostOnly, Workspace
+from opgold.fast.core.tensor import Tensor
+from opgold.fast.ops.shape import tril, triu
+from opgold.fast.scalar.primitives import scalar
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array
+from opgold.spec.dtypes import DTYPES, Array, Kind, Shape, dtype_of
 from opgold.spec.errors import DataError
 
+_I32 = DTYPES["i32"]
+_BLOCK = 64  # A workspace with room for so many rows lets LAPACK work in blocks.
 
-def _batched(call: Call, routine: Callable[..., Any], *operands: Array) -> list[Array]:
-    batch = np.broadcast_shapes(*(x.shape[:-2] for x in operands))
-    stacks = [np.broadcast_to(x, (*batch, *x.shape[-2:])) for x in operands]
-    outputs = [np.empty(y.shape, y.dtype) for y in call.outputs]
-    if not all(x.size for x in operands):  # What is left of the factors is square and orthonormal.
-        return [y if not y.size else np.broadcast_to(np.eye(y.shape[-1], dtype=y.dtype), y.shape) for y in outputs]
-    for at in np.ndindex(*batch):
-        factors = routine(*(x[at] for x in stacks), check_finite=False)
-        for output, factor in zip(outputs, factors if isinstance(factors, tuple) else [factors], strict=True):
-            output[at] = factor
-    return outputs
+
+def _stacked(device: Device, x: Tensor) -> Tensor:
+    return device.reshape(x, (prod(x.shape[:-2]), *x.shape[-2:]))
+
+
+def _column_major(device: Device, x: Tensor) -> Tensor:
+    return _stacked(device, device.copy(x.swapaxes(-1, -2)))
+
+
+def _of_nothing(device: Device, call: Call) -> list[Tensor]:
+    """What is left of an empty matrix's factors is square and orthonormal."""
+
+    def identity(shape: Shape, dtype: Any) -> Tensor:
+        out = device.full(shape, 0, dtype_of(dtype))
+        if out.size:
+            device.fill(out.diagonal(0, -2, -1), 1)
+        return out
+
+    return [identity(*output) for output in call.outputs]
+
+
+def _workspace(count: int) -> tuple[Workspace, int]:
+    return Workspace(count), min(count, 2**31 - 1)
+
+
+def _is_complex(x: Tensor) -> bool:
+    return x.dtype.kind is Kind.COMPLEX
+
+
+def is_small(shape: Shape, dtype: Any) -> bool:
+    return max(shape[-2:]) <= small_matrices.LONGEST_SIDE and dtype_of(dtype).kind is Kind.FLOAT
+
+
+@HostOnly
+def cholesky(device: Device, call: Call, x: Tensor, upper: bool) -> Tensor | list[Tensor]:
+    if not x.size:
+        return _of_nothing(device, call)
+    count, n = prod(x.shape[:-2]), x.shape[-1]
+    status = device.empty((count,), _I32)
+    if is_small(x.shape, x.dtype):
+        y, steps = device.empty((count, n * n), x.dtype), (1, n) if upper else (n, 1)
+        flat = device.reshape(x, y.shape)
+        device.each(small_matrices.cholesky, count, [y, Stored(status)], flat, *steps, work=n**3 + 256)
+    else:
+        y = _stacked(device, (triu if upper else tril)(device, x, 0))
+        device.lapack("potrf", "L" if upper else "U", n, y, n, status)
+    device.require(status, DataError(call.name, "x", f"must be positive definite at the precision of {call.dtype}"))
+    return y
+
+
+@HostOnly
+def qr(device: Device, call: Call, x: Tensor) -> list[Tensor]:
+    if not x.size:
+        return _of_nothing(device, call)
+    (rows, columns), width, a = x.shape[-2:], call.outputs[0].shape[-1], _column_major(device, x)
+    inner, room = min(rows, columns), _workspace(_BLOCK * max(columns, width))
+    tau = device.empty((a.shape[0], inner), x.dtype)
+    device.lapack("geqrf", rows, columns, a, rows, tau, *room, Workspace(1))
+    r, q = triu(device, a.swapaxes(1, 2).narrow(1, 0, width), 0), a
+    if width != columns:
+        q = device.full((a.shape[0], width, rows), 0, x.dtype)
+        device.assign(q.narrow(1, 0, inner), a.narrow(1, 0, inner))
+    device.lapack("ungqr" if _is_complex(x) else "orgqr", rows, width, inner, q, rows, tau, *room, Workspace(1))
+    return [q.swapaxes(1, 2), r]
+
+
+@scalar
+def _part_factors(item: int, p: Any, lower: Any, upper: Any, order: Any, a: Any, pivots: Any) -> None:
+    """Row i of the factors' product is row order[i] of the matrix."""
+    (_, rows, inner), columns = lower.shape, a.shape[2]
+    for i in range(rows):
+        order[item, i] = i
+        for j in range(rows):
+            p[item, i, j] = 0
+        for j in range(inner):
+            lower[item, i, j] = a[item, i, j] if j < i else j == i
+    for i in range(rows):
+        if i < inner:
+            other = pivots[item, i] - 1
+            order[item, i], order[item, other] = order[item, other], order[item, i]
+            for j in range(columns):
+                upper[item, i, j] = a[item, i, j] if j >= i else 0
+        p[item, order[item, i], i] = 1
+
+
+@HostOnly
+def lu(device: Device, call: Call, x: Tensor) -> list[Tensor]:
+    if not x.size:
+        return _of_nothing(device, call)
+    count, (rows, columns) = prod(x.shape[:-2]), x.shape[-2:]
+    pivots = device.empty((count, min(rows, columns)), _I32)
+    if is_small(x.shape, x.dtype):
+        a = _stacked(device, device.copy(x))
+        device.each(small_matrices.lu, count, [a, Stored(pivots)], work=4 * rows * columns * pivots.shape[1] + 256)
+    else:
+        a = _column_major(device, x)
+        device.lapack("getrf", rows, columns, a, rows, pivots, Workspace(1))  # Its status only says "singular".
+        a = a.swapaxes(1, 2)
+    factors = [device.empty((count, *y.shape[-2:]), x.dtype) for y in call.outputs]
+    order = Stored(device.empty((count, rows), _I32))
+    device.each(_part_factors, count, [*factors, order], a, Stored(pivots), work=8 * rows * (rows + columns))
+    return factors
+
+
+def _require_convergence(device: Device, call: Call, status: Tensor) -> None:
+    device.require(status, DataError(call.name, "x", "is a matrix on which LAPACK does not converge"))
+
+
+@HostOnly
+def svd(device: Device, call: Call, x: Tensor, full_matrices: bool) -> list[Tensor]:
+    """The transpose has the same factors in the other order, so nothing need be transposed."""
+    if not x.size:
+        return _of_nothing(device, call)
+    a = _stacked(device, device.copy(x))
+    (count, rows, columns), least, most = a.shape, min(x.shape[-2:]), max(x.shape[-2:])
+    u, s, vh = (device.empty((count, *y.shape[x.ndim - 2 :]), dtype_of(y.dtype)) for y in call.outputs)
+    status, room = device.empty((count,), _I32), _workspace(4 * least**2 + _BLOCK * (least + most))
+    others = [Workspace(least * (5 * least + 2 * most + 5))] * _is_complex(x) + [Workspace(8 * least)]
+    factors = s, vh, columns, u, u.shape[2]
+    device.lapack("gesdd", "A" if full_matrices else "S", columns, rows, a, columns, *factors, *room, *others, status)
+    _require_convergence(device, call, status)
+    return [u, s, vh]
+
+
+@HostOnly
+def eigh(device: Device, call: Call, x: Tensor, uplo: str) -> list[Tensor]:
+    if not x.size:
+        return _of_nothing(device, call)
+    a, n = _column_major(device, x), x.shape[-1]
+    values, status = device.empty(a.shape[:2], x.dtype.real), device.empty(a.shape[:1], _I32)
+    rooms = (*_workspace(2 * n**2 + _BLOCK * n) * (1 + _is_complex(x)), *_workspace(5 * n + 3))
+    # The driver `evr` loses more orthogonality than the judge allows.
+    device.lapack("heevd" if _is_complex(x) else "syevd", "V", uplo.upper(), n, a, n, values, *rooms, status)
+    _require_convergence(device, call, status)
+    return [values, a.swapaxes(1, 2)]
 
 
 @Hosted
-def cholesky(call: Call, x: Array, upper: bool) -> list[Array]:
-    try:
-        return _batched(call, partial(linalg.cholesky, lower=not upper), x)
-    except linalg.LinAlgError:
-        raise DataError(call.name, "x", f"must be positive definite at the precision of {call.dtype}") from None
-
-
-@Hosted
-def qr(call: Call, x: Array, mode: str) -> list[Array]:
-    return _batched(call, partial(linalg.qr, mode="full" if mode == "complete" else "economic"), x)
-
-
-@Hosted
-def lu(call: Call, x: Array) -> list[Array]:
-    return _batched(call, linalg.lu, x)
-
-
-@Hosted
-def svd(call: Call, x: Array, full_matrices: bool) -> list[Array]:
-    return _batched(call, partial(linalg.svd, full_matrices=full_matrices), x)
-
-
-@Hosted
-def eigh(call: Call, x: Array, uplo: str) -> list[Array]:
-    # SciPy's default driver loses more orthogonality than the judge allows.
-    return _batched(call, partial(linalg.eigh, lower=uplo == "l", driver="evd"), x)
-
-
-@Hosted
-def eig(call: Call, x: Array) -> list[Array]:
-    # Given a matrix far from size 1, the LAPACK in SciPy 1.17 scales it and does not scale the eigenvalues back.
+def eig(x: Array) -> list[Array]:
+    # Given a matrix far from size 1, some releases of LAPACK scale it and do not scale the eigenvalues back.
     scale = np.ldexp(x.real.dtype.type(0.5), np.frexp(np.abs(x).max((-2, -1), initial=0))[1])[..., None]
-    values, vectors = _batched(call, linalg.eig, x / scale[..., None])
+    values, vectors = np.linalg.eig(x / scale[..., None])
     return [values * scale, vectors]
 
 
-@Hosted
-def solve_triangular(call: Call, x: Array, other: Array, upper: bool, left: bool, unitriangular: bool) -> list[Array]:
-    # BLAS divides by a zero on the diagonal, where LAPACK would raise.
-    solve = linalg.get_blas_funcs("trsm", (x,))
-    return _batched(
-        call, lambda a, b, **_: solve(1, a, b, side=not left, lower=not upper, diag=unitriangular), x, other
-    )
+@HostOnly
+def solve_triangular(
+    device: Device, call: Call, x: Tensor, other: Tensor, upper: bool, left: bool, unitriangular: bool
+) -> Tensor:
+    y = _stacked(device, device.copy(other.broadcast_to(shape := call.outputs[0].shape)))
+    if y.size:
+        (rows, columns), n = shape[-2:], x.shape[-1]
+        a = _stacked(device, device.contiguous(x).broadcast_to((*shape[:-2], n, n)))
+        options = "R" if left else "L", "L" if upper else "U", "N", "U" if unitriangular else "N"
+        # BLAS divides by a zero on the diagonal, where LAPACK would stop.
+        device.lapack("trsm", *options, columns, rows, 1.0, a, n, y, columns)
+    return y

@@ -1,7 +1,6 @@
 """Element i depends only on the seed and on i, so results do not change with threads or layout."""
 
 import math
-import secrets
 from typing import Any
 
 import numpy as np
@@ -23,14 +22,14 @@ _U64 = DTYPES["u64"]
 _WORK = 16  # One draw costs about as much as visiting this many elements.
 
 
-def random_key(call: Call) -> np.uint64:
-    return np.uint64(secrets.randbits(64) if call["seed"] is None else call["seed"] % 2**64)
+def random_key(device: Device, call: Call) -> np.uint64:
+    return device.fresh_key() if call["seed"] is None else np.uint64(call["seed"] % 2**64)
 
 
 def _drawn(device: Device, call: Call, function: Scalar, *inputs: Any, dtype: DType | None = None) -> Tensor:
     """`function(i, out, key, *inputs)` at each flat position of the result."""
     out = device.empty(call.outputs[0].shape, dtype or register_type(call.dtype))
-    device.each(function, out.size, [flattened(device, out)], random_key(call), *inputs, work=_WORK)
+    device.each(function, out.size, [flattened(device, out)], random_key(device, call), *inputs, work=_WORK)
     return out
 
 
@@ -185,6 +184,11 @@ def multinomial(device: Device, call: Call, x: Tensor, num_samples: int, replace
         return _drawn(device, call, _category, weights, scans.scan(device, add, weights, 1), num_samples, dtype=I64)
     keys = device.empty(weights.shape, I64)
     device.each(
-        _gumbel_key, keys.size, [flattened(device, keys)], random_key(call), flattened(device, weights), work=_WORK
+        _gumbel_key,
+        keys.size,
+        [flattened(device, keys)],
+        random_key(device, call),
+        flattened(device, weights),
+        work=_WORK,
     )
     return device.produce((keys.shape[0], num_samples), I64, device.top_indices_into, keys, order_key)

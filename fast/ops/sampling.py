@@ -87,7 +87,7 @@ def sample_logits(
 ) -> Tensor:
     rows, *ranked = _ranked(device, call, x, [(top_k, 0), (top_p, 1), (min_p, 0), (temperature, 1)])
     y = device.empty(rows.shape[:1], I64)
-    device.each(_draw, y.size, [y], random_key(call), *ranked, work=rows.shape[1])
+    device.each(_draw, y.size, [y], random_key(device, call), *ranked, work=rows.shape[1])
     return y
 
 

@@ -15,7 +15,10 @@ from opgold.spec.windows import frames_of
 
 def _spectra(device: Device, x: Tensor, n_fft: int, start: int, bins: int, normalized: bool) -> Tensor:
     y = fourier.spectrum(device, device.reshape(x, (prod(x.shape[:-1]), x.shape[-1])), n_fft, start, bins)
-    return device.reshape(device.map(multiply, y, n_fft**-0.5) if normalized else y, (*x.shape[:-1], bins))
+    if normalized and y.size:
+        y, whole = device.empty(y.shape, y.dtype), y
+        device.map_into(fourier.as_reals(y), multiply, [fourier.as_reals(whole), n_fft**-0.5])
+    return device.reshape(y, (*x.shape[:-1], bins))
 
 
 def rfft(device: Device, x: Tensor, n_fft: int, normalized: bool) -> Tensor:

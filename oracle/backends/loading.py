@@ -155,11 +155,11 @@ def _core_ops(name: str) -> list[Op]:
 
 def implementers(name: str) -> list[str]:
     """The built-in backends that implement an op, whether or not they can run here."""
-    from opgold.fast.core.hosted import Hosted
+    from opgold.fast.core.hosted import HostOnly
     from opgold.fast.run import kernel_for
 
     kernels = [kernel_for(op) for op in _core_ops(name)]
-    on_host = any(kernel and isinstance(kernel[0], Hosted) for kernel in kernels)
+    on_host = any(kernel and isinstance(kernel[0], HostOnly) for kernel in kernels)
     devices = ["cpu", "cuda"][: 2 - on_host] * all(kernels)
     peers, own = (("torch", "jax"), name.removesuffix(SUFFIX)) if find_op(name).forward else (PEERS, name)
     return ["reference", "exact", *devices, *(peer for peer in peers if find_function(PeerFunctions(peer), own))]

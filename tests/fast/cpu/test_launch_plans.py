@@ -164,6 +164,25 @@ def test_data_is_still_checked():
         opgold.evaluate("floor_divide", np.array([4]), np.array([0]), backend="cpu")
 
 
+GUARDED = {
+    "svd": (lambda last: [np.float32([[1, 2], [3, last]])], 4, [np.nan, -np.inf]),
+    "bernoulli": (lambda last: [np.float32([0, 0.5, last])], 1, [np.nan, -1e-40, 1.0000001]),
+    "cross_entropy": (lambda last: [X, np.array([0, 3, last])], -100, [4, -1, 2**40]),
+    "searchsorted": (lambda last: [np.float32([0, 1, last]), X], np.nan, [0.5, -np.inf]),
+    "remainder": (lambda last: [np.array([4, 5]), np.array([2, last])], -3, [0]),
+}
+
+
+@pytest.mark.one_in(2)
+@pytest.mark.parametrize("op", GUARDED)
+def test_a_guard_refuses_what_binding_would(op):
+    arguments, right, wrong = GUARDED[op]
+    repeated(op, *arguments(right))
+    for value in wrong:
+        with pytest.raises(opgold.DataError):
+            opgold.evaluate(op, *arguments(value), backend="cpu")
+
+
 @pytest.mark.parametrize(("dtype", "step"), [("i8", 1), ("i4", 1), ("i8", 2)])
 @pytest.mark.parametrize("place", [0, 150_001, -1])
 def test_one_bad_index_among_many_is_refused(dtype, step, place):
@@ -178,7 +197,8 @@ def test_one_bad_index_among_many_is_refused(dtype, step, place):
 def test_views_writes_and_fresh_seeds_stay_as_they_are():
     assert np.shares_memory(repeated("transpose", X, 0, 1)[-1], X)
     np.testing.assert_array_equal(repeated("add_", X.copy(), 1)[-1], X + 4)
-    assert len({y.tobytes() for y in repeated("bernoulli", np.full(256, 0.5))}) == 4
+    draws = repeated("bernoulli", np.full(256, 0.5)) + repeated("burn.float_random", [256], "default")
+    assert len({y.tobytes() for y in draws}) == 8
 
 
 def test_threads_share_a_plan():

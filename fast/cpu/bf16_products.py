@@ -27,6 +27,7 @@ from opgold.spec.dtypes import BF16, DTYPES, F32
 from opgold.spec.windows import Slide
 
 FEWEST_PRODUCTS = 1 << 19
+FEWEST_ROWS = 9  # With fewer, a thin product is quicker.
 SMALLEST = (127 - 56) << 7  # The code of 2^−56. With 8 significant bits, every product is then a multiple of 2^−126.
 PARTS = 32  # Of the search.
 

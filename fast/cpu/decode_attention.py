@@ -42,7 +42,9 @@ def attend(device: Device, out: Tensor, q: Tensor, k: Tensor, v: Tensor, bias: T
     """`out` is in the compute type."""
     grouped = (*k.shape[:2], q.shape[1] // k.shape[1] * q.shape[2])
     queries = device.reshape(device.map(multiply, q, scale, dtype=out.dtype), (*grouped, q.shape[3]))
-    scores = device.produce((*grouped, k.shape[2]), out.dtype, thin_products.multiply, queries, k.swapaxes(2, 3))
+    scores = device.produce(
+        (*grouped, k.shape[2]), out.dtype, thin_products.multiply, device, queries, k.swapaxes(2, 3)
+    )
     if bias is not None:
         scores = device.map(add, scores, device.reshape(bias, scores.shape))
-    thin_products.multiply(out, rows.transform(device, _SOFTMAX, scores, (3,)), v)
+    thin_products.multiply(out, device, rows.transform(device, _SOFTMAX, scores, (3,)), v)

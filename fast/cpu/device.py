@@ -141,19 +141,18 @@ class Cpu(Device):
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:
         (rows, depth), columns, compute = a.shape[-2:], b.shape[-1], out.dtype.compute
         is_large = out.dtype.kind is Kind.FLOAT and out.size * depth >= FEWEST_PRODUCTS
-        by_rows, by_column = (
-            is_large and thin_products.suits(rows, b),
-            is_large and columns == 1 and thin_products.suits(1, a),
-        )
+        by_pairs = bf16_products.suits(a, b, out.size * depth)
+        by_rows = is_large and thin_products.suits(rows, b) and not (by_pairs and rows >= bf16_products.FEWEST_ROWS)
+        by_column = is_large and columns == 1 and thin_products.suits(1, a)
         if out.dtype is not compute and (by_rows or by_column or not (is_large and is_converted(out.dtype))):
             self.copy_into(out, self.produce(out.shape, compute, self.matmul_into, a, b))
         elif out.dtype.kind is not Kind.FLOAT or not depth:
             products.matmul(self, out, self._in_compute_type(a), self._in_compute_type(b))
         elif by_rows:
-            thin_products.multiply(out, self.contiguous(a, out.dtype), b)
+            thin_products.multiply(out, self, a, b)
         elif by_column:
-            thin_products.multiply(out, self.contiguous(b.swapaxes(-1, -2), out.dtype), a.swapaxes(-1, -2))
-        elif bf16_products.suits(a, b, out.size * depth):
+            thin_products.multiply(out, self, b.swapaxes(-1, -2), a.swapaxes(-1, -2))
+        elif by_pairs:
             bf16_products.multiply(self, out, a, b)
         else:
             panels.multiply(out, self._as_factors(a, columns), self._in_compute_type(b), 1)

@@ -12,7 +12,6 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.descriptors import TABLE
 from opgold.fast.cpu.interleaved_planes import (
-    CHUNK,
     FEWEST_ELEMENTS,
     MOST_BAND_BYTES,
     SECOND_CACHE_BYTES,
@@ -26,6 +25,7 @@ from opgold.fast.cpu.routines import entry, lanes_of, moved, pointer, read, rout
 from opgold.fast.cpu.squares import into_lanes, out_of_lanes
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import LONG, VECTOR_BYTES
+from opgold.fast.cpu.window_folds import CHUNK
 from opgold.spec.dtypes import F32, F64, Array, DType
 from opgold.spec.windows import Slide, counts
 

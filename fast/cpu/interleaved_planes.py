@@ -7,12 +7,10 @@ whole vector, however small the planes are, and whatever the stride.
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from math import prod
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import register_jitable
 
 from opgold.fast.core.tensor import Tensor, dense_strides
@@ -20,99 +18,24 @@ from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import at, call
 from opgold.fast.cpu.mapping import scratch
-from opgold.fast.cpu.microkernel import multiply_add
 from opgold.fast.cpu.routines import (
-    entry,
     is_converted,
     lanes_of,
-    least,
-    moved,
-    pointer,
-    read,
     routine,
-    stepping,
-    vector_type,
-    write,
 )
 from opgold.fast.cpu.squares import into_lanes, out_of_lanes
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.cpu.vectors import LONG, VECTOR_BYTES, splat
+from opgold.fast.cpu.vectors import VECTOR_BYTES, VECTORS
+from opgold.fast.cpu.window_folds import CHUNK, TOGETHER, Fold, fold_windows, weigh_strips
 from opgold.spec.dtypes import I64, Array, DType
 from opgold.spec.windows import Slide, counts
-
-Fold = Literal["weigh", "mean", "max", "argmax"]
 
 FEWEST_ELEMENTS = 1 << 12
 MOST_TAPS = 1024  # They are added one by one, in the compute type.
 FIRST_CACHE_BYTES, SECOND_CACHE_BYTES, MOST_BAND_BYTES = 1 << 14, 1 << 18, 1 << 22  # What a band may take.
-TOGETHER, CHUNK = 8, 64  # Windows whose totals are in registers, and those whose results are transposed at once.
-
-
-def _take_maximum(builder: Any, best: Any, value: Any) -> Any:
-    larger = builder.select(builder.fcmp_ordered(">", best, value), best, value)
-    return builder.select(builder.fcmp_ordered("ord", best, best), larger, best)
-
-
-def _fold(
-    builder: Any,
-    dtype: DType,
-    fold: Fold,
-    results: Any,
-    canvas: Any,
-    origins: Any,
-    count: Any,
-    taps: Any,
-    depth: Any,
-    by_tap: Any,
-    by_window: Any,
-) -> None:
-    """A vector of results for each window. Indices follow, a chunk later.
-
-    `by_tap` has a vector of weights for each tap and then one of biases, or the taps' distances from the first in a
-    plane. `by_window` has what `Device.pool_into` takes.
-    """
-    vector, lanes, together = vector_type(dtype), lanes_of(dtype), TOGETHER // (2 if fold == "argmax" else 1)
-    results, canvas, weights = (pointer(builder, address, dtype) for address in (results, canvas, by_tap))
-    index_type = ir.IntType(8 * dtype.dtype.itemsize)
-
-    def weight_of(tap: Any) -> Any:
-        return read(builder, dtype, moved(builder, weights, builder.mul(tap, LONG(lanes))))
-
-    def index_at(table: Any, place: Any) -> Any:
-        return splat(builder, builder.trunc(entry(builder, table, place), index_type), lanes)
-
-    with stepping(builder, LONG(0), count, together) as first:
-        windows = [builder.add(first, LONG(i)) for i in range(together)]
-        corners = [moved(builder, canvas, entry(builder, origins, window)) for window in windows]
-        listed = [least(builder, window, builder.sub(count, LONG(1))) for window in windows]
-        start = weight_of(depth) if fold == "weigh" else vector(0.0 if fold == "mean" else -np.inf)
-        totals = [cgutils.alloca_once_value(builder, start) for _ in windows]
-        pairs = [builder.mul(window, LONG(2)) for window in listed] if fold == "argmax" else []
-        places = [cgutils.alloca_once_value(builder, index_at(by_window, pair)) for pair in pairs]
-        with stepping(builder, LONG(0), depth, 1) as d:
-            tap = entry(builder, taps, d)
-            for i, (corner, cell) in enumerate(zip(corners, totals, strict=True)):
-                total, value = builder.load(cell), read(builder, dtype, moved(builder, corner, tap))
-                if fold == "weigh":
-                    total = multiply_add(builder, weight_of(d), value, total)
-                elif fold == "argmax":
-                    wins = builder.or_(
-                        builder.fcmp_ordered(">", value, total), builder.fcmp_unordered("uno", value, value)
-                    )
-                    builder.store(builder.select(wins, index_at(by_tap, d), builder.load(places[i])), places[i])
-                    total = builder.select(wins, value, total)
-                else:
-                    total = builder.fadd(total, value) if fold == "mean" else _take_maximum(builder, total, value)
-                builder.store(total, cell)
-        for i, (window, cell) in enumerate(zip(windows, totals, strict=True)):
-            total, place = builder.load(cell), moved(builder, results, builder.mul(window, LONG(lanes)))
-            if fold == "mean":
-                divisor = builder.load(moved(builder, pointer(builder, by_window, dtype), listed[i]))
-                total = builder.fdiv(total, splat(builder, divisor, lanes))
-            elif fold == "argmax":
-                index = builder.add(builder.load(places[i]), index_at(by_window, builder.add(pairs[i], LONG(1))))
-                write(builder, dtype, builder.bitcast(index, vector), moved(builder, place, CHUNK * lanes))
-            write(builder, dtype, total, place)
+# Filters of up to this width get code of their own, if there are enough products to repay it.
+WIDEST_STRIP_FILTER, FEWEST_STRIP_PRODUCTS = 7, 1 << 19
+STRIPS = range(TOGETHER if VECTORS == 4 else 6, 3, -1)  # Two must fit the registers.
 
 
 @register_jitable
@@ -136,14 +59,14 @@ def _drive(
     distances: Any,
 ) -> None:
     """An item is a band of one vector of planes. A layer is what lies at one place along the first axis."""
-    (channels, lanes, padding_word), (length, count, span, stride, padding) = sizes, slide
+    (channels, lanes, padding_word, width), (length, count, span, stride, padding) = sizes, slide
     (height, layer, layer_windows, layer_bytes), (load, load_weights, fold, store, store_indices) = layers, routines
     (x, size), (out, out_size), (indices, _), (weight, weight_size), (bias, bias_size), (table, table_size) = tensors
     depth, bands, canvas_bytes = len(taps), -(-count // height), ((height - 1) * stride + span) * layer_bytes
-    memory, results = scratch((2 * CHUNK + depth + 1) * VECTOR_BYTES + canvas_bytes)
+    memory, results = scratch((2 * CHUNK + depth + 1 + TOGETHER) * VECTOR_BYTES + canvas_bytes)
     weights, canvas = results + 2 * CHUNK * VECTOR_BYTES, results + (2 * CHUNK + depth + 1) * VECTOR_BYTES
     by_tap, biases = weights if weight else np.int64(distances.ctypes.data), weights + depth * VECTOR_BYTES
-    fill(biases, VECTOR_BYTES + canvas_bytes, padding_word)
+    fill(biases, (1 + TOGETHER) * VECTOR_BYTES + canvas_bytes, padding_word)
     # Small planes are fetched an item ahead, and large ones a few cache lines.
     ahead = lanes * length * layer if length * layer * size <= 1024 else 256 // size
     for item in range(start, stop):
@@ -166,7 +89,7 @@ def _drive(
         for first in range(0, tall * layer_windows, CHUNK):
             n, window = min(CHUNK, tall * layer_windows - first), band * height * layer_windows + first
             corners, by_window = np.int64(origins.ctypes.data) + 8 * first, table + window * table_size
-            call(fold, (results, canvas, corners, n, taps.ctypes.data, depth, by_tap, by_window))
+            call(fold, (results, canvas, corners, n, taps.ctypes.data, depth, by_tap, by_window, first % width, width))
             windows = count * layer_windows
             place = plane * windows + window
             call(store, (results, lanes, out + place * out_size, windows, lines, n))
@@ -177,7 +100,7 @@ def _drive(
 
 @cache
 def _kernel() -> Any:
-    words = [types.UniTuple(types.int64, n) for n in (3, 5, 4, 5)]
+    words = [types.UniTuple(types.int64, n) for n in (4, 5, 4, 5)]
     return kernel(_drive, *words, types.UniTuple(types.UniTuple(types.int64, 2), 6), *[TABLE] * 4)
 
 
@@ -228,6 +151,13 @@ def suits(x: Tensor, slides: Sequence[Slide]) -> bool:
     return fits and prod(_padded(slides)) < 1 << 31  # An index takes one lane.
 
 
+def _folder(fold: Fold, dtype: DType, last: Slide, products: int) -> int:
+    is_narrow = last.stride == last.dilation == 1 < last.size <= WIDEST_STRIP_FILTER
+    if fold != "weigh" or not is_narrow or last.count < STRIPS[-1] or products < FEWEST_STRIP_PRODUCTS:
+        return routine(fold_windows, dtype, fold)
+    return routine(weigh_strips, dtype, last.size, min(STRIPS, key=lambda strip: -(-last.count // strip) * (strip + 1)))
+
+
 def run(
     outs: Sequence[Tensor],
     fold: Fold,
@@ -246,7 +176,7 @@ def run(
     routines = (
         routine(into_lanes, x.dtype, True),
         routine(into_lanes, weight.dtype, False) if weight else 0,
-        routine(_fold, compute, fold),
+        _folder(fold, compute, slides[-1], outs[0].size * len(tables[2])),
         routine(out_of_lanes, outs[0].dtype, compute, False),
         routine(out_of_lanes, I64, compute, False) if fold == "argmax" else 0,
     )
@@ -256,4 +186,14 @@ def run(
     items = planes // channels * -(-channels // lanes) * -(-outer.count // layers[0])
     slide = outer.length, outer.count, outer.span, outer.stride, outer.padding
     work = x.size + outs[0].size * len(tables[2]) // 8
-    in_parallel(_kernel(), items, work, (channels, lanes, padding), slide, layers, routines, tuple(tensors), *tables)
+    in_parallel(
+        _kernel(),
+        items,
+        work,
+        (channels, lanes, padding, slides[-1].count),
+        slide,
+        layers,
+        routines,
+        tuple(tensors),
+        *tables,
+    )

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from opgold.fast.cpu.routines import entry, fetch, least, moved, pointer, read, stepping, vector_type, write
+from opgold.fast.cpu.routines import entry, fetch, least, moved, pointer, read, repeating, stepping, vector_type, write
 from opgold.fast.cpu.vectors import INT, LONG, ROWS, VECTORS, call_intrinsic, load, splat, suffix_of, vector_of
 from opgold.spec.dtypes import DType
 
@@ -207,18 +207,14 @@ def multiply_rows(
                 with branch:
                     store(True, width)
 
-    loop, after = builder.append_basic_block(), builder.append_basic_block()
-    builder.branch(loop)
-    builder.position_at_end(loop)
-    first, height, heights = builder.load(done), LONG(ROWS), [ROWS]
-    if factors != "tiny pairs":  # With 7 or 8 rows to go, two low tiles waste less.
-        to_go = builder.sub(rows, first)
-        fits = builder.icmp_unsigned("<=", builder.sub(to_go, LONG(FEW_ROWS + 1)), LONG(ROWS - FEW_ROWS - 1))
-        is_tall = builder.or_(fits, builder.icmp_signed(">", to_go, LONG(2 * FEW_ROWS)))
-        height, heights = builder.select(is_tall, height, LONG(FEW_ROWS)), [ROWS, FEW_ROWS]
-    for count in cases(builder, _vectors_for(builder, columns, lanes), range(1, VECTORS + 1)):
-        for own in cases(builder, height, heights):
-            emit_tile(first, own, count)
-    builder.store(builder.add(first, height), done)
-    builder.cbranch(builder.icmp_signed("<", builder.load(done), rows), loop, after)
-    builder.position_at_end(after)
+    with repeating(builder, lambda: builder.icmp_signed("<", builder.load(done), rows)):
+        first, height, heights = builder.load(done), LONG(ROWS), [ROWS]
+        if factors != "tiny pairs":  # With 7 or 8 rows to go, two low tiles waste less.
+            to_go = builder.sub(rows, first)
+            fits = builder.icmp_unsigned("<=", builder.sub(to_go, LONG(FEW_ROWS + 1)), LONG(ROWS - FEW_ROWS - 1))
+            is_tall = builder.or_(fits, builder.icmp_signed(">", to_go, LONG(2 * FEW_ROWS)))
+            height, heights = builder.select(is_tall, height, LONG(FEW_ROWS)), [ROWS, FEW_ROWS]
+        for count in cases(builder, _vectors_for(builder, columns, lanes), range(1, VECTORS + 1)):
+            for own in cases(builder, height, heights):
+                emit_tile(first, own, count)
+        builder.store(builder.add(first, height), done)

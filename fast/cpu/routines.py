@@ -79,18 +79,24 @@ def least(builder: Any, a: Any, b: Any) -> Any:
 
 
 @contextmanager
-def stepping(builder: Any, start: Any, stop: Any, step: Any) -> Iterator[Any]:
+def repeating(builder: Any, goes_on: Callable[[], Any]) -> Iterator[None]:
     """A loop that LLVM may not unroll, which would spill a tile's registers."""
-    module, (body, after) = builder.module, (builder.append_basic_block() for _ in range(2))
-    counter = cgutils.alloca_once_value(builder, start)
-    builder.cbranch(builder.icmp_signed("<", start, stop), body, after)
+    module, body, after = builder.module, builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(goes_on(), body, after)
     builder.position_at_end(body)
-    yield (index := builder.load(counter))
-    builder.store(following := builder.add(index, LONG(step) if isinstance(step, int) else step), counter)
+    yield
     options = ir.MDValue(module, [], name=str(len(module.metadata)))
     options.operands = options, module.add_metadata(["llvm.loop.unroll.disable"])  # A loop's node starts with itself.
-    builder.cbranch(builder.icmp_signed("<", following, stop), body, after).set_metadata("llvm.loop", options)
+    builder.cbranch(goes_on(), body, after).set_metadata("llvm.loop", options)
     builder.position_at_end(after)
+
+
+@contextmanager
+def stepping(builder: Any, start: Any, stop: Any, step: Any) -> Iterator[Any]:
+    counter = cgutils.alloca_once_value(builder, start)
+    with repeating(builder, lambda: builder.icmp_signed("<", builder.load(counter), stop)):
+        yield (index := builder.load(counter))
+        builder.store(builder.add(index, LONG(step) if isinstance(step, int) else step), counter)
 
 
 def _masked(builder: Any, vector: Any, count: Any) -> tuple[str, Any]:

@@ -6,7 +6,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
+from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.descriptors import TABLE, offsets
@@ -15,10 +17,12 @@ from opgold.fast.cpu.microkernel import cases, clamped, multiply_add, zeros
 from opgold.fast.cpu.routines import (
     fetch,
     is_converted,
+    lanes_of,
     least,
     moved,
     pointer,
     read,
+    repeating,
     routine,
     stepping,
     vector_type,
@@ -28,19 +32,24 @@ from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, VECTORS, splat
 from opgold.spec.dtypes import F16, DType
 
-MOST_ROWS, MOST_ROWS_OF_DOTS = 16, 8  # Panels are quicker with more, unless the matrix must first be converted.
-HEIGHTS, WIDE = (1, 2, 4 if VECTORS == 4 else 3), 4  # A tile's rows, and its columns or vectors of them.
+MOST_ROWS, MOST_ROWS_OF_DOTS = 16, 12  # Panels are quicker with more, unless the matrix must first be converted.
+HEIGHTS, WIDE = (1, 2, 4, 6) if VECTORS == 4 else (1, 2, 3), 4  # A tile's rows, and its columns or vectors of them.
 DOT_COLUMNS, SUM_COLUMNS = 64, 1024  # In one item of work.
 LINES_AT_ONCE, BYTES_AT_ONCE = 8, 1 << 14  # A sum takes this much of the matrix before it goes back to memory.
 
 
 def _row_tiles(builder: Any, rows: Any) -> Iterator[list[Any]]:
     """A loop over this writes its body for each height of tile, and gives it the tile's rows."""
-    with stepping(builder, LONG(0), rows, HEIGHTS[-1]) as first:
-        to_go = builder.sub(rows, first)
-        height = builder.select(builder.icmp_signed("<=", to_go, LONG(2)), to_go, LONG(HEIGHTS[-1]))
+    done = cgutils.alloca_once_value(builder, LONG(0))
+    with repeating(builder, lambda: builder.icmp_signed("<", builder.load(done), rows)):
+        first, height = builder.load(done), LONG(HEIGHTS[-1])
+        for lower in HEIGHTS[-2::-1]:
+            height = builder.select(
+                builder.icmp_signed("<=", builder.sub(rows, first), LONG(lower)), LONG(lower), height
+            )
         for own in cases(builder, height, HEIGHTS):
             yield clamped(builder, first, own, rows)
+        builder.store(builder.add(first, height), done)
 
 
 def _totals(builder: Any, vectors: list[Any]) -> list[Any]:
@@ -61,6 +70,7 @@ def _by_dots(
     out: Any,
     pitch: Any,
     left: Any,
+    left_pitch: Any,
     rows: Any,
     depth: Any,
     right: Any,
@@ -76,7 +86,7 @@ def _by_dots(
         tile = zeros(builder, vector, len(own), WIDE)
         starts, lines = (
             [moved(builder, x, builder.mul(i, n)) for i in each]
-            for x, n, each in ((left, depth, own), (right, stride, columns))
+            for x, n, each in ((left, left_pitch, own), (right, stride, columns))
         )
 
         def step(k: Any, width: Any) -> None:
@@ -109,6 +119,7 @@ def _by_sums(
     out: Any,
     pitch: Any,
     left: Any,
+    left_pitch: Any,
     rows: Any,
     depth: Any,
     right: Any,
@@ -124,10 +135,9 @@ def _by_sums(
 
     def emit_tile(own: list[Any], top: Any, first: Any, vectors: int, width: Any) -> None:
         tile = zeros(builder, vector, len(own), vectors)
+        starts = [moved(builder, left, builder.mul(row, left_pitch)) for row in own]
         with stepping(builder, top, least(builder, builder.add(top, deep), depth), 1) as k:
-            factors = [
-                splat(builder, builder.load(moved(builder, left, builder.mul(row, depth), k)), lanes) for row in own
-            ]
+            factors = [splat(builder, builder.load(moved(builder, start, k)), lanes) for start in starts]
             for j in range(vectors):
                 place = moved(builder, right, builder.mul(k, stride), first, j * lanes)
                 terms = read(builder, dtype, place, width)
@@ -153,19 +163,20 @@ def _by_sums(
                 emit_tile(own, top, first, 1, builder.sub(count, first))
 
 
-def _drive(start: int, stop: int, multiply_block: int, sizes: Any, addresses: Any, rights: Any) -> None:
-    (rows, depth, columns, block, stride, column_stride, size, stored_size), (out, left, right) = sizes, addresses
+def _drive(start: int, stop: int, multiply_block: int, sizes: Any, strides: Any, addresses: Any, rights: Any) -> None:
+    (rows, depth, columns, block, size, stored_size), (out, left, right) = sizes, addresses
+    pitch, stride, column_stride = strides
     for item in range(start, stop):
         batch, first = divmod(item, -(-columns // block))
         first *= block
-        target, factors = out + (batch * rows * columns + first) * size, left + batch * rows * depth * size
-        source = right + (rights[batch] + first * column_stride) * stored_size
-        call(multiply_block, (target, columns, factors, rows, depth, source, stride, min(block, columns - first)))
+        target, factors = out + (batch * rows * columns + first) * size, left + batch * rows * pitch * size
+        source, count = right + (rights[batch] + first * column_stride) * stored_size, min(block, columns - first)
+        call(multiply_block, (target, columns, factors, pitch, rows, depth, source, stride, count))
 
 
 @cache
 def _kernel() -> Any:
-    return kernel(_drive, types.int64, types.UniTuple(types.int64, 8), types.UniTuple(types.int64, 3), TABLE)
+    return kernel(_drive, types.int64, *[types.UniTuple(types.int64, n) for n in (6, 3, 3)], TABLE)
 
 
 def suits(rows: int, right: Tensor) -> bool:
@@ -174,20 +185,22 @@ def suits(rows: int, right: Tensor) -> bool:
     return rows <= most and has_long_lines and is_converted(right.dtype)
 
 
-def multiply(out: Tensor, left: Tensor, right: Tensor) -> None:
-    """`out` and `left` are contiguous, and in the compute type of `right`."""
+def _aligned(device: Device, left: Tensor) -> Tensor:
+    """A copy in the compute type whose rows start at whole vectors, so that no load straddles two cache lines."""
+    lanes, depth = lanes_of(left.dtype), left.shape[-1]
+    copy = device.empty((*left.shape[:-1], -(-depth // lanes) * lanes), left.dtype.compute).narrow(-1, 0, depth)
+    device.assign(copy, left)
+    return copy
+
+
+def multiply(out: Tensor, device: Device, left: Tensor, right: Tensor) -> None:
+    """`out` is contiguous, and in the compute type of `right`."""
     (rows, depth), columns, dots = left.shape[-2:], right.shape[-1], right.strides[-2] == 1
     rights, block = offsets(right.shape[:-2], right.strides[:-2]), DOT_COLUMNS if dots else SUM_COLUMNS
-    sizes = (
-        rows,
-        depth,
-        columns,
-        block,
-        right.strides[-1 if dots else -2],
-        right.strides[-1],
-        out.itemsize,
-        right.itemsize,
-    )
+    is_aligned = dots and rows > 1 and columns >= DOT_COLUMNS
+    left = _aligned(device, left) if is_aligned else device.contiguous(left, out.dtype)
+    sizes = rows, depth, columns, block, out.itemsize, right.itemsize
+    strides = left.strides[-2] if is_aligned else depth, right.strides[-1 if dots else -2], right.strides[-1]
     items, addresses = len(rights) * -(-columns // block), (out.address, left.address, right.address)
     multiply_block = routine(_by_dots if dots else _by_sums, right.dtype)
-    in_parallel(_kernel(), items, right.size, multiply_block, sizes, addresses, rights)
+    in_parallel(_kernel(), items, right.size * (rows + 3) // 4, multiply_block, sizes, strides, addresses, rights)

@@ -13,7 +13,7 @@ from opgold.fast.core.device import Device, Scalar, register_type
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.reduction import mean
 from opgold.fast.scalar.arithmetic import add, divide, maximum
-from opgold.fast.scalar.primitives import like, scalar, select
+from opgold.fast.scalar.primitives import like, scalar
 from opgold.spec.call import Call
 from opgold.spec.dtypes import I64, DType, Shape
 from opgold.spec.windows import MOST_AXES, Slide, counts, kernel_slides
@@ -75,8 +75,8 @@ def _maximum(at: Any, out: Any, places: Any, x: Any, deep: Any, high: Any, wide:
         for j in range(y0, y1, high[5]):
             for k in range(x0, x1, wide[5]):
                 value = x[at[0], i, j, k]
-                wins = (value > best) | (value != value)
-                best, place = select(wins, value, best), select(wins, (i * high[0] + j) * wide[0] + k, place)
+                if value > best or value != value:
+                    best, place = value, (i * high[0] + j) * wide[0] + k
     out[at], places[at] = best, place
 
 
@@ -116,7 +116,7 @@ def _bounds(device: Device, slide: Slide) -> list[Tensor]:
 def _is_separable(device: Device, x: Tensor, slides: Sequence[Slide]) -> bool:
     """Whether to pool one axis after another, which reads less and lets a CPU vectorise."""
     short = all(slide.count and slide.size <= 1024 for slide in slides)
-    return device.lanes > 1 and x.dtype.inexact and x.size >= 1 << 16 and short
+    return device.lanes > 1 and x.dtype.inexact and x.size >= 1 << 13 and short
 
 
 def _by_axis(device: Device, combine: Scalar, x: Tensor, slides: Sequence[Slide]) -> Tensor:

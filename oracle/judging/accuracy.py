@@ -1,11 +1,13 @@
 """Two measures of a slab that passed: its worst error, and the least error that would have failed."""
 
 from math import inf, sqrt
+from typing import Any
 
 import numpy as np
 
 from opgold.oracle.judging.noise import ExpectedNoise, half_ulp
 from opgold.oracle.judging.verdict import comparable, components
+from opgold.reference.arithmetic.arrays import both, greatest, some
 from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.rounding import spacing
 from opgold.spec.dtypes import Array, DType, dtype_of
@@ -17,15 +19,22 @@ WELL_CONDITIONED = 256
 def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
     """An element that has lost its own digits is measured in ULP of the output's rms, if that is larger."""
     dtype, error = dtype_of(got.dtype).real, np.abs(comparable(components(got)) - interval.value)
-    if not (differs := (error > 0) & (error < inf) & among).any():
+    if not some(differs := error > 0):
         return 0.0
-    size = np.abs(interval.value[differs]).astype(np.float64)
-    half = interval.hi[differs] / 2 - interval.lo[differs] / 2
-    if (is_blurred := ~(half <= max(WELL_CONDITIONED * dtype.compute.unit, 4 * dtype.unit) * size)).any():
+    places = np.flatnonzero(both(differs & (error < inf), among))
+    error, size = error.take(places), np.abs(interval.value.take(places), dtype=np.float64)
+    errors = error / spacing(size, dtype)
+
+    def is_blurred(at: Any) -> Array:
+        half = interval.hi.take(places[at]) / 2 - interval.lo.take(places[at]) / 2
+        return ~np.asarray(half <= max(WELL_CONDITIONED * dtype.compute.unit, 4 * dtype.unit) * size[at])
+
+    if places.size and is_blurred(errors.argmax()):  # Any other could only come out lower.
         sizes = np.abs(interval.value[np.isfinite(interval.value)])
         top = float(sizes.max()) or 1.0
-        size = np.where(is_blurred, np.maximum(size, top * (sqrt(np.square(sizes / top).mean()) or 1)), size)
-    return float((error[differs] / spacing(size, dtype)).max())
+        least = top * (sqrt(np.square(sizes / top).mean()) or 1) * is_blurred(...)
+        errors = error / spacing(np.maximum(size, least), dtype)
+    return float(greatest(errors))
 
 
 def resolution_of(interval: Interval, dtype: DType, size: Array, half: Array, noise: ExpectedNoise | None) -> float:

@@ -41,14 +41,15 @@ def half_ulp(x: Array, dtype: DType) -> Array:
     return spacing(x, dtype) / 2
 
 
-def least_noise(interval: Interval, dtype: DType) -> Array:
+def least_noise(interval: Interval, dtype: DType, places: Array | None = None) -> Array:
     """Twice as much passes every limit. It is relative to each element, or to a typical one if that is larger."""
-    size = np.abs(interval.value)
-    sample = np.sort(size.reshape(-1)[:: size.size // 256 * 2 + 1])
-    finite = int(np.searchsorted(sample, np.inf))
+    sample = np.sort(np.abs(interval.value.flat[:: interval.value.size // 256 * 2 + 1]))
+    finite = int(sample.searchsorted(np.inf))
+    value, lo, hi = (each if places is None else each.take(places) for each in interval[:3])
+    size = np.abs(value)
     roundoff = dtype.compute.unit * np.maximum(size, sample[finite // 2] if finite else 0)
     # A narrower output's interval is as wide as its last rounding, whatever the noise is.
-    beyond = SHARE_OF_INTERVAL * (interval.hi - interval.lo - 4 * dtype.unit * size)
+    beyond = SHARE_OF_INTERVAL * (hi - lo - 4 * dtype.unit * size)
     return np.asarray(np.fmin(np.fmax(beyond, LEAST_UNITS[0] * roundoff), LEAST_UNITS[1] * roundoff))
 
 
@@ -58,10 +59,12 @@ def is_plainly_precise(got: Array, interval: Interval, dtype: DType, centre: Arr
     `centre` is the value before it was rounded to a narrower type, if that is at hand.
     """
     value = interval.value
-    if not (differs := (got != value) & np.isfinite(value)).any():
+    is_close = np.abs(got - value) <= 2 * LEAST_UNITS[0] * (dtype.compute.unit * np.abs(value))
+    if np.count_nonzero(is_close) == value.size or not (places := np.flatnonzero(~is_close & np.isfinite(value))).size:
         return True
-    own, allowed = got[differs].astype(np.float64), 2 * least_noise(interval, dtype)[differs]
-    error = np.abs(own - value[differs]) if centre is None else np.abs(own - centre[differs]) - half_ulp(own, dtype)
+    own, allowed = got.take(places).astype(np.float64), 2 * least_noise(interval, dtype, places)
+    error = np.abs(own - (value if centre is None else centre).take(places))
+    error -= 0 if centre is None else half_ulp(own, dtype)
     return bool((error <= allowed).all())
 
 

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
 
 from opgold.oracle.judging.accuracy import resolution_of, worst_ulp
 from opgold.oracle.judging.expectation import Piece
-from opgold.oracle.judging.verdict import PASS, Accuracy, Verdict, position_in
-from opgold.oracle.judging.widths import WIDEST, is_at_kink, is_excused, widths
-from opgold.reference.arithmetic.interval import CHOICE
+from opgold.oracle.judging.verdict import Accuracy, Verdict, position_in
+from opgold.oracle.judging.widths import WIDEST, Widths, is_at_kink, is_excused, widths
+from opgold.reference.arithmetic.arrays import NOWHERE, some
+from opgold.reference.arithmetic.interval import CHOICE, Interval
 from opgold.spec.caching import cached_property
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType, dtype_of
@@ -40,6 +41,12 @@ class _Output:
     first: dict[int, tuple[int, ...]] = field(default_factory=dict)
 
 
+def _zeros_pass(interval: Interval, found: Widths) -> bool:
+    if found.largest > found.widest or not found.widest:
+        return not (found.largest or some(interval.value))
+    return bool(((np.abs(interval.value) <= found.half) | (found.half == inf)).all())
+
+
 class Sharpness:
     """It is told of each slab in turn. On a user's `own` data every element must be judged, and on drawn data most."""
 
@@ -64,20 +71,22 @@ class Sharpness:
         unmeasured = []
         for number, (output, interval) in enumerate(zip(self._outputs, piece.intervals, strict=True)):
             output.elements += interval.value.size
-            size, half, noise = widths(piece, number, output.largest, self._resolves and output.resolution > WIDEST)
-            output.largest = max(output.largest, float(size.max(initial=0)))
+            needs_noise = self._resolves and output.resolution > WIDEST
+            found = widths(piece, number, output.largest, needs_noise=needs_noise, is_drawn=not self.own)
+            half, output.largest = found.half, max(output.largest, found.largest)
             if self._resolves:
-                output.resolution = min(output.resolution, resolution_of(interval, output.dtype, size, half, noise))
+                output.resolution = min(
+                    output.resolution, resolution_of(interval, output.dtype, *found[:2], found.noise)
+                )
                 output.widest = max(output.widest, float(half.max(initial=0, where=half < inf)))
-            wide, is_choice = half > WIDEST * output.largest, interval.flags & CHOICE != 0
-            unmeasured.append(wide | is_choice)
+            self._zeros_pass = self._zeros_pass and _zeros_pass(interval, found)
+            unmeasured.append(interval.flags & CHOICE != 0 if some(interval.flags) else NOWHERE)
+            if not found.widest <= WIDEST * output.largest and some(wide := half > WIDEST * output.largest):
+                is_choice = unmeasured[-1] | is_at_kink(piece, number, output.largest)
+                self._note(piece, number, half, wide & ~(is_choice | (self.own and is_excused(piece, number))))
+                unmeasured[-1] = unmeasured[-1] | wide
             if got and output.dtype.inexact:
                 self._max_ulp = max(self._max_ulp, worst_ulp(got[number], interval, ~unmeasured[-1]))
-            if self._zeros_pass:
-                self._zeros_pass = bool(((np.abs(interval.value) <= half) | (half == inf)).all())
-            if wide.any():
-                is_choice = is_choice | is_at_kink(piece, number, output.largest)
-                self._note(piece, number, half, wide & ~(is_choice | (self.own and is_excused(piece, number))))
         return unmeasured
 
     def _note(self, piece: Piece, number: int, half: Array, wide: Array) -> None:
@@ -109,7 +118,7 @@ class Sharpness:
         resolution = max(map(self._resolution_of, outputs), default=0.0) if self._resolves else None
         accuracy = Accuracy(self._max_ulp, elements - count, elements, resolution)
         if not count or not (self.own or self._zeros_pass or 2 * count > elements):
-            return replace(PASS, accuracy=accuracy)
+            return Verdict("pass", accuracy=accuracy)
         number, position = min((n, outputs[n].first[each]) for n, each in unjudged)
         label = self._call.output_names[number] if len(outputs) > 1 else ""
         cause = _NO_BOUND if any(each == _UNBOUNDED for _, each in unjudged) else _WIDE

@@ -82,11 +82,13 @@ def allowed_elements(got: Array, interval: Interval) -> Array:
     value, lo, hi, flags = interval
     got = comparable(got)
     allowed = (got >= comparable(lo)) & (got <= comparable(hi))
-    if flags.any():
-        for outcome, found in ((NAN, got != got), (POS_INF, got == np.inf), (NEG_INF, got == -np.inf)):
-            allowed |= found & (flags & outcome != 0)
-        if (signed := flags & SIGNED_ZERO != 0).any():
-            allowed &= ~(signed & (got == 0) & (np.signbit(got) != np.signbit(comparable(value))))
+    raised = int(np.bitwise_or.reduce(flags, None))
+    if raised & int(NAN):
+        allowed |= (got != got) & (flags & NAN != 0)
+    if raised & int(POS_INF | NEG_INF):
+        allowed |= (got == np.inf) & (flags & POS_INF != 0) | (got == -np.inf) & (flags & NEG_INF != 0)
+    if raised & int(SIGNED_ZERO):
+        allowed &= ~((flags & SIGNED_ZERO != 0) & (got == 0) & (np.signbit(got) != np.signbit(comparable(value))))
     return np.asarray(allowed)
 
 

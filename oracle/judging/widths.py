@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
 from opgold.oracle.judging.expectation import Piece
 from opgold.oracle.judging.noise import ExpectedNoise
+from opgold.reference.arithmetic.arrays import every, greatest, select, some
 from opgold.reference.arithmetic.interval import UNJUDGED, Interval
 from opgold.reference.run import intervals
 from opgold.spec.call import map_tensors
@@ -17,27 +19,51 @@ from opgold.spec.interpreter import ops_called
 WIDEST = 0.25
 
 
+class Widths(NamedTuple):
+    size: Array  # Each element's magnitude, or 0 where that is not finite.
+    half: Array  # How far each may be off. An expected NaN or infinity may not.
+    largest: float
+    widest: float
+    noise: ExpectedNoise | None = None  # If it was needed to tell.
+
+
 def _half_widths(interval: Interval, dtype: DType) -> Array:
-    """An expected NaN or infinity has none."""
-    half = np.asarray(interval.hi / 2 - interval.lo / 2 if dtype.inexact else np.zeros(interval.value.shape))
-    if not half.max(initial=0) < inf:
-        lo, hi = (np.clip(end, -dtype.largest, dtype.largest) for end in interval[1:3])
-        half = np.where(lo <= hi, hi / 2 - lo / 2, 0)
-    return np.where(interval.flags & UNJUDGED != 0, inf, half) if interval.flags.any() else half
+    if interval.lo is interval.hi or not dtype.inexact:
+        half = np.zeros(interval.value.shape, interval.value.dtype if dtype.inexact else np.float32)
+    elif not greatest(half := np.asarray(interval.hi / 2 - interval.lo / 2)) < inf:
+        lo, hi = (end.clip(-dtype.largest, dtype.largest) for end in interval[1:3])
+        half = np.asarray(np.fmax(hi / 2 - lo / 2, 0))
+    return select(interval.flags & UNJUDGED != 0, inf, half) if some(interval.flags) else half
 
 
-def widths(piece: Piece, number: int, largest: float, needs_noise: bool) -> tuple[Array, Array, ExpectedNoise | None]:
-    """Each element's finite magnitude, how far it may be off, and the noise if that was needed to tell."""
+def _has_a_few_lost(piece: Piece, number: int, found: Widths, limit: float) -> bool:
+    """Whether a single op's wide elements are a minority that has no bound, in a slab with NaNs or infinities."""
+    if piece.call.op.is_composite or every(np.isfinite(piece.intervals[number].value)):
+        return False
+    lost = np.count_nonzero(found.half == inf)
+    is_few = 2 * lost <= found.half.size and some(found.size > found.half)
+    return is_few and lost == np.count_nonzero(found.half > limit)
+
+
+def widths(piece: Piece, number: int, largest: float, *, needs_noise: bool = False, is_drawn: bool = False) -> Widths:
+    """`largest` is that of the output's earlier slabs.
+
+    The noise costs a second run of the reference. It is spared where a drawn case would pass without it, and where it
+    is unlikely to bound any more elements.
+    """
     interval, dtype = piece.intervals[number], dtype_of(piece.call.outputs[number].dtype).real
-    half = _half_widths(interval, dtype)
-    if not dtype.inexact:
-        return np.zeros(()), half, None
-    size = np.abs(interval.value)
-    size = size if size.max(initial=0) < inf else np.where(size < inf, size, 0)
-    if not (needs_noise or half.max(initial=0) > WIDEST * max(largest, size.max(initial=0))):
-        return size, half, None
-    noise = piece.noise[number]
-    return size, np.minimum(half, noise.scale * noise.limits.largest) if noise else half, noise
+    half, size = _half_widths(interval, dtype), np.asarray(np.abs(interval.value) if dtype.inexact else 0.0)
+    if not (top := greatest(size)) < inf:
+        top = greatest(size := select(~(size < inf), 0, size))
+    found = Widths(size, half, float(top), float(greatest(half)))
+    limit = WIDEST * max(largest, found.largest)
+    is_wanted = needs_noise or (
+        found.widest > limit and not (is_drawn and _has_a_few_lost(piece, number, found, limit))
+    )
+    if not (is_wanted and dtype.inexact and (noise := piece.noise[number])):
+        return found
+    half = np.asarray(np.minimum(half, noise.scale * noise.limits.largest))
+    return Widths(size, half, found.largest, float(greatest(half)), noise)
 
 
 # The steps of gradient rules that allow any subgradient.
@@ -50,7 +76,7 @@ def is_at_kink(piece: Piece, number: int, largest: float) -> Array:
     if not (profile and profile.subgradients and any(op.name in _WITH_KINKS for op in ops_called(call))):
         return np.zeros((), bool)
     one_sided = replace(profile, subgradients=False, f16=profile.f16 and replace(profile.f16, subgradients=False))
-    _, half, _ = widths(Piece(call, piece.regions, intervals(call, one_sided), one_sided), number, largest, False)
+    half = widths(Piece(call, piece.regions, intervals(call, one_sided), one_sided), number, largest).half
     return np.asarray(half <= WIDEST * largest)
 
 
@@ -73,5 +99,5 @@ def is_excused(piece: Piece, number: int) -> Array:
     tame = map_tensors(call, _without_padded_rows)
     if all(own is other for own, (_, other) in zip(tensors, tame.tensors(), strict=True)):
         return np.asarray(is_special & has_cause)
-    size, half, _ = widths(Piece(tame, piece.regions, intervals(tame, piece.profile), piece.profile), number, 0, False)
-    return np.asarray(is_special & has_cause | (half.shape == value.shape and half <= WIDEST * size.max(initial=0)))
+    _, half, largest, *_ = widths(Piece(tame, piece.regions, intervals(tame, piece.profile), piece.profile), number, 0)
+    return np.asarray(is_special & has_cause | (half.shape == value.shape and half <= WIDEST * largest))

@@ -1,6 +1,6 @@
 """Try cases on a backend and judge its answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 
 from opgold.oracle.cases.case import Case, build
@@ -33,6 +33,7 @@ class Trial:
 
     case: Case
     profiles: Profiles
+    _verdicts: dict[object, Verdict] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def call(self) -> Call | None:
@@ -57,7 +58,14 @@ class Trial:
         return judge(criteria_for(self.call, self.profiles, self.pieces), outputs)
 
     def verdict(self, answer: Answer) -> Verdict:
-        return answer if isinstance(answer, Verdict) else self._judgement(answer).verdict
+        """Backends often give the same bits, which are judged once where they are few."""
+        if isinstance(answer, Verdict):
+            return answer
+        if sum(y.size for y in answer) > HELD_ELEMENTS:
+            return self._judgement(answer).verdict
+        if (bits := tuple((y.dtype, y.shape, y.tobytes()) for y in answer)) not in self._verdicts:
+            self._verdicts[bits] = self._judgement(answer).verdict
+        return self._verdicts[bits]
 
     def _inputs_text(self) -> str:
         recipe = self.case.recipe

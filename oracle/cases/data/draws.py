@@ -24,7 +24,9 @@ class Draws:
 
     def integers(self, low: int, high: int, shape: Shape) -> Array:
         """From low to high, both included."""
-        return (self.bits(shape) % np.uint64(high - low + 1)).astype(np.int64) + low
+        bits, count = self.bits(shape), np.uint64(high - low + 1)
+        bits -= bits // count * count  # NumPy divides by a scalar several times as fast as it takes a remainder.
+        return bits.view(np.int64) + low
 
     def uniform(self, low: float, high: float, shape: Shape) -> Array:
         return (self.bits(shape) >> 11) * 2.0**-53 * (high - low) + low
@@ -32,7 +34,12 @@ class Draws:
     def bell(self, shape: Shape) -> Array:
         """Close to a standard normal, within ±3."""
         bits = self.bits(shape)  # One draw serves for all three terms: the last two reuse its low bits.
-        return (bits.view(np.int64) * 2.0**-48 + bits.astype(np.int16) + (bits >> 16).astype(np.int16)) * 2.0**-15
+        total = bits.view(np.int64) * 2.0**-48
+        total += bits.astype(np.int16)
+        bits >>= 16
+        total += bits.astype(np.int16)
+        total *= 2.0**-15
+        return total
 
     def signs(self, shape: Shape) -> Array:
         return self.integers(0, 1, shape) * 2 - 1
@@ -48,4 +55,4 @@ class Draws:
         return options[self._generator.random_raw() % len(options)]
 
     def shuffled(self, options: Sequence[T]) -> list[T]:
-        return [options[i] for i in np.argsort(self.bits((len(options),)), kind="stable")]
+        return [options[i] for i in self.bits((len(options),)).argsort(kind="stable").tolist()]

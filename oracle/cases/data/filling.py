@@ -16,7 +16,10 @@ def stored(values: Array, dtype: DType) -> Array:
         return values % 2 >= 1
     if not dtype.inexact:
         return (np.rint(values).astype(np.int64) if values.dtype.kind == "f" else values).astype(dtype)
-    rounded = nearest(values.astype(np.float64), dtype)
+    wide = values.astype(np.float64, copy=False)
+    if dtype.dtype.isbuiltin == 1:  # NumPy rounds to its own types once.
+        return wide.astype(dtype)
+    rounded = nearest(wide, dtype)
     if dtype is F8E8M0:
         rounded = np.maximum(np.abs(rounded), dtype.smallest)
     return (rounded if dtype.has_infinity else np.clip(rounded, -dtype.largest, dtype.largest)).astype(dtype)
@@ -32,4 +35,4 @@ def filled(draws: Draws, pattern: str, dtype: DType, shape: Shape, role: int, mi
     if dtype.kind is Kind.COMPLEX:
         rows.role += pattern == "specials"
         values = to_complex(values, stored(fill(rows), dtype.real)).astype(dtype)
-    return values.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+    return values.reshape([shape[axis] for axis in order]).transpose([order.index(axis) for axis in range(len(shape))])

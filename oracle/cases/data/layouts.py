@@ -1,5 +1,6 @@
 """Ways to lay a tensor out in memory. The gaps hold poison, so reading one shows."""
 
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -80,6 +81,7 @@ class Placement(NamedTuple):
     length: int  # Of the buffer.
 
 
+@lru_cache(1024)
 def placement(layout: str, shape: Shape) -> Placement:
     strides, margin = _strides(layout, shape), {"offset": 3, "padded": 1, "strided": 1, "scrambled": 1}.get(layout, 0)
     span = 1 + sum((n - 1) * stride for n, stride in zip(shape, strides, strict=True)) if prod(shape) else 0
@@ -88,8 +90,10 @@ def placement(layout: str, shape: Shape) -> Placement:
 
 def lay_out(values: Array, layout: str) -> View:
     dtype, (strides, margin, length) = dtype_of(values.dtype), placement(layout, values.shape)
-    poison = np.nan if dtype.inexact else dtype.bounds[1] // 3 + 1
-    memory = np.full(length, poison).astype(dtype).view(np.uint8)
+    if layout == CONTIGUOUS:
+        return View(np.ascontiguousarray(values).tobytes(), dtype, values.shape, strides, margin)
+    poison = np.array([np.nan if dtype.inexact else dtype.bounds[1] // 3 + 1]).astype(dtype)
+    memory = np.full(length, poison).view(np.uint8)
     view = View(b"", dtype, values.shape, strides, margin)
     distinct = tuple(slice(None) if stride else slice(1) for stride in strides)
     view.over(memory)[distinct] = values[distinct]

@@ -366,8 +366,8 @@ def needle(rows: Rows) -> Array:
 
 def strewn(draws: Draws, data: Array, values: list[float], count: int) -> Array:
     """Each value goes to a place of its own among the first `count` elements, as far as there is room."""
-    places = np.unique(draws.integers(0, count - 1, (2 * len(values),)))
-    places = places[np.argsort(draws.bits(places.shape), kind="stable")][: min(len(values), (count + 1) // 2)]
+    places = sorted(set(draws.integers(0, count - 1, (2 * len(values),)).tolist()))
+    places = draws.shuffled(places)[: min(len(values), (count + 1) // 2)]
     data.flat[places] = draws.shuffled(values)[: len(places)]
     return data
 

@@ -13,6 +13,8 @@ from opgold.spec.dtypes import Array
 # A correct kernel fails a case with at most this probability. It is shared by two tests of up to two series.
 FALSE_ALARM_RATE = 1e-9
 _EACH_TEST = FALSE_ALARM_RATE / 4
+# Up to this many numbers, a transform in f32 is off by under 0.5 in a count of pairs.
+MOST_FOR_F32 = 1 << 19
 _TAILS = 2.0 ** -np.arange(6, 17)
 _QUANTILES = np.sort(np.concatenate([_TAILS, np.arange(1, 32) / 32, 1 - _TAILS]))
 
@@ -24,8 +26,7 @@ def _relative_entropy(q: Array, p: Array) -> Array:
 
 def _require_shares(levels: Array, slack: float, what: str) -> None:
     """Chernoff's bound, on either side of each quantile."""
-    counts = np.bincount(np.searchsorted(_QUANTILES, levels), minlength=len(_QUANTILES))
-    found = counts.cumsum()[: len(_QUANTILES)] / levels.size
+    found = np.sort(levels).searchsorted(_QUANTILES, "right") / levels.size
     nearest_allowed = np.clip(found, _QUANTILES - slack, _QUANTILES + slack)
     surprise = levels.size * _relative_entropy(found, nearest_allowed)
     if surprise[worst := surprise.argmax()] > log(2 * len(_QUANTILES) / _EACH_TEST):
@@ -35,9 +36,12 @@ def _require_shares(levels: Array, slack: float, what: str) -> None:
 
 def _require_independence(levels: Array, slack: Array, what: str) -> None:
     """At each distance, agreements on the side of the median form a martingale, which Azuma's inequality bounds."""
+    from scipy.fft import irfft, next_fast_len, rfft  # SciPy is slow to import.
+
     n = levels.size
-    spectrum = np.fft.rfft(np.where(levels > 0.5, 1.0, -1.0), length := 2 << (n - 1).bit_length())
-    agreement = np.rint(np.fft.irfft(spectrum * spectrum.conj(), length)[1:n])
+    sides = (levels > 0.5).astype(np.float32 if n <= MOST_FOR_F32 else np.float64) * 2 - 1
+    spectrum = rfft(sides, length := next_fast_len(2 * n, real=True))
+    agreement = np.rint(irfft(spectrum * spectrum.conj(), length)[1:n], dtype=np.float64)
     pairs, drift = np.arange(n - 1, 0, -1), 2 * slack[:0:-1].cumsum()[::-1]
     excess = np.abs(agreement) - drift - np.sqrt(2 * pairs * log(2 * n / _EACH_TEST))
     if excess.max(initial=0) > 0:

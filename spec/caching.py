@@ -12,10 +12,10 @@ class cached_property(Generic[T]):
     """As Python 3.12 has it. In 3.11 one lock serves all instances, so threads take turns."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
+        self._compute, self._name = compute, compute.__name__
 
     def __get__(self, instance: Any, _: type | None = None) -> T:
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        value = instance.__dict__[self._name] = self._compute(instance)
         return value
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -49,7 +48,7 @@ def _parse_slots(op: Op, text: str, attrs: dict[str, Any]) -> Iterator[Slot]:
             changes: dict[str, Any] = {fields.get(extra) or "data": extra}
             if extra.startswith(TIMES):
                 changes = {"repeats": int(extra.removeprefix(TIMES))}
-            slot = replace(slot, bounds=(int(least), int(most))) if between else replace(slot, **changes)
+            slot = slot.replace(bounds=(int(least), int(most))) if between else slot.replace(**changes)
         if not op.params[name].takes_tensors or min(slot.shape, default=0) < 0 or slot.repeats < 1:
             raise ValueError(item)
         yield slot

@@ -1,23 +1,25 @@
 """A recipe says how to make a case, and a case's id spells it out: `op/dtype/data/tensors[/attributes]/hash`."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum
-from itertools import chain, repeat
 from math import prod
 from typing import Any
 from urllib.parse import quote
 
+from msgspec import Struct, structs
+
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
 from opgold.spec import rules
 from opgold.spec.binding import infer
+from opgold.spec.caching import cached_property, once_for_each
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output
 from opgold.spec.dtypes import DTYPES, Shape, dtype_of
 from opgold.spec.errors import OpError
 from opgold.spec.gradients.signature import GRAD, SUFFIX, extras, float_outputs
 from opgold.spec.gradients.table import rule_of
 from opgold.spec.registry import find_op
-from opgold.spec.rules.mixing import mixing_of
+from opgold.spec.rules.mixing import Mixing, mixing_of
 from opgold.spec.schema import Op, Param
 
 
@@ -29,10 +31,10 @@ class Place(Enum):
 
 INDEX_WORDS = {"tensor": Place.TENSOR, "new": None, "...": Ellipsis}
 TIMES = "times"  # In an id, what comes before a tensor's repeats.
+_UNSEEN_BY_BINDING = frozenset({"layout", "data", "bounds", "repeats"})
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Struct, frozen=True):
     """One tensor. Without a dtype or data of its own, it follows the recipe."""
 
     param: str
@@ -47,39 +49,62 @@ class Slot:
     def whole_shape(self) -> Shape:
         return (self.shape[0] * self.repeats, *self.shape[1:]) if self.shape else ()
 
+    def replace(self, **changes: Any) -> "Slot":
+        return structs.replace(self, **changes)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, init=False)
 class Recipe:
+    """It keeps its text, its size and its outline, once they are worked out."""
+
     name: str
     dtype: str
     data: str
     slots: tuple[Slot, ...]
-    attrs: dict[str, Any] = field(default_factory=dict)
-    seed: int = 0
-    finite: bool = False  # Whatever NaN or infinity the data would hold is replaced.
+    attrs: dict[str, Any]
+    seed: int
+    finite: bool  # Whatever NaN or infinity the data would hold is replaced.
 
-    def __post_init__(self) -> None:
-        if self.name.endswith(SUFFIX) and self.op.forward:
-            object.__setattr__(self, "slots", _with_incoming(self))
+    def __init__(
+        self, name: str, dtype: str, data: str, slots: tuple[Slot, ...], attrs: dict[str, Any] | None = None,
+        seed: int = 0, finite: bool = False,
+    ) -> None:  # fmt: skip
+        fields = self.__dict__
+        fields.update(name=name, dtype=dtype, data=data, slots=slots, attrs=attrs or {}, seed=seed, finite=finite)
+        if name.endswith(SUFFIX) and self.op.forward:
+            fields["slots"] = _with_incoming(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: self.__dict__[name] for name in self.__dataclass_fields__}
 
     @property
     def op(self) -> Op:
         return find_op(self.name)
 
-    @property
+    @cached_property
     def elements(self) -> int:
-        return sum(prod(slot.shape) for slot in self.slots)
+        return sum([prod(slot.shape) for slot in self.slots])
 
     @property
     def is_huge(self) -> bool:
         return any(slot.repeats > 1 for slot in self.slots)
 
     def dtype_in(self, slot: Slot) -> str:
-        allowed = self.op.params[slot.param].dtypes
-        return slot.dtype or (self.dtype if self.dtype in allowed else allowed[0])
+        return self._dtype_in(slot, self.op.params[slot.param])
+
+    def _dtype_in(self, slot: Slot, param: Param) -> str:
+        return slot.dtype or (self.dtype if self.dtype in param.dtypes else param.dtypes[0])
+
+    def refilled(self, **changes: Any) -> "Recipe":
+        """With other data or layouts. Shapes, dtypes and attributes must stay, since the two share their outline."""
+        other = object.__new__(Recipe)
+        other.__dict__.update(self.__dict__, **changes)
+        other.__dict__.pop("_text", None)
+        return other
 
     def with_slot(self, index: int, **changes: Any) -> "Recipe":
-        return replace(self, slots=tuple(replace(s, **changes) if i == index else s for i, s in enumerate(self.slots)))
+        slots = (*self.slots[:index], structs.replace(self.slots[index], **changes), *self.slots[index + 1 :])
+        return self.refilled(slots=slots) if changes.keys() <= _UNSEEN_BY_BINDING else replace(self, slots=slots)
 
     def with_attr(self, name: str, value: Any) -> "Recipe":
         """A scalar takes the place of the parameter's tensor, and None leaves the parameter out."""
@@ -89,33 +114,52 @@ class Recipe:
 
     def arguments(self, tensors: list[Any]) -> dict[str, Any]:
         """All arguments by name, given a tensor for each slot."""
-        given = dict(self.attrs)
+        given, params = self.attrs.copy(), self.op.params
         for slot, tensor in zip(self.slots, tensors, strict=True):
-            kind, entries = self.op.params[slot.param].type, list(given.get(slot.param, ()))
+            kind = params[slot.param].type
             if kind == "index":
+                entries = given[slot.param] = list(given.get(slot.param, ()))
                 place = next((i for i, entry in enumerate(entries) if entry is Place.TENSOR), len(entries))
                 entries[place : place + 1] = [tensor]
-            given[slot.param] = entries if kind == "index" else [*entries, tensor] if kind == "tensors" else tensor
+            else:
+                given[slot.param] = [*given.get(slot.param, ()), tensor] if kind == "tensors" else tensor
         return given
 
     def metas(self) -> dict[str, Any]:
-        return self.arguments([Meta(slot.shape, DTYPES[self.dtype_in(slot)].dtype) for slot in self.slots])
+        params = self.op.params
+        return self.arguments([Meta(s.shape, DTYPES[self._dtype_in(s, params[s.param])].dtype) for s in self.slots])
 
-    def outline(self) -> Call | None:
-        """The call without data, or None if it is invalid."""
+    @cached_property
+    def _outline(self) -> Call | None:
         try:
             return infer(self.name, self.metas())
         except OpError:
             return None
 
+    def outline(self) -> Call | None:
+        """The call without data, or None if it is invalid. Every caller gets the same one, so none may change it."""
+        return self._outline
+
+    @cached_property
+    def work(self) -> int:
+        """That of its outline. An invalid call has none."""
+        return work(self._outline) if self._outline else 0
+
+    @cached_property
+    def _text(self) -> str:
+        op, attrs = self.op, self.attrs
+        unnamed = unnamed_params(op, attrs)
+        tensors = ",".join([_slot_text(slot, slot.param not in unnamed) for slot in self.slots]) or "none"
+        options = [f"{name}={_value_text(param, attrs[name])}" for name, param in op.params.items() if name in attrs]
+        if self.seed:
+            options.append(f"{seed_key(op)}={self.seed}")
+        if self.finite:
+            options.append("finite=true")
+        text = f"{self.name}/{self.dtype}/{self.data}/{tensors}"
+        return f"{text}/{','.join(options)}" if options else text
+
     def __str__(self) -> str:
-        unnamed = unnamed_params(self.op, self.attrs)
-        tensors = ",".join(_slot_text(slot, slot.param not in unnamed) for slot in self.slots) or "none"
-        attrs = [f"{n}={_value_text(param, self.attrs[n])}" for n, param in self.op.params.items() if n in self.attrs]
-        options = ",".join(
-            attrs + [f"{seed_key(self.op)}={self.seed}"] * bool(self.seed) + ["finite=true"] * self.finite
-        )
-        return "/".join([self.name, self.dtype, self.data, tensors, *filter(None, [options])])
+        return self._text
 
 
 def _with_incoming(recipe: Recipe) -> tuple[Slot, ...]:
@@ -124,18 +168,18 @@ def _with_incoming(recipe: Recipe) -> tuple[Slot, ...]:
     A new one comes after the forward op's tensors, so that those keep the places and the data that they have there.
     """
     added = extras(recipe.op)
-    own = tuple(slot for slot in recipe.slots if slot.param != GRAD and slot.param not in added)
+    own = tuple([slot for slot in recipe.slots if slot.param != GRAD and slot.param not in added])
     attrs = {name: value for name, value in recipe.attrs.items() if name != GRAD and name not in added}
     if not (forward := Recipe(recipe.name.removesuffix(SUFFIX), recipe.dtype, recipe.data, own, attrs).outline()):
         return recipe.slots
-    earlier = chain((slot for slot in recipe.slots if slot.param == GRAD), repeat(Slot(GRAD, ())))
-    incoming = (
-        replace(slot, shape=y.shape, dtype=None if dtype_of(y.dtype) == recipe.dtype else dtype_of(y.dtype).name)
-        for y, slot in zip(float_outputs(forward), earlier, strict=False)
-        if UNKNOWN not in y.shape
-    )
-    in_place = [next(incoming, None) if slot.param == GRAD else slot for slot in recipe.slots]
-    return (*filter(None, in_place), *incoming)
+    earlier, incoming = (slot for slot in recipe.slots if slot.param == GRAD), []
+    for y in float_outputs(forward):
+        slot, dtype = next(earlier, Slot(GRAD, ())), dtype_of(y.dtype).name
+        if UNKNOWN not in y.shape:
+            incoming.append(slot.replace(shape=y.shape, dtype=None if dtype == recipe.dtype else dtype))
+    left = iter(incoming)
+    in_place = [next(left, None) if slot.param == GRAD else slot for slot in recipe.slots]
+    return (*filter(None, in_place), *left)
 
 
 def resized(recipe: Recipe, old: int, new: int) -> Recipe:
@@ -146,11 +190,13 @@ def resized(recipe: Recipe, old: int, new: int) -> Recipe:
 
     lengths = {name for name, param in recipe.op.params.items() if param.type in ("shape", "int", "ints")}
     attrs = {name: swap(value) if name in lengths else value for name, value in recipe.attrs.items()}
-    return replace(recipe, slots=tuple(replace(slot, shape=swap(slot.shape)) for slot in recipe.slots), attrs=attrs)
+    return replace(recipe, slots=tuple(slot.replace(shape=swap(slot.shape)) for slot in recipe.slots), attrs=attrs)
 
 
 def writes_to_repeats(recipe: Recipe, outline: Call) -> bool:
     """A tensor whose elements share memory cannot hold a result. Binding sees no layouts, so it lets that pass."""
+    if not outline.targets:
+        return False
     written = (slot for slot in recipe.slots if slot.param in outline.targets.values())
     return any(slot.layout == "broadcast" and changes_anything(slot.layout, slot.shape) for slot in written)
 
@@ -158,8 +204,13 @@ def writes_to_repeats(recipe: Recipe, outline: Call) -> bool:
 def mixed_length(call: Call) -> int:
     """How many elements the op combines at a time. For an elementwise op, it is the length of the last axis."""
     call = call.forward or call
-    for name, axes in mixing_of(call).axes.items():
-        return prod(call.shape(name)[axis] for axis in axes)
+    return _mixed_length(call, mixing_of(call))
+
+
+def _mixed_length(call: Call, mixing: Mixing) -> int:
+    for name, axes in mixing.axes.items():
+        shape = call.shape(name)
+        return prod([shape[axis] for axis in axes])
     return abs(prod(first_output(call)[-1:]))
 
 
@@ -168,13 +219,12 @@ def work(call: Call) -> int:
     if call.forward:
         return max(work(call.forward), rule.work(call.forward) if (rule := rule_of(call.forward.op)) else 0)
     sizes = [prod(x.shape) for _, x in call.tensors()] + [output.size for output in call.outputs]
-    mixing = mixing_of(call)
     if call.op.cases.work:
         sizes.append(rules.WORK.apply(call.op.cases.work, call))
-    elif not mixing.separable and mixing.axes:
+    elif not (mixing := mixing_of(call)).separable and mixing.axes:
         *rows, width = first_output(call) or (1,)
-        sizes.append(prod(rows) * mixed_length(call) * max(width, 8) // 8)
-    return max(sizes, default=0)
+        sizes.append(prod(rows) * _mixed_length(call, mixing) * max(width, 8) // 8)
+    return max(sizes) if sizes else 0
 
 
 def seed_key(op: Op) -> str:
@@ -182,28 +232,43 @@ def seed_key(op: Op) -> str:
     return "data_seed" if "seed" in op.params else "seed"
 
 
+@once_for_each
+def _required_tensors(op: Op) -> list[str]:
+    """A backward op's `grad` is not among them."""
+    return [name for name in op.tensor_params if op.params[name].required and (name != GRAD or not op.forward)]
+
+
 def unnamed_params(op: Op, attrs: dict[str, Any]) -> list[str]:
     """The parameters whose tensors an id gives by position. A list can only come last."""
-    required = [name for name, p in op.params.items() if p.takes_tensors and p.required and name not in attrs]
-    required = [name for name in required if name != GRAD or not op.forward]
+    required = [name for name in _required_tensors(op) if name not in attrs]
     return [name for name in required if op.params[name].type != "tensors" or name == required[-1]]
 
 
 def _slot_text(slot: Slot, named: bool) -> str:
-    extras = [slot.dtype, slot.layout != CONTIGUOUS and slot.layout, slot.data]
-    extras.append(slot.bounds and "..".join(map(str, slot.bounds)))
-    extras.append(slot.repeats > 1 and f"{TIMES}{slot.repeats}")
-    text = ":".join(["x".join(map(str, slot.shape)) or "0d", *(extra for extra in extras if extra)])
+    text = "x".join(map(str, slot.shape)) or "0d"
+    if slot.dtype:
+        text += f":{slot.dtype}"
+    if slot.layout != CONTIGUOUS:
+        text += f":{slot.layout}"
+    if slot.data:
+        text += f":{slot.data}"
+    if slot.bounds:
+        text += f":{slot.bounds[0]}..{slot.bounds[1]}"
+    if slot.repeats > 1:
+        text += f":{TIMES}{slot.repeats}"
     return f"{slot.param}={text}" if named else text
 
 
 def _item_text(value: Any) -> str:
     if isinstance(value, slice):
         return "_".join("" if end is None else str(end) for end in (value.start, value.stop, value.step))
-    return next((word for word, entry in INDEX_WORDS.items() if entry is value), str(value).lower().strip("()"))
+    for word, entry in INDEX_WORDS.items():
+        if entry is value:
+            return word
+    return str(value).lower().strip("()")
 
 
 def _value_text(param: Param, value: Any) -> str:
     if param.type in ("text", "value"):
         return quote(value if param.type == "text" else json.dumps(value, separators=(",", ":")), safe="")
-    return ":".join(map(_item_text, value)) if isinstance(value, tuple | list) else _item_text(value)
+    return ":".join(map(_item_text, value)) if isinstance(value, (tuple, list)) else _item_text(value)

@@ -30,6 +30,7 @@ _OPERATORS: dict[type, Callable[..., int]] = {
 _ARITHMETIC = re.compile(r"[-+*/()\w ]+")
 LONG_LETTER = "N"
 _MOST_SOLVED = 1 << 20
+_Formula = Callable[[dict[str, int]], Any]
 
 
 def symbols(op: Op, template: Template, letters: str = "A-Z") -> list[str]:
@@ -87,29 +88,35 @@ def lettered(shapes: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
     }
 
 
-@cache
-def _parsed(text: str) -> tuple[ast.expr, set[str]] | None:
-    """With the names in it."""
-    if not _ARITHMETIC.fullmatch(text):
-        return None
-    return ast.parse(text.strip(), mode="eval").body, set(re.findall(r"[A-Za-z_]\w*", text))
-
-
-def _number(node: Any, extents: dict[str, int]) -> int:
+def _formula(node: Any) -> _Formula:
     if isinstance(node, ast.BinOp):
-        return _OPERATORS[type(node.op)](_number(node.left, extents), _number(node.right, extents))
+        binary, left, right = _OPERATORS[type(node.op)], _formula(node.left), _formula(node.right)
+        return lambda extents: binary(left(extents), right(extents))
     if isinstance(node, ast.UnaryOp):
-        return _OPERATORS[type(node.op)](_number(node.operand, extents))
-    return extents[node.id] if isinstance(node, ast.Name) else node.value
+        unary, operand = _OPERATORS[type(node.op)], _formula(node.operand)
+        return lambda extents: unary(operand(extents))
+    return operator.itemgetter(node.id) if isinstance(node, ast.Name) else lambda _: node.value
+
+
+@cache
+def _parsed(text: str) -> _Formula:
+    """It raises KeyError for a name that has no length. Text that is no arithmetic stands for itself."""
+    if not _ARITHMETIC.fullmatch(text):
+        return lambda _: text
+    return _formula(ast.parse(text.strip(), mode="eval").body)
 
 
 def evaluated(value: Any, extents: dict[str, int], sequence: type = tuple) -> Any:
+    if isinstance(value, str):
+        try:
+            return _parsed(value)(extents)
+        except KeyError:
+            return value
     if isinstance(value, list):
-        return sequence(evaluated(item, extents, sequence) for item in value)
+        return sequence([evaluated(item, extents, sequence) for item in value])
     if isinstance(value, dict):
         return {key: evaluated(item, extents, sequence) for key, item in value.items()}
-    parsed = _parsed(value) if isinstance(value, str) else None
-    return _number(parsed[0], extents) if parsed and parsed[1] <= extents.keys() else value
+    return value
 
 
 @lru_cache(4096)
@@ -143,8 +150,9 @@ def extents_from(name: str, value: Any, extents: dict[str, int]) -> dict[str, in
 
 def _slot(name: str, tensor: Any) -> Slot:
     """From a shape, or from a shape with a dtype or data of its own."""
-    fields = tensor if isinstance(tensor, dict) else {"shape": tensor}
-    return Slot(name, **{**fields, "shape": tuple(max(n, 0) for n in fields["shape"])})
+    if isinstance(tensor, dict):
+        return _slot(name, tensor["shape"]).replace(**{key: tensor[key] for key in tensor if key != "shape"})
+    return Slot(name, tensor if not tensor or min(tensor) >= 0 else tuple(max(n, 0) for n in tensor))
 
 
 def _entries(entries: tuple[Any, ...], extents: dict[str, int]) -> Iterator[Any]:
@@ -168,14 +176,16 @@ def instantiate(op: Op, template: Template, extents: dict[str, int]) -> tuple[tu
     for name, param in op.params.items():
         if name not in template:
             continue
-        value = template[name]
-        if param.type in _SYMBOLIC:
-            value = evaluated(value, extents, list if param.type == "value" else tuple)
-        if param.type == "index":
+        value, kind = template[name], param.type
+        if kind in _SYMBOLIC:
+            value = evaluated(value, extents, list if kind == "value" else tuple)
+        if kind == "index":
             slots += [_slot(name, entry) for entry in value if isinstance(entry, tuple | dict)]
             attrs[name] = tuple(_entries(value, extents))
-        elif param.takes_tensors and isinstance(value, tuple | dict):
-            slots += [_slot(name, tensor) for tensor in (value if param.type == "tensors" else [value])]
-        else:
+        elif not (param.takes_tensors and isinstance(value, (tuple, dict))):
             attrs[name] = attribute(param, value)
+        elif kind == "tensors":
+            slots += [_slot(name, tensor) for tensor in value]
+        else:
+            slots.append(_slot(name, value))
     return tuple(slots), attrs

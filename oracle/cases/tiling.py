@@ -33,12 +33,12 @@ def may_repeat(op: Op) -> bool:
 
 
 def tile_of(recipe: Recipe) -> Recipe:
-    return replace(recipe, slots=tuple(replace(slot, repeats=1) for slot in recipe.slots))
+    return replace(recipe, slots=tuple(slot.replace(repeats=1) for slot in recipe.slots))
 
 
 def expanded(recipe: Recipe) -> Recipe:
     """With the shapes that the backend gets. It is too large to build."""
-    return replace(recipe, slots=tuple(replace(slot, shape=slot.whole_shape, repeats=1) for slot in recipe.slots))
+    return replace(recipe, slots=tuple(slot.replace(shape=slot.whole_shape, repeats=1) for slot in recipe.slots))
 
 
 def _grown_axes(tile: Shape, whole: Shape, repeats: int) -> tuple[int, ...] | None:

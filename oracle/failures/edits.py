@@ -34,7 +34,7 @@ def _rank(recipe: Recipe) -> int:
 
 def _with_axes(recipe: Recipe, rank: int, shape_of: Callable[[Any], Any], renumbered: Callable[[Any], Any]) -> Recipe:
     attrs = {name: renumbered(value) if recipe.op.params[name].of else value for name, value in recipe.attrs.items()}
-    slots = (replace(slot, shape=shape_of(slot.shape)) if len(slot.shape) == rank else slot for slot in recipe.slots)
+    slots = (slot.replace(shape=shape_of(slot.shape)) if len(slot.shape) == rank else slot for slot in recipe.slots)
     return replace(recipe, slots=tuple(slots), attrs=attrs)
 
 
@@ -77,7 +77,7 @@ def of_higher_rank(recipe: Recipe) -> Iterator[Recipe]:
     """Each required tensor gains an axis, whatever its rank."""
     for before, after in (((2,), ()), ((), (2,))):
         grown = (
-            replace(slot, shape=(*before, *slot.shape, *after)) if recipe.op.params[slot.param].required else slot
+            slot.replace(shape=(*before, *slot.shape, *after)) if recipe.op.params[slot.param].required else slot
             for slot in recipe.slots
         )
         yield replace(recipe, slots=tuple(grown))
@@ -129,7 +129,7 @@ def handles(recipe: Recipe) -> list[Handle]:
 
 
 def _with_layouts(recipe: Recipe) -> Iterator[Recipe]:
-    yield replace(recipe, slots=tuple(replace(slot, layout=CONTIGUOUS) for slot in recipe.slots))
+    yield replace(recipe, slots=tuple(slot.replace(layout=CONTIGUOUS) for slot in recipe.slots))
     for index, slot in enumerate(recipe.slots):
         yield from (recipe.with_slot(index, layout=each) for each in LAYOUTS if changes_anything(each, slot.shape))
 
@@ -155,7 +155,7 @@ def _borrowing(recipe: Recipe, donors: Sequence[Recipe]) -> Iterator[Recipe]:
         for slot in (
             slot for slot in donor.slots if slot.param not in own and recipe.op.params[slot.param].type != "index"
         ):
-            added = replace(slot, shape=tuple(lengths.get(n, n) for n in slot.shape), layout=CONTIGUOUS)
+            added = slot.replace(shape=tuple(lengths.get(n, n) for n in slot.shape), layout=CONTIGUOUS)
             slots = sorted((*recipe.slots, added), key=lambda each: order.index(each.param))
             yield replace(recipe.with_attr(slot.param, None), slots=tuple(slots))
 

@@ -49,7 +49,7 @@ class Sketch:
         slots, attrs = instantiate(self.op, self.template, extents)
         if name := dtype_parameter(self.op):
             attrs[name] = self.dtype
-        slots = tuple(replace(slot, layout=self.layouts.get(slot.param, slot.layout)) for slot in slots)
+        slots = tuple(slot.replace(layout=self.layouts.get(slot.param, slot.layout)) for slot in slots)
         return Recipe(self.op.name, self.dtype, "normal", slots, attrs)
 
     @cached_property

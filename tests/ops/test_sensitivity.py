@@ -51,7 +51,7 @@ def changed_trials(trial, name, recipes):
 
 def cubed(recipe):
     """With equal extents, a flag that transposes leaves the call valid."""
-    return replace(recipe, slots=tuple(replace(slot, shape=(3,) * len(slot.shape)) for slot in recipe.slots))
+    return replace(recipe, slots=tuple(slot.replace(shape=(3,) * len(slot.shape)) for slot in recipe.slots))
 
 
 def matters(name, recipes):

@@ -48,6 +48,12 @@ def test_a_remembered_binding_tells_equal_scalars_apart():
     assert [np.signbit(opgold.evaluate("mul", X, zero)).all() for zero in (0.0, -0.0)] == [False, True]
 
 
+def test_an_error_of_a_backward_call_blames_its_own_argument_among_equal_ones():
+    x = np.ones((2, 2), np.float32)
+    with pytest.raises(opgold.ShapeError, match="renorm_backward: dim must be in"):
+        opgold.evaluate("renorm_backward", x, x, p=2, dim=2, maxnorm=1)
+
+
 def test_an_unknown_op_gets_a_suggestion():
     with pytest.raises(opgold.OpError, match="did you mean softmax"):
         opgold.evaluate("sofmax", X)

@@ -211,7 +211,7 @@ class Claim:
                 recipe = recipe.with_slot(position, bounds=(max(allowed.min, least), min(allowed.max, most)))
         if self.gradients:
             recipe = recipe.with_attr(GRADIENTS, " ".join(self.gradients))
-        return replace(recipe, finite=True) if self.finite else recipe
+        return recipe.refilled(finite=True) if self.finite else recipe
 
     def respelled(self, recipe: Recipe) -> Recipe:
         """A user's own call, with its attributes written as they are claimed."""

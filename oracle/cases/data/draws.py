@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import Array, Shape
 
 T = TypeVar("T")
@@ -17,7 +18,12 @@ T = TypeVar("T")
 
 class Draws:
     def __init__(self, *key: object) -> None:
-        self._generator = np.random.PCG64(int.from_bytes(sha256(repr(key).encode()).digest()[:16]))
+        self._key = key
+
+    @cached_property
+    def _generator(self) -> np.random.PCG64:
+        """Seeding is slow, and many streams are never drawn from."""
+        return np.random.PCG64(int.from_bytes(sha256(repr(self._key).encode()).digest()[:16]))
 
     def bits(self, shape: Shape) -> Array:
         return np.asarray(self._generator.random_raw(shape), np.uint64)

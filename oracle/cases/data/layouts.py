@@ -60,6 +60,12 @@ def layout_like(shape: Shape, strides: Shape) -> str:
 
 
 def changes_anything(layout: str, shape: Shape) -> bool:
+    """That depends only on which axes are empty, and which are longer than 1."""
+    return _changes_strides(layout, tuple([n if n < 2 else 2 for n in shape]))
+
+
+@lru_cache(4096)
+def _changes_strides(layout: str, shape: Shape) -> bool:
     pairs = zip(shape, _strides(layout, shape), _strides(CONTIGUOUS, shape), strict=True)
     return prod(shape) > 0 and (layout == "offset" or any(n > 1 and own != plain for n, own, plain in pairs))
 

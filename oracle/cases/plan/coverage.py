@@ -34,21 +34,26 @@ class Coverage:
 
 
 def _left_out(cover: Cover) -> Iterator[tuple[str, tuple[Level, Level]]]:
-    for one, other in np.argwhere(np.triu(cover.open_pairs)).tolist():
+    for one, other in np.argwhere(np.triu(cover.unmet.pairs())).tolist():
         yield OVER_BUDGET if cover.too_costly[one, other] else NO_CALL, (cover.levels[one], cover.levels[other])
+
+
+def _open_counts(cover: Cover) -> tuple[int, int]:
+    return int(cover.unmet.pairs().sum()) // 2, int(cover.unmet.triples().sum()) // 6
 
 
 def coverage_of(space: Space) -> Coverage:
     """At standard depth. Pairs and triples count only the step that crosses the factors, so others may add some."""
     stage = stage_for(space, crossed, Effort.STANDARD)
     cover = Cover(space, stage.budget, stage.draws)
-    pairs, triples = int(cover.open_pairs.sum()) // 2, int(cover.open_triples.sum()) // 6
+    pairs, triples = _open_counts(cover)
     list(covering(stage, cover, 1))
+    pairs_left, triples_left = _open_counts(cover)
     found = Coverage(
         {},
         {step: len(recipes) for step, recipes in by_step(space, Effort.STANDARD) if recipes},
-        Share(pairs - int(cover.open_pairs.sum()) // 2, pairs),
-        Share(triples - int(cover.open_triples.sum()) // 6, triples),
+        Share(pairs - pairs_left, pairs),
+        Share(triples - triples_left, triples),
         {},
     )
     for level in space.levels:

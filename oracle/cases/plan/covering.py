@@ -4,22 +4,23 @@ It is greedy. A case starts from a pair that is still open, and each further fac
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import cycle, islice
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from opgold.oracle.cases.data.draws import Draws
-from opgold.oracle.cases.plan.factors import OPTIONS, Given, Level, Role
+from opgold.oracle.cases.plan.factors import Given, Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.kinship import Kinship
 from opgold.oracle.cases.plan.sizing import Budget, classes_in, exact_lengths
 from opgold.oracle.cases.plan.space import Made, Space
+from opgold.oracle.cases.plan.unmet import PAIR, TRIPLE, Unmet
 from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.dtypes import Array
 
-_PAIR, _TRIPLE = 1 << 16, 1 << 4  # What closing one is worth. Chance decides below that.
 _TRIES = 3
 
 
@@ -43,33 +44,42 @@ class Cover:
     def __init__(self, space: Space, budget: Budget, draws: Draws) -> None:
         self.space, self.budget, self.draws, self.levels = space, budget, draws, space.levels
         self._places = {level: place for place, level in enumerate(self.levels)}
-        factors: dict[str, list[int]] = {}
+        self._factors: dict[str, list[int]] = {}
         for place, level in enumerate(self.levels):
-            factors.setdefault(level.factor, []).append(place)
-        self._factors = [np.array(places) for places in factors.values()]
+            self._factors.setdefault(level.factor, []).append(place)
         self._form_places = [self._places[level] for level in space.form_levels.values()]
         self._kin = Kinship(space, budget.is_tiled)
-        self._allowed = np.array([[space.allows(form, level) for level in self.levels] for form in space.forms])
-        self.possible = self._allowed.T @ self._allowed
-        for places in self._factors:
+        self._allowed = [
+            [p for p, level in enumerate(self.levels) if space.allows(form, level)] for form in space.forms
+        ]
+        self.possible = self._sharing_a_form(self._allowed)
+        for places in self._factors.values():
             self.possible[np.ix_(places, places)] = False
+        self._excluded = [set[int]() for _ in self.levels]  # By each level, among those of other factors.
         for place, level in enumerate(self.levels):
-            if level.role is Role.DTYPE:
-                removing = [_removes(other, level) for other in self.levels]
-                self.possible[place, removing] = self.possible[removing, place] = False
-        self.open_pairs = self.possible.copy()
+            for other in range(len(self.levels)) if level.role is Role.DTYPE else ():
+                if _removes(self.levels[other], level):
+                    self.possible[place, other] = self.possible[other, place] = False
+                    self._excluded[place].add(other)
+                    self._excluded[other].add(place)
         # Tuned code seldom takes mixed dtypes, so they do not get the share of cases that triples would give them.
         self._is_mixed = np.array([level.role is Role.PARTNER and level.value is not None for level in self.levels])
         in_triples = np.array([level.role is not Role.PARTNER for level in self.levels])
-        pairs = self.possible & in_triples & in_triples[:, None]
-        self.open_triples = pairs[:, :, None] & pairs[:, None] & pairs
-        self._sizes = np.array([level.value.least if level.role is Role.LENGTH else 1 for level in self.levels])
+        self.unmet = Unmet(self.possible, self.possible & in_triples & in_triples[:, None])
+        self._sizes = [level.value.least if level.is_length else 1 for level in self.levels]
         self.too_costly, self._tried = np.zeros_like(self.possible), np.zeros_like(self.possible)
 
+    def _sharing_a_form(self, places_by_form: Sequence[Collection[int]]) -> Array:
+        has = np.zeros((len(places_by_form), len(self.levels)), np.float32)
+        for row, places in zip(has, places_by_form, strict=True):
+            row[list(places)] = 1
+        return has.T @ has > 0
+
     def _start(self, phase: Phase) -> None:
-        varied = [[phase.varies(form, level) for level in self.levels] for form in self.space.forms]
-        self._phase, self._usable, self._spent = phase, self._allowed & varied, Counter[int]()
-        self._usable &= self._usable[range(len(varied)), self._form_places][:, None]
+        self._phase, self._spent, self._usable = phase, Counter[int](), list[set[int]]()
+        for form, own, places in zip(self.space.forms, self._form_places, self._allowed, strict=True):
+            is_varied = phase.varies(form, self.levels[own])
+            self._usable.append({place for place in places if is_varied and phase.varies(form, self.levels[place])})
 
     def _affords(self, cost: int) -> bool:
         is_allowed = (
@@ -77,40 +87,39 @@ class Cover:
         )
         return is_allowed and cost <= self._phase.most_work
 
-    def _gains(self, chosen: list[int], place: int) -> Array:
-        """What each level would close together with this one, beside those chosen before."""
-        return self.open_pairs[place] * _PAIR + self.open_triples[place, chosen].sum(0) * _TRIPLE
-
-    def _cost(self, form: Form, places: Sequence[int]) -> int | None:
+    def _cost(self, form: Form, places: list[int]) -> int | None:
         least = self.space.least(form, classes_in([self.levels[p] for p in places if self.levels[p].name.isupper()]))
         return least and least.work
 
+    def _best_first(self, options: list[int], chosen: list[int], leanings: list[int]) -> list[int]:
+        """By what each would close, and then by its own leaning."""
+        if len(options) < 2:
+            return options
+        gains = zip(options, self.unmet.gains(options, chosen), leanings, strict=True)
+        return [place for _, place in sorted([(-gain - leaning, place) for place, gain, leaning in gains])]
+
     def _completed(self, number: int, start: list[int], room: int, in_full: bool) -> list[int]:
-        form, chosen, free = self.space.forms[number], list[int](), self._usable[number].copy()
-        gains = self.draws.integers(0, _TRIPLE - 1, free.shape) - self._is_mixed * _TRIPLE
-
-        def choose(place: int) -> None:
-            nonlocal gains, free
-            gains, free = gains + self._gains(chosen, place), free & self.possible[place]
-            chosen.append(place)
-
-        for place in start:
-            choose(place)
+        form, chosen = self.space.forms[number], list(start)
+        free = self._usable[number].difference(*[self._excluded[place] for place in start])
+        drawn = self.draws.integers(0, TRIPLE - 1, (len(self.levels),)) - self._is_mixed * TRIPLE
         if room > self.budget.cheap or self.draws.pick((True, False, False)):
-            gains += self._kin.richness * _PAIR // 2
+            drawn += self._kin.richness * (PAIR // 2)
+        leanings, settled = drawn.tolist(), {self.levels[place].factor for place in start}
         needs_axes = any(self.levels[place].is_strided for place in start)  # No layout shows on an axis of 1.
-        for places in self.draws.shuffled(self._factors):
-            options, level = places[free[places]], self.levels[places[0]]
-            is_setting = level.role is Role.PARAMETER and not self.space.op.params[level.name].takes_tensors
-            if not len(options) or (not in_full and (is_setting or level.role is Role.LENGTH)):
+        for factor in self.draws.shuffled(list(self._factors)):
+            level = self.levels[self._factors[factor][0]]
+            is_setting = level.is_parameter and not self.space.op.params[level.name].takes_tensors
+            if factor in settled or (not in_full and (is_setting or level.is_length)):
                 continue
-            best: Iterator[int] = iter(options[np.argsort(-gains[options], kind="stable")].tolist())
-            if level.role is Role.LENGTH and level.name.isupper():
-                size = self._sizes[chosen].prod(dtype=float)
-                near = (place for place in best if needs_axes < self._sizes[place] <= 4 * room / size)
-                best = (place for place in near if (self._cost(form, [*chosen, place]) or room + 1) <= room)
-            if (taken := next(best, None)) is not None:
-                choose(taken)
+            options = [place for place in self._factors[factor] if place in free]
+            if must_fit := level.is_length and level.name.isupper():
+                longest = 4 * room / prod([self._sizes[place] for place in chosen])
+                options = [place for place in options if needs_axes < self._sizes[place] <= longest]
+            for place in self._best_first(options, chosen, [leanings[place] for place in options]):
+                if not must_fit or (self._cost(form, [*chosen, place]) or room + 1) <= room:
+                    chosen.append(place)
+                    free -= self._excluded[place]
+                    break
         return chosen
 
     def _valid_part(self, form: Form, chosen: list[int], kept: int, room: int) -> Made | None:
@@ -121,7 +130,7 @@ class Cover:
         lengths = exact_lengths(form, levels, least, room, self.draws)
         if made := self.space.made(form, levels, lengths, self.draws):
             return made
-        doubtful = [level for level in levels[kept:] if level.role in OPTIONS]
+        doubtful = [level for level in levels[kept:] if level.is_option]
         levels = [level for level in levels if level not in doubtful]
         made = self.space.made(form, levels, lengths, self.draws)
         for level in doubtful if made else ():
@@ -131,10 +140,9 @@ class Cover:
 
     def _affordable_forms(self, pair: list[int]) -> Iterator[tuple[int, int]]:
         """By number and with their cost, in the order of what they would close."""
-        numbers = np.flatnonzero(self._usable[:, pair].all(1))
-        gains = self._gains([], pair[0]) + self._gains(pair[:1], pair[1])
-        gains = gains[self._form_places][numbers] + self.draws.integers(0, _TRIPLE - 1, numbers.shape)
-        for number in numbers[np.argsort(-gains, kind="stable")].tolist():
+        numbers = {self._form_places[n]: n for n, usable in enumerate(self._usable) if usable.issuperset(pair)}
+        leanings = self.draws.integers(0, TRIPLE - 1, (len(numbers),)).tolist()
+        for number in map(numbers.__getitem__, self._best_first(list(numbers), pair, leanings)):
             if (cost := self._cost(self.space.forms[number], pair)) and self._affords(cost):
                 yield number, cost
             elif cost:
@@ -155,9 +163,8 @@ class Cover:
     def _close(self, made: Made) -> Recipe:
         places = [self._places[level] for level in made.levels]
         for own, others in self._kin.pairs_met(places):
-            self.open_pairs[own[:, None], others] = self.open_pairs[others[:, None], own] = False
-        met = self._kin.stood_for(places)
-        self.open_triples[met[:, None, None], met[:, None], met] = False
+            self.unmet.close_pairs(own, others)
+        self.unmet.close_triples(self._kin.stood_for(places))
         return made.recipe
 
     def _startable(self) -> Array:
@@ -165,7 +172,7 @@ class Cover:
         sizes = np.outer(self._sizes, self._sizes)
         is_far_over = sizes > 4 * self._phase.most_work
         self.too_costly |= is_far_over & self.possible
-        return np.triu((self._usable.T @ self._usable) & self.possible & ~is_far_over & ~self._tried)
+        return np.triu(self._sharing_a_form(self._usable) & self.possible & ~is_far_over & ~self._tried)
 
     def pairs(
         self, phase: Phase, one: Callable[[Level], bool] = _any, other: Callable[[Level], bool] = _any
@@ -173,11 +180,12 @@ class Cover:
         """Those of `one` level and an `other`. The costly ones go first, since each closes cheap ones on the way."""
         self._start(phase)
         wanted = np.outer(list(map(one, self.levels)), list(map(other, self.levels)))
-        pairs = np.argwhere(self._startable() & self.open_pairs & (wanted | wanted.T))
-        ranks = -self._kin.richness[pairs].sum(1), self._kin.is_outer[pairs].sum(1), -self._sizes[pairs].prod(1)
+        pairs = np.argwhere(self._startable() & self.unmet.pairs() & (wanted | wanted.T))
+        sizes = np.take(self._sizes, pairs).prod(1)
+        ranks = -self._kin.richness[pairs].sum(1), self._kin.is_outer[pairs].sum(1), -sizes
         order = np.lexsort((self.draws.bits((len(pairs),)), *ranks))
         for pair in pairs[order].tolist():
-            if not self.open_pairs[pair[0], pair[1]]:
+            if not self.unmet.has_pair(*pair):
                 continue
             if made := self._case_with(pair):
                 yield self._close(made)
@@ -187,9 +195,9 @@ class Cover:
     def triples(self, phase: Phase, count: int) -> Iterator[Recipe]:
         """Each case starts from a pair that many open triples hold."""
         self._start(phase)
-        startable = self._startable() & ~self.open_pairs
+        startable = self._startable() & ~self.unmet.pairs()
         while count > 0:
-            worth = self.open_triples.sum(2) * startable
+            worth = self.unmet.triples() * startable
             pairs = np.argwhere(worth)
             if not len(pairs):
                 return

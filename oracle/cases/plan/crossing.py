@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from opgold.oracle.cases.plan.covering import Cover, Phase
-from opgold.oracle.cases.plan.factors import OPTIONS, Level, Role
+from opgold.oracle.cases.plan.factors import Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.stage import Stage
 from opgold.oracle.cases.recipe import Recipe
@@ -19,19 +19,18 @@ def _is_long(level: Level) -> bool:
 
 
 def _is_option(level: Level) -> bool:
-    return level.role in OPTIONS
+    return level.is_option
 
 
 def covering(stage: Stage, cover: Cover, scale: int) -> Iterator[Recipe]:
     """Each pair meets in as plain a call as it can, so that most cases reach the tuned code of most backends."""
     space, budget = stage.space, stage.budget
-    plain = {(f, n) for f in space.forms for n in space.levels if n.role not in OPTIONS or space.is_plain(f, n)}
     share = scale * (4 if space.is_usual_dtype else 2 if space.is_main_dtype else 1)
     share = max(share // 2, 1) if space.op.forward else share
     limits = budget.most(scale * 9 << 13, share * 9 << 13), budget.most(share << 17, share << 18)
 
     def is_plain(form: Form, level: Level) -> bool:
-        return (form, level) in plain
+        return not level.is_option or space.is_plain(form, level)
 
     def is_dense(form: Form, level: Level) -> bool:
         return is_plain(form, level) and not level.is_strided

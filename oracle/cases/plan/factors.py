@@ -1,7 +1,7 @@
 """What varies from case to case. A factor is a length, a parameter or the data, and a level is one of its values."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PEPPERED, PLANTED, S
 from opgold.oracle.cases.plan.form import Symbolic
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import attribute, symbols
+from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import DTYPES, DType, Kind
 from opgold.spec.schema import Op
 
@@ -60,7 +61,7 @@ class Role(Enum):
 
 
 # The factors that can make a call invalid, and that a backend may lack.
-OPTIONS = (Role.PARAMETER, Role.DTYPE, Role.PARTNER, Role.INCOMING)
+_OPTIONS = (Role.PARAMETER, Role.DTYPE, Role.PARTNER, Role.INCOMING)
 
 
 class Given(NamedTuple):
@@ -78,11 +79,23 @@ class Level:
     name: str  # Of the letter or parameter. For a partner, an empty one leaves the tensor to be drawn.
     value: Any
 
-    @property
+    @cached_property
     def factor(self) -> str:
         return self.role.value if self.role in (Role.DATA, Role.PARTNER) else f"{self.role.value} {self.name}".strip()
 
-    @property
+    @cached_property
+    def is_option(self) -> bool:
+        return self.role in _OPTIONS
+
+    @cached_property
+    def is_parameter(self) -> bool:
+        return self.role is Role.PARAMETER
+
+    @cached_property
+    def is_length(self) -> bool:
+        return self.role is Role.LENGTH
+
+    @cached_property
     def is_strided(self) -> bool:
         return isinstance(self.value, Given) and self.value.layout != CONTIGUOUS
 
@@ -115,16 +128,18 @@ def takes_any_data(recipe: Recipe, slot: Slot) -> bool:
 
 def with_data(recipe: Recipe, pattern: str) -> Iterator[Recipe]:
     """A special value is planted in one tensor at a time."""
-    for index, slot in enumerate(recipe.slots if pattern in (PEPPERED, SALTED) else ()):
-        if (slot.data or recipe.op.params[slot.param].data) in _PLAIN_DATA and takes_any_data(recipe, slot):
-            recipe = recipe.with_slot(index, data=pattern)
+    params = recipe.op.params
+    if pattern in (PEPPERED, SALTED):
+        takes = ((s.data or params[s.param].data) in _PLAIN_DATA and takes_any_data(recipe, s) for s in recipe.slots)
+        slots = (s.replace(data=pattern) if is_taken else s for s, is_taken in zip(recipe.slots, takes, strict=True))
+        recipe = recipe.refilled(slots=tuple(slots))
     if pattern not in PLANTED or len(recipe.slots) == 1:
-        yield replace(recipe, data=pattern)
+        yield recipe.refilled(data=pattern)
         return
     if pattern == "neginf":
-        recipe = replace(recipe, data="sparse")
+        recipe = recipe.refilled(data="sparse")
     for index, slot in enumerate(recipe.slots):
-        param = recipe.op.params[slot.param]
+        param = params[slot.param]
         if not (param.indexes or param.data or slot.data):
             yield recipe.with_slot(index, data=pattern)
 

@@ -1,6 +1,6 @@
 """A form is one way to call an op: a template, whose letters and parameters a case then sets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from opgold.oracle.cases.templates import (
     solved,
     symbols,
 )
-from opgold.spec.caching import cached_property
+from opgold.spec.caching import cached_property, once_for_each
 from opgold.spec.call import first_output
 from opgold.spec.schema import Op, Template
 
@@ -37,6 +37,11 @@ class Symbolic(NamedTuple):
 
 
 Settings = Mapping[str, Any]
+
+
+@once_for_each
+def _named_in_any_template(op: Op) -> list[str]:
+    return list(dict.fromkeys(name for template in op.templates for name in named_parameters(op, template)))
 
 
 @dataclass(eq=False)
@@ -84,8 +89,7 @@ class Form:
     @cached_property
     def _named(self) -> list[str]:
         """A tensor may be borrowed from any of the op's templates."""
-        templates = (self.template, *self.op.templates)
-        return list(dict.fromkeys(name for each in templates for name in named_parameters(self.op, each)))
+        return list(dict.fromkeys(named_parameters(self.op, self.template) + _named_in_any_template(self.op)))
 
     def _with_parameters(self, extents: dict[str, int], settings: Settings) -> dict[str, int]:
         for name in self._named:
@@ -140,15 +144,23 @@ class Form:
         return {**padded, **limited}
 
     def allowed_length(self, letter: str, length: int) -> int:
-        for limit in self.aims[letter][1] if letter in self.aims else ():
+        if not self.claim.limits or letter not in self.aims:
+            return length
+        for limit in self.aims[letter][1]:
             length = limit.nearest(length)
         return length
+
+    @cached_property
+    def _integers(self) -> set[str]:
+        """The parameters for which the template writes one or more integers."""
+        written = (name for name, value in self.template.items() if value is not None)
+        return {name for name in written if self.op.params[name].type in ("int", "ints")}
 
     def _equations(self, settings: Settings) -> Iterator[tuple[str, int]]:
         """What the template writes for an integer, and the number that is set in its place."""
         for name in settings:
-            own, value = self.template.get(name), self._value(name, settings)
-            if own is not None and self.op.params[name].type in ("int", "ints"):
+            if name in self._integers:
+                own, value = self.template[name], self._value(name, settings)
                 numbers = cycle(value if isinstance(value, tuple | list) else [value])
                 pairs = zip(own if isinstance(own, list) else [own], numbers, strict=False)
                 yield from ((text, n) for text, n in pairs if isinstance(text, str) and isinstance(n, int))
@@ -170,16 +182,29 @@ class Form:
         return self._pinned(self.settings)
 
     def _instantiated(self, extents: dict[str, int], settings: Settings) -> Recipe:
-        written = {name: value.value for name, value in settings.items() if isinstance(value, Symbolic)}
-        kept = {name: value for name, value in self.template.items() if name not in settings}
-        slots, attrs = instantiate(self.op, kept | written, self._with_parameters(extents, settings))
-        attrs |= {name: value for name, value in settings.items() if value is not None and name not in written}
-        return Recipe(self.blank.name, self.blank.dtype, "normal", slots, attrs, self.blank.seed)
+        template, set_attrs = self.template.copy(), {}
+        for name, value in settings.items():
+            if isinstance(value, Symbolic):
+                template[name] = value.value
+            else:
+                template.pop(name, None)
+                if value is not None:
+                    set_attrs[name] = value
+        slots, attrs = instantiate(self.op, template, self._with_parameters(extents, settings))
+        return Recipe(self.blank.name, self.blank.dtype, "normal", slots, attrs | set_attrs, self.blank.seed)
 
-    def recipe(self, lengths: Mapping[str, int], settings: Settings) -> tuple[Recipe, set[str]]:
+    @cached_property
+    def plain(self) -> Recipe:
+        """At its usual lengths, with nothing set."""
+        return self._recipe({}, {})[0]
+
+    def recipe(self, lengths: Mapping[str, int], settings: Settings) -> tuple[Recipe, Collection[str]]:
         """With the letters whose lengths the settings overruled."""
-        pinned = self._pinned({**self.settings, **settings}) if settings else self.pinned
-        settings = {**self.settings, **settings}
+        return self._recipe(lengths, settings) if lengths or settings else (self.plain, self.pinned)
+
+    def _recipe(self, lengths: Mapping[str, int], further: Settings) -> tuple[Recipe, Collection[str]]:
+        settings = {**self.settings, **further}
+        pinned = self.pinned if self._integers.isdisjoint(further) else self._pinned(settings)
         extents = {**self.usual_lengths, **lengths, **pinned}
         for letter, (axis, limits) in self.aims.items():
             wanted = self.allowed_length(letter, extents[letter])
@@ -187,7 +212,7 @@ class Form:
                 growth = (self.growth(axis, letter, extents) if limits else 0) or 1
                 length = extents[letter] + round((wanted - self._length(axis, extents, settings)) / growth)
                 extents[letter] = length if length > 0 or not wanted else extents[letter]
-        return self._instantiated(extents, settings), set(pinned)
+        return self._instantiated(extents, settings), pinned
 
     def __str__(self) -> str:
         shown = {**self.template, **self.settings}

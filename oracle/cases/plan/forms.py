@@ -154,9 +154,9 @@ class _Search:
     def __init__(self, blank: Recipe, claim: Claim, required: Settings, is_valid: Callable[[Recipe], bool]) -> None:
         self.blank, self.op, self.claim, self.required, self.is_valid = blank, blank.op, claim, required, is_valid
 
-    def _options(self, form: Form, plain: Recipe, name: str) -> list[Any]:
+    def _options(self, form: Form, name: str) -> list[Any]:
         """The claimed values, with those that mean what the template has at the front."""
-        values = [*self.claim.spelling(plain, name), *(self.claim.values_of(self.op, name) or ())]
+        values = [*self.claim.spelling(form.plain, name), *(self.claim.values_of(self.op, name) or ())]
         return list(chain(*(tensor_for(form, name) if value == TENSOR else [value] for value in values)))
 
     def fitted(self, template: Template, wanted: Settings) -> Form | None:
@@ -165,18 +165,17 @@ class _Search:
         form = Form(self.blank, template, self.claim, {name: values[0] for name, values in missing.items()})
         options = dict(missing)
         if self.claim.attrs is not None or self.claim.lacks:
-            plain = form.recipe({}, {})[0]
             claimed = (name for name in self.op.params if self.claim.values_of(self.op, name) is not None)
-            options |= {name: self._options(form, plain, name) for name in claimed if name not in wanted}
+            options |= {name: self._options(form, name) for name in claimed if name not in wanted}
         options |= {name: [value] for name, value in wanted.items()}
         options = {name: list({repr(each): each for each in values}.values()) for name, values in options.items()}
         combinations = islice(product(*options.values()), _MOST_TRIES)
-        forms = (replace(form, settings=dict(zip(options, values, strict=True))) for values in combinations)
-        return next((form for form in forms if self.is_valid(form.recipe({}, {})[0])), None)
+        forms = (Form(self.blank, template, self.claim, dict(zip(options, each, strict=True))) for each in combinations)
+        return next((form for form in forms if self.is_valid(form.plain)), None)
 
     def is_natural(self, form: Form) -> bool:
         """Whether its long axis is still the one that the op works along."""
-        plain = replace(form, settings={}).recipe({}, {})[0]
+        plain = (replace(form, settings={}) if form.settings else form).plain
         axes = (name for name, param in self.op.params.items() if param.of and self.claim.values_of(self.op, name))
         return all(self.claim.spelling(plain, name) for name in axes)
 
@@ -186,6 +185,12 @@ class _Search:
             fixable = _without_long_letter(self.op, template, claimed)
             roomier = chain([template], fixable, *(_roomier(self.op, template, value) for value in values))
             yield from islice(filter(None, (self.fitted(each, wanted) for each in roomier)), 1)
+
+
+def has_a_form(blank: Recipe, fixed: Settings, required: Settings, is_valid: Callable[[Recipe], bool]) -> bool:
+    """Whether `forms_in` would find any where nothing is claimed."""
+    search = _Search(blank, Claim(blank.op.name), required, is_valid)
+    return any(search.fitted(template, fixed) for template in blank.op.templates)
 
 
 def forms_in(
@@ -199,7 +204,7 @@ def forms_in(
     sizes += [max(each.min + 1, -each.max, 0) for each in (claim.indices or {}).values()]
     distinct: dict[str, Form] = {}
     for form in search.with_room(templates, fixed, sizes):
-        distinct.setdefault(f"{form.recipe({}, {})[0]} {form.capitals}", form)
+        distinct.setdefault(f"{form.plain} {form.capitals}", form)
     forms = list(distinct.values())
     forms = (list(filter(search.is_natural, forms)) or forms)[: max(len(op.templates) + 1, _FEWEST_FORMS)]
     for name, value in claimed:

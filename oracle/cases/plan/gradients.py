@@ -55,7 +55,7 @@ def _giving(stage: Stage, form: Form, name: str) -> list[Level] | None:
     """What makes a form have this tensor, if anything does."""
     if any(slot.param == name for slot in stage.space.plain[form].slots):
         return []
-    own = (level for level in stage.options(form) if level.name == name and isinstance(level.value, Given))
+    own = (level for level in stage.space.options(form) if level.name == name and isinstance(level.value, Given))
     return next(([level] for level in own if not level.is_strided), None)
 
 

@@ -48,7 +48,7 @@ class _Way(NamedTuple):
 
 
 def _repeated(recipe: Recipe, places: list[int], repeats: int) -> Recipe:
-    slots = (replace(slot, repeats=repeats) if i in places else slot for i, slot in enumerate(recipe.slots))
+    slots = (slot.replace(repeats=repeats) if i in places else slot for i, slot in enumerate(recipe.slots))
     return replace(recipe, slots=tuple(slots))
 
 

@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from opgold.oracle.cases.plan.factors import Given, Level, Role
 from opgold.oracle.cases.plan.lengths import TILES
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.templates import LONG_LETTER
-from opgold.spec.dtypes import Array
 
 _KINDS_OF_DATA = {
     "NaN": ("nan", "specials", "bits", SALTED),
@@ -23,10 +23,15 @@ _KINDS_OF_DATA = {
     "small": ("tiny", "small", "zeros", "sparse", "few", SALTED, PEPPERED),
     "ordinary": (PEPPERED,),
 }
-_SCRAMBLED = Given("scrambled")
+_SCRAMBLED, _BROADCAST = Given("scrambled"), Given("broadcast")
 _RICHNESS = {SALTED: 2, PEPPERED: 1, _SCRAMBLED: 1}
 
 
+def _union(sets: list[set[int]], places: list[int]) -> set[int]:
+    return set[int]().union(*[sets[place] for place in places])
+
+
+@cache
 def _kinds(pattern: str) -> set[str]:
     return {kind for kind, patterns in _KINDS_OF_DATA.items() if pattern in patterns} or {"ordinary"}
 
@@ -55,26 +60,25 @@ class Kinship:
         self.richness = np.array(
             [next((n for rich, n in _RICHNESS.items() if rich == level.value), 0) for level in levels]
         )
-        self._takes_kinds = np.array([not _meets_each_pattern(level, space) for level in levels])
-        self._alike, self._shorter, self._plainer = (np.eye(len(levels), dtype=bool) for _ in range(3))
+        self._takes_kinds = {place for place, level in enumerate(levels) if not _meets_each_pattern(level, space)}
+        self._alike, self._shorter, self._plainer = ([{place} for place in range(len(levels))] for _ in range(3))
+        self._outer = set(np.flatnonzero(self.is_outer).tolist())
         for place, level in enumerate(levels):
-            for other_place, other in enumerate(levels):
-                if (other.role, other.name) != (level.role, level.name):
-                    continue
-                if level.role is Role.DATA:
-                    self._alike[place, other_place] = _kinds(other.value) <= _kinds(level.value)
-                elif self.is_outer[place]:
-                    self._shorter[place, other_place] |= TILES[0] <= other.value.least <= level.value.least
-                elif level.value == _SCRAMBLED:
-                    self._plainer[place, other_place] = other.is_strided and other.value.layout != "broadcast"
+            kin = ((i, other) for i, other in enumerate(levels) if other.factor == level.factor)
+            if level.role is Role.DATA:
+                self._alike[place] |= {i for i, other in kin if _kinds(other.value) <= _kinds(level.value)}
+            elif place in self._outer:
+                self._shorter[place] |= {i for i, other in kin if TILES[0] <= other.value.least <= level.value.least}
+            elif level.value == _SCRAMBLED:
+                self._plainer[place] |= {i for i, other in kin if other.is_strided and other.value != _BROADCAST}
 
-    def stood_for(self, places: list[int]) -> Array:
+    def stood_for(self, places: list[int]) -> set[int]:
         """In triples."""
-        return np.flatnonzero((self._alike[places] | self._shorter[places]).any(0))
+        return _union(self._alike, places) | _union(self._shorter, places)
 
-    def pairs_met(self, places: list[int]) -> Iterator[tuple[Array, Array]]:
-        """Each level of the first list has met each of the second."""
-        own, stood_for = self._shorter[places].any(0), self.stood_for(places)
-        yield np.flatnonzero(own), np.flatnonzero(own)
-        yield stood_for, np.flatnonzero(own & self._takes_kinds)
-        yield np.flatnonzero(self._plainer[places].any(0)), np.flatnonzero(own & self.is_outer)
+    def pairs_met(self, places: list[int]) -> Iterator[tuple[set[int], set[int]]]:
+        """Each level of the first set has met each of the second."""
+        own = _union(self._shorter, places)
+        yield own, own
+        yield _union(self._alike, places) - own, own & self._takes_kinds
+        yield _union(self._plainer, places) - own, own & self._outer

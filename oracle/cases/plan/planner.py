@@ -67,7 +67,7 @@ def _only_converts(space: Space) -> bool:
         return False  # These integers are what the op is for.
     form = space.forms[0]
     levels = (level for level in space.levels if level.role is Role.PARAMETER and space.allows(form, level))
-    calls = (form.recipe({}, space.settings_of(form, level))[0].outline() for level in levels)
+    calls = (form.recipe({}, space.settings_of(form, level) or {})[0].outline() for level in levels)
     return all(call.dtype.inexact for call in calls if call)
 
 
@@ -156,4 +156,4 @@ def typical_call(name: str) -> Call:
 def checked_dtypes(name: str) -> list[str]:
     """Those in which a name has valid cases. An in-place op that gives floats has none in an integer type."""
     op = find_op(name)
-    return [dtype for dtype in op.cases.dtypes if name != op.in_place or Space(name, dtype).forms]
+    return [dtype for dtype in op.cases.dtypes if name != op.in_place or Space(name, dtype).has_forms]

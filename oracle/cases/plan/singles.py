@@ -63,9 +63,9 @@ def each_option(stage: Stage) -> Iterator[Recipe]:
     space, seen = stage.space, set[Level]()
     stage = replace(stage, budget=replace(stage.budget, cheap=stage.budget.cheap // 8))  # Slow backends get them too.
     for form in dict.fromkeys(space.sized + space.forms):
-        for level in stage.options(form):
+        for level in (n for n in space.parameter_levels if n not in seen and space.changes(form, n)):
             length = _PAST_A_TILE if level.is_strided and space.op.params[level.name].required else _PAST_A_VECTOR
-            if level not in seen and (found := stage.case(form, level, N=length) or stage.case(form, level)):
+            if found := stage.case(form, level, N=length) or stage.case(form, level):
                 seen.add(level)
                 yield from found
 
@@ -174,7 +174,7 @@ def options_on_tiles(stage: Stage) -> Iterator[Recipe]:
     space, seen = stage.space, set[Level]()
     most = stage.budget.most(1 << 14, 1 << 18)
     for form in space.sized if space.is_main_dtype or stage.budget.is_tiled else ():
-        options = [[level] for level in stage.options(form) if level not in seen]
+        options = [[level] for level in space.options(form) if level not in seen]
         seen.update(level for (level,) in options)
         for levels in [[], *options]:
             takes_both = stage.budget.is_tiled and (space.is_main_dtype or not levels)

@@ -49,7 +49,7 @@ def budget_of(space: Space) -> Budget:
 
 
 def classes_in(levels: Sequence[Level]) -> dict[str, Length]:
-    return {level.name: level.value for level in levels if level.role is Role.LENGTH}
+    return {level.name: level.value for level in levels if level.is_length}
 
 
 def exact_lengths(form: Form, levels: Sequence[Level], least: Least, room: int, draws: Draws) -> dict[str, int]:
@@ -67,12 +67,14 @@ def exact_lengths(form: Form, levels: Sequence[Level], least: Least, room: int, 
         options = [shared[own]] if alignment == EQUAL and own in shared else []
         options += drawn(own, is_whole, draws) + [2] * (letter in free)
         now = max(form.allowed_length(letter, lengths[letter]), 1)
-        affordable = (
-            n for n in options if n >= lengths[letter] and cost * form.allowed_length(letter, n) / now <= room
-        )
-        lengths[letter] = next(affordable, lengths[letter] if own == FEW else options[-1])
-        cost *= max(form.allowed_length(letter, lengths[letter]), 1) / now
-        shared.setdefault(own, lengths[letter])
+        for length in options:
+            if length >= lengths[letter] and cost * form.allowed_length(letter, length) / now <= room:
+                break
+        else:
+            length = lengths[letter] if own == FEW else options[-1]
+        lengths[letter] = length
+        cost *= max(form.allowed_length(letter, length), 1) / now
+        shared.setdefault(own, length)
     return lengths
 
 

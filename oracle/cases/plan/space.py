@@ -1,7 +1,6 @@
 """Every case that one op has in one dtype, as levels of factors, and the recipe that a choice of levels gives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,7 +9,6 @@ from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, changes_anything
 from opgold.oracle.cases.plan.factors import (
     AS_WRITTEN,
-    OPTIONS,
     PARTNERS,
     Given,
     Level,
@@ -21,19 +19,23 @@ from opgold.oracle.cases.plan.factors import (
     values_of,
     with_data,
 )
-from opgold.oracle.cases.plan.form import Form
-from opgold.oracle.cases.plan.forms import forms_in, tensor_for
+from opgold.oracle.cases.plan.form import Form, Symbolic
+from opgold.oracle.cases.plan.forms import forms_in, has_a_form, tensor_for
 from opgold.oracle.cases.plan.lengths import ALIGNMENTS, CLASSES, MINOR, OUTER_CLASSES, Length, class_of
-from opgold.oracle.cases.recipe import Recipe, work, writes_to_repeats
+from opgold.oracle.cases.recipe import Recipe, writes_to_repeats
 from opgold.oracle.cases.templates import LONG_LETTER
+from opgold.spec.arguments import checked
 from opgold.spec.caching import cached_property
 from opgold.spec.dtypes import DTYPES
+from opgold.spec.errors import OpError
 from opgold.spec.gradients.signature import GRAD, extras
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 
 # What a letter gets where no level sets it: the first of these that gives a valid call.
 _FLOORS = (1, 2, 5, 8)
+# These change a recipe once its form has made it.
+_LATE_ROLES = (Role.DATA, Role.DTYPE, Role.PARTNER, Role.INCOMING)
 
 
 class Made(NamedTuple):
@@ -66,6 +68,7 @@ class Space:
         self.telling = [name for name in self.patterns[1:3] if name in self.op.cases.data] or self.patterns[:1]
         self._allowed: dict[tuple[Form, Level], dict[str, Any] | None] = {}
         self._plain_levels: dict[tuple[Form, Level], bool] = {}
+        self._options: dict[Form, list[Level]] = {}
         self._least: dict[tuple[Any, ...], Least | None] = {}
 
     def work_of(self, recipe: Recipe) -> int | None:
@@ -74,7 +77,7 @@ class Space:
             return None
         if self.typed_by and outline.outputs[0].dtype != self.dtype.dtype:
             return None
-        return work(outline) if not self._is_narrowed or self.claim.covers(recipe) else None
+        return recipe.work if not self._is_narrowed or self.claim.covers(recipe) else None
 
     @cached_property
     def _is_narrowed(self) -> bool:
@@ -109,10 +112,19 @@ class Space:
             for name, own in values.items()
         }
 
+    @property
+    def _fixed(self) -> dict[str, str]:
+        return {self.typed_by: self.dtype.name} if self.typed_by else {}
+
     @cached_property
     def forms(self) -> list[Form]:
-        fixed = {self.typed_by: self.dtype.name} if self.typed_by else {}
-        return forms_in(self.blank, self.claim, fixed, self._open_values, self.is_valid)
+        return forms_in(self.blank, self.claim, self._fixed, self._open_values, self.is_valid)
+
+    @property
+    def has_forms(self) -> bool:
+        if self._is_narrowed:
+            return bool(self.forms)
+        return has_a_form(self.blank, self._fixed, self._open_values, self.is_valid)
 
     @cached_property
     def sized(self) -> list[Form]:
@@ -121,7 +133,7 @@ class Space:
 
     @cached_property
     def plain(self) -> dict[Form, Recipe]:
-        return {form: form.recipe({}, {})[0] for form in self.forms}
+        return {form: form.plain for form in self.forms}
 
     @cached_property
     def mixes(self) -> bool:
@@ -173,14 +185,29 @@ class Space:
         ]
         return [level for level in levels if any(self.allows(form, level) for form in self.forms)]
 
+    @cached_property
+    def parameter_levels(self) -> list[Level]:
+        """The values, layouts and dtypes that parameters take."""
+        return [level for level in self.levels if level.role in (Role.PARAMETER, Role.DTYPE)]
+
+    def changes(self, form: Form, level: Level) -> bool:
+        """For one of `parameter_levels`."""
+        return self.allows(form, level) and (level.is_strided or not self.is_plain(form, level))
+
+    def options(self, form: Form) -> list[Level]:
+        """The levels of parameters that would change this form."""
+        if form not in self._options:
+            self._options[form] = [level for level in self.parameter_levels if self.changes(form, level)]
+        return self._options[form]
+
     def is_plain(self, form: Form, level: Level) -> bool:
         """Whether the form has a parameter so already, whatever its layout."""
-        if (form, level) not in self._plain_levels:
-            self._plain_levels[form, level] = self._is_plain(form, level)
-        return self._plain_levels[form, level]
+        if (found := self._plain_levels.get((form, level))) is None:
+            found = self._plain_levels[form, level] = self._is_plain(form, level)
+        return found
 
     def _is_plain(self, form: Form, level: Level) -> bool:
-        recipe, name = self.plain[form], level.name
+        recipe, name = form.plain, level.name
         dtypes = [recipe.dtype_in(slot) for slot in recipe.slots if slot.param == name]
         if level.role is Role.DTYPE:
             return level.value in dtypes
@@ -188,7 +215,8 @@ class Space:
             return bool(dtypes)
         if level.role in (Role.PARTNER, Role.INCOMING):
             return level.value is None
-        return self.allows(form, level) and form.recipe({}, self.settings_of(form, level))[0] == recipe
+        settings = self.settings_of(form, level)
+        return settings is not None and form.recipe({}, settings)[0] == recipe
 
     def _has_length(self, form: Form, letter: str, length: Length) -> bool:
         if letter not in form.letters or letter in form.pinned:
@@ -200,8 +228,17 @@ class Space:
     def _lent(self) -> list[dict[str, Any]]:
         return [{name: value} for name in self.op.params for value in islice(lent_values(self.op, name), 1)]
 
+    def _is_refused_alone(self, level: Level) -> bool:
+        """A value such as a negative stride need not be tried with each form and each other setting."""
+        if level.value is None or isinstance(level.value, Symbolic) or self.op.params[level.name].takes_tensors:
+            return False
+        try:
+            checked(self.name, level.name, self.op.params[level.name], level.value)
+        except OpError:
+            return True
+        return False
+
     def _settings_for(self, form: Form, level: Level) -> dict[str, Any] | None:
-        """None if the form cannot have the level."""
         if level.role is Role.FORM:
             return {} if level.value is form else None
         if level.role is Role.LENGTH:
@@ -210,26 +247,34 @@ class Space:
             return {}
         if level.value is AS_WRITTEN:
             return {} if level.name in form.template else None
-        options: list[dict[str, Any]] = [{}]
-        if level.role is Role.PARAMETER and not isinstance(level.value, Given):
-            # Some settings need another, as a window's convention needs a window.
-            others = (other for other in self._lent if other.keys().isdisjoint([level.name, *form.template]))
-            options += others if level.value is not None else []
-            options = [other | {level.name: level.value} for other in options]
-        elif level.name and all(slot.param != level.name for slot in self.plain[form].slots):
-            options = [{level.name: tensor} for tensor in tensor_for(form, level.name)]
         draws = Draws(self.name, level.name)
-        made = ((settings, self._made(form, [level], {}, settings, draws)) for settings in options)
-        return next((settings for settings, case in made if case and level in case.levels), None)
+        for settings in self._candidates(form, level):
+            if (made := self._made(form, [level], {}, settings, draws)) and made.levels:
+                return settings
+        return None
+
+    def _candidates(self, form: Form, level: Level) -> Iterator[dict[str, Any]]:
+        """Settings that may give a form this option."""
+        if level.is_parameter and not isinstance(level.value, Given):
+            yield {level.name: level.value}
+            # Some settings need another, as a window's convention needs a window.
+            for other in () if level.value is None or self._is_refused_alone(level) else self._lent:
+                if level.name not in other and other.keys().isdisjoint(form.template):
+                    yield other | {level.name: level.value}
+        elif level.name and all(slot.param != level.name for slot in form.plain.slots):
+            yield from ({level.name: tensor} for tensor in tensor_for(form, level.name))
+        else:
+            yield {}
+
+    def settings_of(self, form: Form, level: Level) -> dict[str, Any] | None:
+        """None if the form cannot have the level."""
+        key = form, level
+        if key not in self._allowed:
+            self._allowed[key] = self._settings_for(form, level)
+        return self._allowed[key]
 
     def allows(self, form: Form, level: Level) -> bool:
-        if (form, level) not in self._allowed:
-            self._allowed[form, level] = self._settings_for(form, level)
-        return self._allowed[form, level] is not None
-
-    def settings_of(self, form: Form, level: Level) -> dict[str, Any]:
-        """For a level that the form allows."""
-        return self._allowed[form, level] or {}
+        return self.settings_of(form, level) is not None
 
     def least(self, form: Form, classes: dict[str, Length]) -> Least | None:
         key = form, *sorted(classes.items())
@@ -245,20 +290,23 @@ class Space:
 
     def _laid_out(self, recipe: Recipe, levels: list[Level], draws: Draws) -> tuple[Recipe, list[Level]]:
         """With the levels that had no effect. Of a list of tensors, one or all get the layout."""
-        idle = []
+        slots, idle, by_param = list(recipe.slots), [], dict[str, list[int]]()
+        for place, slot in enumerate(slots):
+            by_param.setdefault(slot.param, []).append(place)
         for level in levels:
-            places = [i for i, slot in enumerate(recipe.slots) if slot.param == level.name]
-            if level.is_strided:
-                places = [i for i in places if changes_anything(level.value.layout, recipe.slots[i].shape)]
+            places = by_param.get(level.name)
+            if places and level.is_strided:
+                places = [i for i in places if changes_anything(level.value.layout, slots[i].shape)]
                 for place in draws.pick([places, [draws.pick(places)]]) if len(places) > 1 else places:
-                    recipe = recipe.with_slot(place, layout=level.value.layout)
-            idle += [level] * (not places)
-        return self.in_claimed_layouts(recipe), idle
+                    slots[place] = slots[place].replace(layout=level.value.layout)
+            if not places:
+                idle.append(level)
+        return recipe.refilled(slots=tuple(slots)), idle
 
     def in_claimed_layouts(self, recipe: Recipe) -> Recipe:
-        for place, slot in enumerate(() if CONTIGUOUS in (self.claim.layouts or [CONTIGUOUS]) else recipe.slots):
-            recipe = recipe.with_slot(place, layout=self.claim.layout_for(slot))
-        return recipe
+        if not self.claim.layouts or CONTIGUOUS in self.claim.layouts:
+            return recipe
+        return recipe.refilled(slots=tuple(slot.replace(layout=self.claim.layout_for(slot)) for slot in recipe.slots))
 
     def _with_partner(self, recipe: Recipe, level: Level, draws: Draws) -> Recipe | None:
         """Libraries promote a tensor of rank 0 in different ways, so that needs a level which names the tensor."""
@@ -277,43 +325,51 @@ class Space:
                 recipe = recipe.with_slot(place, dtype=level.value)
         return recipe if places else None
 
+    def _with_level(self, recipe: Recipe, level: Level, draws: Draws) -> Recipe | None:
+        """For one of `_LATE_ROLES`. None if it has no effect."""
+        if level.role is Role.DATA:
+            planted = list(with_data(recipe, level.value))
+            return draws.pick(planted) if planted else None
+        if level.role is Role.DTYPE:
+            return self._retyped(recipe, level)
+        if level.value is None:
+            return recipe
+        if level.role is Role.PARTNER:
+            return self._with_partner(recipe, level, draws)
+        slots = (slot.replace(data=level.value) if slot.param == GRAD else slot for slot in recipe.slots)
+        return recipe.refilled(slots=tuple(slots))
+
     def _made(
         self, form: Form, levels: Sequence[Level], lengths: dict[str, int], settings: dict[str, Any], draws: Draws
     ) -> Made | None:
         recipe, overruled = form.recipe(lengths, settings)
-        recipe, idle = self._laid_out(recipe, [level for level in levels if isinstance(level.value, Given)], draws)
+        idle: list[Level] = []
+        if layouts := [level for level in levels if isinstance(level.value, Given)]:
+            recipe, idle = self._laid_out(recipe, layouts, draws)
+        recipe = self.in_claimed_layouts(recipe)
         for level in levels:
-            changed: Recipe | None = recipe
-            if level.role is Role.DTYPE:
-                changed = self._retyped(recipe, level)
-            elif level.role is Role.PARTNER and level.value is not None:
-                changed = self._with_partner(recipe, level, draws)
-            elif level.role is Role.INCOMING and level.value:
-                slots = (replace(slot, data=level.value) if slot.param == GRAD else slot for slot in recipe.slots)
-                changed = replace(recipe, slots=tuple(slots))
-            elif level.role is Role.DATA:
-                planted = list(with_data(recipe, level.value))
-                changed = draws.pick(planted) if planted else None
-            elif level.role is Role.LENGTH and level.name in overruled:
-                changed = None
-            recipe, idle = changed or recipe, idle + [level] * (changed is None)
+            if level.role in _LATE_ROLES:
+                changed = self._with_level(recipe, level, draws)
+                recipe, idle = (changed, idle) if changed else (recipe, [*idle, level])
+            elif level.is_length and level.name in overruled:
+                idle.append(level)
         cost = self.work_of(recipe)
         return None if cost is None else Made(recipe, cost, [level for level in levels if level not in idle])
 
     def made(self, form: Form, levels: Sequence[Level], lengths: dict[str, int], draws: Draws) -> Made | None:
         """None if they give no valid call. A required parameter that nothing sets gets any of its values."""
         settings: dict[str, Any] = {}
-        chosen = {level.name for level in levels if level.role is Role.PARAMETER}
-        for name in (name for name in self._open_values if name not in form.template and name not in chosen):
-            own = (level for level in self.levels if level.role is Role.PARAMETER and level.name == name)
-            values = [level.value for level in own if self.allows(form, level) and not isinstance(level.value, Given)]
-            settings |= {name: draws.pick(values)} if values else {}
-        for level in sorted((n for n in levels if n.role in OPTIONS), key=lambda n: n.role is Role.PARAMETER):
-            if not self.allows(form, level):
+        parameters = [level for level in levels if level.is_parameter]
+        chosen = {level.name for level in parameters}
+        for name in self._open_values:
+            if name not in form.template and name not in chosen:
+                own = (n for n in self.parameter_levels if n.name == name and n.is_parameter and self.allows(form, n))
+                values = [level.value for level in own if not isinstance(level.value, Given)]
+                settings |= {name: draws.pick(values)} if values else {}
+        for level in [level for level in levels if level.is_option and not level.is_parameter] + parameters:
+            if (needed := self.settings_of(form, level)) is None:
                 return None
-            settings |= {
-                name: value
-                for name, value in self.settings_of(form, level).items()
-                if name == level.name or name not in chosen
-            }
+            for name in needed:
+                if name == level.name or name not in chosen:
+                    settings[name] = needed[name]
         return self._made(form, levels, lengths, settings, draws)

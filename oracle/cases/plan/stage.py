@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache, lru_cache
 
 from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.plan.factors import Level, Role
@@ -44,39 +45,42 @@ class Stage:
 
     def case(self, form: Form, *levels: Level, most_work: int | None = None, **lengths: int | Length) -> list[Recipe]:
         """One case, or none if the form has no such call within the budget. Letters that it lacks are passed over."""
-        classes = {name: Length(n, True) if isinstance(n, int) else n for name, n in lengths.items()}
-        own = [Level(Role.LENGTH, name, length) for name, length in classes.items() if name in form.letters]
+        own = [_length(name, length) for name, length in lengths.items() if name in form.letters]
         made = sized(self.space, self.budget, form, [*levels, *own], most_work or self.most_work, self.draws)
+        if not made:
+            return []
         # Among several layouts, one may well fall on a tensor that is too small to show it.
-        needed = levels if sum(level.is_strided for level in levels) < 2 else [n for n in levels if not n.is_strided]
-        return [made.recipe] if made and all(level in made.levels for level in needed) else []
+        idle = [level for level in levels if level not in made.levels]
+        is_excused = idle and all(level.is_strided for level in idle) and sum(level.is_strided for level in levels) > 1
+        return [made.recipe] if not idle or is_excused else []
 
     def in_first(self, forms: Iterable[Form], *levels: Level, **lengths: int | Length) -> list[Recipe]:
         """In the first of these forms that has such a case."""
         allowing = (form for form in forms if all(self.space.allows(form, level) for level in levels))
         return next(filter(None, (self.case(form, *levels, most_work=None, **lengths) for form in allowing)), [])
 
-    def options(self, form: Form) -> list[Level]:
-        """The levels of parameters that would change this form."""
-        levels = (level for level in self.space.levels if level.role in (Role.PARAMETER, Role.DTYPE))
-        allowed = (level for level in levels if self.space.allows(form, level))
-        return [level for level in allowed if level.is_strided or not self.space.is_plain(form, level)]
-
     def all_at_once(self, form: Form, *levels: Level) -> list[Level]:
         """These, with every tensor in the least regular layout that it can have, and with every kind of value."""
-        chosen = {level.factor: level for level in levels}
-        strided = (level for level in self.options(form) if level.is_strided and self.space.is_plain(form, level))
+        chosen, every_kind = {level.factor: level for level in levels}, data(self.space.patterns[-1])
+        strided = (level for level in self.space.options(form) if level.is_strided and self.space.is_plain(form, level))
         layouts = {level.factor: level for level in strided if level.value.layout != "broadcast"}
-        return list((layouts | {Role.DATA.value: data(self.space.patterns[-1])} | chosen).values())
+        return list((layouts | {every_kind.factor: every_kind} | chosen).values())
 
     def any_data(self, patterns: Sequence[str]) -> Level:
         return data(self.draws.pick(patterns))
 
 
+@lru_cache(4096)
+def _length(letter: str, length: int | Length) -> Level:
+    return Level(Role.LENGTH, letter, Length(length, is_exact=True) if isinstance(length, int) else length)
+
+
+@cache
 def data(pattern: str) -> Level:
     return Level(Role.DATA, "", pattern)
 
 
+@cache
 def aligned(alignment: str) -> Level:
     return Level(Role.ALIGNMENT, "", alignment)
 

@@ -34,7 +34,9 @@ def _axes_of(form: Form, recipe: Recipe, letter: str) -> set[_PlacedAxis]:
 
 def _with_settings(stage: Stage, form: Form, levels: list[Level]) -> list[Level]:
     """With a drawn value for each further parameter that goes with the others."""
-    for level in stage.draws.shuffled([level for level in stage.options(form) if not isinstance(level.value, Given)]):
+    for level in stage.draws.shuffled(
+        [level for level in stage.space.options(form) if not isinstance(level.value, Given)]
+    ):
         is_new = all(other.factor != level.factor for other in levels)
         if is_new and stage.space.made(form, [*levels, level], {}, stage.draws):
             levels = [*levels, level]
@@ -43,7 +45,9 @@ def _with_settings(stage: Stage, form: Form, levels: list[Level]) -> list[Level]
 
 def _repeating(stage: Stage, form: Form, *levels: Level) -> list[Level]:
     """All at once, but each tensor of the form that may have a stride of 0 has one."""
-    own = (level for level in stage.options(form) if level.value == _BROADCAST and stage.space.is_plain(form, level))
+    own = (
+        level for level in stage.space.options(form) if level.value == _BROADCAST and stage.space.is_plain(form, level)
+    )
     return stage.all_at_once(form, *own, *levels)
 
 
@@ -99,7 +103,7 @@ def options_on_long_rows(stage: Stage) -> Iterator[Recipe]:
     """The covering design cannot afford a long row for each value of a parameter that has many."""
     space, seen = stage.space, set[Level]()
     for form in space.sized if space.is_main_dtype else ():
-        for level in stage.options(form):
+        for level in space.options(form):
             if not level.is_strided and level not in seen and LONG_LETTER in form.capitals:
                 seen.add(level)
                 levels = stage.all_at_once(form, level, aligned(stage.draws.pick((WHOLE, RAGGED))))

@@ -96,7 +96,7 @@ class Crossings:
         layouts, forms = {slot.param: slot.layout for slot in base.recipe.slots}, dict[object, Recipe]()
         for donor in sorted(self._donors, key=lambda recipe: recipe.elements):
             if all(all(slot.shape) for slot in donor.slots):
-                slots = tuple(replace(slot, layout=layouts.get(slot.param, CONTIGUOUS)) for slot in donor.slots)
+                slots = tuple(slot.replace(layout=layouts.get(slot.param, CONTIGUOUS)) for slot in donor.slots)
                 forms.setdefault(_ranks(donor), replace(donor, slots=slots, data=base.recipe.data))
         recipes = list(forms.values())[:MOST_FORMS]
         higher = [each for recipe in recipes[:2] for each in of_higher_rank(recipe)]

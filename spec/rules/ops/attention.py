@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf, prod, sqrt
 from typing import NamedTuple
 
+from opgold.spec.caching import once_for_each
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, ShapeError
@@ -115,6 +116,7 @@ def _latent_extents(call: Call) -> Extents:
     return Extents(True, 1, count, heads, tokens, width + turned, 1, tokens, width, caches, capacity)
 
 
+@once_for_each
 def extents_of(call: Call) -> Extents:
     if "q_pe" in call.args:
         return _latent_extents(call)

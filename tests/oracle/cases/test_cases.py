@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -64,3 +66,20 @@ def test_no_result_is_written_to_repeated_elements():
     """One of this op's forms is valid only once a setting is chosen, which is after its layout is."""
     layouts = {recipe.slots[0].layout for recipe in plan("fill_diagonal_", "f32", "deep", 0)}
     assert "strided" in layouts and "broadcast" not in layouts
+
+
+def test_a_changed_recipe_keeps_only_what_still_holds():
+    recipe = Recipe("softmax_backward", "f32", "normal", (Slot("x", (2, 3)),))
+    assert (str(recipe), recipe.elements, recipe.work) == ("softmax_backward/f32/normal/2x3,grad=2x3", 12, 6)
+    strided, longer = recipe.with_slot(0, layout="strided"), recipe.with_slot(0, shape=(2, 5))
+    assert str(strided) == "softmax_backward/f32/normal/2x3:strided,grad=2x3"
+    assert strided.outline() is recipe.outline()
+    assert (str(longer), longer.elements, longer.work) == ("softmax_backward/f32/normal/2x5,grad=2x5", 20, 10)
+    assert longer.outline().outputs[0].shape == (2, 5)
+
+
+def test_a_pickled_recipe_leaves_its_outline_behind():
+    recipe = Recipe("softmax", "f32", "normal", (Slot("x", (2, 3)),), {"dim": 0})
+    before = pickle.dumps(recipe)
+    assert recipe.outline() and str(recipe)
+    assert pickle.dumps(recipe) == before and pickle.loads(before) == recipe

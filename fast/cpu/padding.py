@@ -4,47 +4,74 @@ from functools import cache
 from math import prod
 from typing import Any
 
+import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.extending import intrinsic
 
-from opgold.fast.core.arguments import storage_type
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import at
+from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.threads import in_parallel
-from opgold.spec.dtypes import DType
+from opgold.fast.cpu.vectors import VECTOR_BYTES
+from opgold.fast.scalar.primitives import scalar
 
-ZERO: Any = None  # Bound by `specialise`.
+
+@intrinsic
+def _move_vector(_: Any, target: Any, source: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        to, origin = (builder.inttoptr(x, ir.VectorType(ir.IntType(8), VECTOR_BYTES).as_pointer()) for x in values)
+        builder.store(builder.load(origin, align=1), to, align=1)
+        return context.get_dummy_value()
+
+    return types.void(target, source), emit
+
+
+@scalar
+def _move(target: int, source: int, step: int, size: int, has_room: bool) -> None:
+    """A source with a step of 0 is one vector, which repeats. Given room, the last vector overruns the end."""
+    done = 0
+    while done < (size if has_room else size - VECTOR_BYTES + 1):
+        _move_vector(target + done, source + step * done)
+        done += VECTOR_BYTES
+    for i in range(size - done):
+        at(target + done, np.uint8(0))[i] = at(source + step * done, np.uint8(0))[i]
 
 
 def _pad(start: int, stop: int, sizes: Any, addresses: Any, lines: Any) -> None:
-    """An item is a line of x, with the gap before it. `lines` has where each starts in a plane of the result."""
-    (planes, plane_size, margin, width), count = sizes, len(lines)
-    out, x, value = at(addresses[0], ZERO), at(addresses[1], ZERO), at(addresses[2], ZERO)[0]
+    """An item is a line of x, with the gap before it. `lines` has where each starts in a plane. Sizes are in bytes."""
+    (planes, plane_size, margin, width, size), (out, x, value), count = sizes, addresses, len(lines)
+    owner, constants = scratch(VECTOR_BYTES)
+    for i in range(VECTOR_BYTES):
+        at(constants, np.uint8(0))[i] = at(value, np.uint8(0))[i & size - 1]
     plane, line = divmod(start - 1, count)
-    done = plane * plane_size + margin + lines[line] + width if start else 0
+    done = out + plane * plane_size + margin + lines[line] + width if start else out
     for item in range(start, stop):
         plane, line = (plane, line + 1) if line + 1 < count else (plane + 1, 0)
-        first = plane * plane_size + margin + lines[line]
-        for i in range(first - done):
-            out[done + i] = value
-        for i in range(width):
-            out[first + i] = x[item * width + i]
+        # What is written past a line belongs to the later ones, which this thread has yet to write.
+        first, has_room = out + plane * plane_size + margin + lines[line], (stop - 1 - item) * width >= VECTOR_BYTES
+        _move(done, constants, 0, first - done, has_room)
+        _move(first, x + item * width, 1, width, has_room)
         done = first + width
-    for i in range(done, planes * plane_size if stop == planes * count else 0):
-        out[i] = value
+    if stop == planes * count:
+        _move(done, constants, 0, out + planes * plane_size - done, False)
+    owner[0] = 0  # numba frees an array after its last use.
 
 
 @cache
-def _kernel(dtype: DType) -> Kernel:
-    arguments = types.UniTuple(types.int64, 4), types.UniTuple(types.int64, 3), TABLE
-    return kernel(_pad, *arguments, ZERO=storage_type(dtype).type(0))
+def _kernel() -> Kernel:
+    return kernel(_pad, types.UniTuple(types.int64, 5), types.UniTuple(types.int64, 3), TABLE)
 
 
 def pad(out: Tensor, x: Tensor, value: Tensor) -> None:
     """x is contiguous, and not empty."""
     first = next((axis for axis, n in enumerate(x.shape) if n != out.shape[axis]), x.ndim - 1)
-    margin = (out.middle(x.shape).address - out.address) // out.itemsize
-    planes, lines = prod(x.shape[:first]), offsets(x.shape[first:-1], out.strides[first:-1])
-    sizes, addresses = (planes, out.size // planes, margin, x.shape[-1]), (out.address, x.address, value.address)
-    in_parallel(_kernel(out.dtype), planes * len(lines), out.size, sizes, addresses, lines)
+    margin, size = out.middle(x.shape).address - out.address, out.itemsize
+    planes, lines = prod(x.shape[:first]), offsets(x.shape[first:-1], tuple(n * size for n in out.strides[first:-1]))
+    sizes, addresses = (
+        (planes, out.size // planes * size, margin, x.shape[-1] * size, size),
+        (out.address, x.address, value.address),
+    )
+    in_parallel(_kernel(), planes * len(lines), out.size, sizes, addresses, lines)

@@ -1,4 +1,4 @@
-"""Matrix products: BLAS for floats, and a loop for integers."""
+"""The matrix products that the panels do not take: BLAS for complex numbers, and a loop for integers."""
 
 from functools import cache
 from math import prod

@@ -30,9 +30,10 @@ from opgold.fast.cpu.routines import (
 )
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, VECTORS, splat
-from opgold.spec.dtypes import F16, DType
+from opgold.spec.dtypes import DType
 
-MOST_ROWS, MOST_ROWS_OF_DOTS = 16, 12  # Panels are quicker with more, unless the matrix must first be converted.
+# With more rows, panels are quicker. They would need a 16-bit matrix converted first.
+MOST_SUM_ROWS, MOST_DOT_ROWS, MOST_HALF_DOT_ROWS = 16, 12, 32
 HEIGHTS, WIDE = (1, 2, 4, 6) if VECTORS == 4 else (1, 2, 3), 4  # A tile's rows, and its columns or vectors of them.
 DOT_COLUMNS, SUM_COLUMNS = 64, 1024  # In one item of work.
 LINES_AT_ONCE, BYTES_AT_ONCE = 8, 1 << 14  # A sum takes this much of the matrix before it goes back to memory.
@@ -181,7 +182,7 @@ def _kernel() -> Any:
 
 def suits(rows: int, right: Tensor) -> bool:
     has_long_lines = any(n >= 32 and s == 1 for n, s in zip(right.shape[-2:], right.strides[-2:], strict=True))
-    most = MOST_ROWS_OF_DOTS if right.strides[-2] == 1 and right.dtype is not F16 else MOST_ROWS
+    most = MOST_SUM_ROWS if right.strides[-2] != 1 else MOST_HALF_DOT_ROWS if right.dtype.is_half else MOST_DOT_ROWS
     return rows <= most and has_long_lines and is_converted(right.dtype)
 
 

@@ -50,17 +50,22 @@ class Pass(NamedTuple):
 
     The second of two passes may have `rebase(total, own, statistic, count)`. It takes the total of some elements under
     their own first statistic, and gives what it would be under another. A device can then run both in one sweep.
+
+    Only the host has the fold "product", and two more fields. `probe(element, statistic, position)` stands in for a
+    term that must see more. A second pass that `mends` changes only negative statistics, and may skip other rows.
     """
 
-    fold: Literal["sum", "max"]
+    fold: Literal["sum", "max", "product"]
     step: Scalar | None = None
     term: Scalar | None = None
     close: Scalar | None = None
     rebase: Scalar | None = None
+    probe: Scalar | None = None
+    mends: bool = False
 
 
 class RowProgram(NamedTuple):
-    """With `finish(element, statistic, *weights)`, the result is a row. Without, it is the last statistic."""
+    """One or two passes. The result is the last statistic, or with `finish(element, statistic, *weights)` a row."""
 
     passes: tuple[Pass, ...]
     finish: Scalar | None = None
@@ -170,10 +175,9 @@ class Device(ABC):
         are matrices, whose lines the rows take in turn. Each element of a line weighs an equal run of the row.
         """
 
+    @abstractmethod
     def statistics_into(self, out: Tensor, passes: tuple[Pass, ...], x: Tensor, parameter: float) -> None:
         """As `rows_into`, but `out` is [outer, passes, inner], and takes the statistic of every pass."""
-        for place in range(len(passes)):
-            self.rows_into(out.narrow(1, place, 1), RowProgram(passes[: place + 1]), x, (), parameter)
 
     @abstractmethod
     def matmul_into(self, out: Tensor, a: Tensor, b: Tensor) -> None:

@@ -37,9 +37,8 @@ def as_source(x: Tensor, axis: int) -> tuple[int, ...]:
     return x.address, x.itemsize, 0 if direct else loops.loader(x.dtype), *x.strides
 
 
-def as_target(out: Tensor, register: DType, may_be_direct: bool) -> tuple[int, ...]:
-    direct = may_be_direct and is_direct(out, out.strides[1], register)
-    return out.address, out.itemsize, 0 if direct else loops.storer(register, out.dtype), *out.strides
+def as_target(out: Tensor, register: DType) -> tuple[int, ...]:
+    return out.address, out.itemsize, loops.storer(register, out.dtype), *out.strides
 
 
 @register_jitable

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.core.device import Device, RowProgram, Scalar, Scoring, register_type
+from opgold.fast.core.device import Device, Pass, RowProgram, Scalar, Scoring, register_type
 from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.cpu import (
     attention,
@@ -25,7 +25,6 @@ from opgold.fast.cpu import (
     mapping,
     padding,
     panels,
-    pipelined_rows,
     products,
     segmented_rows,
     sorting,
@@ -110,14 +109,15 @@ class Cpu(Device):
         numbers = np.array([x.shape[1], parameter], np.float64)
         if segmented_rows.suits(program, x):
             program, x = segmented_rows.fold_segments(self, program, x)
-        if interleaved_rows.suits(x):
+        if interleaved_rows.suits(out, program, x):
             interleaved_rows.run(out, program, x, numbers)
         elif interleaved_rows.suits_transposed(program, x) and not weights:
             interleaved_rows.run(out.swapaxes(0, 2), program, x.swapaxes(0, 2), numbers)
-        elif pipelined_rows.suits(out, program, x) and all(w.ndim == 1 for w in weights):
-            pipelined_rows.run(out, program, x, weights, numbers)
         else:
             cached_rows.run(out, program, x, weights, numbers)
+
+    def statistics_into(self, out: Tensor, passes: tuple[Pass, ...], x: Tensor, parameter: float) -> None:
+        self.rows_into(out, RowProgram(passes), x, (), parameter)
 
     def _rewritten(self, x: Tensor) -> Tensor:
         """A dense copy in the compute type, without spelling out the axes along which it repeats."""

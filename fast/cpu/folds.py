@@ -1,79 +1,108 @@
-"""A pass as the scalar functions that a row loop needs, in forms that vectorise."""
+"""A row program as the scalar functions that the row loops apply to their vectors."""
 
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgold.fast.core.device import Pass, Scalar
-from opgold.fast.cpu.machine import add_in_any_order
-from opgold.fast.scalar.arithmetic import add
-from opgold.fast.scalar.primitives import by_type, by_width, from_bits, like, scalar, select, to_bits
-from opgold.spec.dtypes import DType
+from opgold.fast.core.device import Pass, RowProgram, Scalar, register_type
+from opgold.fast.core.tensor import Tensor
+from opgold.fast.cpu.descriptors import as_source, as_stored, as_target
+from opgold.fast.cpu.lanes import lanewise, vector_encoder
+from opgold.fast.cpu.loops import decoder
+from opgold.fast.cpu.machine import at, larger_or_nan
+from opgold.fast.scalar.arithmetic import add, multiply
+from opgold.fast.scalar.primitives import by_type, scalar
+from opgold.spec.dtypes import BF16, F16, DType
+
+# Smaller tensors go through buffers of their register type, so that dtypes share their compiled loops.
+OWN_LOOPS_FROM = 1 << 17
 
 
 @scalar
-def unchanged(x: Any, *_: Any) -> Any:
+def _unchanged(x: Any, _: Any) -> Any:
     return x
 
 
-@scalar
-def _extremes(x: Any) -> Any:
-    """A maximum of floats does not vectorise, but those of their bits do: the greatest, the least, and unsigned."""
-    bits = to_bits(x)
-    return bits, bits, like(by_width(x, np.uint32(0), np.uint64(0)), bits)
-
-
-@scalar
-def _maximum_from(example: Any, extremes: Any) -> Any:
-    greatest, least, unsigned = extremes
-    # Among negative floats, the least bits are the largest value. Only a negative NaN has bits above −inf's.
-    value = from_bits(example, select(greatest >= 0, greatest, least))
-    return select(unsigned > _extremes(like(example, -np.inf))[2], like(example, np.nan), value)
-
-
-_add = by_type("_add", float=scalar(lambda a, b: add_in_any_order(a, b)), integer=add, complex=add)
-_total = scalar(lambda _, total: total)
-# How a term enters a total, how totals join, and what comes of one.
-_SUM = unchanged, _add, _total
-_INTEGER_MAXIMUM = unchanged, scalar(lambda a, b: max(a, b)), _total
-_MAXIMUM = _extremes, scalar(lambda a, b: (max(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]))), _maximum_from
+_larger = by_type("_larger", float=scalar(lambda a, b: larger_or_nan(b, a)), integer=scalar(lambda a, b: max(a, b)))
+JOINS = {"sum": add, "product": multiply, "max": _larger}
 
 
 class Fold(NamedTuple):
-    step: Scalar  # (element, statistic)
-    start: Scalar  # ()
-    take: Scalar  # (total, element)
+    identity: Any
+    read: Scalar  # (stored element, statistic)
+    term: Scalar  # (element, statistic, offset, start). The element's position is the sum of the last two.
+    take: Scalar  # (total, and the same four)
     join: Scalar  # (total, total)
     close: Scalar  # (total, statistic, count, parameter)
 
 
-def identity_of(each: Pass, register: DType) -> Any:
+@cache
+def _reader(step: Scalar | None, source: DType) -> Scalar:
+    decode, rewrite = decoder(source), step or _unchanged
+    return scalar(lambda x, statistic: rewrite(decode(x), statistic))
+
+
+@cache
+def _term(term: Scalar | None, probe: Scalar | None) -> Scalar:
+    if probe:
+        return scalar(lambda x, statistic, offset, start: probe(x, statistic, np.int32(start + offset)))
+    return scalar((lambda x, _, __, ___: term(x)) if term else (lambda x, _, __, ___: x))
+
+
+@cache
+def _taker(join: Scalar, term: Scalar) -> Scalar:
+    return scalar(lambda total, x, statistic, offset, start: join(total, term(x, statistic, offset, start)))
+
+
+@scalar
+def _total(total: Any, *_: Any) -> Any:
+    return total
+
+
+def fold_of(each: Pass, source: DType) -> Fold:
+    register, join = register_type(source), JOINS[each.fold]
     least = -np.inf if register.inexact else register.bounds[0]
-    return register.dtype.type(0 if each.fold == "sum" else least)
+    identity = register.dtype.type({"sum": 0, "product": 1, "max": least}[each.fold])
+    term = _term(each.term, each.probe)
+    return Fold(identity, _reader(each.step, source), term, _taker(join, term), join, each.close or _total)
 
 
 @cache
-def fold_of(each: Pass, register: DType) -> Fold:
-    enter, join, leave = _SUM if each.fold == "sum" else _MAXIMUM if register.inexact else _INTEGER_MAXIMUM
-    identity = identity_of(each, register)
-    term, close = each.term or unchanged, each.close or unchanged
-    return Fold(
-        each.step or unchanged,
-        scalar(lambda: enter(identity)),
-        scalar(lambda total, x: join(total, enter(term(x)))),
-        join,
-        scalar(lambda total, statistic, count, parameter: close(leave(identity, total), statistic, count, parameter)),
-    )
-
-
-@cache
-def finisher(finish: Scalar, weights: int) -> Scalar:
-    """`(element, statistic, a, b, i)`, which reads only the weights that there are."""
-    return scalar(
+def finisher(finish: Scalar, weights: int, step: Scalar | None, source: DType, target: DType) -> Scalar:
+    """Of vectors: `(stored elements, first statistics, last statistics, a, b)`. It uses the weights that there are."""
+    read, encode = _reader(step, source), vector_encoder(register_type(source), target)
+    of_element = scalar(
         (
-            lambda x, statistic, _, __, ___: finish(x, statistic),
-            lambda x, statistic, a, _, i: finish(x, statistic, a[i]),
-            lambda x, statistic, a, b, i: finish(x, statistic, a[i], b[i]),
+            lambda x, first, last, _, __: finish(read(x, first), last),
+            lambda x, first, last, a, _: finish(read(x, first), last, a),
+            lambda x, first, last, a, b: finish(read(x, first), last, a, b),
         )[weights]
     )
+    return scalar(lambda x, first, last, a, b: encode(lanewise(of_element, (x, first, last, a, b))))
+
+
+def operands(
+    out: Tensor, program: RowProgram, x: Tensor, axis: int
+) -> tuple[tuple[DType, DType], tuple[tuple[int, ...], tuple[int, ...]]]:
+    """The dtypes that loops along an axis write and read, and the two tensors as a driver sees them."""
+    register, is_large = register_type(x.dtype), x.size >= OWN_LOOPS_FROM
+    reads = is_large and x.strides[axis] == 1
+    narrows = is_large and out.dtype in (F16, BF16) and out.dtype.compute is register
+    writes = bool(program.finish) and out.strides[axis] == 1 and (narrows or out.dtype is register)
+    dtypes = out.dtype if writes else register, x.dtype if reads else register
+    return dtypes, (
+        as_stored(out) if writes else as_target(out, register),
+        as_stored(x) if reads else as_source(x, axis),
+    )
+
+
+@scalar
+def any_is_negative(statistics: int, count: int, width: int) -> bool:
+    """Of floats with so many bytes, by the sign in their last four."""
+    words, signs = at(statistics, np.int32(0)), 0
+    for i in range(count * (width == 4)):
+        signs |= words[i]
+    for i in range(count * (width == 8)):
+        signs |= words[2 * i + 1]
+    return signs < 0

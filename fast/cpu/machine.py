@@ -124,9 +124,15 @@ def fence(_: Any) -> Any:
 
 
 @intrinsic
-def add_in_any_order(_: Any, a: Any, b: Any) -> Any:
-    """This lets a sum vectorise. `fastmath` would also assume that there is no NaN."""
-    return a(a, a), lambda _, builder, __, values: builder.fadd(*values, flags=["reassoc"])
+def larger_or_nan(_: Any, a: Any, b: Any) -> Any:
+    """Of floats. Either zero will do, which saves instructions."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type] * 2)
+        maximum = cgutils.get_or_insert_function(builder.module, kind, f"llvm.maximum.f{a.bitwidth}")
+        return builder.call(maximum, values, fastmath=["nsz"])
+
+    return a(a, a), emit
 
 
 @intrinsic

@@ -28,7 +28,7 @@ class Mapping(NamedTuple):
     lanes: int  # Of a vector, or 0 for LLVM's choice.
 
 
-def _called(context: Any, builder: Any, function: Scalar, *arguments: Typed) -> Typed:
+def called(context: Any, builder: Any, function: Scalar, *arguments: Typed) -> Typed:
     typing, kind = context.typing_context, context.typing_context.resolve_value_type(function)
     signature = typing.resolve_function_type(kind, tuple(own for _, own in arguments), {})
     if isinstance(starred := signature.args[-1], types.BaseTuple):  # The function takes `*others`.
@@ -41,7 +41,7 @@ def _called(context: Any, builder: Any, function: Scalar, *arguments: Typed) -> 
 
 def _emit_row(mapping: Mapping, context: Any, builder: Any, n: Any, pointers: list[Any], kinds: Any) -> None:
     """The output comes first among the pointers."""
-    call, block = partial(_called, context, builder), LONG(mapping.block)
+    call, block = partial(called, context, builder), LONG(mapping.block)
 
     def operands(i: Any) -> Iterator[Typed]:
         for place, decode in enumerate(mapping.decoders):

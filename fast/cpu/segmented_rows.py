@@ -6,9 +6,9 @@ Their length is fixed, which keeps the bits the same however many threads there 
 from opgold.fast.core.device import Device, RowProgram, register_type
 from opgold.fast.core.tensor import Tensor
 
-SEGMENT, SHORTEST = 1 << 16, 256  # In elements, and in positions along the row.
+SEGMENT, SHORTEST = 1 << 15, 256  # In elements, and in positions along the row.
 # Below this many elements, a second launch costs more than the other cores save.
-FEWEST_ELEMENTS = 1 << 19
+FEWEST_ELEMENTS = 1 << 17
 
 
 def _segment(x: Tensor) -> int:

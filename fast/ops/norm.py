@@ -2,16 +2,16 @@ from collections.abc import Callable
 from typing import Any
 
 from opgold.fast.algorithms import rows
-from opgold.fast.algorithms.norms import p_norm
+from opgold.fast.algorithms.norms import EUCLIDEAN, p_norm
 from opgold.fast.core.device import Device, Pass, RowProgram
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate, gating
 from opgold.fast.ops.reduction import MEAN, about_other_mean, average
 from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
 from opgold.fast.scalar.elementary import rsqrt, sqrt
-from opgold.fast.scalar.primitives import like, scalar, select
+from opgold.fast.scalar.primitives import fma, like, scalar, select
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Shape
+from opgold.spec.dtypes import Kind, Shape
 from opgold.spec.rules.ops.norm import in_groups, in_heads, other_axes
 
 
@@ -37,7 +37,7 @@ def _biased(x: Any, scale: Any, bias: Any) -> Any:
 
 @scalar
 def _affine(x: Any, scale: Any, weight: Any, bias: Any) -> Any:
-    return x * scale * weight + bias
+    return fma(x * scale, weight, bias)
 
 
 @scalar
@@ -256,6 +256,8 @@ instance_norm = group_norm = _over_channels((2, 3))
 
 
 def normalize(device: Device, x: Tensor, p: float, dim: int, eps: float) -> Tensor:
+    if p == 2 and device.is_host and x.dtype.kind is Kind.FLOAT:
+        return rows.transform(device, RowProgram(EUCLIDEAN, divide), x, (dim,), parameter=eps)
     return device.map(_over_at_least, x, p_norm(device, x, p, (dim,)[: x.ndim]), eps)
 
 

@@ -1,17 +1,21 @@
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.algorithms import rows, scans
 from opgold.fast.algorithms.norms import p_norm
-from opgold.fast.core.device import Device, Pass, Scalar
+from opgold.fast.core.device import Device, Pass
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.shape import concat
 from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, negate, squared_modulus, subtract
 from opgold.fast.scalar.elementary import log, sqrt
 from opgold.fast.scalar.exponential import exp_of_negative
-from opgold.fast.scalar.primitives import by_type, like, multiply_in_any_order, scalar, select
+from opgold.fast.scalar.primitives import by_type, like, scalar, select
 from opgold.fast.scalar.special import logaddexp
 from opgold.spec.dtypes import BOOL, F64, I64, DType, Shape
+
+LONGEST_PROBED = 1 << 24  # An f32 holds every position in such a row.
 
 
 @scalar
@@ -64,18 +68,37 @@ def _is_number(x: Any) -> Any:
 
 
 @scalar
-def _negated(total: Any, *_: Any) -> Any:
-    return -total
+def _is_nonzero(x: Any) -> Any:
+    return select(x != like(x, 0), like(x, 1), like(x, 0))
 
 
 @scalar
-def _find(row: int, places: Any, values: Any, x: Any) -> None:
-    """The first place of a value that the row holds."""
-    value = values[row]
-    for place in range(x.shape[1]):
-        if x[row, place] == value or x[row, place] != x[row, place]:
-            places[row], values[row] = place, x[row, place]
-            return
+def _is_zero(x: Any) -> Any:
+    return select(x == like(x, 0), like(x, 1), like(x, 0))
+
+
+@scalar
+def _is_none(total: Any, *_: Any) -> Any:
+    return _is_zero(total)
+
+
+_reversed = by_type("_reversed", float=negate, integer=scalar(lambda x: like(x, ~x)))
+
+
+@scalar
+def _reversed_back(total: Any, *_: Any) -> Any:
+    return _reversed(total)
+
+
+@scalar
+def _earliness(x: Any, extreme: Any, position: Any) -> Any:
+    """It is largest at the first place that holds the extreme."""
+    return select((x == extreme) | (x != x), like(x, np.int32(LONGEST_PROBED - position)), like(x, 0))
+
+
+@scalar
+def _position(earliness: Any, *_: Any) -> Any:
+    return like(earliness, LONGEST_PROBED) - earliness
 
 
 @scalar
@@ -98,7 +121,8 @@ def _last_smallest(a: Any, b: Any) -> Any:
     return _first_smallest(b, a)
 
 
-_times = by_type("_times", float=scalar(lambda a, b: multiply_in_any_order(a, b)), integer=multiply, complex=multiply)
+_LARGEST, _SMALLEST = Pass("max"), Pass("max", term=_reversed, close=_reversed_back)
+_FIRST_PLACE = Pass("max", probe=_earliness, close=_position)
 MEAN = Pass("sum", close=average)
 _VARIANCE = Pass("sum", step=subtract, term=squared_modulus, close=_per_degree_of_freedom, rebase=about_other_mean)
 _SHIFTED_EXPONENTIALS = Pass("sum", step=_below_top, term=exp_of_negative, close=_log_plus, rebase=below_other_top)
@@ -144,7 +168,9 @@ def nanmean(device: Device, x: Tensor, dims: Shape) -> Tensor:
 
 
 def prod(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    return scans.fold(device, _times, x, dims, empty=1)
+    if device.is_host:
+        return rows.reduce(device, (Pass("product"),), x, dims, x.dtype)
+    return scans.fold(device, multiply, x, dims, empty=1)
 
 
 def norm(device: Device, x: Tensor, p: float, dims: Shape) -> Tensor:
@@ -156,11 +182,11 @@ def trace(device: Device, x: Tensor) -> Tensor:
 
 
 def any(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    return scans.fold(device, maximum, device.cast(x, BOOL), dims, empty=0)
+    return rows.reduce(device, (Pass("sum", term=_is_nonzero),), x, dims, BOOL)
 
 
 def all(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    return scans.fold(device, minimum, device.cast(x, BOOL), dims, empty=1)
+    return rows.reduce(device, (Pass("sum", term=_is_zero, close=_is_none),), x, dims, BOOL)
 
 
 def count_nonzero(device: Device, x: Tensor, dims: Shape) -> Tensor:
@@ -173,13 +199,13 @@ def _axes(x: Tensor, dim: int | None) -> Shape:
 
 def amax(device: Device, x: Tensor, dims: Shape) -> Tensor:
     if x.dtype.inexact or device.is_host:
-        return rows.reduce(device, (Pass("max"),), x, dims, x.dtype)
+        return rows.reduce(device, (_LARGEST,), x, dims, x.dtype)
     return scans.fold(device, maximum, x, dims)
 
 
 def amin(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    if x.dtype.inexact:
-        return rows.reduce(device, (Pass("max", term=negate, close=_negated),), x, dims, x.dtype)
+    if x.dtype.inexact or device.is_host:
+        return rows.reduce(device, (_SMALLEST,), x, dims, x.dtype)
     return scans.fold(device, minimum, x, dims)
 
 
@@ -187,31 +213,32 @@ def aminmax(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
     return [amin(device, x, _axes(x, dim)), amax(device, x, _axes(x, dim))]
 
 
-def _located(device: Device, pick: Scalar, x: Tensor, dims: Shape) -> list[Tensor]:
+def _located(device: Device, largest: bool, x: Tensor, dims: Shape, with_values: bool) -> list[Tensor]:
+    """The extremes if they are wanted, and then their first places."""
     lines = rows.as_rows(device, x, dims)
-    if not (device.is_host and x.dtype.inexact and lines.shape[1] > 64 and lines.shape[2] == 1):
-        return scans.fold(device, pick, lines, (1,), indexed=True)
-    # An extreme alone vectorises, and a search for it has no chain of comparisons to wait on.
-    values = device.reshape((amax if pick is _first_largest else amin)(device, lines, (1,)), lines.shape[:1])
-    places = device.empty(values.shape, I64)
-    device.each(_find, values.size, [places, values], lines.select(2, 0), work=lines.shape[1])
-    return [values, places]
+    if not device.is_host or lines.shape[1] > LONGEST_PROBED:
+        return scans.fold(device, _first_largest if largest else _first_smallest, lines, (1,), indexed=True)
+    # An extreme alone vectorises, and so does a search for it.
+    places = rows.reduce(device, (_LARGEST if largest else _SMALLEST, _FIRST_PLACE), lines, (1,), I64)
+    if not with_values:
+        return [places]
+    return [device.produce(places.shape, x.dtype, device.gather_into, device.contiguous(lines), places), places]
 
 
 def max(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
-    return _located(device, _first_largest, x, _axes(x, dim))
+    return _located(device, True, x, _axes(x, dim), with_values=True)
 
 
 def min(device: Device, x: Tensor, dim: int | None) -> list[Tensor]:
-    return _located(device, _first_smallest, x, _axes(x, dim))
+    return _located(device, False, x, _axes(x, dim), with_values=True)
 
 
 def argmax(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    return _located(device, _first_largest, x, dims)[1]
+    return _located(device, True, x, dims, with_values=False)[-1]
 
 
 def argmin(device: Device, x: Tensor, dims: Shape) -> Tensor:
-    return _located(device, _first_smallest, x, dims)[1]
+    return _located(device, False, x, dims, with_values=False)[-1]
 
 
 def cumsum(device: Device, x: Tensor, dim: int) -> Tensor:

@@ -69,12 +69,6 @@ def add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def multiply_in_any_order(_: Any, a: Any, b: Any) -> Any:
-    """For floats. A loop's product of them vectorises."""
-    return _instruction(a, (a, a), lambda _, builder, *factors: builder.fmul(*factors, flags=["reassoc"]))
-
-
-@intrinsic
 def to_bits(_: Any, x: Any) -> Any:
     """A float's bits, as a signed integer of its width."""
     bits = getattr(types, f"int{x.bitwidth}")

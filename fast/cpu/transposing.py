@@ -21,10 +21,11 @@ from opgold.fast.cpu.machine import at, prefetch, prefetch_to_write
 from opgold.fast.cpu.mapping import repays_own_loop
 from opgold.fast.cpu.moving import load_words, shuffled, store_words
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.cpu.vectors import LONG, VECTOR_BYTES
+from opgold.fast.cpu.vectors import LONG
 
 SIDE = 64  # Of the square that is one item of work.
 SHORTEST = 16
+LINE = 64  # Bytes. A square of whole cache lines is faster even where it does not fit in the registers.
 
 # Bound by `specialise`.
 WORD: Any = None
@@ -32,7 +33,7 @@ LANES: Any = None
 
 
 def _lanes(itemsize: int) -> int:
-    return min(VECTOR_BYTES // itemsize, SHORTEST)
+    return min(LINE // itemsize, SHORTEST)
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""The map skeleton: walk collapsed axes a tile at a time, and convert only the operands that need it."""
+"""Maps and copies: walk collapsed axes a box at a time, and stage in tiles only the tensors that need it."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -17,6 +17,7 @@ from opgold.fast.cpu.moving import mover
 from opgold.fast.cpu.threads import RECORDER, in_parallel
 from opgold.fast.scalar.arithmetic import unchanged
 from opgold.fast.scalar.primitives import on_stack
+from opgold.fast.scalar.shortcuts import shortcut_of
 from opgold.spec.dtypes import F32, DType
 
 TILE = 1024
@@ -158,9 +159,8 @@ def _launch(
 ) -> None:
     table = [[x.itemsize, stager, *own] for x, stager, own in zip(tensors, stagers, strides, strict=True)]
     addresses, size = (*[x.address for x in tensors], *(0,) * MOST_TENSORS)[:MOST_TENSORS], tensors[0].size
-    in_parallel(
-        driver, size, _work(size, shape), *settings, addresses, np.array(shape, np.int64), np.array(table, np.int64)
-    )
+    tables = np.array(shape, np.int64), np.array(table, np.int64)
+    in_parallel(driver, size, _work(size, shape), *settings, addresses, *tables)
 
 
 def is_direct(x: Tensor, stride: int, register: DType) -> bool:
@@ -187,7 +187,8 @@ def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: S
     registers = [register_type(x.dtype) for x in operands]
     for x, own, held_as in zip(operands, strides[1:], registers, strict=True):
         stagers.append(0 if is_direct(x, own[-1], held_as) else loops.loader(x.dtype))
-    inner_loop = loops.mapper(function, register, *registers)
+    block = BLOCK if function and shortcut_of(function, registers[0].name) else 0
+    inner_loop = loops.mapper(function, register, *registers, block=block)
     _launch(_driver(), (out, *operands), shape, stagers, strides, inner_loop, False, 1)
 
 

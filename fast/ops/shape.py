@@ -172,14 +172,17 @@ def _framed(device: Device, x: Tensor, pairs: list[tuple[int, int, int]], mode: 
     return out
 
 
+def _without_spare_copies(n: int, before: int, after: int) -> tuple[int, int]:
+    """One end may gain any number of copies, which the other crops again. Those are not made."""
+    spare = max(-min(before, after) - n, 0)
+    return (before - spare, after + spare) if before > 0 else (before + spare, after - spare)
+
+
 def _extended(device: Device, x: Tensor, pad: Shape, mode: str) -> Tensor:
     """A circular pad crops first. The others crop last, which may pass through x into what the other end gains."""
     pairs = pad_pairs(x.ndim, pad)
-    if mode == "replicate":  # Copies that would be cropped again are not made.
-        spare = [max(-min(before, after) - x.shape[axis], 0) for axis, before, after in pairs]
-        pairs = [
-            (axis, *(n - k if n > 0 else n + k for n in ends)) for (axis, *ends), k in zip(pairs, spare, strict=True)
-        ]
+    if mode == "replicate":
+        pairs = [(axis, *_without_spare_copies(x.shape[axis], before, after)) for axis, before, after in pairs]
 
     def cropped(y: Tensor) -> Tensor:
         for axis, before, after in pairs:

@@ -73,6 +73,11 @@ def test_a_rare_argument_changes_no_bit_of_its_neighbours(op, operands):
     assert np.delete(mixed, np.s_[::97]).tobytes() == np.delete(usual, np.s_[::97]).tobytes()
 
 
+def test_a_pad_makes_no_copies_that_it_crops():
+    for pad, expected in (([2**33, -(2**33)], [1, 1, 1]), ([-(2**33), 2**33 - 1], [3, 3])):
+        assert opgold.evaluate("replicate_pad", np.float32([[1, 2, 3]]), pad, backend="cpu").tolist() == [expected]
+
+
 def test_bands_of_destinations_keep_the_last_line():
     random = np.random.default_rng(5)
     x, src, indices = random.random((2, 37, 700)), random.random((2, 90, 700)), random.integers(37, size=90)

@@ -338,3 +338,13 @@ def test_no_incoming_gradient_times_a_logarithm_that_is_not_finite_is_zero_or_na
     expectation.assert_conforms(f32(np.nan))
     with pytest.raises(opgold.ConformanceError, match="FAIL"):
         expectation.assert_conforms(f32(1))
+
+
+def test_elu_may_round_each_of_its_factors():
+    grad, x = f32(0.85435975), f32(-0.01035963)
+    alpha, scale, input_scale = f32(0.3, 1.7, 0.4)
+    got = grad * input_scale * (alpha * scale) * np.exp(x.astype(float) * input_scale).astype(np.float32)
+    expectation = opgold.expect("elu_backward", grad, x, alpha=0.3, scale=1.7, input_scale=0.4)
+    expectation.assert_conforms(got)
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms(got * np.float32(1 + 1e-6))

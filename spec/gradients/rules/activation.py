@@ -1,5 +1,7 @@
 from collections.abc import Callable
 from decimal import Decimal
+from functools import reduce
+from math import prod
 
 from opgold.spec.call import Call
 from opgold.spec.gradients.kinks import at_kink, bent, passed
@@ -109,28 +111,32 @@ def prelu(grad: Term, x: Term, weight: Term) -> Gradients:
     }
 
 
-def _exponential_unit(grad: Term, x: Term, exponent: Term, below: float | Decimal, above: float | Decimal) -> Term:
+def _exponential_unit(grad: Term, x: Term, exponent: Term, above: float | Decimal, *below: float | Decimal) -> Term:
+    """The slope below 0 is the exponential times these factors."""
     # A kernel may take the exponential from its saved output, as y + alpha, which is right only in absolute terms.
-    return bent(x, 0, grad * (exponent.expm1() + 1) * below, grad if above == 1 else grad * above)
+    unscaled, factors = grad * (exponent.expm1() + 1), [Decimal(each) for each in below if each != 1]
+    lower = unscaled * prod(factors)
+    if len(factors) > 1 and not grad.core.on_device:  # A kernel may round each factor, and each of their products.
+        lower = lower.or_formula(reduce(Term.__mul__, factors, unscaled.wide()).narrowed())
+    return bent(x, 0, lower, grad if above == 1 else grad * above)
 
 
 @rule(saves={"y": None})
 def elu(grad: Term, x: Term, alpha: float, scale: float, input_scale: float) -> Term:
     """grad * scale where x > 0, and otherwise grad * scale * alpha * input_scale * exp(x * input_scale)"""
-    below = Decimal(alpha) * Decimal(scale) * Decimal(input_scale)
-    return _exponential_unit(grad, x, x * input_scale, below, scale)
+    return _exponential_unit(grad, x, x * input_scale, scale, alpha, scale, input_scale)
 
 
 @rule(saves={"y": None})
 def selu(grad: Term, x: Term) -> Term:
     """grad * scale where x > 0, and otherwise grad * scale * alpha * exp(x)"""
-    return _exponential_unit(grad, x, x, SELU_ALPHA * SELU_SCALE, SELU_SCALE)
+    return _exponential_unit(grad, x, x, SELU_SCALE, SELU_ALPHA, SELU_SCALE)
 
 
 @rule(saves={"y": None})
 def celu(grad: Term, x: Term, alpha: float) -> Term:
     """grad where x > 0, and otherwise grad * exp(x / alpha)"""
-    return _exponential_unit(grad, x, x / alpha, 1, 1)
+    return _exponential_unit(grad, x, x / alpha, 1)
 
 
 @rule()

@@ -55,7 +55,7 @@ FAULTS = [
     ),
     Fault(
         "sinh cosh sinh_backward cosh_backward",
-        lambda call, v: v.kind == "inf" and overflows_in_exp(call),
+        lambda call, v: (v.kind == "inf" or (call.forward and v.kind == "nan")) and overflows_in_exp(call),
         "Vector lanes overflow with e^x, before e^x / 2 does",
         "tensor([89.0] * 64).sinh()[0]", "sinh(89)",
         example=Example("sinh", [np.float32([89] * 64)], np.inf),

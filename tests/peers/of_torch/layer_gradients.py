@@ -1,7 +1,14 @@
 """Autograd through convolutions, resampling, norms, losses and attention."""
 
+import numpy as np
+
 from peers.fault import Fault, backward, is_empty, is_nearest
 from peers.of_torch.image import NEAREST, NUMERIC, drops_its_factor, misses_in_f32
+
+
+def meets_infinity_on_an_unchanged_axis(call):
+    return np.isinf(call["grad"]).any() and np.equal(call.shape("x")[2:], call.shape("grad")[2:]).any()
+
 
 FAULTS = [
     Fault(
@@ -25,6 +32,17 @@ FAULTS = [
         x.grad[0, 0, 13]
         """,
         "sum(26 * i // 22 == 13 for i in range(22))",
+    ),
+    Fault(
+        backward("interpolate upsample_linear1d upsample_bilinear2d upsample_trilinear3d"),
+        lambda call, v: v.kind == "nan" and not is_nearest(call) and meets_infinity_on_an_unchanged_axis(call),
+        "Where a length stays the same, each element also gets 0 times its own gradient, which is NaN for an infinity",
+        """
+        x = ones(1, 1, 3, requires_grad=True)
+        F.interpolate(x, 3, mode="linear").backward(tensor([[[1, inf, 1]]]))
+        x.grad[0, 0, 1]
+        """,
+        "inf",
     ),
     Fault(
         backward("pixel_shuffle pixel_unshuffle"),

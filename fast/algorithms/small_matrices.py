@@ -12,7 +12,7 @@ LONGEST_SIDE = 16
 _MOST_ELEMENTS = LONGEST_SIDE**2
 # Scaled to a unit diagonal, a matrix has no eigenvalue under 1/e of its determinant. With this much, Cholesky's method
 # succeeds in f64 however it rounds (Demmel's bound), so binding would accept the matrix too.
-_SURELY_DEFINITE, _CLEAR_OF_UNDERFLOW = 1e-11, 1e-200
+_SURELY_DEFINITE, CLEAR_OF_UNDERFLOW = 1e-11, 1e-200
 
 
 @scalar
@@ -28,7 +28,7 @@ def cholesky(item: int, y: Any, status: Any, x: Any, down: int, across: int) -> 
                 total -= factor[i * LONGEST_SIDE + k] * factor[j * LONGEST_SIDE + k]
             if i == j:
                 has_failed |= not total > 0
-                determinant *= total / x[item, place] * (total > _CLEAR_OF_UNDERFLOW)
+                determinant *= total / x[item, place] * (total > CLEAR_OF_UNDERFLOW)
                 element = math.sqrt(total)
                 inverse = 1 / element
             else:

@@ -3,19 +3,19 @@
 A guard may also fail on data that is right. The call is then bound in the usual way, which has the last word.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache
-from math import inf
 from typing import Any
 
 import numpy as np
 
 from opgold.fast.core.arguments import Buffer, compiled_type, kind_of
-from opgold.fast.core.device import Scalar
+from opgold.fast.core.device import Device, Scalar
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.threads import in_parallel
-from opgold.fast.ops.linalg import is_small
+from opgold.fast.ops.linalg import require_clearly_definite
 from opgold.fast.scalar.primitives import scalar
 from opgold.spec.call import Call
 from opgold.spec.dtypes import F32, F64
@@ -66,33 +66,34 @@ def guards_range(x: Any, least: int, limit: int) -> bool:
     return limit > least and _guards(x, _is_between, least, limit - 1, least)
 
 
-def _is_finite(_: Call, x: Tensor, *__: Any) -> bool:
-    largest = float(np.nextafter(inf, 0))
-    return _guards(x, _is_between, -largest, largest, 0.0)
+def _is_finite(x: Tensor) -> bool:
+    return _guards(x, _is_between, -sys.float_info.max, sys.float_info.max, 0.0)
 
 
-def _known_classes(call: Call, target: Tensor) -> bool:
-    return _guards(target, _is_between, 0, class_count(call) - 1, call["ignore_index"])
+def _is_definite(device: Device, call: Call, x: Tensor) -> bool:
+    if call.op.name != "cholesky" or not _is_finite(x):
+        return False
+    require_clearly_definite(device, x, call["upper"])
+    return True
 
 
-# By the name of a constraint on data. Each takes the call and the constraint's tensors, and says if it guards it.
+# By the name of a constraint on data. Each takes the device, the call and the constraint's tensors.
 _GUARDS: dict[str, Callable[..., bool]] = {
-    "is_finite_matrix": _is_finite,
-    "is_finite_triangle": _is_finite,
-    # Its own kernel doubts any matrix that is close to indefinite.
-    "is_positive_definite": lambda call, x: call.op.name == "cholesky" and is_small(x.shape, x.dtype),
-    "holds_probabilities": lambda _, x: _guards(x, _is_between, 0.0, 1.0, 0.0),
-    "known_classes": _known_classes,
-    "no_integer_zero": lambda call, x: x.dtype is call.dtype and _guards(x, _is_not_zero, 0),
-    "sorted_rows": lambda _, x, sorter=None: not sorter and x.ndim == 1 and _guards(x, _does_not_fall, 0, skipped=1),
+    "is_finite_matrix": lambda _, __, x: _is_finite(x),
+    "is_finite_triangle": lambda _, __, x: _is_finite(x),
+    "is_positive_definite": _is_definite,
+    "holds_probabilities": lambda _, __, x: _guards(x, _is_between, 0.0, 1.0, 0.0),
+    "known_classes": lambda _, call, x: _guards(x, _is_between, 0, class_count(call) - 1, call["ignore_index"]),
+    "no_integer_zero": lambda _, call, x: x.dtype is call.dtype and _guards(x, _is_not_zero, 0),
+    "sorted_rows": lambda _, __, x, order=None: not order and x.ndim == 1 and _guards(x, _does_not_fall, 0, skipped=1),
 }
 
 
-def guards_constraint(call: Call, constraint: Rule) -> bool:
+def guards_constraint(device: Device, call: Call, constraint: Rule) -> bool:
     """Launch its guard, if it has one for this call. The call's tensors hold the device's."""
     ((name, arguments),) = constraint.items()
     if name not in _GUARDS:
         return False
     given = [call[key] for key in (arguments if isinstance(arguments, list) else [arguments])]
     tensors = [getattr(value, "held", value) for value in given]
-    return all(isinstance(x, Tensor | None) for x in tensors) and _GUARDS[name](call, *tensors)
+    return all(isinstance(x, Tensor | None) for x in tensors) and _GUARDS[name](device, call, *tensors)

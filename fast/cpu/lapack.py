@@ -67,7 +67,9 @@ def run(name: str, arguments: tuple[Any, ...]) -> None:
             value = np.array(argument, {str: "S1", int: np.int32, float: tensors[0].dtype.dtype}[type(argument)])
             table[i, KIND], table[i, VALUE:].view(np.uint8)[: value.itemsize] = CONSTANT, value[None].view(np.uint8)
     count, side = tensors[0].shape[0], max(max(x.shape[1:], default=1) for x in tensors)
-    work = count * (1024 + 4 * side**3) if side <= LONGEST_SHARED_SIDE else WORK_PER_THREAD
+    # OpenBLAS takes a lock for each `trsm`, over which threads would lose more time than they save.
+    is_shared = side <= LONGEST_SHARED_SIDE and name != "trsm"
+    work = count * (1024 + 4 * side**3) if is_shared else WORK_PER_THREAD
     in_parallel(
         _driver(), count, work, _address(_PREFIXES[tensors[0].dtype.name] + name), room, tuple(addresses), table
     )

@@ -153,12 +153,12 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
     return Plan._make([*(np.array(table, np.int64) for table in tables), draw, planner.tables, False, False])
 
 
-def _guards_data(call: Call, constraints: Sequence[Rule]) -> bool:
+def _guards_data(planner: _Planner, call: Call, constraints: Sequence[Rule]) -> bool:
     """Launch guards for its indices and those constraints, and say whether they leave nothing unchecked."""
     call = forward_call(call) if call.op.forward else call
     indices = [(name, x) for name, x in call.tensors() if call.op.params[name].indexes and isinstance(x, Value)]
     has_indices_guarded = all(guards_range(x.held, *index_range(call, name)) for name, x in indices)
-    return has_indices_guarded and all(guards_constraint(call, constraint) for constraint in constraints)
+    return has_indices_guarded and all(guards_constraint(planner, call, constraint) for constraint in constraints)
 
 
 def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule]) -> Plan | None:
@@ -173,7 +173,8 @@ def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule]) ->
     values = {id(x): planner.stand_in(x) for x in arrays}
     call = map_tensors(call, lambda x: values.get(id(x), x))
     try:
-        is_guarded, results = context.run(_guards_data, call, constraints), context.run(results_on, planner, call)
+        is_guarded = context.run(_guards_data, planner, call, constraints)
+        results = context.run(results_on, planner, call)
         counts = [] if planner.count is None else [planner.count]
         plan = _packed(planner, results + counts, len(arrays), len(results + counts) != 1 or call.returns_list)
     except _NoPlanError:

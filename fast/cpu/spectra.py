@@ -16,10 +16,13 @@ from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.routines import lanes_of, routine
 from opgold.fast.cpu.threads import in_parallel, thread_count
 from opgold.fast.cpu.vectors import VECTOR_BYTES
+from opgold.fast.scalar.arithmetic import conj, multiply
 from opgold.spec.dtypes import COMPLEX64, COMPLEX128, F32, Array, DType, Kind
 
-RADICES = 8, 4, 2, 3, 5, 7
+RADICES = 8, 4, 2, 3, 5, 7, 11, 13
 MOST_NUMBERS = 4096  # Complex ones in a row. A vector's worth of such rows stays in the second cache.
+# One or two rows would leave most lanes idle. At these lengths, each is split into so many.
+PHASES, SPLIT_LENGTHS = 16, range(1024, 49153, 32)
 
 
 def _drive(
@@ -78,14 +81,39 @@ def _complex_of(dtype: DType) -> DType:
     return COMPLEX64 if dtype.compute.real is F32 else COMPLEX128
 
 
-def _by_scipy(device: Device, x: Tensor, length: int, start: int, bins: int) -> Tensor:
+def _whole_rows(device: Device, x: Tensor, length: int, start: int) -> Tensor:
+    is_whole = not start and x.shape[1] >= length
+    return x.narrow(1, 0, length) if is_whole else zero_extended(device, x, length, start, x.dtype)
+
+
+def _by_scipy(device: Device, x: Tensor, bins: int) -> Tensor:
     from scipy import fft  # It is slow to import.
 
-    is_whole = not start and x.shape[1] >= length
-    rows = x.narrow(1, 0, length) if is_whole else zero_extended(device, x, length, start, x.dtype)
-    transform = fft.rfft if x.dtype.kind is not Kind.COMPLEX and bins <= length // 2 + 1 else fft.fft
-    workers = thread_count() if rows.size >= 1 << 16 else 1
-    return device.upload(transform(device.download(rows), workers=workers)).narrow(1, 0, bins)
+    transform = fft.rfft if x.dtype.kind is not Kind.COMPLEX and bins <= x.shape[1] // 2 + 1 else fft.fft
+    workers = thread_count() if x.size >= 1 << 15 else 1
+    return device.upload(transform(device.download(x), workers=workers)).narrow(1, 0, bins)
+
+
+@lru_cache(8)
+def _phase_shifts(dtype: DType, length: int) -> Array:
+    return turned(np.outer(np.arange(length // PHASES // 2 + 1), np.arange(PHASES)), length).astype(dtype)
+
+
+def _in_two_steps(device: Device, x: Tensor) -> Tensor:
+    """Half the spectrum of real rows, by Cooley and Tukey's split: transform each phase, and then across the phases."""
+    rows, length = x.shape
+    span, half = length // PHASES, length // PHASES // 2 + 1
+    phases = device.reshape(device.reshape(x, (rows, span, PHASES)).swapaxes(1, 2), (rows * PHASES, span))
+    inner = device.reshape(spectrum(device, phases, span, 0, half), (rows, PHASES, half))
+    inner = device.map(multiply, inner.swapaxes(1, 2), device.upload(_phase_shifts(inner.dtype, length)))
+    outer = spectrum(device, device.reshape(inner, (rows * half, PHASES)), PHASES, 0, PHASES)
+    # Bin k + span·j is at [j, k]. The bins whose k is past the half are the conjugates of their mirror images.
+    known = device.reshape(outer, (rows, half, PHASES)).swapaxes(1, 2)
+    out = device.empty((rows, PHASES // 2 + 1, span), known.dtype)
+    device.assign(out.narrow(2, 0, half), known.narrow(1, 0, PHASES // 2 + 1))
+    mirrors = known.flip(1, 2).narrow(1, 0, PHASES // 2).narrow(2, 1, span - half)
+    device.map_into(out.narrow(1, 0, PHASES // 2).narrow(2, half, span - half), conj, [mirrors])
+    return device.reshape(out, (rows, out.size // rows)).narrow(1, 0, length // 2 + 1)
 
 
 def spectrum(device: Device, x: Tensor, length: int, start: int, bins: int) -> Tensor:
@@ -93,10 +121,13 @@ def spectrum(device: Device, x: Tensor, length: int, start: int, bins: int) -> T
     # Neighbouring real samples can be taken as one complex number, which halves the work.
     is_paired = is_real and length % 2 == 0 and bins <= length // 2 + 1
     count = length // 2 if is_paired else length
-    if x.size and (count > MOST_NUMBERS or _radices(count) is None):
-        return _by_scipy(device, x, length, start, bins)
     if not x.size:
         return device.full((x.shape[0], bins), 0, _complex_of(x.dtype))
+    is_smooth = _radices(count) is not None
+    if is_smooth and is_paired and x.shape[0] <= 2 and length in SPLIT_LENGTHS:
+        return _in_two_steps(device, _whole_rows(device, x, length, start)).narrow(1, 0, bins)
+    if not is_smooth or count > MOST_NUMBERS:
+        return _by_scipy(device, _whole_rows(device, x, length, start), bins)
     x = x.narrow(1, 0, min(x.shape[1], length - start))
     x, out = x if x.strides[1] == 1 else device.copy(x), device.empty((x.shape[0], bins), _complex_of(x.dtype))
     source, target = x if is_real else as_reals(x), as_reals(out)

@@ -16,7 +16,7 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.shape import tril, triu
 from opgold.fast.scalar.primitives import scalar
 from opgold.spec.call import Call
-from opgold.spec.dtypes import DTYPES, Array, Kind, Shape, dtype_of
+from opgold.spec.dtypes import DTYPES, F64, Array, Kind, Shape, dtype_of
 from opgold.spec.errors import DataError
 
 _I32 = DTYPES["i32"]
@@ -51,8 +51,27 @@ def _is_complex(x: Tensor) -> bool:
     return x.dtype.kind is Kind.COMPLEX
 
 
-def is_small(shape: Shape, dtype: Any) -> bool:
-    return max(shape[-2:]) <= small_matrices.LONGEST_SIDE and dtype_of(dtype).kind is Kind.FLOAT
+def _is_small(x: Tensor) -> bool:
+    return max(x.shape[-2:]) <= small_matrices.LONGEST_SIDE and not _is_complex(x)
+
+
+@scalar
+def _lessened(x: Any, share: Any, floor: Any) -> Any:
+    return x * share - floor
+
+
+def require_clearly_definite(device: Device, x: Tensor, upper: bool) -> None:
+    """For finite, real matrices. If they pass, Cholesky's method succeeds on them in f64 however it rounds.
+
+    This is Rump's test: it succeeds even once the diagonal is lessened by more than rounding could explain.
+    """
+    if not x.size or _is_small(x):  # The kernel for those says when it is in doubt.
+        return
+    a, n = _stacked(device, device.copy(x, F64)), x.shape[-1]
+    diagonal, status = a.diagonal(0, 1, 2), device.empty(a.shape[:1], _I32)
+    device.assign(diagonal, device.map(_lessened, diagonal, 1 - n**2 * 2.0**-50, small_matrices.CLEAR_OF_UNDERFLOW))
+    device.lapack("potrf", "L" if upper else "U", n, a, n, status)
+    device.require(status, ArithmeticError("a matrix is not clearly positive definite"))
 
 
 @HostOnly
@@ -61,7 +80,7 @@ def cholesky(device: Device, call: Call, x: Tensor, upper: bool) -> Tensor | lis
         return _of_nothing(device, call)
     count, n = prod(x.shape[:-2]), x.shape[-1]
     status = device.empty((count,), _I32)
-    if is_small(x.shape, x.dtype):
+    if _is_small(x):
         y, steps = device.empty((count, n * n), x.dtype), (1, n) if upper else (n, 1)
         flat = device.reshape(x, y.shape)
         device.each(small_matrices.cholesky, count, [y, Stored(status)], flat, *steps, work=n**3 + 256)
@@ -113,7 +132,7 @@ def lu(device: Device, call: Call, x: Tensor) -> list[Tensor]:
         return _of_nothing(device, call)
     count, (rows, columns) = prod(x.shape[:-2]), x.shape[-2:]
     pivots = device.empty((count, min(rows, columns)), _I32)
-    if is_small(x.shape, x.dtype):
+    if _is_small(x):
         a = _stacked(device, device.copy(x))
         device.each(small_matrices.lu, count, [a, Stored(pivots)], work=4 * rows * columns * pivots.shape[1] + 256)
     else:

@@ -17,11 +17,11 @@ def conforms_from_a_plan(monkeypatch, op, *args, **kwargs):
 
 
 @pytest.mark.one_in(2)
-@pytest.mark.parametrize("length", [1, 2, 4, 6, 22, 105, 400, 1024, 8192, 10_000])
+@pytest.mark.parametrize("length", [1, 2, 4, 6, 34, 105, 143, 400, 1024, 8192, 9600])
 def test_each_radix_and_a_ragged_last_vector(monkeypatch, length):
     x = RANDOM.standard_normal((35, length + 3), np.float32)
     conforms_from_a_plan(monkeypatch, "rfft", x, length)
-    conforms_from_a_plan(monkeypatch, "rfft", x[:3, : length // 2 + 1], length, normalized=True)
+    conforms_from_a_plan(monkeypatch, "rfft", x[:2, : length // 2 + 1], length, normalized=True)
 
 
 @pytest.mark.one_in(2)

@@ -7,12 +7,8 @@ import signal
 import sys
 from importlib import import_module
 
-from opgold import _commands
-from opgold._commands._ending import say
-from opgold.oracle.reports.model import BAD_USAGE
-from opgold.oracle.running.allocator import tune_memory
+from opgold.oracle.running.allocator import loading_for_good, tune_memory
 from opgold.spec.errors import OpError, UsageError
-from opgold.spec.made import forget_programs
 
 
 def _speak_utf8() -> None:
@@ -23,14 +19,28 @@ def _speak_utf8() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def _load_commands() -> None:
+    """Only the one that is asked for, if it has a file of its name."""
+    from opgold import _commands
+
+    names = [module.name for module in pkgutil.iter_modules(_commands.__path__)]
+    for name in [name for name in names if [name] == sys.argv[1:2]] or names:
+        import_module(f"{_commands.__name__}.{name}")
+
+
 def main() -> None:
     _speak_utf8()
-    for module in pkgutil.iter_modules(_commands.__path__, f"{_commands.__name__}."):
-        import_module(module.name)
+    with loading_for_good():
+        from opgold._commands import app
+        from opgold._commands._ending import say
+        from opgold.oracle.reports.model import BAD_USAGE
+        from opgold.spec.made import forget_programs
+
+        _load_commands()
     tune_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So a run that CI cancels ends as one does on Ctrl-C.
     try:
-        _commands.app(prog_name="opgold")
+        app(prog_name="opgold")
     except (UsageError, OpError) as error:
         say(str(error))
         sys.exit(BAD_USAGE)

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain
@@ -24,6 +24,22 @@ from opgold.spec.vocabulary import ROOT, expand, vocabulary
 from opgold.spec.yamlfile import read_yaml
 
 
+@cache
+def _misfit(function: Callable[..., object], count: int) -> str | None:
+    """Why a rule cannot take the call and so many arguments."""
+    try:
+        inspect.signature(function).bind(*range(1 + count))
+    except TypeError as error:
+        return str(error)
+    return None
+
+
+def _is_known(op: Op, word: str) -> bool:
+    if word in op.params or word in DTYPES or word in vocabulary().sets:
+        return True
+    return any(word in param.among for param in op.params.values())
+
+
 def _rule_faults(op: Op, table: Rules, rule: Rule | None) -> Iterator[str]:
     if rule is None:
         return
@@ -34,14 +50,11 @@ def _rule_faults(op: Op, table: Rules, rule: Rule | None) -> Iterator[str]:
     if name not in table:
         yield unknown("rule", name, table)
         return
-    try:
-        inspect.signature(table[name]).bind(None, *arguments)
-    except TypeError as error:
-        yield f"rule {name}: {error}"
-    members = [member for param in op.params.values() for member in param.among]
-    names = [word for word in arguments if isinstance(word, str)]
-    words = {*op.params, *DTYPES, *vocabulary().sets, *members}
-    yield from (f"rule {name}: {unknown('name', word, op.params)}" for word in names if word not in words)
+    if misfit := _misfit(table[name], len(arguments)):
+        yield f"rule {name}: {misfit}"
+    for word in arguments:
+        if isinstance(word, str) and not _is_known(op, word):
+            yield f"rule {name}: {unknown('name', word, op.params)}"
 
 
 def _param_faults(op: Op, param: Param) -> Iterator[str]:
@@ -93,7 +106,7 @@ def _dialect_entries(path: Path) -> dict[str, Op]:
     """A large dialect is a folder of files."""
     written: dict[str, Entry] = {}
     for file in sorted(path.glob("*.yaml")) or [path]:
-        entries = read_yaml(file, dict[str, Entry])
+        entries = read_yaml(file, dict[str, Entry], most_nodes=None)
         for name in entries.keys() & written.keys():
             raise UsageError(f"cannot read {file}: {name} is defined twice")
         written |= entries
@@ -107,7 +120,8 @@ def _dialect_entries(path: Path) -> dict[str, Op]:
 
 
 def load_family(path: Path) -> dict[str, Op]:
-    entries = _dialect_entries(path) if path.parent == ROOT / "dialects" else read_yaml(path, dict[str, Op])
+    is_dialect = path.parent == ROOT / "dialects"
+    entries = _dialect_entries(path) if is_dialect else read_yaml(path, dict[str, Op], most_nodes=None)
     for name, op in entries.items():
         op.name, op.family = name, path.stem
         op.cases.data = expand(op.cases.data)
@@ -157,11 +171,11 @@ def all_names() -> dict[str, Op]:
 @cache
 def _declared() -> dict[str, str]:
     """Which family has a name. Finding out from the text spares a run of one op from parsing every entry."""
-    declares = re.compile(r"^(\w+):|^  (?:in_place|aliases): (.*)", re.MULTILINE)
+    declares = re.compile(r"\n(?:(\w+):|  (?:in_place|aliases): (.*))")
     lines = (
         (family, "".join(line))
         for family in families()
-        for line in declares.findall(_file_of(family).read_text("utf-8"))
+        for line in declares.findall("\n" + _file_of(family).read_text("utf-8"))
     )
     return {name: family for family, line in lines for name in re.findall(r"\w+", line)}
 

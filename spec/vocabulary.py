@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent
 
 @cache
 def vocabulary() -> Vocabulary:
-    return read_yaml(ROOT / "ops.yaml", Vocabulary)
+    return read_yaml(ROOT / "ops.yaml", Vocabulary, most_nodes=None)
 
 
 def expand(words: Iterable[str]) -> list[str]:

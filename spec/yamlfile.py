@@ -21,6 +21,10 @@ class _Loader(yaml.CSafeLoader):
 
     yaml_implicit_resolvers: Any = {}  # noqa: RUF012
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        is_text = type(node) is yaml.ScalarNode and node.tag == self.DEFAULT_SCALAR_TAG  # As most nodes are.
+        return node.value if is_text else super().construct_object(node, deep)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -38,15 +42,16 @@ class _Dumper(yaml.CSafeDumper):
         return self.represent_sequence("tag:yaml.org,2002:seq", data, all(isinstance(item, str) for item in data))
 
 
-for _tag, _pattern in {
-    "null": r"~|null|",
-    "bool": r"true|false",
-    "int": r"[-+]?[0-9]+",
-    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan",
-    "merge": r"<<",
-}.items():
+for _tag, _pattern, _first_characters in (
+    ("null", r"~|null|", ["", *"~nN"]),
+    ("bool", r"true|false", "tTfF"),
+    ("int", r"[-+]?[0-9]+", "-+0123456789"),
+    ("float", r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)(e[-+]?[0-9]+)?|[-+]?\.inf|\.nan", "-+.0123456789"),
+    ("merge", r"<<", "<"),
+):
+    _whole = re.compile(f"(?:{_pattern})$", re.IGNORECASE)
     for _side in (_Loader, _Dumper):
-        _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$", re.IGNORECASE), None)
+        _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", _whole, list(_first_characters))
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))  # 010 is ten, not eight
 _Dumper.add_representer(list, _Dumper.represent_list)
 
@@ -102,12 +107,16 @@ def read_yaml(
     schema: type[T],
     newest_format: int | None = None,
     most_bytes: int = MAX_BYTES,
-    most_nodes: int = MAX_NODES,
+    most_nodes: int | None = MAX_NODES,
 ) -> T:
-    """Read a file and validate it against a type. Any fault is a UsageError that names the file."""
+    """Read a file and validate it against a type. Any fault is a UsageError that names the file.
+
+    Only opgold's own files go without `most_nodes`, which takes a pass of its own.
+    """
     try:
         data = read_limited(path, most_bytes)
-        _check_limits(data, most_nodes)
+        if most_nodes is not None:
+            _check_limits(data, most_nodes)
         document = yaml.load(data, _Loader)
         if newest_format:
             check_format(document, newest_format)

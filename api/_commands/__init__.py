@@ -1,4 +1,4 @@
-"""The commands. Each module adds its own to `app`. All are imported on every start, so their imports stay light."""
+"""The commands. Each module adds its own to `app`. `--help` imports them all, so their imports stay light."""
 
 from importlib.metadata import version
 from typing import Annotated

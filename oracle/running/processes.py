@@ -21,6 +21,7 @@ from contextlib import suppress
 from typing import IO, Any, TypeVar
 
 from opgold.oracle.posix import require_posix
+from opgold.oracle.running.allocator import loading_for_good
 from opgold.oracle.running.channel import Channel, ready
 
 NEXT, DONE, ERROR, SILENCE = "next", "done", "error", "silence"
@@ -117,7 +118,8 @@ def _serve(channel: Channel) -> None:
 
     sys.path[:] = channel.receive()
     try:
-        job = channel.receive()
+        with loading_for_good():
+            job = channel.receive()
         job(iter(next_item, None), tell)
     except Exception as error:
         error.add_note(traceback.format_exc())

@@ -12,9 +12,19 @@ import opgold
 X = np.float32([[1, 2, 3], [0, 0, 0]])
 
 
+def _loaded_by(code, modules):
+    code = f"import sys; {code}; print(*{modules} & set(sys.modules))"
+    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
 def test_importing_loads_neither_numba_nor_a_peer():
-    code = "import opgold, sys; print({'numba', 'torch', 'jax', 'onnxruntime', 'scipy', 'mpmath'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    code = "from opgold import assert_conforms, assert_matches, cases, check, watch"
+    assert _loaded_by(code, {"numba", "torch", "jax", "onnxruntime", "scipy", "mpmath"}) == []
+
+
+def test_a_worker_loads_nothing_that_explains_or_reports():
+    modules = {"opgold.oracle.failures", "opgold.oracle.reports", "opgold.oracle.programs", "typer"}
+    assert _loaded_by("import opgold.oracle.running.worker", modules) == []
 
 
 @pytest.mark.parametrize("backend", ["reference", "exact", "cpu", "torch"])

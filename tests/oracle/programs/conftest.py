@@ -1,4 +1,5 @@
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -10,6 +11,7 @@ def command(tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("opgold._cli.tune_memory", lambda: None)
+    monkeypatch.setattr("opgold._cli.loading_for_good", nullcontext)
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["opgold", *map(str, words)])

@@ -284,7 +284,7 @@ class Device(ABC):
     def convolved(
         self, x: Tensor, weight: Tensor, bias: Tensor | None, slides: Sequence[Slide], dtype: DType
     ) -> Tensor | None:
-        """The convolution of a batch with zero padding, where a device has a faster way than `correlate_into`."""
+        """The convolution of a batch that is padded with zeros, where a device has a faster way, or else None."""
         del x, weight, bias, slides, dtype
         return None
 

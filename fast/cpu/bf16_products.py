@@ -20,7 +20,7 @@ from opgold.fast.cpu import panels
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import call, has_feature
 from opgold.fast.cpu.packing import paired_lanes
-from opgold.fast.cpu.routines import lanes_of, moved, pointer, read_stored, routine, stepping, write
+from opgold.fast.cpu.routines import lanes_of, least, moved, pointer, read_stored, routine, stepping, write
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, call_intrinsic
 from opgold.spec.dtypes import BF16, DTYPES, F32
@@ -46,10 +46,8 @@ def _mark_tiny(builder: Any, mark: Any, source: Any, count: Any) -> None:
         take(first, None)
     take(whole, builder.sub(count, whole))
     are_tiny = builder.bitcast(builder.icmp_unsigned("<", builder.load(lowest), codes(2 * SMALLEST - 1)), INT)
-    builder.store(
-        builder.zext(builder.icmp_unsigned("!=", are_tiny, INT(0)), ir.IntType(8)),
-        builder.inttoptr(mark, cgutils.voidptr_t),
-    )
+    found = builder.zext(builder.icmp_unsigned("!=", are_tiny, INT(0)), ir.IntType(8))
+    builder.store(found, builder.inttoptr(mark, cgutils.voidptr_t))
 
 
 def _search(start: int, stop: int, mark_tiny: int, marks: int, a: Any, b: Any) -> None:
@@ -59,14 +57,14 @@ def _search(start: int, stop: int, mark_tiny: int, marks: int, a: Any, b: Any) -
             call(mark_tiny, (marks + 2 * part + place, address + 2 * first, end - first))
 
 
-def _join_lines(builder: Any, target: Any, source: Any, pairs: Any, width: Any, second_width: Any) -> None:
-    """A routine: each two lines of the source become one of pairs. A second line of width 0 stands for zeros."""
+def _join_lines(builder: Any, target: Any, source: Any, pairs: Any, width: Any, has_second: Any) -> None:
+    """A routine: each two lines of the source become one of pairs. Without a second line, zeros stand in."""
     lanes, target, source = lanes_of(F32), pointer(builder, target, F32), pointer(builder, source, BF16)
     with stepping(builder, LONG(0), pairs, 1) as pair, stepping(builder, LONG(0), width, lanes) as j:
         done = builder.mul(pair, width)
-        first, rest = moved(builder, source, done, done, j), builder.sub(width, j)
+        first, rest = moved(builder, source, done, done, j), least(builder, builder.sub(width, j), LONG(lanes))
         low = read_stored(builder, first, lanes, rest)
-        high = read_stored(builder, moved(builder, first, width), lanes, builder.sub(second_width, j))
+        high = read_stored(builder, moved(builder, first, width), lanes, builder.mul(rest, has_second))
         write(builder, F32, paired_lanes(builder, low, high), moved(builder, target, done, j), rest)
 
 
@@ -77,7 +75,7 @@ def _join(start: int, stop: int, join_lines: int, target: int, source: int, dept
         outer, pair = divmod(start, pairs)
         whole = stop - start if depth % 2 == 0 else min(stop - start, depth // 2 - pair)
         lines = source + 2 * (outer * depth + 2 * pair) * width
-        call(join_lines, (target + 4 * start * width, lines, max(whole, 1), width, width if whole else 0))
+        call(join_lines, (target + 4 * start * width, lines, max(whole, 1), width, min(whole, 1)))
         start += max(whole, 1)
 
 

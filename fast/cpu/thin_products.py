@@ -45,9 +45,8 @@ def _row_tiles(builder: Any, rows: Any) -> Iterator[list[Any]]:
     with repeating(builder, lambda: builder.icmp_signed("<", builder.load(done), rows)):
         first, height = builder.load(done), LONG(HEIGHTS[-1])
         for lower in HEIGHTS[-2::-1]:
-            height = builder.select(
-                builder.icmp_signed("<=", builder.sub(rows, first), LONG(lower)), LONG(lower), height
-            )
+            suffices = builder.icmp_signed("<=", builder.sub(rows, first), LONG(lower))
+            height = builder.select(suffices, LONG(lower), height)
         for own in cases(builder, height, HEIGHTS):
             yield clamped(builder, first, own, rows)
         builder.store(builder.add(first, height), done)
@@ -85,10 +84,8 @@ def _by_dots(
 
     def emit_tile(own: list[Any], columns: list[Any]) -> None:
         tile = zeros(builder, vector, len(own), WIDE)
-        starts, lines = (
-            [moved(builder, x, builder.mul(i, n)) for i in each]
-            for x, n, each in ((left, left_pitch, own), (right, stride, columns))
-        )
+        starts = [moved(builder, left, builder.mul(row, left_pitch)) for row in own]
+        lines = [moved(builder, right, builder.mul(column, stride)) for column in columns]
 
         def step(k: Any, width: Any) -> None:
             factors = [read(builder, compute, moved(builder, start, k), width) for start in starts]
@@ -103,9 +100,8 @@ def _by_dots(
         with builder.if_then(builder.icmp_signed("<", whole, depth)):
             step(whole, builder.sub(depth, whole))
         places = [moved(builder, out, builder.mul(row, pitch), column) for row in own for column in columns]
-        for total, place in zip(
-            _totals(builder, [builder.load(cell) for cells in tile for cell in cells]), places, strict=True
-        ):
+        totals = _totals(builder, [builder.load(cell) for cells in tile for cell in cells])
+        for total, place in zip(totals, places, strict=True):
             builder.store(total, place)
 
     with stepping(builder, LONG(0), count, WIDE) as first:

@@ -23,8 +23,19 @@ def decoding(dtype):
     return {"x": normal(2, 6, 2, 41, dtype=dtype), **keys, "attn_mask": mask}
 
 
-def conv(x, weight, **attributes):
-    return {"x": normal(*x), "weight": normal(*weight), "bias": normal(weight[0]), **attributes}
+def spotted(*shape):
+    """With ties, NaN, and windows that hold only −inf."""
+    x = normal(*shape)
+    return np.where(x < 1, -np.inf, np.where(x > 3, np.nan, x.round()))
+
+
+def conv(x, weight, dtype="f32", **attributes):
+    shapes = {"x": x, "weight": weight, "bias": weight[:1]}
+    return {name: normal(*shape, dtype=dtype) for name, shape in shapes.items()} | attributes
+
+
+def spread(x, weight, **attributes):
+    return {"x": normal(*x), "weight": normal(*weight), **attributes}
 
 
 def codes(dtype, *shape):
@@ -81,9 +92,18 @@ CALLS = {
     "search": ("min", lambda: {"x": np.where(normal(99, 301) > 2.9, np.nan, normal(99, 301).round()), "dim": 1}),
     "separable maximum": (
         "max_pool2d",
-        lambda: {"x": normal(2, 21, 41, 43), "kernel_size": 3, **OVERHANGING, "dilation": 2},
+        lambda: {"x": normal(1, 241, 243), "kernel_size": 3, **OVERHANGING, "dilation": 2},
     ),
-    "separable average": ("avg_pool2d", lambda: {"x": normal(2, 21, 41, 43), "kernel_size": 3, **OVERHANGING}),
+    "separable average": ("avg_pool2d", lambda: {"x": normal(1, 241, 243), "kernel_size": 3, **OVERHANGING}),
+    "maxima across planes": ("max_pool2d", lambda: {"x": spotted(2, 9, 141, 83), "kernel_size": 3, **OVERHANGING}),
+    "indices across planes": (
+        "max_pool2d_with_indices",
+        lambda: {"x": spotted(2, 9, 141, 83), "kernel_size": 3, **OVERHANGING, "dilation": 2},
+    ),
+    "averages across planes": (
+        "avg_pool3d",
+        lambda: {"x": normal(37, 5, 4, 7, dtype="bf16"), "kernel_size": 3, **OVERHANGING, "count_include_pad": False},
+    ),
     "separable adaptive": (
         "adaptive_avg_pool2d",
         lambda: {"x": normal(2, 21, 41, 43, dtype="f16"), "output_size": [7, 50]},
@@ -98,11 +118,16 @@ CALLS = {
     "blocks across rows": ("qlinear_woq", lambda: coded("i4", (10, 320), quant_axis=0, block_size=32)),
     "panels": ("matmul", lambda: {"x": normal(2, 1100, 37).swapaxes(1, 2), "other": normal(1100, 131)[:, ::-1]}),
     "transposed panels": ("matmul", lambda: {"x": normal(70, 67, dtype="f64"), "other": normal(99, 67, dtype="f64").T}),
-    "shallow panels": ("matmul", lambda: {"x": normal(2, 13, 1001), "other": normal(1001, 603)}),
+    "shallow panels": ("matmul", lambda: {"x": normal(2, 23, 1001), "other": normal(1001, 603)}),
     "scattered factors": ("matmul", lambda: {"x": normal(1100, 131).T, "other": normal(2, 1100, 137)}),
     "pairs": ("matmul", lambda: halves(normal(131, 514), normal(514, 259))),
     "pairs in place": ("matmul", lambda: halves(normal(514, 131).T, normal(259, 514).T)),
     "subnormal pairs": ("matmul", lambda: halves(normal(131, 514) * 2.0**-130, normal(514, 259) * 2.0**100)),
+    "odd pairs": ("matmul", lambda: halves(normal(3, 37, 2401), normal(3, 2401, 45))),
+    "one pair": ("matmul", lambda: halves(normal(601, 2), normal(2, 603))),
+    "swapped factors": ("matmul", lambda: {"x": normal(2, 31, 1201), "other": normal(2, 301, 1201).swapaxes(1, 2)}),
+    "tall thin dots": ("matmul", lambda: {"x": normal(11, 301, dtype="f16"), "other": normal(203, 301, dtype="f16").T}),
+    "tall thin sums": ("matmul", lambda: {"x": normal(2, 15, 503), "other": normal(503, 131)[None]}),
     "thin dots": ("matmul", lambda: {"x": normal(3, 1001, dtype="f16"), "other": normal(603, 1001, dtype="f16").T}),
     "thin sums": ("matmul", lambda: {"x": normal(2, 3, 503), "other": normal(2, 503, 1031)}),
     "thin column": ("matmul", lambda: {"x": normal(1031, 503), "other": normal(503)}),
@@ -134,6 +159,15 @@ CALLS = {
     "strided windows": ("conv2d", lambda: conv((2, 6, 37, 45), (7, 6, 3, 2), stride=2, dilation=[1, 3])),
     "wide steps": ("conv1d", lambda: conv((2, 9, 2001), (7, 9, 5), stride=3)),
     "depthwise": ("conv2d", lambda: conv((2, 33, 37, 45), (66, 1, 3, 3), padding=1, groups=33)),
+    "few strided channels": ("conv2d", lambda: conv((2, 1, 137, 145), (2, 1, 3, 3), stride=2)),
+    "depthwise strips": ("conv2d", lambda: conv((2, 19, 150, 45), (19, 1, 3, 5), padding=[4, 1], groups=19)),
+    "depthwise bands": ("conv1d", lambda: conv((2, 19, 2001), (19, 1, 5), "bf16", padding=7, groups=19)),
+    "swapped windows": ("conv2d", lambda: conv((3, 262, 7, 9), (166, 131, 3, 3), padding=1, groups=2)),
+    "paired channels": ("conv2d", lambda: conv((3, 14, 19, 21), (70, 7, 3, 3), "bf16", padding=1, groups=2)),
+    "overlaps across planes": (
+        "conv_transpose2d",
+        lambda: spread((2, 3, 61, 37), (3, 9, 4, 3), stride=[3, 2], padding=1, output_padding=1, dilation=[2, 1]),
+    ),
     "strided depthwise": ("conv2d", lambda: conv((2, 33, 37, 45), (33, 1, 3, 3), stride=2, groups=33)),
 }
 

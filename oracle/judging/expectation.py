@@ -11,7 +11,7 @@ from opgold.oracle.judging.noise import ExpectedNoise
 from opgold.oracle.judging.slabs import slabs
 from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
-from opgold.reference.arithmetic.numbers import FLOAT64
+from opgold.reference.arithmetic.numbers import FLOAT64, Numbers
 from opgold.reference.run import PRECISIONS, bounds, exact_intervals, intervals
 from opgold.spec.caching import cached_property
 from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
@@ -51,17 +51,17 @@ class Piece:
         return [None] * len(self.regions)
 
 
-def _needs_mpmath(call: Call) -> bool:
-    mixing = mixing_of(call)
-    return call.dtype.real is F64 and mixing.separable and not mixing.axes and call.outputs[0].size <= MPMATH_ELEMENTS
+def numbers_for(call: Call) -> Numbers:
+    is_small = call.dtype.real is F64 and call.outputs and call.outputs[0].size <= MPMATH_ELEMENTS
+    if not (is_small and mixing_of(call).is_elementwise):
+        return FLOAT64
+    from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
+
+    return Multiprecision(PRECISIONS[0])
 
 
 def expected(call: Call, profile: Profile) -> Iterator[Piece]:
-    numbers = FLOAT64
-    if _needs_mpmath(call):
-        from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
-
-        numbers = Multiprecision(PRECISIONS[0])
+    numbers = numbers_for(call)
     for part, regions in slabs(call):
         found, centres = bounds(part, profile, numbers)
         yield Piece(part, regions, found, profile, centres)

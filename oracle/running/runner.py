@@ -24,7 +24,7 @@ from opgold.oracle.running.huge import check_huge
 from opgold.oracle.running.scheduling import Done, schedule
 from opgold.oracle.running.settings import Pair, Settings, once_each
 from opgold.oracle.running.tally import Tally
-from opgold.oracle.running.trial import Trial, ask
+from opgold.oracle.running.trial import Trial, ask, work_out_intervals
 from opgold.spec.gradients.signature import SUFFIX
 
 Answers = list[tuple[Trial, Answer]]
@@ -106,9 +106,7 @@ def _send(hosts: list[HostQueue], pairs: Iterable[Pair], settings: Settings) -> 
             for batch in takewhile(is_going, batches(recipes)):
                 trials = [trial for trial in _build(batch, settings) if trial.call]
                 answers = [(tally, host.submit(_run, tally, trials, settings.repeat)) for host, tally in group]
-                for trial in trials:
-                    if any(tally.will_judge(trial) for _, tally in group):
-                        _ = trial.pieces
+                work_out_intervals([trial for trial in trials if any(tally.will_judge(trial) for _, tally in group)])
                 yield _Sent(answers, len(group) / len(hosts) * len(batch) / len(recipes), weight_of(batch))
             yield _AllSent(group)
 

@@ -12,6 +12,7 @@ from opgold.oracle.failures.examples import findings
 from opgold.oracle.failures.signs import Failure, signs_of
 from opgold.oracle.judging.criteria import criteria_for
 from opgold.oracle.judging.expectation import Piece, expected
+from opgold.oracle.judging.joining import expected_together
 from opgold.oracle.judging.judge import Judgement, judge
 from opgold.oracle.judging.profiles import Profiles
 from opgold.oracle.judging.verdict import Answer, Verdict, with_worst_ulp
@@ -99,6 +100,14 @@ class Trial:
                 Evidence(self.call, self.profiles.of(self.call.op), answer, self.pieces), verdict
             )
         return example
+
+
+def work_out_intervals(trials: list[Trial]) -> None:
+    """Of valid cases of one op."""
+    calls = [trial.call for trial in trials if trial.call]
+    joined = expected_together(calls, trials[0].profiles.of(calls[0].op)) if calls else {}
+    for place, trial in enumerate(trials):
+        trial.pieces = [joined[place]] if place in joined else trial.pieces
 
 
 def _of_runs(runs: list[Trial], answers: list[Answer]) -> Answer:

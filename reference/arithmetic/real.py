@@ -170,7 +170,7 @@ def derive(
         sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0
         result.sharp = sharp if some(sharp) else NOWHERE
     if has_flags or not greatest(reach) < model.largest / 2:
-        _settle_special_values(result, operands, spread, unsure, tolerating)
+        _settle_special_values(result, operands, spread, unsure, tolerating, is_sum=primitive is ADD)
     elif least(reach) == 0:
         # A sum is zero only when it is exactly zero, but a product may have underflowed.
         is_zero = reach == 0 if primitive is ADD else both(reach == 0, _tabled(operands))
@@ -185,20 +185,25 @@ def _tabled(operands: Sequence[Real]) -> Array:
 
 
 def _settle_special_values(
-    result: Real, operands: Sequence[Real], spread: Array, unsure: Callable[[], Array], tolerating: np.uint8 | int
+    result: Real,
+    operands: Sequence[Real],
+    spread: Array,
+    unsure: Callable[[], Array],
+    tolerating: np.uint8 | int,
+    is_sum: bool,
 ) -> None:
     """Most arrays have only one kind of special value, so each rule first looks whether it has any element."""
     near, size, largest = result.near, result.size, result.model.largest
     is_finite, tabled = size < np.inf, None
     lost = either(is_finite & ~(result.radius < np.inf), *[x.lost(tolerating) for x in operands])
     inexact = [x.radius != 0 for x in operands if not x.exact]
-    if inexact and some(both(~is_finite, either(*inexact))):
-        lost = lost | both(~is_finite, unsure())
+    if inexact and some(may_differ := both(~is_finite, either(*inexact))):
+        lost = lost | both(may_differ, unsure())
     if some(lost):
         lost = lost & ~either(*[x.surely_nan() for x in operands])
     is_exact = ~is_finite
     if some(zero := size == 0 if spread is NO_RADIUS else both(size == 0, spread == 0)):
-        is_exact = is_exact | both(zero, tabled := _tabled(operands))
+        is_exact = is_exact | (zero if is_sum else both(zero, tabled := _tabled(operands)))
     result.radius = radius = select(is_exact, 0, result.radius)
     if some(lost):
         result.radius = select(lost, np.inf, radius)

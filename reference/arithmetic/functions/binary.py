@@ -86,7 +86,7 @@ def _real_power(a: Real, b: Real) -> Real:
     positive = b.near > b.radius
     near_zero = np.maximum(a.reach ** (b.near - b.radius), a.reach ** (b.near + b.radius))
     spread = np.where((a.size <= a.radius) & positive, 2 * near_zero, spread)
-    fractional = (a.near < a.radius) & ((b.radius > 0) | (b.near != np.trunc(b.near)))
+    fractional = (a.near < a.radius) & ((b.radius > 0) | (a.radius > 0) & (b.near != np.trunc(b.near)))
     # A negative base is NaN unless the exponent is whole, so a rounded exponent may settle it either way.
     may_be_whole = (a.near < 0) & (b.radius > 0) & (np.abs(b.near - np.rint(b.near)) <= b.radius)
     result = derive(

@@ -49,9 +49,7 @@ class Cover:
             self._factors.setdefault(level.factor, []).append(place)
         self._form_places = [self._places[level] for level in space.form_levels.values()]
         self._kin = Kinship(space, budget.is_tiled)
-        self._allowed = [
-            [p for p, level in enumerate(self.levels) if space.allows(form, level)] for form in space.forms
-        ]
+        self._allowed = [[self._places[n] for n in self.levels if space.allows(form, n)] for form in space.forms]
         self.possible = self._sharing_a_form(self._allowed)
         for places in self._factors.values():
             self.possible[np.ix_(places, places)] = False

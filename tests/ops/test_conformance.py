@@ -37,10 +37,12 @@ def test_a_repeated_call_is_right_on_new_data(op):
     """From its third time, a call on `cpu` runs from a plan."""
     cpu, recipes = load_backend("cpu"), small_recipes(op.name, main_dtype(op.name))
     trials = [trial for trial in map(trial_of, recipes[:: len(recipes) // 10 + 1]) if trial.call]
-    for trial in (trial for trial in trials if not trial.call.targets):
+    for trial in trials:
         other = trial.redrawn()
         for run in (trial, trial, other, other):
-            got = outputs_of(opgold.evaluate(op.name, backend="cpu", **run.case.arguments()))
+            given = run.case.arguments()
+            given |= {name: given[name].copy() for name in run.call.targets.values()}
+            got = outputs_of(opgold.evaluate(op.name, backend="cpu", **given))
         assert other.verdict(got).status != "fail", other.case.id
         if not op.judge:
             assert [y.tobytes() for y in got] == [y.tobytes() for y in answer(cpu, other.case)], other.case.id

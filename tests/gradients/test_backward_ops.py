@@ -9,6 +9,10 @@ import torch
 import opgold
 import opgold.fast.run
 from opgold._checks import unchecked_gradients
+from opgold.oracle.cases.plan.large import large_tensors
+from opgold.oracle.cases.plan.space import Space
+from opgold.oracle.cases.plan.stage import Effort
+from opgold.oracle.cases.plan.steps import stage_for
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.judging.slabs import slabs
 from opgold.oracle.running.hosts import InProcess
@@ -348,3 +352,10 @@ def test_elu_may_round_each_of_its_factors():
     expectation.assert_conforms(got)
     with pytest.raises(opgold.ConformanceError, match="FAIL"):
         expectation.assert_conforms(got * np.float32(1 + 1e-6))
+
+
+def test_no_case_has_an_incoming_gradient_for_each_of_thousands_of_parts():
+    stage = stage_for(space := Space("split_by_size_backward", "f32"), large_tensors, Effort.STANDARD)
+    (in_twos,) = (level for level in space.levels if (level.name, level.value) == ("chunk_size", 2))
+    (few,), many = (stage.case(space.forms[0], in_twos, A=1, N=length) for length in (200, 2000))
+    assert (len(few.slots), many) == (101, [])

@@ -34,6 +34,7 @@ from opgold.spec.rules.mixing import mixing_of
 
 # What a letter gets where no level sets it: the first of these that gives a valid call.
 _FLOORS = (1, 2, 5, 8)
+_MOST_TENSORS = 140  # Of a backward case. Each part of a split has an incoming gradient, which its id spells out.
 # These change a recipe once its form has made it.
 _LATE_ROLES = (Role.DATA, Role.DTYPE, Role.PARTNER, Role.INCOMING)
 
@@ -343,6 +344,8 @@ class Space:
         self, form: Form, levels: Sequence[Level], lengths: dict[str, int], settings: dict[str, Any], draws: Draws
     ) -> Made | None:
         recipe, overruled = form.recipe(lengths, settings)
+        if self.op.forward and len(recipe.slots) > _MOST_TENSORS:
+            return None
         idle: list[Level] = []
         if layouts := [level for level in levels if isinstance(level.value, Given)]:
             recipe, idle = self._laid_out(recipe, layouts, draws)

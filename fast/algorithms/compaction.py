@@ -47,6 +47,20 @@ def _list_coordinates(chunk: int, out: Any, mask: Any, ends: Any, length: int, e
             out[np.uint64(row), outer], out[np.uint64(row), own] = whole, position - whole * extent
 
 
+@scalar
+def _list_gaps(chunk: int, out: Any, mask: Any, ends: Any, length: int) -> None:
+    """As `_list_elements`, with each position, which is then taken from the next."""
+    first, end = ends[chunk - 1] if chunk else 0, ends[chunk]
+    row, i = first, chunk * length
+    while row < end:
+        out[np.uint64(row)] = i
+        row, i = row + (mask[np.uint64(i)] != 0), i + 1
+    while first < end and i < len(mask) and not mask[np.uint64(i)]:
+        i += 1
+    for row in range(end - 1, first - 1, -1):
+        out[np.uint64(row)], i = i - out[np.uint64(row)], out[np.uint64(row)]
+
+
 def _counted(device: Device, mask: Tensor) -> tuple[Stored, Tensor]:
     """The flat mask, and how many are true up to the end of each chunk."""
     flat = Stored(device.reshape(device.contiguous(mask), (mask.size,)))
@@ -83,4 +97,13 @@ def chosen_elements(device: Device, x: Tensor, mask: Tensor) -> Tensor:
     if out.size:
         target, source = Stored(out.as_words()), Stored(device.reshape(x, (x.size,)).as_words())
         device.each(_list_elements, ends.size, [target], flat, ends, device.chunk, source, work=2 * device.chunk)
+    return out
+
+
+def gaps(device: Device, mask: Tensor) -> Tensor:
+    """A kernel's result: how far it is from each true element to the next, or to the end."""
+    flat, ends = _counted(device, mask)
+    out = device.counted_result(ends.select(0, -1), mask.size, (), I64)
+    if out.size:
+        device.each(_list_gaps, ends.size, [out], flat, ends, device.chunk, work=2 * device.chunk)
     return out

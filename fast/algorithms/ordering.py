@@ -1,7 +1,9 @@
 """Sorting and searching along the rows of a matrix."""
 
-from math import prod
+from math import inf, prod
 from typing import Any
+
+import numpy as np
 
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
@@ -29,8 +31,24 @@ def count_below(rows: Any, row: int, value: Any, inclusive: int) -> int:
 
 
 @scalar
-def _search(at: Any, out: Any, rows: Any, sought: Any, inclusive: int) -> None:
-    out[at] = count_below(rows, at[0], sought[at], inclusive)
+def _search(at: Any, out: Any, rows: Any, sought: Any, inclusive: int, lanes: int) -> None:
+    """Neighbours halve their ranges in step and without a branch, so that none waits for its loads."""
+    row, size = np.uint64(at[0]), rows.shape[1] * (lanes > 1)
+    block = range(at[1] * lanes, min((at[1] + 1) * lanes, sought.shape[1]))
+    for j in block:
+        out[row, np.uint64(j)] = 0
+    while size:
+        half, size = size - size // 2, size // 2
+        for j in block:
+            i = np.uint64(j)
+            element, value = rows[row, np.uint64(out[row, i] + half - 1)], sought[row, i]
+            out[row, i] += half * ((element <= value) if inclusive else (element < value))
+    for j in block:
+        value = sought[row, np.uint64(j)]
+        if value != value:  # It comes after every number.
+            out[row, j] = rows.shape[1] if inclusive else count_below(rows, row, inf, 1)
+        elif lanes == 1:
+            out[row, j] = count_below(rows, row, value, inclusive)
 
 
 def as_matrix(device: Device, x: Tensor, dim: int | None) -> Tensor:
@@ -59,9 +77,10 @@ def taken(device: Device, rows: Tensor, positions: Tensor) -> Tensor:
 
 
 def search(device: Device, rows: Tensor, sought: Tensor, inclusive: bool) -> Tensor:
-    """`count_below` for each of a matrix of keys, in its own row of sorted keys."""
-    out = device.empty(sought.shape, I64)
-    device.each(_search, out.shape, [out], rows, sought, inclusive, work=rows.shape[1].bit_length())
+    """`count_below` for each element of a matrix, in its own sorted row. NaN sorts last."""
+    out, (count, length) = device.empty(sought.shape, I64), sought.shape
+    grid, work = (count, -(-length // device.lanes)), rows.shape[1].bit_length() * min(length, device.lanes)
+    device.each(_search, grid, [out], rows, sought, inclusive, device.lanes, work=4 * work)
     return out
 
 

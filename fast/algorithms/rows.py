@@ -36,7 +36,9 @@ def transform(
 ) -> Tensor:
     """A program with a `finish`, along neighbouring axes."""
     rows = as_rows(device, x, axes[: x.ndim])
-    vectors = [device.reshape(device.contiguous(w, register_type(x.dtype)), (w.size,)) for w in weights]
+    are_stored = all(w.dtype is x.dtype for w in weights) and device.takes_stored_weights(rows)
+    dtype = x.dtype if are_stored else register_type(x.dtype)
+    vectors = [device.reshape(device.contiguous(w, dtype), (w.size,)) for w in weights]
     out = device.produce(rows.shape, x.dtype, device.rows_into, program, rows, vectors, parameter)
     return device.reshape(out, x.shape)
 

@@ -53,6 +53,11 @@ def _at(outer: int, position: int, inner: int) -> Any:
     return np.uint64(outer), np.uint64(position), np.uint64(inner)
 
 
+@scalar
+def _in_row(row: int, position: int) -> Any:
+    return np.uint64(row), np.uint64(position)
+
+
 @cache
 def _folder(combine: Scalar, count: int, indexed: bool) -> Scalar:
     read, write = _READERS[count, indexed], _WRITERS[count + indexed]
@@ -87,6 +92,32 @@ def _scanner(combine: Scalar, count: int, indexed: bool) -> Scalar:
 
 
 @cache
+def _row_scanner(combine: Scalar, count: int, indexed: bool) -> Scalar:
+    """A run of whole rows, without an inner axis. Each chunk starts afresh, which keeps long sums accurate."""
+    read, write = _READERS[count, indexed], _WRITERS[count + indexed]
+
+    @scalar
+    def scan_run(run: int, out: Any, x: Any, height: int, chunk: int) -> None:
+        outer, length = x[0].shape
+        for row in range(run * height, min((run + 1) * height, outer)):
+            total = read(x, _in_row(row, 0))
+            write(out, _in_row(row, 0), total)
+            for j in range(1, min(chunk, length)):
+                total = combine(total, read(x, _in_row(row, j)))
+                write(out, _in_row(row, j), total)
+            for first in range(chunk, length, chunk):
+                carry, own = total, read(x, _in_row(row, first))
+                total = combine(carry, own)
+                write(out, _in_row(row, first), total)
+                for j in range(first + 1, min(first + chunk, length)):
+                    own = combine(own, read(x, _in_row(row, j)))
+                    total = combine(carry, own)
+                    write(out, _in_row(row, j), total)
+
+    return scan_run
+
+
+@cache
 def _crosser(combine: Scalar, count: int, indexed: bool) -> Scalar:
     """A block of neighbouring rows at once. A fold has no `out` for the running totals."""
     read, read_total, write = _READERS[count, indexed], _READERS[count + indexed, False], _WRITERS[count + indexed]
@@ -113,20 +144,14 @@ def _results(device: Device, rows: Sequence[Tensor], indexed: bool, length: int)
 
 def _lie_across(device: Device, rows: tuple[Tensor, ...]) -> bool:
     """A CPU vectorises across such rows. A GPU's neighbouring threads do so without being told."""
-    return device.lanes > 1 and rows[0].shape[2] >= 16 and rows[0].size > 1 << 16
+    return device.lanes > 1 and rows[0].shape[2] >= 4 and rows[0].size > 1 << 12
 
 
 def _cross(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexed: bool, keeps: bool) -> tuple[Tensor, ...]:
     (outer, length, inner), function = rows[0].shape, _crosser(combine, len(rows), indexed)
     totals, out = _results(device, rows, indexed, 1), _results(device, rows, indexed, length) if keeps else None
-    device.each(
-        function,
-        (outer, -(-inner // device.lanes)),
-        [totals, out],
-        rows,
-        device.lanes,
-        work=length * min(inner, device.lanes),
-    )
+    lanes = 4 * device.lanes  # Threads that write parts of one page take each other's lines as they fetch ahead.
+    device.each(function, (outer, -(-inner // lanes)), [totals, out], rows, lanes, work=length * min(inner, lanes))
     return out or totals
 
 
@@ -144,6 +169,11 @@ def _scan_rows(device: Device, combine: Scalar, rows: tuple[Tensor, ...], indexe
         return _cross(device, combine, rows, indexed, keeps=True)
     outer, length, inner = rows[0].shape
     out, carries = _results(device, rows, indexed, length), _results(device, rows, indexed, 0)
+    if device.is_host and inner == 1 and 0 < length <= device.chunk**2:  # Only longer rows repay a second read.
+        height, function = -(-device.lanes // length), _row_scanner(combine, len(rows), indexed)
+        results, matrices = ([x.select(2, 0) for x in tensors] for tensors in (out, rows))
+        device.each(function, -(-outer // height), [results], matrices, height, device.chunk, work=2 * height * length)
+        return out
     if length > device.chunk:
         carries = _scan_rows(device, combine, _fold_chunks(device, combine, rows, indexed), False)
     grid, function = (outer, -(-length // device.chunk), inner), _scanner(combine, len(rows), indexed)

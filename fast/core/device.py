@@ -175,6 +175,11 @@ class Device(ABC):
         are matrices, whose lines the rows take in turn. Each element of a line weighs an equal run of the row.
         """
 
+    def takes_stored_weights(self, x: Tensor) -> bool:
+        """Whether `rows_into` is faster on x if its vectors of weights stay in x's own dtype."""
+        del x
+        return False
+
     @abstractmethod
     def statistics_into(self, out: Tensor, passes: tuple[Pass, ...], x: Tensor, parameter: float) -> None:
         """As `rows_into`, but `out` is [outer, passes, inner], and takes the statistic of every pass."""
@@ -211,6 +216,10 @@ class Device(ABC):
     @abstractmethod
     def order_into(self, out: Tensor, keys: Tensor) -> None:
         """The positions that sort each row upwards, stably. Both are contiguous i64 matrices."""
+
+    def ranked_into(self, out: Tensor, keys: Tensor, ranks: Tensor) -> None:
+        """For each row, the position that `order_into` puts at its rank. All three are contiguous i64 matrices."""
+        self.gather_into(out.unsqueeze(2), self.argsort(keys).unsqueeze(2), ranks.unsqueeze(2))
 
     @abstractmethod
     def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
@@ -397,7 +406,7 @@ class Device(ABC):
         return Tensor(owner, address, dtype, shape, dense_strides(shape))
 
     def counted_result(self, count: Tensor, most: int, row: Shape, dtype: DType) -> Tensor:
-        """Room for a kernel's only result, whose number of rows is on the device.
+        """Room for a kernel's result, whose number of rows is on the device. Its other such results have as many.
 
         A plan makes room for `most` rows instead, so nothing may depend on the tensor's length.
         """

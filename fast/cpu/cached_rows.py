@@ -41,6 +41,7 @@ from opgold.spec.dtypes import F64, I64, Array, DType
 BLOCK = 4096
 # Short rows go through each pass together, so that one need not wait for the last one's statistic.
 GROUP_ELEMENTS, MOST_ROWS = 2048, 64
+FEW_ROWS = 16  # They do not repay a converted copy of their weights.
 SHORTEST_IN_PLACE = 256
 NEAR = 2048  # How many bytes ahead a first pass fetches its own rows.
 # A result of so many bytes bypasses the cache, unless its runs are mostly ragged ends.
@@ -61,6 +62,7 @@ SQUARE: Any = None  # A vector for each lane.
 LINE: Any = None  # Elements in a cache line.
 IDENTITY: Any = None
 READ: Any = None
+TERM: Any = None
 TAKE: Any = None
 JOIN: Any = None
 CLOSE: Any = None
@@ -84,9 +86,15 @@ def _sweep(
     rows: int, n: int, kept: Any, source: Any, layout: Any, totals: Any, before: Any, statistics: Any, numbers: Any
 ) -> None:
     keep_loops_rolled()
-    wide, whole, last = n & -WIDE, n & -LANES, max(n - LANES, 0)
+    wide, whole, last = n & -WIDE, n & -LANES, n - LANES
     read_step, write_step, ahead = layout[READ_STEP], layout[WRITE_STEP], layout[AHEAD]
-    for row in range(rows):
+    for row in range(rows if n <= LANES else 0):
+        x, nothing = lanewise(READ, (load(source, row * read_step, n, LANES), before[row])), filled(IDENTITY, LANES)
+        if KEEPS:
+            store(kept, row * write_step, LANES, x)
+        terms = lanewise(TERM, (x, before[row], lane_numbers(LANES), 0))
+        store(totals, row * LANES, LANES, between(0, n, terms, nothing))
+    for row in range(rows if n > LANES else 0):
         previous, total, here, there = before[row], filled(IDENTITY, LANES), row * read_step, row * write_step
         for first in range(0, wide, BLOCK):
             part = filled(IDENTITY, WIDE)
@@ -103,11 +111,11 @@ def _sweep(
                 store(kept, there + i, LANES, x)
             total = lanewise(TAKE, (total, x, previous, lane_numbers(LANES), i))
         if whole < n:
-            x = lanewise(READ, (load(source, here + last, n, LANES), previous))
+            x = lanewise(READ, (load(source, here + last, LANES, LANES), previous))
             if KEEPS:
-                store(kept, there + last, n, x)
+                store(kept, there + last, LANES, x)
             taken = lanewise(TAKE, (total, x, previous, lane_numbers(LANES), last))
-            total = between(whole - last, n - last, taken, total)
+            total = between(whole - last, LANES, taken, total)
         store(totals, row * LANES, LANES, total)
     for row in range(0, rows, LANES):
         own, earlier = in_pairs(JOIN, load(totals, row * LANES, SQUARE, SQUARE), LANES), load(before, row, LANES, LANES)
@@ -170,7 +178,7 @@ def _sweeper(each: Pass, source: DType, keeps: bool) -> int:
 
 @cache
 def _loops(
-    program: RowProgram, target: DType, source: DType, weights: int, grouped: bool, streams: bool
+    program: RowProgram, target: DType, source: DType, weights: tuple[DType, ...], grouped: bool, streams: bool
 ) -> tuple[Array, int]:
     """The table of passes, and the finishing loop."""
     register, step = register_type(source), program.passes[-1].step
@@ -180,7 +188,8 @@ def _loops(
     if not program.finish:
         return passes, 0
     step, source = (None, register) if keeps else (step, source)
-    pointers = map(pointer_to, (storage_type(target), storage_type(source), I64, *[register] * 4))
+    weight = storage_type(weights[0]) if weights else register
+    pointers = map(pointer_to, (storage_type(target), storage_type(source), I64, register, register, weight, weight))
     names = {"FINISH": finisher(program.finish, weights, step, source, target), "GROUPED": grouped, "STREAMS": streams}
     return passes, loop(_finish, types.intp, types.intp, *pointers, **_widths(source, target), **names)
 
@@ -256,7 +265,7 @@ def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], 
     groups, runs = weights[0].shape if grouped else (0, 1)
     is_huge = out.size * out.itemsize >= STREAMED_FROM and length >= runs * SHORTEST_STREAMED
     streams = is_huge and bool(program.finish) and not tensors[0][CONVERTER]
-    passes, finish = _loops(program, *dtypes, len(weights), grouped, streams)
+    passes, finish = _loops(program, *dtypes, tuple(w.dtype for w in weights), grouped, streams)
     finishing = (finish, *(w.address for w in weights), 0, 0)[:3]
     width = register_type(x.dtype).dtype.itemsize
     sizes = length, inner, width, groups, runs, out.shape[1], streams

@@ -116,6 +116,9 @@ class Cpu(Device):
         else:
             cached_rows.run(out, program, x, weights, numbers)
 
+    def takes_stored_weights(self, x: Tensor) -> bool:
+        return x.shape[0] <= cached_rows.FEW_ROWS and mapping.repays_own_loop(x.size)
+
     def statistics_into(self, out: Tensor, passes: tuple[Pass, ...], x: Tensor, parameter: float) -> None:
         self.rows_into(out, RowProgram(passes), x, (), parameter)
 
@@ -251,6 +254,9 @@ class Cpu(Device):
 
     def order_into(self, out: Tensor, keys: Tensor) -> None:
         sorting.order(out, keys)
+
+    def ranked_into(self, out: Tensor, keys: Tensor, ranks: Tensor) -> None:
+        sorting.ranked(out, keys, ranks)
 
     def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
         each_position.run(function, grid, arguments, work)

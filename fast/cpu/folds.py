@@ -11,12 +11,10 @@ from opgold.fast.cpu.descriptors import as_source, as_stored, as_target
 from opgold.fast.cpu.lanes import lanewise, vector_encoder
 from opgold.fast.cpu.loops import decoder
 from opgold.fast.cpu.machine import at, larger_or_nan
+from opgold.fast.cpu.mapping import repays_own_loop
 from opgold.fast.scalar.arithmetic import add, multiply
 from opgold.fast.scalar.primitives import by_type, scalar
 from opgold.spec.dtypes import BF16, F16, DType
-
-# Smaller tensors go through buffers of their register type, so that dtypes share their compiled loops.
-OWN_LOOPS_FROM = 1 << 17
 
 
 @scalar
@@ -69,15 +67,16 @@ def fold_of(each: Pass, source: DType) -> Fold:
 
 
 @cache
-def finisher(finish: Scalar, weights: int, step: Scalar | None, source: DType, target: DType) -> Scalar:
+def finisher(finish: Scalar, weights: tuple[DType, ...], step: Scalar | None, source: DType, target: DType) -> Scalar:
     """Of vectors: `(stored elements, first statistics, last statistics, a, b)`. It uses the weights that there are."""
     read, encode = _reader(step, source), vector_encoder(register_type(source), target)
+    weigh = decoder(weights[0]) if weights else read
     of_element = scalar(
         (
             lambda x, first, last, _, __: finish(read(x, first), last),
-            lambda x, first, last, a, _: finish(read(x, first), last, a),
-            lambda x, first, last, a, b: finish(read(x, first), last, a, b),
-        )[weights]
+            lambda x, first, last, a, _: finish(read(x, first), last, weigh(a)),
+            lambda x, first, last, a, b: finish(read(x, first), last, weigh(a), weigh(b)),
+        )[len(weights)]
     )
     return scalar(lambda x, first, last, a, b: encode(lanewise(of_element, (x, first, last, a, b))))
 
@@ -86,7 +85,7 @@ def operands(
     out: Tensor, program: RowProgram, x: Tensor, axis: int
 ) -> tuple[tuple[DType, DType], tuple[tuple[int, ...], tuple[int, ...]]]:
     """The dtypes that loops along an axis write and read, and the two tensors as a driver sees them."""
-    register, is_large = register_type(x.dtype), x.size >= OWN_LOOPS_FROM
+    register, is_large = register_type(x.dtype), repays_own_loop(x.size)
     reads = is_large and x.strides[axis] == 1
     narrows = is_large and out.dtype in (F16, BF16) and out.dtype.compute is register
     writes = bool(program.finish) and out.strides[axis] == 1 and (narrows or out.dtype is register)

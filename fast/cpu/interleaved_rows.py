@@ -148,7 +148,7 @@ def _loops(program: RowProgram, target: DType, source: DType) -> tuple[Array, in
     register, passes = register_type(source), np.array([_pass_loops(each, source)[0] for each in program.passes])
     if not program.finish:
         return passes, 0
-    finish = finisher(program.finish, 0, program.passes[-1].step, source, target)
+    finish = finisher(program.finish, (), program.passes[-1].step, source, target)
     pointers = map(pointer_to, (storage_type(target), storage_type(source), register, register))
     return passes, loop(_finish, types.intp, *pointers, types.intp, FUNCTION=finish, LANES=lanes_of(register))
 

@@ -62,6 +62,7 @@ class _Planner(Cpu):
     def __init__(self, is_one_kernel: bool) -> None:
         self.is_one_kernel = is_one_kernel
         self.count: Tensor | None = None  # Of the result's rows, where the data decides it.
+        self.counted: list[Tensor] = []
         self.sizes: list[int] = []
         self.launches: list[tuple[Kernel, list[Any]]] = []
         self.tables: list[Any] = []
@@ -91,6 +92,7 @@ class _Planner(Cpu):
 
     def counted_result(self, count: Tensor, most: int, row: Shape, dtype: DType) -> Tensor:
         out, self.count = self.empty((most, *row), dtype), count
+        self.counted.append(out)
         if not self.is_one_kernel or out.size * out.itemsize > MOST_COUNTED_BYTES:
             raise _NoPlanError
         return out
@@ -150,7 +152,7 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
     settings = team.lead_address, team.board, team.gather(shares), shares > 0, returns_tuple
     draw = partial(secrets.randbits, 63) if planner.keys else None
     tables = sizes, np.frombuffer(packed, np.int64), pointers, outputs, settings
-    return Plan._make([*(np.array(table, np.int64) for table in tables), draw, planner.tables, False, False])
+    return Plan._make([*(np.array(table, np.int64) for table in tables), draw, planner.tables, (), False])
 
 
 def _guards_data(planner: _Planner, call: Call, constraints: Sequence[Rule]) -> bool:
@@ -179,4 +181,5 @@ def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule]) ->
         plan = _packed(planner, results + counts, len(arrays), len(results + counts) != 1 or call.returns_list)
     except _NoPlanError:
         return None
-    return plan._replace(is_counted=bool(counts), is_guarded=is_guarded)
+    counted = tuple(any(y.address == room.address for room in planner.counted) for y in results)
+    return plan._replace(counted=counted, is_guarded=is_guarded)

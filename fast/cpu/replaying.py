@@ -26,7 +26,7 @@ class Plan(NamedTuple):
     settings: Array  # `lead`, the board, the threads, whether to release the GIL, and whether to return a tuple.
     draw: Callable[[], int] | None  # It gives that number, where there is a key.
     kept: list[Any]  # What the words and the outputs point to.
-    is_counted: bool  # Whether the outputs are room for a result, and the number of its rows that are in use.
+    counted: tuple[bool, ...]  # Which results are only room. If any is, a last output has the number of rows in use.
     is_guarded: bool  # Whether data that binding would refuse fails a launch. If not, the caller must check it.
 
 
@@ -117,8 +117,10 @@ def replayer(plan: Plan) -> Callable[[list[Array]], Any]:
     """
     replay = builtin(_replay, c_api.ONE_ARGUMENT).bound_to(plan)
 
-    def trimmed(arrays: list[Array]) -> Array | None:
-        outputs = replay(arrays)
-        return outputs and outputs[0][: outputs[1]].copy()
+    def trimmed(arrays: list[Array]) -> Any:
+        if not (outputs := replay(arrays)):
+            return None
+        results = [y[: outputs[-1]].copy() if is_room else y for y, is_room in zip(outputs, plan.counted, strict=False)]
+        return tuple(results) if len(results) > 1 else results[0]
 
-    return trimmed if plan.is_counted else replay
+    return trimmed if any(plan.counted) else replay

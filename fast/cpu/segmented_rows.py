@@ -9,6 +9,7 @@ from opgold.fast.core.tensor import Tensor
 SEGMENT, SHORTEST = 1 << 15, 256  # In elements, and in positions along the row.
 # Below this many elements, a second launch costs more than the other cores save.
 FEWEST_ELEMENTS = 1 << 17
+WIDEST = 1024  # More rows than this, side by side, are shared out by columns.
 
 
 def _segment(x: Tensor) -> int:
@@ -16,8 +17,8 @@ def _segment(x: Tensor) -> int:
 
 
 def suits(program: RowProgram, x: Tensor) -> bool:
-    outer, length, _ = x.shape
-    few_long_rows = x.size >= FEWEST_ELEMENTS and outer * outer < length // _segment(x)
+    outer, length, inner = x.shape
+    few_long_rows = x.size >= FEWEST_ELEMENTS and inner < WIDEST and outer * outer < length // _segment(x)
     return few_long_rows and len(program.passes) == 1 and not program.finish
 
 

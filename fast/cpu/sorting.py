@@ -13,15 +13,57 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu import loops
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.descriptors import CONVERTER, DESCRIPTION, STRIDE, as_source, place
+from opgold.fast.cpu.lanes import filled, keep_loops_rolled, lane_numbers, lanewise, load, store
 from opgold.fast.cpu.machine import at, call
 from opgold.fast.cpu.mapping import TILE, WIDEST, scratch
 from opgold.fast.cpu.threads import in_parallel
+from opgold.fast.cpu.vectors import VECTOR_BYTES
+from opgold.fast.scalar.arithmetic import maximum
+from opgold.fast.scalar.primitives import on_stack, scalar
 from opgold.spec.dtypes import I64
 
-SHORT_ROW, LONG_ROW = 128, 2048
+SHORT_ROW, LONG_ROW = 3 * VECTOR_BYTES, 2048
+RANKED = VECTOR_BYTES // 4  # Keys whose ranks are counted at once.
 NARROW_DIGIT, WIDE_DIGIT = 8, 11  # In bits. A long row repays the larger table.
 GLANCE = 32  # Most runs of this many keys hold none of the largest, which vectors can tell.
-ONE = np.uint64(1)
+ONE, LEAST = np.uint64(1), np.int64(-(2**63))
+
+
+@scalar
+def _count_if_at_most(rank: int, key: int, other: int) -> int:
+    return rank + (other <= key)
+
+
+@scalar
+def _count_if_below(rank: int, key: int, other: int) -> int:
+    return rank + (other < key)
+
+
+@scalar
+def _count_if_before(rank: int, key: int, other: int, lane: int, others_lane: int) -> int:
+    return rank + ((other < key) | (other == key) & (others_lane < lane))
+
+
+@register_jitable
+def _counted_order(order: Any, keys: Any, count: int) -> None:
+    """A key's rank is the number that come before it. That is more work than sorting, but it has no branches."""
+    keep_loops_rolled()
+    found = on_stack(np.int64(0), RANKED)
+    for first in range(0, count, RANKED):
+        own, ranks, stop = (
+            load(keys, first, count - first, RANKED),
+            filled(np.int64(0), RANKED),
+            min(first + RANKED, count),
+        )
+        for j in range(first):
+            ranks = lanewise(_count_if_at_most, (ranks, own, keys[j]))
+        for j in range(first, stop):
+            ranks = lanewise(_count_if_before, (ranks, own, keys[j], lane_numbers(RANKED), np.int32(j - first)))
+        for j in range(stop, count):
+            ranks = lanewise(_count_if_below, (ranks, own, keys[j]))
+        store(found, 0, RANKED, ranks)
+        for j in range(first, stop):
+            order[found[j - first]] = j
 
 
 @register_jitable
@@ -45,18 +87,58 @@ def _keys_from(x: Any, row: int, first: int, count: int, key_loop: int, tile: in
     call(key_loop, (count, keys, source))
 
 
+@register_jitable
+def _top_of_tile(positions: Any, k: int, keys: Any, count: int, work: int) -> bool:
+    """Where in a tile its k largest keys are, the largest first, unless too many keys are in the running.
+
+    If k groups each hold a key of at least some size, then no smaller key is among them.
+    """
+    chosen, order, places = at(work, np.int64(0)), at(work + 8 * TILE, np.int64(0)), at(work + 16 * TILE, np.int64(0))
+    groups, least = k + k // 2 + RANKED - 1 & -RANKED, LEAST
+    if 2 * groups <= count and groups <= SHORT_ROW:
+        for group in range(0, groups, RANKED):
+            largest = load(keys, group, RANKED, RANKED)
+            for i in range(group + groups, count - RANKED + 1, groups):
+                largest = lanewise(maximum, (largest, load(keys, i, RANKED, RANKED)))
+            store(chosen, group, RANKED, largest)
+        _counted_order(order, chosen, groups)
+        least = chosen[order[groups - k]]
+    found = 0
+    for i in range(count):
+        places[found] = i
+        found += keys[i] >= least
+    if found > SHORT_ROW:
+        return False
+    for i in range(found):
+        chosen[i] = ~keys[places[i]]
+    _counted_order(order, chosen, found)
+    for i in range(k):
+        positions[i] = places[order[i]]
+    return True
+
+
 def _top_indices(start: int, stop: int, out: int, k: int, x: Any, length: int, key_loop: int) -> None:
     """Keys are made a tile at a time, and never leave the cache."""
-    memory, tile = scratch(TILE * WIDEST + 8 * (TILE + k))
-    fresh, kept = tile + TILE * WIDEST, tile + TILE * (WIDEST + 8)
+    memory, tile = scratch(TILE * WIDEST + 8 * (4 * TILE + k))
+    fresh, work, kept = tile + TILE * WIDEST, tile + TILE * (WIDEST + 8), tile + TILE * (WIDEST + 32)
     keys, heap = at(fresh, np.int64(0)), at(kept, np.int64(0))
     for row in range(start, stop):
-        positions = at(out + 8 * k * row, np.int64(0))
-        for first in range(0, k, TILE):
-            _keys_from(x, row, first, min(TILE, k - first), key_loop, tile, kept + 8 * first)
+        positions, seen = at(out + 8 * k * row, np.int64(0)), min(TILE, length)
+        _keys_from(x, row, 0, seen, key_loop, tile, fresh)
+        if k <= seen and _top_of_tile(positions, k, keys, seen, work):
+            if seen == length:
+                continue
+            for node in range(k):
+                heap[node] = keys[positions[node]]
+        else:
+            for first in range(0, k, TILE):
+                _keys_from(x, row, first, min(TILE, k - first), key_loop, tile, kept + 8 * first)
+            for node in range(k):
+                positions[node] = node
+            seen = k
         for node in range(k - 1, -1, -1):
-            _sift_down(heap, positions, k, node, heap[node], node)
-        for first in range(k, length, TILE):
+            _sift_down(heap, positions, k, node, heap[node], positions[node])
+        for first in range(seen, length, TILE):
             count = min(TILE, length - first)
             _keys_from(x, row, first, count, key_loop, tile, fresh)
             for run in range(0, count, GLANCE):
@@ -70,16 +152,6 @@ def _top_indices(start: int, stop: int, out: int, k: int, x: Any, length: int, k
             last, positions[size] = positions[size], positions[0]
             _sift_down(heap, positions, size, 0, heap[size], last)
     memory[0] = 0  # numba frees an array after its last use.
-
-
-@register_jitable
-def _counted_order(order: Any, keys: Any, count: int) -> None:
-    """A key's rank is the number that come before it. That is more work than sorting, but it has no branches."""
-    for i in range(count):
-        key, rank = keys[i], 0
-        for j in range(count):
-            rank += (keys[j] < key) | (keys[j] == key) & (j < i)
-        order[rank] = i
 
 
 @register_jitable
@@ -136,6 +208,47 @@ def _order(start: int, stop: int, out: int, keys: int, count: int) -> None:
     memory[0] = 0  # numba frees an array after its last use.
 
 
+@register_jitable
+def _key_of_rank(keys: Any, count: int, rank: int, spare: Any) -> tuple[int, int]:
+    """That key, and how many of its equals come first. Each round keeps the keys on one side of a pivot.
+
+    After a pivot that parts them badly, the next halves their range, so no input takes more than linear time.
+    """
+    source, halves = keys, False
+    while True:
+        a, b, c = source[0], source[count // 2], source[count - 1]
+        pivot, below, equal = max(min(a, b), min(max(a, b), c)), 0, 0
+        if halves:
+            for i in range(count):
+                a, c = min(a, source[i]), max(c, source[i])
+            pivot = (a & c) + ((a ^ c) >> 1)
+        for i in range(count):
+            below, equal = below + (source[i] < pivot), equal + (source[i] == pivot)
+        if below <= rank < below + equal:
+            return pivot, rank - below
+        flip, kept = -np.int64(rank >= below), 0  # Complements have the opposite order.
+        for i in range(count):
+            key = source[i]
+            spare[kept], kept = key, kept + (key ^ flip < pivot ^ flip)
+        source, count, rank, halves = spare, kept, rank - (flip & below + equal), 8 * kept > 7 * count
+
+
+def _ranked(start: int, stop: int, out: int, keys: int, ranks: int, count: int) -> None:
+    memory, spare = scratch(8 * count)
+    for row in range(start, stop):
+        own, rank = at(keys + 8 * count * row, LEAST), at(ranks, LEAST)[row]
+        if count <= 4 * RANKED:
+            _counted_order(at(spare, LEAST), own, count)
+            at(out, LEAST)[row] = at(spare, LEAST)[rank]
+            continue
+        key, earlier = _key_of_rank(own, count, rank, at(spare, LEAST))
+        place = 0
+        while own[place] != key or earlier:
+            earlier, place = earlier - (own[place] == key), place + 1
+        at(out, LEAST)[row] = place
+    memory[0] = 0  # numba frees an array after its last use.
+
+
 @cache
 def _kernel(template: Any, *arguments: Any) -> Kernel:
     return kernel(template, *arguments)
@@ -144,9 +257,14 @@ def _kernel(template: Any, *arguments: Any) -> Kernel:
 def top_indices(out: Tensor, x: Tensor, key: Scalar) -> None:
     compiled = _kernel(_top_indices, types.intp, types.intp, DESCRIPTION, types.intp, types.intp)
     (rows, k), key_loop = out.shape, loops.mapper(key, I64, register_type(x.dtype))
-    in_parallel(compiled, rows, x.size, out.address, k, as_source(x.unsqueeze(2), 1), x.shape[1], key_loop)
+    in_parallel(compiled, rows, 4 * x.size, out.address, k, as_source(x.unsqueeze(2), 1), x.shape[1], key_loop)
 
 
 def order(out: Tensor, keys: Tensor) -> None:
     rows, count = keys.shape
     in_parallel(_kernel(_order, *[types.intp] * 3), rows, 16 * keys.size, out.address, keys.address, count)
+
+
+def ranked(out: Tensor, keys: Tensor, ranks: Tensor) -> None:
+    (rows, count), addresses = keys.shape, (out.address, keys.address, ranks.address)
+    in_parallel(_kernel(_ranked, *[types.intp] * 4), rows, 8 * keys.size, *addresses, count)

@@ -47,7 +47,7 @@ _ACTIVATIONS = {
 _EXPONENTIALS = Pass("sum", step=_shifted_exp, close=_reciprocal, rebase=below_other_top)
 _SOFTMAX = RowProgram((Pass("max"), _EXPONENTIALS), multiply)
 _SOFTMIN = RowProgram((Pass("max", term=negate), _EXPONENTIALS._replace(step=_shifted_exp_of_negated)), multiply)
-_LOG_SOFTMAX = RowProgram(
+LOG_SOFTMAX = RowProgram(
     (Pass("max"), _EXPONENTIALS._replace(step=subtract, term=exp_of_negative, close=_log)), subtract
 )
 
@@ -73,7 +73,7 @@ def softmax(device: Device, x: Tensor, dim: int) -> Tensor:
 
 
 def log_softmax(device: Device, x: Tensor, dim: int) -> Tensor:
-    return rows.transform(device, _LOG_SOFTMAX, x, (dim,))
+    return rows.transform(device, LOG_SOFTMAX, x, (dim,))
 
 
 def softmin(device: Device, x: Tensor, dim: int) -> Tensor:

@@ -1,14 +1,16 @@
+from functools import cache
 from math import prod
 from typing import Any
 
 from opgold.fast.algorithms import rows
+from opgold.fast.core.arguments import Stored
 from opgold.fast.core.device import Device, Pass, Scalar
 from opgold.fast.core.tensor import Tensor
-from opgold.fast.ops.activation import log_softmax
+from opgold.fast.ops.activation import LOG_SOFTMAX, log_softmax
 from opgold.fast.ops.reduction import logsumexp
 from opgold.fast.scalar import activations
 from opgold.fast.scalar.activations import log_one_plus_exp
-from opgold.fast.scalar.arithmetic import add, add_scaled, divide
+from opgold.fast.scalar.arithmetic import add, add_scaled, divide, unchanged
 from opgold.fast.scalar.elementary import exp, log, log1p
 from opgold.fast.scalar.exponential import at_least
 from opgold.fast.scalar.primitives import like, scalar, select
@@ -58,13 +60,21 @@ def _expected_surprise(x: Any, target: Any, weight: Any) -> Any:
     return -x * target * weight
 
 
-@scalar
-def _pick(at: Any, terms: Any, shares: Any, x: Any, target: Any, weight: Any, ignore_index: int) -> None:
-    chosen = target[at]
-    terms[at] = shares[at] = 0
-    if chosen != ignore_index:
-        shares[at] = weight[chosen]
-        terms[at] = -x[at[0], chosen, at[1]] * weight[chosen]
+@cache
+def _picker(decode: Scalar) -> Scalar:
+    @scalar
+    def pick(i: int, terms: Any, x: Any, shifts: Any, target: Any, weight: Any, ignore_index: int) -> None:
+        """A term and its weight. Logits come with their rows' maxima and the logarithms of their shifted sums."""
+        chosen, (outer, inner) = target[i], divmod(i, x.shape[2]) if x.shape[2] > 1 else (i, 0)
+        terms[0, i] = terms[1, i] = 0
+        if chosen != ignore_index:
+            logarithm = decode(x[outer, chosen, inner])
+            if shifts is not None:
+                logarithm = logarithm - shifts[0][i] - shifts[1][i]
+            share = like(logarithm, 1) if weight is None else weight[chosen]
+            terms[0, i], terms[1, i] = -logarithm * share, share
+
+    return pick
 
 
 def _total(device: Device, terms: Tensor, axes: Shape | None = None) -> Tensor:
@@ -112,26 +122,34 @@ def kl_div(device: Device, x: Tensor, target: Tensor, reduction: str, log_target
     return _loss(device, reduction, _divergence_of_logs if log_target else _divergence, x, target)
 
 
+def _of_classes(
+    device: Device, x: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str, of_logits: bool
+) -> Tensor:
+    """Only the chosen class's log-probability is computed."""
+    x, compute, flat = rows.as_rows(device, x, (class_axis(x.shape),)), x.dtype.compute, (target.size,)
+    statistics = rows.statistics(device, LOG_SOFTMAX.passes, x, (1,), compute) if of_logits else []
+    terms, shifts = device.empty((2, *flat), compute), [device.reshape(each, flat) for each in statistics] or None
+    decode, source = (device.codec(x.dtype)[0], Stored(x)) if device.is_host else (unchanged, x)
+    device.each(_picker(decode), *flat, [terms], source, shifts, device.reshape(target, flat), weight, ignore_index)
+    if reduction != "mean":
+        return _reduced(device, terms.select(0, 0), reduction)
+    totals = _total(device, terms, (1,))
+    return device.map(divide, totals.select(0, 0), totals.select(0, 1))
+
+
 def nll_loss(
     device: Device, x: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
 ) -> Tensor:
-    x = rows.as_rows(device, x, (class_axis(x.shape),))
-    outer, classes, inner = x.shape
-    terms, shares = (device.empty((outer, inner), x.dtype.compute) for _ in range(2))
-    weight = weight or device.full((classes,), 1, terms.dtype)
-    device.each(_pick, terms.shape, [terms, shares], x, device.reshape(target, terms.shape), weight, ignore_index)
-    if reduction == "mean":
-        return device.map(divide, _total(device, terms), _total(device, shares))
-    return _reduced(device, terms, reduction)
+    return _of_classes(device, x, target, weight, ignore_index, reduction, of_logits=False)
 
 
 def cross_entropy(
     device: Device, x: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
 ) -> Tensor:
+    if not target.dtype.inexact:
+        return _of_classes(device, x, target, weight, ignore_index, reduction, of_logits=True)
     axis = class_axis(x.shape)
     logs = log_softmax(device, device.cast(x, x.dtype.compute), axis)
-    if not target.dtype.inexact:
-        return nll_loss(device, logs, target, weight, ignore_index, reduction)
     by_class = device.reshape(weight, (weight.size, *[1] * (x.ndim - 2))) if weight else 1
     terms = device.map(_expected_surprise, logs, target, by_class)
     return _reduced(device, _total(device, terms, (axis,)), reduction)

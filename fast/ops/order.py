@@ -1,6 +1,6 @@
 from typing import Any
 
-from opgold.fast.algorithms import scans
+from opgold.fast.algorithms import compaction, scans
 from opgold.fast.algorithms.ordering import (
     as_matrix,
     column_order,
@@ -13,10 +13,11 @@ from opgold.fast.algorithms.ordering import (
 )
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
-from opgold.fast.ops.reduction import amax, amin, count_numbers, sum
-from opgold.fast.scalar.arithmetic import add, ceil, floor, order_key, round_to_even, subtract
+from opgold.fast.ops.reduction import amax, amin, any, count_numbers, sum
+from opgold.fast.scalar.arithmetic import add, ceil, floor, order_key, round_to_even
+from opgold.fast.scalar.logic import unequal
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.spec.dtypes import I64
+from opgold.spec.dtypes import BOOL, I64
 
 _INTERPOLATIONS = ("linear", "midpoint", "lower", "higher", "nearest")
 _LINEAR, _MIDPOINT, _LOWER, _HIGHER, _NEAREST = range(len(_INTERPOLATIONS))
@@ -69,19 +70,9 @@ def _density(weight: Any, total: Any, left: Any, right: Any) -> Any:
 
 
 @scalar
-def _starts_group(i: int, starts: Any, columns: Any, order: Any) -> None:
-    differs = i == 0
-    for row in range(columns.shape[0]):
-        differs |= columns[row, order[i]] != columns[row, order[max(i - 1, 0)]]
-    starts[i] = differs
-
-
-@scalar
-def _note_group(i: int, inverse: Any, firsts: Any, groups: Any, order: Any) -> None:
-    """`groups` counts from 1. `firsts` gets where each begins."""
-    inverse[order[i]] = groups[i] - 1
-    if i == 0 or groups[i] != groups[i - 1]:
-        firsts[groups[i] - 1] = i
+def _note_group(i: int, inverse: Any, groups: Any, order: Any) -> None:
+    """`groups` counts from 1."""
+    inverse[i if order is None else order[0, i]] = groups[i] - 1
 
 
 def _with_values(device: Device, x: Tensor, dim: int, rows: Tensor, indices: Tensor) -> list[Tensor]:
@@ -107,7 +98,8 @@ def argsort(device: Device, x: Tensor, dim: int, descending: bool) -> Tensor:
 
 
 def _ranked(device: Device, rows: Tensor, ranks: Tensor) -> list[Tensor]:
-    indices = taken(device, device.argsort(keys(device, rows)), device.reshape(ranks, (rows.shape[0], 1)))
+    shape = rows.shape[0], 1
+    indices = device.produce(shape, I64, device.ranked_into, keys(device, rows), device.reshape(ranks, shape))
     return [taken(device, rows, indices), indices]
 
 
@@ -147,12 +139,10 @@ def nanquantile(device: Device, x: Tensor, q: Tensor | float, dim: int | None, i
 def searchsorted(
     device: Device, x: Tensor, values: Tensor, right: bool, side: bool | None, sorter: Tensor | None
 ) -> Tensor:
-    rows = keys(device, as_matrix(device, x, -1))
+    rows = as_matrix(device, x, -1)
     if sorter is not None:
         rows = taken(device, rows, as_matrix(device, sorter, -1))
-    return search(
-        device, rows, keys(device, as_matrix(device, values, -1 if x.ndim > 1 else None)), right or bool(side)
-    )
+    return search(device, rows, as_matrix(device, values, -1 if x.ndim > 1 else None), right or bool(side))
 
 
 def bucketize(device: Device, x: Tensor, boundaries: Tensor, right: bool) -> Tensor:
@@ -193,32 +183,46 @@ def histogram(
     return [hist, edges]
 
 
-def _distinct(device: Device, x: Tensor, dim: int | None, sorts: bool) -> tuple[Tensor, Tensor, Tensor]:
-    columns = as_matrix(device, x, dim)
+def _group_starts(device: Device, columns: Tensor) -> Tensor:
+    """Whether each column is the first, or differs from the one before."""
     height, length = columns.shape
-    order = column_order(device, columns).select(0, 0) if sorts else device.arange(length)
-    starts, inverse = device.empty((length,), I64), device.empty((length,), I64)
-    device.each(_starts_group, length, [starts], columns, order, work=height)
-    groups = scans.scan(device, add, starts, 0)
-    count = device.download(groups.select(0, -1)).item() if length else 0
-    firsts = device.full((count + 1,), length, I64)
-    device.each(_note_group, length, [inverse, firsts], groups, order)
-    chosen = taken(device, order.unsqueeze(0), firsts.narrow(0, 0, count).unsqueeze(0))
-    values = taken(device, columns, chosen.broadcast_to((height, count)))
-    counts = device.map(subtract, firsts.sliced(0, 1), firsts.sliced(0, 0, -1))
-    return values.select(0, 0) if dim is None else from_matrix(device, values, x, dim), inverse, counts
+    starts, pair = device.full((1, length), 1, BOOL), [columns.sliced(1, 1), columns.sliced(1, 0, -1)]
+    if length > 1 and height == 1:
+        device.map_into(starts.sliced(1, 1), unequal, pair)
+    elif length > 1:
+        device.assign(starts.sliced(1, 1), any(device, device.map(unequal, *pair, dtype=BOOL), (0,)).select(0, 0))
+    return starts.select(0, 0)
+
+
+def _distinct(
+    device: Device, x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None, sorts: bool
+) -> list[Tensor | None]:
+    columns = as_matrix(device, x, dim)
+    order = column_order(device, columns) if sorts else None
+    if order:
+        columns = taken(device, columns, order.broadcast_to(columns.shape))
+    starts, inverse = _group_starts(device, columns), None
+    if dim is None:
+        values = compaction.chosen_elements(device, columns, starts)
+    else:
+        firsts = compaction.true_positions(device, starts).unsqueeze(0)
+        values = from_matrix(
+            device, taken(device, columns, firsts.broadcast_to((columns.shape[0], firsts.size))), x, dim
+        )
+    if return_inverse:
+        inverse = device.empty(starts.shape, I64)
+        device.each(_note_group, starts.size, [inverse], scans.scan(device, add, starts, 0), order)
+    return [values, inverse, compaction.gaps(device, starts) if return_counts else None]
 
 
 def unique(
     device: Device, x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None
 ) -> list[Tensor | None]:
     """The result is always sorted."""
-    values, inverse, counts = _distinct(device, x, dim, sorts=True)
-    return [values, inverse if return_inverse else None, counts if return_counts else None]
+    return _distinct(device, x, return_inverse, return_counts, dim, sorts=True)
 
 
 def unique_consecutive(
     device: Device, x: Tensor, return_inverse: bool, return_counts: bool, dim: int | None
 ) -> list[Tensor | None]:
-    values, inverse, counts = _distinct(device, x, dim, sorts=False)
-    return [values, inverse if return_inverse else None, counts if return_counts else None]
+    return _distinct(device, x, return_inverse, return_counts, dim, sorts=False)

@@ -11,7 +11,7 @@ from opgold.fast.ops.shape import concat
 from opgold.fast.scalar.arithmetic import add, divide, maximum, minimum, multiply, negate, squared_modulus, subtract
 from opgold.fast.scalar.elementary import log, sqrt
 from opgold.fast.scalar.exponential import exp_of_negative
-from opgold.fast.scalar.primitives import by_type, like, scalar, select
+from opgold.fast.scalar.primitives import by_type, like, mostly, scalar, select
 from opgold.fast.scalar.special import logaddexp
 from opgold.spec.dtypes import BOOL, F64, I64, DType, Shape
 
@@ -113,12 +113,12 @@ def _first_smallest(a: Any, b: Any) -> Any:
 
 @scalar
 def _last_largest(a: Any, b: Any) -> Any:
-    return _first_largest(b, a)
+    return a if mostly(a[0] > b[0]) else _first_largest(b, a)
 
 
 @scalar
 def _last_smallest(a: Any, b: Any) -> Any:
-    return _first_smallest(b, a)
+    return a if mostly(a[0] < b[0]) else _first_smallest(b, a)
 
 
 _LARGEST, _SMALLEST = Pass("max"), Pass("max", term=_reversed, close=_reversed_back)

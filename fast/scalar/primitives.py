@@ -47,6 +47,18 @@ def _multiply_add(instruction: str, a: Any) -> Any:
 
 
 @intrinsic
+def mostly(_: Any, condition: Any) -> Any:
+    """A condition that seldom fails. It stays a branch, so that what follows need not wait for it."""
+
+    def emit(_: Any, builder: Any, value: Any) -> Any:
+        kind = ir.FunctionType(value.type, [value.type] * 2)
+        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(expect, [value, cgutils.true_bit])
+
+    return _instruction(types.boolean, (condition,), emit)
+
+
+@intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c in a's type, fused where the hardware can."""
     return _multiply_add("fmuladd", a)

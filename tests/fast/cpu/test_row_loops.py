@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opgold
-from opgold.fast.cpu import cached_rows, folds
+from opgold.fast.cpu import cached_rows, mapping
 from opgold.spec.dtypes import dtype_of
 
 random = np.random.default_rng(0)
@@ -58,10 +58,10 @@ def test_a_norm_keeps_its_digits_where_squares_would_not(dtype, axis):
 
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 def test_a_streamed_result_has_the_same_bits(monkeypatch, dtype):
-    x, weight = (random.standard_normal(shape).astype(dtype_of(dtype)) for shape in ((37, 1003), 1003))
+    x, weight = (random.standard_normal(shape).astype(dtype_of(dtype)) for shape in ((13, 1003), 1003))
     weight[::99] = 2.0**-128  # The instruction that rounds to bf16 would flush these results.
     plain = on_cpu("rms_norm", x, weight=weight)
-    monkeypatch.setattr(folds, "OWN_LOOPS_FROM", 0)
+    monkeypatch.setattr(mapping, "FUSED_FROM", 0)
     monkeypatch.setattr(cached_rows, "STREAMED_FROM", 0)
     assert on_cpu("rms_norm", x[1:], weight=weight).tobytes() == plain[1:].tobytes()
     assert plain[:, 0].any()

@@ -63,8 +63,8 @@ CALLS = {
     "fused": ("mul", lambda: {"x": normal(601, 901, dtype="f16"), "other": normal(601, 1, dtype="f16")}),
     "fused cast": ("cast", lambda: {"x": 99 * normal(601, 901, dtype="f64"), "target": "bf16"}),
     "fused rows": ("softmax", lambda: {"x": normal(601, 901, dtype="bf16")}),
-    "staggered rows": ("layer_norm", lambda: {"x": normal(1100, 1003, dtype="bf16")[:, 2:]}),
-    "one staggered pass": (
+    "rows with gaps": ("layer_norm", lambda: {"x": normal(1100, 1003, dtype="bf16")[:, 2:]}),
+    "one fused pass": (
         "rms_norm",
         lambda: {"x": normal(1100, 1001, dtype="f16"), "weight": normal(1001, dtype="f16")},
     ),
@@ -81,7 +81,7 @@ CALLS = {
     "fused columns": ("softmax", lambda: {"x": normal(2, 269, 1031, dtype="bf16"), "dim": 1}),
     "converted columns": ("var", lambda: {"x": normal(269, 301, dtype="f16")[:, ::-1], "dims": [0]}),
     "segments of columns": ("mean", lambda: {"x": normal(2, 9001, 67).round(), "dims": [1]}),
-    "short rows as columns": ("log_softmax", lambda: {"x": normal(3001, 5)}),
+    "short rows as columns": ("log_softmax", lambda: {"x": normal(3001, 2)}),
     "transposed rows as columns": ("amax", lambda: {"x": codes("i16", 301, 259).T, "dims": [1]}),
     "axes apart": ("nansum", lambda: {"x": codes("i8", 7, 9, 11, 3, 13, 5), "dims": [0, 2, 4, 5]}),
     "minimum of axes apart": ("amin", lambda: {"x": normal(37, 9, 211), "dims": [0, 2]}),
@@ -144,6 +144,21 @@ CALLS = {
     "long sort": ("sort", lambda: {"x": np.where(normal(3, 5001) > 2, np.nan, normal(3, 5001))}),
     "widest keys": ("argsort", lambda: {"x": codes("i64", 2, 2049), "stable": True}),
     "top of many tiles": ("topk", lambda: {"x": normal(3100, 7, dtype="f16"), "k": 1030, "dim": 0, "largest": False}),
+    "top of ties": ("topk", lambda: {"x": normal(5, 2500).round(), "k": 40}),
+    "top of a tile": ("topk", lambda: {"x": normal(5, 2500), "k": 40}),
+    "selection": (
+        "kthvalue",
+        lambda: {"x": np.stack([normal(5001).round(1), np.arange(5001, dtype="f4") % 2500]), "k": 77},
+    ),
+    "long scans": ("cumsum", lambda: {"x": normal(3, 9001), "dim": 1}),
+    "blocks of searches": (
+        "bucketize",
+        lambda: {"x": normal(1301).round(1), "boundaries": np.sort(normal(99).round(1))},
+    ),
+    "groups across chunks": (
+        "unique",
+        lambda: {"x": normal(30001).round(), "return_inverse": True, "return_counts": True},
+    ),
     "groups": (
         "group_norm",
         lambda: {"x": normal(23, 15, 7, 5), "num_groups": 5, "weight": normal(15), "bias": normal(15)},

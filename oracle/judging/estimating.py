@@ -1,11 +1,11 @@
 """Work out the expected noise of a call's outputs, and the limits of the noise test, from the reference's shadows."""
 
-from math import hypot, log10, sqrt
+from math import hypot, log10, prod, sqrt
 
 import numpy as np
 
 from opgold.oracle.judging.noise import ExpectedNoise, Limits, half_ulp, least_noise, slope_weights
-from opgold.reference.arithmetic.arrays import finite
+from opgold.reference.arithmetic.arrays import at_least, both, finite, select
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.complex import Complex
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, UNJUDGED, Interval
@@ -13,10 +13,10 @@ from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.rounding import nearest
-from opgold.reference.arithmetic.shadows import Shadows, deviations, mean_square
+from opgold.reference.arithmetic.shadows import Shadows, blocks
 from opgold.reference.run import noisy_balls
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, DType, Kind, dtype_of
+from opgold.spec.dtypes import Array, DType, Kind, Shape, dtype_of
 
 # One draw of a random error may be this many standard deviations, and more for each tenfold number of draws.
 ONE_DRAW, PER_DECADE = 7, 1
@@ -32,72 +32,93 @@ MOST, CANCELLING = 64, 1.5
 SAMPLE = 1 << 15
 
 
-def _slack(ball: Real, dtype: DType) -> Array:
+def _table(shadows: Shadows, shape: Shape) -> Array:
+    """A row of deviations for each shadow."""
+    rows = [block.reshape(len(block), prod(shape)) for block in blocks(shadows, shape)]
+    return rows[0] if len(rows) == 1 else np.concatenate(rows or [np.zeros((0, prod(shape)))])
+
+
+def _mean_square(table: Array, shape: Shape) -> Array:
+    return np.einsum("ij,ij->j", table, table).reshape(shape) / max(len(table), 1)
+
+
+def _mean(numbers: Array) -> float:
+    return float(numbers.sum()) / max(numbers.size, 1)
+
+
+def _slack(ball: Real, shadowless: Array, dtype: DType) -> Array:
     """The bound on errors that have no shadows. The last conversion adds to it, if it may flush or saturate."""
     _, lo, hi, flags = ball.interval(dtype)
-    below, above = (np.abs(end - ball.near) - half_ulp(end.astype(np.float64), dtype) for end in (lo, hi))
-    slack = ball.slack + np.maximum(np.maximum(below, above) - ball.radius, 0)
-    return np.where((flags & (NAN | INFINITIES | UNJUDGED) == 0) & (slack < np.inf), slack, np.inf)
+    below, above = (
+        np.abs(end - ball.near) - half_ulp(end, dtype) for end in (lo.astype(np.float64), hi.astype(np.float64))
+    )
+    slack = shadowless + at_least(np.maximum(below, above) - ball.radius, 0)
+    return select(both(slack < np.inf, flags & (NAN | INFINITIES | UNJUDGED) == 0), slack, np.inf)
 
 
-def _likely_radius(ball: Real, variances: tuple[Array, Array], noisy: Array) -> Array:
+def _likely_radius(ball: Real, shadowless: Array, variances: tuple[Array, Array], noisy: Array) -> Array:
     """Shadows may cancel by chance in one element, and a radius never does. Where they cancel in most, it is real."""
-    explained = np.broadcast_to(ball.radius - ball.slack, ball.shape)
-    shares = (REACH**2 * variances[0] + BIAS_REACH**2 * variances[1]) / np.square(explained)
-    shares = shares.reshape(-1)[noisy]
-    shares = np.minimum(shares[shares == shares], 1)
-    return ball.slack + explained * (min(CANCELLING * sqrt(shares.mean()), 1) if shares.size >= MOST else 1)
+    explained = ball.radius - shadowless
+    if noisy.size < MOST:
+        return shadowless + explained
+    shares = ((REACH**2 * variances[0] + BIAS_REACH**2 * variances[1]) / np.square(explained)).take(noisy)
+    shares = shares[shares == shares].clip(0.0, 1.0)
+    return shadowless + explained * (min(CANCELLING * sqrt(_mean(shares)), 1) if shares.size >= MOST else 1)
 
 
-def _independent_elements(shadows: Shadows, scale: Array, noisy: Array) -> float:
+def _independent_elements(table: Array, scale: Array, noisy: Array) -> float:
     """How many independent errors would make these shadows as unlike each other as they are."""
-    if not (shadows and noisy.size):
+    if not (len(table) and noisy.size):
         return max(noisy.size, 1)
     sample = noisy[:: noisy.size // SAMPLE * 2 + 1]  # An odd step does not stay in one column.
-    rows = np.stack([np.broadcast_to(finite(row), scale.shape).flat[sample] for row in deviations(shadows)])
-    rows /= scale.flat[sample]
+    rows = table.take(sample, 1)
+    rows /= scale.take(sample)
     overlaps = np.square(rows @ rows.T / sample.size)
     mean_overlap = (overlaps.sum() - overlaps.trace()) / (len(rows) * (len(rows) - 1))
-    return float(np.clip(1 / mean_overlap, 1, sample.size))
+    return float(min(max(1 / mean_overlap, 1), sample.size))
 
 
-def _slope_limit(ball: Real, centre: Array, scale: Array, slack: Array, dtype: DType) -> float:
+def _slope_limit(random: Array, bias: Array, centre: Array, scale: Array, slack: Array, dtype: DType) -> float:
     weights = slope_weights(centre, scale, dtype)
 
-    def likely(shadows: Shadows) -> float:
-        return sqrt(np.square([(weights * finite(row)).sum() for row in deviations(shadows)] or 0).mean())
+    def likely(table: Array) -> float:
+        return sqrt(_mean(np.square(table @ weights.reshape(-1))))
 
     # A kernel may round a factor that all elements share to the output's type.
     factor = dtype.unit
     # The last rounding is random, but on few distinct values it leans too.
     halves, lean = weights * half_ulp(centre, dtype), (weights * finite(nearest(centre, dtype) - centre)).sum()
     rounding = min(np.abs(halves).sum(), 2 * abs(lean) + ONE_DRAW * sqrt(np.square(halves).sum() / 3))
-    apart = hypot(factor, ONE_SUM * likely(ball.noise.random), BIAS_REACH * likely(ball.noise.bias))
+    apart = hypot(factor, ONE_SUM * likely(random), BIAS_REACH * likely(bias))
     return float(apart + rounding + (np.abs(weights) * finite(slack)).sum())
 
 
 def _of_ball(ball: Real, interval: Interval, dtype: DType) -> ExpectedNoise:
-    compute, slack = dtype.compute, _slack(ball, dtype)
+    compute, shape, shadowless = dtype.compute, ball.shape, ball.slack
+    slack = _slack(ball, shadowless, dtype)
     centre = finite(ball.near.astype(compute)).astype(np.float64)
-    random, bias = mean_square(ball.noise.random) + LEAST_VARIANCE, mean_square(ball.noise.bias)
+    tables = _table(ball.noise.random, shape), _table(ball.noise.bias, shape)
+    random, bias = _mean_square(tables[0], shape) + LEAST_VARIANCE, _mean_square(tables[1], shape)
+    randoms, biases = map(finite, tables)
     steady = bias + np.square(slack / 2)
-    noisy = np.flatnonzero((ball.radius > 0) & (random + steady + np.zeros(ball.shape) < np.inf))
-    radius = _likely_radius(ball, (random, bias), noisy)
-    least = np.maximum(least_noise(interval, dtype), compute.smallest, dtype=np.float64)
-    least = np.where(least < np.inf, least, compute.smallest)
-    noise = np.maximum(np.sqrt(random + steady), np.maximum(RADIUS_SHARE * radius, least))
+    variance = random + steady
+    noisy = np.flatnonzero(both(variance < np.inf, ball.radius > 0))
+    radius = _likely_radius(ball, shadowless, (random, bias), noisy)
+    least = at_least(least_noise(interval, dtype).astype(np.float64), compute.smallest)
+    least = select(least < np.inf, least, compute.smallest)
+    noise = np.maximum(np.sqrt(variance), np.maximum(RADIUS_SHARE * radius, least))
     draws = ONE_DRAW + PER_DECADE * log10(max(noisy.size, 1))
     reach = np.sqrt(draws**2 * random + BIAS_REACH**2 * steady)
     reach = np.maximum(reach, np.maximum(radius, BIAS_REACH * least))
 
     # The scale is the reach of one element over a common factor, so that it is the noise on average.
-    shares = np.square(noise / reach).reshape(-1)[noisy]
-    largest = 1 / sqrt(shares.mean()) if noisy.size else ONE_DRAW
+    shares = np.square(noise / reach).take(noisy)
+    largest = 1 / sqrt(_mean(shares)) if noisy.size else ONE_DRAW
     scale = np.asarray(np.maximum(reach / largest, least)).astype(compute)
-    scale = np.where(scale < compute.largest, scale, compute.dtype.type(np.inf))
-    independent = _independent_elements(ball.noise.random, np.asarray(noise), noisy)
+    scale = select(scale < compute.largest, scale, compute.dtype.type(np.inf))
+    independent = _independent_elements(randoms, np.asarray(noise), noisy)
     squares = (MANY_DRAWS + (ONE_DRAW - MANY_DRAWS) / sqrt(independent)) ** 2 * max(noisy.size, 1)
-    limits = Limits(largest, squares, _slope_limit(ball, centre, scale, np.maximum(slack, 2 * least), dtype))
+    limits = Limits(largest, squares, _slope_limit(randoms, biases, centre, scale, np.maximum(slack, 2 * least), dtype))
     return ExpectedNoise(centre.astype(compute), scale, limits)
 
 

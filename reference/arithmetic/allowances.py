@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from opgold.reference.arithmetic.arrays import finite
+from opgold.reference.arithmetic.arrays import finite, running_sums
 from opgold.reference.arithmetic.ball import Axes, B
 from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.model import Model
@@ -82,7 +82,7 @@ def allow_running_maximum(total: Real, exponentials: Real, dims: Axes) -> Real:
 
     def rescaled(terms: Array) -> Array:
         rises = np.diff(np.maximum.accumulate(terms, -1)) > 0
-        return np.asarray(terms[..., :-1].cumsum(-1).sum(-1, where=rises))
+        return np.asarray(np.add.reduce(running_sums(terms[..., :-1]), -1, where=rises))
 
     return total.widened(2 * total.model.unit * np.maximum(rescaled(rows), rescaled(rows[..., ::-1])))
 

@@ -19,6 +19,8 @@ MANY = 1024
 # Up to this length, NumPy adds in order.
 SHORT_AXIS = 7
 
+_RUN = 16
+_SO_FAR = np.triu(np.ones((_RUN, _RUN)))
 _BITS = {np.dtype(own): np.dtype(bits) for own, bits in ("dq", "fi", "qq", "BB", "?B")}
 
 
@@ -98,11 +100,25 @@ def summed(terms: Array, axes: Shape, keepdim: bool) -> Array:
     """In the dtype of the terms, so that for bools it says whether any is true."""
     if terms.size < MANY or len(axes) != 1 or terms.shape[axes[0]] > SHORT_AXIS:
         return np.asarray(np.add.reduce(terms, axes, terms.dtype, None, keepdim), terms.dtype)
-    first, *others = np.moveaxis(terms, axes[0], 0)
+    before = (slice(None),) * (axes[0] % terms.ndim)
+    first, *others = (terms[(*before, slice(at, at + 1) if keepdim else at)] for at in range(terms.shape[axes[0]]))
     total = first.copy("K") if terms.dtype == bool else first + np.zeros((), terms.dtype)
     for other in others:
         total += other
-    return cast(Array, np.expand_dims(total, axes) if keepdim else total)
+    return total
+
+
+def running_sums(rows: Array) -> Array:
+    """As `cumsum` along the last axis, but in another order. Within a run of terms, it is a product of matrices."""
+    length = rows.shape[-1]
+    if rows.size < 8 * MANY or length < 4 * _RUN or not every(np.isfinite(rows)):
+        return rows.cumsum(-1)
+    padded = np.zeros((*rows.shape[:-1], -(-length // _RUN) * _RUN))
+    padded[..., :length] = rows
+    runs = padded.reshape(*rows.shape[:-1], -1, _RUN)
+    totals = (padded.reshape(-1, _RUN) @ _SO_FAR[:, -1].copy()).reshape(runs.shape[:-1])
+    runs[..., 1:, 0] += totals[..., :-1].cumsum(-1)
+    return (padded.reshape(-1, _RUN) @ _SO_FAR).reshape(padded.shape)[..., :length]
 
 
 def to_complex(real: Array, imaginary: Array) -> Array:

@@ -155,7 +155,7 @@ def after_rounding(noise: Noise, sources: Sources, near: Array, bound: Array, dt
     random = sources.random(near, ROUNDING_SHARE * bound, dtype)
     # Rounding can be biased: gelu(x) near 2.7 rounds back up to x, and a state stalls once its steps are under half an
     # ULP. So two shadows really round.
-    held = (np.asarray(near + row) for row in chain(shadows.deviations(noise.bias), repeat(0)))
+    held = (np.asarray(near + row) for row in chain(shadows.deviations(noise.bias, near.shape), repeat(0)))
     errors = (finite(np.asarray(nearest(each, dtype) - each)) for each in held)
     bias = sources.rounded(next(errors), next(errors) if noise.is_sum else None)
     radius = np.minimum(noise.radius + bound, modulus(noise.radius, REACH * ROUNDING_SHARE * bound))

@@ -34,25 +34,22 @@ class Gathered:
         if x.noise.random:
             self._take_random(x, linear, squared)
         if x.noise.bias:
-            self.bias.append(shadows.through(lambda row: linear(finite(row)), x.noise.bias, x.shape))
-            self.counted = self.counted + BIAS_REACH**2 * shadows.mean_square(self.bias[-1])
+            self.bias.append(shadows.through(linear, x.noise.bias, x.shape))
+            self.counted = self.counted + BIAS_REACH**2 * shadows.mean_square(self.bias[-1], self.total.shape)
         slack = expanded(finite(x.slack), x.shape)
         self.fresh = self.fresh + ROUNDING_SHARE**2 * squared(np.square(slack))
         self.add_bias(-BIAS_SHARE * linear(np.copysign(slack, x.near)))
         self.add_bias(BIAS_SHARE * linear(slack))
 
     def _take_random(self, x: Enclosure, linear: Linear, squared: Linear) -> None:
-        squares = np.zeros(x.shape)
-
-        def mapped(row: Array) -> Array:
-            row = finite(row)
-            np.add(squares, np.square(row), out=squares)
-            return linear(row)
-
-        self.random.append(shadows.through(mapped, x.noise.random, x.shape))
-        found = shadows.mean_square(self.random[-1])
+        squares, rows = np.zeros(x.shape), list[Array]()
+        for block in map(finite, shadows.blocks(x.noise.random, x.shape)):
+            squares += shadows.sum_of_squares(block)
+            rows += map(linear, block)
+        self.random.append(shadows.multiplied_out(rows))
+        found = shadows.mean_square(self.random[-1], self.total.shape)
         # A few shadows may all come out small by chance. What independent errors would give is known exactly.
-        self.fresh = self.fresh + positive_part(squared(squares) / len(x.noise.random[0].table) - found)
+        self.fresh = self.fresh + positive_part(squared(squares) / len(rows) - found)
         self.counted = self.counted + REACH**2 * found
 
     def capped(self, error: Array) -> Array:
@@ -62,7 +59,7 @@ class Gathered:
         self.fresh = self.fresh + np.square(self.capped(deviation)) + LEAST_VARIANCE
 
     def add_bias(self, error: Array) -> None:
-        error = np.copysign(self.capped(np.abs(finite(error))), error)
+        error = np.copysign(np.fmin(np.abs(finite(error)), self.total.radius), error)
         self.bias.append(self.sources.shared(error))
         self.counted = self.counted + np.square(BIAS_REACH * error)
 

@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Callable
 from math import log
+from typing import cast
 
 import numpy as np
 
-from opgold.reference.arithmetic.arrays import finite, modulus
+from opgold.reference.arithmetic.arrays import finite, least, modulus, positive_part, running_sums, some
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
 from opgold.reference.arithmetic.grouping import AlongAxes, Grouping, IntoBins, Prefixes
@@ -40,13 +41,14 @@ def periodic_part(rows: Array) -> Array:
 
 
 def _by_rows(measure: Callable[[Array], Array], terms: Array, grouping: AlongAxes, like: Array) -> Array:
-    rows = np.moveaxis(terms, grouping.axes, range(-len(grouping.axes), 0)).reshape(-1, grouping.sizes)
+    axes = [axis % terms.ndim for axis in grouping.axes]
+    rows = terms.transpose([axis for axis in range(terms.ndim) if axis not in axes] + axes).reshape(-1, grouping.sizes)
     return measure(rows).reshape(like.shape)
 
 
 def _largest_of_rows(rows: Array) -> Array:
     """Partial sums that rise and fall are not at their largest for long."""
-    prefixes = rows.cumsum(-1)
+    prefixes = running_sums(rows)
     peak = np.maximum(prefixes.max(-1, initial=0) - prefixes.min(-1, initial=0), periodic_part(rows))
     peak = np.fmin(peak, (np.abs(rows).sum(-1) + np.abs(prefixes[:, -1])) / 2)
     forwards, backwards = (np.square(each).mean(-1) for each in (prefixes, prefixes[:, -1:] - prefixes))
@@ -85,26 +87,33 @@ def _lost_on(grid: Array, terms: Array) -> Array:
     return (np.rint(steps) - steps) * grid
 
 
+def _swing(rows: Array) -> Array:
+    sums = running_sums(rows)
+    return sums.max(-1) - sums.min(-1)
+
+
 def _dependent_error(terms: Array, grouping: Grouping, partial: Array, magnitude: Array, accumulator: DType) -> Array:
     """Equal terms round the same way each time, and small ones are lost whole. Such errors add up."""
     ulp = spacing(partial, accumulator)
-    ulp = ulp if isinstance(grouping, Prefixes) else grouping.to_members(ulp)
-    signs = np.sign(terms) if terms.min(initial=0) < 0 else None
+    is_running, is_long = isinstance(grouping, Prefixes), isinstance(grouping, AlongAxes) and grouping.sizes > SHORT
+    steps = terms / (ulp if is_running else grouping.to_members(ulp))
+    signs, apart = np.sign(terms) if least(terms) < 0 else None, partial / magnitude
     worst = np.zeros(partial.shape)
     for multiple in GRIDS:
-        lost = _lost_on(ulp * multiple, terms)
-        worst = np.fmax(worst, np.abs(grouping.add(lost)))
-        if isinstance(grouping, AlongAxes) and grouping.sizes > SHORT:
-            # On smooth terms the error swings back and forth, and a change of grid can cut a swing short.
-            worst = np.fmax(worst, _by_rows(lambda rows: np.ptp(rows.cumsum(-1), -1), lost, grouping, partial))
+        lost = steps / multiple
+        lost = (np.rint(lost) - lost) * ulp if is_running else np.rint(lost) - lost
+        error = np.abs(grouping.add(lost))
+        if is_long:  # On smooth terms the error swings back and forth, and a change of grid can cut a swing short.
+            error = np.fmax(error, _by_rows(_swing, lost, cast(AlongAxes, grouping), partial))
         if signs is not None:  # As far as an order keeps the signs apart, their errors need not cancel.
-            worst = np.fmax(worst, np.abs(grouping.add(lost * signs)) * partial / magnitude)
-    return np.maximum.accumulate(worst, grouping.axis) if isinstance(grouping, Prefixes) else worst
+            error = np.fmax(error, np.abs(grouping.add(lost * signs)) * apart)
+        worst = np.fmax(worst, error * multiple)
+    return np.maximum.accumulate(worst, grouping.axis) if isinstance(grouping, Prefixes) else positive_part(worst * ulp)
 
 
 def _sequential_error(rows: Array, accumulator: DType) -> Array:
     """Of a plain loop, each way. The steps of a ramp can fall in time with a grid, whichever one a kernel has."""
-    ulps = [spacing(each.cumsum(-1), accumulator) for each in (rows, rows[:, ::-1])]
+    ulps = [spacing(running_sums(each), accumulator) for each in (rows, rows[:, ::-1])]
     each_way = (_lost_on(ulp, each).sum(-1) for ulp, each in zip(ulps, (rows, rows[:, ::-1]), strict=True))
     ulp, steps = np.maximum(*ulps).max(-1), np.diff(rows)
     is_ramp = (np.abs(steps).mean(-1) > ulp / 8) & (np.abs(np.diff(steps)).mean(-1) < ulp / 16)
@@ -118,10 +127,10 @@ def _running_mean_error(rows: Array, accumulator: DType) -> Array:
     """
     counts, worst = np.arange(1.0, rows.shape[-1] + 1), np.zeros(len(rows))
     for ordered, multiples in ((rows, GRIDS), (rows[:, ::-1], GRIDS[:2])):
-        means = ordered.cumsum(-1) / counts
+        means = running_sums(ordered) / counts
         steps, ulp = np.diff(means), spacing(means[:, 1:], accumulator)
         for multiple in multiples:
-            errors = (_lost_on(ulp * multiple, steps) * counts[1:]).cumsum(-1) / counts[1:]
+            errors = running_sums(_lost_on(ulp * multiple, steps) * counts[1:]) / counts[1:]
             worst = np.fmax(worst, np.abs(errors).max(-1, initial=0))
     return worst * rows.shape[-1]
 
@@ -154,7 +163,7 @@ def likely_total(
     errors.add_random(modulus(deviation, dependent))
     # Each prefix inherits the error of the one before.
     bias = modulus(dependent, errors.capped(deviation) / 2) if isinstance(grouping, Prefixes) else dependent
-    if bias.any():
+    if some(bias):
         errors.add_bias(-np.copysign(bias, value))
     slack = unit * np.abs(value) + count * x.model.underflow
     # Each term meets a running mean with another error, so that error does not cancel from a variance.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import at_least, positive_part, select
 from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.rounding import spacing
 from opgold.spec.dtypes import Array, DType
@@ -47,7 +48,7 @@ def least_noise(interval: Interval, dtype: DType, places: Array | None = None) -
     finite = int(sample.searchsorted(np.inf))
     value, lo, hi = (each if places is None else each.take(places) for each in interval[:3])
     size = np.abs(value)
-    roundoff = dtype.compute.unit * np.maximum(size, sample[finite // 2] if finite else 0)
+    roundoff = dtype.compute.unit * at_least(size, sample[finite // 2] if finite else 0)
     # A narrower output's interval is as wide as its last rounding, whatever the noise is.
     beyond = SHARE_OF_INTERVAL * (hi - lo - 4 * dtype.unit * size)
     return np.asarray(np.fmin(np.fmax(beyond, LEAST_UNITS[0] * roundoff), LEAST_UNITS[1] * roundoff))
@@ -77,9 +78,9 @@ def slope_weights(centre: Array, scale: Array, dtype: DType) -> Array:
 
 def measured(got: Array, noise: ExpectedNoise, dtype: DType) -> Measured:
     got, centre, scale = (np.asarray(each, np.float64) for each in (got, noise.centre, noise.scale))
-    error = np.where(scale < np.inf, got - centre, 0)
-    ratios = np.where(np.isfinite(error), np.fmax(np.abs(error) - half_ulp(got, dtype), 0) / scale, np.inf)
-    return Measured(ratios, float(np.where(error == 0, 0, slope_weights(centre, scale, dtype) * error).sum()))
+    error = select(scale < np.inf, got - centre, 0)
+    ratios = select(np.isfinite(error), positive_part(np.abs(error) - half_ulp(got, dtype)) / scale, np.inf)
+    return Measured(ratios, float(select(error == 0, 0, slope_weights(centre, scale, dtype) * error).sum()))
 
 
 def shares_of_limits(found: Measured, limits: Limits) -> tuple[float, float, float]:

@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import select
 from opgold.reference.arithmetic.ball import Axes, B, Ball, concatenate
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.real import Real
@@ -18,8 +19,8 @@ def keys(x: Ball, descending: bool = False) -> Array:
     if isinstance(x, Integer):
         return np.invert(x.value) if descending else x.value
     near = cast(Real, x).near
-    magnitude = np.where(np.isnan(near), np.iinfo(np.int64).max, np.asarray(np.abs(near)).view(np.int64))
-    return np.where((near < 0) != descending, -magnitude, magnitude)
+    magnitude = select(np.isnan(near), np.iinfo(np.int64).max, np.asarray(np.abs(near)).view(np.int64))
+    return select((near < 0) != descending, -magnitude, magnitude)
 
 
 def slice_keys(x: Ball) -> Array:
@@ -38,7 +39,7 @@ def extreme_keys(x: Ball, largest: bool) -> Array:
     if not isinstance(x, Real):
         return found
     limits = np.iinfo(np.int64)
-    return np.where(np.isnan(x.near), limits.min if x.model.profile.nan_in_max == "ignore" else limits.max, found)
+    return select(np.isnan(x.near), limits.min if x.model.profile.nan_in_max == "ignore" else limits.max, found)
 
 
 def either_zero(x: B) -> B:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opgold.reference.algorithms.windows import OUTSIDE, bounded, with_fill
+from opgold.reference.arithmetic.arrays import NOWHERE, either, expanded, greatest, select, some, summed
 from opgold.reference.arithmetic.ball import where
 from opgold.reference.arithmetic.functions import sin
 from opgold.reference.arithmetic.interval import NAN
@@ -74,7 +75,7 @@ def clamped(x: Real, low: float, high: float) -> Real:
     """Where it is surely beyond a limit, it is exactly that limit."""
     value = where(x.near < low, low, where(x.near > high, high, x)).value
     beyond = (x.near + x.radius < low) | (x.near - x.radius > high)
-    return Real(x.model, value, np.where(np.isinf(x.near) | x.lost(), np.inf, np.where(beyond, 0, x.radius)))
+    return Real(x.model, value, select(np.isinf(x.near) | x.lost(), np.inf, select(beyond, 0, x.radius)))
 
 
 def taps_around(
@@ -95,23 +96,22 @@ def taps_around(
     weights = weights.widened(slope * offset.radius + kind.units * coordinate.model.unit)
     read = positions <= last[..., None]
     if length is not None:
-        positions = np.where(read, bounded(positions, length, mode), OUTSIDE)
+        positions = select(read, bounded(positions, length, mode), OUTSIDE)
         read = positions != OUTSIDE
     return Taps(positions, where(read, weights, 0))
 
 
 def weighted_sum(values: Real, weights: Real) -> Real:
     """Along the last axis. A kernel may or may not read a tap whose weight can be zero."""
-    model, special = values.model, ~np.isfinite(values.near) | values.lost()
-    if not special.any() and values.size.max(initial=0) < model.largest / 4:
+    model, special = values.model, either(~np.isfinite(values.near), values.lost())
+    if not some(special) and greatest(values.size) < model.largest / 4:
         return (values * weights).sum(values.ndim - 1)
     optional = special & (weights.size <= weights.radius)
     y = (where(optional & (weights.near == 0), 0, values) * weights).sum(values.ndim - 1)
     # The form a + t·(b − a) subtracts neighbours, which may overflow, or be infinite.
-    overflows = model.overflows & (np.where(special, 0, values.size).max(-1) > model.largest / 2)
-    return y.allowing(NAN, np.asarray(special.any(-1))).unjudged_where(
-        (optional & (weights.reach > 0)).any(-1) | overflows
-    )
+    overflows = (values.size > model.largest / 2) & ~special if model.overflows else NOWHERE
+    unknown = either(optional & (weights.reach > 0), overflows)
+    return y.allowing(NAN, summed(special, (-1,), False)).unjudged_where(summed(unknown, (-1,), False))
 
 
 def filtered(x: Real, axis: int, taps: Taps) -> Real:
@@ -124,7 +124,7 @@ def picked(x: Real, positions: Sequence[Array]) -> Real:
     """From [batch, channels, *spatial], at positions [batch, ...] for each axis. OUTSIDE gives 0."""
     flat = np.zeros((), np.int64)
     for own, length in zip(positions, x.shape[2:], strict=True):
-        flat = np.where((flat == OUTSIDE) | (own == OUTSIDE), OUTSIDE, flat * length + own)
+        flat = select((flat == OUTSIDE) | (own == OUTSIDE), OUTSIDE, flat * length + own)
     rows = flat.reshape(len(flat), 1, prod(flat.shape[1:]))
     values = with_fill(x, len(positions)).move(lambda a: np.take_along_axis(a, rows, -1))
     return values.reshape((*x.shape[:2], *flat.shape[1:]))
@@ -137,7 +137,7 @@ def settled(coordinates: Sequence[Real]) -> tuple[list[Real], Array]:
 
 
 def undefined_at(y: Real, unknown: Array) -> Real:
-    mask = np.broadcast_to(unknown[:, None], y.shape)
+    mask = expanded(unknown[:, None], y.shape)
     return where(mask, np.nan, y).unjudged_where(mask) if unknown.any() else y
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import expanded, select
 from opgold.reference.arithmetic.ball import B, Ball, concatenate
 from opgold.reference.arithmetic.grouping import IntoBins
 from opgold.spec.dtypes import Array, Shape
@@ -47,11 +48,11 @@ def inverse_table(slide: Slide) -> Array:
 
 def joined(tables: Sequence[Array], lengths: Shape) -> Array:
     """One table for all the axes, with its windows, taps and positions in row-major order."""
-    flat = np.zeros((1, 1), np.int64)
-    for table, length in zip(tables, lengths, strict=True):
+    flat, *others = tables
+    for table, length in zip(others, lengths[1:], strict=True):
         earlier, own = flat[:, None, :, None], table[:, None, :]
-        both = np.where((earlier == OUTSIDE) | (own == OUTSIDE), OUTSIDE, earlier * length + own)
-        flat = both.reshape(len(flat) * len(table), flat.shape[1] * table.shape[1])
+        pairs = select((earlier == OUTSIDE) | (own == OUTSIDE), OUTSIDE, earlier * length + own)
+        flat = pairs.reshape(len(flat) * len(table), flat.shape[1] * table.shape[1])
     return flat
 
 
@@ -61,7 +62,7 @@ def with_fill(x: B, rank: int, fill: Any = 0) -> B:
     flat = x.reshape((*leading, prod(x.shape[-rank:])))
     if fill is None:
         return flat
-    return concatenate([flat, x.constant(fill).move(lambda a: np.broadcast_to(a, (*leading, 1)))], -1)
+    return concatenate([flat, x.constant(fill).move(lambda a: expanded(a, (*leading, 1)))], -1)
 
 
 def over_windows(reduce: Callable[[B, Array], Ball], x: B, tables: Sequence[Array], fill: Any = 0) -> Ball:
@@ -88,6 +89,6 @@ def added_back(terms: B, table: Array, shape: Shape, leading: int) -> B:
     The terms share their `leading` axes with that array. The sum may be kept in the data's type, as atomic ones are.
     """
     planes = np.arange(prod(shape[:leading])).reshape(*shape[:leading], *[1] * (terms.ndim - leading))
-    inside = np.broadcast_to(table != OUTSIDE, terms.shape)
-    bins = np.broadcast_to(planes * prod(shape[leading:]) + table, terms.shape)[inside]
+    inside = expanded(table != OUTSIDE, terms.shape)
+    bins = expanded(planes * prod(shape[leading:]) + table, terms.shape)[inside]
     return terms[inside].total(IntoBins(bins, shape), in_data_type=True)

@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from opgold.reference.arithmetic.arrays import finite, running_sums
+from opgold.reference.arithmetic.arrays import at_least, finite, running_sums
 from opgold.reference.arithmetic.ball import Axes, B
 from opgold.reference.arithmetic.interval import NAN, ZERO
 from opgold.reference.arithmetic.model import Model
@@ -46,12 +46,12 @@ def allow_absolute_tail(x: B) -> B:
     if not isinstance(x, Real) or x.model.ideal or not x.model.profile.absolute_tails:
         return x
     floor = 16 * x.model.unit  # 2^-20 in f32.
-    return cast(B, x.widened_to(np.where(x.radius > 0, floor, 0)))
+    return cast(B, x.widened_to((x.radius > 0) * floor))
 
 
 def allow_plain_softplus(y: Real, x: Real) -> Real:
     """A kernel may take log(1 + exp(x)) as it is written, and be charged for that logarithm and for exp's argument."""
-    return y.widened(10 * x.model.unit * np.maximum(x.near, 0))
+    return y.widened(10 * x.model.unit * at_least(x.near, 0))
 
 
 def allow_softplus_threshold(y: Real, x: Real) -> Real:
@@ -229,12 +229,12 @@ def allow_16_bit_weights(weights: Real, value: Real, skipped: Array) -> Real:
     y = without_split_k(weights.narrowed() if model.numbers.sources else weights).dot(value, skipped=skipped)
     if model.ideal or model.numbers.sources or not data.is_half:
         return y
-    p, v = (np.where(np.isfinite(x.near), x.near, 0) for x in (weights, value))
-    likely = np.abs(p @ v) + 3 * np.sqrt(p**2 @ v**2)
-    subnormal = np.where(p > 0, data.smallest_normal * model.rounding_unit(data), 0)
+    p, v = finite(weights.near), finite(value.near)
+    likely, sizes = np.abs(p @ v) + 3 * np.sqrt(p**2 @ v**2), np.abs(v)
+    subnormal = (p > 0) * (data.smallest_normal * model.rounding_unit(data))
     if limit := model.flushed_below(data):
         subnormal = subnormal + np.where(p < limit, p, 0)
-    return y.widened(model.rounding_unit(data) * np.minimum(p @ np.abs(v), likely) + subnormal @ np.abs(v))
+    return y.widened(model.rounding_unit(data) * np.minimum(p @ sizes, likely) + subnormal @ sizes)
 
 
 def allow_16_bit_partial_states(y: Real, weights: Real, value: Real) -> Real:

@@ -19,6 +19,7 @@ MANY = 1024
 # Up to this length, NumPy adds in order.
 SHORT_AXIS = 7
 
+_RARE = 32
 _RUN = 16
 _SO_FAR = np.triu(np.ones((_RUN, _RUN)))
 _BITS = {np.dtype(own): np.dtype(bits) for own, bits in ("dq", "fi", "qq", "BB", "?B")}
@@ -84,10 +85,20 @@ def select(mask: Array, chosen: Any, otherwise: Any) -> Array:
         whole, shape = a if count else b, np.broadcast(mask, a, b).shape
         return whole if whole.shape == shape else np.full(shape, whole)
     bits = _BITS.get(dtype)
-    if bits is None or mask.size < MANY or (dtype.itemsize > 1 and min(count, mask.size - count) * 32 < mask.size):
-        return np.where(mask, a, b)  # Its branches are predictable.
+    if bits is None or mask.size < MANY:
+        return np.where(mask, a, b)
+    if dtype.itemsize > 1 and min(count, mask.size - count) * _RARE < mask.size:
+        usual, rare, where = (b, a, mask) if 2 * count < mask.size else (a, b, ~mask)
+        if not usual.shape == mask.shape == np.broadcast(mask, rare).shape:
+            return np.where(mask, a, b)
+        result = usual.copy("K")
+        np.copyto(result, rare, where=where)
+        return result
     a, b = a.view(bits), b.view(bits)
-    return cast(Array, ((a ^ b) * mask.view(np.uint8) ^ b).view(dtype))
+    if not (a.shape or a):
+        a, b, mask = b, a, ~mask
+    picked = (a ^ b) * mask.view(np.uint8) ^ b if b.shape or b else a * mask.view(np.uint8)
+    return cast(Array, picked.view(dtype))
 
 
 def finite(array: Array) -> Array:

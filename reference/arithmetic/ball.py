@@ -130,7 +130,7 @@ class Ball:
 
 
 def concatenate(balls: Sequence[B], axis: int) -> B:
-    return balls[0].merge(lambda *arrays: np.concatenate(arrays, axis), balls)
+    return balls[0].merge(lambda *arrays: np.concatenate(arrays, axis) if len(arrays) > 1 else arrays[0], balls)
 
 
 def where(mask: Array, chosen: B | float, otherwise: B | float) -> B:

@@ -180,8 +180,11 @@ def derive(
 
 def _tabled(operands: Sequence[Real]) -> Array:
     """Where C99 fixes a zero or an infinity, because it comes from one or from ±1: exp(−inf), x/0, log(1)."""
-    ones = (x.size == 1 if x.exact else both(x.size == 1, x.radius == 0) for x in operands)
-    return either(*((x.size == np.inf) | (x.reach == 0) | one for x, one in zip(operands, ones, strict=True)))
+    tabled = NOWHERE
+    for x in operands:
+        own = x.size * x.size == x.size  # Only 0, 1 and infinity are their own squares.
+        tabled = either(tabled, own if x.exact else own & either(x.size == np.inf, x.radius == 0))
+    return tabled
 
 
 def _settle_special_values(

@@ -1,6 +1,7 @@
 """Sums and matrix products of real balls, in any order of addition."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -68,14 +69,19 @@ def _may_be_exact(a: Enclosure, b: Enclosure, magnitude: Array, radius: Array) -
     return some((_grain(a, -1, step) * _grain(b, -2, step) >= magnitude * a.model.accumulator.unit) & (radius != 0))
 
 
+def _nonzero_factors(a: Enclosure, b: Enclosure) -> list[Array]:
+    """In each row of `a` and each column of `b`. A matrix without a zero is left out, unless both are so."""
+    depth, counts = a.shape[-1], []
+    if not least(a.reach) > 0:
+        counts.append((a.reach > 0).astype(np.float64) @ np.ones((depth, 1)))
+    if not least(b.reach) > 0:
+        counts.append(np.ones((1, depth)) @ (b.reach > 0).astype(np.float64))
+    return counts or [np.array(float(depth))]
+
+
 def nonzero_terms(a: Enclosure, b: Enclosure) -> Array:
     """The most products that are not zero, in each sum."""
-    depth = a.shape[-1]
-    rows = None if least(a.reach) > 0 else (a.reach > 0).astype(np.float64) @ np.ones((depth, 1))
-    columns = None if least(b.reach) > 0 else np.ones((1, depth)) @ (b.reach > 0).astype(np.float64)
-    if rows is None:
-        return np.array(float(depth)) if columns is None else columns
-    return rows if columns is None else np.minimum(rows, columns)
+    return reduce(np.minimum, _nonzero_factors(a, b))
 
 
 def _is_ordinary(x: Enclosure) -> bool:
@@ -184,23 +190,21 @@ def unpromoted(a: Enclosure, terms: Array) -> Array:
     return np.minimum(terms, a.scaling.depth) if a.scaling else terms
 
 
-def nominal_excess(a: Enclosure, b: Enclosure, magnitude: Array) -> Array | float:
+def nominal_excess(a: Enclosure, b: Enclosure, magnitude: Array) -> Array:
     """How much larger the products seem to a tensor core, which gives a subnormal factor the least normal exponent."""
     if not a.model.tensor_cores and accumulator_bits(a, b) == F32.precision:
-        return 0.0
+        return NO_RADIUS
     pairs = zip((a, b), (a.fp8, b.fp8) if a.fp8 and b.fp8 else (a.model.data,) * 2, strict=True)
     limits = [dtype.smallest_normal * (x.scaling.size if x.scaling else 1) for x, dtype in pairs]
     small = [(x.reach > 0) & (x.reach < limit) for x, limit in zip((a, b), limits, strict=True)]
     if not any(map(some, small)):
-        return 0.0
+        return NO_RADIUS
     left, right = (select(own, limit, x.reach) for own, limit, x in zip(small, limits, (a, b), strict=True))
     return positive_part(left @ right - magnitude)
 
 
-def subnormal_alignment_error(a: Enclosure, b: Enclosure, addends: Array, excess: Array | float) -> Array:
+def subnormal_alignment_error(a: Enclosure, b: Enclosure, addends: Array, excess: Array) -> Array:
     """The terms of a block lose their bits below the last place of its seemingly largest."""
-    if isinstance(excess, float):
-        return NO_RADIUS
     block = FP8_BLOCK if a.fp8 and b.fp8 else TENSOR_CORE_BLOCK
     losers = np.clip(addends - 1, 0, block) + (a.model.data is F32)  # Only f32's products are too long for their own.
     return losers * 2.0 ** (1 - accumulator_bits(a, b)) * excess
@@ -228,12 +232,14 @@ def _finite_product(a: Enclosure, b: Enclosure, running: bool) -> Enclosure:
     model, accumulator = a.model, a.model.accumulator
     product = Enclosure(model, model.numbers.combine(np.matmul, a.value, b.value))
     magnitude = a.reach @ b.reach
-    terms = nonzero_terms(a, b)
+    terms = reduce(np.minimum, counts := _nonzero_factors(a, b))
     # What a running product is added onto is one more term for a tensor core to truncate.
-    addends = terms + (running and model.tensor_cores)
-    radius = model.product_gamma(addends) * magnitude + terms * (2 * model.underflow)
+    onto = running and model.tensor_cores
+    radius = reduce(np.minimum, [model.product_gamma(count + onto) for count in counts]) * magnitude
+    radius += terms * (2 * model.underflow)
     bits, excess = accumulator_bits(a, b), nominal_excess(a, b, magnitude)
-    radius += subnormal_alignment_error(a, b, addends, excess)
+    if excess is not NO_RADIUS:
+        radius += subnormal_alignment_error(a, b, terms + onto, excess)
     if bits < F32.precision:
         radius = radius + short_accumulator_error(model, unpromoted(a, terms), magnitude)
     if not a.exact:

@@ -26,17 +26,17 @@ def _by_head(scale: Real | None) -> Any:
 def _attended(
     call: Call, model: Model, x: Real, scales: tuple[Real | None, Real | None], q_scale: Real, sink: Real | None
 ) -> Attended:
-    results = []
+    results, by_head, q_scale = [], list(map(_by_head, scales)), _by_head(q_scale)
     for own in readers(call, lambda name: operand_at(model, call, name, ...).value):
         places = np.divmod(own.slots, pool_shape(call)[1])
         rows = (as_numbers(operand_at(model, call, name, places)) for name in pools(call))
         first, second = (
-            scaled(each[None] if each.ndim == 2 else each.swapaxes(0, 1), _by_head(scale))
-            for each, scale in zip(rows, scales, strict=True)
+            scaled(each[None] if each.ndim == 2 else each.swapaxes(0, 1), scale)
+            for each, scale in zip(rows, by_head, strict=True)
         )
         key, value = (concatenate([first, second], 2), first) if "q_pe" in call.args else (first, second)
         placed = replace(call, placement={"first_query": own.first_query})
-        results.append(attend_in_groups(placed, x[own.queries].swapaxes(0, 1), key, value, _by_head(q_scale), sink))
+        results.append(attend_in_groups(placed, x[own.queries].swapaxes(0, 1), key, value, q_scale, sink))
     return joined(call, model, results)
 
 

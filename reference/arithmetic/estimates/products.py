@@ -1,12 +1,15 @@
 """The noise of a matrix product, whose accumulator may round to nearest, or truncate as a tensor core's does."""
 
+from collections.abc import Iterable
+from functools import reduce
 from itertools import accumulate, pairwise
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from opgold.reference.arithmetic.arrays import expanded, finite, select
-from opgold.reference.arithmetic.enclosure import Enclosure
+from opgold.reference.arithmetic.arrays import expanded, finite, positive_part, select
+from opgold.reference.arithmetic.enclosure import NO_RADIUS, Enclosure
 from opgold.reference.arithmetic.estimates.gathering import Gathered
 from opgold.reference.arithmetic.estimates.sums import SHORT, periodic_part
 from opgold.reference.arithmetic.noise import ROUNDING_SHARE, Sources
@@ -44,6 +47,14 @@ def _periodic_share(a: Array, b: Array) -> float:
     return float(finite(periodic_part(terms) / np.abs(terms).sum(-1)).max())
 
 
+def _sum_of_sizes(arrays: Iterable[Array]) -> Array:
+    return reduce(add, map(np.abs, arrays))
+
+
+def _signs(x: Array) -> Array:
+    return ((x > 0).view(np.int8) - (x < 0).view(np.int8)).astype(np.float32)
+
+
 class _Course(NamedTuple):
     """How the sums of a product grow."""
 
@@ -56,14 +67,16 @@ def _course(a: Array, b: Array, magnitude: Array, norm: Array, count: Array) -> 
     edges = [depth * chunk // CHUNKS for chunk in range(CHUNKS + 1)]
     chunks = [a[..., start:stop] @ b[..., start:stop, :] for start, stop in pairwise(edges)]
     *prefixes, total = accumulate(chunks)
-    forwards, backwards = sum(map(np.abs, prefixes)), sum(np.abs(total - prefix) for prefix in prefixes)
+    forwards, backwards = _sum_of_sizes(prefixes), _sum_of_sizes(total - prefix for prefix in prefixes)
     periodic = _periodic_share(a, b) if depth > SHORT else 0
-    partial = (np.maximum(forwards, backwards) + np.abs(total) / 2) / CHUNKS
-    partial = np.maximum(partial, np.maximum(MEAN_WALK * norm, periodic * magnitude / 4))
-    imbalance = np.abs(np.sign(a).astype(np.float32) @ np.sign(b).astype(np.float32)) / count
-    runs = np.fmax(sum(map(np.abs, chunks)) / magnitude, periodic)
-    one_sided = np.fmin(np.fmax(np.fmax(np.abs(total) / magnitude, imbalance), RUNS_SHARE * runs), 1)
-    return _Course(np.copysign(partial, sum(prefixes) + total), one_sided)
+    size = np.abs(total)
+    partial = np.maximum((np.maximum(forwards, backwards) + size / 2) / CHUNKS, MEAN_WALK * norm)
+    runs = _sum_of_sizes(chunks) / magnitude
+    if periodic:
+        partial, runs = np.maximum(partial, periodic * magnitude / 4), np.fmax(runs, periodic)
+    imbalance = np.abs(_signs(a) @ _signs(b)) / count
+    one_sided = positive_part(np.fmax(np.fmax(size / magnitude, imbalance), RUNS_SHARE * runs)).clip(0.0, 1.0)
+    return _Course(np.copysign(partial, reduce(add, prefixes) + total), one_sided)
 
 
 def _add_rounded_parts(errors: Gathered, parts: Array, course: _Course, norm: Array) -> None:
@@ -113,7 +126,8 @@ def likely_product(a: Enclosure, b: Enclosure, product: Enclosure, sources: Sour
     if model.split_k > 1:
         _add_rounded_parts(errors, split_k_parts(model, a.shape[-1], count), course, norm)
     slack = unit * size + count * (2 * model.underflow)
-    slack = slack + subnormal_alignment_error(a, b, count, nominal_excess(a, b, magnitude))
+    if (excess := nominal_excess(a, b, magnitude)) is not NO_RADIUS:
+        slack = slack + subnormal_alignment_error(a, b, count, excess)
     if not (a.exact or b.exact):  # Two errors multiply, which shows where both factors are near zero.
         slack = slack + np.sqrt(_squared_radius(a) @ _squared_radius(b)) / 6
     return errors.result(slack)

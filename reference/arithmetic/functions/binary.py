@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import select
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.complex import COMPLEX_UNITS, Complex, derive_complex
 from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS
@@ -60,15 +61,15 @@ def _integer_power(x: Integer, exponent: Integer) -> Integer:
     base, count = (wrapped(each.value, dtype_of("i64")) for each in (x, exponent))
     result = np.power(base.astype(np.uint64), count.astype(np.uint64))
     vanishes = (exponent.value < 0) & (np.abs(base) != 1)
-    return x.constant(wrapped(np.where(vanishes, 0, result), dtype_of(x.value.dtype)))
+    return x.constant(wrapped(select(vanishes, 0, result), dtype_of(x.value.dtype)))
 
 
 def _complex_power(z: Complex, w: Complex) -> Complex:
-    logarithm = np.where(z.size == 0, 0, np.abs(np.log(z.near)))
+    logarithm = select(z.size == 0, 0, np.abs(np.log(z.near)))
     condition = 1 + w.size * (1 + logarithm)
 
     def bounds(size: Array) -> tuple[Array, Array]:
-        moved = np.where(z.radius > 0, z.radius / clear_of_the_cut(z.near, z.radius), 0)
+        moved = select(z.radius > 0, z.radius / clear_of_the_cut(z.near, z.radius), 0)
         return size * np.expm1((w.size + w.radius) * moved + logarithm * w.radius), size * condition
 
     # exp(w·log z) is NaN at z = 0, and libraries patch that in different ways.
@@ -80,12 +81,12 @@ def _complex_power(z: Complex, w: Complex) -> Complex:
 def _real_power(a: Real, b: Real) -> Real:
     if a.exact and b.exact:
         return derive(POWER, (a, b), NO_RADIUS, _charge(a, "pow"))
-    moved = np.where((a.radius > 0) & (b.reach > 0), b.reach * -np.log1p(-a.radius / a.size), 0)
-    moved = moved + np.where(b.radius > 0, b.radius * np.abs(np.log(a.size)), 0)
-    spread = np.where(moved == 0, 0, a.size**b.near * np.expm1(moved))
+    moved = select((a.radius > 0) & (b.reach > 0), b.reach * -np.log1p(-a.radius / a.size), 0)
+    moved = moved + select(b.radius > 0, b.radius * np.abs(np.log(a.size)), 0)
+    spread = select(moved == 0, 0, a.size**b.near * np.expm1(moved))
     positive = b.near > b.radius
     near_zero = np.maximum(a.reach ** (b.near - b.radius), a.reach ** (b.near + b.radius))
-    spread = np.where((a.size <= a.radius) & positive, 2 * near_zero, spread)
+    spread = select((a.size <= a.radius) & positive, 2 * near_zero, spread)
     fractional = (a.near < a.radius) & ((b.radius > 0) | (a.radius > 0) & (b.near != np.trunc(b.near)))
     # A negative base is NaN unless the exponent is whole, so a rounded exponent may settle it either way.
     may_be_whole = (a.near < 0) & (b.radius > 0) & (np.abs(b.near - np.rint(b.near)) <= b.radius)
@@ -122,8 +123,8 @@ def atan2(y: Real, x: Real) -> Real:
     spread = NO_RADIUS
     if not (x.exact and y.exact):
         radius = np.hypot(x.radius, y.radius)
-        spread = np.where(radius > 0, radius / nearest_to_zero(np.hypot(x.near, y.near), radius), 0)
-        spread = np.where((x.near < 0) & (y.size < y.radius), np.inf, spread)
+        spread = select(radius > 0, radius / nearest_to_zero(np.hypot(x.near, y.near), radius), 0)
+        spread = select((x.near < 0) & (y.size < y.radius), np.inf, spread)
     angle = with_stated_error(derive(ANGLE, (_real_absolute(y), x), spread, _charge(x, "atan2")), "atan2")
     return where(np.signbit(y.near), -angle, angle)
 

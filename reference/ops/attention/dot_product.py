@@ -1,6 +1,5 @@
 """The attention that every variant shares."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from opgold.reference.arithmetic.allowances import (
     allow_scaling_last,
     without_split_k,
 )
+from opgold.reference.arithmetic.arrays import EVERYWHERE, NOWHERE, both, either, every, expanded, some, summed
 from opgold.reference.arithmetic.ball import Ball, concatenate, where
 from opgold.reference.arithmetic.comparison import hull
 from opgold.reference.arithmetic.functions import log
@@ -45,32 +45,41 @@ def in_lse_base(call: Call, lse: Real) -> Real:
     return lse / log(lse.constant(2)) if call["lse_base"] == "two" else lse
 
 
+def _in_row(mask: Array) -> Array:
+    return summed(mask, (-1,), keepdim=True)
+
+
 def _lse(call: Call, scores: Real, no_key: Array, no_score: Array) -> Real:
     """Scores that are all −inf may count as no keys. Those, and +inf, may also give NaN as they are shifted."""
     lse = in_lse_base(call, log_of_denominator(scores))
-    is_empty = np.asarray((scores.near == -np.inf).all(-1, keepdims=True))
-    lse = where(is_empty, empty_lse(call), lse.allowing(NAN, np.isinf(lse.near)))
-    lse = lse.unjudged_where(is_empty & np.broadcast_to(scores.radius == np.inf, scores.shape).any(-1, keepdims=True))
+    lse = lse.allowing(NAN, np.isinf(lse.near))
+    if not some(no_score):
+        return lse
+    is_empty = ~_in_row(scores.near != -np.inf)
+    lse = where(is_empty, empty_lse(call), lse)
+    lse = lse.unjudged_where(is_empty & _in_row(expanded(scores.radius == np.inf, scores.shape)))
     lse = hull(lse, lse.constant(-np.inf), no_score & ~no_key)
     return lse.allowing(NAN, no_score & (~no_key | (lse.model.profile.masked_row != "zero")))
 
 
 def _averaged(call: Call, scores: Real, keep: Array, value: Real, in_parts: bool) -> Attended:
     """The softmax-weighted average over the keys that each query keeps. A kernel may take them `in_parts`."""
-    keep = np.broadcast_to(keep, np.broadcast_shapes(keep.shape, scores.shape))
+    keep = expanded(keep, np.broadcast(keep, scores.value).shape)
+    skipped = ~keep if not every(keep) else NOWHERE
     # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
-    tainted = (~keep & (scores.lost() | ~(scores.near < np.inf))).any(-1, keepdims=True)
+    tainted = _in_row(both(skipped, either(~(scores.near < np.inf), scores.lost()))) if some(skipped) else NOWHERE
     scores = where(keep, scores, -np.inf)
-    no_key = np.asarray(~keep.any(-1, keepdims=True))
-    no_score = ((scores.near == -np.inf) | (scores.flags & NEG_INF != 0)).all(-1, keepdims=True)
-    weights = where(no_key, 0, softmax(scores, -1))
-    y = allow_16_bit_weights(weights, value, skipped=~keep)
+    no_key = ~_in_row(keep)
+    no_score = ~_in_row(~either(scores.near == -np.inf, scores.flagged(NEG_INF)))
+    weights = softmax(scores, -1)
+    weights = where(no_key, 0, weights) if some(no_key) else weights
+    y = allow_16_bit_weights(weights, value, skipped=skipped)
     y = allow_16_bit_partial_states(y, weights, value) if in_parts else y
-    if y.model.data.is_half and not y.model.ideal and np.isinf(value.near).any():
+    if y.model.data.is_half and not y.model.ideal and some(np.isinf(value.near)):
         # A weight that is narrowed to zero makes 0·inf.
         vanishes = keep & (weights.near - weights.radius <= 2 * y.model.underflow_of(y.model.data))
         y = y.allowing(NAN, vanishes.astype(np.float32) @ np.isinf(value.near) > 0)
-    if no_key.any():
+    if some(no_key):
         y.model.profile.note("masked row")
     convention = y.model.profile.masked_row
     if convention == "nan":
@@ -79,8 +88,8 @@ def _averaged(call: Call, scores: Real, keep: Array, value: Real, in_parts: bool
     y = y.replaced(signed_zero=False)
     if not returns_lse(call):
         return Attended(y, None)
-    lse = replace(_lse(call, scores, no_key, no_score).allowing(NAN, tainted), signed_zero=False)
-    return Attended(y, lse.move(lambda array: np.broadcast_to(array[..., 0], y.shape[:-1])))
+    lse = _lse(call, scores, no_key, no_score).allowing(NAN, tainted).replaced(signed_zero=False)
+    return Attended(y, lse.move(lambda array: expanded(array[..., 0], y.shape[:-1])))
 
 
 def _visible(call: Call, queries: int, keys: int) -> Array:
@@ -88,19 +97,19 @@ def _visible(call: Call, queries: int, keys: int) -> Array:
     causal, window = call.args.get("is_causal", True), call.args.get("sliding_window")
     if not causal and window is None:
         return np.ones((), bool)
-    behind = np.arange(queries)[:, None] + first_query(call, queries, keys) - np.arange(keys)
-    keep = (behind >= 0) | (not causal)
-    return keep if window is None else keep & (behind - (not call["window_counts_query"]) < window)
+    own, columns = np.arange(queries)[:, None] + first_query(call, queries, keys), np.arange(keys)
+    keep = columns <= own if causal else EVERYWHERE
+    return keep if window is None else both(keep, own - (not call["window_counts_query"]) - columns < window)
 
 
 def _with_sink(scores: Real, keep: Array, value: Real, sink: Real) -> tuple[Real, Array, Real]:
     """A sink is one more key, which every query sees, and whose value is zero."""
-    shape = np.broadcast_shapes(keep.shape, scores.shape)
-    sink = sink.move(lambda array: np.broadcast_to(array, (*shape[:-1], 1)))
+    shape = np.broadcast(keep, scores.value).shape
+    sink = sink.move(lambda array: expanded(array, (*shape[:-1], 1)))
     nothing = Real.of(value.model, np.zeros((*value.shape[:-2], 1, value.shape[-1])))
     return (
-        concatenate([scores.move(lambda array: np.broadcast_to(array, shape)), sink], -1),
-        np.concatenate([np.broadcast_to(keep, shape), sink.near != -np.inf], -1),
+        concatenate([scores.move(lambda array: expanded(array, shape)), sink], -1),
+        np.concatenate([expanded(keep, shape), sink.near != -np.inf], -1),
         concatenate([value, nothing], -2),
     )
 
@@ -153,7 +162,7 @@ def attend_in_groups(call: Call, x: Real, key: Real, value: Real, q_scale: Real,
 
     def folded(array: Array) -> Array:
         last = array.shape[-1] if array.ndim else 1
-        return np.broadcast_to(array, (heads, queries, last)).reshape(groups, heads // groups * queries, last)
+        return expanded(array, (heads, queries, last)).reshape(groups, heads // groups * queries, last)
 
     scores = _scores(call, (x * allow_rewritten_scale(q_scale)).move(folded), key)
     keep = folded(_visible(call, queries, keys) & np.ones(keys, bool))

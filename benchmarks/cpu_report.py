@@ -100,7 +100,7 @@ def summary(sets):
 
 
 def by_group(results):
-    groups = dict.fromkeys(result.group for result in results)
+    groups = dict.fromkeys(result.group for result in results if result.group)
     return {group: [result for result in results if result.group == group] for group in groups}
 
 
@@ -127,8 +127,8 @@ def _oracle_table(judging, start_up):
         return (
             task,
             peer,
-            f"{times['ours'] * 1000:.4g}",
-            f"{times['peer'] * 1000:.4g}",
+            f"{times['ours'] * 1000:,.0f}",
+            f"{times['peer'] * 1000:,.0f}",
             f"{times['ours'] / times['peer']:.2f}",
         )
 

@@ -51,7 +51,7 @@ def lu(item: int, a: Any, pivots: Any) -> None:
             j = np.uint64(column)
             a[item, k, j], a[item, best, j] = a[item, best, j], a[item, k, j]
         for below in range(step + 1, rows if a[item, k, k] else 0):
-            i = np.uint64(below)
-            a[item, i, k] = ratio = a[item, i, k] / a[item, k, k]
-            for j in range(step + 1, columns):
-                a[item, i, np.uint64(j)] -= ratio * a[item, k, np.uint64(j)]
+            row = np.uint64(below)
+            a[item, row, k] = ratio = a[item, row, k] / a[item, k, k]
+            for later in range(step + 1, columns):
+                a[item, row, np.uint64(later)] -= ratio * a[item, k, np.uint64(later)]

@@ -70,6 +70,10 @@ def _is_finite(x: Tensor) -> bool:
     return _guards(x, _is_between, -sys.float_info.max, sys.float_info.max, 0.0)
 
 
+def _is_sorted(x: Tensor, sorter: Tensor | None = None) -> bool:
+    return sorter is None and x.ndim == 1 and _guards(x, _does_not_fall, 0, skipped=1)
+
+
 def _is_definite(device: Device, call: Call, x: Tensor) -> bool:
     if call.op.name != "cholesky" or not _is_finite(x):
         return False
@@ -85,7 +89,7 @@ _GUARDS: dict[str, Callable[..., bool]] = {
     "holds_probabilities": lambda _, __, x: _guards(x, _is_between, 0.0, 1.0, 0.0),
     "known_classes": lambda _, call, x: _guards(x, _is_between, 0, class_count(call) - 1, call["ignore_index"]),
     "no_integer_zero": lambda _, call, x: x.dtype is call.dtype and _guards(x, _is_not_zero, 0),
-    "sorted_rows": lambda _, __, x, order=None: not order and x.ndim == 1 and _guards(x, _does_not_fall, 0, skipped=1),
+    "sorted_rows": lambda _, __, *tensors: _is_sorted(*tensors),
 }
 
 

@@ -57,6 +57,7 @@ def _address(name: str) -> int:
 
 def run(name: str, arguments: tuple[Any, ...]) -> None:
     tensors = [x for x in arguments if isinstance(x, Tensor)]
+    dtypes: dict[type, Any] = {str: "S1", int: np.int32, float: tensors[0].dtype.dtype}
     table, addresses, room = np.zeros((len(arguments), 3), np.int64), [0] * MOST_ARGUMENTS, 0
     for i, argument in enumerate(arguments):
         if isinstance(argument, Tensor):
@@ -64,7 +65,7 @@ def run(name: str, arguments: tuple[Any, ...]) -> None:
         elif isinstance(argument, Workspace):
             table[i, :2], room = (WORKSPACE, room), room + argument.elements * tensors[0].itemsize + 63 & -64
         else:
-            value = np.array(argument, {str: "S1", int: np.int32, float: tensors[0].dtype.dtype}[type(argument)])
+            value = np.array(argument, dtypes[type(argument)])
             table[i, KIND], table[i, VALUE:].view(np.uint8)[: value.itemsize] = CONSTANT, value[None].view(np.uint8)
     count, side = tensors[0].shape[0], max(max(x.shape[1:], default=1) for x in tensors)
     # OpenBLAS takes a lock for each `trsm`, over which threads would lose more time than they save.

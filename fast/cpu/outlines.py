@@ -32,7 +32,7 @@ def _put_text(key: int, n: int, text: int, size: int) -> int:
 
 @register_jitable
 def _put_array(key: Any, n: int, array: Any) -> int:
-    rank, dtype = np.int32(array[c_api.RANK]), words_at(array[c_api.DTYPE])
+    rank, dtype = array[c_api.RANK] & 0xFFFFFFFF, words_at(array[c_api.DTYPE])
     key[n], key[n + 1] = dtype[c_api.TYPE], dtype[c_api.DTYPE_CODES]
     key[n + 2] = rank << 32 | array[c_api.FLAGS] & (c_api.ALIGNED | c_api.WRITEABLE)
     for axis in range(rank):

@@ -49,7 +49,7 @@ def _driver() -> Kernel:
 
 
 def _radices(count: int) -> list[int] | None:
-    found = []
+    found: list[int] = []
     for radix in RADICES:
         while count % radix == 0:
             count, found = count // radix, [*found, radix]
@@ -64,7 +64,7 @@ class _Tables(NamedTuple):
 
 @lru_cache(32)
 def _tables(dtype: DType, count: int, is_paired: bool) -> _Tables:
-    order, span, passes, roots = np.zeros(1, np.int64), 1, [], [np.zeros(0)]
+    order, span, passes, roots = np.zeros(1, np.int64), 1, [], [np.zeros(0, np.complex128)]
     for radix in _radices(count) or ():
         passes.append((routine(butterflies.join, dtype, radix), span, sum(map(len, roots))))
         roots.append(turned(np.outer(np.arange(span), np.arange(1, radix)).ravel(), span * radix))

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from opgold.reference.arithmetic.arrays import select
+from opgold.reference.arithmetic.arrays import MANY, select
 from opgold.reference.arithmetic.ball import Axes, B, Ball, concatenate
 from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.real import Real
@@ -13,14 +13,26 @@ from opgold.reference.arithmetic.rows import as_rows, taken
 from opgold.reference.arithmetic.selection import maximum, minimum
 from opgold.spec.dtypes import Array
 
+_NAN_KEY = 0x7FF8 << 48
+
 
 def keys(x: Ball, descending: bool = False) -> Array:
     """Integers that are ordered as the values are. NaN is above +inf, and the two zeros are equal."""
     if isinstance(x, Integer):
         return np.invert(x.value) if descending else x.value
     near = cast(Real, x).near
-    magnitude = select(np.isnan(near), np.iinfo(np.int64).max, np.asarray(np.abs(near)).view(np.int64))
+    magnitude = select(np.isnan(near), _NAN_KEY, np.asarray(np.abs(near)).view(np.int64))
     return select((near < 0) != descending, -magnitude, magnitude)
+
+
+def stable_order(found: Array) -> Array:
+    """Of keys, along the last axis. Where their low bits have room for a position, a far faster sort is stable too."""
+    bits = (found.shape[-1] - 1).bit_length()
+    if found.size >= MANY and found.dtype.kind in "iu":
+        packed, low = found.astype(np.int64) << 31 if found.itemsize <= 4 else found, (1 << bits) - 1
+        if not np.bitwise_or.reduce(packed, None) & low:
+            return (np.sort(packed | np.arange(found.shape[-1], dtype=packed.dtype)) & low).astype(np.intp, copy=False)
+    return np.argsort(found, -1, kind="stable")
 
 
 def slice_keys(x: Ball) -> Array:

@@ -1,6 +1,7 @@
 """Factorizations. Each gives one right answer with no radius, since the oracle judges them by their residuals."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -44,22 +45,22 @@ def _for_each_matrix(call: Call, factor: Callable[..., Any], *operands: Matrices
     """Each result is cut to its output's shape, which gives the reduced form of square factors."""
     model = operands[0].model
     batch = np.broadcast_shapes(*(x.shape[:-2] for x in operands))
-    arrays = [np.broadcast_to(_elements(x), (*batch, *x.shape[-2:])) for x in operands]
-    results = [np.zeros(y.shape, object if _context(model) else complex) for y in call.outputs]
-    for at in np.ndindex(*batch):
-        shapes = [y.shape[len(batch) :] for y in results]
-        if all(a[at].size for a in arrays):
-            factors = factor(*(a[at] for a in arrays))
-        else:
-            factors = [np.eye(*shape) if len(shape) == 2 else np.zeros(shape) for shape in shapes]
-        for result, found, shape in zip(results, factors, shapes, strict=True):
-            result[at] = found[tuple(map(slice, shape))]
-    return [_ball(model, y, output.dtype.kind == "c") for y, output in zip(results, call.outputs, strict=True)]
+    count, shapes = prod(batch), [y.shape[len(batch) :] for y in call.outputs]
+    stacks = [np.broadcast_to(_elements(x), (*batch, *x.shape[-2:])).reshape(count, *x.shape[-2:]) for x in operands]
+    if all(stack.size for stack in stacks):
+        factors = [found[:, *map(slice, shape)] for found, shape in zip(factor(*stacks), shapes, strict=True)]
+    else:
+        factors = [np.eye(*shape) if len(shape) == 2 else np.zeros(shape) for shape in shapes]
+    balls = []
+    for found, shape, y in zip(factors, shapes, call.outputs, strict=True):
+        elements = np.broadcast_to(found, (count, *shape)).astype(object if _context(model) else complex)
+        balls.append(_ball(model, elements.reshape(y.shape), y.dtype.kind == "c"))
+    return balls
 
 
 def cholesky(call: Call, x: Matrices, upper: bool) -> list[Matrices]:
     if upper:
-        return _for_each_matrix(call, lambda a: [factorizations.cholesky(a.T).T], x)
+        return _for_each_matrix(call, lambda a: [factorizations.cholesky(a.mT).mT], x)
     return _for_each_matrix(call, lambda a: [factorizations.cholesky(a)], x)
 
 
@@ -76,8 +77,8 @@ def svd(call: Call, x: Matrices) -> list[Matrices]:
 
 
 def eigh(call: Call, x: Matrices, uplo: str) -> list[Matrices]:
-    def factor(a: Array) -> tuple[Array, Array]:
-        return factorizations.hermitian_eigenpairs(a if uplo == "l" else np.conj(a).T, _context(x.model))
+    def factor(a: Array) -> tuple[Array, ...]:
+        return factorizations.hermitian_eigenpairs(a if uplo == "l" else np.conj(a).mT, _context(x.model))
 
     return _for_each_matrix(call, factor, x)
 
@@ -90,9 +91,9 @@ def solve_triangular(
     call: Call, x: Matrices, other: Matrices, upper: bool, left: bool, unitriangular: bool
 ) -> list[Matrices]:
     def solve(a: Array, b: Array) -> list[Array]:
-        a, b = (a, b) if left else (a.T, b.T)
+        a, b = (a, b) if left else (a.mT, b.mT)
         step = -1 if upper == left else 1  # Reversed, an upper triangle is a lower one.
-        y = factorizations.forward_substitution(a[::step, ::step], b[::step], unitriangular)[::step]
-        return [y if left else y.T]
+        y = factorizations.forward_substitution(a[:, ::step, ::step], b[:, ::step], unitriangular)[:, ::step]
+        return [y if left else y.mT]
 
     return _for_each_matrix(call, solve, x, other)

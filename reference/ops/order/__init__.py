@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from opgold.reference.algorithms.extremes import either_zero, keys, largest, slice_keys, smallest
+from opgold.reference.algorithms.extremes import either_zero, keys, largest, slice_keys, smallest, stable_order
 from opgold.reference.arithmetic.ball import Ball, where
 from opgold.reference.arithmetic.grouping import IntoBins
 from opgold.reference.arithmetic.integer import Integer
@@ -19,7 +19,7 @@ Ordered = Real | Integer
 
 
 def _order(rows: Ball, descending: bool = False) -> Array:
-    return np.argsort(keys(rows, descending), -1, kind="stable")
+    return stable_order(keys(rows, descending))
 
 
 def _is_nan(x: Ordered) -> Array:
@@ -115,7 +115,7 @@ def histogram(x: Real, bins: int, range: Real | None, weight: Real | None, densi
 def _distinct(x: Ordered, dim: int | None, sorts: bool, inverse: bool, counts: bool) -> list[Ball | None]:
     slices = x.move(lambda array: array.reshape(-1) if dim is None else np.moveaxis(array, dim, 0))
     found, has_nan = slice_keys(slices), np.asarray(_is_nan(slices).any(tuple(range(1, slices.ndim))))
-    order = np.argsort(found, kind="stable") if sorts else np.arange(len(found))
+    order = stable_order(found) if sorts else np.arange(len(found))
     starts = np.ones(len(found), bool)
     starts[1:] = (found[order[1:]] != found[order[:-1]]) | has_nan[order[1:]]
     groups = np.empty(len(found), np.int64)

@@ -4,7 +4,6 @@ Most data leaves no choice: its indices are distinct, and its values are far eno
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +67,7 @@ def _in_order(call: Call, given: Operands, results: list[Ball]) -> list[Ball]:
     for y in values:
         if isinstance(y, Real) and not is_exact.all():
             reach = np.where(is_open, np.fmax(y.near - low, high - y.near), 0)
-            y = replace(y, radius=np.fmax(y.radius, reach), sharp=NOWHERE, limits=None).unjudged_where(lost & is_open)
+            y = y.replaced(radius=np.fmax(y.radius, reach), sharp=NOWHERE, limits=None).unjudged_where(lost & is_open)
         found.insert(0, y)
     return [from_rows(ball, x, dim) for ball in found]
 
@@ -108,7 +107,7 @@ def _one_picked(call: Call, given: Operands, results: list[Ball]) -> list[Ball]:
         return results
     if isinstance(values, Real) and not is_exact.all():
         reach = np.where(is_open & ~is_exact, np.fmax(values.near - least, most - values.near), 0)
-        widened = replace(values, radius=np.fmax(values.radius, reach), sharp=NOWHERE, limits=None)
+        widened = values.replaced(radius=np.fmax(values.radius, reach), sharp=NOWHERE, limits=None)
         values = widened.unjudged_where(np.broadcast_to(has_nan & ~is_exact, values.shape))
     assert isinstance(indices, Integer)
     return [values, Real.of(x.model, indices.value.astype(np.float64)).unjudged_where(is_open)]

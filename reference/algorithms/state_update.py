@@ -1,6 +1,5 @@
 """A tensor of which an op rewrites a part, and must leave the rest alone."""
 
-from dataclasses import replace
 from typing import Any
 
 from opgold.reference.arithmetic.allowances import allow_either_sign_of_zero
@@ -20,4 +19,4 @@ def overwritten(state: Real, index: Any, part: Real) -> Real:
     if not (state.untouched and part.untouched):
         part = allow_either_sign_of_zero(part)
         kept = Real(state.model, state.value) if state.untouched else state
-    return replace(Real.merge(put, [kept, part]), signed_zero=state.signed_zero)
+    return Real.merge(put, [kept, part]).replaced(signed_zero=state.signed_zero)

@@ -5,7 +5,6 @@ the ball that the formula gave, then what the error depends on, and returns a wi
 """
 
 import math
-from dataclasses import replace
 from itertools import pairwise
 from typing import cast
 
@@ -150,7 +149,7 @@ MEASURED_PARTS = 16  # A power of two. No kernel splits fewer keys.
 
 def without_split_k(x: Real) -> Real:
     """The left factor of a product inside a larger kernel, such as attention, whose partial sums are never stored."""
-    return replace(x, model=x.model.without_split_k()) if x.model.split_k > 1 else x
+    return x.replaced(model=x.model.without_split_k()) if x.model.split_k > 1 else x
 
 
 def allow_dividing_last(terms: Real, factors: tuple[Real, Real], divisors: tuple[Real, Real]) -> Real:
@@ -286,7 +285,7 @@ def allow_scaling_before_shifting(coordinate: Real, normalized: Real, length: in
     model, extent = normalized.model, (normalized.size + 1) * length
     coordinate = coordinate.widened(model.unit * extent)
     coarse = (normalized.near * 2**8 % 1 == 0) & (extent < 2 ** (model.compute.precision - 11))
-    return replace(coordinate, radius=np.where(coarse & (normalized.radius == 0), 0, coordinate.radius))
+    return coordinate.replaced(radius=np.where(coarse & (normalized.radius == 0), 0, coordinate.radius))
 
 
 def allow_normalized_coordinates(place: Real, extent: Array) -> Real:

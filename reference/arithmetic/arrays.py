@@ -19,10 +19,10 @@ MANY = 1024
 # Up to this length, NumPy adds in order.
 SHORT_AXIS = 7
 
-_RARE = 32
+_RARE = 32  # Where under one element in so many differs from the rest, it is quickest to overwrite those.
 _RUN = 16
 _SO_FAR = np.triu(np.ones((_RUN, _RUN)))
-_BITS = {np.dtype(own): np.dtype(bits) for own, bits in ("dq", "fi", "qq", "BB", "?B")}
+_BITS = {np.dtype(own): np.dtype(f"u{np.dtype(own).itemsize}") for own in ("f8", "f4", "i8", "u1", bool)}
 
 
 def some(mask: Array | bool) -> bool:
@@ -71,8 +71,15 @@ def expanded(array: Array, shape: Shape) -> Array:
     if array.shape or array.dtype.hasobject:
         return np.broadcast_to(array, shape)
     view: Array = np.ndarray(shape, array.dtype, array, 0, (0,) * len(shape))
-    view.setflags(False)
+    view.setflags(write=False)
     return view
+
+
+def _blended(mask: Array, a: Array, b: Array) -> Array:
+    """Of integers. It has no branch for an irregular mask to mispredict."""
+    if not (a.ndim or a):
+        return b * ~mask
+    return (a ^ b) * mask ^ b if b.ndim or b else a * mask
 
 
 def select(mask: Array, chosen: Any, otherwise: Any) -> Array:
@@ -81,24 +88,17 @@ def select(mask: Array, chosen: Any, otherwise: Any) -> Array:
         return np.where(mask, chosen, otherwise)
     dtype, count = np.result_type(chosen, otherwise), np.count_nonzero(mask)
     a, b = np.asarray(chosen, dtype), np.asarray(otherwise, dtype)
-    if count in (0, mask.size):
-        whole, shape = a if count else b, np.broadcast(mask, a, b).shape
-        return whole if whole.shape == shape else np.full(shape, whole)
-    bits = _BITS.get(dtype)
-    if bits is None or mask.size < MANY:
+    usual, other, exceptions = (a, b, mask.size - count) if 2 * count > mask.size else (b, a, count)
+    shape = np.broadcast(mask, a, b).shape
+    if not exceptions:
+        return usual if usual.shape == shape else np.full(shape, usual)
+    if mask.size < MANY or dtype not in _BITS:
         return np.where(mask, a, b)
-    if dtype.itemsize > 1 and min(count, mask.size - count) * _RARE < mask.size:
-        usual, rare, where = (b, a, mask) if 2 * count < mask.size else (a, b, ~mask)
-        if not usual.shape == mask.shape == np.broadcast(mask, rare).shape:
-            return np.where(mask, a, b)
-        result = usual.copy("K")
-        np.copyto(result, rare, where=where)
-        return result
-    a, b = a.view(bits), b.view(bits)
-    if not (a.shape or a):
-        a, b, mask = b, a, ~mask
-    picked = (a ^ b) * mask.view(np.uint8) ^ b if b.shape or b else a * mask.view(np.uint8)
-    return cast(Array, picked.view(dtype))
+    if dtype.itemsize == 1 or exceptions * _RARE > mask.size:
+        return _blended(mask, a.view(_BITS[dtype]), b.view(_BITS[dtype])).view(dtype)
+    result = usual.copy("K") if usual.shape == shape else np.full(shape, usual)
+    np.copyto(result, other, where=mask if usual is b else ~mask)
+    return result
 
 
 def finite(array: Array) -> Array:
@@ -110,7 +110,7 @@ def finite(array: Array) -> Array:
 def summed(terms: Array, axes: Shape, keepdim: bool) -> Array:
     """In the dtype of the terms, so that for bools it says whether any is true."""
     if terms.size < MANY or len(axes) != 1 or terms.shape[axes[0]] > SHORT_AXIS:
-        return np.asarray(np.add.reduce(terms, axes, terms.dtype, None, keepdim), terms.dtype)
+        return np.asarray(terms.sum(axes, terms.dtype, keepdims=keepdim), terms.dtype)
     before = (slice(None),) * (axes[0] % terms.ndim)
     first, *others = (terms[(*before, slice(at, at + 1) if keepdim else at)] for at in range(terms.shape[axes[0]]))
     total = first.copy("K") if terms.dtype == bool else first + np.zeros((), terms.dtype)

@@ -1,7 +1,6 @@
 """Primitives that divide to a whole number."""
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any, cast
 
@@ -58,7 +57,7 @@ def remainder(x: B, other: B) -> B:
         spread = np.where(steady, a.radius + np.abs(corners[0]) * b.radius, b.reach)
         spread = np.where(a.radius + b.radius > 0, spread, 0)
     result = derive(REMAINDER, (a, b), spread, CORRECTLY_ROUNDED, lambda: a.straddles_zero() | b.straddles_zero())
-    return cast(B, replace(result, signed_zero=False).allowing(NAN, b.straddles_zero()))
+    return cast(B, result.replaced(signed_zero=False).allowing(NAN, b.straddles_zero()))
 
 
 def fmod(x: B, other: B) -> B:
@@ -67,7 +66,7 @@ def fmod(x: B, other: B) -> B:
         return cast(B, x.constant(np.fmod(x.value, x.constant(other).value)))
     a = cast(Real, x)
     size = remainder(absolute(a), absolute(other))
-    result = replace(where(np.signbit(a.near), -size, size), signed_zero=a.signed_zero)
+    result = where(np.signbit(a.near), -size, size).replaced(signed_zero=a.signed_zero)
     return cast(B, hull(result, -result, a.size < a.radius))
 
 
@@ -81,7 +80,7 @@ def whole_quotient(x: B, other: B, mode: str) -> B:
     result = Real(a.model, a.model.numbers.apply(WHOLE[mode], a.value, b.value), flags=quotient.flags)
     low, high = (getattr(np, mode)(quotient.near + sign * quotient.radius) for sign in (-1, 1))
     radius = np.where(np.isfinite(result.near), np.maximum(high - result.near, result.near - low), 0)
-    result = replace(result, radius=radius, limits=(np.minimum(low, result.near), np.maximum(high, result.near)))
+    result = result.replaced(radius=radius, limits=(np.minimum(low, result.near), np.maximum(high, result.near)))
     # Python's floor division and floor(a / b) part ways at infinities.
     result = result.allowing(NAN, np.isinf(quotient.near)).allowing(ZERO, np.isinf(b.near) & np.isfinite(a.near))
     return cast(B, result.unjudged_where(quotient.radius == np.inf))

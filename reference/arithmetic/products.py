@@ -1,6 +1,5 @@
 """Products of many factors, in any order of multiplication."""
 
-from dataclasses import replace
 from operator import attrgetter
 from typing import cast
 
@@ -75,7 +74,7 @@ def _of_reals(x: Real) -> Real:
     nan = _so_far(x.surely_nan()) | zero & infinite
     special = nan | zero | infinite
     tabled = np.where(nan, np.nan, np.where(zero, 0.0, np.inf) * np.where(negative, -1, 1))
-    y = replace(y, value=np.where(special, tabled, y.value), radius=np.where(special, 0, y.radius))
+    y = y.replaced(value=np.where(special, tabled, y.value), radius=np.where(special, 0, y.radius))
     y = y.allowing(POS_INF, overflows & ~special & (~negative | unsure_sign))
     y = y.allowing(NEG_INF, overflows & ~special & (negative | unsure_sign))
     vanishes = zero | underflows | _so_far(x.straddles_zero())

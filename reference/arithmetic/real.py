@@ -224,4 +224,4 @@ def _settle_special_values(
         flags = flags | flag(overflows & (near + radius > largest), POS_INF)
         flags = flags | flag(overflows & (near - radius < -largest), NEG_INF)
     if flags is not NO_FLAGS and some(flags):
-        result.flags = np.array(expanded(flags, result.shape)) if flags.shape != result.shape else flags
+        result.flags = expanded(flags, result.shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def _grid(magnitude: Array, accumulator: DType) -> Array:
 
 def _grain(x: Enclosure, axis: int, step: int = 1) -> Array:
     """The coarsest power of two that divides each `step`th element along an axis, and 0 where one is inexact."""
-    taken = (..., slice(None, None, step), *[slice(None)] * (-1 - axis))
+    taken: Any = (..., slice(None, None, step), *[slice(None)] * (-1 - axis))
     size = x.size[taken]
     bits = size.view(np.int64)
     lowest = size - (bits & (bits - 1 | EXPONENT)).view(np.float64)  # It is 0 for a power of two.

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -51,7 +50,7 @@ def arange(call: Call, model: Model, start: float, step: float) -> Ball:
     grid = max(Fraction(start).denominator, Fraction(step).denominator)
     farthest = abs(Fraction(start)) + count * abs(Fraction(step))
     if farthest * grid <= 2 ** (F64 if model.ideal else model.compute).precision:  # Nothing needs rounding.
-        return replace(Real.of(model, start + np.arange(count, dtype=np.float64) * step), signed_zero=False)
+        return Real.of(model, start + np.arange(count, dtype=np.float64) * step).replaced(signed_zero=False)
     return start + _counted(model, count) * step
 
 
@@ -64,4 +63,4 @@ def linspace(model: Model, start: float, end: float, steps: int) -> Real:
     # Where the span overflows even float64, only the blend has a value.
     inner = forward if np.isfinite(end - start) else blend
     inner = inner.widened_to(other_ways)
-    return replace(where(position == 0, first, where(position == last, final, inner)), signed_zero=False)
+    return where(position == 0, first, where(position == last, final, inner)).replaced(signed_zero=False)

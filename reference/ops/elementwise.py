@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -150,7 +149,7 @@ def sign(x: Ball) -> Ball:
         return x if x.value.dtype == bool else x.constant(np.sign(x.value))
     assert isinstance(x, Real)
     result = choose(less(0, x), 1, choose(less(x, 0), -1, x.constant(0)))
-    return replace(result, signed_zero=False).allowing(NAN, may_be_nan(x))
+    return result.replaced(signed_zero=False).allowing(NAN, may_be_nan(x))
 
 
 def sgn(x: Ball) -> Ball:
@@ -198,7 +197,7 @@ def round(x: Ball, decimals: int) -> Ball:
 
 
 def frac(x: Real) -> Real:
-    return replace(x - trunc(x), signed_zero=False)
+    return (x - trunc(x)).replaced(signed_zero=False)
 
 
 def hypot(x: Real, other: Real) -> Real:
@@ -219,7 +218,7 @@ def logaddexp2(x: Real, other: Real) -> Ball:
 
 
 def _times_logarithm(x: Real, other: Real, logarithm: Callable[[Real], Real]) -> Real:
-    return replace(choose(equal(x, 0) & ~is_nan(other), 0, x * logarithm(other).narrowed()), signed_zero=False)
+    return choose(equal(x, 0) & ~is_nan(other), 0, x * logarithm(other).narrowed()).replaced(signed_zero=False)
 
 
 def xlogy(x: Real, other: Real) -> Real:

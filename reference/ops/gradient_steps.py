@@ -41,7 +41,7 @@ def between(x: Real, sides: list[Real], mask: Array) -> Real:
     lows, highs = zip(*map(ends, (x, *sides)), strict=True)
     limits = np.where(mask, reduce(np.fmin, lows), -np.inf), np.where(mask, reduce(np.fmax, highs), np.inf)
     is_known = np.isfinite(x.near) & (found.radius < np.inf)
-    return replace(found, limits=(np.where(is_known, limits[0], -np.inf), np.where(is_known, limits[1], np.inf)))
+    return found.replaced(limits=(np.where(is_known, limits[0], -np.inf), np.where(is_known, limits[1], np.inf)))
 
 
 def one_at_least(x: Truth | Integer, dims: Shape) -> Truth | Integer:
@@ -80,7 +80,7 @@ def loose_tail(x: Real) -> Real:
 
 
 def from_another_kernel(x: Real) -> Real:
-    return x if x.noise is SILENCE else replace(x, noise=x.noise.unrelated())
+    return x if x.noise is SILENCE else x.replaced(noise=x.noise.unrelated())
 
 
 def or_masked_row(call: Call, x: Real, where: Truth | Integer) -> Real:
@@ -91,4 +91,4 @@ def or_masked_row(call: Call, x: Real, where: Truth | Integer) -> Real:
 
 def held_in(call: Call, x: Real) -> Real:
     """The next op allows for the rounding, as it does for any computed 16-bit operand."""
-    return replace(x, untouched=False) if call.dtype.is_half else x
+    return x.replaced(untouched=False) if call.dtype.is_half else x

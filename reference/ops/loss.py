@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -34,7 +33,7 @@ HELD_AT_ONCE, SOFTMAX_AT_ONCE = 1 << 21, 1 << 17
 
 def _total(terms: Real) -> Real:
     """A kernel may store the terms first, and reduce them as a second op. But that must not make a mean overflow."""
-    return replace(terms.narrowed(), flags=terms.flags).sum(tuple(range(terms.ndim)))
+    return terms.narrowed().replaced(flags=terms.flags).sum(tuple(range(terms.ndim)))
 
 
 def _reduced(terms: Real, reduction: str) -> Real:
@@ -72,7 +71,7 @@ def huber_loss(x: Real, target: Real, reduction: str, delta: float) -> Real:
 def _floored_log(x: Real) -> Real:
     """A subnormal that is flushed has no logarithm to bound, but the floor gives it a result."""
     may_flush = x.straddles_zero() & x.untouched
-    kept = replace(x, radius=np.where(may_flush, 0, x.radius)) if may_flush.any() else x
+    kept = x.replaced(radius=np.where(may_flush, 0, x.radius)) if may_flush.any() else x
     return hull(maximum(log(kept), LEAST_LOGARITHM), x.constant(LEAST_LOGARITHM), may_flush)
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 
 from opgold.reference.algorithms.exponentials import below_the_maximum, sum_of_exponentials
@@ -32,7 +30,7 @@ def reduce_attention_states(call: Call, x: Real, lse: Real, dim: int) -> tuple[R
     y = y.allowing(NAN, nothing[..., None] & (convention == "either"))
     merged = where(nothing, empty_lse(call), in_lse_base(call, total))
     merged = merged.allowing(NAN, np.where(nothing, convention != "zero", total.near == np.inf))
-    return replace(y, signed_zero=False), replace(merged, signed_zero=False)
+    return y.replaced(signed_zero=False), merged.replaced(signed_zero=False)
 
 
 def merge_attention_states(call: Call, x: Real, lse: Real, other: Real, other_lse: Real) -> tuple[Real, Real]:

@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -150,7 +149,7 @@ def gated_delta_update(
         reach = _length(queries[t].reach, -1) * (1 + rounding)
         steps.append(chunks.in_output(queries[t] @ new, queries[t]).widened(np.where(reach > 0, reach * drift, 0)))
         final = batch.advanced(t, final, chunks.in_state(new).widened(drift))
-        memory, drift = replace(new, radius=NO_RADIUS), drift + _length(np.broadcast_to(new.radius, new.shape), 2)
+        memory, drift = new.replaced(radius=NO_RADIUS), drift + _length(np.broadcast_to(new.radius, new.shape), 2)
     return where(batch.counted[..., None, None], batch.results(value, steps), 0), batch.finished(final)
 
 

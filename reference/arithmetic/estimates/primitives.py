@@ -48,7 +48,7 @@ def pass_on_noise(
             noise = noise if x.noise is SILENCE else noise.plus(x.noise.scaled(slope))
     result.noise = Noise(noise.random, noise.bias, noise.radius, is_sum=is_sum)
     if parts and not is_sum:
-        linear = reduce(add, [abs(slope) * radius for slope, radius in parts])
+        linear = reduce(add, [np.abs(slope) * radius for slope, radius in parts])
         curvature = np.minimum(at_least(spread - linear, 0), MOST_CURVATURE * linear)
         curvature = finite(curvature * (noise.radius / linear).clip(-np.inf, 1.0))
         result.radius = np.asarray(result.radius - (1 - LIKELY_CURVATURE) * curvature)

@@ -1,6 +1,5 @@
 """Library functions of two arguments, and the modulus."""
 
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -133,7 +132,7 @@ def _real_absolute(x: Real) -> Real:
     result = where(np.signbit(x.near), -x, x)
     if x.flags is NO_FLAGS:
         return result
-    return replace(result, flags=result.flags & ~NEG_INF | flag(result.flags & NEG_INF != 0, POS_INF))
+    return result.replaced(flags=result.flags & ~NEG_INF | flag(result.flags & NEG_INF != 0, POS_INF))
 
 
 def absolute(x: Ball) -> Any:

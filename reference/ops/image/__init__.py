@@ -1,4 +1,3 @@
-from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from math import prod
@@ -93,7 +92,7 @@ def _mirrored(coordinate: Real, length: int, align_corners: bool) -> Real:
     turns = np.floor((coordinate.near - low) / span)
     rest = coordinate - whole_numbers(coordinate.model, (turns + turns % 2) * span)
     folded = where(turns % 2 == 1, 2 * low - rest, rest)
-    return replace(folded, radius=np.where(coordinate.radius == 0, 0, folded.radius + coordinate.radius))
+    return folded.replaced(radius=np.where(coordinate.radius == 0, 0, folded.radius + coordinate.radius))
 
 
 def folded_in(coordinate: Real, length: int, padding_mode: str, align_corners: bool) -> Real:

@@ -104,7 +104,7 @@ def _product(rows: Ball, counted: Array) -> Ball:
     # Each partial product may be stored in the output, as with atomic operations.
     model = factors.model
     in_output = Model(model.numbers, model.data, replace(model.profile, compute="io", accumulate="io"))
-    return replace(product(replace(factors, model=in_output), 1), model=model)
+    return product(factors.replaced(model=in_output), 1).replaced(model=model)
 
 
 _FOLDS: dict[str, Callable[[Ball, Array], Ball]] = {

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 from typing import cast
 
@@ -76,9 +76,9 @@ def _spanning(by_route: Real, found: Routes, shape: tuple[int, ...]) -> Real:
         spread = np.zeros(y.shape)
         np.maximum.at(spread, token, np.where(np.isfinite(reach) & (others.flags == 0), reach, np.inf))
         y, unknown = y.widened_to(spread), unknown | (spread == np.inf)
-    y = replace(y, signed_zero=False).unjudged_where(unknown).reshape(shape)
+    y = y.replaced(signed_zero=False).unjudged_where(unknown).reshape(shape)
     tied = np.isin(np.arange(tokens), found.token[tokens:]).reshape(*shape[:-1], 1)
-    by_route = replace(by_route, signed_zero=False)
+    by_route = by_route.replaced(signed_zero=False)
     return Routed(y.model, y.value, y.radius, y.flags, noise=y.noise, by_route=by_route, tied=tied)
 
 

@@ -1,7 +1,6 @@
 """Sums of products of several tensors, contracted in any order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import sqrt
 from typing import cast
 
@@ -87,7 +86,7 @@ def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction,
         y = y.widened(extra)
     if model.overflows:
         y = y.allowing(NAN | INFINITIES, (ceiling * (1 + relative) > carrier.largest) & np.isfinite(y.near))
-    return replace(_allow_factored_infinity(y, tensors, plan), signed_zero=False)
+    return _allow_factored_infinity(y, tensors, plan).replaced(signed_zero=False)
 
 
 def contract(tensors: Sequence[Ball], plan: Contraction) -> Ball:

@@ -58,7 +58,7 @@ def quantize_dequantize(call: Call, x: Real) -> Real:
         ends = restored(codes.low), restored(codes.high)
         low, high = np.fmin(*(end.near - end.radius for end in ends)), np.fmax(*(end.near + end.radius for end in ends))
         y = y.widened(np.fmax(distance(y.near, low), distance(y.near, high)))
-        y = y if codes.unknown(dtype).any() else replace(y, limits=(low, high))
+        y = y if codes.unknown(dtype).any() else y.replaced(limits=(low, high))
     return y.unjudged_where(codes.unknown(dtype))
 
 

@@ -4,7 +4,7 @@ both neighbours are right."""
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def quotient(x: Real, scale: Real, narrow: bool = False) -> Real:
     if narrow:
         steps = steps.narrowed()
     exact = exact | steps.sharp & (nearest(steps.near, x.model.compute) == steps.near)
-    return replace(steps, radius=np.where(exact & (steps.radius < np.inf), 0, steps.radius))
+    return steps.replaced(radius=np.where(exact & (steps.radius < np.inf), 0, steps.radius))
 
 
 def to_codes(steps: Real, zero_point: Array | float, dtype: DType) -> Codes:

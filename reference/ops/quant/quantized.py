@@ -1,6 +1,5 @@
 """A quantized tensor as a ball, with the freedom that a kernel has in dequantizing it."""
 
-from dataclasses import replace
 from functools import reduce
 from math import prod
 from operator import mul
@@ -78,8 +77,8 @@ class Quantized(NamedTuple):
 
     def product(self) -> Real:
         first = self.steps * self.scales[0]
-        return replace(
-            reduce(mul, self.scales[1:], first - self.minimums if self.minimums else first), signed_zero=False
+        return reduce(mul, self.scales[1:], first - self.minimums if self.minimums else first).replaced(
+            signed_zero=False
         )
 
     @property
@@ -113,7 +112,7 @@ class Quantized(NamedTuple):
             exact = exact | is_zero & reduce(np.logical_and, map(is_power_of_two, self.scales))
             radius = radius + np.where(exact & on_whole_numbers, 0, self.offset_error(depth + 1))
         radius = np.where(np.isfinite(weights.near), radius, weights.radius)
-        weights = replace(weights, radius=radius if radius.any() else NO_RADIUS)
+        weights = weights.replaced(radius=radius if radius.any() else NO_RADIUS)
         return reduce(
             Real.unjudged_where, (allow_scaling_last(scale).radius == np.inf for scale in self.scales), weights
         )

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def _joined(call: Call, x: Real, offs: Integer, product: Callable[[int, slice], 
     end = spans[-1].stop if spans else 0
     rest = Real.of(x.model, np.zeros(shape)).move(lambda zeros: np.delete(zeros, slice(end), axis))
     parts = [product(group, span) for group, span in enumerate(spans) if span.start < span.stop]
-    y = replace(concatenate([*parts, rest], axis), model=x.model, signed_zero=False)
+    y = concatenate([*parts, rest], axis).replaced(model=x.model, signed_zero=False)
     unwritten = np.expand_dims(np.arange(shape[axis]) >= end, 1 - axis)
     y = y.unjudged_where(unwritten)
     return _PartlyWritten(y.model, y.value, y.radius, y.flags, noise=y.noise, unwritten=unwritten)

@@ -1,6 +1,5 @@
 """A factor of a scaled product as a ball, and the product of two, with the freedom that a kernel has in scaling."""
 
-from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
@@ -81,7 +80,7 @@ class Factor(NamedTuple):
             )
             y = y * allow_scaling_last(scale)
             radius = np.where(exact & (y.size >= F32.smallest_normal) & (y.radius < np.inf), 0, y.radius)
-            y = replace(y, radius=radius if radius.any() else NO_RADIUS)
+            y = y.replaced(radius=radius if radius.any() else NO_RADIUS)
         return y
 
     def extremes(self) -> tuple[Array, Array]:
@@ -106,7 +105,7 @@ def scaled_product(left: Factor, right: Factor, running: bool = False) -> Real:
     def ready(factor: Factor, transposed: bool) -> Real:
         y, size = factor.scaled(), np.atleast_2d(prod(scale.size for scale in factor.scales))
         y, size = (y.swapaxes(0, 1), size.T) if transposed else (y, size)
-        return replace(y, fp8=factor.fp8 if is_fp8 else None, scaling=Scaling(size, depth))
+        return y.replaced(fp8=factor.fp8 if is_fp8 else None, scaling=Scaling(size, depth))
 
     y = without_split_k(ready(left, False)).dot(ready(right, True), running=running)
     return y if y.model.ideal else _allow_any_order_of_scaling(y, left, right)

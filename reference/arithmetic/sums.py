@@ -296,7 +296,8 @@ def matrix_product(a: Enclosure, b: Enclosure, skipped: Array, running: bool) ->
     lost = either(reached(Enclosure.lost), reached(infinite, Enclosure.straddles_zero))
     maybe_nan = reached(lambda x: x.flagged(NAN))
     if not is_ordinary[1]:
-        maybe_nan = either(maybe_nan, meet(skipped, either(~np.isfinite(b.near), b.lost())))
+        may_be_special = either(either(~np.isfinite(b.near), b.lost()), b.flagged(NAN))
+        maybe_nan = either(maybe_nan, meet(skipped, may_be_special))
     result = _with_special_terms(
         _finite_product(_known_part(a), _known_part(b), running), nan, up, down, lost, maybe_nan
     )

@@ -46,6 +46,8 @@ def _spread(grad: Real, taps: Taps, shape: Shape) -> Real:
     terms = values * weights
     if (optional := _is_special(values) & (weights.size <= weights.radius)).any():
         terms = where(optional & (weights.near == 0), 0, terms).unjudged_where(optional)
+    # At an edge, a kernel may move the tap of weight 0 that lies outside onto the element that has all the weight.
+    terms = terms.allowing(NAN, _is_special(values))
     return added_back(terms.narrowed(), taps.positions, shape, 2)
 
 

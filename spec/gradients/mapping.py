@@ -13,6 +13,7 @@ from opgold.spec.gradients.signature import (
     GRADIENTS,
     SAVED,
     SUFFIX,
+    Input,
     differentiable_params,
     forward_arguments,
     wanted_inputs,
@@ -117,14 +118,13 @@ def _by_rule(core: Core, forward: Call, rule: GradientRule) -> list[Value]:
     @cache
     def gradient_of(name: str) -> Any:
         own = by_name[name]
-        own = own() if callable(own) else own
-        return iter(own) if isinstance(own, list) else own
+        return own() if callable(own) else own
 
-    def fitted(name: str, x: Value) -> Value:
-        own = gradient_of(name)
-        return _fitted(scope.core, own if own is None or isinstance(own, Term) else next(own), x)
+    def fitted(each: Input) -> Value:
+        own = gradient_of(each.param)
+        return _fitted(scope.core, own[each.position] if isinstance(own, list) else own, each.tensor)
 
-    return [fitted(each.param, each.tensor) for each in wanted_inputs(core.call)]
+    return list(map(fitted, wanted_inputs(core.call)))
 
 
 def walk_back(

@@ -21,6 +21,7 @@ class Input(NamedTuple):
     param: str
     label: str  # Of its gradient, among the outputs.
     tensor: Any
+    position: int  # In its parameter's list, where tensors without a gradient count too.
 
 
 @once_for_each
@@ -47,7 +48,7 @@ def inputs_of(call: Call) -> Iterator[Input]:
     for name in differentiable_params(call.op.forward):
         for position, x in enumerate(call.operands(name)):
             if is_tensor(x) and is_real_float(x.dtype):
-                yield Input(name, f"grad_{name}" + f"[{position}]" * isinstance(call[name], list), x)
+                yield Input(name, f"grad_{name}" + f"[{position}]" * isinstance(call[name], list), x, position)
 
 
 def names_in(listing: str) -> list[str]:

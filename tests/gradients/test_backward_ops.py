@@ -359,3 +359,20 @@ def test_no_case_has_an_incoming_gradient_for_each_of_thousands_of_parts():
     (in_twos,) = (level for level in space.levels if (level.name, level.value) == ("chunk_size", 2))
     (few,), many = (stage.case(space.forms[0], in_twos, A=1, N=length) for length in (200, 2000))
     assert (len(few.slots), many) == (101, [])
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@pytest.mark.parametrize("name", ["stack", "concat"])
+def test_an_integer_tensor_in_a_list_keeps_its_share_of_the_gradient(name, backend):
+    grad = f32([1], [2], [3]) if name == "stack" else f32(1, 2, 3)
+    found = opgold.evaluate(f"{name}_backward", grad, [f32(0), np.zeros(1, np.int16), f32(0)], backend=backend)
+    assert [each.tolist() for each in found] == [[1], [3]]
+
+
+def test_a_tap_that_is_moved_onto_an_edge_may_turn_an_infinity_into_nan():
+    arguments = f32([[[np.inf]]]), f32([[[5]]]), f32([[[9, 9]]])
+    expectation = opgold.expect("grid_sample_backward", *arguments, padding_mode="border", gradients="x")
+    expectation.assert_conforms(f32([[[np.inf]]]))
+    expectation.assert_conforms(f32([[[np.nan]]]))
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms(f32([[[-np.inf]]]))

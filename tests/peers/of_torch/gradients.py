@@ -103,6 +103,17 @@ FAULTS = [
         "2 * 2**127 / hypot(2**127, 1)", example=Example("hypot_backward", [f32(2), f32(2**127), f32(1)], np.inf),
     ),
     Fault(
+        backward("norm"),
+        lambda call, v: v.kind == "nan" and call["p"] < 0 and (call["x"] == 0).any(),
+        "Beside a zero, a norm of negative order is 0. A tiny element's power then overflows, and is multiplied by 0",
+        """
+        x = tensor([0, 2.0**-100], requires_grad=True)
+        torch.linalg.vector_norm(x, -1).backward()
+        x.grad[1]
+        """,
+        "0",
+    ),
+    Fault(
         backward("cosine_similarity"),
         lambda call, v: v.kind in NUMERIC and is_shorter_than_eps(call),
         "A length is raised to eps out of autograd's sight, so the gradient still goes through the length",

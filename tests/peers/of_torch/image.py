@@ -87,7 +87,7 @@ FAULTS = [
         "F.pixel_unshuffle(ones(0, 1, 2, 2), 2).shape[1]", "4",
     ),
     Fault(
-        "pixel_shuffle pixel_unshuffle",
+        "pixel_shuffle pixel_unshuffle pixel_shuffle_backward pixel_unshuffle_backward",
         lambda call, v: call["x"].ndim == 5 and "memory format" in v.detail,
         "Only rank 4 has a channels-last kernel",
         "F.pixel_shuffle(ones(2, 3, 4, 2, 2).to(memory_format=torch.channels_last_3d), 2)",

@@ -38,7 +38,7 @@ FAULTS = [
         "1",
     ),
     Fault(
-        "fill_diagonal",
+        "fill_diagonal fill_diagonal_backward",
         lambda call, _: call["wrap"] and not call["x"].flags.c_contiguous and len(call["x"]) > call["x"].shape[1] + 1,
         "The wrapped part is addressed as if the matrix were contiguous",
         "ones(2, 261).T.fill_diagonal_(0, wrap=True)",

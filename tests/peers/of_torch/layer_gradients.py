@@ -6,8 +6,8 @@ from peers.fault import Fault, backward, is_empty, is_nearest
 from peers.of_torch.image import NEAREST, NUMERIC, drops_its_factor, misses_in_f32
 
 
-def meets_infinity_on_an_unchanged_axis(call):
-    return np.isinf(call["grad"]).any() and np.equal(call.shape("x")[2:], call.shape("grad")[2:]).any()
+def overflows_before_scaling(call):
+    return call["running_mean"] is not None and np.abs(call["x"].astype(float)).max() > call.dtype.largest / 64
 
 
 FAULTS = [
@@ -34,17 +34,6 @@ FAULTS = [
         "sum(26 * i // 22 == 13 for i in range(22))",
     ),
     Fault(
-        backward("interpolate upsample_linear1d upsample_bilinear2d upsample_trilinear3d"),
-        lambda call, v: v.kind == "nan" and not is_nearest(call) and meets_infinity_on_an_unchanged_axis(call),
-        "Where a length stays the same, each element also gets 0 times its own gradient, which is NaN for an infinity",
-        """
-        x = ones(1, 1, 3, requires_grad=True)
-        F.interpolate(x, 3, mode="linear").backward(tensor([[[1, inf, 1]]]))
-        x.grad[0, 0, 1]
-        """,
-        "inf",
-    ),
-    Fault(
         backward("pixel_shuffle pixel_unshuffle"),
         lambda call, v: is_empty(call) and v.kind == "error",
         "pixel_unshuffle returns an empty tensor as it is, and autograd then refuses its shape",
@@ -55,6 +44,18 @@ FAULTS = [
         lambda call, v: is_empty(call) and "IndexError" in v.detail,
         "The forward pass reads the first weight",
         "F.batch_norm(ones(2, 0), None, None, ones(0, requires_grad=True), training=True)",
+    ),
+    Fault(
+        backward("batch_norm"),
+        lambda call, v: v.kind in ("inf", "nan") and "grad_weight" in v.where and overflows_before_scaling(call),
+        "With running statistics, the weight's gradient is summed before it is scaled, and that sum may overflow",
+        """
+        weight = ones(1, requires_grad=True)
+        y = F.batch_norm(torch.full((1, 1, 64), 2.0**127), torch.zeros(1), tensor([2.0**40]), weight)
+        y.backward(ones(1, 1, 64))
+        weight.grad[0]
+        """,
+        "64 * 2**127 / sqrt(2**40 + mpf(1e-5))",
     ),
     Fault(
         backward("group_norm"),

@@ -16,9 +16,10 @@ COLUMNS = {"torch": ("× PyTorch", ".2f"), "onnx": ("× ONNX Runtime", ".2f"), "
 METHOD = """
 ## Method
 
-Contenders take turns in one process, on the same inputs and with equal threads. A time is the median of a run's calls,
-and includes allocating the output. Each run has a process of its own, and every contender counts with its best run. A
-ratio above 1 means that `cpu` is faster. *Of a copy* is the share of the bandwidth of a copy that moves as many bytes.
+Contenders take turns in one process, on the same inputs and with equal threads. On Linux, the calling thread keeps
+a core to itself. A time is the median of a run's calls, and includes allocating the output. Each run has a process
+of its own, and every contender counts with its best run. A ratio above 1 means that `cpu` is faster. *Of a copy* is
+the share of the bandwidth of a copy that moves as many bytes.
 
 `cpu` is called through `opgold.evaluate`. In the first run the oracle passed each of its results, and each peer's
 result was checked to have the same norm, except for random draws and factors whose signs are free.

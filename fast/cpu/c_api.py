@@ -63,6 +63,9 @@ as_integer, as_float = _function("PyLong_AsLongLongAndOverflow", 2), _function("
 as_utf8, new_bytes = _function("PyUnicode_AsUTF8AndSize", 2), _function("PyBytes_FromStringAndSize", 2)
 as_index, call_object = _function("PyLong_AsSsize_t", 1), _function("PyObject_CallNoArgs", 1)
 getenv = _function("getenv", 1)
+# Only Linux has these three.
+own_core = _function("sched_getcpu", 0, types.int32)
+read_affinity, set_affinity = (_function(f"sched_{verb}affinity", 3, types.int32) for verb in ("get", "set"))
 # Locks that need no GIL, and that any thread may release.
 acquire_lock = _function("PyThread_acquire_lock", 2, types.int32)
 release_lock = _function("PyThread_release_lock", 1, types.void)
@@ -76,6 +79,11 @@ _set_base = _numpy_function("PyArray_SetBaseObject", 282, 2, types.int32)
 @register_jitable(forceinline=True)
 def words_at(address: int) -> Any:
     return at(address, np.int64(0))
+
+
+@intrinsic
+def address_in(_: Any, pointer: Any) -> Any:
+    return types.int64(pointer), lambda _, builder, __, values: builder.ptrtoint(values[0], cgutils.intp_t)
 
 
 @register_jitable

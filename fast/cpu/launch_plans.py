@@ -14,7 +14,7 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel
 from opgold.fast.cpu.device import Cpu
 from opgold.fast.cpu.guards import guards_constraint, guards_range
-from opgold.fast.cpu.replaying import KEY, Plan
+from opgold.fast.cpu.replaying import FEW_WORDS, KEY, Plan
 from opgold.fast.cpu.team import SHARES
 from opgold.fast.cpu.threads import RECORDER, own_team
 from opgold.fast.run import open_device, results_on
@@ -133,7 +133,7 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
     places = [_Place(y.address).split() for y in results]
     own = list(dict.fromkeys(buffer for buffer, _ in places if buffer >= inputs))
     words = [word for _, launch in planner.launches for word in launch]
-    homes, used = _homes(planner.sizes, inputs, own, 8 * len(words))
+    homes, used = _homes(planner.sizes, inputs, own, 8 * len(words) if len(words) > FEW_WORDS else 0)
     if used > MOST_BYTES or sum(table.nbytes for table in planner.tables) > MOST_TABLE_BYTES:
         raise _NoPlanError
     if not all(any(word is key for word in words) for key in planner.keys):
@@ -145,7 +145,7 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
             pointers.append((position, homes[buffer][0]))
             words[position] = homes[buffer][1] + offset
     packed = pack("".join(kernel.layout.format for kernel, _ in planner.launches), *words)
-    sizes = [planner.sizes[buffer] + 64 for buffer in own] + [used + 64] * bool(words)
+    sizes = [planner.sizes[buffer] + 64 for buffer in own] + [used + 64] * (used > 0 or len(homes) > inputs + len(own))
     rank = max((y.ndim for y in results), default=0)
     outputs = [_output_row(y, homes[buffer][0], at, rank) for y, (buffer, at) in zip(results, places, strict=True)]
     team, shares = own_team(), max((launch[SHARES] for _, launch in planner.launches), default=0)

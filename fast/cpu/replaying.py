@@ -3,23 +3,26 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba.extending import register_jitable
 
 from opgold.fast.cpu import c_api
 from opgold.fast.cpu.c_api import words_at
 from opgold.fast.cpu.compiling import builtin
 from opgold.fast.cpu.team import lead_at
+from opgold.fast.scalar.primitives import on_stack
 from opgold.spec.dtypes import Array
 
 # The columns of an output. Its shape follows, and then its strides in bytes.
 BUFFER, OFFSET, DTYPE, RANK, SHAPE = range(5)
+FEW_WORDS = 256  # They are copied to the stack.
 KEY = -1  # In place of a buffer: the word is the key of random draws, to which each run adds a number of its own.
 
 
 class Plan(NamedTuple):
     """The arrays are contiguous, and hold i64. A run's buffers are its inputs, and then those that it allocates."""
 
-    sizes: Array  # Of the buffers to allocate. The last starts with the run's own copy of the words.
+    sizes: Array  # Of the buffers to allocate. The last starts with the run's copy of the words, if they are many.
     words: Array  # Of the launches, with offsets in place of addresses.
     pointers: Array  # The position of each such word, beside the buffer that it points into.
     outputs: Array  # A row for each.
@@ -64,7 +67,9 @@ def _performs(plan: int, buffers: int, inputs: int, drawn: int) -> bool:
     (words, count), (pointers, rows) = _table(plan, _WORDS), _table(plan, _POINTERS)
     if not count:
         return True
-    launches, settings = _start(buffers, c_api.list_size(buffers) - 1, inputs), words_at(_table(plan, _SETTINGS)[0])
+    settings, launches = words_at(_table(plan, _SETTINGS)[0]), c_api.address_in(on_stack(np.int64(0), FEW_WORDS))
+    if count > FEW_WORDS:
+        launches = _start(buffers, c_api.list_size(buffers) - 1, inputs)
     for i in range(count):
         words_at(launches)[i] = words_at(words)[i]
     for i in range(rows):

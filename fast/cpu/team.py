@@ -3,21 +3,23 @@
 Waking a thread takes longer than many kernels do, so a helper watches the board for a moment after each launch.
 """
 
+import sys
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.callconv import RETCODE_NONE, RETCODE_OK
 from numba.extending import intrinsic, register_jitable
 
-from opgold.fast.cpu.c_api import acquire_lock, release_lock, words_at
+from opgold.fast.cpu.c_api import acquire_lock, own_core, read_affinity, release_lock, set_affinity, words_at
 
 # The words of a launch. The kernel's arguments follow them.
 LENGTH, ENTRY, KERNEL, ITEMS, SHARES, FRAME = range(6)
 # The words of the board, where the busy ones have a cache line each. STATE holds OPEN while helpers may join a launch,
-# and JOINED for each that has. TAKEN is set while a caller leads the team.
-STATE, LAUNCH, THREADS, FAILED, TAKEN, SEATS = 0, 1, 2, 3, 8, 16
+# and JOINED for each that has. TAKEN is set while a caller leads the team, from the core that CORE names.
+STATE, LAUNCH, THREADS, FAILED, CORE, TAKEN, SEATS = 0, 1, 2, 3, 4, 8, 16
 # Each seat has a line too, with the next of its own items, their end, and the lock on which its helper may sleep.
 NEXT, END, ASLEEP, BELL = range(4)
 LINE, MOST_THREADS = 8, 256
@@ -26,6 +28,7 @@ OPEN, JOINED = 1, 2
 # A thread that waits looks at the board so often before it starts to yield its core: some tens of microseconds.
 EAGER_LOOKS = 1 << 10
 PATIENCE = 1 << 12  # Looks before a helper goes to sleep: about a millisecond.
+KNOWS_CORES, MASK_WORDS = sys.platform == "linux", 16
 
 
 def _word(builder: Any, values: Any) -> Any:
@@ -139,6 +142,8 @@ def _succeeds_together(board: Any, address: int, seats: int) -> bool:
         word = SEATS + LINE * seat
         board[word + NEXT], board[word + END] = items * seat // seats, items * (seat + 1) // seats
     board[LAUNCH], board[THREADS], board[FAILED] = address, seats, False
+    if KNOWS_CORES:
+        board[CORE] = own_core()
     _add(board, STATE, OPEN)
     for seat in range(1, seats):
         word = SEATS + LINE * seat
@@ -171,11 +176,23 @@ def _has_items(board: Any, word: int) -> bool:
     return _read(board, word + NEXT) < _read(board, word + END)
 
 
+@register_jitable
+def _leave_core(core: int, mask: int) -> None:
+    """Where no core is idle, Linux wakes a thread on the waker's own, and leaves it there. A helper is then no help."""
+    if core == own_core() and 0 <= core < 64 * MASK_WORDS and not read_affinity(0, 8 * MASK_WORDS, mask):
+        for _ in range(2):  # Forbid the core, which moves the thread at once, and then allow it again.
+            words_at(mask)[core >> 6] ^= 1 << (core & 63)
+            set_affinity(0, 8 * MASK_WORDS, mask)
+
+
 def serve(board_address: int, seat: int) -> int:
     """Help with launches that have items for this seat, for good. The leader's seat is 0."""
     board, word, looks = words_at(board_address), SEATS + LINE * seat, 0
     acquire_lock(board[word + BELL], 1)
+    mask = np.empty(MASK_WORDS, np.int64)
     while seat:
+        if KNOWS_CORES and not 0 < looks < EAGER_LOOKS:
+            _leave_core(board[CORE], np.int64(mask.ctypes.data))
         state = _read(board, STATE)
         if state & OPEN and _has_items(board, word) and _swapped(board, STATE, state, state + JOINED):
             if seat < board[THREADS]:  # It may have joined a later launch than it saw.

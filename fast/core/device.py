@@ -297,6 +297,13 @@ class Device(ABC):
         del x, weight, bias, slides, dtype
         return None
 
+    def spread(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, slides: Sequence[Slide], groups: int, dtype: DType
+    ) -> Tensor | None:
+        """The same for a transposed convolution."""
+        del x, weight, bias, slides, groups, dtype
+        return None
+
     def overlapped(self, columns: Tensor, slides: Sequence[Slide]) -> Tensor | None:
         """`overlap_add` with zero padding, where a device has a faster way than `each`."""
         del columns, slides

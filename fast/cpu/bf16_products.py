@@ -16,7 +16,7 @@ from numba.core import cgutils
 from opgold.fast.algorithms.windows import windows_of
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor, dense_strides
-from opgold.fast.cpu import panels
+from opgold.fast.cpu import panels, spreading
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.machine import call, has_feature
 from opgold.fast.cpu.packing import paired_lanes
@@ -152,3 +152,11 @@ def convolve(
     bias = bias and bias.restrided((batch, groups, rows), (0, rows, 1))
     tiny = _tiny_marks(device, images, pairs)
     panels.multiply(out, filters, windows_of(device, images, slides), len(slides), bias, tiny)
+
+
+def spread(
+    device: Device, out: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, slides: Sequence[Slide]
+) -> None:
+    """As `spreading.run`."""
+    images, filters = _paired(device, x, 2), _paired(device, weight, 1)
+    spreading.run(out, images, filters, bias, slides, _tiny_marks(device, images, filters))

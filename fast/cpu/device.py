@@ -29,6 +29,7 @@ from opgold.fast.cpu import (
     segmented_rows,
     sorting,
     spectra,
+    spreading,
     thin_products,
     transposing,
     weighted_taps,
@@ -188,6 +189,26 @@ class Cpu(Device):
             interleaved_planes.run([out], "weigh", x, slides, weight=weight, bias=bias)
         else:
             bf16_products.convolve(self, out, x, weight, bias, slides)
+        return out
+
+    def spread(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, slides: Sequence[Slide], groups: int, dtype: DType
+    ) -> Tensor | None:
+        if not spreading.suits(x, weight, slides):
+            return None
+        (images, channels), depth = (x.shape[0], groups * weight.shape[1]), x.shape[1] // groups
+        out = self.empty((images, channels, prod(slide.length for slide in slides)), dtype)
+        by_pairs = depth > 1 and bf16_products.suits(x, weight, x.size * prod(weight.shape[1:]))
+        x, weight = (self.contiguous(each, None if by_pairs else dtype.compute) for each in (x, weight))
+        x = self.reshape(x, (images, groups, depth, *x.shape[2:]))
+        weight, bias = (
+            self.reshape(weight, (groups, depth, *weight.shape[1:])),
+            bias and self.contiguous(bias, dtype.compute),
+        )
+        if by_pairs:
+            bf16_products.spread(self, out, x, weight, bias, slides)
+        else:
+            spreading.run(out, x, weight, bias, slides)
         return out
 
     def overlapped(self, columns: Tensor, slides: Sequence[Slide]) -> Tensor | None:

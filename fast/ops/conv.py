@@ -90,8 +90,10 @@ def conv_transpose(
     device: Device, call: Call, x: Tensor, weight: Tensor, bias: Tensor | None, activation: str | None
 ) -> Tensor:
     slides = spreading(call, x.shape[2 - weight.ndim :], weight.shape[2:])
-    x = as_batch(device, x, weight.ndim, _factor_type(device, x, weight))
-    y = spread_windows(device, x, weight, slides, call["groups"])
+    x, dtype = as_batch(device, x, weight.ndim, x.dtype), sum_type(x.dtype) if activation else x.dtype
+    if tuned := device.spread(x, weight, bias, slides, call["groups"], dtype):
+        return activate(device, tuned, activation, call.dtype)
+    y = spread_windows(device, device.cast(x, _factor_type(device, x, weight)), weight, slides, call["groups"])
     return activate(device, y if bias is None else device.map(add, y, bias.unsqueeze(1)), activation, call.dtype)
 
 

@@ -34,8 +34,9 @@ def conv(x, weight, dtype="f32", **attributes):
     return {name: normal(*shape, dtype=dtype) for name, shape in shapes.items()} | attributes
 
 
-def spread(x, weight, **attributes):
-    return {"x": normal(*x), "weight": normal(*weight), **attributes}
+def spread(x, weight, dtype="f32", groups=1):
+    settings = {"stride": [3, 2], "padding": 1, "output_padding": 1, "dilation": [2, 1], "groups": groups}
+    return conv(x, weight, dtype, **settings) | {"bias": normal(groups * weight[1], dtype=dtype)}
 
 
 def codes(dtype, *shape):
@@ -179,10 +180,9 @@ CALLS = {
     "depthwise bands": ("conv1d", lambda: conv((2, 19, 2001), (19, 1, 5), "bf16", padding=7, groups=19)),
     "swapped windows": ("conv2d", lambda: conv((3, 262, 7, 9), (166, 131, 3, 3), padding=1, groups=2)),
     "paired channels": ("conv2d", lambda: conv((3, 14, 19, 21), (70, 7, 3, 3), "bf16", padding=1, groups=2)),
-    "overlaps across planes": (
-        "conv_transpose2d",
-        lambda: spread((2, 3, 61, 37), (3, 9, 4, 3), stride=[3, 2], padding=1, output_padding=1, dilation=[2, 1]),
-    ),
+    "overlaps across planes": ("conv_transpose2d", lambda: spread((6, 3, 61, 37), (3, 3, 4, 3))),
+    "spread channels": ("conv_transpose2d", lambda: spread((2, 6, 61, 37), (6, 19, 5, 2), groups=2)),
+    "spread pairs": ("conv_transpose2d", lambda: spread((2, 7, 21, 17), (7, 19, 3, 3), "bf16")),
     "strided depthwise": ("conv2d", lambda: conv((2, 33, 37, 45), (33, 1, 3, 3), stride=2, groups=33)),
 }
 

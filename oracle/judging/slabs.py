@@ -98,12 +98,18 @@ def _parts(cutter: Cutter, number: int, limits: _Limits, least: Shape, region: R
     yield found[0]
 
 
+def _may_need_cutting(call: Call) -> bool:
+    outputs = sum(y.size for y in call.outputs)
+    if (elements := outputs + sum(x.size for _, x in call.tensors())) <= FEW_ELEMENTS:
+        return False
+    if mixing_of(call).separable:  # It computes no more than it holds.
+        return outputs > SLAB_ELEMENTS or elements > COMPUTED_ELEMENTS
+    return not call.op.view  # A view is cut only within a composite. Its regions need not make a grid.
+
+
 def slabs(call: Call) -> Iterator[tuple[Call, list[Region]]]:
     """Smaller calls, each with the region that it gives of every output."""
-    elements = sum(x.size for _, x in call.tensors()) + sum(y.size for y in call.outputs)
-    # A view is cut only within a composite. Its regions need not make a grid.
-    may_cut = elements > FEW_ELEMENTS and (not call.op.view or mixing_of(call).separable)
-    cutters = cutters_of(call) if may_cut else []
+    cutters = cutters_of(call) if _may_need_cutting(call) else []
     is_whole = not cutters
     for cutter, number, is_apart in cutters:
         shape = call.outputs[number].shape

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 
 from opgold.oracle.backends.loading import BackendLike
@@ -19,7 +19,11 @@ from opgold.oracle.running.settings import Pair, Settings, ignore
 from opgold.spec.made import with_made_ops
 
 # Threads start at once, but share one core for judging. From this many (op, dtype) pairs, each job gets a process.
-PAIRS_FOR_PROCESSES = 24
+PAIRS_FOR_PROCESSES = {"quick": 24, "standard": 4, "deep": 2}
+# With so many ops for each process, one takes all the dtypes of an op, which share planning and kernels.
+OPS_TO_KEEP_WHOLE = 8
+# Any other backend may need a device to itself, or take long to load, so a run of one op starts it only once.
+_OURS_ON_THE_HOST = ("reference", "exact", "cpu")
 
 Done = Callable[[Result], None]
 # Takes pairs until none is left, and checks each on its own hosts. It reports a progress of 1 for each pair.
@@ -56,9 +60,11 @@ def _on_threads(
             raise
 
 
-def _job(check: Check, backends: Sequence[BackendLike], settings: Settings, pairs: Iterator[Pair], tell: Tell) -> None:
+def _job(
+    check: Check, backends: Sequence[BackendLike], settings: Settings, shares: Iterator[list[Pair]], tell: Tell
+) -> None:
     settings = replace(settings, notify=partial(tell, "notify"), progress=partial(tell, "progress"))
-    _on_threads(check, backends, pairs, settings, 1, partial(tell, "result"))
+    _on_threads(check, backends, chain.from_iterable(shares), settings, 1, partial(tell, "result"))
 
 
 def schedule(
@@ -67,14 +73,17 @@ def schedule(
     def progress(pairs: float) -> None:
         settings.progress(pairs / len(selection))
 
-    # One op seldom repays the start of further workers.
-    count = min(settings.jobs or min(os.cpu_count() or 1, 4, len({name for name, _ in selection})), len(selection))
+    by_op = [list(pairs) for _, pairs in groupby(selection, key=lambda pair: pair[0])]
+    is_large = len(selection) >= PAIRS_FOR_PROCESSES[settings.depth]
+    parts = selection if is_large and all(backend in _OURS_ON_THE_HOST for backend in backends) else by_op
+    count = min(settings.jobs or min(os.cpu_count() or 1, 4, len(parts)), len(selection))
     if not all(isinstance(backend, str | Path) for backend in backends):
         with ExitStack() as stack:  # Functions in the caller's process run on the caller's thread.
             check(_opened(backends, settings, stack), iter(selection), replace(settings, progress=progress), done)
-    elif settings.scheduler or (count > 1 and len(selection) >= PAIRS_FOR_PROCESSES):
+    elif settings.scheduler or (count > 1 and is_large):
         job = partial(_job, check, backends, replace(settings, notify=ignore, progress=ignore))
         listeners: Listeners = {"notify": settings.notify, "progress": progress, "result": done}
-        share_out(job, selection, count, settings.scheduler, listeners)
+        keeps_whole = len(by_op) >= OPS_TO_KEEP_WHOLE * count and not settings.scheduler
+        share_out(job, by_op if keeps_whole else [[pair] for pair in selection], count, settings.scheduler, listeners)
     else:
         _on_threads(check, backends, iter(selection), replace(settings, progress=progress), count, done)

@@ -5,7 +5,6 @@ from itertools import cycle, islice
 
 from opgold.oracle.cases.case import Case, build
 from opgold.oracle.cases.data.layouts import CONTIGUOUS
-from opgold.oracle.cases.recipe import work
 from opgold.oracle.failures.causes import Example
 from opgold.oracle.failures.comparison import Evidence
 from opgold.oracle.failures.examples import findings
@@ -43,7 +42,7 @@ class Trial:
 
     @cached_property
     def work(self) -> int:
-        return work(self.call) // self.call.op.cases.grain if self.call else 0
+        return self.case.recipe.work // self.call.op.cases.grain if self.call else 0
 
     @cached_property
     def pieces(self) -> list[Piece]:

@@ -24,7 +24,7 @@ def maximum(x, other): time.sleep(600)
 
 
 def test_processes_give_what_one_thread_gives(cli, write, tmp_path):
-    assert len(selection_of(OPS, None)) >= PAIRS_FOR_PROCESSES
+    assert len(selection_of(OPS, None)) >= PAIRS_FOR_PROCESSES["quick"]
     write("kernels.py", "import numpy as np\nmaximum, exp = np.maximum, np.exp2")
     one, two = (cli(*WORDS, "--jobs", jobs, "--json", f"{jobs}.json") for jobs in (1, 2))
     assert (two.returncode, two.stdout, two.stderr) == (1, one.stdout, "")

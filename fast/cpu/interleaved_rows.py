@@ -17,17 +17,18 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
 from opgold.fast.cpu.descriptors import CONVERTER, DESCRIPTION, INNER_STRIDE, ITEMSIZE, STRIDE, other_buffer, place
 from opgold.fast.cpu.folds import Fold, any_is_negative, finisher, fold_of, operands
-from opgold.fast.cpu.lanes import keep_loops_rolled, lanes_of, lanewise, load, store
+from opgold.fast.cpu.lanes import keep_loops_rolled, lanewise, load, store
 from opgold.fast.cpu.machine import at, call, has_feature, prefetch
 from opgold.fast.cpu.mapping import WIDEST, scratch
+from opgold.fast.cpu.routines import lanes_of
 from opgold.fast.cpu.threads import in_parallel, thread_count
 from opgold.fast.scalar.primitives import scalar
 from opgold.spec.dtypes import F64, Array, DType
 
-FEWEST_COLUMNS, MOST_COLUMNS = 8, 1024
+FEWEST_COLUMNS, MOST_COLUMNS = 8, 1024  # In a block. One that is read only once may fill a whole buffer.
 # Rows this short are faster gathered into lines than taken one by one, if there are enough of them.
 LONGEST_ACROSS, FEWEST_ROWS = 2 if has_feature("avx512bw") else 7, 1024
-MOST_LANES = 16
+MOST_LANES = 16  # In any machine's vector.
 LONGEST_JOINED = 512  # The most elements in a line that is made of several.
 LINES = 8  # Lines that a fold takes at once, for one load and store of the totals.
 BLOCK = 256  # Sums go in blocks of this many lines, which keeps long ones accurate.

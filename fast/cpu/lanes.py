@@ -17,16 +17,12 @@ from opgold.fast.cpu.counted_loops import counting
 from opgold.fast.cpu.loops import encoder
 from opgold.fast.cpu.machine import has_feature
 from opgold.fast.cpu.map_code import Typed, called
-from opgold.fast.cpu.vectors import INT, LONG, VECTOR_BYTES, call_intrinsic, splat
+from opgold.fast.cpu.vectors import INT, LONG, call_intrinsic, splat
 from opgold.fast.scalar.primitives import scalar
 from opgold.spec.dtypes import BF16, F32, DType
 
 # LLVM vectorises a loop over so many lanes. Where it cannot do as it is told, it prints a remark.
 FEWEST_LANES, MOST_LANES = 4, 64
-
-
-def lanes_of(register: DType) -> int:
-    return VECTOR_BYTES // register.dtype.itemsize
 
 
 class Lanes(types.Type):  # type: ignore[misc]

@@ -141,4 +141,4 @@ def to_complex(real: Array, imaginary: Array) -> Array:
 
 def modulus(a: Array, b: Array) -> Array:
     """As `np.hypot`, but for the last bit."""
-    return np.hypot(a, b) if max(a.size, b.size) < MANY else np.abs(to_complex(a, b))
+    return np.abs(to_complex(a, b))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from opgold.oracle.cases.data.layouts import LAYOUTS, OVERLAPS
+from opgold.oracle.cases.data.layouts import NAMED_LAYOUTS, OVERLAPS
 from opgold.oracle.cases.data.makers import INVALIDS, makers
 from opgold.oracle.cases.data.patterns import PATTERNS
 from opgold.oracle.cases.recipe import INDEX_WORDS, TIMES, Recipe, Slot, seed_key, unnamed_params, work
@@ -43,7 +43,7 @@ def _parse_slots(op: Op, text: str, attrs: dict[str, Any]) -> Iterator[Slot]:
         shape, *extras = rest.split(":")
         slot = Slot(name, () if shape == "0d" else tuple(int(n) for n in shape.split("x")))
         for extra in extras:
-            fields = {**dict.fromkeys(LAYOUTS + OVERLAPS, "layout"), **dict.fromkeys(DTYPES, "dtype")}
+            fields = {**dict.fromkeys(NAMED_LAYOUTS + OVERLAPS, "layout"), **dict.fromkeys(DTYPES, "dtype")}
             least, between, most = extra.partition("..")
             changes: dict[str, Any] = {fields.get(extra) or "data": extra}
             if extra.startswith(TIMES):

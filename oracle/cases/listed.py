@@ -10,7 +10,7 @@ import msgspec
 
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.claims.reading import attribute_value, op_name
-from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
+from opgold.oracle.cases.data.layouts import CONTIGUOUS, NAMED_LAYOUTS
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.plan.factors import patterns_of, with_data
 from opgold.oracle.cases.plan.planner import checked_dtypes
@@ -44,8 +44,8 @@ def _slot(name: str, given: Any) -> Slot:
     tensor = msgspec.convert(given if isinstance(given, dict) else {"shape": given}, _Tensor, strict=False)
     if min(tensor.shape, default=0) < 0:
         raise UsageError(f"{name} cannot have the shape {tensor.shape}")
-    if (layout := tensor.layout.lower()) not in (CONTIGUOUS, *LAYOUTS):
-        raise UsageError(unknown("layout", layout, (CONTIGUOUS, *LAYOUTS)))
+    if (layout := tensor.layout.lower()) not in NAMED_LAYOUTS:
+        raise UsageError(unknown("layout", layout, NAMED_LAYOUTS))
     return Slot(name, tuple(tensor.shape), layout, tensor.dtype and dtype_of(tensor.dtype).name)
 
 

@@ -227,3 +227,18 @@ def test_a_chunked_scan_that_divides_by_its_decays():
     claim = PLAIN | {"finite": True, "shapes": {"x": ["batch", "length", "heads", "width"]}, "axes": {"length": 16}}
     right = state_space(lambda rates: np.exp(rates[:, -1]))
     assert_tells_apart("ssd_update", "f32", right, state_space(by_ratio), supports=claim, depth="quick")
+
+
+def test_a_kernel_that_takes_dense_rows_to_be_in_order():
+    def relu(x):
+        return np.where(x < 0, 0, x)
+
+    def walks_memory(x):
+        is_dense = x.ndim and x.strides[-1] == x.itemsize and np.shares_memory(x, flat := x.ravel("K"))
+        return relu(flat).reshape(x.shape) if is_dense and x.shape[-1] > 1 else relu(x)
+
+    for layouts in (["contiguous", "padded", "rows_swapped"], None):
+        report = opgold.check(
+            {"relu": walks_memory}, ["relu"], ["f32"], supports=layouts and {"relu": {"layouts": layouts}}
+        )
+        assert any(":rows_swapped" in case for case in report.new_failures)

@@ -13,7 +13,7 @@ import msgspec
 
 from opgold.oracle.cases.claims.claim import KEYS, LEADING_AXES, TENSOR, Claim, operands_of
 from opgold.oracle.cases.claims.limits import IndexRange, LastAxis, Limit
-from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
+from opgold.oracle.cases.data.layouts import NAMED_LAYOUTS
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.spec.arguments import checked
 from opgold.spec.binding import MAX_RANK
@@ -176,7 +176,7 @@ def _claim(op: Op, given: Any, free: Collection[str]) -> Claim:
     return Claim(
         op.name,
         dtypes,
-        _each("layouts", written.layouts, lambda name: _member("layout", name.lower(), (CONTIGUOUS, *LAYOUTS))),
+        _each("layouts", written.layouts, lambda name: _member("layout", name.lower(), NAMED_LAYOUTS)),
         ranks,
         None if attrs is None else dict.fromkeys(set(free) & set(op.params)) | attrs,
         written.last_axis and _last_axis(op, written.last_axis),

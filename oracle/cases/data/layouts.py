@@ -9,8 +9,10 @@ import numpy as np
 from opgold.spec.dtypes import Array, DType, Shape, dtype_of
 
 CONTIGUOUS = "contiguous"
+# Plans cross these with everything else.
 LAYOUTS = ("transposed", "strided", "offset", "padded", "broadcast", "channels_last", "reversed_axes", "scrambled")
-ROWS_SWAPPED = "rows_swapped"  # Out of order, but with a last stride of 1. It tells those two apart in a pattern.
+ROWS_SWAPPED = "rows_swapped"  # Dense and out of order, with a last stride of 1: [B, S, H, D] seen as [B, H, S, D].
+NAMED_LAYOUTS = (CONTIGUOUS, *LAYOUTS, ROWS_SWAPPED)
 # For an operand of an in-place op: ways to be a view of the tensor that is written.
 OVERLAPS = ("same_view", "overlap_behind", "overlap_transposed")
 
@@ -56,7 +58,7 @@ def layout_like(shape: Shape, strides: Shape) -> str:
     def fits(layout: str) -> bool:
         return all(n < 2 or a == b for n, a, b in zip(shape, strides, _strides(layout, shape), strict=True))
 
-    return next(filter(fits, (CONTIGUOUS, *LAYOUTS)), CONTIGUOUS)
+    return next(filter(fits, NAMED_LAYOUTS), CONTIGUOUS)
 
 
 def changes_anything(layout: str, shape: Shape) -> bool:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import cycle, islice, product
 
+from opgold.oracle.cases.data.layouts import ROWS_SWAPPED, changes_anything
 from opgold.oracle.cases.plan.factors import PARTNERS, Level, Role, with_data
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.lengths import (
@@ -30,6 +32,7 @@ _EDGES = (1, 2, 4, 5, 24, 96, 768, 1000, 2049, 8193, 17 * 1024, VOCABULARY, *aro
 _DEEP_EDGES = (*range(6, 70), *around(11, 13, 14, 15, 16, 17, 18), 128256, 151936)
 _DEEP_WIDTHS = (96, *around(3, 4, 5, 6, 7, 8, 10))
 _DEEP_DATA_LENGTHS = (1, 2, 9, 32, 400, 1024, 1025, 4099, 32771)
+_FORMS_TO_SWAP, _SWAPPED_LENGTHS = 2, ((3, 5, 2, 19), (8, 2, 16, 64))
 _MOST_FOR_CLAIMS = 1 << 24
 
 
@@ -68,6 +71,19 @@ def each_option(stage: Stage) -> Iterator[Recipe]:
             if found := stage.case(form, level, N=length) or stage.case(form, level):
                 seen.add(level)
                 yield from found
+
+
+def swapped_rows(stage: Stage) -> Iterator[Recipe]:
+    """A kernel that asks only for a last stride of 1 meets this layout, as attention's heads have it."""
+    space = stage.space
+    if not space.is_main_dtype or ROWS_SWAPPED not in (space.claim.layouts or [ROWS_SWAPPED]):
+        return
+    forms = (form for form in space.sized if any(len(slot.shape) > 2 for slot in space.plain[form].slots))
+    for form, (*others, length) in product(islice(forms, _FORMS_TO_SWAP), _SWAPPED_LENGTHS):
+        for recipe in stage.case(form, **dict(zip(form.capitals, cycle(others))) | {LONG_LETTER: length}):
+            places = [i for i, slot in enumerate(recipe.slots) if changes_anything(ROWS_SWAPPED, slot.shape)]
+            for chosen in (places, *([place] for place in places)) if places else ():
+                yield reduce(lambda own, place: own.with_slot(place, layout=ROWS_SWAPPED), chosen, recipe)
 
 
 def _with_partners(stage: Stage, forms: Sequence[Form], partners: Sequence[str]) -> Iterator[Recipe]:

@@ -15,7 +15,7 @@ STEPS: dict[Effort, list[Step]] = {
         special.overlaps,
     ],
     Effort.QUICK: [singles.each_length, singles.claimed_ends, gradients.each_incoming, gradients.long_batches],
-    Effort.BRIEF: [singles.a_few_edges, singles.special_pairs, special.corners],
+    Effort.BRIEF: [singles.a_few_edges, singles.special_pairs, special.corners, singles.swapped_rows],
     Effort.STANDARD: [
         crossing.crossed, singles.edges, singles.options_on_tiles, singles.square_forms, singles.patterns_on_few,
         singles.few_at_once, singles.patterns_on_one_row, singles.patterns_at_claimed_ends, large.long_axes,

@@ -9,7 +9,7 @@ from opgold.fast.ops.activation import activate, gating
 from opgold.fast.ops.reduction import MEAN, about_other_mean, average
 from opgold.fast.scalar.arithmetic import add, divide, maximum, multiply, subtract
 from opgold.fast.scalar.elementary import rsqrt, sqrt
-from opgold.fast.scalar.primitives import fma, like, scalar, select
+from opgold.fast.scalar.primitives import by_type, fma, like, scalar, select
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Kind, Shape
 from opgold.spec.rules.ops.norm import in_groups, in_heads, other_axes
@@ -35,9 +35,11 @@ def _biased(x: Any, scale: Any, bias: Any) -> Any:
     return x * scale + bias
 
 
-@scalar
-def _affine(x: Any, scale: Any, weight: Any, bias: Any) -> Any:
-    return fma(x * scale, weight, bias)
+_affine = by_type(
+    "_affine",
+    float=scalar(lambda x, scale, weight, bias: fma(x * scale, weight, bias)),
+    complex=scalar(lambda x, scale, weight, bias: x * scale * weight + bias),
+)
 
 
 @scalar

@@ -53,6 +53,13 @@ def test_no_kind_of_argument_is_bound_again(monkeypatch, call, formula):
     np.testing.assert_array_equal(without_binding(monkeypatch, *call(X * 3)), formula(X * 3), strict=True)
 
 
+def test_only_the_results_whose_length_the_data_decides_are_cut(monkeypatch):
+    wanted = {"return_inverse": True, "return_counts": True}
+    repeated("unique", np.arange(5), **wanted)
+    values, inverse, counts = without_binding(monkeypatch, "unique", np.array([7, 2, 7, 7, 2]), **wanted)
+    assert (values.tolist(), inverse.tolist(), counts.tolist()) == ([2, 7], [1, 0, 1, 1, 0], [2, 3])
+
+
 def test_a_list_that_changes_is_another_call():
     axes, parts = [0], [X, X]
     repeated("sum", X, axes), repeated("concat", parts, 0)

@@ -44,17 +44,18 @@ def _mark_tiny(builder: Any, mark: Any, source: Any, count: Any) -> None:
 
     with stepping(builder, LONG(0), whole, codes.count) as first:
         take(first, None)
-    take(whole, builder.sub(count, whole))
+    with builder.if_then(builder.icmp_signed("<", whole, count)):
+        take(whole, builder.sub(count, whole))
     are_tiny = builder.bitcast(builder.icmp_unsigned("<", builder.load(lowest), codes(2 * SMALLEST - 1)), INT)
     found = builder.zext(builder.icmp_unsigned("!=", are_tiny, INT(0)), ir.IntType(8))
     builder.store(found, builder.inttoptr(mark, cgutils.voidptr_t))
 
 
-def _search(start: int, stop: int, mark_tiny: int, marks: int, a: Any, b: Any) -> None:
+def _search(start: int, stop: int, mark_tiny: int, marks: int, blocks: Any) -> None:
     for part in range(start, stop):
-        for place, (address, size) in enumerate((a, b)):
+        for place, (address, size) in enumerate(blocks):
             first, end = size * part // PARTS & -32, size * (part + 1) // PARTS & -32 if part + 1 < PARTS else size
-            call(mark_tiny, (marks + 2 * part + place, address + 2 * first, end - first))
+            call(mark_tiny, (marks + len(blocks) * part + place, address + 2 * first, end - first))
 
 
 def _join_lines(builder: Any, target: Any, source: Any, pairs: Any, width: Any, has_second: Any) -> None:
@@ -81,7 +82,7 @@ def _join(start: int, stop: int, join_lines: int, target: int, source: int, dept
 
 @cache
 def _searcher() -> Any:
-    return kernel(_search, types.int64, types.int64, *[types.UniTuple(types.int64, 2)] * 2)
+    return kernel(_search, types.int64, types.int64, types.UniTuple(types.UniTuple(types.int64, 2), 3))
 
 
 @cache
@@ -105,10 +106,11 @@ def _paired(device: Device, x: Tensor, axis: int) -> Tensor:
     return out
 
 
-def _tiny_marks(device: Device, a: Tensor, b: Tensor) -> Tensor:
-    """Of two tensors that fill their memory, with codes or with pairs of them."""
-    marks, blocks = device.empty((2 * PARTS,), DTYPES["u8"]), ((x.address, x.size * x.itemsize // 2) for x in (a, b))
-    in_parallel(_searcher(), PARTS, (a.size + b.size) // 2, routine(_mark_tiny), marks.address, *blocks)
+def _tiny_marks(device: Device, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Of tensors that fill their memory, with codes or with pairs of them. A bias that was widened passes for pairs."""
+    blocks = tuple((x.address, x.size * x.itemsize // 2) if x else (0, 0) for x in (a, b, bias))
+    marks = device.empty((len(blocks) * PARTS,), DTYPES["u8"])
+    in_parallel(_searcher(), PARTS, (a.size + b.size) // 2, routine(_mark_tiny), marks.address, blocks)
     return marks
 
 
@@ -149,8 +151,8 @@ def convolve(
     pairs = _paired(device, weight, 1)
     rows, depth = weight.shape[0] // groups, prod(pairs.shape[1:])
     filters = pairs.restrided((batch, groups, rows, depth), (0, rows * depth, depth, 1))
+    tiny = _tiny_marks(device, images, pairs, bias)
     bias = bias and bias.restrided((batch, groups, rows), (0, rows, 1))
-    tiny = _tiny_marks(device, images, pairs)
     panels.multiply(out, filters, windows_of(device, images, slides), len(slides), bias, tiny)
 
 

@@ -15,7 +15,7 @@ from opgold.fast.scalar.arithmetic import add, multiply
 from opgold.fast.scalar.exponential import exp_of_negative
 from opgold.fast.scalar.primitives import like, scalar, select
 
-FEWEST_ELEMENTS = 1 << 16
+FEWEST_ELEMENTS = 1 << 12  # Of the keys, for each query that shares them.
 
 
 @scalar
@@ -32,9 +32,9 @@ _SOFTMAX = RowProgram((Pass("max"), Pass("sum", step=_weight, close=_inverse)), 
 
 
 def suits(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> bool:
-    if causal or k.size < FEWEST_ELEMENTS:
-        return False
     together = q.shape[1] // k.shape[1] * q.shape[2]
+    if causal or k.size < FEWEST_ELEMENTS * together:
+        return False
     return thin_products.suits(together, k) and thin_products.suits(together, v)
 
 

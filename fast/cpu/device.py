@@ -40,7 +40,7 @@ from opgold.spec.dtypes import Array, DType, Kind, Shape, dtype_of
 from opgold.spec.windows import Slide, counts
 
 # Smaller products do not repay the compiling of a kernel of their own.
-FEWEST_PRODUCTS = 1 << 16
+FEWEST_PRODUCTS = 1 << 14
 
 
 def address_of(array: Array) -> int:

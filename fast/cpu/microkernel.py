@@ -8,9 +8,21 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from opgold.fast.cpu.routines import entry, fetch, least, moved, pointer, read, repeating, stepping, vector_type, write
+from opgold.fast.cpu.routines import (
+    entry,
+    fetch,
+    least,
+    moved,
+    pointer,
+    read,
+    repeating,
+    stepping,
+    vector_type,
+    write,
+    write_stored,
+)
 from opgold.fast.cpu.vectors import INT, LONG, ROWS, VECTORS, call_intrinsic, load, splat, suffix_of, vector_of
-from opgold.spec.dtypes import DType
+from opgold.spec.dtypes import BF16, DType
 
 # With pairs, each f32 lane of a factor holds two bf16 numbers. The instruction for them flushes subnormals.
 Factors = Literal["plain", "pairs", "tiny pairs"]
@@ -40,6 +52,14 @@ def multiply_add(builder: Any, a: Any, b: Any, total: Any, factors: Factors = "p
             total = multiply_add(builder, next(halves), next(halves), total)
         return total
     return call_intrinsic(builder, f"fmuladd.{suffix_of(total.type)}", total.type, a, b, total)
+
+
+def _write_sums(builder: Any, dtype: DType, factors: Factors, sums: Any, place: Any, count: Any) -> None:
+    if factors == "pairs" and dtype is BF16:  # This instruction flushes too, but no sum of such pairs is subnormal.
+        rounded = call_intrinsic(builder, "x86.avx512bf16.cvtneps2bf16.512", ir.VectorType(_Bfloat(), 16), sums)
+        write_stored(builder, builder.bitcast(rounded, ir.VectorType(ir.IntType(16), 16)), place, count)
+    else:
+        write(builder, dtype, sums, place, count)
 
 
 def zeros(builder: Any, vector: Any, height: int, count: int) -> _Tile:
@@ -199,7 +219,7 @@ def multiply_rows(
         def store(is_last: bool, width: Any) -> None:
             for cell, place, own_width in placed(target, pitch, rest):
                 if is_last == (own_width is not None):
-                    write(builder, dtype, builder.load(cell), place, width)
+                    _write_sums(builder, dtype, factors, builder.load(cell), place, width)
 
         store(False, None)
         with builder.if_else(builder.icmp_signed("==", rest, LONG(lanes)), likely=True) as branches:

@@ -144,7 +144,10 @@ def _encoded(builder: Any, dtype: DType, value: Any) -> Any:
 
 def write(builder: Any, dtype: DType, value: Any, place: Any, count: Any = None) -> None:
     """Round a vector and store it, or only its first `count` lanes. For i64, its bits are taken as integers."""
-    stored = _encoded(builder, dtype, value)
+    write_stored(builder, _encoded(builder, dtype, value), place, count)
+
+
+def write_stored(builder: Any, stored: Any, place: Any, count: Any = None) -> None:
     if count is None:
         builder.store(stored, builder.bitcast(place, stored.type.as_pointer()), align=1)
     else:

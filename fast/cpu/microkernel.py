@@ -185,13 +185,13 @@ def multiply_rows(
     added, biases, left, panel = (pointer(builder, x, dtype.compute) for x in (added, biases, left, panel))
     lanes, done = vector.count, cgutils.alloca_once_value(builder, LONG(0))
 
-    def emit_tile(first: Any, height: int, count: int) -> None:
+    def emit_tile(first: Any, height: int, count: int, looks_ahead: bool = True) -> None:
         own = clamped(builder, first, height, rows)
         starts = [moved(builder, left, entry(builder, origins, row)) for row in own]
         coming = moved(builder, left, entry(builder, origins, builder.add(first, LONG(height))))
 
         def step(tile: _Tile, k: Any, fetches: bool) -> None:
-            if fetches:
+            if fetches and looks_ahead:
                 fetch(builder, moved(builder, coming, builder.mul(k, ahead)), 2)
             line = moved(builder, panel, builder.mul(k, LONG(count * lanes)))
             _step(builder, tile, starts, entry(builder, depths, k), line, factors)
@@ -236,5 +236,10 @@ def multiply_rows(
             height, heights = builder.select(is_tall, height, LONG(FEW_ROWS)), [ROWS, FEW_ROWS]
         for count in cases(builder, _vectors_for(builder, columns, lanes), range(1, VECTORS + 1)):
             for own in cases(builder, height, heights):
-                emit_tile(first, own, count)
+                if (own, count) != (ROWS, 1):
+                    emit_tile(first, own, count)
+                    continue
+                # This tile waits for its loads, so it fetches nothing in vain.
+                for looks_ahead in cases(builder, least(builder, ahead, LONG(1)), range(2)):
+                    emit_tile(first, own, count, bool(looks_ahead))
         builder.store(builder.add(first, height), done)

@@ -1,7 +1,7 @@
 """Work out the intervals of many small elementwise calls in one run of the reference."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -18,8 +18,10 @@ from opgold.spec.rules.mixing import mixing_of
 # Past this many elements, a run of the reference costs more for them than for its own steps.
 MOST_ELEMENTS = 1 << 11
 
+_Kind = tuple[object, ...]
 
-def _kind(call: Call) -> Hashable:
+
+def _kind(call: Call) -> _Kind | None:
     """Calls of one kind differ only in their shapes and data. A kernel may treat a lone element as a scalar."""
     sizes = [x.size for _, x in call.tensors()]
     is_small = call.outputs and min(sizes, default=0) > 1 and call.outputs[0].size <= MOST_ELEMENTS
@@ -65,7 +67,7 @@ def _pieces(calls: list[Call], profile: Profile) -> Iterator[Piece]:
 
 def expected_together(calls: Sequence[Call], profile: Profile) -> dict[int, Piece]:
     """By their place among the calls, of those that could be joined with another."""
-    kinds: dict[Hashable, list[int]] = defaultdict(list)
+    kinds: dict[_Kind | None, list[int]] = defaultdict(list)
     for place, call in enumerate(calls):
         kinds[_kind(call)].append(place)
     found: dict[int, Piece] = {}

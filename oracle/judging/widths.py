@@ -42,7 +42,7 @@ def _has_a_few_lost(piece: Piece, number: int, found: Widths, limit: float) -> b
         return False
     lost = np.count_nonzero(found.half == inf)
     is_few = 2 * lost <= found.half.size and some(found.size > found.half)
-    return is_few and lost == np.count_nonzero(found.half > limit)
+    return bool(is_few and lost == np.count_nonzero(found.half > limit))
 
 
 def widths(piece: Piece, number: int, largest: float, *, needs_noise: bool = False, is_drawn: bool = False) -> Widths:

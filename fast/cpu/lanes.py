@@ -25,7 +25,7 @@ from opgold.spec.dtypes import BF16, F32, DType
 FEWEST_LANES, MOST_LANES = 4, 64
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Lanes(types.Type):
     """So many numbers of one type. A complex number takes two of the LLVM vector's words."""
 
     def __init__(self, dtype: Any, count: int) -> None:
@@ -35,7 +35,7 @@ class Lanes(types.Type):  # type: ignore[misc]
 
 
 @register_model(Lanes)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
         word = manager.lookup(kind.word).get_value_type()
         super().__init__(manager, kind, ir.VectorType(word, kind.count * kind.words))
@@ -247,7 +247,7 @@ def _any_is_subnormal(_: Any, vector: Any) -> Any:
     return types.boolean(vector), emit
 
 
-class _Bfloat(ir.Type):  # type: ignore[misc]
+class _Bfloat(ir.Type):
     def _to_string(self) -> str:
         return "bfloat"
 

@@ -226,7 +226,7 @@ def _key_of_rank(keys: Any, count: int, rank: int, spare: Any) -> tuple[int, int
             below, equal = below + (source[i] < pivot), equal + (source[i] == pivot)
         if below <= rank < below + equal:
             return pivot, rank - below
-        flip, kept = -np.int64(rank >= below), 0  # Complements have the opposite order.
+        flip, kept = -int(rank >= below), 0  # Complements have the opposite order.
         for i in range(count):
             key = source[i]
             spare[kept], kept = key, kept + (key ^ flip < pivot ^ flip)

@@ -21,7 +21,7 @@ and a sixth of the cases. One example of each kind is settled with mpmath, and t
 op, dtype and input. The causes are likely ones. Other runs may find more kinds, above all in JAX.
 
 A name that ends in `_backward` stands for PyTorch's autograd through that op. Those failures come from every quick case
-and a seeded share of the standard ones in f32, and from a few ops in bf16. The conformance reports leave them out.
+and a seeded quarter of the standard ones in f32, and from a few ops in bf16. The conformance reports leave them out.
 
 [MLX](conformance-mlx.md) on the CPU, and two libraries written in Rust, [candle](conformance-candle.md) and
 [RSTSR](conformance-rstsr.md), are checked through [adapters](../examples/backends), in f32 only. They get every case

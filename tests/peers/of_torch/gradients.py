@@ -81,6 +81,23 @@ FAULTS = [
         "diff(lambda bound: min(max(0, bound), bound), 1)",
     ),
     Fault(
+        backward("clamp"),
+        lambda _, v: "doesn't match the broadcast shape" in v.detail,
+        "The gradient of a bound fails where the other bound has more elements than both it and x",
+        "ones(1).clamp(ones(1, requires_grad=True), ones(2)).sum().backward()",
+    ),
+    Fault(
+        backward("var std"),
+        lambda call, v: v.kind in NUMERIC and call["correction"] * call["grad"].size > call["x"].size,
+        "It divides by n - correction even where that is negative, though the forward pass divides by 0",
+        """
+        x = tensor([[1.0, 0]], requires_grad=True)
+        x.var(1, correction=3).backward()
+        x.grad[0, 0]
+        """,
+        "inf", convention=True,
+    ),
+    Fault(
         backward("copysign"),
         lambda call, v: v.kind == "nan" and np.isinf(call["x"]).any(),
         "It takes the sign as y / x, which is NaN for an infinity",

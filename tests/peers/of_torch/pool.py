@@ -1,12 +1,12 @@
 import numpy as np
 
-from peers.fault import Example, Fault
+from peers.fault import Example, Fault, backward
 
 MAXIMA = " ".join(f"max_pool{rank}{suffix}" for rank in ("", "1d", "2d", "3d") for suffix in ("", "_with_indices"))
 
 FAULTS = [
     Fault(
-        MAXIMA,
+        f"{MAXIMA} {backward(MAXIMA)}",
         lambda call, v: call["x"].ndim == 4 and len(call["kernel_size"]) == 3 and "memory format" in v.detail,
         "The strides are taken for those of a batch of images",
         "F.max_pool3d(ones(2, 3, 4, 5).to(memory_format=torch.channels_last), 2)",

@@ -146,10 +146,13 @@ def _linear_slopes(grad: Real, x: Real, sampling: _Sampling, axis: int, scale: f
     if sampling.padding == "reflection":
         span = max(length - sampling.corners, 1)
         cells = np.where((c.near + (not sampling.corners) / 2) // span % 2 == 1, np.ceil(c.near) - 1, cells)
+    elif sampling.padding == "border":  # Beyond an edge, a kernel may multiply the nearest cell's slope by 0.
+        cells = cells.clip(0, max(length - 2, 0))
     y = _slope(grad, x, sampling.across(axis, cells), scale)
     if sampling.padding != "zeros":
         at_edge = (folded.near <= 0) | (folded.near >= length - 1)
-        y = where(at_edge, whole_numbers(y.model, np.zeros(y.shape)).unjudged_where(_is_special(y)), y)
+        zero = whole_numbers(y.model, np.zeros(y.shape)).allowing(NAN, y.flagged(NAN))
+        y = where(at_edge, zero.unjudged_where(_is_special(y)), y)
     reach = np.maximum(c.radius, folded.radius)
     ends = np.ceil(c.near - reach) - 1, np.floor(c.near + reach)
     if y.model.ideal or not (is_open := (ends[0] != ends[1]) & ((reach > 0) | y.model.profile.subgradients)).any():

@@ -376,3 +376,21 @@ def test_a_tap_that_is_moved_onto_an_edge_may_turn_an_infinity_into_nan():
     expectation.assert_conforms(f32([[[np.nan]]]))
     with pytest.raises(opgold.ConformanceError, match="FAIL"):
         expectation.assert_conforms(f32([[[-np.inf]]]))
+
+
+def test_a_point_beyond_the_border_may_multiply_the_nearest_slope_by_zero():
+    def expectation(image, grad=1):
+        arguments = f32([[[grad]]]), f32([[image]]), f32([[[-9, -9]]])
+        return opgold.expect("grid_sample_backward", *arguments, padding_mode="border", gradients="grid")
+
+    expectation([np.inf, 1, 2], grad=0).assert_conforms(f32([[[np.nan, 0]]]))
+    with pytest.raises(opgold.UnjudgedError):
+        expectation([1, np.nan, 2]).assert_conforms(f32([[[np.nan, 0]]]))
+    with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
+        expectation([1, 2, np.nan]).assert_conforms(f32([[[np.nan, 0]]]))
+
+
+def test_the_gap_around_a_lone_infinity_may_be_nan():
+    expectation = opgold.expect("quantile_backward", f32(1), f32(np.inf), f32(0.5), gradients="q")
+    expectation.assert_conforms(f32(0))
+    expectation.assert_conforms(f32(np.nan))

@@ -106,7 +106,8 @@ def quantile(
         is_whole = equals(rank, rank.round())
         sides = slope((before >= 0) & (before < 1)), slope((before > 0) & (before <= 1))
         found = slope((before > 0) & (before < 1)).either(sides[0], is_whole, sides[1]).or_any_nonfinite()
-        return found.or_nan(numbers < rows.shape[-1]).total(range(1, found.ndim)).shaped(levels.shape)
+        is_spoilt = ones(~rows.isfinite()).total([last_axis]) > 0.5  # A gap may be an infinity less itself.
+        return found.or_nan(is_spoilt).total(range(1, found.ndim)).shaped(levels.shape)
 
     gradient = _among_equals(core.zeros(rows.shape, in_order.dtype).scatter(-1, order, in_order), rows)
     return {"x": _from_rows(gradient, x, dim), "q": of_levels if interpolation == "linear" else None}

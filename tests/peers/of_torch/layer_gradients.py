@@ -10,6 +10,10 @@ def overflows_before_scaling(call):
     return call["running_mean"] is not None and np.abs(call["x"].astype(float)).max() > call.dtype.largest / 64
 
 
+def has_channels_inside(call):
+    return any(x.ndim > 2 and x.strides[1] < max(x.strides[2:]) for x in (call["x"], call["grad"]))
+
+
 FAULTS = [
     Fault(
         backward(NEAREST),
@@ -44,6 +48,28 @@ FAULTS = [
         lambda call, v: is_empty(call) and "IndexError" in v.detail,
         "The forward pass reads the first weight",
         "F.batch_norm(ones(2, 0), None, None, ones(0, requires_grad=True), training=True)",
+    ),
+    Fault(
+        backward("batch_norm instance_norm"),
+        lambda call, v: v.kind in NUMERIC and call.shape("x")[0] == 1 and has_channels_inside(call),
+        "In a batch of one, it mistakes the layout of a tensor whose channels lie side by side, and mixes them up",
+        """
+        bias, grad = ones(2, requires_grad=True), torch.zeros(1, 2, 3, 2).to(memory_format=torch.channels_last)
+        grad[:, 0] = 1
+        F.instance_norm(ones(1, 2, 3, 2), weight=ones(2), bias=bias).backward(grad)
+        bias.grad[0]
+        """,
+        "3 * 2",
+    ),
+    Fault(
+        backward("grid_sample"),
+        lambda call, v: v.kind == "crash" and np.isnan(call["grid"]).any(),
+        "Under border padding, a coordinate that is NaN becomes an index outside the image",
+        """
+        arguments = "torch.ones(1, 1, 2, 2, requires_grad=True), torch.full((1, 1, 1, 2), torch.nan), 0, 1, False"
+        lines = f"import torch; torch.grid_sampler({arguments}).sum().backward()"
+        subprocess.run([sys.executable, "-c", lines], check=True, capture_output=True)
+        """,
     ),
     Fault(
         backward("batch_norm"),

@@ -11,6 +11,7 @@ import numpy as np
 from opgold.oracle.backends.arrays import to_numpy
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Array, DType
+from opgold.spec.errors import DataError
 from opgold.spec.gradients.signature import SUFFIX
 from opgold.spec.made import MADE
 
@@ -112,7 +113,10 @@ def remember(op: str, args: Sequence[Any], kwargs: Mapping[str, Any], bind: Call
         _SEEN_ONCE.add(key)
         return
     own = op, _with_own_arrays(args), _with_own_arrays(kwargs)
-    call = bind(*own)
+    try:
+        call = bind(*own)
+    except DataError:  # The call has overwritten an operand, as `remainder_(x, x)` does with zeros.
+        return
     # Only binding can tell whether a write to another library's tensor arrives.
     may_lose_writes = call.targets and any(_is_torch(value, "Tensor") for value in (*args, *kwargs.values()))
     is_listed = _spelled_outline(arrays, *own) is not None

@@ -87,6 +87,12 @@ def test_a_write_may_overlap_its_operands_and_needs_a_writable_target():
         repeated("add_", target, x[:-1])
 
 
+def test_a_call_may_leave_its_own_operand_invalid():
+    for _ in range(4):
+        x = np.array([4, 5])
+        assert opgold.evaluate("remainder_", x, x, backend="cpu").tolist() == [0, 0]
+
+
 def test_a_view_of_what_is_read_only_is_so_too():
     frozen = np.frombuffer(X.tobytes(), X.dtype).reshape(X.shape)
     assert [repeated("transpose", x, 0, 1)[-1].flags.writeable for x in (X, frozen)] == [True, False]

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from opgold.fast.core.arguments import Buffer, Stored
+from opgold.fast.core.lasting import lasting
 from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.scalar.arithmetic import add
 from opgold.fast.scalar.primitives import scalar
@@ -121,7 +122,7 @@ def _scatterer(combine: Scalar) -> Scalar:
     return scatter_block
 
 
-@cache
+@lasting
 def _kept(device: "Device", make: Callable[["Device"], Tensor]) -> Tensor:
     return make(device)
 

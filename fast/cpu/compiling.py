@@ -10,6 +10,7 @@ import numpy as np
 from numba import types
 
 from opgold.fast.core.host_code import c_function, numba_function
+from opgold.fast.core.lasting import lasting
 from opgold.fast.cpu.c_api import Method
 from opgold.fast.cpu.calling_convention import codes_of, entry_for
 from opgold.fast.cpu.team import FRAME
@@ -40,7 +41,7 @@ def function(template: Callable[..., int]) -> int:
     return c_function(template, types.int64(*[types.int64] * template.__code__.co_argcount))
 
 
-@cache
+@lasting
 def builtin(template: Callable[..., int], convention: int) -> Method:
     """A function that works on Python's objects itself, as one of an extension module does."""
     return Method(template.__name__.encode(), function(template), convention)

@@ -13,6 +13,7 @@ from numba.extending import register_jitable
 
 from opgold.fast.core.arguments import storage_type
 from opgold.fast.core.device import Pass, RowProgram, Scalar, register_type
+from opgold.fast.core.lasting import lasting
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
 from opgold.fast.cpu.descriptors import CONVERTER, DESCRIPTION, INNER_STRIDE, ITEMSIZE, STRIDE, other_buffer, place
@@ -133,7 +134,7 @@ def _closer(close: Scalar, register: DType) -> int:
     return loop(_close, types.intp, *pointers, FUNCTION=close, LANES=lanes_of(register))
 
 
-@cache
+@lasting
 def _pass_loops(each: Pass, source: DType) -> tuple[list[int], Array]:
     """A line of the table of passes, and the identities that it points to."""
     register, fold, number = register_type(source), fold_of(each, source), types.intp

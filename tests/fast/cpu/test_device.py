@@ -79,6 +79,22 @@ def run_python(code, **environment):
     subprocess.run([sys.executable, "-c", code], env={**os.environ, **environment}, check=True, timeout=600)
 
 
+def test_threads_may_make_their_first_calls_at_once():
+    """Each then makes the same tables. The allocators are told to overwrite any that are freed while still in use."""
+    run_python(
+        "import concurrent.futures, threading, numpy, opgold\n"
+        "x, barrier = numpy.random.default_rng(0).random((40, 600), 'f4'), threading.Barrier(6)\n"
+        "def run(_):\n"
+        "    barrier.wait()\n"
+        "    for _ in range(10):\n"
+        "        assert (opgold.evaluate('amax', x, [0], backend='cpu') == x.max(0)).all()\n"
+        "opgold.evaluate('neg', x, backend='cpu')\n"
+        "list(concurrent.futures.ThreadPoolExecutor(6).map(run, range(6)))",
+        PYTHONMALLOC="debug",
+        MALLOC_PERTURB_="85",
+    )
+
+
 def test_kernels_work_after_a_fork():
     run_python(
         "import os, numpy, opgold\n"

@@ -104,15 +104,28 @@ def _tap_weight(tap: int, past: float, taps: int) -> float:
 
 
 @scalar
+def _is_finite_point(points: Any, image: int, point: int) -> bool:
+    z, y, x = points[0, image, point], points[1, image, point], points[2, image, point]
+    return math.isfinite(z) and math.isfinite(y) and math.isfinite(x)
+
+
+@scalar
+def _first_taps(points: Any, image: int, point: int, shape: Any, taps: Any, padding: int) -> Any:
+    """`_first_tap` along each axis of a volume."""
+    return (
+        _first_tap(points[0, image, point], shape[2], taps[0], padding),
+        _first_tap(points[1, image, point], shape[3], taps[1], padding),
+        _first_tap(points[2, image, point], shape[4], taps[2], padding),
+    )
+
+
+@scalar
 def _sample_at(at: Any, out: Any, x: Any, points: Any, taps: Any, padding: int) -> None:
     image, channel, point = at
-    cz, cy, cx = points[0, image, point], points[1, image, point], points[2, image, point]
-    if not (math.isfinite(cz) and math.isfinite(cy) and math.isfinite(cx)):
+    if not _is_finite_point(points, image, point):
         out[at] = math.nan
         return
-    z0, dz = _first_tap(cz, x.shape[2], taps[0], padding)
-    y0, dy = _first_tap(cy, x.shape[3], taps[1], padding)
-    x0, dx = _first_tap(cx, x.shape[4], taps[2], padding)
+    (z0, dz), (y0, dy), (x0, dx) = _first_taps(points, image, point, x.shape, taps, padding)
     total, seen = like(out[at], 0), False
     for a in range(taps[0]):
         i = _tap_position(z0 + a, x.shape[2], padding)
@@ -152,19 +165,16 @@ def sample(device: Device, x: Tensor, coordinates: Sequence[Tensor], taps: int, 
 def _spread_plane(at: Any, out: Any, grad: Any, points: Any, taps: Any, padding: int) -> None:
     image, channel = at
     for point in range(grad.shape[2]):
-        cz, cy, cx = points[0, image, point], points[1, image, point], points[2, image, point]
-        if not (math.isfinite(cz) and math.isfinite(cy) and math.isfinite(cx)):
+        if not _is_finite_point(points, image, point):
             continue
-        z0, dz = _first_tap(cz, out.shape[2], taps[0], padding)
-        y0, dy = _first_tap(cy, out.shape[3], taps[1], padding)
-        x0, dx = _first_tap(cx, out.shape[4], taps[2], padding)
+        (z0, dz), (y0, dy), (x0, dx) = _first_taps(points, image, point, out.shape, taps, padding)
         for tap in range(taps[0] * taps[1] * taps[2]):
             a, b, c = tap // (taps[1] * taps[2]), tap // taps[2] % taps[1], tap % taps[2]
             i, j = _tap_position(z0 + a, out.shape[2], padding), _tap_position(y0 + b, out.shape[3], padding)
             k = _tap_position(x0 + c, out.shape[4], padding)
             if min(i, j, k) >= 0:
                 weight = _tap_weight(a, dz, taps[0]) * _tap_weight(b, dy, taps[1]) * _tap_weight(c, dx, taps[2])
-                out[image, channel, i, j, k] += like(cx, weight) * grad[image, channel, point]
+                out[image, channel, i, j, k] += like(points[2, image, point], weight) * grad[image, channel, point]
 
 
 def spread(
@@ -203,13 +213,10 @@ def _tap_factor(tap: int, past: float, taps: int, is_slope: bool) -> float:
 def _slope_at(at: Any, out: Any, grad: Any, x: Any, points: Any, scales: Any, taps: Any, padding: int) -> None:
     image, point, own = at
     axis = own + MOST_AXES - out.shape[2]
-    cz, cy, cx = points[0, image, point], points[1, image, point], points[2, image, point]
-    if not (math.isfinite(cz) and math.isfinite(cy) and math.isfinite(cx)):
+    if not _is_finite_point(points, image, point):
         out[at] = math.nan
         return
-    z0, dz = _first_tap(cz, x.shape[2], taps[0], padding)
-    y0, dy = _first_tap(cy, x.shape[3], taps[1], padding)
-    x0, dx = _first_tap(cx, x.shape[4], taps[2], padding)
+    (z0, dz), (y0, dy), (x0, dx) = _first_taps(points, image, point, x.shape, taps, padding)
     total = 0.0
     for tap in range(taps[0] * taps[1] * taps[2]):
         a, b, c = tap // (taps[1] * taps[2]), tap // taps[2] % taps[1], tap % taps[2]

@@ -38,6 +38,17 @@ FAULTS = [
         "sum(26 * i // 22 == 13 for i in range(22))",
     ),
     Fault(
+        backward("interpolate"),
+        lambda call, v: call["antialias"] and v.kind in NUMERIC and drops_its_factor(call.forward),
+        "With antialias, the forward pass copies an axis whose length stays the same, but the backward pass resizes it",
+        """
+        x = ones(1, 1, 4, 1, requires_grad=True)
+        F.interpolate(x, scale_factor=(1.2, 1), mode="bilinear", antialias=True)[0, 0, 3, 0].backward()
+        x.grad[0, 0, 3, 0]
+        """,
+        "1",
+    ),
+    Fault(
         backward("pixel_shuffle pixel_unshuffle"),
         lambda call, v: is_empty(call) and v.kind == "error",
         "pixel_unshuffle returns an empty tensor as it is, and autograd then refuses its shape",

@@ -152,6 +152,7 @@ cuda-assemble: $(VENV)/.dev
 benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/on_cpu.py reports/benchmark-cpu.md
 	$(BIN)/python benchmarks/on_cpu.py --backward reports/benchmark-backward.md
+	$(BIN)/python benchmarks/checks.py reports/benchmark-checks.md --against 2fd1e07
 	$(BIN)/python benchmarks/exchange.py reports/benchmark-exchange.md
 	$(BIN)/python benchmarks/programs.py reports/benchmark-programs.md
 	$(BIN)/python benchmarks/memory.py reports/benchmark-judging.md

@@ -140,7 +140,7 @@ def _oracle_table(judging, start_up):
     return _table(["Task", "Beside", "ms", "The other's ms", "Share of its time"], rows, 2)
 
 
-def _origin(*peers):
+def origin(*peers):
     processor = f"{os.cpu_count()} cores of {binding.get_host_cpu_name()} ({platform.machine()})"
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", *peers))
     return f"Written by `make benchmark` on {processor}, with Python {platform.python_version()}, {libraries}."
@@ -161,7 +161,7 @@ def forward_report(by_threads, seed, picture, tiny_calls, judging, start_up):
     yield f"**{_median(results, 'torch', 'onnx'):.2f}× the faster of PyTorch and ONNX Runtime**."
     yield f"The worst beside PyTorch is {worst.label}, at {worst.over('torch'):.2f}×."
     yield f"In the best of {len(worst.runs)} runs, {_under_the_floor(results)} are under {FLOOR}× PyTorch.\n"
-    yield _origin("torch", "onnxruntime") + "\n"
+    yield origin("torch", "onnxruntime") + "\n"
     alone = {"All, in one run on 1 thread": by_threads[1]} if threads > 1 and 1 in by_threads else {}
     yield from summary({"**All**": results} | by_group(results) | alone)
     yield from _worst(results)
@@ -179,7 +179,7 @@ def forward_report(by_threads, seed, picture, tiny_calls, judging, start_up):
 
 def backward_report(by_threads):
     yield "# CPU benchmark of backward ops\n"
-    yield _origin("torch")
+    yield origin("torch")
     yield "The method is that of [the forward benchmark](benchmark-cpu.md), and the oracle passed each of `cpu`'s"
     yield "results first. No forward pass is timed: `cpu` is given the op's saved tensors, and PyTorch runs"
     yield "`autograd.grad` on a graph that it keeps. Both give every gradient. They save the same tensors, except in"

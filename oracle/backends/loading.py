@@ -1,6 +1,5 @@
 """Find a backend by its name, path, entry point or module."""
 
-import ctypes
 import importlib.util
 import inspect
 import sys
@@ -136,12 +135,12 @@ def load_backend(backend: BackendLike, notify: Notify | None = None) -> Backend:
 
 
 def _has_gpu() -> bool:
-    """The driver is asked directly, since CUDA's Python bindings are slow to import."""
+    from cuda.bindings import driver
+
     try:
-        driver, count = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"), ctypes.c_int()
-    except OSError:  # There is no driver.
+        return not driver.cuInit(0)[0] and bool(driver.cuDeviceGetCount()[1])
+    except RuntimeError:  # There is no driver.
         return False
-    return not driver.cuInit(0) and not driver.cuDeviceGetCount(ctypes.byref(count)) and count.value > 0
 
 
 def default_backends() -> list[str]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.cpu.launch_plans import plan_of
-from opgold.fast.cpu.replaying import replayer
+from opgold.fast.cpu.replaying import Plan, replayer
 from opgold.fast.run import open_device, results_on
 from opgold.oracle.programs.machines import Resident
 from opgold.spec import rules
@@ -77,6 +79,14 @@ def _delivered(targets: dict[int, int], run: Shortcut, arrays: list[Array]) -> A
     return tuple(outputs) if type(result) is tuple else outputs[0]
 
 
+def _overwritten(position: int, run: Shortcut, otherwise: Shortcut, arrays: list[Array]) -> Any:
+    target = arrays[position]
+    for own, x in enumerate(arrays):
+        if own != position and np.may_share_memory(x, target):
+            return otherwise(arrays)
+    return None if run(arrays) is None else target
+
+
 def shortcut_for(call: Call, arrays: list[Array]) -> Shortcut | None:
     """`arrays` are the caller's, each an object of its own. The shortcut gives None where the usual way must run."""
     slots = {id(x): _Slot(position) for position, x in enumerate(arrays)}
@@ -89,8 +99,16 @@ def shortcut_for(call: Call, arrays: list[Array]) -> Shortcut | None:
     if plan is None and any(id(x) not in slots for _, x in call.tensors()):
         return None  # A result might be a view of the constant that binding made from a list.
     call_on = partial(_on, map_tensors(call, lambda x: slots.get(id(x), x)), names)
-    run = replayer(plan) if plan else partial(_unplanned, call_on)
-    if not (plan and plan.is_guarded):
-        run = partial(_checked, call_on, run)
+
+    def running(plan: Plan | None) -> Shortcut:
+        run = replayer(plan) if plan else partial(_unplanned, call_on)
+        return run if plan and plan.is_guarded else partial(_checked, call_on, run)
+
     targets = {output: slots[id(call[name])].position for output, name in call.targets.items()}
-    return partial(_delivered, targets, run) if targets else run
+    if not targets:
+        return running(plan)
+    buffered = partial(_delivered, targets, running(plan))
+    if plan and len(call.outputs) == 1 and not call.returns_list:
+        direct = plan_of(call, arrays, constraints, targets[0])
+        return partial(_overwritten, targets[0], running(direct), buffered) if direct else buffered
+    return buffered

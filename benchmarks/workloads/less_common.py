@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from workloads import families as on
 from workloads.workload import Node, Workload, mask, normal, places
@@ -20,6 +21,24 @@ def _searches():
     tensors = {"x": lambda random: np.sort(normal(10_000)(random)), "values": (200_000,)}
     yield Workload("searchsorted", tensors, torch.searchsorted, note="for 200000")
     yield Workload("unique", {"x": places(5000, 200_000)}, torch.unique, Node("Unique"), note="of 5000", dtype="i64")
+
+
+def _movements():
+    pads = Node("Pad", ("x", np.array([0, 0, 1, 1] * 2)), {"mode": "reflect"})
+    reflected = partial(functional.pad, pad=[1] * 4, mode="reflect")
+    yield Workload("reflect_pad", {"x": (4, 8, 56, 56)}, reflected, pads, {"pad": [1] * 4}, "by 1")
+    classes, hot = {"num_classes": 100}, Node("OneHot", ("x", np.array(100), np.array([0, 1])))
+    in_torch = partial(functional.one_hot, **classes)
+    yield Workload("one_hot", {"x": places(100, 100)}, in_torch, hot, classes, "of 100", "i64")
+    tensors, node = {"x": (100, 100), "index": places(100, 100)}, Node("Gather", ("x", "index"), {"axis": 1})
+    yield Workload("index_select", tensors, lambda x, index: x.index_select(1, index), node, {"dim": 1}, "axis 1")
+    runs = {"x": lambda random: np.sort(places(1000, 10_000)(random))}
+    yield Workload("unique_consecutive", runs, torch.unique_consecutive, note="of 1000", dtype="i64")
+
+
+def _shallow_products():
+    for batch, rows, depth, columns in ((28, 256, 17, 320), (17, 1421, 48, 48)):
+        yield on.matmul((batch, rows, depth), (batch, depth, columns)).narrowed("bf16")
 
 
 def _rfft(shape):
@@ -72,6 +91,8 @@ def workloads():
     yield from (on.binary("add", (65536, 16), (16,)), on.binary("mul", (50000, 17), (50000, 1)))
     yield from (on.conv((8, 512, 7, 7), (512, 1, 3, 3)), on.pool("max_pool2d_with_indices", (4, 32, 56, 56), 2, 2))
     yield from _searches()
+    yield from _movements()
+    yield from _shallow_products()
     yield from (_rfft((256, 1024)), _rfft((1, 65536)), _stft((4, 48000), 400, 160))
     yield from _draws()
     yield from _factorizations()

@@ -9,7 +9,7 @@ from opgold.fast.core.arguments import Stored
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.arithmetic import add
-from opgold.fast.scalar.primitives import scalar
+from opgold.fast.scalar.primitives import scalar, select
 from opgold.spec.dtypes import I64, Shape
 
 
@@ -61,6 +61,16 @@ def _list_gaps(chunk: int, out: Any, mask: Any, ends: Any, length: int) -> None:
         out[np.uint64(row)], i = i - out[np.uint64(row)], out[np.uint64(row)]
 
 
+@scalar
+def _spread_elements(chunk: int, out: Any, mask: Any, ends: Any, length: int, source: Any) -> None:
+    """The reverse of `_list_elements`."""
+    row, end, i = ends[chunk - 1] if chunk else 0, ends[chunk], chunk * length
+    while row < end:
+        is_true = mask[np.uint64(i)] != 0
+        out[np.uint64(i)] = select(is_true, source[np.uint64(row)], out[np.uint64(i)])
+        row, i = row + is_true, i + 1
+
+
 def _counted(device: Device, mask: Tensor) -> tuple[Stored, Tensor]:
     """The flat mask, and how many are true up to the end of each chunk."""
     flat = Stored(device.reshape(device.contiguous(mask), (mask.size,)))
@@ -74,6 +84,10 @@ def _with_coordinates(device: Device, out: Tensor, flat: Stored, ends: Tensor, s
         extents = device.upload(np.array(shape, np.int64))
         device.each(_list_coordinates, ends.size, [out], flat, ends, device.chunk, extents, work=2 * device.chunk)
     return out
+
+
+def true_count(device: Device, mask: Tensor) -> Tensor:
+    return _counted(device, mask)[1].select(0, -1)
 
 
 def true_positions(device: Device, mask: Tensor) -> Tensor:
@@ -98,6 +112,14 @@ def chosen_elements(device: Device, x: Tensor, mask: Tensor) -> Tensor:
         target, source = Stored(out.as_words()), Stored(device.reshape(x, (x.size,)).as_words())
         device.each(_list_elements, ends.size, [target], flat, ends, device.chunk, source, work=2 * device.chunk)
     return out
+
+
+def spread_into(device: Device, out: Tensor, mask: Tensor, source: Tensor) -> None:
+    """Where the mask is true, the contiguous `out` gets the source's elements in turn. There are enough of them."""
+    if out.size and source.size:
+        flat, ends = _counted(device, mask)
+        target, values = (Stored(device.reshape(x, (x.size,)).as_words()) for x in (out, source))
+        device.each(_spread_elements, ends.size, [target], flat, ends, device.chunk, values, work=2 * device.chunk)
 
 
 def gaps(device: Device, mask: Tensor) -> Tensor:

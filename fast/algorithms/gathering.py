@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.algorithms import scans
 from opgold.fast.algorithms.compaction import true_positions
 from opgold.fast.algorithms.rows import around
@@ -34,16 +36,27 @@ def _copy_picked_element(at: Any, out: Any, x: Any, positions: Any) -> None:
     out[at] = x[at[0], positions[at[1]]]
 
 
+@scalar
+def _copy_picked_column(at: Any, out: Any, x: Any, positions: Any) -> None:
+    """Four rows share the work on an index. Those past the last repeat it."""
+    j, own, last = np.uint64(at[1]), positions[at[1]], len(x) - 1
+    position = np.uint64(own + (own >> 63 & x.shape[1]))
+    for i in range(4):
+        row = np.uint64(min(4 * at[0] + i, last))
+        out[row, j] = x[row, position]
+
+
 def picked(device: Device, x: Tensor, dim: int, positions: Tensor) -> Tensor:
     """The axis becomes one position for each element of `positions`. A negative one counts from the end."""
     lines = device.reshape(device.contiguous(x), around(x.shape, dim, dim))
     out = device.empty(with_extent(lines.shape, 1, positions.size), x.dtype)
     target, source = out.as_words(), lines.as_words()
+    function, grid, work = _copy_picked, target.shape, 1
     if source.shape[2] == 1:
-        function, target, source = _copy_picked_element, target.select(2, 0), source.select(2, 0)
-    else:
-        function = _copy_picked
-    device.each(function, target.shape, [Stored(target)], Stored(source), flattened(device, positions))
+        function, grid, target, source = _copy_picked_element, grid[:2], target.select(2, 0), source.select(2, 0)
+        if grid[0] > 2 and device.is_host:
+            function, grid, work = _copy_picked_column, (-(-grid[0] // 4), grid[1]), 4
+    device.each(function, grid, [Stored(target)], Stored(source), flattened(device, positions), work=work)
     return device.reshape(out, with_extent(x.shape or (1,), dim, positions.size))
 
 

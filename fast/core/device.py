@@ -310,6 +310,14 @@ class Device(ABC):
         del columns, slides
         return None
 
+    def extended(self, x: Tensor, sources: Sequence[tuple[Array, Array]]) -> Tensor | None:
+        """Pad x with its own elements, where a device has a faster way than a copy for each margin.
+
+        For each of its last axes, `sources` has the positions that go before it, and then those that go after it.
+        """
+        del x, sources
+        return None
+
     def spectrum(self, x: Tensor, length: int, start: int, bins: int) -> Tensor | None:
         """As `fourier.spectrum`, where a device has a faster way."""
         del x, length, start, bins
@@ -416,7 +424,8 @@ class Device(ABC):
     def counted_result(self, count: Tensor, most: int, row: Shape, dtype: DType) -> Tensor:
         """Room for a kernel's result, whose number of rows is on the device. Its other such results have as many.
 
-        A plan makes room for `most` rows instead, so nothing may depend on the tensor's length.
+        A plan makes room for `most` rows instead, so nothing may depend on the tensor's length. It fails where the
+        count is larger, and the call then runs in the usual way.
         """
         del most
         return self.empty((self.download(count).item(), *row), dtype)

@@ -217,6 +217,9 @@ class Cpu(Device):
         shape = columns.shape[0], *(slide.length for slide in slides)
         return self.produce(shape, columns.dtype, interleaved_overlaps.run, self.contiguous(columns), slides)
 
+    def extended(self, x: Tensor, sources: Sequence[tuple[Array, Array]]) -> Tensor | None:
+        return padding.extended(self, x, sources) if padding.suits_extending(x, sources) else None
+
     def spectrum(self, x: Tensor, length: int, start: int, bins: int) -> Tensor:
         return spectra.spectrum(self, x, length, start, bins)
 

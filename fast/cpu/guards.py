@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from opgold.fast.algorithms.compaction import true_count
 from opgold.fast.core.arguments import Buffer, compiled_type, kind_of
 from opgold.fast.core.device import Device, Scalar
 from opgold.fast.core.tensor import Tensor
@@ -17,18 +18,21 @@ from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.ops.linalg import require_clearly_definite
 from opgold.fast.scalar.primitives import scalar
-from opgold.spec.call import Call
+from opgold.spec.call import UNKNOWN, Call, is_tensor
 from opgold.spec.dtypes import F32, F64
+from opgold.spec.rules.ops.brackets import axes_taken, is_mask, spelled_out
 from opgold.spec.rules.ops.loss import class_count
 from opgold.spec.schema import Rule
+
+MOST_BINS = 1 << 20  # Binding refuses a number of bins that memory cannot hold.
 
 HOLDS: Any = None  # Bound by `specialise`.
 
 
 def _guard(start: int, stop: int, x: Any, settings: Any) -> None:
-    strays = 0
+    strays = False
     for i in range(stop - start):
-        strays += not HOLDS(x, np.uint64(start + i), *settings)
+        strays |= not HOLDS(x, np.uint64(start + i), *settings)
     if strays:
         raise ValueError
 
@@ -62,6 +66,10 @@ def _does_not_fall(x: Any, i: Any, _: int) -> bool:
     return x[i] <= x[i + np.uint64(1)]
 
 
+def _held(value: Any) -> Any:
+    return getattr(value, "held", value)
+
+
 def guards_range(x: Any, least: int, limit: int) -> bool:
     return limit > least and _guards(x, _is_between, least, limit - 1, least)
 
@@ -81,14 +89,36 @@ def _is_definite(device: Device, call: Call, x: Tensor) -> bool:
     return True
 
 
-# By the name of a constraint on data. Each takes the device, the call and the constraint's tensors.
+def _entries_fit(call: Call, x: Tensor, entries: list[Any], value: Tensor | complex | None = None) -> bool:
+    """What a mask selects depends on its data, so it must be the only tensor, and a value must suit any selection."""
+    tensors = [entry for entry in entries if is_tensor(entry)]
+    if any(map(is_mask, tensors)):
+        return len(tensors) == 1 and getattr(value, "size", 1) == 1
+    axis, are_guarded = 0, UNKNOWN not in call.outputs[0].shape
+    for entry in spelled_out(entries, x.ndim):
+        if is_tensor(entry):
+            are_guarded = are_guarded and guards_range(_held(entry), -x.shape[axis], x.shape[axis])
+        axis += axes_taken(entry)
+    return are_guarded
+
+
+def _has_enough(device: Device, call: Call, mask: Tensor, source: Tensor) -> bool:
+    mask = mask.broadcast_to(call.outputs[0].shape)
+    return source.size >= mask.size or guards_range(true_count(device, mask), 0, source.size + 1)
+
+
+# By the name of a constraint on data. Each takes the device, the call and the constraint's arguments.
 _GUARDS: dict[str, Callable[..., bool]] = {
     "is_finite_matrix": lambda _, __, x: _is_finite(x),
     "is_finite_triangle": lambda _, __, x: _is_finite(x),
     "is_positive_definite": _is_definite,
     "holds_probabilities": lambda _, __, x: _guards(x, _is_between, 0.0, 1.0, 0.0),
     "known_classes": lambda _, call, x: _guards(x, _is_between, 0, class_count(call) - 1, call["ignore_index"]),
-    "no_integer_zero": lambda _, call, x: x.dtype is call.dtype and _guards(x, _is_not_zero, 0),
+    "no_integer_zero": lambda _, call, x: getattr(x, "dtype", None) is call.dtype and _guards(x, _is_not_zero, 0),
+    "bin_numbers": lambda _, __, x, least: least <= MOST_BINS and guards_range(x, 0, MOST_BINS),
+    "classes_in_range": lambda _, __, x, classes: guards_range(x, 0, classes),
+    "enough_for_mask": _has_enough,
+    "entries_fit": lambda _, call, *arguments: _entries_fit(call, *arguments),
     "sorted_rows": lambda _, __, *tensors: _is_sorted(*tensors),
 }
 
@@ -99,5 +129,5 @@ def guards_constraint(device: Device, call: Call, constraint: Rule) -> bool:
     if name not in _GUARDS:
         return False
     given = [call[key] for key in (arguments if isinstance(arguments, list) else [arguments])]
-    tensors = [getattr(value, "held", value) for value in given]
-    return all(isinstance(x, Tensor | None) for x in tensors) and _GUARDS[name](device, call, *tensors)
+    held = list(map(_held, given))
+    return not any(isinstance(x, np.ndarray) for x in held) and _GUARDS[name](device, call, *held)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.core.device import Device
+from opgold.fast.core.device import Device, Scalar
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel
 from opgold.fast.cpu.device import Cpu
 from opgold.fast.cpu.guards import guards_constraint, guards_range
+from opgold.fast.cpu.overwriting import Launches, Step, spares_result
 from opgold.fast.cpu.replaying import FEW_WORDS, KEY, Plan
 from opgold.fast.cpu.team import SHARES
 from opgold.fast.cpu.threads import RECORDER, own_team
@@ -64,7 +65,8 @@ class _Planner(Cpu):
         self.count: Tensor | None = None  # Of the result's rows, where the data decides it.
         self.counted: list[Tensor] = []
         self.sizes: list[int] = []
-        self.launches: list[tuple[Kernel, list[Any]]] = []
+        self.launches: Launches = []
+        self.steps: list[Step] = []
         self.tables: list[Any] = []
         self.keys: list[np.uint64] = []
 
@@ -77,6 +79,31 @@ class _Planner(Cpu):
         self.tables += _arrays_in(arguments)
         if len(self.launches) > MOST_LAUNCHES:
             raise _NoPlanError
+
+    def copy_into(self, out: Tensor, x: Tensor) -> None:
+        first = len(self.launches)
+        super().copy_into(out, x)
+        self.steps.append(Step(range(first, len(self.launches)), out, None, (x,)))
+
+    def map_into(self, out: Tensor, function: Scalar, operands: Sequence[Tensor | complex]) -> None:
+        first = len(self.launches)
+        super().map_into(out, function, operands)
+        self.steps.append(Step(range(first, len(self.launches)), out, function, tuple(operands)))
+
+    def run_each(self, function: Scalar, grid: int | Shape, arguments: tuple[Any, ...], work: int) -> None:
+        first = len(self.launches)
+        super().run_each(function, grid, arguments, work)
+        self.steps.append(Step(range(first, len(self.launches))))
+
+    def deliver(self, result: Tensor, target: Tensor) -> None:
+        is_alike = (result.shape, result.dtype) == (target.shape, target.dtype) and isinstance(result.address, _Place)
+        if not (is_alike and result.size and result.is_contiguous and target.is_contiguous):
+            raise _NoPlanError
+        buffer, offset = _Place(result.address).split()
+        if offset or self.sizes[buffer] != result.size * result.itemsize:
+            raise _NoPlanError
+        if spares_result(self, self.launches, self.steps, result, target):
+            self.sizes[buffer] = 0
 
     def allocate(self, size: int) -> tuple[Any, int]:
         self.sizes.append(size)
@@ -95,6 +122,7 @@ class _Planner(Cpu):
         self.counted.append(out)
         if not self.is_one_kernel or out.size * out.itemsize > MOST_COUNTED_BYTES:
             raise _NoPlanError
+        guards_range(count, 0, most + 1)
         return out
 
     def require(self, status: Tensor, otherwise: Exception) -> None:
@@ -163,10 +191,11 @@ def _guards_data(planner: _Planner, call: Call, constraints: Sequence[Rule]) -> 
     return has_indices_guarded and all(guards_constraint(planner, call, constraint) for constraint in constraints)
 
 
-def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule]) -> Plan | None:
+def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule], target: int | None = None) -> Plan | None:
     """The plan takes these arrays of the call, in this order. Any other tensor in the call is a constant.
 
-    `constraints` are those of the op's that depend on the arrays' data.
+    `constraints` are those of the op's that depend on the arrays' data. With a `target`, the plan returns nothing, and
+    leaves the call's one result in the array at that position, which must overlap no other.
     """
     if not all(x.flags.aligned and not any(step % x.itemsize for step in x.strides) for x in arrays):
         return None
@@ -177,6 +206,8 @@ def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule]) ->
     try:
         is_guarded = context.run(_guards_data, planner, call, constraints)
         results = context.run(results_on, planner, call)
+        if target is not None:
+            context.run(planner.deliver, results.pop(), values[id(arrays[target])].held)
         counts = [] if planner.count is None else [planner.count]
         plan = _packed(planner, results + counts, len(arrays), len(results + counts) != 1 or call.returns_list)
     except _NoPlanError:

@@ -59,14 +59,16 @@ def mapper(
     *operands: DType,
     register: DType | None = None,
     single: tuple[int, ...] = (),
+    reused: tuple[int, ...] = (),
     block: int = 0,
 ) -> int:
     """`(n, out, *operands)`. Results are rounded from `register`, if that is not their type. None has the address 0.
 
-    The operands whose places are in `single` have one element in each row, which repeats.
+    The operands whose places are in `single` have one element in each row, which repeats. Those in `reused` are
+    read from `out`, which must be no other operand.
 
-    A loop with a `block` takes so many elements at once, and its `out` must be no operand. It maps several rows: after
-    room for six operands come their number, and the address of each tensor's row stride.
+    A loop with a `block` takes so many elements at once. It maps several rows: after room for six operands come
+    their number, and the address of each tensor's row stride.
     """
     if function is None:
         return 0
@@ -79,6 +81,7 @@ def mapper(
         encoder(register or result, result),
         tuple(map(decoder, operands)),
         single,
+        reused,
         block,
         max(min(block * widest // 32, block // 16, VECTORS), 1),  # More would not fit in a block, or in the registers.
         VECTOR_BYTES // first.dtype.itemsize if shortcut else 0,  # Where f32 meets f64, LLVM would take half as many.

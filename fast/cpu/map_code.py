@@ -23,6 +23,7 @@ class Mapping(NamedTuple):
     encode: Scalar
     decoders: tuple[Scalar, ...]
     single: tuple[int, ...]
+    reused: tuple[int, ...]
     block: int  # With 0, it is a plain loop over one row.
     vectors: int  # Of a block, which go side by side to hide each other's latency.
     lanes: int  # Of a vector, or 0 for LLVM's choice.
@@ -45,7 +46,8 @@ def _emit_row(mapping: Mapping, context: Any, builder: Any, n: Any, pointers: li
 
     def operands(i: Any) -> Iterator[Typed]:
         for place, decode in enumerate(mapping.decoders):
-            at = builder.gep(pointers[1 + place], [LONG(0) if place in mapping.single else i])
+            row = pointers[0 if place in mapping.reused else 1 + place]
+            at = builder.gep(row, [LONG(0) if place in mapping.single else i])
             yield call(decode, (builder.load(at), kinds[1 + place].dtype))
 
     def apply(function: Scalar, start: Any, count: Any, vectors: int | None, lanes: int) -> None:
@@ -66,13 +68,17 @@ def _emit_row(mapping: Mapping, context: Any, builder: Any, n: Any, pointers: li
         apply(mapping.function, LONG(0), n, None, 0)
         return
     # Blocks at either end overlap their neighbours. Only a shorter row, or a block that cannot take the shortcut,
-    # goes one element at a time.
+    # goes one element at a time. Where results replace an operand, the blocks at the ends are cut short instead.
     itemsize = context.get_abi_sizeof(context.get_data_type(kinds[0].dtype))
     past_line = builder.udiv(builder.and_(builder.ptrtoint(pointers[0], LONG), LONG(63)), LONG(itemsize))
     early = builder.select(builder.icmp_signed(">", n, LONG(ALIGNED_FROM)), builder.neg(past_line), LONG(0))
     size, (applies, quick) = smaller(builder, n, block), mapping.shortcut or (None, mapping.function)
     with counting(builder, early, n, mapping.block) as first:
-        start = smaller(builder, larger(builder, first, LONG(0)), builder.sub(n, size))
+        start = larger(builder, first, LONG(0))
+        if mapping.reused:
+            size = builder.sub(smaller(builder, builder.add(first, block), n), start)
+        else:
+            start = smaller(builder, start, builder.sub(n, size))
         done = builder.append_basic_block()
         with (
             builder.if_then(builder.icmp_signed("==", size, block), likely=True),
@@ -80,7 +86,7 @@ def _emit_row(mapping: Mapping, context: Any, builder: Any, n: Any, pointers: li
         ):
             apply(quick, start, block, mapping.vectors, mapping.lanes)
             builder.branch(done)
-        apply(mapping.function, start, size, 1, 1)
+        apply(mapping.function, start, size, 1, 0 if mapping.reused else 1)
         builder.branch(done)
         builder.position_at_end(done)
 

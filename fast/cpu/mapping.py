@@ -5,12 +5,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from opgold.fast.core.device import Scalar, register_type
 from opgold.fast.core.tensor import Tensor, collapse
 from opgold.fast.cpu import loops
+from opgold.fast.cpu.c_api import address_in
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.machine import at, call, fence, stream_line, uncounted
 from opgold.fast.cpu.moving import mover
@@ -44,10 +46,23 @@ def scratch(size: int) -> tuple[Any, Any]:
     return memory, (np.int64(memory.ctypes.data) + 63) & -64
 
 
+@intrinsic
+def _room_for_tiles(_: Any) -> Any:
+    """An address on the stack. `on_stack` would clear the bytes, in code that takes minutes to compile."""
+
+    def emit(_: Any, builder: Any, *__: Any) -> Any:
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.ArrayType(ir.IntType(8), MOST_TENSORS * TILE * WIDEST))
+        room.align = 64
+        return builder.ptrtoint(room, ir.IntType(64))
+
+    return types.int64(), emit
+
+
 @register_jitable(forceinline=True)
 def _apply(inner_loop: int, n: int, out: int, p: Any, skip: int, rows: int, steps: Any) -> None:
     operands = p[1] + skip, p[2] + skip, p[3] + skip, p[4] + skip, p[5] + skip, p[6] + skip
-    call(inner_loop, (n, out, *operands, rows, np.int64(steps.ctypes.data)))
+    call(inner_loop, (n, out, *operands, rows, address_in(steps)))
 
 
 @register_jitable(forceinline=True)
@@ -87,15 +102,18 @@ def _drive(
 ) -> None:
     """The first tensor is the output. Without an inner loop, the second is stored as it is.
 
-    It takes `together` rows at once: as one run if any tensor is staged, and otherwise where they lie.
+    It takes `together` rows at once: as one run if any tensor is staged, and otherwise where they lie. It
+    allocates nothing, and so cannot fail halfway through a call in place.
     """
     shape, tensors = uncounted((extents, table))
     count, stages = len(tensors), tensors[:, STAGER].any()
-    memory, tiles = scratch(count * TILE * WIDEST)
-    state = np.zeros((5, MOST_TENSORS), np.int64)
-    places, pointers, held_from, held, row_strides = uncounted((state[0], state[1], state[2], state[3], state[4]))
-    for t in range(count):
-        row_strides[t] = tensors[t, -2]
+    tiles = _room_for_tiles()
+    places, pointers = on_stack(np.int64(0), MOST_TENSORS), on_stack(np.int64(0), MOST_TENSORS)
+    held_from, held = on_stack(np.int64(0), MOST_TENSORS), on_stack(np.int64(0), MOST_TENSORS)
+    row_strides = on_stack(np.int64(0), MOST_TENSORS)
+    for t in range(MOST_TENSORS):
+        pointers[t] = held_from[t] = held[t] = 0
+        row_strides[t] = tensors[t, -2] if t < count else 0
     while start < stop:
         planes, rows, n = _next_box(places, addresses, start, stop, shape, tensors)
         if n > TILE and stages:
@@ -129,7 +147,6 @@ def _drive(
             plane, row = (plane, row + taken) if row + taken < rows else (plane + 1, 0)
     if streams:
         fence()
-    memory[0] = state[0, 0] = 0  # numba frees an array after its last use.
 
 
 def _drive_copy(start: int, stop: int, addresses: Any, extents: Any, table: Any) -> None:
@@ -163,6 +180,11 @@ def _launch(
     in_parallel(driver, size, _work(size, shape), *settings, addresses, *tables)
 
 
+def _overwritten(out: Tensor, operands: Sequence[Tensor]) -> tuple[int, ...]:
+    """In the plan of a call in place, a contiguous `out` may be an operand too."""
+    return tuple(place for place, x in enumerate(operands) if x.address == out.address)
+
+
 def is_direct(x: Tensor, stride: int, register: DType) -> bool:
     return stride == 1 and x.dtype is register
 
@@ -183,7 +205,8 @@ def run_tiles(out: Tensor, function: Scalar | None, register: DType, operands: S
     if repays_own_loop(_work(out.size, shape)):
         _run_fused(out, function or unchanged, register, operands, shape, strides)
         return
-    stagers = [0 if function and is_direct(out, strides[0][-1], register) else loops.storer(register, out.dtype)]
+    writes_out = function and is_direct(out, strides[0][-1], register) and not _overwritten(out, operands)
+    stagers = [0 if writes_out else loops.storer(register, out.dtype)]
     registers = [register_type(x.dtype) for x in operands]
     for x, own, held_as in zip(operands, strides[1:], registers, strict=True):
         stagers.append(0 if is_direct(x, own[-1], held_as) else loops.loader(x.dtype))
@@ -211,8 +234,11 @@ def _run_fused(
         stagers.append(0 if steps_by(1, walk) or steps_by(0, walk) else mover(x.itemsize, 1, walk[-1]))
     is_long = n > SHORT if in_place else together * n >= BLOCK
     dtypes, block = [x.dtype for x in operands], BLOCK if is_long else SMALL_BLOCK
-    inner_loop = loops.mapper(function, out.dtype, *dtypes, register=register, single=single, block=block)
-    plain = {out.dtype, *dtypes} == {F32} and in_place and not single
+    reused = _overwritten(out, operands)
+    inner_loop = loops.mapper(
+        function, out.dtype, *dtypes, register=register, single=single, reused=reused, block=block
+    )
+    plain = {out.dtype, *dtypes} == {F32} and in_place and not single and not reused
     streams = plain and len(operands) > 1 and out.size >= STREAMED_FROM and n >= TILE
     taken = height if in_place and not streams else together
     _launch(_driver(), (out, *operands), shape, stagers, strides, inner_loop, streams, taken)

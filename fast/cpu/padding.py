@@ -1,5 +1,6 @@
-"""Put a constant around a tensor, writing each element once."""
+"""Put a constant or its own elements around a tensor, writing each element once."""
 
+from collections.abc import Sequence
 from functools import cache
 from math import prod
 from typing import Any
@@ -9,14 +10,21 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import Kernel, kernel
 from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import at
-from opgold.fast.cpu.mapping import scratch
+from opgold.fast.cpu.mapping import repays_own_loop, scratch
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import VECTOR_BYTES
 from opgold.fast.scalar.primitives import scalar
+from opgold.spec.dtypes import Array, DType
+
+# Wider margins are quicker as copies, which move whole vectors. A plan holds a table with an entry for each line.
+WIDEST_MARGINS, MOST_LINES = 16, 1 << 14
+
+WORD: Any = None  # Bound by `specialise`.
 
 
 @intrinsic
@@ -75,3 +83,48 @@ def pad(out: Tensor, x: Tensor, value: Tensor) -> None:
         (out.address, x.address, value.address),
     )
     in_parallel(_kernel(), planes * len(lines), out.size, sizes, addresses, lines)
+
+
+def _extend(start: int, stop: int, sizes: Any, addresses: Any, lines: Any, margins: Any) -> None:
+    """An item is a line of the result. `lines` has where its source starts in a plane. Sizes are in bytes."""
+    (plane_size, before, width, size), (out, x, end) = sizes, addresses
+    plane, line = divmod(start, len(lines))
+    pitch = (len(margins) + width) * size
+    for item in range(start, stop):
+        first, origin = out + item * pitch, x + plane * plane_size + lines[np.uint64(line)]
+        target, source = at(first, WORD), at(origin, WORD)
+        has_room = min((stop - 1 - item) * pitch, end - origin - width * size) >= VECTOR_BYTES
+        _move(first + before * size, origin, 1, width * size, has_room)
+        i = 0
+        while i < len(margins):
+            target[i if i < before else width + i] = source[margins[np.uint64(i)]]
+            i += 1
+        plane, line = (plane, line + 1) if line + 1 < len(lines) else (plane + 1, 0)
+
+
+@cache
+def _extender(word: DType) -> Kernel:
+    sizes, addresses = types.UniTuple(types.int64, 4), types.UniTuple(types.int64, 3)
+    return kernel(_extend, sizes, addresses, TABLE, TABLE, WORD=word.dtype.type(0))
+
+
+def _extents(x: Tensor, sources: Sequence[tuple[Array, Array]]) -> list[int]:
+    return [len(before) + n + len(after) for n, (before, after) in zip(x.shape[-len(sources) :], sources, strict=True)]
+
+
+def suits_extending(x: Tensor, sources: Sequence[tuple[Array, Array]]) -> bool:
+    *heights, width = _extents(x, sources)
+    is_narrow = width - x.shape[-1] <= WIDEST_MARGINS and prod(heights) <= MOST_LINES
+    return is_narrow and x.is_contiguous and x.itemsize <= 8 and x.size > x.shape[-1] and repays_own_loop(x.size)
+
+
+def extended(device: Device, x: Tensor, sources: Sequence[tuple[Array, Array]]) -> Tensor:
+    first, size, lines = x.ndim - len(sources), x.itemsize, np.zeros(1, np.int64)
+    for n, (before, after) in zip(x.shape[first:-1], sources, strict=False):
+        lines = np.add.outer(lines * n, np.concatenate([before, np.arange(n), after])).ravel()
+    out = device.empty((*x.shape[:first], *_extents(x, sources)), x.dtype)
+    sizes = prod(x.shape[first:]) * size, len(sources[-1][0]), x.shape[-1], size
+    addresses = out.address, x.address, x.address + x.size * size
+    tables = lines * x.shape[-1] * size, np.concatenate(sources[-1])
+    in_parallel(_extender(x.as_words().dtype), out.size // out.shape[-1], out.size, sizes, addresses, *tables)
+    return out

@@ -65,6 +65,11 @@ def _pack(pack: int, panel: int, source: int, place: Any, right: Any, cuts: Cuts
 
 @scalar
 def _list_rows(origins: Any, first: int, count: int, runs: Any, walk: Walk) -> None:
+    if len(runs) == 1:  # A shallow product would spend a tenth of its time in the loop below.
+        origin = runs[0] + first * walk.step
+        for i in range(BLOCK + ROWS):
+            origins[i] = origin + i * walk.step
+        return
     line, along = divmod(first, walk.run)
     for i in range(count):
         origins[i] = runs[min(line, len(runs) - 1)] + along * walk.step

@@ -3,8 +3,8 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.algorithms import scans
-from opgold.fast.algorithms.compaction import chosen_elements, true_coordinates
-from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, repeated_positions, replaced_where
+from opgold.fast.algorithms.compaction import chosen_elements, spread_into, true_coordinates
+from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, replaced_where
 from opgold.fast.algorithms.rows import around
 from opgold.fast.algorithms.subscripts import Addressed, addressed, from_front
 from opgold.fast.core.device import Device, Scalar, register_type
@@ -56,7 +56,15 @@ def embedding(device: Device, x: Tensor, weight: Tensor, bias: Tensor | None, ac
     return activate(device, rows, activation, weight.dtype)
 
 
+def _lone_mask(indices: list[Any]) -> Tensor | None:
+    """Its positions need not be listed, which would take their number to the host."""
+    is_one = len(indices) == 1 and isinstance(indices[0], Tensor) and indices[0].dtype is BOOL
+    return indices[0] if is_one else None
+
+
 def index(device: Device, x: Tensor, indices: list[Any]) -> Tensor:
+    if (mask := _lone_mask(indices)) and mask.ndim == x.ndim:
+        return chosen_elements(device, x, mask)
     found = addressed(device, x, indices)
     if isinstance(found, Tensor):
         return found
@@ -94,8 +102,11 @@ def _send_slices(device: Device, to: Addressed, values: Tensor, accumulate: bool
 
 
 def index_put(device: Device, x: Tensor, indices: list[Any], value: Tensor | complex, accumulate: bool) -> Tensor:
-    out = device.copy(x)
     values = as_tensor(device, value, x.dtype.compute if accumulate else x.dtype)
+    if (mask := _lone_mask(indices)) and values.size == 1 and not accumulate:
+        mask = mask.restrided(x.shape, (*mask.strides, *[0] * (x.ndim - mask.ndim)))
+        return replaced_where(device, x, mask, device.cast(values.restrided((), ()), x.dtype))
+    out = device.copy(x)
     found = addressed(device, out, indices)
     if isinstance(found, Addressed):
         _send_slices(device, found, values, accumulate)
@@ -201,8 +212,9 @@ def masked_fill(device: Device, x: Tensor, mask: Tensor, value: Tensor | complex
 
 def masked_scatter(device: Device, call: Call, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     shape = call.outputs[0].shape
-    positions = repeated_positions(device, mask.broadcast_to(shape))
-    return put(device, x.broadcast_to(shape), positions, flattened(device, source).narrow(0, 0, positions.size), False)
+    out = device.copy(x.broadcast_to(shape))
+    spread_into(device, out, mask.broadcast_to(shape), source)
+    return out
 
 
 def masked_select(device: Device, x: Tensor, mask: Tensor) -> Tensor:

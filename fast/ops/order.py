@@ -1,5 +1,7 @@
 from typing import Any
 
+import numpy as np
+
 from opgold.fast.algorithms import compaction, scans
 from opgold.fast.algorithms.ordering import (
     as_matrix,
@@ -17,8 +19,10 @@ from opgold.fast.ops.reduction import amax, amin, any, count_numbers, sum
 from opgold.fast.scalar.arithmetic import add, ceil, floor, order_key, round_to_even
 from opgold.fast.scalar.logic import unequal
 from opgold.fast.scalar.primitives import like, scalar, select
-from opgold.spec.dtypes import BOOL, I64
+from opgold.spec.call import Call
+from opgold.spec.dtypes import BOOL, I64, dtype_of
 
+_USUAL_BINS = 1 << 18
 _INTERPOLATIONS = ("linear", "midpoint", "lower", "higher", "nearest")
 _LINEAR, _MIDPOINT, _LOWER, _HIGHER, _NEAREST = range(len(_INTERPOLATIONS))
 
@@ -62,6 +66,22 @@ def _bin(i: int, bins: Any, x: Any, edges: Any) -> None:
     """Counted from 1. It is 0 below the edges and for NaN, and one more than the last above them."""
     last = edges.shape[1] - 1
     bins[i] = last if x[i] == edges[0, last] else count_below(edges, 0, x[i], 1)
+
+
+@scalar
+def _count_bins(_: int, length: Any, bins: Any, least: int) -> None:
+    top = least - 1
+    for i in range(len(bins)):
+        top = max(top, bins[i])
+    length[0] = top + 1
+
+
+@scalar
+def _tally(_: int, out: Any, length: Any, bins: Any, weights: Any) -> None:
+    for i in range(length[0]):
+        out[i] = 0
+    for i in range(len(bins)):
+        out[np.uint64(bins[i])] += 1 if weights is None else weights[i]
 
 
 @scalar
@@ -157,8 +177,14 @@ def _totals(device: Device, bins: Tensor, weights: Tensor, length: int) -> Tenso
     return device.reshape(out, (length,))
 
 
-def bincount(device: Device, x: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
+def bincount(device: Device, call: Call, x: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
     bins = device.cast(x, I64)
+    if device.is_host:  # A plan can then do without the number of bins, unless they are unusually many.
+        length, dtype = device.empty((1,), I64), dtype_of(call.outputs[0].dtype)
+        device.each(_count_bins, 1, [length], bins, minlength)
+        out = device.counted_result(length.select(0, 0), max(minlength, _USUAL_BINS), (), dtype)
+        device.each(_tally, 1, [out], length, bins, weights and device.cast(weights, dtype))
+        return out
     length = device.download(amax(device, bins, (0,))).item() + 1 if x.size else 0
     return _totals(device, bins, device.full(x.shape, 1, I64) if weights is None else weights, max(length, minlength))
 

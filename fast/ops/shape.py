@@ -7,9 +7,11 @@ from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, repea
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.spec.call import Call
-from opgold.spec.dtypes import BOOL, Shape
+from opgold.spec.dtypes import BOOL, Array, Shape
 from opgold.spec.rules.ops.padding import pad_pairs
 from opgold.spec.rules.shapes import with_extent
+
+_WIDEST_LISTED = 1024  # Of a margin whose positions go in a table.
 
 
 def reshape(device: Device, call: Call, x: Tensor) -> Tensor:
@@ -153,9 +155,21 @@ def _lead_in(x: Tensor, axis: int, count: int, mode: str) -> Tensor:
     return x.sliced(axis, count, 0, -1) if mode == "reflect" else x.sliced(axis, x.shape[axis] - count)
 
 
+def _sources(n: int, before: int, after: int, mode: str) -> tuple[Array, Array]:
+    """The positions of the elements that go before an axis, and after it."""
+    beyond = np.arange(-before, 0), np.arange(n, n + after)
+    if mode == "reflect":
+        return -beyond[0], 2 * n - 2 - beyond[1]
+    return (beyond[0] + n, beyond[1] - n) if mode == "circular" else (beyond[0] * 0, beyond[1] * 0 + n - 1)
+
+
 def _framed(device: Device, x: Tensor, pairs: list[tuple[int, int, int]], mode: str) -> Tensor:
     """x goes in the middle, and each axis in turn gets margins from what is there so far. No amount is negative."""
-    shape = x.shape
+    shape, amounts = x.shape, {axis: (before, after) for axis, before, after in pairs}
+    if amounts and x.size and max(map(max, amounts.values())) <= _WIDEST_LISTED:
+        sources = [_sources(shape[axis], *amounts.get(axis, (0, 0)), mode) for axis in range(min(amounts), x.ndim)]
+        if extended := device.extended(x, sources):
+            return extended
     for axis, before, after in pairs:
         shape = with_extent(shape, axis, before + shape[axis] + after)
     filled = out = device.empty(shape, x.dtype)

@@ -43,6 +43,7 @@ KINDS_OF_ARGUMENT = {
     "an empty tensor": (lambda x: ("add", x[:0], 1), lambda x: x[:0]),
     "a target": (lambda x: ("add_", x.copy(), x[0]), lambda x: x + x[0]),
     "a product": (lambda x: ("matmul", x, x.T), lambda x: x @ x.T),
+    "a mask in brackets": (lambda x: ("index", x, [x > 5]), lambda x: x[x > 5]),
     "a shape from the data": (lambda x: ("nonzero", x > 5), lambda x: np.argwhere(x > 5)),
 }
 
@@ -85,6 +86,66 @@ def test_a_write_may_overlap_its_operands_and_needs_a_writable_target():
     target.flags.writeable = False
     with pytest.raises(opgold.ArgumentError, match="writable"):
         repeated("add_", target, x[:-1])
+
+
+IN_PLACE = {
+    "the target alone": (lambda x, _: ("neg_", x), lambda x, _: -x),
+    "another tensor": (lambda x, y: ("sub_", x, y), lambda x, y: x - y),
+    "a row": (lambda x, y: ("sub_", x, y[0]), lambda x, y: x - y[0]),
+    "the target twice": (lambda x, _: ("add_", x, x), lambda x, _: 2 * x),
+    "its own row": (lambda x, _: ("sub_", x, x[0]), lambda x, _: x - x[0]),
+    "a copy at the end": (lambda x, _: ("cumsum_", x, 0), lambda x, _: x.cumsum(0)),
+    "an update": (
+        lambda x, y: ("index_add_", x, 0, np.array([0, 0]), y[:2]),
+        lambda x, y: np.concatenate([x[:1] + y[0] + y[1], x[1:]]),
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (4101, 3), (601, 19), (67, 1031)])
+@pytest.mark.parametrize(("call", "formula"), IN_PLACE.values(), ids=IN_PLACE)
+def test_a_plan_in_place_writes_each_element_once_and_no_other(monkeypatch, call, formula, shape):
+    monkeypatch.setenv("OPGOLD_THREADS", "2")
+    random = np.random.default_rng(0)
+    for start in range(1, 7):
+        memory, y = (random.integers(1, 9, own).astype(np.float32) for own in (np.prod(shape) + 8, shape))
+        wanted, inside = memory.copy(), slice(start, start + y.size)
+        x = memory[inside].reshape(shape)
+        wanted[inside] = formula(x, y).ravel()
+        assert opgold.evaluate(*call(x, y), backend="cpu") is x
+        np.testing.assert_array_equal(memory, wanted)
+
+
+def test_a_plan_in_place_needs_no_buffer_and_writes_nothing_if_it_fails():
+    x, row = np.ones((1000, 100), np.float32), np.ones((1, 100), np.float32)
+    calls = ("sub_", x, row), ("index_add_", x, 0, np.array([7]), row)
+    for call in calls:
+        repeated(*call)
+    tracemalloc.start()
+    for call in calls:
+        repeated(*call)
+    most, before = tracemalloc.get_traced_memory()[1], x.copy()
+    tracemalloc.stop()
+    with pytest.raises(opgold.DataError):
+        repeated("index_add_", x, 0, np.array([1000]), row)
+    assert most < x.nbytes / 4 and np.array_equal(x, before)
+
+
+def test_a_plan_gives_way_to_more_bins_than_it_has_room_for():
+    repeated("bincount", np.array([1, 1]))
+    for top in (0, 5, 2**18 - 1, 2**18, 2**20):
+        np.testing.assert_array_equal(repeated("bincount", np.array([top, 0]))[0], np.bincount([top, 0]), strict=True)
+
+
+@pytest.mark.parametrize(("op", "mode"), [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")])
+@pytest.mark.parametrize("amounts", [[(3, 1)], [(2, 0), (0, 0)], [(1, 2), (0, 0), (4, 4)]], ids=str)
+def test_a_plan_pads_a_line_at_a_time(monkeypatch, op, mode, amounts):
+    monkeypatch.setenv("OPGOLD_THREADS", "2")
+    for shape in (7, 53, 19, 5), (3, 4, 41, 71):
+        x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+        x = x.reshape(-1, *shape[-len(amounts) :])
+        wanted = np.pad(x, [(0, 0), *amounts], mode)
+        np.testing.assert_array_equal(repeated(f"{op}_pad", x, [n for pair in amounts[::-1] for n in pair])[-1], wanted)
 
 
 def test_a_call_may_leave_its_own_operand_invalid():
@@ -182,6 +243,11 @@ GUARDED = {
     "bernoulli": (lambda last: [np.float32([0, 0.5, last])], 1, [np.nan, -1e-40, 1.0000001]),
     "cross_entropy": (lambda last: [X, np.array([0, 3, last])], -100, [4, -1, 2**40]),
     "searchsorted": (lambda last: [np.float32([0, 1, last]), X], np.nan, [0.5, -np.inf]),
+    "index": (lambda last: [X, [slice(1), np.array([3, last])]], -4, [4, -5]),
+    "index_put": (lambda last: [X, [np.array([2, last])], 1.0], -3, [3, -4]),
+    "one_hot": (lambda last: [np.array([0, last]), 3], 2, [3, -1]),
+    "bincount": (lambda last: [np.array([0, last])], 2, [-1]),
+    "masked_scatter": (lambda last: [X, np.array([True, False, False, last]), X[0]], False, [True]),
     "remainder": (lambda last: [np.array([4, 5]), np.array([2, last])], -3, [0]),
 }
 

@@ -62,6 +62,22 @@ def _write_sums(builder: Any, dtype: DType, factors: Factors, sums: Any, place: 
         write(builder, dtype, sums, place, count)
 
 
+def _write_line(builder: Any, dtype: DType, factors: Factors, cells: list[Any], line: Any, last: Any) -> None:
+    """A tile's row, whose last vector has `last` lanes, or all of them for None."""
+    sums, lanes = list(map(builder.load, cells)), cells[0].type.pointee.count
+    paired = (len(sums) - (last is not None)) & -2 if factors == "pairs" and dtype is BF16 else 0
+    for j in range(0, paired, 2):
+        kind, halves = ir.VectorType(_Bfloat(), 32), (sums[j + 1], sums[j])
+        rounded = call_intrinsic(builder, "x86.avx512bf16.cvtne2ps2bf16.512", kind, *halves)
+        write_stored(
+            builder, builder.bitcast(rounded, ir.VectorType(ir.IntType(16), 32)), moved(builder, line, j * lanes)
+        )
+    for j in range(paired, len(sums)):
+        _write_sums(
+            builder, dtype, factors, sums[j], moved(builder, line, j * lanes), last if j == len(sums) - 1 else None
+        )
+
+
 def zeros(builder: Any, vector: Any, height: int, count: int) -> _Tile:
     return [[cgutils.alloca_once_value(builder, vector(None)) for _ in range(count)] for _ in range(height)]
 
@@ -216,16 +232,13 @@ def multiply_rows(
             for cell, place, width in placed(added, added_pitch, rest):
                 builder.store(builder.fadd(builder.load(cell), read(builder, dtype.compute, place, width)), cell)
 
-        def store(is_last: bool, width: Any) -> None:
-            for cell, place, own_width in placed(target, pitch, rest):
-                if is_last == (own_width is not None):
-                    _write_sums(builder, dtype, factors, builder.load(cell), place, width)
-
-        store(False, None)
         with builder.if_else(builder.icmp_signed("==", rest, LONG(lanes)), likely=True) as branches:
             for branch, width in zip(branches, (None, rest), strict=True):
                 with branch:
-                    store(True, width)
+                    for row, cells in zip(own, tile, strict=True):
+                        _write_line(
+                            builder, dtype, factors, cells, moved(builder, target, builder.mul(row, pitch)), width
+                        )
 
     with repeating(builder, lambda: builder.icmp_signed("<", builder.load(done), rows)):
         first, height, heights = builder.load(done), LONG(ROWS), [ROWS]

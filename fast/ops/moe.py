@@ -22,6 +22,8 @@ from opgold.spec.dtypes import I64, DType
 
 Layer = tuple[Tensor | None, Tensor | None]
 
+_FEW_PRODUCTS = 3 << 22  # A row at a time, they take about as long as launching a product for each expert.
+
 
 @scalar
 def _score_group(at: Any, out: Any, scores: Any) -> None:
@@ -102,7 +104,7 @@ def _row_projector(dtype: DType) -> Scalar:
 def _by_row(
     device: Device, out: Tensor, rows: Tensor, matrices: Tensor, bias: Tensor | None, experts: Tensor
 ) -> Tensor:
-    """One token's rows share no matrix, so Python need not learn which experts were chosen."""
+    """Where rows gain little by sharing a matrix, Python need not learn which experts were chosen."""
     matrices = matrices if matrices.dtype.compute is out.dtype else device.cast(matrices, out.dtype)
     device.each(_row_projector(matrices.dtype), out.shape, [out], rows, Stored(matrices), experts, work=rows.shape[1])
     return out if bias is None else device.map(add, out, picked(device, bias, 0, experts))
@@ -184,7 +186,8 @@ def mixture(
     flat = device.reshape(chosen, (chosen.size,))
     order = device.argsort(flat)
     is_dense = all(matrices is None or matrices.is_contiguous for matrices, _ in layers)
-    shares = None if tokens == 1 and is_dense and device.is_host else _shares(device, flat, experts)
+    is_small = tokens == 1 or flat.size * sum(m.size for m, _ in layers if m) <= _FEW_PRODUCTS * experts
+    shares = None if is_small and is_dense and device.is_host else _shares(device, flat, experts)
 
     def in_order(matrix: Tensor, repeats: int) -> Tensor:
         out = device.empty((order.size, matrix.shape[1]), compute)

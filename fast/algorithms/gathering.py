@@ -38,11 +38,11 @@ def _copy_picked_element(at: Any, out: Any, x: Any, positions: Any) -> None:
 
 @scalar
 def _copy_picked_column(at: Any, out: Any, x: Any, positions: Any) -> None:
-    """Four rows share the work on an index. Those past the last repeat it."""
+    """Eight rows share the work on an index. Those past the last repeat it."""
     j, own, last = np.uint64(at[1]), positions[at[1]], len(x) - 1
     position = np.uint64(own + (own >> 63 & x.shape[1]))
-    for i in range(4):
-        row = np.uint64(min(4 * at[0] + i, last))
+    for i in range(8):
+        row = np.uint64(min(8 * at[0] + i, last))
         out[row, j] = x[row, position]
 
 
@@ -54,8 +54,8 @@ def picked(device: Device, x: Tensor, dim: int, positions: Tensor) -> Tensor:
     function, grid, work = _copy_picked, target.shape, 1
     if source.shape[2] == 1:
         function, grid, target, source = _copy_picked_element, grid[:2], target.select(2, 0), source.select(2, 0)
-        if grid[0] > 2 and device.is_host:
-            function, grid, work = _copy_picked_column, (-(-grid[0] // 4), grid[1]), 4
+        if grid[0] > 5 and device.is_host:
+            function, grid, work = _copy_picked_column, (-(-grid[0] // 8), grid[1]), 8
     device.each(function, grid, [Stored(target)], Stored(source), flattened(device, positions), work=work)
     return device.reshape(out, with_extent(x.shape or (1,), dim, positions.size))
 

@@ -180,10 +180,10 @@ def _totals(device: Device, bins: Tensor, weights: Tensor, length: int) -> Tenso
 def bincount(device: Device, call: Call, x: Tensor, weights: Tensor | None, minlength: int) -> Tensor:
     bins = device.cast(x, I64)
     if device.is_host:  # A plan can then do without the number of bins, unless they are unusually many.
-        length, dtype = device.empty((1,), I64), dtype_of(call.outputs[0].dtype)
-        device.each(_count_bins, 1, [length], bins, minlength)
-        out = device.counted_result(length.select(0, 0), max(minlength, _USUAL_BINS), (), dtype)
-        device.each(_tally, 1, [out], length, bins, weights and device.cast(weights, dtype))
+        count, dtype = device.empty((1,), I64), dtype_of(call.outputs[0].dtype)
+        device.each(_count_bins, 1, [count], bins, minlength)
+        out = device.counted_result(count.select(0, 0), max(minlength, _USUAL_BINS), (), dtype)
+        device.each(_tally, 1, [out], count, bins, weights and device.cast(weights, dtype))
         return out
     length = device.download(amax(device, bins, (0,))).item() + 1 if x.size else 0
     return _totals(device, bins, device.full(x.shape, 1, I64) if weights is None else weights, max(length, minlength))

@@ -140,6 +140,14 @@ CALLS = {
             | {"fc1_experts": normal(5, 90, 70) / 8, "fc2_experts": normal(5, 70, 90) / 8}
         ),
     ),
+    "a product for each expert": (
+        "moe",
+        lambda: (
+            {"x": normal(530, 70), "router_logits": normal(530, 5), "top_k": 2, "fc1_bias": normal(5, 90)}
+            | {"fc1_experts": normal(5, 90, 70) / 8, "fc2_experts": normal(5, 70, 90) / 8}
+        ),
+    ),
+    "picked columns": ("index", lambda: {"x": normal(203, 301), "indices": [slice(None), np.arange(-301, 301, 3)]}),
     "radix sort": ("sort", lambda: {"x": normal(9, 1001, dtype="f64").round(2), "descending": True}),
     "counted sort": ("sort", lambda: {"x": normal(40, 127).round(1)}),
     "long sort": ("sort", lambda: {"x": np.where(normal(3, 5001) > 2, np.nan, normal(3, 5001))}),

@@ -29,7 +29,7 @@ FUSED_FROM = 1 << 18
 # A call that has a plan is being repeated, and so repays a loop of its own much sooner.
 PLANNED_FUSED_FROM = 1 << 12
 # Larger results bypass the cache, which their operands would push them out of.
-STREAMED_FROM = 1 << 21
+STREAMED_FROM = 1 << 23
 ROW_COST = 16  # Starting a row takes about as long as this many elements.
 SHORT = TILE // 4  # Rows up to this length may share a tile.
 WIDEST = 16  # Bytes in a register.

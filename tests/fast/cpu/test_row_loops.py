@@ -66,3 +66,10 @@ def test_a_streamed_result_has_the_same_bits(monkeypatch, dtype):
     assert on_cpu("rms_norm", x[1:], weight=weight).tobytes() == plain[1:].tobytes()
     assert plain[:, 0].any()
     opgold.assert_conforms("rms_norm", plain, x, weight=weight)
+
+
+def test_a_streamed_map_has_the_same_bits(monkeypatch):
+    a, b = random.standard_normal((2, 3, 2051), np.float32)
+    monkeypatch.setattr(mapping, "FUSED_FROM", 0)
+    monkeypatch.setattr(mapping, "STREAMED_FROM", 0)
+    assert on_cpu("add", a[:, 1:], other=b[:, :-1]).tobytes() == (a[:, 1:] + b[:, :-1]).tobytes()

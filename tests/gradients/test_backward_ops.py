@@ -394,3 +394,12 @@ def test_the_gap_around_a_lone_infinity_may_be_nan():
     expectation = opgold.expect("quantile_backward", f32(1), f32(np.inf), f32(0.5), gradients="q")
     expectation.assert_conforms(f32(0))
     expectation.assert_conforms(f32(np.nan))
+
+
+def test_an_infinite_gradient_may_be_taken_out_of_a_broadcast_sum():
+    arguments = f32([np.inf]), f32([3, -1]), f32([5])
+    expectation = opgold.expect("tensordot_backward", *arguments, dims_a=[1], dims_b=[1], gradients="b")
+    expectation.assert_conforms(f32([np.inf]))
+    expectation.assert_conforms(f32([np.nan]))
+    with pytest.raises(opgold.ConformanceError, match="FAIL"):
+        expectation.assert_conforms(f32([2]))

@@ -83,7 +83,9 @@ def _contraction_gradient(
     """Of one operand of an einsum. It is the einsum of the others with grad, on the diagonal of any repeated label."""
     letters = dict(zip(dict.fromkeys(chain(*operands)), ascii_letters, strict=False))
     own, others = operands[place], [output, *operands[:place], *operands[place + 1 :]]
-    shared = [label for label in dict.fromkeys(own) if any(label in labels for labels in others)]
+    # An axis that broadcasts is summed inside the einsum, where a kernel may take a factor out of the sum.
+    kept = dict.fromkeys(label for label, length in zip(own, tensors[place].shape, strict=True) if length != 1)
+    shared = [label for label in kept if any(label in labels for labels in others)]
     *terms, result = ("".join(letters[label] for label in labels) for labels in (*others, shared))
     found = grad.core.einsum(f"{','.join(terms)}->{result}", [grad, *tensors[:place], *tensors[place + 1 :]])
     lengths = dict(zip(shared, found.shape, strict=True))

@@ -109,6 +109,17 @@ FAULTS = [
         "-1", example=Example("copysign_backward", [f32(1), f32(np.inf), -1], np.nan),
     ),
     Fault(
+        backward("pdist"),
+        lambda call, v: v.kind == "nan" and call["p"] == np.inf and np.isinf(call["x"]).any(),
+        "Under the maximum norm, the element that makes a distance infinite gets NaN, and not its sign",
+        """
+        x = tensor([[0, -inf], [1, 2]], requires_grad=True)
+        torch.pdist(x, inf).backward(ones(1))
+        x.grad[0, 1]
+        """,
+        "-1",
+    ),
+    Fault(
         backward("hypot"),
         lambda call, v: v.kind in NUMERIC and product_leaves_the_range(call),
         "It multiplies by x before it divides by y, and that product may overflow or underflow",

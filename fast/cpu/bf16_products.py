@@ -18,9 +18,10 @@ from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.cpu import panels, spreading
 from opgold.fast.cpu.compiling import kernel
+from opgold.fast.cpu.counted_loops import smaller
 from opgold.fast.cpu.machine import call, has_feature
 from opgold.fast.cpu.packing import paired_lanes
-from opgold.fast.cpu.routines import lanes_of, least, moved, pointer, read_stored, routine, stepping, write
+from opgold.fast.cpu.routines import lanes_of, moved, pointer, read_stored, routine, stepping, write
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, call_intrinsic
 from opgold.spec.dtypes import BF16, DTYPES, F32
@@ -63,7 +64,7 @@ def _join_lines(builder: Any, target: Any, source: Any, pairs: Any, width: Any, 
     lanes, target, source = lanes_of(F32), pointer(builder, target, F32), pointer(builder, source, BF16)
     with stepping(builder, LONG(0), pairs, 1) as pair, stepping(builder, LONG(0), width, lanes) as j:
         done = builder.mul(pair, width)
-        first, rest = moved(builder, source, done, done, j), least(builder, builder.sub(width, j), LONG(lanes))
+        first, rest = moved(builder, source, done, done, j), smaller(builder, builder.sub(width, j), LONG(lanes))
         low = read_stored(builder, first, lanes, rest)
         high = read_stored(builder, moved(builder, first, width), lanes, builder.mul(rest, has_second))
         write(builder, F32, paired_lanes(builder, low, high), moved(builder, target, done, j), rest)

@@ -9,7 +9,8 @@ from llvmlite import ir
 from opgold.fast.cpu.vectors import INT, LONG
 
 
-def _hints(module: Any, settings: dict[str, int]) -> Any:
+def loop_hints(module: Any, settings: dict[str, int]) -> Any:
+    """Those of a loop that LLVM may not unroll."""
     hints = [module.add_metadata([f"llvm.loop.{name}", INT(value)]) for name, value in settings.items()]
     # LLVM wants a node that lists itself first, which `add_metadata` cannot make.
     node = ir.MDValue(module, [], name=str(len(module.metadata)))
@@ -37,7 +38,7 @@ def counting(
     latch = builder.cbranch(builder.icmp_signed("<", following, stop), body, after)
     if vectors is not None:
         settings = {"interleave.count": vectors} | ({"vectorize.width": lanes} if lanes else {})
-        latch.set_metadata("llvm.loop", _hints(builder.module, settings))
+        latch.set_metadata("llvm.loop", loop_hints(builder.module, settings))
     builder.position_at_end(after)
 
 

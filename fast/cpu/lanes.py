@@ -17,7 +17,7 @@ from opgold.fast.cpu.counted_loops import counting
 from opgold.fast.cpu.loops import encoder
 from opgold.fast.cpu.machine import has_feature
 from opgold.fast.cpu.map_code import Typed, called
-from opgold.fast.cpu.vectors import INT, LONG, call_intrinsic, splat
+from opgold.fast.cpu.vectors import BFLOAT, INT, LONG, call_intrinsic, splat
 from opgold.fast.scalar.primitives import scalar
 from opgold.spec.dtypes import BF16, F32, DType
 
@@ -247,11 +247,6 @@ def _any_is_subnormal(_: Any, vector: Any) -> Any:
     return types.boolean(vector), emit
 
 
-class _Bfloat(ir.Type):
-    def _to_string(self) -> str:
-        return "bfloat"
-
-
 @intrinsic
 def _flushed_to_bf16(_: Any, vector: Any) -> Any:
     """Of one of AVX-512's vectors, or four."""
@@ -259,9 +254,7 @@ def _flushed_to_bf16(_: Any, vector: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         def converted(name: str, *pieces: Any) -> Any:
             count = 16 * len(pieces)
-            codes = call_intrinsic(
-                builder, f"x86.avx512bf16.{name}.512", ir.VectorType(_Bfloat(), count), *pieces[::-1]
-            )
+            codes = call_intrinsic(builder, f"x86.avx512bf16.{name}.512", ir.VectorType(BFLOAT, count), *pieces[::-1])
             return builder.bitcast(codes, ir.VectorType(ir.IntType(16), count))
 
         if vector.count == 16:

@@ -8,10 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from opgold.fast.cpu.counted_loops import smaller
 from opgold.fast.cpu.routines import (
     entry,
     fetch,
-    least,
     moved,
     pointer,
     read,
@@ -21,7 +21,7 @@ from opgold.fast.cpu.routines import (
     write,
     write_stored,
 )
-from opgold.fast.cpu.vectors import INT, LONG, ROWS, VECTORS, call_intrinsic, load, splat, suffix_of, vector_of
+from opgold.fast.cpu.vectors import BFLOAT, INT, LONG, ROWS, VECTORS, call_intrinsic, load, splat, suffix_of, vector_of
 from opgold.spec.dtypes import BF16, DType
 
 # With pairs, each f32 lane of a factor holds two bf16 numbers. The instruction for them flushes subnormals.
@@ -31,19 +31,9 @@ FEW_ROWS = 4  # A lower tile, for what whole ones would leave over. It still hid
 _Tile = list[list[Any]]  # The cell of each vector in each row.
 
 
-class _Bfloat(ir.HalfType):
-    """llvmlite lacks this type."""
-
-    def __new__(cls) -> "_Bfloat":
-        return object.__new__(cls)
-
-    def __str__(self) -> str:
-        return "bfloat"
-
-
 def multiply_add(builder: Any, a: Any, b: Any, total: Any, factors: Factors = "plain") -> Any:
     if factors == "pairs":
-        a, b = (builder.bitcast(x, ir.VectorType(_Bfloat(), 32)) for x in (a, b))
+        a, b = (builder.bitcast(x, ir.VectorType(BFLOAT, 32)) for x in (a, b))
         return call_intrinsic(builder, "x86.avx512bf16.dpbf16ps.512", total.type, total, a, b)
     if factors == "tiny pairs":
         words = ir.VectorType(INT, total.type.count)
@@ -56,7 +46,7 @@ def multiply_add(builder: Any, a: Any, b: Any, total: Any, factors: Factors = "p
 
 def _write_sums(builder: Any, dtype: DType, factors: Factors, sums: Any, place: Any, count: Any) -> None:
     if factors == "pairs" and dtype is BF16:  # This instruction flushes too, but no sum of such pairs is subnormal.
-        rounded = call_intrinsic(builder, "x86.avx512bf16.cvtneps2bf16.512", ir.VectorType(_Bfloat(), 16), sums)
+        rounded = call_intrinsic(builder, "x86.avx512bf16.cvtneps2bf16.512", ir.VectorType(BFLOAT, 16), sums)
         write_stored(builder, builder.bitcast(rounded, ir.VectorType(ir.IntType(16), 16)), place, count)
     else:
         write(builder, dtype, sums, place, count)
@@ -67,7 +57,7 @@ def _write_line(builder: Any, dtype: DType, factors: Factors, cells: list[Any], 
     sums, lanes = list(map(builder.load, cells)), cells[0].type.pointee.count
     paired = (len(sums) - (last is not None)) & -2 if factors == "pairs" and dtype is BF16 else 0
     for j in range(0, paired, 2):
-        kind, halves = ir.VectorType(_Bfloat(), 32), (sums[j + 1], sums[j])
+        kind, halves = ir.VectorType(BFLOAT, 32), (sums[j + 1], sums[j])
         rounded = call_intrinsic(builder, "x86.avx512bf16.cvtne2ps2bf16.512", kind, *halves)
         write_stored(
             builder, builder.bitcast(rounded, ir.VectorType(ir.IntType(16), 32)), moved(builder, line, j * lanes)
@@ -110,7 +100,7 @@ def _vectors_for(builder: Any, columns: Any, lanes: int) -> Any:
 
 def clamped(builder: Any, first: Any, height: int, rows: Any) -> list[Any]:
     """Rows past the last repeat it."""
-    return [least(builder, builder.add(first, LONG(i)), builder.sub(rows, LONG(1))) for i in range(height)]
+    return [smaller(builder, builder.add(first, LONG(i)), builder.sub(rows, LONG(1))) for i in range(height)]
 
 
 @intrinsic
@@ -253,6 +243,6 @@ def multiply_rows(
                     emit_tile(first, own, count)
                     continue
                 # This tile waits for its loads, so it fetches nothing in vain.
-                for looks_ahead in cases(builder, least(builder, ahead, LONG(1)), range(2)):
+                for looks_ahead in cases(builder, smaller(builder, ahead, LONG(1)), range(2)):
                     emit_tile(first, own, count, bool(looks_ahead))
         builder.store(builder.add(first, height), done)

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from opgold.fast.cpu.compiling import loop
+from opgold.fast.cpu.counted_loops import loop_hints
 from opgold.fast.cpu.machine import converts_f16
 from opgold.fast.cpu.vectors import INT, LONG, VECTOR_BYTES, call_intrinsic, splat
 from opgold.spec.dtypes import BF16, F16, F32, F64, I64, DType
@@ -74,20 +75,14 @@ def entry(builder: Any, table: Any, index: Any) -> Any:
     return builder.load(moved(builder, pointer(builder, table, I64), index))
 
 
-def least(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.icmp_signed("<", a, b), a, b)
-
-
 @contextmanager
 def repeating(builder: Any, goes_on: Callable[[], Any]) -> Iterator[None]:
     """A loop that LLVM may not unroll, which would spill a tile's registers."""
-    module, body, after = builder.module, builder.append_basic_block(), builder.append_basic_block()
+    body, after = builder.append_basic_block(), builder.append_basic_block()
     builder.cbranch(goes_on(), body, after)
     builder.position_at_end(body)
     yield
-    options = ir.MDValue(module, [], name=str(len(module.metadata)))
-    options.operands = options, module.add_metadata(["llvm.loop.unroll.disable"])  # A loop's node starts with itself.
-    builder.cbranch(goes_on(), body, after).set_metadata("llvm.loop", options)
+    builder.cbranch(goes_on(), body, after).set_metadata("llvm.loop", loop_hints(builder.module, {}))
     builder.position_at_end(after)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from opgold.fast.cpu.routines import entry, fetch, lanes_of, least, moved, pointer, read, stepping, write
+from opgold.fast.cpu.counted_loops import smaller
+from opgold.fast.cpu.routines import entry, fetch, lanes_of, moved, pointer, read, stepping, write
 from opgold.fast.cpu.vectors import INT, LONG, VECTOR_BYTES
 from opgold.spec.dtypes import DType
 
@@ -33,15 +34,15 @@ def _in_squares(builder: Any, count: Any, lanes: int, square: Callable[[list[Any
     """Give each square its positions, and its width if that is short. The last overlaps the one before."""
     with builder.if_else(builder.icmp_signed(">=", count, LONG(lanes)), likely=True) as (whole, short):
         with whole, stepping(builder, LONG(0), count, lanes) as start:
-            first = least(builder, start, builder.sub(count, LONG(lanes)))
+            first = smaller(builder, start, builder.sub(count, LONG(lanes)))
             square([builder.add(first, LONG(i)) for i in range(lanes)], None)
         with short, builder.if_then(builder.icmp_signed(">", count, LONG(0))):
-            square([least(builder, LONG(i), builder.sub(count, LONG(1))) for i in range(lanes)], count)
+            square([smaller(builder, LONG(i), builder.sub(count, LONG(1))) for i in range(lanes)], count)
 
 
 def _starts(builder: Any, first: Any, stride: Any, lines: Any, lanes: int) -> list[Any]:
     last = builder.sub(lines, LONG(1))
-    return [moved(builder, first, builder.mul(least(builder, LONG(i), last), stride)) for i in range(lanes)]
+    return [moved(builder, first, builder.mul(smaller(builder, LONG(i), last), stride)) for i in range(lanes)]
 
 
 def _placed(builder: Any, vectors: Any, is_listed: bool, pitch: Any, position: Any) -> Any:

@@ -11,6 +11,7 @@ from numba.core import cgutils
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
+from opgold.fast.cpu.counted_loops import smaller
 from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import call
 from opgold.fast.cpu.microkernel import cases, clamped, multiply_add, zeros
@@ -18,7 +19,6 @@ from opgold.fast.cpu.routines import (
     fetch,
     is_converted,
     lanes_of,
-    least,
     moved,
     pointer,
     read,
@@ -133,7 +133,7 @@ def _by_sums(
     def emit_tile(own: list[Any], top: Any, first: Any, vectors: int, width: Any) -> None:
         tile = zeros(builder, vector, len(own), vectors)
         starts = [moved(builder, left, builder.mul(row, left_pitch)) for row in own]
-        with stepping(builder, top, least(builder, builder.add(top, deep), depth), 1) as k:
+        with stepping(builder, top, smaller(builder, builder.add(top, deep), depth), 1) as k:
             factors = [splat(builder, builder.load(moved(builder, start, k)), lanes) for start in starts]
             for j in range(vectors):
                 place = moved(builder, right, builder.mul(k, stride), first, j * lanes)

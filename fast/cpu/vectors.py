@@ -12,7 +12,15 @@ ROWS = 6
 VECTOR_BYTES, VECTORS = (64, 4) if has_feature("avx512f") else (32 if has_feature("avx") else 16, 2)
 PANEL_BYTES = VECTOR_BYTES * VECTORS
 
-INT, LONG = ir.IntType(32), ir.IntType(64)
+
+class _Bfloat(ir.Type):
+    """llvmlite lacks this type."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+INT, LONG, BFLOAT = ir.IntType(32), ir.IntType(64), _Bfloat()
 
 
 def call_intrinsic(builder: Any, name: str, result: Any, *values: Any) -> Any:

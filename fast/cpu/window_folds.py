@@ -7,11 +7,11 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from opgold.fast.cpu.counted_loops import smaller
 from opgold.fast.cpu.microkernel import multiply_add
 from opgold.fast.cpu.routines import (
     entry,
     lanes_of,
-    least,
     moved,
     pointer,
     read,
@@ -64,7 +64,7 @@ def fold_windows(
     with stepping(builder, LONG(0), count, together) as first:
         windows = [builder.add(first, LONG(i)) for i in range(together)]
         corners = [moved(builder, canvas, entry(builder, origins, window)) for window in windows]
-        listed = [least(builder, window, builder.sub(count, LONG(1))) for window in windows]
+        listed = [smaller(builder, window, builder.sub(count, LONG(1))) for window in windows]
         start = weight_of(depth) if fold == "weigh" else vector(0.0 if fold == "mean" else -np.inf)
         totals = [cgutils.alloca_once_value(builder, start) for _ in windows]
         pairs = [builder.mul(window, LONG(2)) for window in listed] if fold == "argmax" else []
@@ -127,10 +127,10 @@ def weigh_strips(
 
     def next_strip() -> Any:
         first, place = builder.load(window), builder.load(along)
-        end = least(builder, builder.add(place, LONG(strip)), width)
+        end = smaller(builder, builder.add(place, LONG(strip)), width)
         builder.store(builder.add(first, builder.sub(end, place)), window)
         builder.store(builder.select(builder.icmp_signed("==", end, width), LONG(0), end), along)
-        return least(builder, first, count)
+        return smaller(builder, first, count)
 
     with repeating(builder, lambda: builder.icmp_signed("<", builder.load(window), count)):
         firsts, bias = [next_strip(), next_strip()], read(builder, dtype, vector_at(weights, depth))

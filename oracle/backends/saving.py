@@ -5,7 +5,7 @@ from collections.abc import Collection
 from opgold.oracle.backends.arrays import Memory, to_numpy, view_of
 from opgold.oracle.judging.expectation import true_values
 from opgold.spec.binding import saving_call
-from opgold.spec.call import Call, Meta, map_tensors
+from opgold.spec.call import Call, map_tensors, meta_of
 from opgold.spec.dtypes import Array
 from opgold.spec.gradients.signature import SAVED, saved_names
 
@@ -20,5 +20,5 @@ def saved_tensors(call: Call, names: Collection[str] | None = None) -> dict[str,
 def with_saved(call: Call, names: Collection[str] | None, library: str) -> Call:
     found = saved_tensors(call, names)
     own = call.on({name: Memory(view_of(x), library).tensor for name, x in found.items()})
-    own.saved = {**call.saved, **{name.removeprefix(SAVED): Meta(x.shape, x.dtype) for name, x in found.items()}}
+    own.saved = {**call.saved, **{name.removeprefix(SAVED): meta_of(x) for name, x in found.items()}}
     return own

@@ -20,5 +20,5 @@ class Rules(dict[str, Callable[..., Any]]):
         return function
 
     def apply(self, rule: Rule, *leading: Any) -> Any:
-        ((name, arguments),) = rule.items()
-        return self[name](*leading, *arguments) if isinstance(arguments, list) else self[name](*leading, arguments)
+        name, arguments = parts(rule)
+        return self[name](*leading, *arguments)

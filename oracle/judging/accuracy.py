@@ -10,10 +10,12 @@ from opgold.oracle.judging.verdict import comparable, components
 from opgold.reference.arithmetic.arrays import both, greatest, some
 from opgold.reference.arithmetic.interval import Interval
 from opgold.reference.arithmetic.rounding import spacing
-from opgold.spec.dtypes import Array, DType, dtype_of
+from opgold.spec.dtypes import F64, Array, DType, dtype_of
 
 # An interval of more unit roundoffs of its value than this comes from a long sum, a cancellation or an underflow.
 WELL_CONDITIONED = 256
+# The reference computes in float64 too. Where an f64 kernel may lose half its digits, so may the expected value.
+DOUBTFUL = 2.0**-26
 
 
 def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
@@ -25,15 +27,19 @@ def worst_ulp(got: Array, interval: Interval, among: Array) -> float:
     error, size = error.take(places), np.abs(interval.value.take(places), dtype=np.float64)
     errors = error / spacing(size, dtype)
 
+    def half_width(at: Any) -> Array:
+        return np.asarray(interval.hi.take(places[at]) / 2 - interval.lo.take(places[at]) / 2)
+
     def is_blurred(at: Any) -> Array:
-        half = interval.hi.take(places[at]) / 2 - interval.lo.take(places[at]) / 2
-        return ~np.asarray(half <= max(WELL_CONDITIONED * dtype.compute.unit, 4 * dtype.unit) * size[at])
+        return ~np.asarray(half_width(at) <= max(WELL_CONDITIONED * dtype.compute.unit, 4 * dtype.unit) * size[at])
 
     if places.size and is_blurred(errors.argmax()):  # Any other could only come out lower.
         sizes = np.abs(interval.value[np.isfinite(interval.value)])
         top = float(sizes.max()) or 1.0
-        least = top * (sqrt(np.square(sizes / top).mean()) or 1) * is_blurred(...)
-        errors = error / spacing(np.maximum(size, least), dtype)
+        scale = np.maximum(size, top * (sqrt(np.square(sizes / top).mean()) or 1) * is_blurred(...))
+        errors = error / spacing(scale, dtype)
+        if dtype is F64:
+            errors = errors[~is_blurred(...) | (half_width(...) <= DOUBTFUL * scale)]
     return float(greatest(errors))
 
 

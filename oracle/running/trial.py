@@ -135,8 +135,9 @@ def _repeated(host: Host, trials: list[Trial], repeat: int) -> list[tuple[Trial,
 
 
 def _of_both_paths(trial: Trial, recomputing: Answer, reading: Answer) -> Answer:
-    verdict = trial.verdict(reading)
-    if verdict.status != "fail" or trial.verdict(recomputing).status == "fail":
+    """A case passes only if both runs do."""
+    first, verdict = trial.verdict(recomputing), trial.verdict(reading)
+    if first.status == "fail" or verdict.status in ("pass", first.status):
         return recomputing
     return replace(verdict, detail=f"{verdict.detail}, given the saved tensors")
 

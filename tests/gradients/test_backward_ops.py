@@ -192,10 +192,12 @@ def test_a_device_may_have_a_kernel_of_its_own_for_some_calls(monkeypatch):
     assert opgold.evaluate("neg_backward", f32(1, 2), f32(0, 0), backend="cpu").tolist() == [-1, -2]
 
 
-@pytest.mark.parametrize("is_wrong", [False, True])
-def test_our_devices_are_also_checked_with_saved_tensors(monkeypatch, is_wrong):
+@pytest.mark.parametrize("status", ["pass", "fail", "unsupported"])
+def test_our_devices_are_also_checked_with_saved_tensors(monkeypatch, status):
     def kernel(_, grad, saved_y):
-        return grad if saved_y and is_wrong else NotImplemented
+        if saved_y and status == "unsupported":
+            raise NotImplementedError("not so")
+        return grad if saved_y and status == "fail" else NotImplemented
 
     own = opgold.fast.run._kernel
     tuned = {"exp_backward": (kernel, ["grad", "saved_y"])}
@@ -203,8 +205,8 @@ def test_our_devices_are_also_checked_with_saved_tensors(monkeypatch, is_wrong):
     trial = trial_of(Recipe("exp_backward", "f32", "normal", (Slot("x", (5,)),)))
     ((_, answer),) = ask(InProcess("cpu"), [trial], 1)
     verdict = trial.verdict(answer)
-    assert verdict.status == ("fail" if is_wrong else "pass")
-    assert verdict.detail.endswith(", given the saved tensors") == is_wrong
+    assert verdict.status == status
+    assert verdict.detail.endswith(", given the saved tensors") == (status != "pass")
 
 
 def test_a_run_says_which_gradients_it_leaves_out(cli):

@@ -46,6 +46,11 @@ def test_a_sum_in_float64_ranks_above_one_in_float32(cli, write, tmp_path):
     assert wide["max_ulp"] <= 1 and plain["max_ulp"] > 4
 
 
+def test_the_references_own_cancellation_is_not_counted_as_an_error():
+    figures = check("exact", ["var", "layer_norm"], "f64").accuracy.values()
+    assert len(figures) == 2 and all(each.max_ulp <= 8 for each in figures)
+
+
 def test_every_format_shows_the_figures(ranked):
     case = ranked.results[0].accuracy.worst_case
     assert [line.split()[-2:] for line in str(ranked).splitlines()[1:3]] == [["3", "100%"], ["0", "100%"]]

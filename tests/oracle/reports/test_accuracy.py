@@ -47,8 +47,9 @@ def test_a_sum_in_float64_ranks_above_one_in_float32(cli, write, tmp_path):
 
 
 def test_the_references_own_cancellation_is_not_counted_as_an_error():
-    figures = check("exact", ["var", "layer_norm"], "f64").accuracy.values()
-    assert len(figures) == 2 and all(each.max_ulp <= 8 for each in figures)
+    rows = [[2.0**40, 2.0**40 + 1, 2.0**40 + 1], [0.0, 3.0, 6.0]]
+    assert opgold.evaluate("var", np.array(rows), dims=-1)[0] != 1 / 3
+    assert opgold.assert_conforms("var", np.array([1 / 3, 9.0]), np.array(rows), dims=-1).max_ulp == 0
 
 
 def test_every_format_shows_the_figures(ranked):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 from math import prod
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from opgold.spec.arguments import checked
 from opgold.spec.caching import once_for_each
 from opgold.spec.call import Call, Meta, describe, is_tensor, map_tensors, meta_of
 from opgold.spec.composite import Value, expand
-from opgold.spec.dtypes import DType, Kind, dtype_of
+from opgold.spec.dtypes import DType, Kind, Shape, dtype_of
 from opgold.spec.errors import ArgumentError, DataError, DTypeError, OpError, ShapeError, unknown
 from opgold.spec.gradients.checking import check_backward, check_saved
 from opgold.spec.gradients.mapping import SAVING
@@ -36,6 +37,8 @@ class _Signature(NamedTuple):
     """What binding knows of an op before it sees a call. The lists have the names of parameters."""
 
     defaults: dict[str, Any]  # None for a required parameter.
+    # Each parameter with its name, whether it is required, and the dtypes of the lone tensors that it takes.
+    checks: list[tuple[str, Param, bool, frozenset[np.dtype[Any]]]]
     always_chosen: list[str]
     derived: list[str]
     axes: list[str]
@@ -48,12 +51,18 @@ def _is_scalar_operand(param: Param) -> bool:
     return param.type in ("scalar", "scalar_or_tensor") and not is_count
 
 
+def _tensor_dtypes(param: Param) -> frozenset[np.dtype[Any]]:
+    names = param.dtypes if param.type in ("tensor", "scalar_or_tensor") else []
+    return frozenset(dtype_of(name).dtype for name in names)
+
+
 @once_for_each
 def _signature(op: Op) -> _Signature:
     params = op.params.items()
     defaults = {key: None if param.required else checked(op.name, key, param, None) for key, param in params}
     return _Signature(
         defaults,
+        checks=[(key, param, param.required, _tensor_dtypes(param)) for key, param in params],
         always_chosen=[key for key, param in params if param.required or isinstance(defaults[key], _HOLDERS)],
         derived=[key for key, param in params if param.derive and not op.forward],
         axes=[key for key, param in params if param.of],
@@ -120,29 +129,48 @@ def _aim_output(call: Call, name: str) -> None:
     call.targets[len(call.outputs) - 1] = name
 
 
-def _add_output(call: Call, name: str, output: Meta) -> None:
+def _check_size(call: Call, name: str, output: Meta) -> None:
     if len(output.shape) > MAX_RANK:
         raise ShapeError(call.name, name, f"would have rank {len(output.shape)}, which is over {MAX_RANK}")
-    if abs(prod(filter(None, output.shape))) > MAX_OUTPUT_ELEMENTS:
+    if abs(prod(output.shape) or prod(filter(None, output.shape))) > MAX_OUTPUT_ELEMENTS:
         raise ShapeError(call.name, name, f"would be {describe(output)}, which is over 2^34 elements")
+
+
+def _add_output(call: Call, name: str, output: Meta) -> None:
+    _check_size(call, name, output)
     call.outputs.append(output)
     call.output_names.append(name)
 
 
+@lru_cache(32)  # Counts are rounded up to a power of two.
+def _numbered(name: str, count: int) -> list[str]:
+    return [f"{name}[{position}]" for position in range(count)]
+
+
+def _add_list(call: Call, name: str, shapes: list[Shape], dtype: DType) -> None:
+    """A split may have very many parts, but they come in runs of one shape."""
+    names = _numbered(name, 1 << (len(shapes) - 1).bit_length())[: len(shapes)]
+    first = len(call.outputs)
+    for shape, run in groupby(shapes):
+        _check_size(call, names[len(call.outputs) - first], output := Meta(shape, dtype.dtype))
+        call.outputs += [output] * len(list(run))
+    call.output_names += names
+
+
 def _outputs_by_rule(call: Call) -> None:
-    op = call.op
-    dtypes = [rules.DTYPES.apply(output.dtype, call) for output in op.outputs.values()]
-    call.dtype = rules.DTYPES.apply(op.works_in, call) if op.works_in else dtypes[0]
+    op, dtypes, in_place = call.op, {}, call.in_place
+    for key, output in op.outputs.items():
+        dtypes[key] = rules.DTYPES.apply(output.dtype, call)
+    call.dtype = rules.DTYPES.apply(op.works_in, call) if op.works_in else next(iter(dtypes.values()))
     _constrain(call)
-    for (key, output), dtype in zip(op.outputs.items(), dtypes, strict=True):
+    for key, output in op.outputs.items():
         shape = rules.SHAPES.apply(output.shape, call)
         if isinstance(shape, list):
-            for position, each in enumerate(shape):
-                _add_output(call, f"{key}[{position}]", Meta(each, dtype.dtype))
+            _add_list(call, key, shape, dtypes[key])
         elif shape is not None:
-            _add_output(call, key, Meta(shape, dtype.dtype))
-            own = output.in_place or (call.receiver if call.in_place and len(call.outputs) == 1 else None)
-            if (target := output.into or (call.in_place and own)) and call[target] is not None:
+            _add_output(call, key, Meta(shape, dtypes[key].dtype))
+            own = in_place and (output.in_place or (len(call.outputs) == 1 and call.receiver))
+            if (target := output.into or own) and call[target] is not None:
                 _aim_output(call, target)
     _round_scalars(call)
 
@@ -231,12 +259,14 @@ def with_defaults(name: str, given: Mapping[str, Any]) -> Call:
     op = find_op(name)
     signature = _signature(op)
     args, chosen = signature.defaults.copy(), signature.always_chosen.copy()
-    for key, param in op.params.items():
-        if (value := given.get(key)) is not None or param.required:
+    for key, param, is_required, dtypes in signature.checks:
+        if (value := given.get(key)) is None and not is_required:
+            continue
+        if not (isinstance(value, _TENSORS) and value.dtype in dtypes):
             value = checked(name, key, param, value)
-            if isinstance(value, _HOLDERS) or value != args[key]:
-                chosen.append(key)
-            args[key] = value
+        if isinstance(value, _HOLDERS) or value != args[key]:
+            chosen.append(key)
+        args[key] = value
     call = Call(op, name, args, args.copy(), frozenset(chosen))
     for key in signature.derived:
         if args[key] is None and (rule := op.params[key].derive):
@@ -264,17 +294,20 @@ def _outline(value: Any) -> Any:
     return tuple(map(_outline, value)) if isinstance(value, list) else repr(value)
 
 
-def infer(name: str, given: Mapping[str, Any]) -> Call:
-    """Bind a call from its tensors' shapes and dtypes alone. Calls repeat, so the outcome is remembered."""
+def infer(name: str, given: Mapping[str, Any], *, read_only: bool = False) -> Call:
+    """Bind a call from its tensors' shapes and dtypes alone. Calls repeat, so the outcome is remembered.
+
+    `read_only` spares a copy, where the tensors have no data and the caller will not change the call.
+    """
     op, tensors = find_op(name), {}
     params, seen = op.params, [name, id(op), *given]  # Ops that are made at run time may share a name.
     for word, value in given.items():
         param = params[word]
         if param.type in ("tensors", "index"):
             value = _as_list(name, word, param, value)
-        if param.takes_tensors and isinstance(value, _HOLDERS):
+        if isinstance(value, _HOLDERS) and param.takes_tensors:
             tensors[word] = value
-            seen.append(_outline(value))
+            seen.append(value if type(value) is Meta else _outline(value))
         else:
             seen.append(repr(value))  # Equal numbers may still differ, as 1 and True or 0.0 and -0.0 do.
     if known := _BOUND.get(key := tuple(seen)):
@@ -283,7 +316,7 @@ def infer(name: str, given: Mapping[str, Any]) -> Call:
         call = _infer(name, {**given, **tensors})
         if len(_BOUND) > MOST_REMEMBERED:
             _BOUND.clear()
-        _BOUND[key] = call.on(dict.fromkeys(tensors))  # Without the tensors, which it must not keep alive.
+        _BOUND[key] = call if read_only else call.on(dict.fromkeys(tensors))  # It must not keep tensors alive.
     return _with_lone_grad(call) if call.forward else call
 
 

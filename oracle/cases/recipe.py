@@ -98,13 +98,18 @@ class Recipe:
     def refilled(self, **changes: Any) -> "Recipe":
         """With other data or layouts. Shapes, dtypes and attributes must stay, since the two share their outline."""
         other = object.__new__(Recipe)
-        other.__dict__.update(self.__dict__, **changes)
-        other.__dict__.pop("_text", None)
+        fields = other.__dict__
+        fields.update(self.__dict__)
+        fields.update(changes)
+        fields.pop("_text", None)
+        fields.setdefault("_origin", self)
         return other
 
     def with_slot(self, index: int, **changes: Any) -> "Recipe":
         slots = (*self.slots[:index], structs.replace(self.slots[index], **changes), *self.slots[index + 1 :])
-        return self.refilled(slots=slots) if changes.keys() <= _UNSEEN_BY_BINDING else replace(self, slots=slots)
+        if changes.keys() <= _UNSEEN_BY_BINDING:
+            return self.refilled(slots=slots)
+        return Recipe(self.name, self.dtype, self.data, slots, self.attrs, self.seed, self.finite)
 
     def with_attr(self, name: str, value: Any) -> "Recipe":
         """A scalar takes the place of the parameter's tensor, and None leaves the parameter out."""
@@ -131,8 +136,10 @@ class Recipe:
 
     @cached_property
     def _outline(self) -> Call | None:
+        if origin := self.__dict__.get("_origin"):  # The recipe that this one was refilled from.
+            return origin.outline()
         try:
-            return infer(self.name, self.metas())
+            return infer(self.name, self.metas(), read_only=True)
         except OpError:
             return None
 
@@ -143,6 +150,8 @@ class Recipe:
     @cached_property
     def work(self) -> int:
         """That of its outline. An invalid call has none."""
+        if origin := self.__dict__.get("_origin"):
+            return origin.work
         return work(self._outline) if self._outline else 0
 
     @cached_property
@@ -218,7 +227,8 @@ def work(call: Call) -> int:
     """Roughly how many elements the reference computes. A multiply-add in a matrix product counts for an eighth."""
     if call.forward:
         return max(work(call.forward), rule.work(call.forward) if (rule := rule_of(call.forward.op)) else 0)
-    sizes = [prod(x.shape) for _, x in call.tensors()] + [output.size for output in call.outputs]
+    tensors = call.operands(*call.op.tensor_params) + call.outputs
+    sizes = [abs(prod(x.shape)) for x in tensors if hasattr(x, "shape")]
     if call.op.cases.work:
         sizes.append(rules.WORK.apply(call.op.cases.work, call))
     elif not (mixing := mixing_of(call)).separable and mixing.axes:

@@ -113,7 +113,8 @@ def evaluated(value: Any, extents: dict[str, int], sequence: type = tuple) -> An
         except KeyError:
             return value
     if isinstance(value, list):
-        return sequence([evaluated(item, extents, sequence) for item in value])
+        # Most items are lone letters.
+        return sequence([(type(n) is str and extents.get(n)) or evaluated(n, extents, sequence) for n in value])
     if isinstance(value, dict):
         return {key: evaluated(item, extents, sequence) for key, item in value.items()}
     return value

@@ -44,6 +44,9 @@ class Mixing(NamedTuple):
         return self.separable and not self.axes
 
 
+_ELEMENTWISE, _UNKNOWN = Mixing({}, separable=True), Mixing({}, separable=False)
+
+
 def uncut(region: Region, axes: Collection[int]) -> Region:
     return tuple(ALL if axis in axes else cut for axis, cut in enumerate(region))
 
@@ -66,7 +69,7 @@ def separable_part(call: Call, axes: dict[str, Shape], wanted: Region) -> Part:
 @rule
 def nothing(_: Call) -> Mixing:
     """An elementwise op."""
-    return Mixing({}, separable=True)
+    return _ELEMENTWISE
 
 
 def _axes(call: Call, x: str, selector: str) -> Shape:
@@ -111,7 +114,7 @@ def rearranges(call: Call, x: str, selector: str | None = None) -> Mixing:
     """The outputs differ from `x` in shape only along `selector`, or else the last axis. No data is aimed there."""
     axes = _axes(call, x, selector) if selector else (len(call.shape(x)) - 1,)
     if len(first_output(call)) != len(call.shape(x)):
-        return Mixing({}, separable=False)
+        return _UNKNOWN
     return cut_by(_part_off_axes, call, x, axes)
 
 
@@ -124,4 +127,4 @@ def elements(_: Call) -> int:
 def mixing_of(call: Call) -> Mixing:
     if call.forward:
         return Mixing(mixing_of(call.forward).axes, separable=False)
-    return rule.apply(call.op.mixes, call) if call.op.mixes else Mixing({}, separable=False)
+    return rule.apply(call.op.mixes, call) if call.op.mixes else _UNKNOWN

@@ -46,7 +46,7 @@ def require_rank(call: Call, name: str, least: int) -> Shape:
 
 
 def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
-    return tuple(extent if i == axis else n for i, n in enumerate(shape))
+    return (*shape[:axis], extent, *shape[axis + 1 :]) if 0 <= axis < len(shape) else tuple(shape)
 
 
 @rule

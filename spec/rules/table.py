@@ -19,6 +19,7 @@ class Rules(dict[str, Callable[..., Any]]):
             raise ValueError(f"two rules are named {function.__name__}")
         return function
 
-    def apply(self, rule: Rule, *leading: Any) -> Any:
-        name, arguments = parts(rule)
-        return self[name](*leading, *arguments)
+    def apply(self, rule: Rule, subject: Any) -> Any:
+        (name,) = rule  # Binding is mostly these calls, so this does without `parts`.
+        arguments = rule[name]
+        return self[name](subject, *arguments) if isinstance(arguments, list) else self[name](subject, arguments)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from importlib import import_module
+from itertools import product
 
 import numpy as np
 import pytest
@@ -13,11 +14,13 @@ from opgold.fast.run import kernel_for
 from opgold.oracle.cases.case import build, case_from_id
 from opgold.oracle.cases.data.makers import makers
 from opgold.oracle.cases.data.patterns import PATTERNS
+from opgold.oracle.cases.plan.lengths import Length
 from opgold.oracle.cases.plan.planner import plan, plan_invalid
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.special import corners
 from opgold.oracle.cases.plan.stage import Effort
 from opgold.oracle.cases.plan.steps import stage_for
+from opgold.oracle.cases.templates import LONG_LETTER
 from opgold.oracle.judging.several_answers import equivalences
 from opgold.spec.call import Call
 from opgold.spec.dtypes import dtype_of
@@ -70,6 +73,17 @@ def test_every_corner_is_tried_in_some_dtype(op, monkeypatch):
         spaces = (Space(op.name, dtype) for dtype in op.cases.dtypes)
         tried = (each for space in spaces if space.forms for each in corners(stage_for(space, corners, Effort.BRIEF)))
         assert any(isinstance(build(recipe).bound(), Call) for recipe in tried), corner
+
+
+@pytest.mark.one_in(2)
+def test_a_form_has_the_same_smallest_calls_in_the_dtypes_that_share_them(op):
+    """If not, `_sizes` in oracle/cases/plan/least.py must tell those dtypes apart."""
+    for space in (Space(op.name, dtype) for dtype in op.cases.dtypes):
+        for form, length in product(space.forms, (3, 1001)):
+            lengths = dict.fromkeys(form.letters, 2) | {LONG_LETTER: length}
+            least = space.least(form, {letter: Length(n, is_exact=True) for letter, n in lengths.items()})
+            own = space.work_of(form.recipe(lengths, {})[0])
+            assert (least and least.work) == (None if own is None else max(own, 1)), f"{space.dtype}: {form}"
 
 
 @pytest.mark.one_in(4)

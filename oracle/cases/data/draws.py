@@ -61,4 +61,6 @@ class Draws:
         return options[self._generator.random_raw() % len(options)]
 
     def shuffled(self, options: Sequence[T]) -> list[T]:
-        return [options[i] for i in self.bits((len(options),)).argsort(kind="stable").tolist()]
+        if len(options) == 1:  # It takes its draw all the same.
+            return [self.pick(options)]
+        return [options[i] for i in self._generator.random_raw(len(options)).argsort(kind="stable").tolist()]

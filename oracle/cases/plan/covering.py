@@ -15,9 +15,10 @@ from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.plan.factors import Given, Level, Role
 from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.kinship import Kinship
-from opgold.oracle.cases.plan.sizing import Budget, classes_in, exact_lengths
+from opgold.oracle.cases.plan.lengths import Length
+from opgold.oracle.cases.plan.sizing import Budget, exact_lengths
 from opgold.oracle.cases.plan.space import Made, Space
-from opgold.oracle.cases.plan.unmet import PAIR, TRIPLE, Unmet
+from opgold.oracle.cases.plan.unmet import PAIR, TRIPLE, Unmet, set_of
 from opgold.oracle.cases.recipe import Recipe
 from opgold.spec.dtypes import Array
 
@@ -61,10 +62,18 @@ class Cover:
                     self._excluded[place].add(other)
                     self._excluded[other].add(place)
         # Tuned code seldom takes mixed dtypes, so they do not get the share of cases that triples would give them.
-        self._is_mixed = np.array([level.role is Role.PARTNER and level.value is not None for level in self.levels])
+        is_mixed = np.array([level.role is Role.PARTNER and level.value is not None for level in self.levels])
+        self._biases = -TRIPLE * is_mixed, self._kin.richness * (PAIR // 2) - TRIPLE * is_mixed
         in_triples = np.array([level.role is not Role.PARTNER for level in self.levels])
         self.unmet = Unmet(self.possible, self.possible & in_triples & in_triples[:, None])
         self._sizes = [level.value.least if level.is_length else 1 for level in self.levels]
+        self._is_capital = [level.is_length and level.name.isupper() for level in self.levels]
+        # The factors of lengths and settings.
+        self._further = {
+            level.factor
+            for level in self.levels
+            if level.is_length or (level.is_parameter and not space.op.params[level.name].takes_tensors)
+        }
         self.too_costly, self._tried = np.zeros_like(self.possible), np.zeros_like(self.possible)
 
     def _sharing_a_form(self, places_by_form: Sequence[Collection[int]]) -> Array:
@@ -78,6 +87,10 @@ class Cover:
         for form, own, places in zip(self.space.forms, self._form_places, self._allowed, strict=True):
             is_varied = phase.varies(form, self.levels[own])
             self._usable.append({place for place in places if is_varied and phase.varies(form, self.levels[place])})
+        self._choices = [
+            [(factor, [place for place in places if place in usable]) for factor, places in self._factors.items()]
+            for usable in self._usable
+        ]
 
     def _affords(self, cost: int) -> bool:
         is_allowed = (
@@ -85,45 +98,48 @@ class Cover:
         )
         return is_allowed and cost <= self._phase.most_work
 
-    def _cost(self, form: Form, places: list[int]) -> int | None:
-        least = self.space.least(form, classes_in([self.levels[p] for p in places if self.levels[p].name.isupper()]))
+    def _cost(self, form: Form, classes: dict[str, Length]) -> int | None:
+        least = self.space.least(form, classes)
         return least and least.work
 
-    def _best_first(self, options: list[int], chosen: list[int], leanings: list[int]) -> list[int]:
-        """By what each would close, and then by its own leaning."""
-        if len(options) < 2:
-            return options
-        gains = zip(options, self.unmet.gains(options, chosen), leanings, strict=True)
-        return [place for _, place in sorted([(-gain - leaning, place) for place, gain, leaning in gains])]
+    def _classes(self, places: list[int]) -> dict[str, Length]:
+        """Of the capital letters."""
+        return {self.levels[place].name: self.levels[place].value for place in places if self._is_capital[place]}
+
+    def _leanings(self, room: int) -> list[int]:
+        drawn = self.draws.integers(0, TRIPLE - 1, (len(self.levels),))
+        is_rich = room > self.budget.cheap or self.draws.pick((True, False, False))
+        return (drawn + self._biases[is_rich]).tolist()
 
     def _completed(self, number: int, start: list[int], room: int, in_full: bool) -> list[int]:
-        form, chosen = self.space.forms[number], list(start)
-        free = self._usable[number].difference(*[self._excluded[place] for place in start])
-        drawn = self.draws.integers(0, TRIPLE - 1, (len(self.levels),)) - self._is_mixed * TRIPLE
-        if room > self.budget.cheap or self.draws.pick((True, False, False)):
-            drawn += self._kin.richness * (PAIR // 2)
-        leanings, settled = drawn.tolist(), {self.levels[place].factor for place in start}
+        form, chosen, among, classes = self.space.forms[number], list(start), set_of(start), self._classes(start)
+        leanings, settled = self._leanings(room), {self.levels[place].factor for place in start}
+        excluded, size = set[int]().union(*[self._excluded[n] for n in start]), prod([self._sizes[n] for n in start])
         needs_axes = any(self.levels[place].is_strided for place in start)  # No layout shows on an axis of 1.
-        for factor in self.draws.shuffled(list(self._factors)):
-            level = self.levels[self._factors[factor][0]]
-            is_setting = level.is_parameter and not self.space.op.params[level.name].takes_tensors
-            if factor in settled or (not in_full and (is_setting or level.is_length)):
+        for factor, options in self.draws.shuffled(self._choices[number]):
+            if not options or factor in settled or (not in_full and factor in self._further):
                 continue
-            options = [place for place in self._factors[factor] if place in free]
-            if must_fit := level.is_length and level.name.isupper():
-                longest = 4 * room / prod([self._sizes[place] for place in chosen])
+            if not excluded.isdisjoint(options):
+                options = [place for place in options if place not in excluded]
+            if must_fit := options and self._is_capital[options[0]]:
+                longest = 4 * room / size
                 options = [place for place in options if needs_axes < self._sizes[place] <= longest]
-            for place in self._best_first(options, chosen, [leanings[place] for place in options]):
-                if not must_fit or (self._cost(form, [*chosen, place]) or room + 1) <= room:
-                    chosen.append(place)
-                    free -= self._excluded[place]
-                    break
+            for place in self.unmet.best_first(options, chosen, among, leanings) if len(options) > 1 else options:
+                if must_fit:
+                    grown = classes | {self.levels[place].name: self.levels[place].value}
+                    if (self._cost(form, grown) or room + 1) > room:
+                        continue
+                    classes = grown
+                chosen.append(place)
+                among, size = among | 1 << place, size * self._sizes[place]
+                excluded |= self._excluded[place]
+                break
         return chosen
 
     def _valid_part(self, form: Form, chosen: list[int], kept: int, room: int) -> Made | None:
         """Where the levels do not all go together, those after the first few join one at a time."""
         levels = [self.levels[place] for place in chosen]
-        if not (least := self.space.least(form, classes_in([level for level in levels if level.name.isupper()]))):
+        if not (least := self.space.least(form, self._classes(chosen))):
             return None
         lengths = exact_lengths(form, levels, least, room, self.draws)
         if made := self.space.made(form, levels, lengths, self.draws):
@@ -139,9 +155,9 @@ class Cover:
     def _affordable_forms(self, pair: list[int]) -> Iterator[tuple[int, int]]:
         """By number and with their cost, in the order of what they would close."""
         numbers = {self._form_places[n]: n for n, usable in enumerate(self._usable) if usable.issuperset(pair)}
-        leanings = self.draws.integers(0, TRIPLE - 1, (len(numbers),)).tolist()
-        for number in map(numbers.__getitem__, self._best_first(list(numbers), pair, leanings)):
-            if (cost := self._cost(self.space.forms[number], pair)) and self._affords(cost):
+        leanings = dict(zip(numbers, self.draws.integers(0, TRIPLE - 1, (len(numbers),)).tolist(), strict=True))
+        for number in map(numbers.__getitem__, self.unmet.best_first(list(numbers), pair, set_of(pair), leanings)):
+            if (cost := self._cost(self.space.forms[number], self._classes(pair))) and self._affords(cost):
                 yield number, cost
             elif cost:
                 self.too_costly[pair, pair[::-1]] = True

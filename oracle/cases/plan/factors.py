@@ -1,18 +1,18 @@
 """What varies from case to case. A factor is a length, a parameter or the data, and a level is one of its values."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
 from opgold.oracle.cases.claims.claim import TENSOR, Claim
+from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.data.layouts import CONTIGUOUS, LAYOUTS
 from opgold.oracle.cases.data.makers import makers
 from opgold.oracle.cases.data.patterns import FOR_INTEGERS, PEPPERED, PLANTED, SALTED
-from opgold.oracle.cases.plan.form import Symbolic
+from opgold.oracle.cases.plan.geometry import Symbolic
 from opgold.oracle.cases.recipe import Recipe, Slot
 from opgold.oracle.cases.templates import attribute, symbols
-from opgold.spec.caching import cached_property
+from opgold.spec.caching import cached_property, once_for_each
 from opgold.spec.dtypes import DTYPES, DType, Kind
 from opgold.spec.schema import Op
 
@@ -73,31 +73,17 @@ class Given(NamedTuple):
         return self.layout
 
 
-@dataclass(frozen=True, eq=False)
 class Level:
-    role: Role
-    name: str  # Of the letter or parameter. For a partner, an empty one leaves the tensor to be drawn.
-    value: Any
+    def __init__(self, role: Role, name: str, value: Any) -> None:
+        """`name` is that of the letter or parameter. For a partner, an empty one leaves the tensor to be drawn."""
+        self.role, self.name, self.value = role, name, value
+        self.is_option = role in _OPTIONS
+        self.is_parameter, self.is_length = role is Role.PARAMETER, role is Role.LENGTH
+        self.is_strided = type(value) is Given and value.layout != CONTIGUOUS
 
     @cached_property
     def factor(self) -> str:
         return self.role.value if self.role in (Role.DATA, Role.PARTNER) else f"{self.role.value} {self.name}".strip()
-
-    @cached_property
-    def is_option(self) -> bool:
-        return self.role in _OPTIONS
-
-    @cached_property
-    def is_parameter(self) -> bool:
-        return self.role is Role.PARAMETER
-
-    @cached_property
-    def is_length(self) -> bool:
-        return self.role is Role.LENGTH
-
-    @cached_property
-    def is_strided(self) -> bool:
-        return isinstance(self.value, Given) and self.value.layout != CONTIGUOUS
 
     def __str__(self) -> str:
         return "none" if self.value is None else str(self.value)
@@ -126,22 +112,33 @@ def takes_any_data(recipe: Recipe, slot: Slot) -> bool:
     return is_operand or (slot.data or param.data) in (None, "normal")
 
 
-def with_data(recipe: Recipe, pattern: str) -> Iterator[Recipe]:
-    """A special value is planted in one tensor at a time."""
+def _planting(recipe: Recipe, pattern: str) -> tuple[Recipe, Sequence[int | None]]:
+    """The recipe around a special value, and the tensors that can hold it. None stands for the whole recipe."""
     params = recipe.op.params
     if pattern in (PEPPERED, SALTED):
         takes = ((s.data or params[s.param].data) in _PLAIN_DATA and takes_any_data(recipe, s) for s in recipe.slots)
         slots = (s.replace(data=pattern) if is_taken else s for s, is_taken in zip(recipe.slots, takes, strict=True))
         recipe = recipe.refilled(slots=tuple(slots))
     if pattern not in PLANTED or len(recipe.slots) == 1:
-        yield recipe.refilled(data=pattern)
-        return
-    if pattern == "neginf":
-        recipe = recipe.refilled(data="sparse")
-    for index, slot in enumerate(recipe.slots):
-        param = params[slot.param]
-        if not (param.indexes or param.data or slot.data):
-            yield recipe.with_slot(index, data=pattern)
+        return recipe, [None]
+    places = [i for i, s in enumerate(recipe.slots) if not (params[s.param].indexes or params[s.param].data or s.data)]
+    return recipe.refilled(data="sparse") if pattern == "neginf" else recipe, places
+
+
+def _planted(recipe: Recipe, place: int | None, pattern: str) -> Recipe:
+    return recipe.refilled(data=pattern) if place is None else recipe.with_slot(place, data=pattern)
+
+
+def with_data(recipe: Recipe, pattern: str) -> Iterator[Recipe]:
+    """A special value is planted in one tensor at a time."""
+    recipe, places = _planting(recipe, pattern)
+    return (_planted(recipe, place, pattern) for place in places)
+
+
+def with_drawn_data(recipe: Recipe, pattern: str, draws: Draws) -> Recipe | None:
+    """One of those that `with_data` gives."""
+    recipe, places = _planting(recipe, pattern)
+    return _planted(recipe, draws.pick(places), pattern) if places else None
 
 
 def _listed_values(op: Op, dtype: DType, name: str) -> list[Any]:
@@ -158,8 +155,13 @@ def _listed_values(op: Op, dtype: DType, name: str) -> list[Any]:
     return [attribute(param, value) for value in among + param.tries] + _USUAL_VALUES.get(param.type, [])
 
 
-def lent_values(op: Op, name: str) -> Iterator[Any]:
-    """Those that templates give an optional parameter."""
+@once_for_each
+def lent_values(op: Op) -> dict[str, list[Any]]:
+    """Those that templates give each optional parameter."""
+    return {name: list(_lent_values(op, name)) for name in op.params}
+
+
+def _lent_values(op: Op, name: str) -> Iterator[Any]:
     param = op.params[name]
     for template in op.templates if param.type in _LENT and not param.required else ():
         value = template.get(name)
@@ -171,11 +173,11 @@ def values_of(op: Op, dtype: DType, claim: Claim, name: str) -> list[Any]:
     """A parameter's levels. None leaves it out."""
     param, claimed = op.params[name], claim.values_of(op, name)
     every = (name for name in (CONTIGUOUS, *LAYOUTS) if name != "broadcast" or param.data not in _NEVER_REPEATED)
-    layouts = [Given(layout) for layout in claim.layouts or every]
+    layouts = [Given(layout) for layout in claim.layouts or every] if param.takes_tensors else []
     if claimed is not None:
         return [each for value in claimed for each in (layouts if value == TENSOR else [value])]
-    values = [*_listed_values(op, dtype, name), *lent_values(op, name)]
+    values = [*_listed_values(op, dtype, name), *lent_values(op)[name]]
     default = attribute(param, param.default)
-    values = layouts * param.takes_tensors + [value for value in values if param.required or value != default]
+    values = layouts + [value for value in values if param.required or value != default]
     values += [AS_WRITTEN] * (param.type in _USUAL_VALUES and any(name in template for template in op.templates))
     return list({repr(value): value for value in [None] * (bool(values) and not param.required) + values}.values())

@@ -6,7 +6,8 @@ from itertools import chain, islice, product
 from typing import Any
 
 from opgold.oracle.cases.claims.claim import LEADING_AXES, TENSOR, Claim, rank_pairs
-from opgold.oracle.cases.plan.form import Form, Settings, Symbolic
+from opgold.oracle.cases.plan.form import Form
+from opgold.oracle.cases.plan.geometry import Settings, Symbolic
 from opgold.oracle.cases.recipe import Recipe
 from opgold.oracle.cases.templates import LONG_LETTER, lettered, letters_in, shape_in, substituted, symbols
 from opgold.spec.schema import Op, Template
@@ -162,9 +163,9 @@ class _Search:
     def fitted(self, template: Template, wanted: Settings) -> Form | None:
         """With the first settings that make it a valid call inside the claim."""
         missing = {name: values for name, values in self.required.items() if name not in template}
-        form = Form(self.blank, template, self.claim, {name: values[0] for name, values in missing.items()})
         options = dict(missing)
         if self.claim.attrs is not None or self.claim.lacks:
+            form = Form(self.blank, template, self.claim, {name: values[0] for name, values in missing.items()})
             claimed = (name for name in self.op.params if self.claim.values_of(self.op, name) is not None)
             options |= {name: self._options(form, name) for name in claimed if name not in wanted}
         options |= {name: [value] for name, value in wanted.items()}

@@ -8,8 +8,9 @@ from opgold.oracle.cases.data.draws import Draws
 from opgold.oracle.cases.ids import MAX_ELEMENTS
 from opgold.oracle.cases.plan.factors import Level, Role
 from opgold.oracle.cases.plan.form import Form
+from opgold.oracle.cases.plan.least import Least
 from opgold.oracle.cases.plan.lengths import EQUAL, FEW, MIXED, RAGGED, WHOLE, Length, drawn
-from opgold.oracle.cases.plan.space import Least, Made, Space
+from opgold.oracle.cases.plan.space import Made, Space
 from opgold.spec.errors import UsageError
 
 _FEWEST_ROWS = 8  # Of the shortest call that a user's claim or shapes allow, which every step has room for.
@@ -52,28 +53,43 @@ def classes_in(levels: Sequence[Level]) -> dict[str, Length]:
     return {level.name: level.value for level in levels if level.is_length}
 
 
+@lru_cache(1024)
+def _free_letters(letters: str, *taken: str) -> tuple[list[str], list[str]]:
+    """The first capital that is not taken, and then the rest."""
+    first = [letter for letter in letters if letter not in taken and letter.isupper()][:1]
+    return first, [letter for letter in letters if letter not in (*taken, *first)]
+
+
 def exact_lengths(form: Form, levels: Sequence[Level], least: Least, room: int, draws: Draws) -> dict[str, int]:
     """The first letter that no level sets grows first, since patterns need several rows."""
-    classes, lengths, cost = classes_in(levels), dict(least.lengths), float(least.work)
-    alignment = next((level.value for level in levels if level.role is Role.ALIGNMENT), RAGGED)
-    free = [letter for letter in form.letters if letter not in classes]
+    classes, alignment, lengths, cost = {}, RAGGED, least.lengths.copy(), float(least.work)
+    for level in levels:
+        if level.is_length:
+            classes[level.name] = level.value
+        elif level.role is Role.ALIGNMENT:
+            alignment = level.value
+    allowed = form.allowed_length if form.claim.limits else None
+    first, free = _free_letters("".join(form.letters), *classes)
     shared: dict[Length, int] = {}
-    for letter in dict.fromkeys([*[n for n in free if n.isupper()][:1], *draws.shuffled(list(classes)), *free]):
-        own = classes.get(letter, FEW)
-        if letter.islower() and letter in free:
+    for letter in (*first, *draws.shuffled(list(classes)), *free):
+        own, is_free = classes.get(letter, FEW), letter not in classes
+        if is_free and letter.islower():
             lengths[letter] = draws.pick(_USUAL_MINORS)
             continue
         is_whole = alignment == WHOLE or (alignment in (MIXED, EQUAL) and draws.pick((True, False)))
-        options = [shared[own]] if alignment == EQUAL and own in shared else []
-        options += drawn(own, is_whole, draws) + [2] * (letter in free)
-        now = max(form.allowed_length(letter, lengths[letter]), 1)
+        options = drawn(own, is_whole, draws)
+        if is_free:
+            options.append(2)
+        if alignment == EQUAL and own in shared:
+            options.insert(0, shared[own])
+        now = (allowed(letter, lengths[letter]) if allowed else lengths[letter]) or 1
         for length in options:
-            if length >= lengths[letter] and cost * form.allowed_length(letter, length) / now <= room:
+            if length >= lengths[letter] and cost * (allowed(letter, length) if allowed else length) / now <= room:
                 break
         else:
             length = lengths[letter] if own == FEW else options[-1]
         lengths[letter] = length
-        cost *= max(form.allowed_length(letter, length), 1) / now
+        cost *= ((allowed(letter, length) if allowed else length) or 1) / now
         shared.setdefault(own, length)
     return lengths
 
@@ -83,7 +99,8 @@ def sized(space: Space, budget: Budget, form: Form, levels: Sequence[Level], mos
     least = space.least(form, classes_in(levels))
     if least is None or least.work > most:
         return None
-    for room in (*[min(budget.room(least.work), most)] * 2, 0, 0):
+    ample = min(budget.room(least.work), most)
+    for room in (ample, ample, 0, 0):
         made = space.made(form, levels, exact_lengths(form, levels, least, room, draws), draws)
         if made and made.work <= most:
             return made

@@ -1,8 +1,9 @@
 """Every case that one op has in one dtype, as levels of factors, and the recipe that a choice of levels gives."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct, structs
 
 from opgold.oracle.cases.claims.claim import Claim
 from opgold.oracle.cases.data.draws import Draws
@@ -17,39 +18,37 @@ from opgold.oracle.cases.plan.factors import (
     lent_values,
     patterns_of,
     values_of,
-    with_data,
+    with_drawn_data,
 )
-from opgold.oracle.cases.plan.form import Form, Symbolic
+from opgold.oracle.cases.plan.form import Form
 from opgold.oracle.cases.plan.forms import forms_in, has_a_form, tensor_for
+from opgold.oracle.cases.plan.geometry import Symbolic
+from opgold.oracle.cases.plan.least import Least, LeastCalls, shared_least_calls
 from opgold.oracle.cases.plan.lengths import ALIGNMENTS, CLASSES, MINOR, OUTER_CLASSES, Length, class_of
 from opgold.oracle.cases.recipe import Recipe, writes_to_repeats
 from opgold.oracle.cases.templates import LONG_LETTER
 from opgold.spec.arguments import checked
 from opgold.spec.caching import cached_property
+from opgold.spec.composite import MadeOp
 from opgold.spec.dtypes import DTYPES
 from opgold.spec.errors import OpError
 from opgold.spec.gradients.signature import GRAD, extras
 from opgold.spec.registry import find_op
 from opgold.spec.rules.mixing import mixing_of
 
-# What a letter gets where no level sets it: the first of these that gives a valid call.
-_FLOORS = (1, 2, 5, 8)
 _MOST_TENSORS = 140  # Of a backward case. Each part of a split has an incoming gradient, which its id spells out.
 # These change a recipe once its form has made it.
 _LATE_ROLES = (Role.DATA, Role.DTYPE, Role.PARTNER, Role.INCOMING)
+_ALWAYS_ALLOWED = (Role.ALIGNMENT, Role.DATA, Role.INCOMING)
 
 
-class Made(NamedTuple):
+class Made(Struct):
     recipe: Recipe
-    work: int
-    levels: list[Level]  # Those that took effect. No layout does on one element.
+    levels: Sequence[Level]  # Those that took effect. No layout does on one element.
 
-
-class Least(NamedTuple):
-    """The smallest call of a form with lengths of some classes."""
-
-    lengths: dict[str, int]
-    work: int
+    @property
+    def work(self) -> int:
+        return self.recipe.work
 
 
 def typed_by(name: str) -> str | None:
@@ -70,15 +69,18 @@ class Space:
         self._allowed: dict[tuple[Form, Level], dict[str, Any] | None] = {}
         self._plain_levels: dict[tuple[Form, Level], bool] = {}
         self._options: dict[Form, list[Level]] = {}
-        self._least: dict[tuple[Any, ...], Least | None] = {}
+        self._least_calls: dict[Form, LeastCalls] = {}
+
+    def _accepts(self, recipe: Recipe) -> bool:
+        if not (outline := recipe.outline()) or writes_to_repeats(recipe, outline):
+            return False
+        if self.typed_by and outline.outputs[0].dtype != self.dtype.dtype:
+            return False
+        return not self._is_narrowed or self.claim.covers(recipe)
 
     def work_of(self, recipe: Recipe) -> int | None:
         """None for a call that is invalid, or outside the claim."""
-        if not (outline := recipe.outline()) or writes_to_repeats(recipe, outline):
-            return None
-        if self.typed_by and outline.outputs[0].dtype != self.dtype.dtype:
-            return None
-        return recipe.work if not self._is_narrowed or self.claim.covers(recipe) else None
+        return recipe.work if self._accepts(recipe) else None
 
     @cached_property
     def _is_narrowed(self) -> bool:
@@ -96,7 +98,7 @@ class Space:
         return self.dtype == next((name for name in ("f32", "f64", "i64") if name in dtypes), dtypes[0])
 
     def is_valid(self, recipe: Recipe) -> bool:
-        return self.work_of(self.in_claimed_layouts(recipe)) is not None
+        return self._accepts(self.in_claimed_layouts(recipe))
 
     def _is_incoming(self, name: str) -> bool:
         return name == GRAD and self.op.forward is not None
@@ -179,17 +181,23 @@ class Space:
             *self.form_levels.values(),
             *self._length_levels(),
             *(Level(Role.ALIGNMENT, "", alignment) for alignment in ALIGNMENTS),
-            *self._parameter_levels(),
+            *self.parameter_levels,
             *(Level(Role.PARTNER, "", dtypes) for dtypes in (None, partners)),
             *(Level(Role.DATA, "", pattern) for pattern in self.patterns),
             *(Level(Role.INCOMING, "", pattern) for pattern in incoming_patterns(self.op, self.claim)),
         ]
-        return [level for level in levels if any(self.allows(form, level) for form in self.forms)]
+        return list(filter(self._is_ever_allowed, levels))
+
+    def _is_ever_allowed(self, level: Level) -> bool:
+        for form in self.forms:  # noqa: SIM110 - `any` takes twice as long.
+            if self.settings_of(form, level) is not None:
+                return True
+        return False
 
     @cached_property
     def parameter_levels(self) -> list[Level]:
         """The values, layouts and dtypes that parameters take."""
-        return [level for level in self.levels if level.role in (Role.PARAMETER, Role.DTYPE)]
+        return list(filter(self._is_ever_allowed, self._parameter_levels()))
 
     def changes(self, form: Form, level: Level) -> bool:
         """For one of `parameter_levels`."""
@@ -222,12 +230,14 @@ class Space:
     def _has_length(self, form: Form, letter: str, length: Length) -> bool:
         if letter not in form.letters or letter in form.pinned:
             return False
+        if not self.claim.limits:
+            return True
         nearest = form.allowed_length(letter, length.least)
         return length.least <= 2 * nearest <= 4 * length.least if length.is_exact else class_of(nearest) == length
 
     @cached_property
     def _lent(self) -> list[dict[str, Any]]:
-        return [{name: value} for name in self.op.params for value in islice(lent_values(self.op, name), 1)]
+        return [{name: values[0]} for name, values in lent_values(self.op).items() if values]
 
     def _is_refused_alone(self, level: Level) -> bool:
         """A value such as a negative stride need not be tried with each form and each other setting."""
@@ -240,11 +250,11 @@ class Space:
         return False
 
     def _settings_for(self, form: Form, level: Level) -> dict[str, Any] | None:
+        if level.is_length:
+            return {} if self._has_length(form, level.name, level.value) else None
         if level.role is Role.FORM:
             return {} if level.value is form else None
-        if level.role is Role.LENGTH:
-            return {} if self._has_length(form, level.name, level.value) else None
-        if level.role in (Role.ALIGNMENT, Role.DATA, Role.INCOMING):
+        if level.role in _ALWAYS_ALLOWED:
             return {}
         if level.value is AS_WRITTEN:
             return {} if level.name in form.template else None
@@ -270,38 +280,37 @@ class Space:
     def settings_of(self, form: Form, level: Level) -> dict[str, Any] | None:
         """None if the form cannot have the level."""
         key = form, level
-        if key not in self._allowed:
-            self._allowed[key] = self._settings_for(form, level)
-        return self._allowed[key]
+        if key in self._allowed:
+            return self._allowed[key]
+        return self._allowed.setdefault(key, self._settings_for(form, level))
 
     def allows(self, form: Form, level: Level) -> bool:
         return self.settings_of(form, level) is not None
 
+    def _least_calls_of(self, form: Form) -> LeastCalls:
+        """A claim may speak of the dtype, and a user's function may do anything with it."""
+        is_own = self._is_narrowed or self.typed_by or isinstance(self.op.forward or self.op, MadeOp)
+        shared = None if is_own else shared_least_calls(form)
+        return shared or LeastCalls(form.geometry, self.blank, lambda each: self.work_of(self.in_claimed_layouts(each)))
+
     def least(self, form: Form, classes: dict[str, Length]) -> Least | None:
-        key = form, *sorted(classes.items())
-        if key not in self._least:
-            self._least[key] = None
-            for floor in _FLOORS:
-                own = {name: n.least if n.is_exact else max(n.least, floor) for name, n in classes.items()}
-                lengths = {letter: floor if letter.isupper() else min(floor, 2) for letter in form.letters} | own
-                if (cost := self.work_of(self.in_claimed_layouts(form.recipe(lengths, {})[0]))) is not None:
-                    self._least[key] = Least(lengths, max(cost, 1))
-                    break
-        return self._least[key]
+        if form not in self._least_calls:
+            self._least_calls[form] = self._least_calls_of(form)
+        return self._least_calls[form](classes)
 
     def _laid_out(self, recipe: Recipe, levels: list[Level], draws: Draws) -> tuple[Recipe, list[Level]]:
         """With the levels that had no effect. Of a list of tensors, one or all get the layout."""
-        slots, idle, by_param = list(recipe.slots), [], dict[str, list[int]]()
-        for place, slot in enumerate(slots):
-            by_param.setdefault(slot.param, []).append(place)
+        slots, idle = list(recipe.slots), []
         for level in levels:
-            places = by_param.get(level.name)
-            if places and level.is_strided:
-                places = [i for i in places if changes_anything(level.value.layout, slots[i].shape)]
-                for place in draws.pick([places, [draws.pick(places)]]) if len(places) > 1 else places:
-                    slots[place] = slots[place].replace(layout=level.value.layout)
+            name, layout, is_strided, places = level.name, level.value.layout, level.is_strided, []
+            for place, slot in enumerate(slots):
+                if slot.param == name and (not is_strided or changes_anything(layout, slot.shape)):
+                    places.append(place)
             if not places:
                 idle.append(level)
+            elif is_strided:
+                for place in draws.pick([places, [draws.pick(places)]]) if len(places) > 1 else places:
+                    slots[place] = structs.replace(slots[place], layout=layout)
         return recipe.refilled(slots=tuple(slots)), idle
 
     def in_claimed_layouts(self, recipe: Recipe) -> Recipe:
@@ -329,8 +338,7 @@ class Space:
     def _with_level(self, recipe: Recipe, level: Level, draws: Draws) -> Recipe | None:
         """For one of `_LATE_ROLES`. None if it has no effect."""
         if level.role is Role.DATA:
-            planted = list(with_data(recipe, level.value))
-            return draws.pick(planted) if planted else None
+            return with_drawn_data(recipe, level.value, draws)
         if level.role is Role.DTYPE:
             return self._retyped(recipe, level)
         if level.value is None:
@@ -344,32 +352,51 @@ class Space:
         self, form: Form, levels: Sequence[Level], lengths: dict[str, int], settings: dict[str, Any], draws: Draws
     ) -> Made | None:
         recipe, overruled = form.recipe(lengths, settings)
-        if self.op.forward and len(recipe.slots) > _MOST_TENSORS:
+        if len(recipe.slots) > _MOST_TENSORS and self.op.forward:
             return None
-        idle: list[Level] = []
-        if layouts := [level for level in levels if isinstance(level.value, Given)]:
-            recipe, idle = self._laid_out(recipe, layouts, draws)
-        recipe = self.in_claimed_layouts(recipe)
+        layouts, late, idle = [], [], []
         for level in levels:
-            if level.role in _LATE_ROLES:
-                changed = self._with_level(recipe, level, draws)
-                recipe, idle = (changed, idle) if changed else (recipe, [*idle, level])
-            elif level.is_length and level.name in overruled:
+            if level.is_length:
+                if level.name in overruled:
+                    idle.append(level)
+            elif type(level.value) is Given:
+                layouts.append(level)
+            elif level.role in _LATE_ROLES:
+                late.append(level)
+        if layouts:
+            recipe, without_effect = self._laid_out(recipe, layouts, draws)
+            idle += without_effect
+        recipe = self.in_claimed_layouts(recipe)
+        for level in late:
+            if changed := self._with_level(recipe, level, draws):
+                recipe = changed
+            else:
                 idle.append(level)
-        cost = self.work_of(recipe)
-        return None if cost is None else Made(recipe, cost, [level for level in levels if level not in idle])
+        if not self._accepts(recipe):
+            return None
+        return Made(recipe, [level for level in levels if level not in idle] if idle else levels)
 
-    def made(self, form: Form, levels: Sequence[Level], lengths: dict[str, int], draws: Draws) -> Made | None:
-        """None if they give no valid call. A required parameter that nothing sets gets any of its values."""
+    def _drawn_settings(self, form: Form, chosen: Collection[str], draws: Draws) -> dict[str, Any]:
+        """A required parameter that nothing sets gets any of its values."""
         settings: dict[str, Any] = {}
-        parameters = [level for level in levels if level.is_parameter]
-        chosen = {level.name for level in parameters}
         for name in self._open_values:
             if name not in form.template and name not in chosen:
                 own = (n for n in self.parameter_levels if n.name == name and n.is_parameter and self.allows(form, n))
                 values = [level.value for level in own if not isinstance(level.value, Given)]
                 settings |= {name: draws.pick(values)} if values else {}
-        for level in [level for level in levels if level.is_option and not level.is_parameter] + parameters:
+        return settings
+
+    def made(self, form: Form, levels: Sequence[Level], lengths: dict[str, int], draws: Draws) -> Made | None:
+        """None if they give no valid call."""
+        parameters, other_options, chosen = [], [], set()
+        for level in levels:
+            if level.is_parameter:
+                parameters.append(level)
+                chosen.add(level.name)
+            elif level.is_option:
+                other_options.append(level)
+        settings = self._drawn_settings(form, chosen, draws) if self._open_values else {}
+        for level in other_options + parameters:
             if (needed := self.settings_of(form, level)) is None:
                 return None
             for name in needed:

@@ -47,8 +47,8 @@ class Stage:
         """One case, or none if the form has no such call within the budget. Letters that it lacks are passed over."""
         own = [_length(name, length) for name, length in lengths.items() if name in form.letters]
         made = sized(self.space, self.budget, form, [*levels, *own], most_work or self.most_work, self.draws)
-        if not made:
-            return []
+        if not made or len(made.levels) == len(levels) + len(own):
+            return [made.recipe] if made else []
         # Among several layouts, one may well fall on a tensor that is too small to show it.
         idle = [level for level in levels if level not in made.levels]
         is_excused = idle and all(level.is_strided for level in idle) and sum(level.is_strided for level in levels) > 1

@@ -161,7 +161,8 @@ def _parts(call: Call, x: str, dim: str, culprit: str, size: int, count: int) ->
     if count > MOST_PARTS:
         raise ShapeError(call.name, culprit, f"would give {count} parts, which is over {MOST_PARTS}")
     shape, axis = call.shape(x), call[dim]
-    return [with_extent(shape, axis, min(size, shape[axis] - k * size)) for k in range(count)]
+    last = with_extent(shape, axis, min(size, shape[axis] - (count - 1) * size))
+    return [with_extent(shape, axis, size)] * (count - 1) + [last]
 
 
 @shapes.rule

@@ -54,6 +54,17 @@ def test_another_process_plans_the_same(cli):
     assert len(printed) == 1 and f"has {len(standard('conv1d')):,} cases" in printed.pop()
 
 
+@pytest.mark.parametrize("name", ["add_", "cumsum", "scaled_mm", "burn.float_gather"])
+def test_a_plan_does_not_depend_on_those_before_it(name):
+    def planned(dtypes):
+        for other in ("exp", "log"):  # What is shared is kept only for the latest names.
+            plan(other, "f32", "quick", 0)
+        return {dtype: list(map(str, plan(name, dtype, "quick", 0))) for dtype in dtypes}
+
+    dtypes = find_op(name).cases.dtypes
+    assert planned(dtypes) == planned(reversed(dtypes))
+
+
 def test_every_length_of_a_row_meets_every_pattern_and_layout():
     rows = [recipe for recipe in standard("softmax") if recipe.slots[0].shape and recipe.attrs.get("dim", -1) == -1]
     dense = {(tile_of(r.slots[0].shape[-1]), r.data) for r in rows if r.slots[0].layout == CONTIGUOUS and not r.attrs}

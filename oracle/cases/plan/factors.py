@@ -91,7 +91,8 @@ class Level:
 
 def patterns_of(op: Op, dtype: DType, claim: Claim) -> list[str]:
     """Ordinary data, and then the op's patterns. The first two of those still tell on long axes."""
-    suiting = (name for name in op.cases.data if dtype.inexact or name in FOR_INTEGERS or name in makers())
+    # `makers` goes first, since it loads the families' own patterns too.
+    suiting = (name for name in op.cases.data if dtype.inexact or name in makers() or name in FOR_INTEGERS)
     names = ["normal", *suiting]
     if dtype.inexact and op.cases.data:
         names += [PEPPERED] + [SALTED] * bool({"nan", "specials"} & set(names))

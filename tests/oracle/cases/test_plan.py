@@ -54,6 +54,10 @@ def test_another_process_plans_the_same(cli):
     assert len(printed) == 1 and f"has {len(standard('conv1d')):,} cases" in printed.pop()
 
 
+def test_the_first_plan_of_a_process_has_the_patterns_of_its_family(cli):
+    assert "dip_and_peak" in cli("coverage", "burn.int_min_dim_with_indices", "--dtype", "i64").stdout
+
+
 @pytest.mark.parametrize("name", ["add_", "cumsum", "scaled_mm", "burn.float_gather"])
 def test_a_plan_does_not_depend_on_those_before_it(name):
     def planned(dtypes):

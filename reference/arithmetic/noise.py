@@ -7,7 +7,8 @@ else widens a radius stays in it as slack, and turns into noise at the next sum.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import chain, repeat
 from typing import NamedTuple, Protocol
@@ -33,6 +34,8 @@ _SECOND_ALONE = np.eye(4)[:, 1:2]
 _SIGNS = np.array([[-1], [1], [-1], [1]])
 _COLUMN_BITS = 12
 _KEPT_TURNS = 4096
+# The members of a batch take so many sets of biases in turn, which start so many turns apart.
+_VARIANTS, _VARIANT_TURNS = 16, 101
 _GOLDEN = 0x9E37_79B9_7F4A_7C15
 
 
@@ -58,16 +61,17 @@ def _salt(turn: int) -> Array:
 
 
 @lru_cache(_KEPT_TURNS)
-def _on_sphere(turn: int) -> Array:
+def _on_sphere(first: int, variants: int) -> Array:
+    turn = first + _VARIANT_TURNS * np.arange(variants)
     height, angle = 2 * (turn * 0.7548776662 % 1) - 1, 2 * np.pi * (turn * 0.5698402910 % 1)
     ring = np.sqrt(3 * (1 - height**2))
-    return np.array([[1], [np.sqrt(3) * height], [ring * np.cos(angle)], [ring * np.sin(angle)]])
+    return np.array([np.ones(variants), np.sqrt(3) * height, ring * np.cos(angle), ring * np.sin(angle)])
 
 
 @lru_cache(_KEPT_TURNS)
-def _on_circle(turn: int) -> Array:
-    angle = 2 * np.pi * (turn * 0.6180339887 % 1)
-    return np.array([[1], [0], [OTHER_PLACES * np.cos(angle)], [OTHER_PLACES * np.sin(angle)]])
+def _on_circle(first: int, variants: int) -> Array:
+    angle = 2 * np.pi * ((first + _VARIANT_TURNS * np.arange(variants)) * 0.6180339887 % 1)
+    return np.array([np.ones(variants), np.zeros(variants), OTHER_PLACES * np.cos(angle), OTHER_PLACES * np.sin(angle)])
 
 
 class Sources:
@@ -75,11 +79,24 @@ class Sources:
 
     def __init__(self) -> None:
         self._random = self._shared = 0
+        self._offsets: Array | None = None
+        self._variants, self._variant = 1, ONLY_COLUMN
+
+    @contextmanager
+    def apart(self, members: Array) -> Iterator[None]:
+        """Each member of a batch gets errors of its own, as if it ran alone. `members` numbers them along its axis."""
+        self._offsets = _scrambled(members.astype(np.uint64))
+        self._variants, self._variant = _VARIANTS, members % _VARIANTS
+        try:
+            yield
+        finally:
+            self._offsets, self._variants, self._variant = None, 1, ONLY_COLUMN
 
     def random(self, values: Array, deviation: Array, dtype: DType = F32) -> Shadows:
         """Errors that are independent, except that values which `dtype` can barely tell apart get the same one."""
         self._random += 1
         keys = np.asarray(np.abs(values)).view(np.uint64) >> np.uint64(max(52 - dtype.precision, 0))
+        keys = keys if self._offsets is None else keys + self._offsets
         columns = np.asarray(keys * _salt(self._random) >> np.uint64(64 - _COLUMN_BITS)).view(np.intp)
         return (Term(_directions(), columns, np.asarray(np.copysign(deviation, values))),)
 
@@ -90,7 +107,7 @@ class Sources:
         no two of them cancel.
         """
         self._shared += 1
-        return (Term(_on_sphere(self._shared), ONLY_COLUMN, np.asarray(error)),)
+        return (Term(_on_sphere(self._shared, self._variants), self._variant, np.asarray(error)),)
 
     def rounded(self, always: Array, after_additions: Array | None) -> Shadows:
         """Real rounding errors, of a kernel that rounds wherever it may, and of one that rounds only its sums.
@@ -99,7 +116,7 @@ class Sources:
         """
         self._shared += 1
         second = () if after_additions is None else (Term(_SECOND_ALONE, ONLY_COLUMN, after_additions),)
-        return (Term(_on_circle(self._shared), ONLY_COLUMN, always), *second)
+        return (Term(_on_circle(self._shared, self._variants), self._variant, always), *second)
 
 
 class Noise(NamedTuple):

@@ -1,6 +1,6 @@
 """Only the slots that are read become balls, so a large pool of pages costs nothing."""
 
-from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ from opgold.reference.arithmetic.integer import Integer
 from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.operands import operand_at
-from opgold.reference.ops.attention import joined
-from opgold.reference.ops.attention.dot_product import Attended, attend_in_groups, scaled
+from opgold.reference.ops.attention.batches import Batch, Span, attend_each
+from opgold.reference.ops.attention.dot_product import Attended, scaled
 from opgold.spec.call import Call
 from opgold.spec.dtypes import dtype_of
-from opgold.spec.rules.ops.paged import pool_shape, pools, readers
+from opgold.spec.rules.ops.paged import is_latent, pool_shape, pools, readers
 
 
 def _by_head(scale: Real | None) -> Any:
@@ -26,18 +26,23 @@ def _by_head(scale: Real | None) -> Any:
 def _attended(
     call: Call, model: Model, x: Real, scales: tuple[Real | None, Real | None], q_scale: Real, sink: Real | None
 ) -> Attended:
-    results, by_head, q_scale = [], list(map(_by_head, scales)), _by_head(q_scale)
-    for own in readers(call, lambda name: operand_at(model, call, name, ...).value):
-        places = np.divmod(own.slots, pool_shape(call)[1])
+    found = list(readers(call, lambda name: operand_at(model, call, name, ...).value))
+    spans = [Span(0, own.queries, len(own.slots), own.first_query) for own in found]
+
+    def read(batch: Batch) -> tuple[Real, Real, None]:
+        slots = [found[number].slots for number in batch.numbers]
+        # The longest is last, so the padding of a sequence without keys finds a slot of the next one.
+        starts = np.cumsum([0, *map(len, slots[:-1])])[:, None]
+        places = np.divmod(np.concatenate(slots)[starts + batch.keys], pool_shape(call)[1])
         rows = (as_numbers(operand_at(model, call, name, places)) for name in pools(call))
         first, second = (
-            scaled(each[None] if each.ndim == 2 else each.swapaxes(0, 1), scale)
-            for each, scale in zip(rows, by_head, strict=True)
+            scaled(each[:, None] if each.ndim == 3 else each.swapaxes(1, 2), _by_head(scale))
+            for each, scale in zip(rows, scales, strict=True)
         )
-        key, value = (concatenate([first, second], 2), first) if "q_pe" in call.args else (first, second)
-        placed = replace(call, placement={"first_query": own.first_query})
-        results.append(attend_in_groups(placed, x[own.queries].swapaxes(0, 1), key, value, q_scale, sink))
-    return joined(call, model, results)
+        return (concatenate([first, second], 3), first, None) if is_latent(call) else (first, second, None)
+
+    kv_heads, own_scales = prod(call.shape(pools(call)[0])[2:-1]), (_by_head(q_scale), None, None)
+    return attend_each(call, x.swapaxes(0, 1)[None], spans, kv_heads, read, own_scales, sink, in_parts=True)
 
 
 def paged_attention(

@@ -1,5 +1,6 @@
 from collections import defaultdict
-from itertools import chain
+from collections.abc import Callable, Iterable
+from itertools import chain, starmap
 from typing import Any, cast
 
 import numpy as np
@@ -15,14 +16,17 @@ from opgold.reference.arithmetic.model import Model
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.selection import maximum
 from opgold.reference.operands import as_operand
-from opgold.reference.ops.attention.dot_product import Attended, attend
+from opgold.reference.ops.attention.batches import Batch, Span, attend_each, gathered
+from opgold.reference.ops.attention.dot_product import Attended, Scales, attend
 from opgold.reference.ops.norm import rms_norm
 from opgold.spec.call import Call
-from opgold.spec.dtypes import Array, Shape, dtype_of
-from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, returns_lse, sequences_of, with_own_queries
+from opgold.spec.dtypes import Array, dtype_of
+from opgold.spec.rules.ops.attention import Extents, Sequence, extents_of, first_query, sequences_of, with_own_queries
 
 # Every argument as a ball, and None for a parameter that the op lacks.
 Given = defaultdict[str, Any]
+# From some sequences, and indices into the keys of each, to those keys and their values.
+Reading = Callable[[list[Sequence], Array], tuple[Real, Real]]
 
 
 def scaled_dot_product_attention(
@@ -67,38 +71,71 @@ def _by_head(x: Real, extents: Extents, heads: int, width: int) -> Real:
     return x.reshape((extents.batch, x.shape[0 if extents.packed else 1], heads, width)).swapaxes(1, 2)
 
 
-def _mask_of(mask: Ball | None, extents: Extents, sequence: Sequence) -> Ball | None:
-    def part(array: Array) -> Array:
-        columns = extents.capacity if array.shape[-1:] in ((), (1,)) else array.shape[-1]
-        whole = np.broadcast_to(array, (extents.batch, extents.heads, extents.queries, columns))
-        return whole[sequence.row, :, sequence.queries, sequence.columns]
-
-    return mask and mask.move(part)
+def _column(numbers: Iterable[int]) -> Array:
+    return np.array([*numbers])[:, None]
 
 
-def joined(call: Call, model: Model, results: list[Attended]) -> Attended:
-    """From each sequence's [heads, length, ...] to the layout of the queries."""
-    heads_first = len(call.outputs[0].shape) == 4
+def _mask_of(mask: Ball, batch: Batch, columns: Array) -> Ball:
+    """It stays broadcast along the axes that it is broadcast along."""
+    shape = (*(1,) * (4 - mask.ndim), *mask.shape)
+    rows, queries = batch.rows[..., None, None], batch.queries[:, None, :, None]
+    wanted = rows, np.arange(shape[1])[:, None, None], queries, np.minimum(columns, shape[3] - 1)[:, None, None]
+    index = tuple(np.zeros((1,) * 4, int) if length == 1 else own for own, length in zip(wanted, shape, strict=True))
+    return mask.move(lambda array: array.reshape(shape)[index])
 
-    def output(parts: list[Any], shape: Shape) -> Real:
-        if not parts:
-            return Real.of(model, np.zeros(shape))
-        return concatenate(parts if heads_first else [each.swapaxes(0, 1) for each in parts], 0).reshape(shape)
 
-    lse = output([each.lse for each in results], call.outputs[-1].shape) if returns_lse(call) else None
-    return Attended(output([each.y for each in results], call.outputs[0].shape), lse)
+def _attended(
+    call: Call, given: Given, x: Real, placed: list[tuple[Call, Sequence]], read: Reading, scales: Scales
+) -> Attended:
+    """Each sequence comes with the call that places its queries."""
+
+    def span(placing: Call, own: Sequence) -> Span:
+        keys = own.columns.stop - own.columns.start
+        return Span(own.row, own.queries, keys, first_query(placing, len(own.query_positions), keys))
+
+    def operands(batch: Batch) -> tuple[Real, Real, Ball | None]:
+        members, mask = [placed[number][1] for number in batch.numbers], given["attn_mask"]
+        mask = mask and _mask_of(mask, batch, _column(own.columns.start for own in members) + batch.keys)
+        return *read(members, batch.keys), mask
+
+    spans = list(starmap(span, placed))
+    return attend_each(call, x, spans, extents_of(call).kv_heads, operands, scales, given["head_sink"])
+
+
+def _seen(past: Real | None, new: Real | None, members: list[Sequence], keys: Array) -> Real:
+    """Each sequence's cached rows and then its new ones. Tensors are [batch or slots, heads, length, width]."""
+    fields = [(own.row, own.slot, own.start, own.keys.start - own.start, own.columns.stop) for own in members]
+    rows, slots, starts, offsets, stops = np.array(fields).T[..., None]
+    if new is None:
+        return cast(Real, past).move(lambda array: gathered(array, slots, keys))
+    if past is None or not starts.any():
+        return new.move(lambda array: gathered(array, rows, offsets + keys))
+    member, column = np.nonzero((keys >= starts) & (keys < stops))
+
+    def joined(old: Array, fresh: Array) -> Array:
+        seen = gathered(old, slots, keys)
+        seen[member, :, column] = fresh[rows[member, 0], :, (offsets + keys)[member, column]]
+        return seen
+
+    return Real.merge(joined, [past, new])
+
+
+def _reading(past: Iterable[Real | None], new: Iterable[Real | None]) -> Reading:
+    """Of keys and values. A kernel may read the new rows back from its cache."""
+    stored = [rows if rows is None or rows.untouched else rows.narrowed() for rows in new]
+    first, second = zip(past, stored, strict=True)
+    return lambda members, keys: (_seen(*first, members, keys), _seen(*second, members, keys))
 
 
 def attention_varlen(call: Call, model: Model) -> Attended:
-    given, extents, sequences = _prepared(call, model)
-    x, key, value = (given[name].swapaxes(0, 1) for name in ("x", "key", "value"))
+    given, _, sequences = _prepared(call, model)
+    x, key, value = (given[name].move(lambda array: array.swapaxes(0, 1)[None]) for name in ("x", "key", "value"))
+
+    def read(members: list[Sequence], keys: Array) -> tuple[Real, Real]:
+        return _seen(None, key, members, keys), _seen(None, value, members, keys)
+
     scales = given["q_scale"], given["k_scale"], given["v_scale"]
-
-    def one(placed: Call, own: Sequence) -> Attended:
-        mask = _mask_of(given["attn_mask"], extents, own)
-        return attend(placed, x[:, own.queries], key[:, own.keys], value[:, own.keys], mask, scales, given["head_sink"])
-
-    return joined(call, model, [one(*each) for each in with_own_queries(call, sequences)])
+    return _attended(call, given, x, list(with_own_queries(call, sequences)), read, scales)
 
 
 scaled_dot_product_attention_varlen = attention_varlen
@@ -136,13 +173,6 @@ def _present(past: Real | None, new: Real, extents: Extents, sequences: list[Seq
     return overwritten(past, (slots, slice(None), places), rows)
 
 
-def _seen(past: Real | None, new: Real, own: Sequence) -> Real:
-    """A sequence's cached rows and then its new ones. No other row of the cache is read."""
-    rows = new[own.row, :, own.keys]
-    rows = rows if rows.untouched else rows.narrowed()
-    return rows if past is None else concatenate([past[own.slot, :, : own.start], rows], 1)
-
-
 def group_query_attention(call: Call, model: Model) -> list[Real | None]:
     given, extents, sequences = _prepared(call, model)
     x, scales = _queries(given, extents, sequences), (given["q_scale"], given["k_scale"], given["v_scale"])
@@ -151,14 +181,8 @@ def group_query_attention(call: Call, model: Model) -> list[Real | None]:
     value = _by_head(given["value"], extents, extents.kv_heads, extents.value_width)
     new = list(map(for_cache, (key, value), scales[1:], (dtype_of(y.dtype) for y in call.outputs[1:3])))
     past = [as_numbers(given[name]) if name else None for name in extents.caches or (None, None)]
-
-    def one(own: Sequence) -> Attended:
-        keys, values = (_seen(*each, own) for each in zip(past, new, strict=True))
-        mask = _mask_of(given["attn_mask"], extents, own)
-        return attend(call, x[own.row, :, own.queries], keys, values, mask, scales, given["head_sink"])
-
     presents = [_present(*each, extents, sequences) for each in zip(past, new, strict=True)]
-    y, lse = joined(call, model, list(map(one, sequences)))
+    y, lse = _attended(call, given, x, [(call, own) for own in sequences], _reading(past, new), scales)
     return [y, *presents, lse]
 
 
@@ -167,30 +191,31 @@ group_query_attention_varlen = group_query_attention
 
 def attention_over_cache(call: Call, model: Model) -> Attended:
     given, extents, sequences = _prepared(call, model)
-    x, caches = _queries(given, extents, sequences), [as_numbers(given[name]) for name in extents.caches]
+    x = _queries(given, extents, sequences)
+    cached = _reading([as_numbers(given[name]) for name in extents.caches], [None] * 2)
+
+    def read(members: list[Sequence], columns: Array) -> tuple[Real, Real]:
+        keys, values = cached(members, columns)
+        return _normed(given, (keys * given["k_scale"]).narrowed() if given["k_scale"] else keys, "k_norm_gain"), values
+
     scales = given["q_scale"], None, given["v_scale"]
-
-    def one(own: Sequence) -> Attended:
-        keys, values = (cache[own.slot, :, own.columns] for cache in caches)
-        keys = _normed(given, (keys * given["k_scale"]).narrowed() if given["k_scale"] else keys, "k_norm_gain")
-        mask = _mask_of(given["attn_mask"], extents, own)
-        return attend(call, x[own.row, :, own.queries], keys, values, mask, scales, given["head_sink"])
-
-    return joined(call, model, list(map(one, sequences)))
+    return _attended(call, given, x, [(call, own) for own in sequences], read, scales)
 
 
 def mla_attention(call: Call, model: Model) -> list[Real | None]:
     given, extents, sequences = _prepared(call, model)
-    x, scale = concatenate([given["x"], given["q_pe"]], 2).swapaxes(0, 1), given["x"].constant(call["scale"])
+    x = concatenate([given["x"], given["q_pe"]], 2).swapaxes(0, 1)[None]
     new = [given[name][None, None] for name in ("new_ckv", "new_kpe")]
     past = [given[name][:, None] for name in extents.caches]
+    latent = _reading(past or [None] * 2, new)
 
-    def one(own: Sequence) -> Attended:
-        ckv, kpe = (_seen(*each, own) for each in zip(past or [None, None], new, strict=True))
-        return attend(call, x[:, own.queries], concatenate([ckv, kpe], 2), ckv, None, (scale, None, None))
+    def read(members: list[Sequence], keys: Array) -> tuple[Real, Real]:
+        ckv, kpe = latent(members, keys)
+        return concatenate([ckv, kpe], 3), ckv
 
     presents = [_present(*each, extents, sequences)[:, 0] for each in zip(past, new, strict=False)]
-    y, lse = joined(call, model, list(map(one, sequences)))
+    scales = x.constant(call["scale"]), None, None
+    y, lse = _attended(call, given, x, [(call, own) for own in sequences], read, scales)
     return [y, *presents, lse]
 
 

@@ -1,5 +1,6 @@
 """The attention that every variant shares."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -24,21 +25,26 @@ from opgold.spec.call import Call
 from opgold.spec.dtypes import Array
 from opgold.spec.rules.ops.attention import empty_lse, first_query, returns_lse
 
+# Of the queries, the keys and the values.
+Scales = tuple[Real, Real | None, Real | None]
+
 
 class Attended(NamedTuple):
     y: Real
     lse: Real | None  # If the call asks for it. It has the shape of y without the width.
 
 
+class Positions(NamedTuple):
+    """Within their sequences. Each broadcasts to the scores."""
+
+    queries: Array
+    keys: Array
+    is_real: Array | None = None  # Which keys are not padding, if some are.
+
+
 def scaled(x: Real, scale: Real | None) -> Real:
     """Keys or values."""
     return x if scale is None else (x * allow_scaling_last(scale)).narrowed()
-
-
-def _per_query_head(x: Real, query: Real) -> Real:
-    if x.ndim < 3 or x.shape[-3] == query.shape[-3]:
-        return x
-    return x.move(lambda array: np.repeat(array, query.shape[-3] // x.shape[-3], axis=-3))
 
 
 def in_lse_base(call: Call, lse: Real) -> Real:
@@ -55,22 +61,24 @@ def _lse(call: Call, scores: Real, no_key: Array, no_score: Array) -> Real:
     lse = lse.allowing(NAN, np.isinf(lse.near))
     if not some(no_score):
         return lse
-    is_empty = ~_in_row(scores.near != -np.inf)
+    is_empty = no_key | ~_in_row(scores.near != -np.inf)
     lse = where(is_empty, empty_lse(call), lse)
     lse = lse.unjudged_where(is_empty & _in_row(expanded(scores.radius == np.inf, scores.shape)))
     lse = hull(lse, lse.constant(-np.inf), no_score & ~no_key)
     return lse.allowing(NAN, no_score & (~no_key | (lse.model.profile.masked_row != "zero")))
 
 
-def _averaged(call: Call, scores: Real, keep: Array, value: Real, in_parts: bool) -> Attended:
+def _averaged(call: Call, scores: Real, keep: Array, is_real: Array, value: Real, in_parts: bool) -> Attended:
     """The softmax-weighted average over the keys that each query keeps. A kernel may take them `in_parts`."""
-    keep = expanded(keep, np.broadcast(keep, scores.value).shape)
-    skipped = ~keep if not every(keep) else NOWHERE
-    # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
-    tainted = _in_row(both(skipped, either(~(scores.near < np.inf), scores.lost()))) if some(skipped) else NOWHERE
-    scores = where(keep, scores, -np.inf)
-    no_key = ~_in_row(keep)
-    no_score = ~_in_row(~either(scores.near == -np.inf, scores.flagged(NEG_INF)))
+    keep = expanded(keep, np.broadcast_shapes(keep.shape, (1, scores.shape[-1])))
+    skipped, tainted, no_key = NOWHERE, NOWHERE, ~_in_row(keep)
+    if not every(keep):
+        skipped = both(~keep, is_real)
+        # A kernel that masks by adding −inf turns a masked NaN or +inf into NaN.
+        tainted = _in_row(both(skipped, either(~(scores.near < np.inf), scores.lost())))
+        # The weights of a query with no key are replaced. Until then they are kept finite, which is quicker.
+        scores = where(keep, scores, Real(scores.model, scores.model.numbers.lift(np.where(no_key, 0, -np.inf))))
+    no_score = no_key | ~_in_row(~either(scores.near == -np.inf, scores.flagged(NEG_INF)))
     weights = softmax(scores, -1)
     weights = where(no_key, 0, weights) if some(no_key) else weights
     y = allow_16_bit_weights(weights, value, skipped=skipped)
@@ -92,37 +100,33 @@ def _averaged(call: Call, scores: Real, keep: Array, value: Real, in_parts: bool
     return Attended(y, lse.move(lambda array: expanded(array[..., 0], y.shape[:-1])))
 
 
-def _visible(call: Call, queries: int, keys: int) -> Array:
+def _visible(call: Call, positions: Positions) -> Array:
     """What the causal limit and the window leave."""
-    causal, window = call.args.get("is_causal", True), call.args.get("sliding_window")
-    if not causal and window is None:
-        return np.ones((), bool)
-    own, columns = np.arange(queries)[:, None] + first_query(call, queries, keys), np.arange(keys)
-    keep = columns <= own if causal else EVERYWHERE
-    return keep if window is None else both(keep, own - (not call["window_counts_query"]) - columns < window)
+    own, columns, _ = positions
+    keep = columns <= own if call.args.get("is_causal", True) else EVERYWHERE
+    if (window := call.args.get("sliding_window")) is None:
+        return keep
+    return both(keep, own - (not call["window_counts_query"]) - columns < window)
 
 
-def _with_sink(scores: Real, keep: Array, value: Real, sink: Real) -> tuple[Real, Array, Real]:
+def _with_sink(scores: Real, keep: Array, is_real: Array, value: Real, sink: Real) -> tuple[Real, Array, Array, Real]:
     """A sink is one more key, which every query sees, and whose value is zero."""
-    shape = np.broadcast(keep, scores.value).shape
-    sink = sink.move(lambda array: expanded(array, (*shape[:-1], 1)))
+    sink = sink.move(lambda array: expanded(array, (*scores.shape[:-1], 1)))
     nothing = Real.of(value.model, np.zeros((*value.shape[:-2], 1, value.shape[-1])))
     return (
-        concatenate([scores.move(lambda array: expanded(array, shape)), sink], -1),
-        np.concatenate([expanded(keep, shape), sink.near != -np.inf], -1),
+        concatenate([scores, sink], -1),
+        np.concatenate([expanded(keep, scores.shape), sink.near != -np.inf], -1),
+        np.concatenate([is_real, np.ones((*is_real.shape[:-1], 1), bool)], -1) if is_real.ndim else is_real,
         concatenate([value, nothing], -2),
     )
 
 
-def _scores(call: Call, x: Real, key: Real) -> Real:
-    scores = without_split_k(x) @ key.swapaxes(-1, -2)
-    return softcap_logits(scores, scores.constant(cap)) if (cap := call.args.get("softcap")) else scores
-
-
-def _weighed(call: Call, scores: Real, keep: Array, value: Real, sink: Real | None, in_parts: bool = False) -> Attended:
+def _weighed(
+    call: Call, scores: Real, keep: Array, is_real: Array, value: Real, sink: Real | None, in_parts: bool
+) -> Attended:
     if sink is None:
-        return _averaged(call, scores, keep, value, in_parts)
-    y, lse = _averaged(call, *_with_sink(scores, keep, value, sink), in_parts)
+        return _averaged(call, scores, keep, is_real, value, in_parts)
+    y, lse = _averaged(call, *_with_sink(scores, keep, is_real, value, sink), in_parts)
     # A kernel may give up on a query with no key before it meets the sink.
     no_key = ~(keep & np.ones(scores.shape[-1], bool)).any(-1, keepdims=True)
     return Attended(y.allowing(ZERO, np.isnan(y.near) & no_key), lse)
@@ -134,37 +138,45 @@ def attend(
     key: Real,
     value: Real,
     mask: Ball | None,
-    scales: tuple[Real, Real | None, Real | None],
+    scales: Scales,
     sink: Real | None = None,
+    positions: Positions | None = None,
+    in_parts: bool = False,
 ) -> Attended:
-    """Tensors are [..., heads, length, width], and `sink` is [heads]. The other settings come from the call."""
-    q_scale, k_scale, v_scale = scales
-    key, value = _per_query_head(scaled(key, k_scale), x), _per_query_head(scaled(value, v_scale), x)
-    scores = _scores(call, x * allow_rewritten_scale(q_scale), key)
-    keep = _visible(call, x.shape[-2], key.shape[-2])
-    if isinstance(mask, Integer):
-        keep = keep & mask.value
-    elif isinstance(mask, Real):
-        finite = mask.near != -np.inf
-        bias = where(finite, mask, 0)
-        keep, scores = keep & finite, scores + bias.carried_through(x.shape[-1])
-    if sink is not None:
-        return _weighed(call, scores, keep, value, sink[:, None, None] if x.ndim > 2 else sink)
-    return _weighed(call, scores, keep, value, x.constant(0) if call.args.get("smooth_softmax") else None)
-
-
-def attend_in_groups(call: Call, x: Real, key: Real, value: Real, q_scale: Real, sink: Real | None) -> Attended:
-    """As `attend` on one sequence, for a kernel that may split its keys.
+    """Tensors are [..., heads, length, width], and `sink` is [heads]. The other settings come from the call.
 
     The heads that share keys become the rows of one product, so that the keys are not repeated.
     """
-    (heads, queries, _), (groups, keys, _) = x.shape, key.shape
+    (q_scale, k_scale, v_scale), queries, keys = scales, x.shape[-2], key.shape[-2]
+    is_grouped = x.ndim > 2 and x.shape[-3] != key.shape[-3]
 
     def folded(array: Array) -> Array:
-        last = array.shape[-1] if array.ndim else 1
-        return expanded(array, (heads, queries, last)).reshape(groups, heads // groups * queries, last)
+        if not is_grouped or prod(array.shape[-3:-1]) == 1 < x.shape[-3] * queries:
+            return array
+        heads, groups, batch, last = x.shape[-3], key.shape[-3], array.shape[:-3], array.shape[-1] if array.ndim else 1
+        return expanded(array, (*batch, heads, queries, last)).reshape(*batch, groups, heads // groups * queries, last)
 
-    scores = _scores(call, (x * allow_rewritten_scale(q_scale)).move(folded), key)
-    keep = folded(_visible(call, queries, keys) & np.ones(keys, bool))
-    y, lse = _weighed(call, scores, keep, value, sink and sink[:, None, None].move(folded), in_parts=True)
-    return Attended(y.reshape((heads, queries, value.shape[-1])), lse and lse.reshape((heads, queries)))
+    def in_groups(ball: Real) -> Real:
+        return ball.move(folded) if is_grouped else ball
+
+    positions = positions or Positions(np.arange(queries)[:, None] + first_query(call, queries, keys), np.arange(keys))
+    keep, is_real, value = _visible(call, positions), EVERYWHERE, scaled(value, v_scale)
+    if positions.is_real is not None:
+        is_real = positions.is_real
+        keep, value = both(keep, is_real), where(is_real.swapaxes(-1, -2), value, 0)
+    scores = without_split_k(in_groups(x * allow_rewritten_scale(q_scale))) @ scaled(key, k_scale).swapaxes(-1, -2)
+    if cap := call.args.get("softcap"):
+        scores = softcap_logits(scores, scores.constant(cap))
+    if isinstance(mask, Integer):
+        keep = both(keep, mask.value)
+    elif isinstance(mask, Real):
+        finite = mask.near != -np.inf
+        keep, scores = both(keep, finite), scores + in_groups(where(finite, mask, 0).carried_through(x.shape[-1]))
+    if sink is not None:
+        sink = in_groups(sink[:, None, None]) if x.ndim > 2 else sink
+    elif call.args.get("smooth_softmax"):
+        sink = x.constant(0)
+    y, lse = _weighed(call, scores, folded(keep), is_real, value, sink, in_parts)
+    if not is_grouped:
+        return Attended(y, lse)
+    return Attended(y.reshape((*x.shape[:-1], value.shape[-1])), lse and lse.reshape(x.shape[:-1]))

@@ -11,6 +11,7 @@ from typing import Any
 from numba.core import event
 
 from opgold.fast.core.device import Device
+from opgold.fast.core.lasting import lasting
 from opgold.fast.core.operands import uploaded
 from opgold.fast.core.tensor import Tensor
 from opgold.spec.call import UNKNOWN, Call, Meta
@@ -22,7 +23,7 @@ from opgold.spec.interpreter import interpret
 from opgold.spec.schema import Op
 
 
-@cache
+@lasting
 def open_device(target: str) -> Device:
     return import_module(f"opgold.fast.{target}.device").open_device()
 

@@ -13,10 +13,11 @@ from numba.extending import register_jitable
 
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel, loop, pointer_to
+from opgold.fast.cpu.counted_loops import stepping
 from opgold.fast.cpu.machine import at, call, pointers_do_not_overlap
 from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.microkernel import multiply_panel
-from opgold.fast.cpu.routines import lanes_of, moved, pointer, read, routine, stepping, write
+from opgold.fast.cpu.routines import lanes_of, moved, pointer, read, routine, write
 from opgold.fast.cpu.squares import into_lanes, out_of_lanes
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import LONG, ROWS, VECTORS

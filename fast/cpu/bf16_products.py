@@ -18,10 +18,10 @@ from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.cpu import panels, spreading
 from opgold.fast.cpu.compiling import kernel
-from opgold.fast.cpu.counted_loops import smaller
+from opgold.fast.cpu.counted_loops import smaller, stepping
 from opgold.fast.cpu.machine import call, has_feature
 from opgold.fast.cpu.packing import paired_lanes
-from opgold.fast.cpu.routines import lanes_of, moved, pointer, read_stored, routine, stepping, write
+from opgold.fast.cpu.routines import lanes_of, moved, pointer, read_stored, routine, write
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, call_intrinsic
 from opgold.spec.dtypes import BF16, DTYPES, F32

@@ -9,7 +9,8 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from opgold.fast.cpu.routines import lanes_of, moved, pointer, read, stepping, write
+from opgold.fast.cpu.counted_loops import stepping
+from opgold.fast.cpu.routines import lanes_of, moved, pointer, read, write
 from opgold.fast.cpu.vectors import LONG, splat
 from opgold.spec.dtypes import DType
 
@@ -95,7 +96,8 @@ def _root(builder: Any, dtype: DType, roots: Any, position: Any) -> _Number:
 def join(builder: Any, dtype: DType, radix: int, data: Any, count: Any, span: Any, roots: Any) -> None:
     """Make one transform of each `radix` neighbouring ones of length `span`. `roots` is [span, radix − 1]."""
     whole = builder.mul(span, LONG(radix))
-    with stepping(builder, LONG(0), count, whole) as block, stepping(builder, LONG(0), span, 1) as j:
+    with stepping(builder, LONG(0), builder.udiv(count, whole), 1) as run, stepping(builder, LONG(0), span, 1) as j:
+        block = builder.mul(run, whole)
         places = [builder.add(builder.add(block, j), builder.mul(span, LONG(leg))) for leg in range(radix)]
         first, *others = (_read(builder, dtype, data, place) for place in places)
         row = builder.mul(j, LONG(radix - 1))

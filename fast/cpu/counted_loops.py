@@ -42,6 +42,28 @@ def counting(
     builder.position_at_end(after)
 
 
+@contextmanager
+def stepping(builder: Any, start: Any, stop: Any, step: int) -> Iterator[Any]:
+    """`counting` over a range that may be empty."""
+    with builder.if_then(builder.icmp_signed("<", start, stop)), counting(builder, start, stop, step) as index:
+        yield index
+
+
+@contextmanager
+def advancing(builder: Any, position: Any, stop: Any) -> Iterator[Any]:
+    """For steps of uneven size: the body moves the cell `position` on, until that reaches `stop`."""
+    body, after = builder.append_basic_block(), builder.append_basic_block()
+
+    def branch() -> Any:
+        return builder.cbranch(builder.icmp_signed("<", builder.load(position), stop), body, after)
+
+    branch()
+    builder.position_at_end(body)
+    yield builder.load(position)
+    branch().set_metadata("llvm.loop", loop_hints(builder.module, {}))
+    builder.position_at_end(after)
+
+
 def smaller(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.icmp_signed("<", a, b), a, b)
 

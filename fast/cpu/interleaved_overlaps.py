@@ -10,6 +10,7 @@ from numba import types
 
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
+from opgold.fast.cpu.counted_loops import stepping
 from opgold.fast.cpu.descriptors import TABLE
 from opgold.fast.cpu.interleaved_planes import (
     FEWEST_ELEMENTS,
@@ -21,7 +22,7 @@ from opgold.fast.cpu.interleaved_planes import (
 )
 from opgold.fast.cpu.machine import call
 from opgold.fast.cpu.mapping import scratch
-from opgold.fast.cpu.routines import entry, lanes_of, moved, pointer, read, routine, stepping, write
+from opgold.fast.cpu.routines import entry, lanes_of, moved, pointer, read, routine, write
 from opgold.fast.cpu.squares import into_lanes, out_of_lanes
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import LONG, VECTOR_BYTES

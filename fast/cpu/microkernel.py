@@ -8,19 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from opgold.fast.cpu.counted_loops import smaller
-from opgold.fast.cpu.routines import (
-    entry,
-    fetch,
-    moved,
-    pointer,
-    read,
-    repeating,
-    stepping,
-    vector_type,
-    write,
-    write_stored,
-)
+from opgold.fast.cpu.counted_loops import advancing, smaller, stepping
+from opgold.fast.cpu.routines import entry, fetch, moved, pointer, read, vector_type, write, write_stored
 from opgold.fast.cpu.vectors import BFLOAT, INT, LONG, ROWS, VECTORS, call_intrinsic, load, splat, suffix_of, vector_of
 from opgold.spec.dtypes import BF16, DType
 
@@ -230,8 +219,8 @@ def multiply_rows(
                             builder, dtype, factors, cells, moved(builder, target, builder.mul(row, pitch)), width
                         )
 
-    with repeating(builder, lambda: builder.icmp_signed("<", builder.load(done), rows)):
-        first, height, heights = builder.load(done), LONG(ROWS), [ROWS]
+    with advancing(builder, done, rows) as first:
+        height, heights = LONG(ROWS), [ROWS]
         if factors != "tiny pairs":  # With 7 or 8 rows to go, two low tiles waste less.
             to_go = builder.sub(rows, first)
             fits = builder.icmp_unsigned("<=", builder.sub(to_go, LONG(FEW_ROWS + 1)), LONG(ROWS - FEW_ROWS - 1))

@@ -8,19 +8,9 @@ from typing import Any
 
 from llvmlite import ir
 
+from opgold.fast.cpu.counted_loops import stepping
 from opgold.fast.cpu.microkernel import cases
-from opgold.fast.cpu.routines import (
-    entry,
-    fetch,
-    lanes_of,
-    moved,
-    pointer,
-    read,
-    read_stored,
-    stepping,
-    vector_type,
-    write,
-)
+from opgold.fast.cpu.routines import entry, fetch, lanes_of, moved, pointer, read, read_stored, vector_type, write
 from opgold.fast.cpu.vectors import INT, LONG, VECTORS, lane_mask, load_some
 from opgold.spec.dtypes import BF16, F32, DType
 

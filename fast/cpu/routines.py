@@ -4,8 +4,7 @@ A routine is a C function of integers and addresses. Drivers call it through `ca
 """
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -15,7 +14,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from opgold.fast.cpu.compiling import loop
-from opgold.fast.cpu.counted_loops import loop_hints
 from opgold.fast.cpu.machine import converts_f16
 from opgold.fast.cpu.vectors import INT, LONG, VECTOR_BYTES, call_intrinsic, splat
 from opgold.spec.dtypes import BF16, F16, F32, F64, I64, DType
@@ -73,25 +71,6 @@ def moved(builder: Any, place: Any, *steps: Any) -> Any:
 def entry(builder: Any, table: Any, index: Any) -> Any:
     """Of a table of i64, given its address."""
     return builder.load(moved(builder, pointer(builder, table, I64), index))
-
-
-@contextmanager
-def repeating(builder: Any, goes_on: Callable[[], Any]) -> Iterator[None]:
-    """A loop that LLVM may not unroll, which would spill a tile's registers."""
-    body, after = builder.append_basic_block(), builder.append_basic_block()
-    builder.cbranch(goes_on(), body, after)
-    builder.position_at_end(body)
-    yield
-    builder.cbranch(goes_on(), body, after).set_metadata("llvm.loop", loop_hints(builder.module, {}))
-    builder.position_at_end(after)
-
-
-@contextmanager
-def stepping(builder: Any, start: Any, stop: Any, step: Any) -> Iterator[Any]:
-    counter = cgutils.alloca_once_value(builder, start)
-    with repeating(builder, lambda: builder.icmp_signed("<", builder.load(counter), stop)):
-        yield (index := builder.load(counter))
-        builder.store(builder.add(index, LONG(step) if isinstance(step, int) else step), counter)
 
 
 def _masked(builder: Any, vector: Any, count: Any) -> tuple[str, Any]:

@@ -13,6 +13,7 @@ from numba import types
 
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
+from opgold.fast.cpu.counted_loops import stepping
 from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.interleaved_overlaps import BANDS, Bands, add_terms, bands_of, fits, store_band, windows_in
 from opgold.fast.cpu.interleaved_planes import MOST_BAND_BYTES, fill
@@ -20,7 +21,7 @@ from opgold.fast.cpu.machine import at, call
 from opgold.fast.cpu.mapping import scratch
 from opgold.fast.cpu.microkernel import Factors, multiply_rows
 from opgold.fast.cpu.panels import BLOCK
-from opgold.fast.cpu.routines import is_converted, lanes_of, moved, pointer, read, routine, stepping, write
+from opgold.fast.cpu.routines import is_converted, lanes_of, moved, pointer, read, routine, write
 from opgold.fast.cpu.squares import into_lanes, out_of_lanes
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import LONG, PANEL_BYTES, ROWS, VECTOR_BYTES, VECTORS

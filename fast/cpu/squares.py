@@ -5,8 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from opgold.fast.cpu.counted_loops import smaller
-from opgold.fast.cpu.routines import entry, fetch, lanes_of, moved, pointer, read, stepping, write
+from opgold.fast.cpu.counted_loops import smaller, stepping
+from opgold.fast.cpu.routines import entry, fetch, lanes_of, moved, pointer, read, write
 from opgold.fast.cpu.vectors import INT, LONG, VECTOR_BYTES
 from opgold.spec.dtypes import DType
 

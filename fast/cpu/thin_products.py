@@ -11,23 +11,11 @@ from numba.core import cgutils
 from opgold.fast.core.device import Device
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
-from opgold.fast.cpu.counted_loops import smaller
+from opgold.fast.cpu.counted_loops import advancing, smaller, stepping
 from opgold.fast.cpu.descriptors import TABLE, offsets
 from opgold.fast.cpu.machine import call
 from opgold.fast.cpu.microkernel import cases, clamped, multiply_add, zeros
-from opgold.fast.cpu.routines import (
-    fetch,
-    is_converted,
-    lanes_of,
-    moved,
-    pointer,
-    read,
-    repeating,
-    routine,
-    stepping,
-    vector_type,
-    write,
-)
+from opgold.fast.cpu.routines import fetch, is_converted, lanes_of, moved, pointer, read, routine, vector_type, write
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, VECTORS, splat
 from opgold.spec.dtypes import DType
@@ -42,8 +30,8 @@ LINES_AT_ONCE, BYTES_AT_ONCE = 8, 1 << 14  # A sum takes this much of the matrix
 def _row_tiles(builder: Any, rows: Any) -> Iterator[list[Any]]:
     """A loop over this writes its body for each height of tile, and gives it the tile's rows."""
     done = cgutils.alloca_once_value(builder, LONG(0))
-    with repeating(builder, lambda: builder.icmp_signed("<", builder.load(done), rows)):
-        first, height = builder.load(done), LONG(HEIGHTS[-1])
+    with advancing(builder, done, rows) as first:
+        height = LONG(HEIGHTS[-1])
         for lower in HEIGHTS[-2::-1]:
             suffices = builder.icmp_signed("<=", builder.sub(rows, first), LONG(lower))
             height = builder.select(suffices, LONG(lower), height)
@@ -152,7 +140,9 @@ def _by_sums(
         for cell, home in homes:
             write(builder, compute, builder.load(cell), home, width)
 
-    with stepping(builder, LONG(0), depth, deep) as top:
+    done = cgutils.alloca_once_value(builder, LONG(0))
+    with advancing(builder, done, depth) as top:
+        builder.store(builder.add(top, deep), done)
         for own in _row_tiles(builder, rows):
             with stepping(builder, LONG(0), whole, WIDE * lanes) as first:
                 emit_tile(own, top, first, WIDE, None)

@@ -7,19 +7,9 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from opgold.fast.cpu.counted_loops import smaller
+from opgold.fast.cpu.counted_loops import advancing, smaller, stepping
 from opgold.fast.cpu.microkernel import multiply_add
-from opgold.fast.cpu.routines import (
-    entry,
-    lanes_of,
-    moved,
-    pointer,
-    read,
-    repeating,
-    stepping,
-    vector_type,
-    write,
-)
+from opgold.fast.cpu.routines import entry, lanes_of, moved, pointer, read, vector_type, write
 from opgold.fast.cpu.vectors import LONG, splat
 from opgold.spec.dtypes import DType
 
@@ -132,7 +122,7 @@ def weigh_strips(
         builder.store(builder.select(builder.icmp_signed("==", end, width), LONG(0), end), along)
         return smaller(builder, first, count)
 
-    with repeating(builder, lambda: builder.icmp_signed("<", builder.load(window), count)):
+    with advancing(builder, window, count):
         firsts, bias = [next_strip(), next_strip()], read(builder, dtype, vector_at(weights, depth))
         corners = [moved(builder, canvas, entry(builder, origins, first)) for first in firsts]
         totals = [[cgutils.alloca_once_value(builder, bias) for _ in range(strip)] for _ in firsts]

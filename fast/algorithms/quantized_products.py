@@ -1,5 +1,6 @@
 """A few rows times quantized weights, which are decoded in registers and never stored.
 
+Where the device has no tiles for them, each result is one dot product.
 A reader is `(parts, column, block, lane)`. Of a block of 32 weights, it gives those at the lane and 16 further on.
 """
 
@@ -9,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from opgold.fast.core.arguments import Stored
-from opgold.fast.core.device import Device, Scalar
+from opgold.fast.core.device import CodedWeights, Device, Scalar
 from opgold.fast.core.formats import ZERO_32, decoder
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.scalar.primitives import fma, on_stack, scalar
 from opgold.spec.dtypes import DTYPES, F16, F32, DType
-from opgold.spec.quantization import SCHEMES
 
 BLOCK, HALF = 32, 16
-MOST_ROWS, FEWEST_WEIGHTS = 8, 1 << 16
+MOST_ROWS = 8
+# Fewer bytes of weights do not repay a kernel of their own.
+FEWEST_FOR_TILES, FEWEST_FOR_DOTS = 1 << 12, 1 << 16
 
 
 def _all_halves(device: Device) -> Tensor:
@@ -79,26 +81,31 @@ def _dot(read: Scalar) -> Scalar:
     return dot
 
 
-def suits(x: Tensor, codes: Tensor) -> bool:
+def suits(device: Device, x: Tensor, kind: str, codes: Tensor) -> bool:
     """For x [..., depth] and codes [columns, ...]."""
-    few = x.dtype is F32 and 0 < x.size <= MOST_ROWS * x.shape[-1] and x.shape[-1] % BLOCK == 0
-    return few and codes.ndim == 2 and codes.itemsize == 1 and codes.size >= FEWEST_WEIGHTS
+    if not (codes.ndim == 2 and codes.itemsize == 1 and x.dtype is F32 and x.size and x.shape[-1] % BLOCK == 0):
+        return False
+    rows = x.size // x.shape[-1]
+    if device.decodes_weights(rows, kind):
+        return codes.size >= FEWEST_FOR_TILES
+    return rows <= MOST_ROWS and codes.size >= FEWEST_FOR_DOTS
 
 
-def _product(device: Device, x: Tensor, read: Scalar, parts: Any, columns: int) -> Tensor:
-    blocks = device.reshape(x, (x.size // x.shape[-1], x.shape[-1] // BLOCK, BLOCK))
-    out = device.empty((blocks.shape[0], columns), F32)
-    device.each(_dot(read), out.shape[::-1], [out], blocks, parts, work=x.shape[-1])
-    return device.reshape(out, (*x.shape[:-1], columns))
+def _by_dots(device: Device, out: Tensor, x: Tensor, weights: CodedWeights) -> None:
+    kind, codes, parts = weights
+    read = READERS.get(kind) or _affine_reader(codes.dtype)
+    blocks = device.reshape(x, (x.shape[0], codes.shape[1], BLOCK))
+    device.each(_dot(read), out.shape[::-1], [out], blocks, (Stored(codes), *parts), work=x.shape[1])
 
 
-def by_scheme(device: Device, x: Tensor, name: str, data: Tensor) -> Tensor:
-    raw = device.reshape(data, (data.shape[0], x.shape[-1] // BLOCK, SCHEMES[name].nbytes))
-    return _product(device, x, READERS[name], (Stored(raw), device.kept(_all_halves)), data.shape[0])
-
-
-def by_blocks(device: Device, x: Tensor, codes: Tensor, scale: Tensor, zero_point: Tensor) -> Tensor:
-    """The scales and zero points broadcast to one for each block."""
-    shape = codes.shape[0], codes.shape[1] // BLOCK
-    parts = Stored(device.reshape(codes, (*shape, BLOCK))), scale.broadcast_to(shape), zero_point.broadcast_to(shape)
-    return _product(device, x, _affine_reader(codes.dtype), parts, shape[0])
+def product(device: Device, x: Tensor, kind: str, codes: Tensor, *parts: Tensor) -> Tensor:
+    """Without a scheme, the parts are the scales and zero points, which broadcast to one for each block."""
+    matrix, shape = device.reshape(x, (x.size // x.shape[-1], x.shape[-1])), (codes.shape[0], x.shape[-1] // BLOCK)
+    blocks = device.reshape(codes, (*shape, codes.shape[1] // shape[1]))
+    weights = CodedWeights(kind, blocks, [part.broadcast_to(shape) for part in parts] or [device.kept(_all_halves)])
+    out = device.empty((matrix.shape[0], shape[0]), F32)
+    if device.decodes_weights(matrix.shape[0], kind):
+        device.decoding_product_into(out, matrix, weights)
+    else:
+        _by_dots(device, out, matrix, weights)
+    return device.reshape(out, (*x.shape[:-1], shape[0]))

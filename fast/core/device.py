@@ -89,6 +89,16 @@ class Scoring(NamedTuple):
     band: Band
 
 
+class CodedWeights(NamedTuple):
+    """Quantized weights, in blocks of 32."""
+
+    kind: str  # The name of the scheme, or else of the codes' dtype.
+    codes: Tensor  # [columns, blocks, bytes]
+    # The scales and the zero points, as f32 [columns, blocks] with any strides. A scheme's blocks hold their own
+    # scales, so its one part is the value of each f16 code.
+    parts: list[Tensor]
+
+
 @scalar
 def _number(i: int, out: Any) -> None:
     out[i] = i
@@ -353,6 +363,15 @@ class Device(ABC):
         from its first tap to its first element, and the index that its first tap would have.
         """
         raise NotImplementedError("only the host pools whole planes")
+
+    def decodes_weights(self, rows: int, kind: str) -> bool:
+        """Whether to use `decoding_product_into`."""
+        del rows, kind
+        return False
+
+    def decoding_product_into(self, out: Tensor, x: Tensor, weights: CodedWeights) -> None:
+        """An f32 matrix times the transposed weights. `out` is contiguous."""
+        raise NotImplementedError("only the host has tiles for quantized weights")
 
     def multiplies_narrow(self, dtype: DType) -> bool:
         """Whether products take factors of this 16-bit dtype as they are, faster than in its compute type."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.core.device import Device, Pass, RowProgram, Scalar, Scoring, register_type
+from opgold.fast.core.device import CodedWeights, Device, Pass, RowProgram, Scalar, Scoring, register_type
 from opgold.fast.core.tensor import Tensor, dense_strides
 from opgold.fast.cpu import (
     attention,
@@ -15,6 +15,7 @@ from opgold.fast.cpu import (
     bf16_products,
     cached_rows,
     decode_attention,
+    decoding_products,
     each_position,
     indexing,
     interleaved_overlaps,
@@ -160,6 +161,12 @@ class Cpu(Device):
             bf16_products.multiply(self, out, a, b)
         else:
             panels.multiply(out, self._as_factors(a, columns), self._in_compute_type(b), 1)
+
+    def decodes_weights(self, rows: int, kind: str) -> bool:
+        return decoding_products.suits(rows, kind)
+
+    def decoding_product_into(self, out: Tensor, x: Tensor, weights: CodedWeights) -> None:
+        decoding_products.multiply(self, out, x, weights)
 
     def correlate_into(self, out: Tensor, filters: Tensor, taps: Tensor, rank: int, bias: Tensor | None) -> None:
         (groups, rows, depth), (batch, channels, *rest) = filters.shape, taps.shape

@@ -27,20 +27,20 @@ DOT_COLUMNS, SUM_COLUMNS = 64, 1024  # In one item of work.
 LINES_AT_ONCE, BYTES_AT_ONCE = 8, 1 << 14  # A sum takes this much of the matrix before it goes back to memory.
 
 
-def _row_tiles(builder: Any, rows: Any) -> Iterator[list[Any]]:
+def row_tiles(builder: Any, rows: Any, heights: tuple[int, ...]) -> Iterator[list[Any]]:
     """A loop over this writes its body for each height of tile, and gives it the tile's rows."""
     done = cgutils.alloca_once_value(builder, LONG(0))
     with advancing(builder, done, rows) as first:
-        height = LONG(HEIGHTS[-1])
-        for lower in HEIGHTS[-2::-1]:
+        height = LONG(heights[-1])
+        for lower in heights[-2::-1]:
             suffices = builder.icmp_signed("<=", builder.sub(rows, first), LONG(lower))
             height = builder.select(suffices, LONG(lower), height)
-        for own in cases(builder, height, HEIGHTS):
+        for own in cases(builder, height, heights):
             yield clamped(builder, first, own, rows)
         builder.store(builder.add(first, height), done)
 
 
-def _totals(builder: Any, vectors: list[Any]) -> list[Any]:
+def totals_of(builder: Any, vectors: list[Any]) -> list[Any]:
     """The sum of each vector's lanes. Neighbours are added until each vector has shrunk to one lane."""
     lanes, count = vectors[0].type.count, len(vectors)
     evens, odds = (ir.VectorType(INT, lanes)(list(range(first, 2 * lanes, 2))) for first in (0, 1))
@@ -88,13 +88,13 @@ def _by_dots(
         with builder.if_then(builder.icmp_signed("<", whole, depth)):
             step(whole, builder.sub(depth, whole))
         places = [moved(builder, out, builder.mul(row, pitch), column) for row in own for column in columns]
-        totals = _totals(builder, [builder.load(cell) for cells in tile for cell in cells])
+        totals = totals_of(builder, [builder.load(cell) for cells in tile for cell in cells])
         for total, place in zip(totals, places, strict=True):
             builder.store(total, place)
 
     with stepping(builder, LONG(0), count, WIDE) as first:
         columns = clamped(builder, first, WIDE, count)
-        for own in _row_tiles(builder, rows):
+        for own in row_tiles(builder, rows, HEIGHTS):
             emit_tile(own, columns)
 
 
@@ -143,7 +143,7 @@ def _by_sums(
     done = cgutils.alloca_once_value(builder, LONG(0))
     with advancing(builder, done, depth) as top:
         builder.store(builder.add(top, deep), done)
-        for own in _row_tiles(builder, rows):
+        for own in row_tiles(builder, rows, HEIGHTS):
             with stepping(builder, LONG(0), whole, WIDE * lanes) as first:
                 emit_tile(own, top, first, WIDE, None)
             with stepping(builder, whole, count, lanes) as first:
@@ -172,7 +172,7 @@ def suits(rows: int, right: Tensor) -> bool:
     return rows <= most and has_long_lines and is_converted(right.dtype)
 
 
-def _aligned(device: Device, left: Tensor) -> Tensor:
+def aligned(device: Device, left: Tensor) -> Tensor:
     """A copy in the compute type whose rows start at whole vectors, so that no load straddles two cache lines."""
     lanes, depth = lanes_of(left.dtype), left.shape[-1]
     copy = device.empty((*left.shape[:-1], -(-depth // lanes) * lanes), left.dtype.compute).narrow(-1, 0, depth)
@@ -185,7 +185,7 @@ def multiply(out: Tensor, device: Device, left: Tensor, right: Tensor) -> None:
     (rows, depth), columns, dots = left.shape[-2:], right.shape[-1], right.strides[-2] == 1
     rights, block = offsets(right.shape[:-2], right.strides[:-2]), DOT_COLUMNS if dots else SUM_COLUMNS
     is_aligned = dots and rows > 1 and columns >= DOT_COLUMNS
-    left = _aligned(device, left) if is_aligned else device.contiguous(left, out.dtype)
+    left = aligned(device, left) if is_aligned else device.contiguous(left, out.dtype)
     sizes = rows, depth, columns, block, out.itemsize, right.itemsize
     strides = left.strides[-2] if is_aligned else depth, right.strides[-1 if dots else -2], right.strides[-1]
     items, addresses = len(rights) * -(-columns // block), (out.address, left.address, right.address)

@@ -132,16 +132,17 @@ def _decoding_product(
     device: Device, call: Call, x: Tensor, name: str, codes: Tensor, scale: Scale, zero_point: Tensor | None
 ) -> Tensor | None:
     """x times the transposed weights, if they need not be dequantized first."""
-    if not quantized_products.suits(x, codes):
+    kind = call["scheme"] or codes.dtype.name
+    if not quantized_products.suits(device, x, kind, codes):
         return None
-    if scheme := call["scheme"]:
-        known = scheme in quantized_products.READERS and scale is None
-        return quantized_products.by_scheme(device, x, scheme, codes) if known else None
+    if call["scheme"]:
+        known = kind in quantized_products.READERS and scale is None
+        return quantized_products.product(device, x, kind, codes) if known else None
     parts = ("scale", scale), ("zero_point", zero_point)
     if not all(_is_by_block(call, name, *part) for part in parts):
         return None
     spread = (_spread(device, call, name, *part, quantized_products.BLOCK) for part in parts)
-    return quantized_products.by_blocks(device, x, codes, *spread)
+    return quantized_products.product(device, x, kind, codes, *spread)
 
 
 def _times(

@@ -19,6 +19,8 @@ from opgold.spec.schema import Rule
 
 Shortcut = Callable[[list[Array]], Any]
 
+MOST_EXTENTS = 16
+
 
 @dataclass(slots=True)
 class _Slot:
@@ -63,6 +65,20 @@ def _unplanned(call_on: Callable[[list[Array]], Call], arrays: list[Array]) -> A
     return outputs[0] if len(outputs) == 1 and not call.returns_list else tuple(outputs)
 
 
+def _by_extent(ask: Shortcut, plan_for: Callable[..., Shortcut], otherwise: Shortcut) -> Shortcut:
+    """The first few values of an extent that the data decides each get a plan of their own."""
+    runs: dict[int, Shortcut] = {}
+
+    def run(arrays: list[Array]) -> Any:
+        if (answer := ask(arrays.copy())) is None:
+            return None
+        if (extent := answer.item()) not in runs and len(runs) < MOST_EXTENTS:
+            runs[extent] = plan_for([x.view() for x in arrays], extent)  # One array may have been given twice.
+        return runs.get(extent, otherwise)(arrays)
+
+    return run
+
+
 def _checked(call_on: Callable[[list[Array]], Call], run: Shortcut, arrays: list[Array]) -> Any:
     check_data(call_on(arrays))
     return run(arrays)
@@ -96,12 +112,20 @@ def shortcut_for(call: Call, arrays: list[Array]) -> Shortcut | None:
         return None
     constraints = [constraint for constraint in call.op.data_constraints if _reads_data(call, constraint)]
     plan, names = plan_of(call, arrays, constraints), list(dict(call.tensors()))
-    if plan is None and any(id(x) not in slots for _, x in call.tensors()):
+    if (plan is None or plan.asks) and any(id(x) not in slots for _, x in call.tensors()):
         return None  # A result might be a view of the constant that binding made from a list.
     call_on = partial(_on, map_tensors(call, lambda x: slots.get(id(x), x)), names)
 
+    def unchecked(plan: Plan | None, *extents: int) -> Shortcut:
+        def plan_for(own: list[Array], extent: int) -> Shortcut:
+            return unchecked(plan_of(call_on(own), own, constraints, extents=(*extents, extent)), *extents, extent)
+
+        if plan and plan.asks:
+            return _by_extent(replayer(plan), plan_for, unchecked(None))
+        return replayer(plan) if plan else partial(_unplanned, call_on)
+
     def running(plan: Plan | None) -> Shortcut:
-        run = replayer(plan) if plan else partial(_unplanned, call_on)
+        run = unchecked(plan)
         return run if plan and plan.is_guarded else partial(_checked, call_on, run)
 
     targets = {output: slots[id(call[name])].position for output, name in call.targets.items()}

@@ -31,33 +31,17 @@ def _copy_picked(at: Any, out: Any, x: Any, positions: Any) -> None:
     out[at] = x[outer, positions[j], inner]
 
 
-@scalar
-def _copy_picked_element(at: Any, out: Any, x: Any, positions: Any) -> None:
-    out[at] = x[at[0], positions[at[1]]]
-
-
-@scalar
-def _copy_picked_column(at: Any, out: Any, x: Any, positions: Any) -> None:
-    """Eight rows share the work on an index. Those past the last repeat it."""
-    j, own, last = np.uint64(at[1]), positions[at[1]], len(x) - 1
-    position = np.uint64(own + (own >> 63 & x.shape[1]))
-    for i in range(8):
-        row = np.uint64(min(8 * at[0] + i, last))
-        out[row, j] = x[row, position]
-
-
 def picked(device: Device, x: Tensor, dim: int, positions: Tensor) -> Tensor:
     """The axis becomes one position for each element of `positions`. A negative one counts from the end."""
     lines = device.reshape(device.contiguous(x), around(x.shape, dim, dim))
+    shape = with_extent(x.shape or (1,), dim, positions.size)
+    if out := device.picked_lines(lines, positions):
+        return device.reshape(out, shape)
     out = device.empty(with_extent(lines.shape, 1, positions.size), x.dtype)
-    target, source = out.as_words(), lines.as_words()
-    function, grid, work = _copy_picked, target.shape, 1
-    if source.shape[2] == 1:
-        function, grid, target, source = _copy_picked_element, grid[:2], target.select(2, 0), source.select(2, 0)
-        if grid[0] > 5 and device.is_host:
-            function, grid, work = _copy_picked_column, (-(-grid[0] // 8), grid[1]), 8
-    device.each(function, grid, [Stored(target)], Stored(source), flattened(device, positions), work=work)
-    return device.reshape(out, with_extent(x.shape or (1,), dim, positions.size))
+    device.each(
+        _copy_picked, out.shape, [Stored(out.as_words())], Stored(lines.as_words()), flattened(device, positions)
+    )
+    return device.reshape(out, shape)
 
 
 @scalar
@@ -69,6 +53,12 @@ def _owner_of(i: int, out: Any, ends: Any) -> None:
     out[i] = low
 
 
+@scalar
+def _write_run(i: int, out: Any, ends: Any) -> None:
+    for place in range(ends[i - 1] if i else 0, ends[i]):
+        out[np.uint64(place)] = i
+
+
 def repeated_positions(device: Device, counts: Tensor, total: int | None = None) -> Tensor:
     """Each flat position as often as its count says. For a mask, these are the positions where it is true."""
     if not counts.size:
@@ -76,8 +66,11 @@ def repeated_positions(device: Device, counts: Tensor, total: int | None = None)
     if counts.dtype is BOOL and total is None:
         return true_positions(device, counts)
     ends = scans.scan(device, add, flattened(device, counts), 0)
-    out = device.empty((device.download(ends.select(0, -1)).item() if total is None else total,), I64)
-    device.each(_owner_of, out.size, [out], ends, work=ends.size.bit_length())
+    out = device.empty((device.extent_from(ends.select(0, -1)) if total is None else total,), I64)
+    if device.is_host:
+        device.each(_write_run, ends.size, [out], ends, work=out.size // ends.size + 4)
+    else:  # One long run would keep a single thread busy.
+        device.each(_owner_of, out.size, [out], ends, work=ends.size.bit_length())
     return out
 
 

@@ -121,15 +121,26 @@ def _scatterer(combine: Scalar) -> Scalar:
         block = range(at[2] * lanes, min((at[2] + 1) * lanes, src.shape[2]))
         for j in range(src.shape[1]):
             target = np.uint64(index[own, j, 0])
-            if src.shape[2] == 1:
-                out[outer, target, 0] = combine(out[outer, target, 0], src[outer, j, 0])
-            elif target - np.uint64(at[1] * band) < np.uint64(band):
+            if target - np.uint64(at[1] * band) < np.uint64(band):
                 for inner in block:
                     i = np.uint64(inner)
                     place = outer, target if index.shape[2] == 1 else np.uint64(index[own, j, i]), i
                     out[place] = combine(out[place], src[outer, j, i])
 
     return scatter_block
+
+
+@cache
+def _row_scatterer(combine: Scalar) -> Scalar:
+    @scalar
+    def scatter_row(row: int, out: Any, index: Any, src: Any) -> None:
+        """Every row may have the same indices."""
+        own = np.uint64(min(row, len(index) - 1))
+        for j in range(src.shape[1]):
+            target = np.uint64(index[own, j])
+            out[row, target] = combine(out[row, target], src[row, j])
+
+    return scatter_row
 
 
 @lasting
@@ -272,6 +283,10 @@ class Device(ABC):
         """
         (outer, length, inner), strides, lanes = index.shape, index.strides, self.lanes
         distinct = index.restrided((outer if strides[0] else 1, length, inner if strides[2] else 1), strides)
+        if inner == 1:
+            out, distinct, src = (x.select(2, 0) for x in (out, distinct, src))
+            self.each(_row_scatterer(combine), outer, [out], distinct, src, work=length)
+            return
         # Every band reads the whole index, which only long lines repay.
         bands = 1 if strides[2] else max(min(inner, lanes) // 64, 1)
         grid, work = (outer, bands, -(-inner // lanes)), length * min(inner, lanes) // bands
@@ -326,6 +341,11 @@ class Device(ABC):
         For each of its last axes, `sources` has the positions that go before it, and then those that go after it.
         """
         del x, sources
+        return None
+
+    def picked_lines(self, x: Tensor, positions: Tensor) -> Tensor | None:
+        """x[:, positions, :] of a contiguous x, where a device has a faster way than `each`."""
+        del x, positions
         return None
 
     def spectrum(self, x: Tensor, length: int, start: int, bins: int) -> Tensor | None:
@@ -439,6 +459,10 @@ class Device(ABC):
         shape = tuple(shape)
         owner, address = self.allocate(prod(shape) * dtype.dtype.itemsize)
         return Tensor(owner, address, dtype, shape, dense_strides(shape))
+
+    def extent_from(self, number: Tensor) -> int:
+        """The one integer of a tensor, on which shapes depend. A repeated call gets a plan for each of a few values."""
+        return int(self.download(number).item())
 
     def counted_result(self, count: Tensor, most: int, row: Shape, dtype: DType) -> Tensor:
         """Room for a kernel's result, whose number of rows is on the device. Its other such results have as many.

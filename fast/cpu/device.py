@@ -37,7 +37,7 @@ from opgold.fast.cpu import (
 )
 from opgold.fast.cpu.routines import is_converted, lanes_of
 from opgold.fast.scalar.arithmetic import add
-from opgold.spec.dtypes import Array, DType, Kind, Shape, dtype_of
+from opgold.spec.dtypes import I64, Array, DType, Kind, Shape, dtype_of
 from opgold.spec.windows import Slide, counts
 
 # Smaller products do not repay the compiling of a kernel of their own.
@@ -147,7 +147,9 @@ class Cpu(Device):
         (rows, depth), columns, compute = a.shape[-2:], b.shape[-1], out.dtype.compute
         is_large = out.dtype.kind is Kind.FLOAT and out.size * depth >= FEWEST_PRODUCTS
         by_pairs = bf16_products.suits(a, b, out.size * depth)
-        by_rows = is_large and thin_products.suits(rows, b) and not (by_pairs and rows >= bf16_products.FEWEST_ROWS)
+        # Panels would spend most of their time packing a matrix that is read once.
+        repays_thin = out.dtype.kind is Kind.FLOAT and out.size * depth >= FEWEST_PRODUCTS // (4 if rows == 1 else 1)
+        by_rows = repays_thin and thin_products.suits(rows, b) and not (by_pairs and rows >= bf16_products.FEWEST_ROWS)
         by_column = is_large and columns == 1 and thin_products.suits(1, a)
         if out.dtype is not compute and (by_rows or by_column or not (is_large and is_converted(out.dtype))):
             self.copy_into(out, self.produce(out.shape, compute, self.matmul_into, a, b))
@@ -227,6 +229,13 @@ class Cpu(Device):
     def extended(self, x: Tensor, sources: Sequence[tuple[Array, Array]]) -> Tensor | None:
         return padding.extended(self, x, sources) if padding.suits_extending(x, sources) else None
 
+    def picked_lines(self, x: Tensor, positions: Tensor) -> Tensor | None:
+        if x.shape[2] != 1 and not indexing.suits_picking(x, positions):
+            return None
+        index = self.reshape(self.contiguous(positions, I64), (1, positions.size, 1))
+        skeleton = self.gather_into if x.shape[2] == 1 else indexing.pick
+        return self.produce((x.shape[0], index.size, x.shape[2]), x.dtype, skeleton, x, index)
+
     def spectrum(self, x: Tensor, length: int, start: int, bins: int) -> Tensor:
         return spectra.spectrum(self, x, length, start, bins)
 
@@ -274,7 +283,7 @@ class Cpu(Device):
         attention_gradients.differentiate(outs, tensors, scoring, lse, delta, are_known)
 
     def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
-        indexing.gather(out, x, index)
+        indexing.gather(out, x, index, wraps=True)
 
     def scatter_add_into(self, out: Tensor, index: Tensor, src: Tensor, deterministic: bool) -> None:
         del deterministic  # One thread owns each destination, so the order is always the same.

@@ -24,7 +24,8 @@ from opgold.spec.rules.ops.brackets import axes_taken, is_mask, spelled_out
 from opgold.spec.rules.ops.loss import class_count
 from opgold.spec.schema import Rule
 
-MOST_BINS = 1 << 20  # Binding refuses a number of bins that memory cannot hold.
+# Binding refuses a number of bins, or a result, that memory cannot hold.
+MOST_BINS, MOST_ELEMENTS = 1 << 20, 1 << 24
 
 HOLDS: Any = None  # Bound by `specialise`.
 
@@ -37,18 +38,33 @@ def _guard(start: int, stop: int, x: Any, settings: Any) -> None:
         raise ValueError
 
 
+def _guard_order(start: int, stop: int, x: Any, length: int) -> None:
+    """An item is an element, which must not be above the next in its row."""
+    falls = False
+    for first in range(start - start % length, stop, length):
+        low = max(first, start)
+        for i in range(min(first + length - 1, stop) - low):
+            falls |= not x[np.uint64(low + i)] <= x[np.uint64(low + i + 1)]
+    if falls:
+        raise ValueError
+
+
 @cache
-def _kernel(holds: Scalar, kind: Any) -> Kernel:
-    return kernel(_guard, *compiled_type(kind), HOLDS=holds)
+def _kernel(template: Any, holds: Scalar | None, kind: Any) -> Kernel:
+    return kernel(template, *compiled_type(kind), HOLDS=holds)
 
 
-def _guards(x: Any, holds: Scalar, *settings: Any, skipped: int = 0) -> bool:
+def _launches(template: Any, holds: Scalar | None, x: Any, settings: Any) -> bool:
     """Launch the guard, if the tensor is one that it can read."""
     if not isinstance(x, Tensor) or not x.is_contiguous or not (x.dtype in (F32, F64) or x.dtype.dtype.kind == "i"):
         return False
-    arguments, count = (Buffer(x.restrided((x.size,), (1,)), False), settings), max(x.size - skipped, 0)
-    in_parallel(_kernel(holds, kind_of(arguments)), count, count, *arguments)
+    arguments = Buffer(x.restrided((x.size,), (1,)), False), settings
+    in_parallel(_kernel(template, holds, kind_of(arguments)), x.size, x.size, *arguments)
     return True
+
+
+def _guards(x: Any, holds: Scalar, *settings: Any) -> bool:
+    return _launches(_guard, holds, x, settings)
 
 
 @scalar
@@ -59,11 +75,6 @@ def _is_between(x: Any, i: Any, least: Any, most: Any, exception: Any) -> bool:
 @scalar
 def _is_not_zero(x: Any, i: Any, _: int) -> bool:
     return x[i] != 0
-
-
-@scalar
-def _does_not_fall(x: Any, i: Any, _: int) -> bool:
-    return x[i] <= x[i + np.uint64(1)]
 
 
 def _held(value: Any) -> Any:
@@ -79,7 +90,7 @@ def _is_finite(x: Tensor) -> bool:
 
 
 def _is_sorted(x: Tensor, sorter: Tensor | None = None) -> bool:
-    return sorter is None and x.ndim == 1 and _guards(x, _does_not_fall, 0, skipped=1)
+    return sorter is None and _launches(_guard_order, None, x, max(x.shape[-1], 1))
 
 
 def _is_definite(device: Device, call: Call, x: Tensor) -> bool:
@@ -102,6 +113,14 @@ def _entries_fit(call: Call, x: Tensor, entries: list[Any], value: Tensor | comp
     return are_guarded
 
 
+def _most_copies(x: Tensor) -> int:
+    return MOST_ELEMENTS // max(x.size, 1)
+
+
+def _repeats_fit(x: Tensor, repeats: Tensor, _: int | None, output_size: int | None) -> bool:
+    return output_size is None and x.size > 0 and guards_range(repeats, 0, _most_copies(x))
+
+
 def _has_enough(device: Device, call: Call, mask: Tensor, source: Tensor) -> bool:
     mask = mask.broadcast_to(call.outputs[0].shape)
     return source.size >= mask.size or guards_range(true_count(device, mask), 0, source.size + 1)
@@ -116,7 +135,8 @@ _GUARDS: dict[str, Callable[..., bool]] = {
     "known_classes": lambda _, call, x: _guards(x, _is_between, 0, class_count(call) - 1, call["ignore_index"]),
     "no_integer_zero": lambda _, call, x: getattr(x, "dtype", None) is call.dtype and _guards(x, _is_not_zero, 0),
     "bin_numbers": lambda _, __, x, least: least <= MOST_BINS and guards_range(x, 0, MOST_BINS),
-    "classes_in_range": lambda _, __, x, classes: guards_range(x, 0, classes),
+    "classes_in_range": lambda _, __, x, classes: guards_range(x, 0, classes if classes >= 0 else _most_copies(x)),
+    "repeats_add_up": lambda _, __, *arguments: _repeats_fit(*arguments),
     "enough_for_mask": _has_enough,
     "entries_fit": lambda _, call, *arguments: _entries_fit(call, *arguments),
     "sorted_rows": lambda _, __, *tensors: _is_sorted(*tensors),

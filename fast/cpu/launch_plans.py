@@ -11,12 +11,13 @@ import numpy as np
 
 from opgold.fast.core.device import Device, Scalar
 from opgold.fast.core.tensor import Tensor
+from opgold.fast.cpu import indexing
 from opgold.fast.cpu.compiling import Kernel
 from opgold.fast.cpu.device import Cpu
 from opgold.fast.cpu.guards import guards_constraint, guards_range
-from opgold.fast.cpu.overwriting import Launches, Step, spares_result
+from opgold.fast.cpu.overwriting import Launches, Step, points_into, spares_result
 from opgold.fast.cpu.replaying import FEW_WORDS, KEY, Plan
-from opgold.fast.cpu.team import SHARES
+from opgold.fast.cpu.team import ITEMS, SHARES
 from opgold.fast.cpu.threads import RECORDER, own_team
 from opgold.fast.run import open_device, results_on
 from opgold.spec.binding import forward_call, index_range
@@ -33,6 +34,10 @@ _SPAN = 1 << 44
 
 class _NoPlanError(Exception):
     """The call reads its data on the host, or is too large."""
+
+
+class _UnknownExtentError(Exception):
+    """The kernel needs a number that is not known yet. The argument is the tensor that will hold it."""
 
 
 class _Place(int):
@@ -60,8 +65,10 @@ def _arrays_in(argument: Any) -> list[Array]:
 class _Planner(Cpu):
     """It runs nothing, and has no data."""
 
-    def __init__(self, is_one_kernel: bool) -> None:
-        self.is_one_kernel = is_one_kernel
+    def __init__(self, is_one_kernel: bool, extents: Sequence[int]) -> None:
+        self.is_one_kernel, self.extents = is_one_kernel, list(extents)
+        # By the address, size and limit of some indices: the least that they may be, and the words of their guard.
+        self.index_guards: dict[tuple[int, int, int], tuple[int, list[Any]]] = {}
         self.count: Tensor | None = None  # Of the result's rows, where the data decides it.
         self.counted: list[Tensor] = []
         self.sizes: list[int] = []
@@ -95,6 +102,21 @@ class _Planner(Cpu):
         super().run_each(function, grid, arguments, work)
         self.steps.append(Step(range(first, len(self.launches))))
 
+    def guards_indices(self, index: Tensor, least: int, limit: int) -> bool:
+        if is_guarded := guards_range(index, least, limit):
+            self.index_guards[index.address, index.size, limit] = least, self.launches[-1][1]
+        return is_guarded
+
+    def gather_into(self, out: Tensor, x: Tensor, index: Tensor) -> None:
+        """It tests the indices as it goes. So their guard has nothing to do, unless an earlier launch reads them."""
+        least, guard = self.index_guards.get((index.address, index.size, x.shape[1]), (0, None))
+        others = (word for _, words in self.launches if words is not guard for word in words)
+        if guard is None or any(points_into(word, index) for word in others):
+            super().gather_into(out, x, index)
+        else:
+            guard[ITEMS] = guard[SHARES] = 0
+            indexing.gather(out, x, index, wraps=least < 0)
+
     def deliver(self, result: Tensor, target: Tensor) -> None:
         is_alike = (result.shape, result.dtype) == (target.shape, target.dtype) and isinstance(result.address, _Place)
         if not (is_alike and result.size and result.is_contiguous and target.is_contiguous):
@@ -116,6 +138,13 @@ class _Planner(Cpu):
 
     def download(self, _: Tensor) -> Array:
         raise _NoPlanError
+
+    def extent_from(self, number: Tensor) -> int:
+        if self.keys:  # The next run would draw another.
+            raise _NoPlanError
+        if not self.extents:
+            raise _UnknownExtentError(number)
+        return self.extents.pop(0)
 
     def counted_result(self, count: Tensor, most: int, row: Shape, dtype: DType) -> Tensor:
         out, self.count = self.empty((most, *row), dtype), count
@@ -180,32 +209,44 @@ def _packed(planner: _Planner, results: list[Tensor], inputs: int, returns_tuple
     settings = team.lead_address, team.board, team.gather(shares), shares > 0, returns_tuple
     draw = partial(secrets.randbits, 63) if planner.keys else None
     tables = sizes, np.frombuffer(packed, np.int64), pointers, outputs, settings
-    return Plan._make([*(np.array(table, np.int64) for table in tables), draw, planner.tables, (), False])
+    return Plan._make([*(np.array(table, np.int64) for table in tables), draw, planner.tables, (), False, False])
 
 
 def _guards_data(planner: _Planner, call: Call, constraints: Sequence[Rule]) -> bool:
     """Launch guards for its indices and those constraints, and say whether they leave nothing unchecked."""
     call = forward_call(call) if call.op.forward else call
     indices = [(name, x) for name, x in call.tensors() if call.op.params[name].indexes and isinstance(x, Value)]
-    has_indices_guarded = all(guards_range(x.held, *index_range(call, name)) for name, x in indices)
+    has_indices_guarded = all(planner.guards_indices(x.held, *index_range(call, name)) for name, x in indices)
     return has_indices_guarded and all(guards_constraint(planner, call, constraint) for constraint in constraints)
 
 
-def plan_of(call: Call, arrays: Sequence[Array], constraints: Sequence[Rule], target: int | None = None) -> Plan | None:
+def plan_of(
+    call: Call,
+    arrays: Sequence[Array],
+    constraints: Sequence[Rule],
+    target: int | None = None,
+    extents: Sequence[int] = (),
+) -> Plan | None:
     """The plan takes these arrays of the call, in this order. Any other tensor in the call is a constant.
 
     `constraints` are those of the op's that depend on the arrays' data. With a `target`, the plan returns nothing, and
     leaves the call's one result in the array at that position, which must overlap no other.
+
+    `extents` are what the kernel gets from `extent_from`, in turn. If it needs one more, the plan `asks` for that.
     """
     if not all(x.flags.aligned and not any(step % x.itemsize for step in x.strides) for x in arrays):
         return None
-    planner, context = _Planner(not call.op.is_composite), copy_context()
+    planner, context = _Planner(not call.op.is_composite, extents), copy_context()
     context.run(RECORDER.set, planner.record)
     values = {id(x): planner.stand_in(x) for x in arrays}
     call = map_tensors(call, lambda x: values.get(id(x), x))
     try:
         is_guarded = context.run(_guards_data, planner, call, constraints)
-        results = context.run(results_on, planner, call)
+        try:
+            results = context.run(results_on, planner, call)
+        except _UnknownExtentError as unknown:
+            question = _packed(planner, list(unknown.args), len(arrays), False)
+            return question._replace(is_guarded=is_guarded, asks=True) if target is None else None
         if target is not None:
             context.run(planner.deliver, results.pop(), values[id(arrays[target])].held)
         counts = [] if planner.count is None else [planner.count]

@@ -28,7 +28,7 @@ def _is_all_of(x: Tensor | None, whole: Tensor) -> bool:
     )
 
 
-def _points_into(word: Any, x: Tensor) -> bool:
+def points_into(word: Any, x: Tensor) -> bool:
     """Whether it is a planned address in the buffer of x."""
     start: Any = x.address
     return type(word) is type(start) and word.split()[0] == start.split()[0]
@@ -39,7 +39,7 @@ def _maps_into(device: Device, launches: Launches, steps: list[Step], result: Te
     if not steps or steps[-1].launches.stop < len(launches):
         return False
     own, out, function, operands = steps[-1]
-    read = [x for x in operands if isinstance(x, Tensor) and _points_into(x.address, target)]
+    read = [x for x in operands if isinstance(x, Tensor) and points_into(x.address, target)]
     if not (out and function and _is_all_of(out, result) and all(_is_all_of(x, target) for x in read)):
         return False
     del launches[own.start :]
@@ -56,11 +56,11 @@ def _updates(launches: Launches, steps: list[Step], result: Tensor, target: Tens
     if not set(later) <= {launch for step in steps for launch in step.launches}:
         return False
     for some, x in ((launches[: copy.launches.start], result), (launches[later.start :], target)):
-        if any(_points_into(word, x) for _, words in some for word in words):
+        if any(points_into(word, x) for _, words in some for word in words):
             return False
     shift = target.address - result.address
     launches[copy.launches.start :] = [
-        (kernel, [word + shift if _points_into(word, result) else word for word in words])
+        (kernel, [word + shift if points_into(word, result) else word for word in words])
         for kernel, words in launches[later.start :]
     ]
     return True

@@ -31,6 +31,7 @@ class Plan(NamedTuple):
     kept: list[Any]  # What the words and the outputs point to.
     counted: tuple[bool, ...]  # Which results are only room. If any is, a last output has the number of rows in use.
     is_guarded: bool  # Whether data that binding would refuse fails a launch. If not, the caller must check it.
+    asks: bool  # Whether it stops early, and gives a number that the rest of the call's shapes depend on.
 
 
 _SIZES, _WORDS, _POINTERS, _OUTPUTS, _SETTINGS, _DRAW = range(6)

@@ -2,7 +2,6 @@ from typing import Any
 
 import numpy as np
 
-from opgold.fast.algorithms import scans
 from opgold.fast.algorithms.compaction import chosen_elements, spread_into, true_coordinates
 from opgold.fast.algorithms.gathering import as_tensor, flattened, picked, replaced_where
 from opgold.fast.algorithms.rows import around
@@ -10,6 +9,7 @@ from opgold.fast.algorithms.subscripts import Addressed, addressed, from_front
 from opgold.fast.core.device import Device, Scalar, register_type
 from opgold.fast.core.tensor import Tensor
 from opgold.fast.ops.activation import activate
+from opgold.fast.ops.reduction import amax
 from opgold.fast.scalar.arithmetic import add, divide, floor_divide, maximum, minimum, multiply
 from opgold.fast.scalar.primitives import by_type, like, scalar
 from opgold.spec.call import Call
@@ -228,7 +228,7 @@ def nonzero(device: Device, x: Tensor) -> Tensor:
 
 def one_hot(device: Device, x: Tensor, num_classes: int) -> Tensor:
     if num_classes < 0:
-        num_classes = device.download(scans.fold(device, maximum, flattened(device, x), (0,))).item() + 1
+        num_classes = device.extent_from(amax(device, flattened(device, x), (0,))) + 1
     out = device.full((*x.shape, num_classes), 0, I64)
     _send_elements(device, out, x.ndim, x.unsqueeze(-1), 1)
     return out

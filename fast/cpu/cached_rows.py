@@ -13,7 +13,7 @@ from opgold.fast.core.tensor import Tensor
 from opgold.fast.cpu.compiling import kernel
 from opgold.fast.cpu.descriptors import CONVERTER, DESCRIPTION, ITEMSIZE, OUTER_STRIDE, STRIDE, place
 from opgold.fast.cpu.folds import any_is_negative, operands
-from opgold.fast.cpu.machine import at, call
+from opgold.fast.cpu.machine import at, call, fence
 from opgold.fast.cpu.mapping import WIDEST, scratch
 from opgold.fast.cpu.row_loops import (
     AHEAD,
@@ -31,7 +31,7 @@ from opgold.fast.cpu.threads import in_parallel
 from opgold.spec.dtypes import Array
 
 # Short rows go through each pass together, so that one need not wait for the last one's statistic.
-GROUP_ELEMENTS, MOST_ROWS = 2048, 64
+GROUP_BYTES, MOST_ROWS = 1 << 14, 64
 FEW_ROWS = 16  # They do not repay a converted copy of their weights.
 SHORTEST_IN_PLACE = 256  # In a shorter row, loads would wait for the stores that they overlap.
 NEAR = 2048  # How many bytes ahead a first pass fetches its own rows.
@@ -98,6 +98,8 @@ def _drive(start: int, stop: int, sizes: Any, out: Any, x: Any, passes: Any, fin
         call(finish[0], (rows, length, result, source, place_of_layout, statistics + SLOT, last, *weights))
         if stores:
             _convert(out, result, target, rows, length, width)
+    if streams:
+        fence()
     memory[0] = 0  # numba frees an array after its last use.
 
 
@@ -117,7 +119,8 @@ def run(out: Tensor, program: RowProgram, x: Tensor, weights: Sequence[Tensor], 
     finishing = (finish, *(w.address for w in weights), 0, 0)[:3]
     width = register_type(x.dtype).dtype.itemsize
     is_read_once = not (finish or tensors[1][CONVERTER]) and all(each.mends for each in program.passes[1:])
-    group = MOST_ROWS if is_read_once else min(max(GROUP_ELEMENTS // max(length, 1), 1), MOST_ROWS)
+    row_bytes = max(length, 1) * (x.itemsize if x.dtype.is_half else width)
+    group = MOST_ROWS if is_read_once else min(max(GROUP_BYTES // row_bytes, 1), MOST_ROWS)
     sizes = length, inner, group if inner == 1 else 1, width, groups, runs, out.shape[1], streams
     work = (x.size + 16 * outer * inner) * (len(passes) + bool(finish))
     in_parallel(_driver(), outer * inner, work, sizes, *tensors, passes, finishing, numbers)

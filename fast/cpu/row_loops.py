@@ -26,7 +26,7 @@ from opgold.fast.cpu.lanes import (
     store,
     stream,
 )
-from opgold.fast.cpu.machine import fence, prefetch
+from opgold.fast.cpu.machine import prefetch
 from opgold.fast.cpu.routines import lanes_of
 from opgold.fast.scalar.arithmetic import subtract
 from opgold.fast.scalar.primitives import scalar
@@ -109,7 +109,10 @@ def _sweep(
 
 
 def _finish(rows: int, n: int, out: Any, source: Any, layout: Any, firsts: Any, lasts: Any, a: Any, b: Any) -> None:
-    """It may work in place, so a run's last vector is finished before those that it overlaps."""
+    """It may work in place, so a run's last vector is finished before those that it overlaps.
+
+    If it streams, its caller must end with a `fence`. One for each call would keep waiting for memory.
+    """
     keep_loops_rolled()
     read_step, write_step, ahead, line = layout[READ_STEP], layout[WRITE_STEP], layout[AHEAD], layout[FIRST_LINE]
     runs = layout[RUNS] if GROUPED else 1
@@ -144,8 +147,6 @@ def _finish(rows: int, n: int, out: Any, source: Any, layout: Any, firsts: Any, 
             if wide < length:
                 store(out, there + end, length, ending)
             line = line + 1 if line + 1 < lines else 0
-    if STREAMS:
-        fence()
 
 
 def _widths(source: DType, lined: DType) -> dict[str, int]:

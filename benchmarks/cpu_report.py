@@ -37,7 +37,8 @@ These are not like for like:
 - Every call repeats, so `cpu` runs from a plan. Its first two calls of a shape are slower, and may have to compile.
   ONNX Runtime's session is also made beforehand, and it packs weights then, which `cpu` and PyTorch do in every call.
 - PyTorch runs eagerly, in inference mode. It takes several ops for rotary embeddings and for a mixture of experts, and
-  its 4-bit product runs in bf16. On some CPUs it has no tuned 16-bit products, which lifts the geometric mean.
+  its 4-bit product takes and gives bf16, on weights that it has repacked beforehand. On some CPUs it has no tuned
+  16-bit products, which lifts the geometric mean.
 - ONNX Runtime has no time where it lacks a single operator, nor in bf16. It runs most f16 operators by way of f32. Its
   Python binding adds some microseconds to a call, and its `TopK` stands in for a sort.
 - The three draw random numbers from different generators.

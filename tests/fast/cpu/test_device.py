@@ -112,6 +112,10 @@ def test_a_cpu_without_vector_extensions():
         "x, weight = (numpy.random.default_rng(0).random(shape, 'f4') for shape in ((2, 5, 999), (7, 5, 3)))\n"
         "y = opgold.evaluate('conv1d', x, weight, stride=2, backend='cpu')\n"
         "opgold.assert_conforms('conv1d', y, x, weight, stride=2)\n"
+        "x, codes = x[0, :, :96], numpy.arange(99 * 96).reshape(99, 96) % 13\n"
+        "data = opgold.evaluate('quantize_to_scheme', codes.astype('f4'), scheme='q4_0')\n"
+        "y = opgold.evaluate('qlinear_woq', x, data, scheme='q4_0', backend='cpu')\n"
+        "opgold.assert_conforms('qlinear_woq', y, x, data, scheme='q4_0')\n"
         "x, other = numpy.random.default_rng(1).standard_normal((2, 601, 701), 'f4')\n"
         "operands = 999 * x.T, other.T[::-1]\n"
         "assert (opgold.evaluate('fmod', *operands, backend='cpu') == numpy.fmod(*operands)).all()",

@@ -137,6 +137,20 @@ def test_a_plan_gives_way_to_more_bins_than_it_has_room_for():
         np.testing.assert_array_equal(repeated("bincount", np.array([top, 0]))[0], np.bincount([top, 0]), strict=True)
 
 
+def test_an_extent_from_the_data_has_a_plan_for_each_of_a_few_values(monkeypatch):
+    monkeypatch.setattr("opgold._shortcuts.MOST_EXTENTS", 3)
+    repeated("one_hot", np.array([1, 0, 1])), repeated("repeat_interleave", X, np.array([1, 0, 1]), 0)
+    for top in (1, 5, 0, 2, 7, 5):
+        given = np.array([0, top, top // 2])
+        hot, rows = np.eye(top + 1, dtype=np.int64)[given], X.repeat(given, 0)
+        np.testing.assert_array_equal(without_binding(monkeypatch, "one_hot", given), hot, strict=True)
+        np.testing.assert_array_equal(without_binding(monkeypatch, "repeat_interleave", X, given, 0), rows, strict=True)
+    for bad in (-1, 2**60):
+        for call in ("one_hot", np.array([0, bad, 1])), ("repeat_interleave", X, np.array([0, bad, 1]), 0):
+            with pytest.raises(opgold.OpError, match=r"holds -1|too large"):
+                repeated(*call)
+
+
 @pytest.mark.parametrize(("op", "mode"), [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")])
 @pytest.mark.parametrize("amounts", [[(3, 1)], [(2, 0), (0, 0)], [(1, 2), (0, 0), (4, 4)]], ids=str)
 def test_a_plan_pads_a_line_at_a_time(monkeypatch, op, mode, amounts):
@@ -271,6 +285,37 @@ def test_one_bad_index_among_many_is_refused(dtype, step, place):
         index[place] = bad
         with pytest.raises(opgold.OpError, match=f"holds {bad}"):
             opgold.evaluate("gather", x, 0, index, backend="cpu")
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_gather_that_is_its_own_guard_refuses_every_place(dim):
+    x, index = np.arange(36, dtype=np.float32).reshape(6, 6), np.arange(36).reshape(6, 6) * 5 % 6
+    np.testing.assert_array_equal(repeated("gather", x, dim, index)[-1], np.take_along_axis(x, index, dim))
+    for place in range(index.size):
+        wrong = index.copy()
+        wrong.flat[place] = bad = (6, -1)[place // 6 % 2]
+        with pytest.raises(opgold.DataError, match=f"holds {bad}"):
+            opgold.evaluate("gather", x, dim, wrong, backend="cpu")
+
+
+def test_a_plan_counts_from_the_end_where_its_op_does(monkeypatch):
+    repeated("take", X, np.arange(9))
+    index = np.array([0, 1, 2, 3, 4, -12, -1, 11, -2])
+    np.testing.assert_array_equal(without_binding(monkeypatch, "take", X, index), X.take(index))
+    for bad in (12, -13):
+        with pytest.raises(opgold.DataError, match=f"holds {bad}"):
+            repeated("take", X, np.where(index == 3, bad, index))
+
+
+def test_each_row_of_a_matrix_must_be_sorted(monkeypatch):
+    repeated("searchsorted", X, X)
+    rows = X[::-1].copy()  # It falls only from one row to the next.
+    np.testing.assert_array_equal(without_binding(monkeypatch, "searchsorted", rows, X)[:, 0], [0, 0, 4])
+    for row, column in np.ndindex(3, 3):
+        wrong = rows.copy()
+        wrong[row, column] += 2
+        with pytest.raises(opgold.DataError, match="sorted"):
+            opgold.evaluate("searchsorted", wrong, X, backend="cpu")
 
 
 def test_views_writes_and_fresh_seeds_stay_as_they_are():

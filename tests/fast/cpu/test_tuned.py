@@ -47,9 +47,9 @@ def coded(dtype, scales, **others):
     return {"x": normal(2, 3, 320), "weight": codes(dtype, 301, 320), "scale": abs(normal(*scales)), **others}
 
 
-def in_scheme(scheme):
+def in_scheme(scheme, *rows):
     return {
-        "x": normal(640),
+        "x": normal(*rows, 640),
         "weight": opgold.evaluate("quantize_to_scheme", normal(301, 640), scheme=scheme),
         "scheme": scheme,
     }
@@ -113,7 +113,10 @@ CALLS = {
     "separable adaptive maximum": ("adaptive_max_pool2d", lambda: {"x": normal(42, 41, 43), "output_size": [7, 50]}),
     "filter": ("upsample_bicubic2d", lambda: {"x": normal(1, 2, 9, 300), "sizes": [20, 701]}),
     "q4_0": ("qlinear_woq", lambda: in_scheme("q4_0")),
+    "tiles of q4_0": ("qlinear_woq", lambda: in_scheme("q4_0", 23)),
     "q8_0": ("qlinear_woq", lambda: in_scheme("q8_0")),
+    "signed nibbles": ("qlinear_woq", lambda: coded("i4", (301, 10), block_size=32, zero_point=codes("i4", 301, 10))),
+    "float codes": ("qlinear_woq", lambda: coded("i8", ()) | {"weight": normal(301, 320, dtype="f8e4m3")}),
     "blocks of codes": ("qlinear_woq", lambda: coded("u4", (301, 4), block_size=96, zero_point=codes("u4", 301, 4))),
     "rows of codes": ("qlinear_woq", lambda: coded("i8", (301,), quant_axis=0, bias=normal(301), activation="relu")),
     "blocks across rows": ("qlinear_woq", lambda: coded("i4", (10, 320), quant_axis=0, block_size=32)),
@@ -148,6 +151,11 @@ CALLS = {
         ),
     ),
     "picked columns": ("index", lambda: {"x": normal(203, 301), "indices": [slice(None), np.arange(-301, 301, 3)]}),
+    "picked short lines": ("index", lambda: {"x": normal(9, 203, 47), "indices": [slice(None), np.arange(-203, 203)]}),
+    "short gathers": (
+        "gather",
+        lambda: {"x": normal(3001, 16), "dim": 1, "index": random.integers(16, size=(3001, 7))},
+    ),
     "radix sort": ("sort", lambda: {"x": normal(9, 1001, dtype="f64").round(2), "descending": True}),
     "counted sort": ("sort", lambda: {"x": normal(40, 127).round(1)}),
     "long sort": ("sort", lambda: {"x": np.where(normal(3, 5001) > 2, np.nan, normal(3, 5001))}),

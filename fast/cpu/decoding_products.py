@@ -15,7 +15,7 @@ from opgold.fast.cpu.counted_loops import counting
 from opgold.fast.cpu.machine import call
 from opgold.fast.cpu.microkernel import clamped, multiply_add, zeros
 from opgold.fast.cpu.routines import fetch, lanes_of, moved, pointer, read, read_stored, routine, vector_type
-from opgold.fast.cpu.thin_products import aligned, row_tiles, totals_of
+from opgold.fast.cpu.thin_products import row_tiles, totals_of
 from opgold.fast.cpu.threads import in_parallel
 from opgold.fast.cpu.vectors import INT, LONG, VECTORS, call_intrinsic, splat
 from opgold.spec.dtypes import F32
@@ -24,7 +24,7 @@ from opgold.spec.quantization import SCHEMES
 BLOCK, LANES = 32, lanes_of(F32)
 HEIGHTS, WIDE = (1, 2, 3, 4), VECTORS  # A tile's rows, and its columns.
 MOST_ROWS = 144  # With more, it is quicker to dequantize once and multiply in panels.
-COLUMNS = 48  # In one item of work.
+COLUMNS = 48  # A tile of rows meets so many while it is in the first cache.
 KINDS = "q4_0", "q8_0", "i8", "u8", "i4", "u4"
 
 _VECTOR, _WORDS = vector_type(F32), ir.VectorType(INT, LANES)
@@ -126,9 +126,11 @@ def _multiply_columns(
 
 
 def _drive(start: int, stop: int, multiply_columns: int, sizes: Any, addresses: Any, scale: Any, zero: Any) -> None:
+    """An item is one tile's columns."""
     (rows, blocks, columns, size), (out, left, codes) = sizes, addresses
-    for first in range(start * COLUMNS, stop * COLUMNS, COLUMNS):
-        own = codes + first * blocks * size, min(COLUMNS, columns - first)
+    end = min(stop * WIDE, columns)
+    for first in range(start * WIDE, end, COLUMNS):
+        own = codes + first * blocks * size, min(COLUMNS, end - first)
         scales, zero_points = scale[0] + 4 * first * scale[1], zero[0] + 4 * first * zero[1]
         parts = scales, scale[1], scale[2], zero_points, zero[1], zero[2]
         call(multiply_columns, (out + 4 * first, columns, left, rows, blocks) + own + parts)  # noqa: RUF005
@@ -144,10 +146,10 @@ def suits(rows: int, kind: str) -> bool:
 
 
 def multiply(device: Device, out: Tensor, x: Tensor, weights: CodedWeights) -> None:
-    left, codes = aligned(device, x), device.contiguous(weights.codes)
+    left, codes = device.contiguous(x), device.contiguous(weights.codes)
     (rows, columns), addresses = out.shape, (out.address, left.address, codes.address)
     is_scheme = weights.kind in SCHEMES
     parts = [(weights.parts[0].address, 0, 0)] * 2 if is_scheme else [(t.address, *t.strides) for t in weights.parts]
     sizes, work = (rows, codes.shape[1], columns, codes.shape[2]), columns * x.shape[1] * (rows + 1) // 16
     own = routine(_multiply_columns, weights.kind)
-    in_parallel(_kernel(), -(-columns // COLUMNS), work, own, sizes, addresses, *parts)
+    in_parallel(_kernel(), -(-columns // WIDE), work, own, sizes, addresses, *parts)

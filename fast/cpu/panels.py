@@ -26,6 +26,7 @@ from opgold.fast.cpu.vectors import PANEL_BYTES, ROWS
 from opgold.fast.scalar.primitives import scalar
 
 BLOCK = 48  # Rows in one call of the microkernel: whole tiles, and whole squares to transpose.
+ITEM_COST = 128  # In cheap elements. It is most of the work in a batch of tiny matrices.
 
 
 class _Memory(NamedTuple):
@@ -177,5 +178,6 @@ def multiply(
     addresses = (x.address if x else 0 for x in (out, *factors, bias, tiny))
     sizes = tiny.size if tiny else 0, left.itemsize, out.itemsize, right.itemsize, lanes, out.size // left.shape[0]
     memory = *addresses, *sizes, right.strides[batch] // 2
-    items, work = len(tables[0]) * cuts.groups * cuts.chunks, out.size * (left.shape[-1] + 8) // 16 + right.size // 8
+    items = len(tables[0]) * cuts.groups * cuts.chunks
+    work = ITEM_COST * items + out.size * (left.shape[-1] + 8) // 16 + right.size // 8
     in_parallel(_kernel(), items, work, (cuts, *walks, memory), routines, *tables, biases)

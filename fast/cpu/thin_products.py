@@ -172,7 +172,7 @@ def suits(rows: int, right: Tensor) -> bool:
     return rows <= most and has_long_lines and is_converted(right.dtype)
 
 
-def aligned(device: Device, left: Tensor) -> Tensor:
+def _aligned(device: Device, left: Tensor) -> Tensor:
     """A copy in the compute type whose rows start at whole vectors, so that no load straddles two cache lines."""
     lanes, depth = lanes_of(left.dtype), left.shape[-1]
     copy = device.empty((*left.shape[:-1], -(-depth // lanes) * lanes), left.dtype.compute).narrow(-1, 0, depth)
@@ -185,7 +185,7 @@ def multiply(out: Tensor, device: Device, left: Tensor, right: Tensor) -> None:
     (rows, depth), columns, dots = left.shape[-2:], right.shape[-1], right.strides[-2] == 1
     rights, block = offsets(right.shape[:-2], right.strides[:-2]), DOT_COLUMNS if dots else SUM_COLUMNS
     is_aligned = dots and rows > 1 and columns >= DOT_COLUMNS
-    left = aligned(device, left) if is_aligned else device.contiguous(left, out.dtype)
+    left = _aligned(device, left) if is_aligned else device.contiguous(left, out.dtype)
     sizes = rows, depth, columns, block, out.itemsize, right.itemsize
     strides = left.strides[-2] if is_aligned else depth, right.strides[-1 if dots else -2], right.strides[-1]
     items, addresses = len(rights) * -(-columns // block), (out.address, left.address, right.address)

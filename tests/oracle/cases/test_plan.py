@@ -1,5 +1,7 @@
 """What a plan promises. Coverage is read from the recipes themselves, and not from the planner's own count."""
 
+import subprocess
+import sys
 from functools import cache
 from itertools import product
 from math import prod
@@ -54,8 +56,9 @@ def test_another_process_plans_the_same(cli):
     assert len(printed) == 1 and f"has {len(standard('conv1d')):,} cases" in printed.pop()
 
 
-def test_the_first_plan_of_a_process_has_the_patterns_of_its_family(cli):
-    assert "dip_and_peak" in cli("coverage", "burn.int_min_dim_with_indices", "--dtype", "i64").stdout
+def test_the_first_plan_of_a_process_has_the_patterns_of_its_family():
+    code = "from opgold.oracle.cases.plan.planner import plan; print(*plan('burn.int_min_dim', 'i64', 'quick', 0))"
+    assert b"/dip_and_peak/" in subprocess.check_output([sys.executable, "-c", code])
 
 
 @pytest.mark.parametrize("name", ["add_", "cumsum", "scaled_mm", "burn.float_gather"])

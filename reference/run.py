@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from opgold.reference.arithmetic.arrays import some
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Model, Profile
@@ -16,13 +18,16 @@ from opgold.reference.arithmetic.numbers import FLOAT64, Noisy, Numbers
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.choices import covering
 from opgold.reference.operands import UndecidedError, as_operand, ball_of
-from opgold.spec.call import Call
+from opgold.spec.call import Call, Meta, first_output, map_tensors
 from opgold.spec.composite import MadeOp, Value
 from opgold.spec.dtypes import Array, DType, dtype_of
 from opgold.spec.interpreter import interpret
 from opgold.spec.memory import require_memory
+from opgold.spec.rules.mixing import mixing_of
 
 PRECISIONS = (128, 384, 1024)
+# Below this, a radius may have underflowed, and equal bounds do not show the sign of a zero.
+_TINY = 2.0**-600
 
 
 @cache
@@ -117,14 +122,43 @@ def noisy_balls(call: Call, profile: Profile) -> list[Ball] | None:
         return None
 
 
+def on_elements(call: Call, chosen: Array) -> Call:
+    """An elementwise call on only those elements of its result that a mask chooses."""
+    few = map_tensors(call, lambda x: np.broadcast_to(x, chosen.shape)[chosen] if x.shape else x)
+    few.outputs = [Meta((int(chosen.sum()),), output.dtype) for output in call.outputs]
+    return few
+
+
+def _is_open(found: Interval) -> Array:
+    return (found.lo != found.hi) & (found.lo == found.lo)
+
+
+def _patched(whole: Interval, chosen: Array, few: Interval) -> Interval:
+    arrays = [np.broadcast_to(array, whole.value.shape).copy() for array in whole]
+    for array, patch in zip(arrays, few, strict=True):
+        array[chosen] = patch
+    return Interval(*arrays)
+
+
+def _redone(call: Call, found: list[Interval], numbers: Numbers) -> list[Interval]:
+    """An elementwise call needs more digits only where a rounding may still be open."""
+    if not mixing_of(call).is_elementwise or prod(shape := first_output(call)) == 1:
+        return intervals(call, None, numbers)
+    doubts = (_is_open(each) | (np.abs(each.value) <= _TINY) for each in found)
+    chosen = np.any([doubt.reshape(*shape, -1).any(-1) for doubt in doubts], 0)
+    pairs = zip(found, intervals(on_elements(call, chosen), None, numbers), strict=True)
+    return [_patched(whole, chosen, few) for whole, few in pairs]
+
+
 def exact_intervals(call: Call) -> list[Interval]:
     """Raise mpmath's precision until every rounding is decided. At the last precision, only a tie can be left."""
     from opgold.reference.arithmetic.multiprecision import Multiprecision  # mpmath is slow to import.
 
-    for bits in PRECISIONS:
-        found = intervals(call, None, Multiprecision(bits))
+    found = intervals(call, None, Multiprecision(PRECISIONS[0]))
+    for bits in PRECISIONS[1:]:
         # What is still unbounded at the second precision has overflowed, and mpmath is slowest on just such numbers.
-        hopeless = UNJUDGED if bits != PRECISIONS[0] else 0
-        if all(((each.lo == each.hi) | (each.lo != each.lo) | (each.flags & hopeless != 0)).all() for each in found):
+        hopeless = UNJUDGED if bits != PRECISIONS[1] else 0
+        if not any(each.lo is not each.hi and some(_is_open(each) & (each.flags & hopeless == 0)) for each in found):
             break
+        found = _redone(call, found, Multiprecision(bits))
     return found

@@ -12,9 +12,9 @@ from opgold.oracle.judging.slabs import slabs
 from opgold.reference.arithmetic.interval import Interval, output_array
 from opgold.reference.arithmetic.model import Profile
 from opgold.reference.arithmetic.numbers import FLOAT64, Numbers
-from opgold.reference.run import PRECISIONS, bounds, exact_intervals, intervals
+from opgold.reference.run import PRECISIONS, bounds, exact_intervals, intervals, on_elements
 from opgold.spec.caching import cached_property
-from opgold.spec.call import UNKNOWN, Call, Meta, first_output, map_tensors
+from opgold.spec.call import UNKNOWN, Call, Meta, first_output
 from opgold.spec.dtypes import F64, Array, dtype_of
 from opgold.spec.regions import Region
 from opgold.spec.rules.mixing import mixing_of
@@ -100,10 +100,8 @@ def _exact_where(call: Call, doubts: list[Array]) -> list[Array]:
     if not mixing_of(call).is_elementwise or not (shape := first_output(call)):
         return [each.value for each in exact_intervals(call)]
     chosen = np.any([doubt.reshape(*shape, -1).any(-1) for doubt in doubts], 0)
-    few = map_tensors(call, lambda x: np.broadcast_to(x, shape)[chosen] if x.shape else x)
-    few.outputs = [Meta((int(chosen.sum()),), output.dtype) for output in call.outputs]
     values = []
-    for doubt, found in zip(doubts, exact_intervals(few), strict=True):
+    for doubt, found in zip(doubts, exact_intervals(on_elements(call, chosen)), strict=True):
         values.append(np.zeros(doubt.shape, found.value.dtype))
         values[-1][chosen] = found.value
     return values

@@ -48,6 +48,14 @@ def allow_absolute_tail(x: B) -> B:
     return cast(B, x.widened_to((x.radius > 0) * floor))
 
 
+def allow_slope_times_zero(y: Real, x: Real, slope: Real) -> Real:
+    """A kernel may keep a zero as it is, or take max(x, 0) + slope·min(x, 0). That shows if the slope is not finite."""
+    if np.isfinite(slope.near).all():
+        return y
+    is_lost = ~np.isfinite(slope.near)
+    return y.allowing(ZERO, is_lost & (x.size <= x.radius)).allowing(NAN, is_lost & (x.near > 0))
+
+
 def allow_plain_softplus(y: Real, x: Real) -> Real:
     """A kernel may take log(1 + exp(x)) as it is written, and be charged for that logarithm and for exp's argument."""
     return y.widened(10 * x.model.unit * at_least(x.near, 0))
@@ -66,8 +74,9 @@ def allow_dividing_before_adding(x_plus_3: Real) -> Real:
 def allow_single_softplus(terms: Real, x: Real, target: Real, positive: Real) -> Real:
     """The usual forms of binary cross-entropy take one softplus and add a multiple of x, which cancels against it."""
     cancelled = (1 + x.size) * (1 + target.size + positive.size)
-    overflows = x.model.overflows & np.isfinite(x.near) & ((cancelled > x.model.largest) | np.isinf(target.near))
-    return terms.widened(4 * x.model.unit * cancelled).allowing(NAN, np.isinf(x.near)).unjudged_where(overflows)
+    overflows = (np.isfinite(x.near) & (cancelled > x.model.largest)) | (~np.isnan(x.near) & np.isinf(target.near))
+    terms = terms.widened(4 * x.model.unit * cancelled).allowing(NAN, np.isinf(x.near))
+    return terms.unjudged_where(x.model.overflows & overflows)
 
 
 def allow_running_maximum(total: Real, exponentials: Real, dims: Axes) -> Real:

@@ -10,6 +10,7 @@ from opgold.reference.arithmetic.allowances import (
     allow_absolute_tail,
     allow_dividing_before_adding,
     allow_plain_softplus,
+    allow_slope_times_zero,
 )
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.comparison import choose, less, less_equal
@@ -80,7 +81,7 @@ def threshold(x: Ball, threshold: Ball, value: Ball) -> Ball:
 
 
 def leaky_relu(x: Real, negative_slope: Real) -> Real:
-    return either_zero(choose(less(0, x), x, x * negative_slope))
+    return either_zero(allow_slope_times_zero(choose(less(0, x), x, x * negative_slope), x, negative_slope))
 
 
 def prelu(x: Real, weight: Real) -> Real:

@@ -7,6 +7,8 @@ from onnx_nodes import assert_agrees, run_node
 from seeded import assert_matches, normal
 from torch.nn import functional
 
+import opgold
+
 MICROSOFT = {"domain": "com.microsoft"}
 NODES = {
     "elu": ("Elu", {}),
@@ -90,3 +92,15 @@ def test_swiglu_agrees_with_onnx_runtime():
     theirs = {"activation_alpha": 1.702, "activation_beta": 1.0, "swiglu_limit": 7.0, "swiglu_fusion": 1}
     y = run_node("MoE", [x, logits, first, None, second], k=1, activation_type="swiglu", **theirs, **MICROSOFT)
     assert_matches("swiglu", y[:, :16], x, alpha=1.702, beta=1, limit=7, gate="even")
+
+
+@np.errstate(all="ignore")
+@pytest.mark.parametrize("slope", [np.inf, -np.inf, np.nan])
+def test_prelu_may_or_may_not_multiply_a_zero_by_its_slope(slope):
+    x, weight = np.float32([0, -0.0, 2, -2]), np.float32([slope])
+    expectation, scaled = opgold.expect("prelu", x, weight), x * weight
+    for y in (np.where(x > 0, x, scaled), np.where(x < 0, scaled, x), np.maximum(x, 0) + weight * np.minimum(x, 0)):
+        expectation.assert_conforms(y)
+    for wrong in ([0, 0, 2, 0], [0, 0, 0, scaled[3]], [1, 0, 2, scaled[3]]):
+        with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
+            expectation.assert_conforms(np.float32(wrong))

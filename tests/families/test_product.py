@@ -58,3 +58,13 @@ def test_only_an_infinity_that_repeats_may_be_taken_out_of_the_sum():
         opgold.assert_conforms("einsum", np.array(y, "f4"), "i,i", [x, np.broadcast_to(np.float32(np.inf), 2)])
     with pytest.raises(opgold.ConformanceError, match="expected nan"):
         opgold.assert_conforms("einsum", np.array(np.inf, "f4"), "i,i", [np.abs(x), np.float32([np.inf, -np.inf])])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_a_single_term_may_be_added_to_an_accumulator_of_plus_zero(dtype):
+    x, one = np.full(1, -0.0, dtype), np.ones(1, dtype)
+    calls = [("einsum", "ii->i", [x[None]]), ("inner", x, one.reshape(())), ("outer", x, one)]
+    for name, *arguments in [*calls, ("einsum", "ii", [x[None]])]:
+        shape = opgold.evaluate(name, *arguments).shape
+        for zero in (0.0, -0.0):
+            opgold.assert_conforms(name, np.full(shape, zero, dtype), *arguments)

@@ -78,3 +78,13 @@ def test_a_subnormal_probability_gives_its_logarithm_or_the_floor():
         expectation.assert_conforms(np.float32(loss))
     with pytest.raises(opgold.ConformanceError, match=r"^FAIL"):
         expectation.assert_conforms(np.float32(50))
+
+
+@np.errstate(all="ignore")
+def test_an_infinite_target_may_give_an_infinity_or_nan():
+    x, target = np.float32([-np.inf, np.inf, np.inf, 1, np.nan]), np.float32([np.inf, np.inf, -np.inf, 0.5, np.inf])
+    expectation = opgold.expect("binary_cross_entropy_with_logits", x, target, reduction="none")
+    for y in (one_softplus(x, target, 1), (1 - target) * x + np.logaddexp(0, -x), np.logaddexp(0, x) - x * target):
+        expectation.assert_conforms(y)
+    with pytest.raises(opgold.ConformanceError, match="expected nan"):
+        expectation.assert_conforms(np.where(np.isnan(x), np.inf, y))

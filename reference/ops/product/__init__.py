@@ -8,7 +8,7 @@ from opgold.reference.arithmetic.interval import NAN
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.arithmetic.selection import maximum
 from opgold.reference.ops.activation import activate
-from opgold.reference.ops.product.contraction import contract
+from opgold.reference.ops.product.contraction import added_to_zero, contract
 from opgold.spec import equations
 from opgold.spec.call import Call
 from opgold.spec.dtypes import Shape
@@ -69,7 +69,9 @@ def tensordot(x: Ball, b: Ball, dims_a: Shape, dims_b: Shape) -> Ball:
 
 
 def inner(x: Ball, other: Ball) -> Ball:
-    return tensordot(x, other, (x.ndim - 1,), (other.ndim - 1,)) if x.shape and other.shape else x * other
+    if not (x.shape and other.shape):
+        return added_to_zero(x * other)
+    return tensordot(x, other, (x.ndim - 1,), (other.ndim - 1,))
 
 
 dot = inner
@@ -80,7 +82,7 @@ def einsum(equation: str, tensors: list[Ball]) -> Ball:
 
 
 def outer(x: Ball, other: Ball) -> Ball:
-    return x[:, None] * other
+    return added_to_zero(x[:, None] * other)
 
 
 def kron(x: Ball, other: Ball, call: Call) -> Ball:

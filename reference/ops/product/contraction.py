@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from opgold.reference.algorithms.extremes import either_zero
 from opgold.reference.arithmetic.allowances import allow_another_order, intermediate_underflow
 from opgold.reference.arithmetic.ball import B, Ball
 from opgold.reference.arithmetic.complex import COMPLEX_UNITS, Complex
@@ -89,8 +90,13 @@ def _in_any_order(y: Real, tensors: Sequence[Real | Complex], plan: Contraction,
     return _allow_factored_infinity(y, tensors, plan).replaced(signed_zero=False)
 
 
+def added_to_zero(y: B) -> B:
+    """A kernel may add even a single term to an accumulator of +0, which loses the sign of −0."""
+    return cast(B, Complex(either_zero(y.real), either_zero(y.imag))) if isinstance(y, Complex) else either_zero(y)
+
+
 def contract(tensors: Sequence[Ball], plan: Contraction) -> Ball:
-    y = _in_planned_order(tensors, plan)
+    y = added_to_zero(_in_planned_order(tensors, plan))
     stages = len(tensors) - 2 + sum(bool(operand.summed) for operand in plan.operands)
     if isinstance(y, Integer) or cast(Real, y).model.ideal:
         return y

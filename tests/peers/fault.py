@@ -66,7 +66,7 @@ def is_not_finite(call):
 
 def has_subnormal(call):
     smallest = call.dtype.real.compute.smallest_normal if call.dtype.inexact else 0
-    return _holds(call, lambda x: (x != 0) & (np.abs(x) < smallest))
+    return _holds(call, lambda x: ((parts := np.abs([x.real, x.imag])) > 0) & (parts < smallest))
 
 
 def is_empty(call):

@@ -1,3 +1,5 @@
+import numpy as np
+
 from .fault import Fault, got, has_nan, has_rank_0, is_empty, is_nearest, is_not_finite, when
 
 TITLE, PACKAGE = "ONNX Runtime", "onnxruntime"
@@ -18,13 +20,40 @@ def run(op, *tensors, domain="", **attributes):
     return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)[0]
 '''
 _ACTIVATED = "add sub mul div matmul linear mm bmm mv embedding layer_norm rms_norm batch_norm instance_norm group_norm"
-_ACTIVATED += " conv conv1d conv2d conv3d conv_transpose conv_transpose1d conv_transpose2d conv_transpose3d deform_conv"
+_TRANSPOSED = "conv_transpose conv_transpose1d conv_transpose2d conv_transpose3d"
+_ACTIVATED += f" conv conv1d conv2d conv3d {_TRANSPOSED} deform_conv"
+_MAX_POOLS = "max_pool max_pool1d max_pool2d max_pool3d"
 _ATTENTION = "scaled_dot_product_attention"
 _TANH_GELU = "(1 + tanh(sqrt(2 / pi) * (1 + mpf(0.044715)))) / 2"
 
 
 def _uses_tanh_gelu(call):
     return call.args.get("activation") == "gelu_tanh" or call.args.get("approximate") == "tanh"
+
+
+def _has_a_score_past_f16(call):
+    query, key = (call[name].astype(float) for name in ("x", "key"))
+    scores = query @ np.repeat(key, query.shape[1] // key.shape[1], 1).mT * call["q_scale"]
+    return (np.isfinite(scores) & (np.abs(scores) > call.dtype.largest)).any()
+
+
+def _misses_in_f32(call):
+    """Whether on some axis a coordinate, divided by the scale in f32, falls on another element than the true one."""
+    return is_nearest(call) and any(
+        (
+            (np.arange(count, dtype="f4") / np.float32(count / length)).astype(int)
+            != np.arange(count) * length // count
+        ).any()
+        for length, count in zip(call["x"].shape[2:], call.outputs[0].shape[2:], strict=True)
+    )
+
+
+def _has_a_coordinate_past_i64(call):
+    return (np.abs(call["grid"].astype(float)) * max(call["x"].shape[2:]) >= 2.0**62).any()
+
+
+def _stops_at_the_largest(call, verdict):
+    return verdict.kind == "inf" and abs(call.dtype.dtype.type(got(verdict))) == call.dtype.largest
 
 
 FAULTS = [
@@ -92,9 +121,22 @@ FAULTS = [
         'run("Where", [True], np.float32([-0.0]), np.float32([1]))[0]', "-0.0",
     ),
     Fault(
-        "max_pool max_pool1d max_pool2d max_pool3d amax amin argmax argmin", when("nan value", also=has_nan),
+        f"{_MAX_POOLS} amax amin argmax argmin", when("nan value", also=has_nan),
         "A NaN is passed over, depending on where it lies",
         'run("ReduceMax", np.float32([1, np.nan, 0]))[0]', "nan",
+    ),
+    Fault(
+        "logsumexp", lambda call, v: v.detail == "got inf, expected nan" and has_nan(call),
+        "An infinity hides a NaN", 'run("ReduceLogSumExp", np.float32([np.inf, np.nan]))[0]', "nan",
+    ),
+    Fault(
+        _MAX_POOLS, _stops_at_the_largest, "The maximum starts from the least finite number",
+        'run("MaxPool", np.float32([[[-np.inf]]]), kernel_shape=[1])[0, 0, 0]', "-inf",
+    ),
+    Fault(
+        "grid_sample", when("value nan inf", also=_has_a_coordinate_past_i64),
+        "A coordinate that no 64-bit integer holds is moved to the image's first edge",
+        'run("GridSample", np.float32([[[[1, 2, 3]]]]), np.float32([[[[1e19, 0]]]]))[0, 0, 0, 0]', "0",
     ),
     Fault(
         "interpolate upsample_linear1d upsample_bilinear2d upsample_trilinear3d", when("nan", also=is_not_finite),
@@ -118,7 +160,7 @@ FAULTS = [
     ),
     Fault(
         "interpolate upsample_nearest1d upsample_nearest2d upsample_nearest3d",
-        when("value nan inf", also=lambda call: is_nearest(call) and max(call["x"].shape) > 1000),
+        when("value nan inf", also=_misses_in_f32),
         "The coordinate is computed in f32",
         """
         x, scales = np.arange(17408, dtype=np.float32), np.float32([])
@@ -160,6 +202,10 @@ FAULTS = [
         """, "sigmoid(mpf(1.0009765625))",
     ),
     Fault(
+        _ATTENTION, when("nan", "f16", _has_a_score_past_f16), "A score that is stored in f16 overflows",
+        'run("Attention", *np.full((3, 1, 1, 1, 1), 256, np.float16))[0, 0, 0, 0]', "256",
+    ),
+    Fault(
         _ATTENTION, when("nan", also=lambda call: call["is_causal"] and is_not_finite(call) and not has_nan(call)),
         "A later key is hidden by a finite score, so it is seen where the earlier ones score -inf",
         """
@@ -176,12 +222,18 @@ FAULTS = [
         """, "nan",
     ),
     Fault(
-        _ATTENTION, when("error", also=lambda call: call["q_scale"] < 0), "It takes only a positive scale",
+        _ATTENTION, lambda call, v: call["q_scale"] < 0 and v.kind == ("nan" if call.dtype == "f64" else "error"),
+        "It takes only a positive scale. In f64, a negative one gives NaN",
         'run("Attention", *np.ones((3, 1, 1, 1, 1), np.float32), scale=-1.0)', convention=True,
     ),
     Fault(
         "clamp", when("nan", also=has_nan), "A bound that is NaN is ignored",
         'run("Clip", np.float32([1]), np.float32(0), np.float32(np.nan))[0]', "nan", convention=True,
+    ),
+    Fault(
+        "clamp", lambda call, v: _stops_at_the_largest(call, v) and any(call[end] is None for end in ("min", "max")),
+        "An absent bound is the largest finite number, so an infinity is clamped too",
+        'run("Clip", np.float32([np.inf]), np.float32(0))[0]', "inf", convention=True,
     ),
     Fault(
         "grid_sample", when("value", also=lambda call: is_nearest(call) and call["padding_mode"] == "reflection"),
@@ -210,6 +262,11 @@ FAULTS = [
         f"{_ATTENTION} cross_entropy group_norm circular_pad pad einsum rfft", when("error crash", also=is_empty),
         "It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE",
         'run("Pad", np.zeros((0, 4), np.float32), np.int64([0, 2, 0, 1]), mode="wrap")',
+    ),
+    Fault(
+        _TRANSPOSED, lambda _, v: v.kind == "error" and "may be too large for stride" in v.detail,
+        "`output_padding` must be less than the stride, even where the dilation is larger",
+        'run("ConvTranspose", *np.ones((2, 1, 1, 2), np.float32), dilations=[2], output_padding=[1])',
     ),
     Fault(
         "fast_gelu one_hot", when("error", also=has_rank_0), "It refuses a tensor of rank 0",

@@ -19,6 +19,8 @@ def take(x: Array, index: Array) -> Array:
 
 
 def take_along_dim(x: Array, index: Array, dim: int | None) -> Array:
+    if dim is not None and not x.ndim:
+        raise NotImplementedError("NumPy has no axis on a tensor of rank 0")
     return np.take_along_axis(x, index.ravel() if dim is None else index, dim)
 
 

@@ -24,7 +24,7 @@ def _quantile(function: Callable[..., Any]) -> Callable[..., Array]:
     def run(x: Array, q: Array | float, dim: int | None, keepdim: bool, interpolation: str) -> Array:
         if x.itemsize < 4 or getattr(q, "dtype", x.dtype) != x.dtype or not x.size:
             raise NotImplementedError("NumPy takes quantiles of some f32 or f64, at levels of that same dtype")
-        return function(x, q, dim, method=interpolation, keepdims=keepdim)
+        return function(x, q, dim if x.ndim else None, method=interpolation, keepdims=keepdim)
 
     return run
 

@@ -15,8 +15,8 @@ from .record import LIBRARIES, RECORDS, checked, explained, ops_of
 from .report import page
 
 DTYPES = [None, "f16", "bf16", "f64", "i32", "i64", "u8", "bool", "complex64"]
-# JAX compiles every shape, and would take hours over even one dtype.
-SCOPES = {"numpy": (DTYPES, "1/1"), "torch": (DTYPES, "1/1"), "onnxruntime": (DTYPES, "1/1"), "jax": ([None], "1/6")}
+# Each peer gets a seeded share of the cases. JAX compiles every shape, and would take hours over even one dtype.
+SCOPES = {"numpy": (DTYPES, "1/2"), "torch": (DTYPES, "1/2"), "onnxruntime": (DTYPES, "1/2"), "jax": ([None], "1/20")}
 SCOPES |= dict.fromkeys(LIBRARIES, (["f32"], "1/10"))
 
 parser = argparse.ArgumentParser("peers", description=__doc__)
@@ -38,6 +38,8 @@ for peer in peers:
     baseline = options.folder / "baselines" / f"{peer}.yaml"
     baseline.write_text(yaml_text({"format": FORMAT, "known": entries}), encoding="utf-8")
     load_baseline(baseline, False).apply(report)
+    if share := report.settings.get("shard"):
+        report.notes.append(f"This is a seeded sample: shard {share} of the cases at {options.depth} depth")
     report.write(markdown=options.folder / f"conformance-{peer}.md")
     print(peer, *(each.summary for each in reports), flush=True)
     record = (RECORDS | LIBRARIES)[peer]

@@ -10,6 +10,12 @@ import mpmath
 import numpy as np
 
 from opgold.oracle.backends.arrays import to_numpy
+from opgold.oracle.backends.invoking import in_library, invoke
+from opgold.oracle.backends.loading import load_backend
+from opgold.oracle.judging.criteria import criteria_for
+from opgold.oracle.judging.judge import judge
+from opgold.oracle.judging.profiles import load_profile
+from opgold.spec.call import map_tensors
 from opgold.spec.dtypes import dtype_of
 
 
@@ -79,6 +85,19 @@ def is_nearest(call):
 
 def has_rank_0(call):
     return not call.shape(call.receiver)
+
+
+def has_a_large_group_mean(call):
+    """Only then does the mean of squares less the squared mean cancel."""
+    groups = call["x"].astype(float).reshape(len(call["x"]), call["num_groups"], -1)
+    return (np.abs(groups.mean(-1)) > 2 * groups.std(-1)).any()
+
+
+def is_right_when_contiguous(peer, call):
+    dense = map_tensors(call, lambda x: np.array(x, order="C"))
+    backend = load_backend(peer)
+    answer = invoke(backend, in_library(dense, backend.traits.arrays))
+    return judge(criteria_for(call, load_profile("standard")), answer).verdict.status != "fail"
 
 
 def result_of(prelude, fault):

@@ -60,7 +60,7 @@ FAULTS = [
         "jnp.cumsum(np.float16([2048, 0, 1, 0, 1]))[4]", "2050",
     ),
     Fault(
-        "mul", when("zero-sign nan", "bool"), "A product with a bool is a selection",
+        "mul outer", when("zero-sign nan", "bool"), "A product with a bool is a selection",
         "jnp.multiply(np.float32([np.nan]), np.array([False]))[0]", "nan",
     ),
     Fault(
@@ -106,6 +106,15 @@ FAULTS = [
     Fault(
         "amin amax min max", when("nan", also=has_nan), "A NaN is lost from long rows of a matrix",
         "jnp.min(np.tile(np.float32([np.nan] + [0] * 1023), (5, 1)), -1)[0]", "nan",
+    ),
+    Fault(
+        "max_pool max_pool1d max_pool2d max_pool3d",
+        lambda call, v: v.detail.endswith("expected nan") and has_nan(call) and call["x"].size > 1024,
+        "A NaN is lost from the windows of a large tensor",
+        """
+        x = np.float32([np.nan] + [0] * 4095)
+        jax.lax.reduce_window(x, -np.inf, jax.lax.max, (2,), (2,), "VALID")[0]
+        """, "nan",
     ),
     Fault(
         "sum mean", when("value", also=lambda call: call.dtype.is_half and call["dtype"] is not None),

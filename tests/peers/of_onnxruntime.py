@@ -1,6 +1,6 @@
 import numpy as np
 
-from .fault import Fault, got, has_nan, has_rank_0, is_empty, is_nearest, is_not_finite, when
+from .fault import Fault, got, has_a_large_group_mean, has_nan, has_rank_0, is_empty, is_nearest, is_not_finite, when
 
 TITLE, PACKAGE = "ONNX Runtime", "onnxruntime"
 PRELUDE = '''\
@@ -58,7 +58,8 @@ def _stops_at_the_largest(call, verdict):
 
 FAULTS = [
     Fault(
-        "sigmoid", when("value"), "It has only absolute accuracy, so the lower tail is lost",
+        "sigmoid", when("value", also=lambda call: (call["x"] < 0).any()),
+        "It has only absolute accuracy, so the lower tail is lost",
         'run("Sigmoid", np.float32([-19]))[0]', "sigmoid(-19)",
     ),
     Fault(
@@ -180,14 +181,16 @@ FAULTS = [
         """,
     ),
     Fault(
-        "group_norm", when("value nan"), "The variance is the mean of squares less the squared mean",
+        "group_norm", when("value nan", also=has_a_large_group_mean),
+        "The variance is the mean of squares less the squared mean",
         """
         x = np.float32([[[40000, 40001, 40002, 40003]]])
         run("GroupNormalization", x, np.float32([1]), np.float32([0]), num_groups=1)[0, 0, 0]
         """, "-1.5 / sqrt(1.25 + mpf(1e-5))",
     ),
     Fault(
-        "rfft", when("value"), "Unless the length is a power of two, the error grows with it",
+        "rfft", when("value", also=lambda call: (call["n_fft"] or call["x"].shape[-1]).bit_count() > 1),
+        "Unless the length is a power of two, the error grows with it",
         """
         x = np.zeros((1, 4097, 1), np.float32)
         x[0, 4096] = 1

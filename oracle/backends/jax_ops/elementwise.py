@@ -25,7 +25,7 @@ def clamp(x: Array, min: Any, max: Any) -> Array:
 
 
 def nan_to_num(x: Array, nan: float | None, posinf: float | None, neginf: float | None) -> Array:
-    return jnp.nan_to_num(x, nan=nan or 0, posinf=posinf, neginf=neginf)
+    return jnp.nan_to_num(x, nan=0 if nan is None else nan, posinf=posinf, neginf=neginf)
 
 
 def round(x: Array, decimals: int) -> Array:

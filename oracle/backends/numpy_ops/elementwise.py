@@ -37,7 +37,7 @@ def clamp(x: Array, min: Any, max: Any) -> Array:
 def nan_to_num(x: Array, nan: float | None, posinf: float | None, neginf: float | None) -> Array:
     if x.dtype.kind == "V":
         raise NotImplementedError("NumPy does not take ml_dtypes' types for floats")
-    return np.nan_to_num(x, nan=nan or 0, posinf=posinf, neginf=neginf)
+    return np.nan_to_num(x, nan=0 if nan is None else nan, posinf=posinf, neginf=neginf)
 
 
 def round(x: Array, decimals: int) -> Array:

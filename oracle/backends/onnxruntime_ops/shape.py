@@ -75,7 +75,7 @@ def tile(x: Array, dims: Shape) -> Array:
 
 def _pad(x: Array, pad: Shape, mode: str, value: Any = 0) -> Array:
     whole = pad + (0, 0) * (require_axis(x).ndim - len(pad) // 2)
-    filling = np.asarray(value or 0).astype(x.dtype)
+    filling = np.asarray(0 if value is None else value).astype(x.dtype)
     return node("Pad", x, ints(whole[-2::-2] + whole[::-2]), filling, mode=_PAD_MODES.get(mode, mode))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peers.fault import Fault, backward, is_empty, is_nearest
+from peers.fault import Fault, backward, has_a_large_group_mean, is_empty, is_nearest, is_right_when_contiguous
 from peers.of_torch.image import NEAREST, NUMERIC, drops_its_factor, misses_in_f32
 
 
@@ -10,8 +10,18 @@ def overflows_before_scaling(call):
     return call["running_mean"] is not None and np.abs(call["x"].astype(float)).max() > call.dtype.largest / 64
 
 
-def has_channels_inside(call):
-    return any(x.ndim > 2 and x.strides[1] < max(x.strides[2:]) for x in (call["x"], call["grad"]))
+def mistakes_a_layout(call):
+    has_channels_inside = any(x.ndim > 2 and x.strides[1] < max(x.strides[2:]) for x in (call["x"], call["grad"]))
+    return call.shape("x")[0] == 1 and has_channels_inside and is_right_when_contiguous("torch", call)
+
+
+def ignores_strides(call):
+    """A batch with one element for each channel takes the channels-last kernel too."""
+    x, vectors = call["x"], (each for _, each in call.tensors() if each.ndim == 1)
+    is_channels_last = np.moveaxis(x, 1, -1).flags.c_contiguous
+    return (
+        is_channels_last and not all(v.flags.c_contiguous for v in vectors) and is_right_when_contiguous("torch", call)
+    )
 
 
 FAULTS = [
@@ -62,7 +72,7 @@ FAULTS = [
     ),
     Fault(
         backward("batch_norm instance_norm"),
-        lambda call, v: v.kind in NUMERIC and call.shape("x")[0] == 1 and has_channels_inside(call),
+        lambda call, v: v.kind in NUMERIC and mistakes_a_layout(call),
         "In a batch of one, it mistakes the layout of a tensor whose channels lie side by side, and mixes them up",
         """
         bias, grad = ones(2, requires_grad=True), torch.zeros(1, 2, 3, 2).to(memory_format=torch.channels_last)
@@ -71,6 +81,17 @@ FAULTS = [
         bias.grad[0]
         """,
         "3 * 2",
+    ),
+    Fault(
+        backward("batch_norm"),
+        lambda call, v: v.kind in NUMERIC and ignores_strides(call),
+        "Where the channels lie side by side, it ignores the strides of the weight and the running statistics",
+        """
+        x, weight = ones(2, 2, 1, requires_grad=True), tensor([1.0, 7, 2])[::2]
+        F.batch_norm(x, torch.zeros(2), torch.zeros(2), weight, eps=1).backward(ones(2, 2, 1))
+        x.grad[0, 1, 0]
+        """,
+        "2 / sqrt(0 + 1)",
     ),
     Fault(
         backward("grid_sample"),
@@ -102,7 +123,8 @@ FAULTS = [
     ),
     Fault(
         backward("group_norm"),
-        lambda call, v: call["x"].strides[1] < call["x"].strides[-1] and v.kind in NUMERIC,
+        lambda call, v: call["x"].strides[1] < call["x"].strides[-1] and v.kind in NUMERIC
+        and has_a_large_group_mean(call),
         "In this layout the forward pass takes the variance as the mean of squares less the squared mean",
         """
         x = tensor([[[[40000.0, 40001], [40002, 40003]]] * 2]).to(memory_format=torch.channels_last)

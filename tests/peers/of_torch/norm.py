@@ -1,7 +1,7 @@
 import numpy as np
 from ml_dtypes import bfloat16
 
-from peers.fault import Example, Fault, got
+from peers.fault import Example, Fault, got, has_a_large_group_mean
 
 
 def stores_statistics(call):
@@ -31,7 +31,8 @@ FAULTS = [
     ),
     Fault(
         "group_norm",
-        lambda call, v: call["x"].strides[1] < call["x"].strides[-1] and v.kind in ("value", "nan"),
+        lambda call, v: call["x"].strides[1] < call["x"].strides[-1] and v.kind in ("value", "nan")
+        and has_a_large_group_mean(call),
         "In this layout the variance is the mean of squares less the squared mean",
         """
         x = tensor([[[[40000.0, 40001], [40002, 40003]]] * 2]).to(memory_format=torch.channels_last)

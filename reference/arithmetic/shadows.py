@@ -50,10 +50,16 @@ Shadows = tuple[Term, ...]
 Linear = Callable[[Array], Array]
 
 
+def _dense(array: Array) -> Array:
+    return array if array.flags.c_contiguous else array.copy()
+
+
 def blocks(shadows: Shadows, shape: Shape) -> Iterator[Array]:
     """The deviations of a ball of this shape, after an axis of shadows. A large one's come one shadow at a time."""
     count = len(shadows[0].table) if shadows else 0
     step = max(count, 1) if prod(shape) <= MOST_AT_ONCE else 1
+    if step < count:  # Each shadow would pay again for a strided array.
+        shadows = tuple(term._replace(columns=_dense(term.columns), weight=_dense(term.weight)) for term in shadows)
     for start in range(0, count, step):
         block = reduce(add, [term.deviations(slice(start, start + step), len(shape)) for term in shadows])
         yield expanded(block, (step, *shape))
@@ -77,10 +83,18 @@ def mean_square(shadows: Shadows, shape: Shape) -> Array:
     return np.asarray(reduce(add, map(sum_of_squares, blocks(shadows, shape))) / len(shadows[0].table))
 
 
-def multiplied_out(rows: Iterable[Array]) -> Shadows:
-    table = np.array(list(rows))
+def _tabled(table: Array) -> Shadows:
     columns = np.arange(table[0].size).reshape(table.shape[1:])
     return (Term(table.reshape(len(table), -1), columns, UNWEIGHTED, is_in_order=True),)
+
+
+def multiplied_out(rows: Iterable[Array]) -> Shadows:
+    return _tabled(np.array(list(rows)))
+
+
+def as_one_term(shadows: Shadows, shape: Shape) -> Shadows:
+    """It costs as much as one use of them, and makes every later operation cheaper."""
+    return shadows if len(shadows) < 2 else _tabled(np.concatenate(list(blocks(shadows, shape))))
 
 
 def scaled(shadows: Shadows, slope: Array | float) -> Shadows:
@@ -97,7 +111,7 @@ def added(*parts: Shadows) -> Shadows:
     if len(total) <= MOST_TERMS:
         return total
     shape = np.broadcast_shapes(*{array.shape for term in total for array in (term.columns, term.weight)})
-    return multiplied_out(deviations(total, shape))
+    return as_one_term(total, shape)
 
 
 def moved(move: Callable[..., Array], parts: Sequence[Shadows], shapes: Sequence[Shape]) -> Shadows:
@@ -108,12 +122,15 @@ def moved(move: Callable[..., Array], parts: Sequence[Shadows], shapes: Sequence
         arrays = [expanded(array if other == place else zero, shape) for other, shape in enumerate(shapes)]
         return np.asarray(move(*arrays), array.dtype)
 
+    def of_term(term: Term, place: int) -> Term:
+        table, old, weight, is_in_order = term
+        columns = old if term.is_shared else alone(old, place)
+        is_reshaped = columns.size == old.size and columns.flags.c_contiguous and np.may_share_memory(columns, old)
+        is_constant = len(parts) == 1 and not weight.ndim and not term.is_shared
+        return Term(table, columns, weight if is_constant else alone(weight, place), is_in_order and is_reshaped)
+
     if sum(map(len, parts)) <= MOST_TERMS:
-        return tuple(
-            Term(term.table, term.columns if term.is_shared else alone(term.columns, at), alone(term.weight, at))
-            for at, part in enumerate(parts)
-            for term in part
-        )
+        return tuple(of_term(term, place) for place, part in enumerate(parts) for term in part)
     count = len(next(filter(None, parts))[0].table)
     each = (
         deviations(part, shape) if part else repeat(expanded(np.zeros(()), shape), count)

@@ -68,6 +68,7 @@ class Gathered:
         fresh = self.sources.random(finite(total.near), finite(np.sqrt(self.fresh)))
         # Where a variance has overflowed, only the worst case is known.
         likely = np.sqrt(self.counted + REACH**2 * self.fresh)
-        noise = Noise(shadows.added(*self.random, fresh), shadows.added(*self.bias), finite(likely))
+        random, bias = (shadows.as_one_term(sum(own, ()), total.shape) for own in ([*self.random, fresh], self.bias))
+        noise = Noise(random, bias, finite(likely))
         radius = select(np.isfinite(likely + total.radius), likely + self.capped(slack), total.radius)
         return Enclosure(total.model, total.value, select(total.radius == 0, 0, radius), total.flags, noise=noise)

@@ -74,8 +74,9 @@ def computed_tables(call: Call, model: Model, positions: Array, factors: Real | 
 
 def rotated(x: Real, cos: Real, sin: Real, mode: str) -> Real:
     """The tables broadcast against the pairs of x. A 16-bit kernel may round them, and each product."""
-    pairs, (cos, sin) = np.arange(cos.shape[-1]), (cos.narrowed(), sin.narrowed())
-    first, second = (2 * pairs, 2 * pairs + 1) if mode == "interleaved" else (pairs, pairs + len(pairs))
-    a, b = x[..., first], x[..., second]
+    pairs, (cos, sin), axis = cos.shape[-1], (cos.narrowed(), sin.narrowed()), -1 if mode == "interleaved" else -2
+    halves = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if axis == -1 else (slice(pairs), slice(pairs, 2 * pairs))
+    a, b = (x[..., half] for half in halves)
     turned = [(a * cos).narrowed() - (b * sin).narrowed(), (b * cos).narrowed() + (a * sin).narrowed()]
-    return overwritten(x, (..., np.append(first, second)), concatenate(turned, -1))
+    joined = Real.merge(lambda *arrays: np.stack(arrays, axis).reshape(*x.shape[:-1], 2 * pairs), turned)
+    return overwritten(x, (..., slice(2 * pairs)), joined)

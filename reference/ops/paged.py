@@ -33,12 +33,10 @@ def _attended(
         slots = [found[number].slots for number in batch.numbers]
         # The longest is last, so the padding of a sequence without keys finds a slot of the next one.
         starts = np.cumsum([0, *map(len, slots[:-1])])[:, None]
-        places = np.divmod(np.concatenate(slots)[starts + batch.keys], pool_shape(call)[1])
+        taken = np.concatenate(slots)[starts + batch.keys]
+        places = np.divmod(taken[..., None] if is_latent(call) else taken, pool_shape(call)[1])
         rows = (as_numbers(operand_at(model, call, name, places)) for name in pools(call))
-        first, second = (
-            scaled(each[:, None] if each.ndim == 3 else each.swapaxes(1, 2), _by_head(scale))
-            for each, scale in zip(rows, scales, strict=True)
-        )
+        first, second = (scaled(each.swapaxes(1, 2), _by_head(scale)) for each, scale in zip(rows, scales, strict=True))
         return (concatenate([first, second], 3), first, None) if is_latent(call) else (first, second, None)
 
     kv_heads, own_scales = prod(call.shape(pools(call)[0])[2:-1]), (_by_head(q_scale), None, None)

@@ -1,6 +1,6 @@
 """Attention over many sequences. Those of similar lengths are padded to one shape, and run as one batch.
 
-Padding changes no interval and no noise. A padded query repeats a real one, and a padded key is never seen.
+A padded query repeats a real one, and a padded key is never seen. So padding changes no interval.
 """
 
 from collections.abc import Callable, Iterator
@@ -112,7 +112,7 @@ def attend_each(
 ) -> Attended:
     """`x` is [batch, heads, length, width], and `read` gives a batch's keys, values and mask.
 
-    The results have the shapes of the call's outputs.
+    Whatever `read` computes has four axes, of which the first is the batch's. The results have the outputs' shapes.
     """
     sinks = int(sink is not None or bool(call.args.get("smooth_softmax")))
     batches = list(_batches(call, x, spans, kv_heads, sinks, in_parts))

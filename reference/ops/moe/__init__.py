@@ -1,7 +1,7 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from math import prod
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -38,17 +38,38 @@ def by_token(x: Real) -> Real:
     return x.reshape((prod(x.shape[:-1]), x.shape[-1]))
 
 
-def _projected(rows: Real, expert: Array, weights: Real, bias: Real | None) -> Real:
+class _Stack(NamedTuple):
+    """Experts that are multiplied at once."""
+
+    experts: Array
+    rows: Array  # [experts, rows]: those that each one takes, padded with its last.
+
+
+def _stacks(expert: Array, elements: int) -> Iterator[_Stack]:
+    """`expert` has that of each row, and `elements` is the size of an expert's largest matrix."""
+    order, counts = np.argsort(expert, kind="stable"), np.bincount(expert)
+    used, starts, step = np.flatnonzero(counts), counts.cumsum() - counts, max(STACK_ELEMENTS // max(elements, 1), 1)
+    for first in range(0, len(used), step):
+        own = used[first : first + step]
+        place = np.minimum(np.arange(counts[own].max()), counts[own, None] - 1)
+        yield _Stack(own, order[starts[own, None] + place])
+
+
+def _projected(rows: Real, expert: Array, stacks: list[_Stack], weights: Real, bias: Real | None) -> Real:
     """Each row times the matrix of its own expert."""
-    order = np.argsort(expert, kind="stable")
-    used, starts, counts = np.unique(expert[order], return_index=True, return_counts=True)
-    step, parts = max(STACK_ELEMENTS // max(prod(weights.shape[1:]), 1), 1), []
-    for stack in (slice(first, first + step) for first in range(0, len(used), step)):
-        place = np.arange(counts[stack].max())
-        filled = place < counts[stack, None]
-        padded = rows[order[starts[stack, None] + place * filled]]
-        parts.append(padded.dot(weights[used[stack]].swapaxes(1, 2), running=bias is not None)[filled])
-    y = concatenate(parts, 0)[np.argsort(order)]
+
+    def product(stack: _Stack) -> Real:
+        matrices = weights.move(lambda array: array[stack.experts].swapaxes(1, 2))
+        return rows.move(lambda array: array.take(stack.rows, 0)).dot(matrices, running=bias is not None)
+
+    taken, place = np.concatenate([stack.rows.ravel() for stack in stacks]), np.empty(len(expert), np.intp)
+    place[taken] = np.arange(len(taken))
+
+    def in_order(*parts: Array) -> Array:
+        flat = [part.reshape(prod(part.shape[:2]), part.shape[2]) for part in parts]
+        return (np.concatenate(flat) if len(flat) > 1 else flat[0]).take(place, 0)
+
+    y = Real.merge(in_order, list(map(product, stacks)))
     return y if bias is None else y.narrowed() + bias[expert].carried_through(rows.shape[-1])
 
 
@@ -77,7 +98,7 @@ def _spanning(by_route: Real, found: Routes, shape: tuple[int, ...]) -> Real:
         np.maximum.at(spread, token, np.where(np.isfinite(reach) & (others.flags == 0), reach, np.inf))
         y, unknown = y.widened_to(spread), unknown | (spread == np.inf)
     y = y.replaced(signed_zero=False).unjudged_where(unknown).reshape(shape)
-    tied = np.isin(np.arange(tokens), found.token[tokens:]).reshape(*shape[:-1], 1)
+    tied = (np.bincount(found.token) > 1).reshape(*shape[:-1], 1)
     by_route = by_route.replaced(signed_zero=False)
     return Routed(y.model, y.value, y.radius, y.flags, noise=y.noise, by_route=by_route, tied=tied)
 
@@ -123,9 +144,10 @@ def mixture(
     found = routes(call, by_token(logits), correction)
     weights = route_weights(call, found, by_token(logits), given and by_token(given)).reshape((-1, 1))
     expert, count = found.experts.reshape(-1), call["top_k"]
+    stacks = list(_stacks(expert, max(prod(matrices.shape[1:]) for matrices, _ in layers if matrices)))
 
     def layer(rows: Real, weights: Real | None, bias: Real | None) -> Real | None:
-        return weights and _projected(operand(rows), expert, weights, bias)
+        return weights and _projected(operand(rows), expert, stacks, weights, bias)
 
     rows = by_token(x)[np.repeat(found.token, count)]
     if on_input := call["apply_router_weight_on_input"]:

@@ -1,12 +1,14 @@
 """Which experts a token may go to, and with what weights."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from opgold.reference.arithmetic.allowances import allow_absolute_tail
+from opgold.reference.arithmetic.arrays import summed
 from opgold.reference.arithmetic.ball import where
 from opgold.reference.arithmetic.comparison import ends, hull, less
 from opgold.reference.arithmetic.functions import absolute, exp, sigmoid
@@ -38,9 +40,9 @@ def _best(scores: Array, count: int) -> Array:
 
 def _is_close(low: Array, high: Array, best: Array) -> Array:
     """The rows in which something that was left out may reach something that was chosen."""
-    rest = high.copy()
-    np.put_along_axis(rest, best, np.nan, -1)
-    return (rest >= np.take_along_axis(low, best, -1).min(-1, keepdims=True)).any(-1)
+    rest, chosen = high.copy(), (np.arange(len(best)), best.T)
+    rest[chosen] = np.nan
+    return summed(rest >= reduce(np.minimum, low[chosen])[:, None], (-1,), keepdim=False)
 
 
 def _choices(low: Array, high: Array, count: int) -> Iterator[list[int]]:
@@ -52,11 +54,15 @@ def _choices(low: Array, high: Array, count: int) -> Iterator[list[int]]:
 
 
 def _group_scores(scores: Array, groups: int) -> Array:
+    if groups == 1:  # It is kept whatever it scores.
+        return np.zeros((len(scores), 1))
     return np.sort(scores.reshape(len(scores), groups, scores.shape[1] // groups), -1)[..., -2:].sum(-1)
 
 
 def _within(scores: Array, kept: Array, groups: int) -> Array:
     """−inf outside the groups that are kept."""
+    if groups == 1:
+        return scores
     group = np.arange(scores.shape[-1]) // (scores.shape[-1] // groups)
     return np.where((group == kept[..., None]).any(-2), scores, -np.inf)
 
@@ -68,14 +74,14 @@ def routes(call: Call, logits: Real, bias: Real | None) -> Routes:
     score = logits if mixer else _affinity(call, logits)
     score = score if bias is None else score + bias
     low, high = (np.broadcast_to(end, score.shape) for end in ends(score))
-    best_groups = _best(_group_scores(score.near, groups), kept)
+    best_groups = _best(by_group := _group_scores(score.near, groups), kept)
     # Weights that underflow to the same number still have different logits.
     experts = _best(_within(logits.near if bias is None else score.near, best_groups, groups), count)
     token, unknown = np.arange(len(experts)), np.zeros(len(experts), bool)
     if logits.model.ideal:
         return Routes(token, experts, unknown)
 
-    rounding = logits.model.unit * np.abs(np.nan_to_num(_group_scores(score.near, groups)))
+    rounding = logits.model.unit * np.abs(np.nan_to_num(by_group))
     group_low, group_high = _group_scores(low, groups) - rounding, _group_scores(high, groups) + rounding
     close = _is_close(_within(low, best_groups, groups), _within(high, best_groups, groups), experts)
     close |= _is_close(group_low, group_high, best_groups) | mixer & _is_close(low, high, experts[:, :1])

@@ -103,7 +103,11 @@ def cross(x: Ball, other: Ball, dim: int) -> Ball:
 
 def cosine_similarity(x: Real, x2: Real, dim: int, eps: float) -> Real:
     shape = np.broadcast_shapes(x.shape, x2.shape)
-    a, b = (each.move(lambda array: np.broadcast_to(array, shape)) for each in (x, x2))
+    # Along the other axes, a broadcast operand would only repeat its norms.
+    along = tuple(length if axis == dim % len(shape) else 1 for axis, length in enumerate(shape))
+    a, b = (
+        each.move(lambda array: np.broadcast_to(array, np.broadcast_shapes(array.shape, along))) for each in (x, x2)
+    )
     first, second = (maximum(p_norm(each, 2, dim, keepdim=True), eps) for each in (a, b))
     return allow_dividing_last((a / first) * (b / second), (a, b), (first, second)).sum(dim)
 

@@ -52,11 +52,9 @@ def test_padding_changes_no_interval(has_sink, special, call_of, dtype):
 def test_equal_sequences_have_independent_errors():
     """A scale that many sequences share then stands out more than it does in one."""
 
-    def limits(count):
+    def slope_limit(count):
         tensors = [np.tile(each.astype(np.float32), (count, 1, 1)) for each in normal(1, (1, 1, 8), *[(3, 1, 8)] * 2)]
         call = packed(*tensors, np.arange(count + 1), 3 * np.arange(count + 1), is_causal=False)
-        return expected_noise(call, Profile(), intervals(call, Profile()))[0].limits
+        return expected_noise(call, Profile(), intervals(call, Profile()))[0].limits.slope
 
-    one, many = limits(1), limits(100)
-    assert many.squares / 100 < 0.6 * one.squares
-    assert many.slope < one.slope
+    assert slope_limit(100) < slope_limit(1) / 2

@@ -150,7 +150,7 @@ class Multiprecision(Numbers):
         return _each(lambda x: _settled(x, 1.0), result)
 
     def round(self, values: Array, dtype: DType, offset: Array | None = None) -> Array:
-        rounded = _each(partial(_round, dtype), values, 0.0 if offset is None else offset)
+        rounded = _each(partial(_round, dtype), values, np.zeros(()) if offset is None else offset)
         return nearest(rounded.astype(np.float64), dtype)
 
 

@@ -28,7 +28,7 @@ from opgold.fast.cuda.machine import (
 from opgold.fast.cuda.runtime import Kernel, Runtime, kernel
 from opgold.fast.cuda.teams import TURNS, fold_cluster, fold_team, fold_vectors
 from opgold.fast.scalar.primitives import scalar
-from opgold.spec.dtypes import DType
+from opgold.spec.dtypes import DType, Kind
 
 LARGEST_TEAM = 4 * BLOCK
 SMALLEST_BLOCK = BLOCK // 2
@@ -150,7 +150,9 @@ def _lanes_for(x: Tensor, width: int) -> int:
 
 
 def fits(runtime: Runtime, x: Tensor, width: int, ragged: bool, in_clusters: bool) -> bool:
-    lanes, blocks = _lanes_for(x, width), LARGEST_CLUSTER if in_clusters and runtime.capability >= (9, 0) else 1
+    # The blocks of a cluster can send each other only real totals.
+    in_clusters = in_clusters and runtime.capability >= (9, 0) and x.dtype.kind is not Kind.COMPLEX
+    lanes, blocks = _lanes_for(x, width), LARGEST_CLUSTER if in_clusters else 1
     return x.shape[2] == 1 and 2 * width * ragged <= lanes <= blocks * LARGEST_TEAM
 
 

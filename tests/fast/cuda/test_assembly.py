@@ -186,6 +186,11 @@ def test_kernels_for_long_rows_have_no_spills(name, device, assemble):
     assert_lean(assemble())
 
 
+def test_a_long_complex_row_assembles(device, assemble):
+    results_on(device, bind("rms_norm", {"x": np.ones((16, 1 << 14), np.complex64)}))
+    assert assemble()
+
+
 def test_a_product_with_coded_weights_assembles(device, assemble):
     results_on(device, bind("qlinear_woq", {"x": ROWS[0], "weight": ROWS.astype(np.int8), "scale": 0.5}))
     assert any("fma" in ptx for ptx, _ in assemble())

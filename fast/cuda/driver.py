@@ -27,6 +27,8 @@ MOST_IDLE = 4 << 30
 
 _Result = driver.CUresult
 _FORMATS = {int: "q", float: "d"}
+# The pool needs one order for all threads, and a setting of cuda-bindings gives each its own stream 0.
+_STREAM = driver.CUstream(driver.CU_STREAM_LEGACY)
 
 
 class CudaError(RuntimeError):
@@ -63,6 +65,7 @@ def _configuration(blocks: int, threads: int, shared: int, cluster: int) -> Any:
     made = driver.CUlaunchConfig()
     made.gridDimX, made.gridDimY, made.gridDimZ = min(blocks, MOST_BLOCKS // cluster * cluster), 1, 1
     made.blockDimX, made.blockDimY, made.blockDimZ, made.sharedMemBytes = threads, 1, 1, shared
+    made.hStream = _STREAM
     if cluster > 1:
         attribute = driver.CUlaunchAttribute()
         attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
@@ -148,7 +151,7 @@ class Gpu(Runtime):
         self._call(driver.cuCtxSynchronize)
 
     def is_idle(self) -> bool:
-        return bool(self._in_context(driver.cuStreamQuery, 0)[0] != _Result.CUDA_ERROR_NOT_READY)
+        return bool(self._in_context(driver.cuStreamQuery, _STREAM)[0] != _Result.CUDA_ERROR_NOT_READY)
 
     def page_locked(self, size: int) -> Array:
         address = self._call(driver.cuMemHostAlloc, max(size, 1), 0)
@@ -165,7 +168,8 @@ class Gpu(Runtime):
         self.wait()  # Its stream need not wait for ours.
 
     def _load(self, kernel: Kernel, shared: int, arguments: tuple[Any, ...]) -> tuple[Any, struct.Struct]:
-        ptx = cached_ptx(kernel, arguments, self.capability, self._version)
+        # numba looks up the current context as it compiles. It refuses a foreign one, and sets one if there is none.
+        ptx = self._in_context(cached_ptx, kernel, arguments, self.capability, self._version)
         module = self._call(driver.cuModuleLoadData, ptx.encode() + b"\0")
         function = self._call(driver.cuModuleGetFunction, module, re.findall(r"\.entry\s+([\w$]+)", ptx)[0].encode())
         if shared > 48 << 10:

@@ -78,6 +78,30 @@ def test_opening_says_what_is_missing(library: Any, message: str, monkeypatch: p
         open_with(library, monkeypatch)
 
 
+def test_compiling_has_our_context_and_leaves_the_threads_own(monkeypatch: pytest.MonkeyPatch) -> None:
+    """numba would refuse a context that is not primary, and leave one current where there was none."""
+    from opgold.fast.cuda import driver
+
+    device, contexts, seen = open_with(FakeDriver(), monkeypatch), ["the thread's own"], []
+    driver.driver.cuCtxPushCurrent, driver.driver.cuCtxPopCurrent = contexts.append, contexts.pop
+    monkeypatch.setattr(driver, "cached_ptx", lambda *_: seen.append(contexts[-1]) or ".entry name")
+    device.arange(3)
+    assert seen == [device.runtime._context]
+    assert contexts == ["the thread's own"]
+
+
+def test_launches_name_the_stream_that_all_threads_share(monkeypatch: pytest.MonkeyPatch) -> None:
+    from opgold.fast.cuda import driver
+
+    device, streams = open_with(FakeDriver(), monkeypatch), []
+    driver.driver.cuLaunchKernelEx = lambda configuration, *_: streams.append(int(configuration.hStream)) or (0,)
+    driver.driver.cuStreamQuery = lambda stream: streams.append(int(stream)) or (0,)
+    monkeypatch.setattr(driver, "cached_ptx", lambda *_: ".entry name")
+    device.arange(3)
+    assert device.runtime.is_idle()
+    assert streams == [driver.driver.CU_STREAM_LEGACY] * 2
+
+
 def test_opening_names_the_missing_extra(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr("opgold.fast.cuda.device.find_spec", lambda _: None)
     with pytest.raises(opgold.UsageError, match=r"pip install .*\[cuda\]"):

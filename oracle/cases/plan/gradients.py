@@ -53,7 +53,7 @@ def _long_axes(recipe: Recipe, length: int) -> set[int]:
 
 def _giving(stage: Stage, form: Form, name: str) -> list[Level] | None:
     """What makes a form have this tensor, if anything does."""
-    if any(slot.param == name for slot in stage.space.plain[form].slots):
+    if any(slot.param == name for slot in form.plain.slots):
         return []
     own = (level for level in stage.space.options(form) if level.name == name and isinstance(level.value, Given))
     return next(([level] for level in own if not level.is_strided), None)

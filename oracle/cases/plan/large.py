@@ -34,7 +34,7 @@ def _reaching(
     for size, small, form in product(sizes, (2, 1), space.forms):
         others = dict.fromkeys(form.letters, small)
         # The last letter comes first, since a table's further rows may never be read.
-        for letter in reversed(form.letters) if _shape(space.plain[form], tensor) else ():
+        for letter in reversed(form.letters) if _shape(form.plain, tensor) else ():
             recipes = [form.recipe(others | {letter: length}, {})[0] for length in (_LADDER[-1], 1)]
             if size_of(_shape(recipes[0], tensor)) >= size > size_of(_shape(recipes[1], tensor)):
                 lengths = (others | {letter: length} for length in _LADDER)
@@ -46,8 +46,8 @@ def _reaching(
 
 def _tensors(stage: Stage) -> dict[str | None, int]:
     """With the highest rank of each."""
-    names = dict.fromkeys([*(slot.param for recipe in stage.space.plain.values() for slot in recipe.slots), None])
-    return {name: max(len(_shape(recipe, name)) for recipe in stage.space.plain.values()) for name in names}
+    names = dict.fromkeys([*(slot.param for form in stage.space.forms for slot in form.plain.slots), None])
+    return {name: max(len(_shape(form.plain, name)) for form in stage.space.forms) for name in names}
 
 
 def long_axes(stage: Stage) -> Iterator[Recipe]:

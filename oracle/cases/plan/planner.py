@@ -56,7 +56,7 @@ def distinct(recipes: Iterable[Recipe]) -> list[Recipe]:
 
 def outlines(space: Space) -> Iterator[Call]:
     """A small call of each form."""
-    return filter(None, (recipe.outline() for recipe in space.plain.values()))
+    return filter(None, (form.plain.outline() for form in space.forms))
 
 
 def _only_converts(space: Space) -> bool:
@@ -98,7 +98,7 @@ def space_for(name: str, dtype: str, seed: int, kernel: Kernel) -> Space:
 def _beyond_the_signature(name: str, dtype: str, seed: int, kernel: Kernel) -> Iterator[Recipe]:
     """A case for each parameter that the function lacks, so that the report says what went untested."""
     space = Space(name, dtype, seed, kernel.claim)
-    recipes = [*space.plain.values(), *each_option(stage_for(space, each_option, Effort.QUICK))]
+    recipes = [*(form.plain for form in space.forms), *each_option(stage_for(space, each_option, Effort.QUICK))]
     for lacking in sorted(kernel.lacks):
         using = (recipe for recipe in recipes if (call := recipe.outline()) and lacking in call.chosen)
         yield from [space.claim.with_claimed_data(space.in_claimed_layouts(recipe)) for recipe in using][:1]

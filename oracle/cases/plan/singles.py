@@ -78,7 +78,7 @@ def swapped_rows(stage: Stage) -> Iterator[Recipe]:
     space = stage.space
     if not space.is_main_dtype or ROWS_SWAPPED not in (space.claim.layouts or [ROWS_SWAPPED]):
         return
-    forms = (form for form in space.sized if any(len(slot.shape) > 2 for slot in space.plain[form].slots))
+    forms = (form for form in space.sized if any(len(slot.shape) > 2 for slot in form.plain.slots))
     for form, (*others, length) in product(islice(forms, _FORMS_TO_SWAP), _SWAPPED_LENGTHS):
         for recipe in stage.case(form, **dict(zip(form.capitals, cycle(others))) | {LONG_LETTER: length}):
             places = [i for i, slot in enumerate(recipe.slots) if changes_anything(ROWS_SWAPPED, slot.shape)]
@@ -88,7 +88,7 @@ def swapped_rows(stage: Stage) -> Iterator[Recipe]:
 
 def _with_partners(stage: Stage, forms: Sequence[Form], partners: Sequence[str]) -> Iterator[Recipe]:
     for form, partner in product(forms, partners):
-        for name in dict.fromkeys(slot.param for slot in stage.space.plain[form].slots[1:]):
+        for name in dict.fromkeys(slot.param for slot in form.plain.slots[1:]):
             if stage.space.op.params[name].promoted and partner != stage.space.dtype:
                 yield from stage.case(form, Level(Role.PARTNER, name, (partner,)), N=21)
 
@@ -100,7 +100,7 @@ def each_partner(stage: Stage) -> Iterator[Recipe]:
 def every_cast(stage: Stage) -> Iterator[Recipe]:
     """Libraries promote some of these in different ways."""
     space = stage.space
-    scalar = [form for form in space.forms if not all(slot.shape for slot in space.plain[form].slots)]
+    scalar = [form for form in space.forms if not all(slot.shape for slot in form.plain.slots)]
     yield from _with_partners(stage, space.sized[:3] + scalar, list(DTYPES))
     for name, param in space.op.params.items():
         for dtype in param.among if param.type == "dtype" and name != space.typed_by else ():

@@ -135,13 +135,9 @@ class Space:
         return [form for form in self.forms if LONG_LETTER in form.capitals] or self.forms
 
     @cached_property
-    def plain(self) -> dict[Form, Recipe]:
-        return {form: form.plain for form in self.forms}
-
-    @cached_property
     def mixes(self) -> bool:
         """Whether the commonest form combines elements."""
-        outline = self.plain[self.sized[0]].outline()
+        outline = self.sized[0].plain.outline()
         return bool(outline and mixing_of(outline).axes)
 
     @cached_property

@@ -60,8 +60,8 @@ def overlaps(stage: Stage) -> Iterator[Recipe]:
 def every_value(stage: Stage) -> Iterator[Recipe]:
     """Of a type of 16 bits or fewer, for a function of one argument."""
     space, form = stage.space, stage.space.sized[0]
-    outline, size = space.plain[form].outline(), space.dtype.dtype.itemsize
-    is_unary = len(space.plain[form].slots) == 1 and outline and mixing_of(outline).is_elementwise
+    outline, size = form.plain.outline(), space.dtype.dtype.itemsize
+    is_unary = len(form.plain.slots) == 1 and outline and mixing_of(outline).is_elementwise
     if is_unary and space.dtype.inexact and size <= 2:
         settings = (level for level in space.levels if level.role is Role.PARAMETER and space.allows(form, level))
         others = [[level] for level in settings if not level.is_strided and not space.is_plain(form, level)]

@@ -68,7 +68,7 @@ def longest_at_once(stage: Stage) -> Iterator[Recipe]:
     most = stage.budget.most(9 << 13, 9 << (17 if space.is_usual_dtype else 15))
     for form in space.forms if space.is_main_dtype else ():
         for letter in form.letters if space.is_usual_dtype else form.capitals:
-            if not (axes := _axes_of(form, space.plain[form], letter)) <= seen:
+            if not (axes := _axes_of(form, form.plain, letter)) <= seen:
                 seen |= axes
                 others = dict.fromkeys([name for name in form.inner_letters if name != letter][:1], 2)
                 yield from longest(stage, form, stage.all_at_once(form, aligned(RAGGED)), letter, others, most)
@@ -115,7 +115,7 @@ def result_dtypes(stage: Stage) -> Iterator[Recipe]:
     space = stage.space
     names = [name for name, param in space.op.params.items() if param.type == "dtype" and name != space.typed_by]
     # Libraries differ on a fill value that the dtype cannot hold, which one in a tensor may be.
-    forms = [form for form in space.sized if all(slot.shape for slot in space.plain[form].slots)]
+    forms = [form for form in space.sized if all(slot.shape for slot in form.plain.slots)]
     kinds = (Stage.all_at_once, RAGGED, 2), (_repeating, WHOLE, 2), (_dense, RAGGED, 128)
     for name in names if space.is_main_dtype and not space.mixes else ():
         for level in (Level(Role.PARAMETER, name, dtype) for dtype in space.op.params[name].among):
@@ -132,7 +132,7 @@ def forms_at_once(stage: Stage) -> Iterator[Recipe]:
     for form in space.forms if space.is_main_dtype else ():
         if space.is_usual_dtype and form.capitals:
             yield from stage.case(form, *_drawn_levels(stage, form), **dict.fromkeys(form.capitals, 2))
-        for letter in (letter for letter in form.letters if _axes_of(form, space.plain[form], letter)):
+        for letter in (letter for letter in form.letters if _axes_of(form, form.plain, letter)):
             if letter.isupper():
                 levels = _drawn_levels(stage, form, aligned(draws.pick((WHOLE, RAGGED))))
                 yield from longest(stage, form, levels, letter, {}, stage.budget.most(9 << 11, 9 << 13))
@@ -148,7 +148,7 @@ def _distinct_pairs(stage: Stage) -> Iterator[tuple[Form, tuple[str, str]]]:
     commonest = [form for form in space.sized if len(form.capitals) > 1][:1]
     for form in commonest + sorted(space.forms, key=lambda form: -min(len(form.capitals), 4)):
         letters = list(dict.fromkeys(form.inner_letters + form.capitals))[:4]
-        axes = {letter: _axes_of(form, space.plain[form], letter) for letter in letters}
+        axes = {letter: _axes_of(form, form.plain, letter) for letter in letters}
         for one, other in combinations(letters, 2):
             if not (met := set(map(frozenset, product(axes[one], axes[other])))) <= seen:
                 seen |= met

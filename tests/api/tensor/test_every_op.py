@@ -25,7 +25,7 @@ OVERLOADED = ("max", "min", "ndim", "numel", "squeeze_", "unsqueeze_")
 
 
 def small_call(name):
-    cases = map(build, Space(name, main_dtype(name)).plain.values())
+    cases = (build(form.plain) for form in Space(name, main_dtype(name)).forms)
     return next(case.arguments() for case in cases if not isinstance(case.bound(), Exception))
 
 

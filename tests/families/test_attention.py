@@ -205,3 +205,13 @@ def test_a_row_that_is_not_written_must_keep_its_bits(evaluate, held, left):
 def test_the_deep_cases_hold_a_long_context_at_a_real_width():
     shapes = [recipe.slots[1].shape for recipe in plan("attention_over_cache", "f32", "deep", 0)]
     assert any(length > 100_000 and width >= 64 for *_, length, width in shapes)
+
+
+@pytest.mark.parametrize("batches", [(1, 3, 3), (1, 3, 1), (1, 1, 3), (3, 1, 1)])
+def test_any_operand_of_grouped_heads_may_be_broadcast_over_the_batch(evaluate, batches):
+    rows = (4, 5, 6), (2, 7, 6), (2, 7, 3)
+    x, key, value = normal(2, *((batch, *own) for batch, own in zip(batches, rows, strict=True)), dtype="f8")
+    weights = np.exp(x @ key.repeat(2, 1).swapaxes(2, 3) / np.sqrt(6))
+    y, lse = evaluate("scaled_dot_product_attention", x, key, value, return_lse=True)
+    close(y, weights / weights.sum(-1, keepdims=True) @ value.repeat(2, 1))
+    close(lse, np.broadcast_to(np.log(weights.sum(-1)), (3, 4, 5)))

@@ -179,4 +179,5 @@ def attend(
     y, lse = _weighed(call, scores, folded(keep), is_real, value, sink, in_parts)
     if not is_grouped:
         return Attended(y, lse)
-    return Attended(y.reshape((*x.shape[:-1], value.shape[-1])), lse and lse.reshape(x.shape[:-1]))
+    rows = (*y.shape[:-3], *x.shape[-3:-1])
+    return Attended(y.reshape((*rows, value.shape[-1])), lse and lse.reshape(rows))

@@ -1,4 +1,4 @@
-format: 1
+format: 2
 known:
 - op: arange
   kind: value
@@ -25,6 +25,10 @@ known:
   dtypes: [bool]
   reason: It has no sign of a bool
 - op: round
+  kind: nan
+  dtypes: [f16]
+  reason: The scaled number is stored in 16 bits
+- op: round
   kind: inf
   dtypes: [f16]
   reason: The scaled number is stored in 16 bits
@@ -46,11 +50,7 @@ known:
   reason: πx is stored in 16 bits, where it also overflows
 - op: cast
   kind: value
-  dtypes: [f64, i32, i64]
-  reason: ml_dtypes rounds twice, through f32
-- op: cast
-  kind: inf
-  dtypes: [f64]
+  dtypes: [f64, i32]
   reason: ml_dtypes rounds twice, through f32
 - op: cast_like
   kind: value
@@ -60,24 +60,28 @@ known:
   kind: inf
   dtypes: [f64]
   reason: ml_dtypes rounds twice, through f32
-- op: isclose
-  kind: value
-  dtypes: [i64]
-  reason: Integers are subtracted as f64
 - op: isclose
   kind: value
   dtypes: [complex64]
   reason: Where a modulus overflows, an infinity is close to a finite number
+- op: sort
+  kind: value
+  dtypes: [f16]
+  reason: With AVX-512, the sort of f16 can leave repeated negative numbers out of order
 - op: unique
   kind: nan
   dtypes: [f16]
   reason: Rows of f16 that start with NaN come first, where those of f32 come last
-- op: inner
-  kind: nan
-  dtypes: [f32]
-  reason: With a factor of rank 0 that is zero, BLAS does not read the other
 - op: einsum
   kind: value
+  dtypes: [f16]
+  reason: Each product is rounded to 16 bits
+- op: einsum
+  kind: nan
+  dtypes: [f16]
+  reason: Each product is rounded to 16 bits
+- op: einsum
+  kind: imprecise
   dtypes: [f16]
   reason: Each product is rounded to 16 bits
 - op: einsum
@@ -90,27 +94,23 @@ known:
   reason: Each product is rounded to 16 bits
 - op: cross
   kind: nan
-  dtypes: [f16, bf16]
-  reason: Each product is rounded to 16 bits
-- op: cross
-  kind: inf
-  dtypes: [f16, bf16]
+  dtypes: [f16]
   reason: Each product is rounded to 16 bits
 - op: sum
   kind: value
   dtypes: [f32, f16, bf16, f64]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: sum
-  kind: inf
-  dtypes: [f16]
+  kind: imprecise
+  dtypes: [f16, bf16, f64]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: mean
   kind: value
   dtypes: [f32, f16, bf16, f64]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: mean
-  kind: inf
-  dtypes: [f16, bf16]
+  kind: imprecise
+  dtypes: [f32, f16, bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: var
   kind: value
@@ -120,13 +120,25 @@ known:
   kind: inf
   dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
-- op: std
-  kind: inf
+- op: var
+  kind: imprecise
   dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: std
   kind: value
   dtypes: [f16, bf16]
+  reason: Squares are stored in 16 bits, where they also overflow
+- op: std
+  kind: inf
+  dtypes: [f16]
+  reason: Squares are stored in 16 bits, where they also overflow
+- op: std
+  kind: imprecise
+  dtypes: [f16]
+  reason: Squares are stored in 16 bits, where they also overflow
+- op: std
+  kind: nan
+  dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: nansum
   kind: value
@@ -135,17 +147,25 @@ known:
 - op: nansum
   kind: inf
   dtypes: [f16]
+  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
+- op: nansum
+  kind: imprecise
+  dtypes: [f16, bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: nansum
   kind: nan
   dtypes: [bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: nanmean
+  kind: value
+  dtypes: [f16, bf16]
+  reason: Sums are kept in 16 bits, except along a contiguous axis of f16
+- op: nanmean
   kind: inf
   dtypes: [f16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: nanmean
-  kind: value
+  kind: imprecise
   dtypes: [f16, bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: nanmean
@@ -153,15 +173,23 @@ known:
   dtypes: [bf16]
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: prod
-  kind: value
-  dtypes: [f16, bf16]
+  kind: inf
+  dtypes: [f32, bf16]
   reason: The running product is kept in 16 bits
+- op: prod
+  kind: value
+  dtypes: [f32, f16, bf16, f64]
+  reason: The running product is kept in 16 bits
+- op: norm
+  kind: value
+  dtypes: [f16]
+  reason: Squares are stored in 16 bits, where they also overflow
 - op: norm
   kind: inf
   dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: norm
-  kind: value
+  kind: imprecise
   dtypes: [f16]
   reason: Squares are stored in 16 bits, where they also overflow
 - op: norm
@@ -182,9 +210,9 @@ known:
   reason: Sums are kept in 16 bits, except along a contiguous axis of f16
 - op: cumprod
   kind: value
-  dtypes: [f32, f16, bf16, f64]
+  dtypes: [f32, f16, bf16]
   reason: The running product is kept in 16 bits
 - op: cumprod
   kind: inf
-  dtypes: [f16]
+  dtypes: [f16, bf16]
   reason: The running product is kept in 16 bits

@@ -1,4 +1,4 @@
-format: 1
+format: 2
 known:
 - op: sigmoid
   kind: value
@@ -33,11 +33,11 @@ known:
   dtypes: [f32, f16, f64]
   reason: NaN is taken for a small number
 - op: hardshrink
-  kind: value
+  kind: inf
   dtypes: [f64]
   reason: f64 goes through f32
 - op: hardshrink
-  kind: inf
+  kind: value
   dtypes: [f64]
   reason: f64 goes through f32
 - op: softshrink
@@ -53,25 +53,37 @@ known:
   dtypes: [f64]
   reason: f64 goes through f32
 - op: scaled_dot_product_attention
-  kind: error
-  dtypes: [f32, f16, f64]
-  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
-- op: scaled_dot_product_attention
   kind: nan
   dtypes: [f32, f16]
-  reason: A later key is hidden by a finite score, so it is seen where the earlier ones score -inf
+  reason: A row masked by the least number gives 0, even where a score is infinite
+- op: scaled_dot_product_attention
+  kind: error
+  dtypes: [f32, f16]
+  reason: It takes only a positive scale. In f64, a negative one gives NaN
+- op: scaled_dot_product_attention
+  kind: error
+  dtypes: [f16, f64]
+  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
 - op: scaled_dot_product_attention
   kind: value
   dtypes: [f16]
   reason: Scores are stored in 16 bits, and a row masked by the least f16 gives 0
 - op: scaled_dot_product_attention
-  kind: error
+  kind: nan
   dtypes: [f16]
-  reason: It takes only a positive scale
+  reason: A score that is stored in f16 overflows
+- op: scaled_dot_product_attention
+  kind: imprecise
+  dtypes: [f16]
+  reason: Scores are stored in 16 bits, and a row masked by the least f16 gives 0
 - op: scaled_dot_product_attention
   kind: value
   dtypes: [f64]
   reason: In f64, the default scale has 32 bits
+- op: conv_transpose1d
+  kind: error
+  dtypes: [f32, f16]
+  reason: '`output_padding` must be less than the stride, even where the dilation is larger'
 - op: deform_conv
   kind: nan
   dtypes: [f32, f16, f64]
@@ -100,17 +112,17 @@ known:
   kind: value
   dtypes: [f64]
   reason: In f64, a constant of the tanh form has 32 bits
-- op: div
-  kind: crash
-  dtypes: [i64]
-  reason: The division of the least integer by -1 traps, where it should wrap
 - op: pow
   kind: value
   dtypes: [i32, i64]
   reason: Integers go through f64, and do not wrap
 - op: clamp
+  kind: inf
+  dtypes: [f32, f16, f64]
+  reason: An absent bound is the largest finite number, so an infinity is clamped too
+- op: clamp
   kind: nan
-  dtypes: [f32, f64]
+  dtypes: [f32]
   reason: A bound that is NaN is ignored
 - op: sin
   kind: value
@@ -122,10 +134,6 @@ known:
   reason: In f64, vector lanes lose relative accuracy near a zero
 - op: cast
   kind: value
-  dtypes: [f64, i32, i64]
-  reason: It rounds twice, through f32
-- op: cast
-  kind: inf
   dtypes: [f64]
   reason: It rounds twice, through f32
 - op: cast_like
@@ -144,21 +152,9 @@ known:
   kind: value
   dtypes: [f32, f16, u8]
   reason: The coordinate is computed in f32
-- op: upsample_nearest2d
-  kind: nan
-  dtypes: [f32, f16]
-  reason: The coordinate is computed in f32
-- op: upsample_nearest2d
-  kind: inf
-  dtypes: [f16]
-  reason: The coordinate is computed in f32
-- op: upsample_nearest3d
-  kind: nan
-  dtypes: [f32, f16]
-  reason: The coordinate is computed in f32
 - op: upsample_nearest3d
   kind: value
-  dtypes: [u8]
+  dtypes: [f32, u8]
   reason: The coordinate is computed in f32
 - op: upsample_linear1d
   kind: nan
@@ -166,27 +162,27 @@ known:
   reason: At an edge, a neighbour with no weight is still multiplied
 - op: grid_sample
   kind: value
-  dtypes: [f64]
-  reason: A coordinate is rounded before it is reflected, so a tie outside the image goes the other way
-- op: nms
-  kind: value
-  dtypes: [f32]
-  reason: A NaN score is ranked with the others, and may put them out of order
+  dtypes: [f32, f64]
+  reason: A coordinate that no 64-bit integer holds is moved to the image's first edge
 - op: scatter_reduce
   kind: nan
-  dtypes: [f32, f16, f64]
+  dtypes: [f32, f16]
   reason: A maximum or minimum forgets a NaN that is not the last to come
+- op: masked_fill
+  kind: zero-sign
+  dtypes: [f16]
+  reason: The sign of a zero is lost
 - op: one_hot
   kind: error
   dtypes: [i64]
   reason: It refuses a tensor of rank 0
 - op: where
   kind: zero-sign
-  dtypes: [f32, f16, f64]
+  dtypes: [f32, f16, f64, complex64]
   reason: The sign of a zero is lost
 - op: cross_entropy
   kind: error
-  dtypes: [f32, f16, f64]
+  dtypes: [f32]
   reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
 - op: cross_entropy
   kind: nan
@@ -197,16 +193,16 @@ known:
   dtypes: [f64]
   reason: In f64, a constant of the tanh form has 32 bits
 - op: group_norm
-  kind: error
-  dtypes: [f32, f16]
-  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
+  kind: nan
+  dtypes: [f32]
+  reason: The variance is the mean of squares less the squared mean
 - op: group_norm
   kind: value
   dtypes: [f32, f16]
   reason: The variance is the mean of squares less the squared mean
 - op: group_norm
-  kind: nan
-  dtypes: [f32]
+  kind: imprecise
+  dtypes: [f32, f16]
   reason: The variance is the mean of squares less the squared mean
 - op: normalize
   kind: value
@@ -214,7 +210,7 @@ known:
   reason: It has no eps
 - op: unique
   kind: shape
-  dtypes: [f32, f64]
+  dtypes: [f32, f16, f64]
   reason: NaN compares as equal to any value, and so is dropped
 - op: max_pool
   kind: nan
@@ -224,6 +220,10 @@ known:
   kind: nan
   dtypes: [f32, f16, f64]
   reason: A NaN is passed over, depending on where it lies
+- op: max_pool1d
+  kind: inf
+  dtypes: [f32]
+  reason: The maximum starts from the least finite number
 - op: max_pool2d
   kind: nan
   dtypes: [f32, f16, f64]
@@ -232,10 +232,6 @@ known:
   kind: nan
   dtypes: [f32, f16, f64]
   reason: A NaN is passed over, depending on where it lies
-- op: matmul
-  kind: value
-  dtypes: [f64]
-  reason: In f64, a constant of the tanh form has 32 bits
 - op: linear
   kind: value
   dtypes: [f64]
@@ -248,22 +244,18 @@ known:
   kind: value
   dtypes: [f64]
   reason: In f64, a constant of the tanh form has 32 bits
-- op: mv
-  kind: value
-  dtypes: [f64]
-  reason: In f64, a constant of the tanh form has 32 bits
 - op: einsum
   kind: crash
-  dtypes: [f32, f16, f64, i32, i64]
-  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
-- op: einsum
-  kind: error
-  dtypes: [f32, f16, f64, i32, i64]
+  dtypes: [f32, f16, i32, i64]
   reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
 - op: einsum
   kind: error
   dtypes: [f32, f16, f64, i32, i64]
   reason: It takes an ellipsis only with one rank throughout, and with an output that spells it
+- op: einsum
+  kind: error
+  dtypes: [f32, i32, i64]
+  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
 - op: einsum
   kind: value
   dtypes: [i32, i64]
@@ -276,6 +268,10 @@ known:
   kind: nan
   dtypes: [f32, f16, f64]
   reason: The mean of nothing is 0, where ONNX leaves it undefined
+- op: logsumexp
+  kind: nan
+  dtypes: [f32, f16]
+  reason: An infinity hides a NaN
 - op: prod
   kind: value
   dtypes: [i64]
@@ -298,17 +294,17 @@ known:
   reason: A NaN is passed over, depending on where it lies
 - op: reflect_pad
   kind: error
-  dtypes: [f32, f16, bf16, f64, i32, i64, u8, bool]
+  dtypes: [f32, i32, i64]
   reason: It crops before it reflects
 - op: circular_pad
   kind: error
-  dtypes: [f32, f16, bf16, f64, i32, i64, u8, bool]
-  reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
-- op: rfft
-  kind: error
-  dtypes: [f32, f64]
+  dtypes: [f32, f16, bf16, f64, i32, i64, u8]
   reason: It refuses an empty tensor. `Einsum` over an empty axis ends the process with SIGFPE
 - op: rfft
   kind: value
+  dtypes: [f32, f64]
+  reason: Unless the length is a power of two, the error grows with it
+- op: rfft
+  kind: imprecise
   dtypes: [f32, f64]
   reason: Unless the length is a power of two, the error grows with it

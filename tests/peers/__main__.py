@@ -16,14 +16,14 @@ from .report import page
 
 DTYPES = [None, "f16", "bf16", "f64", "i32", "i64", "u8", "bool", "complex64"]
 # Each peer gets a seeded share of the cases. JAX compiles every shape, and would take hours over even one dtype.
-SCOPES = {"numpy": (DTYPES, "1/2"), "torch": (DTYPES, "1/2"), "onnxruntime": (DTYPES, "1/2"), "jax": ([None], "1/20")}
+SCOPES = {"numpy": (DTYPES, "1/4"), "torch": (DTYPES, "1/4"), "onnxruntime": (DTYPES, "1/4"), "jax": ([None], "1/20")}
 SCOPES |= dict.fromkeys(LIBRARIES, (["f32"], "1/10"))
 
 parser = argparse.ArgumentParser("peers", description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--peer", action="append", choices=SCOPES, help="Only this one. Repeatable.")
 parser.add_argument("--depth", default="standard")
-parser.add_argument("--seed", type=int, default=21)
+parser.add_argument("--seed", type=int, default=23)
 parser.add_argument("--shard", help="I/N, in place of each peer's own share of the cases.")
 options = parser.parse_args()
 

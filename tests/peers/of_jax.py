@@ -1,5 +1,7 @@
 import numpy as np
 
+from opgold.spec.dtypes import dtype_of
+
 from .fault import Fault, got, has_nan, has_subnormal, is_not_finite, when
 
 TITLE, PACKAGE = "JAX", "jax"
@@ -10,8 +12,10 @@ import numpy as np
 """
 
 
-def _is_tiny(call):
-    return ((call["x"] != 0) & (abs(call["x"]) < 2.0**-126)).any()
+def _converts_a_subnormal(call):
+    joined = call.args.get("tensors")
+    converted = [x for x in joined if dtype_of(x.dtype) != call.dtype] if joined else [call["x"]]
+    return any(((x != 0) & (abs(x) < 2.0**-126)).any() for x in converted)
 
 
 def _is_scaled_by_lapack(call):
@@ -40,7 +44,8 @@ FAULTS = [
         "jnp.sort(np.float32([2.0**-130, 2.0**-140]))[0]", "mpf(2) ** -140",
     ),
     Fault(
-        "cast cast_like", when("value", also=_is_tiny), "A conversion flushes subnormals, where opgold's rounds once",
+        "cast cast_like concat stack", when("value", also=_converts_a_subnormal),
+        "A conversion flushes subnormals, where opgold's rounds once",
         """
         with jax.enable_x64(True):
             y = jnp.asarray(np.float32(2.0**-140)).astype(np.float64)
@@ -104,7 +109,8 @@ FAULTS = [
         "jnp.arcsin(np.float32(1.5 * 2.0**-126))", "asin(1.5 * mpf(2) ** -126)",
     ),
     Fault(
-        "amin amax min max", when("nan", also=has_nan), "A NaN is lost from long rows of a matrix",
+        "amin amax min max norm", when("nan", also=lambda call: has_nan(call) and np.isinf(call.args.get("p", np.inf))),
+        "A NaN is lost from long rows of a matrix",
         "jnp.min(np.tile(np.float32([np.nan] + [0] * 1023), (5, 1)), -1)[0]", "nan",
     ),
     Fault(

@@ -16,10 +16,10 @@ INTRODUCTION = """\
 
 These are the kinds of failure that our cases find in [NumPy](conformance-numpy.md), [PyTorch](conformance-torch.md),
 [JAX](conformance-jax.md) and [ONNX Runtime](conformance-onnxruntime.md), under the `standard` profile on x86 CPUs.
-Each of those reports is a seeded sample: half of the cases at standard depth, in nine dtypes. JAX compiles every shape,
-so its report has each op's main dtype and a twentieth of the cases. One example of each kind is settled with mpmath,
-and the other failures are matched to it by op, dtype and input. The causes are likely ones. Other runs may find more
-kinds, above all in JAX.
+Each of those reports is a seeded sample: a quarter of the cases at standard depth, in nine dtypes. JAX compiles every
+shape, so its report has each op's main dtype and a twentieth of the cases. One example of each kind is settled with
+mpmath, and the other failures are matched to it by op, dtype and input. The causes are likely ones. Other runs may find
+more kinds, above all in JAX.
 
 A name that ends in `_backward` stands for PyTorch's autograd through that op. Those failures come from every quick case
 and a seeded quarter of the standard ones in f32, and from a few ops in bf16. The conformance reports leave them out.

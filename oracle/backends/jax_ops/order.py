@@ -3,6 +3,8 @@ from typing import Any
 
 from opgold.oracle.backends.jax_ops import Array, jnp, lax, promoted, require_axis, typed
 
+LARGEST_SLICE = 512
+
 
 def topk(x: Array, k: int, dim: int) -> tuple[Array, Array]:
     values, positions = lax.top_k(require_axis(x), k, axis=dim)
@@ -47,4 +49,6 @@ def bincount(x: Array, minlength: int) -> Array:
 
 
 def unique(x: Array, return_inverse: bool, return_counts: bool, dim: int | None) -> Any:
+    if dim is not None and x.size > LARGEST_SLICE * x.shape[dim]:
+        raise NotImplementedError("JAX sorts by one key for each element of a slice, which takes too long to compile")
     return jnp.unique(x, return_inverse=return_inverse, return_counts=return_counts, axis=dim, equal_nan=False)

@@ -48,6 +48,13 @@ def allow_absolute_tail(x: B) -> B:
     return cast(B, x.widened_to((x.radius > 0) * floor))
 
 
+def allow_axes_in_another_order(x: Real) -> Real:
+    """A kernel may resample another axis first, and round that to a 16-bit type. That is no worse than rounding x."""
+    if x.model.ideal or not x.model.data.is_half:
+        return x
+    return x.widened(x.model.rounding_error(x.size, x.radius, x.model.data))
+
+
 def allow_slope_times_zero(y: Real, x: Real, slope: Real) -> Real:
     """A kernel may keep a zero as it is, or take max(x, 0) + slope·min(x, 0). That shows if the slope is not finite."""
     if np.isfinite(slope.near).all():

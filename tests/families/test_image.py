@@ -1,8 +1,11 @@
 """What PyTorch lacks, against ONNX."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from onnx_nodes import assert_agrees, run_node
+from seeded import assert_matches, normal
 
 import opgold
 
@@ -41,3 +44,23 @@ def test_grid_sample_off_two_axes_agrees_with_onnx(shape, mode, padding_mode):
     grid = random.uniform(-1, 1, (1, 6, *[1] * (rank - 1), rank)).astype("f4")
     y = run_node("GridSample", [x, grid], runtime=False, mode=mode[2:], padding_mode=padding_mode)
     opgold.assert_conforms("grid_sample", y, x, grid, mode, padding_mode)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_an_axis_that_grows_beside_one_that_shrinks_needs_no_memory_for_both(mode):
+    (x,) = normal(0, (1, 1, 1500, 1))
+    tracemalloc.start()
+    y = opgold.evaluate("interpolate", x, sizes=[1, 3000], mode=mode, backend="reference")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1500 * 3000 * 4
+    np.testing.assert_allclose(y, np.full((1, 1, 1, 3000), x.flat[0] if mode == "nearest" else x.flat[749:751].mean()))
+
+
+def test_a_kernel_may_still_round_the_long_intermediate():
+    """Each row is nearly the opposite of the next, so the roundings of the rows are far larger than the result."""
+    (x,) = normal(1, (1, 1, 66, 2), dtype="f2")
+    x[:, :, 33] = -x[:, :, 32] * np.float16(1.1)
+    rows = opgold.evaluate("interpolate", x, sizes=[66, 200], mode="bilinear", backend="cpu")
+    y = rows[:, :, 32:34].astype("f4").mean(2, keepdims=True).astype("f2")
+    assert_matches("interpolate", y, x, sizes=[1, 200], mode="bilinear")

@@ -1,13 +1,14 @@
 from fractions import Fraction
-from itertools import product
+from itertools import accumulate, product
 from math import prod
+from operator import mul
 
 import numpy as np
 
 from opgold.reference.algorithms import resampling
 from opgold.reference.algorithms.resampling import CUBIC, LANCZOS, LINEAR, Taps, clamped, taps_around, whole_numbers
 from opgold.reference.algorithms.windows import bounded
-from opgold.reference.arithmetic.allowances import allow_scaling_before_shifting
+from opgold.reference.arithmetic.allowances import allow_axes_in_another_order, allow_scaling_before_shifting
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.comparison import hull
 from opgold.reference.arithmetic.integer import Integer
@@ -20,6 +21,7 @@ from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Array
 from opgold.spec.resizing import Resize, resizes
 
+MOST_SWELLING = 16
 # Antialiasing takes Pillow's cubic.
 _SMOOTHING = {"bicubic": resampling.keys_cubic(-0.5), "lanczos": LANCZOS}
 # How each padding mode of grid_sample extends an axis, without align_corners and with it.
@@ -52,10 +54,20 @@ def taps_of(model: Model, resize: Resize, mode: str, align_corners: bool, antial
     return taps_around(clamped(coordinate, 0, resize.length - 1), LINEAR, resize.length, "replicate")
 
 
+def _growth(resize: Resize) -> float:
+    return resize.count / resize.length
+
+
 def interpolate(call: Call, x: Real, mode: str, align_corners: bool, antialias: bool) -> Ball:
+    """It starts from the last axis, as kernels do, unless that makes an intermediate far larger than the job."""
     if mode == "area":
         return adaptive_avg_pool(x, first_output(call)[2:])
-    for passes, resize in enumerate(reversed(resizes(call, mode))):
+    order = resizes(call, mode)[::-1]
+    sizes = list(accumulate(map(_growth, order), mul))
+    if max(sizes) > MOST_SWELLING * max(1, sizes[-1]):
+        order.sort(key=_growth)
+        x = x if mode.startswith("nearest") else allow_axes_in_another_order(x)
+    for passes, resize in enumerate(order):
         if mode.startswith("nearest"):
             x = _nearest(x, resize, half=mode == "nearest_exact")
         else:

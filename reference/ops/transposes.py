@@ -57,9 +57,10 @@ def resized_back(call: Call, grad: Real, mode: str, align_corners: bool, antiali
     if mode.startswith("nearest"):
         tables = [nearest_sources(resize, mode == "nearest_exact")[:, None] for resize in resizes]
         return added_back(flat, joined(tables, shape[2:])[:, 0], shape, 2)
-    taps, gains = [], []
+    taps, gains, is_any_vague = [], [], False
     for resize in resizes:
-        positions, weights = taps_of(grad.model, resize, mode, align_corners, antialias)
+        (positions, weights), is_vague = taps_of(grad.model, resize, mode, align_corners, antialias)
+        is_any_vague |= bool(is_vague.any())
         inside = positions != OUTSIDE
         gains.append(np.bincount(positions[inside], np.broadcast_to(weights.size, inside.shape)[inside]).max(initial=1))
         own_axis = (slice(None), *[None] * (grad.ndim - 1 - resize.axis))
@@ -67,7 +68,8 @@ def resized_back(call: Call, grad: Real, mode: str, align_corners: bool, antiali
     positions, weights = _crossed(taps, shape[2:])
     samples = (flat.shape[2], positions.shape[-1])
     flat = allow_one_axis_at_a_time(flat, gains)
-    return _spread(flat, Taps(positions.reshape(samples), weights.reshape(samples)), shape)
+    spread = _spread(flat, Taps(positions.reshape(samples), weights.reshape(samples)), shape)
+    return spread.unjudged_where(np.broadcast_to(is_any_vague, spread.shape))
 
 
 def _coordinates(points: Real) -> list[Real]:

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx_nodes import assert_agrees, run_node
@@ -64,3 +65,15 @@ def test_a_kernel_may_still_round_the_long_intermediate():
     rows = opgold.evaluate("interpolate", x, sizes=[66, 200], mode="bilinear", backend="cpu")
     y = rows[:, :, 32:34].astype("f4").mean(2, keepdims=True).astype("f2")
     assert_matches("interpolate", y, x, sizes=[1, 200], mode="bilinear")
+
+
+def test_a_sample_whose_16_bit_coordinate_may_be_far_off_is_not_judged(tmp_path):
+    (profile := tmp_path / "half.yaml").write_text("compute: io")
+    (x,) = normal(2, (1, 1, 3000), dtype=ml_dtypes.bfloat16)
+    tracemalloc.start()
+    expectation = opgold.expect("interpolate", x, sizes=[6000], mode="linear", profile=profile)
+    widths = (expectation.hi.astype("f8") - expectation.lo.astype("f8")).ravel()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.isfinite(widths[:200]).all() and np.isinf(widths[3000:]).all()
+    assert peak < 6000 * 4000

@@ -6,9 +6,19 @@ from operator import mul
 import numpy as np
 
 from opgold.reference.algorithms import resampling
-from opgold.reference.algorithms.resampling import CUBIC, LANCZOS, LINEAR, Taps, clamped, taps_around, whole_numbers
+from opgold.reference.algorithms.resampling import (
+    CUBIC,
+    LANCZOS,
+    LINEAR,
+    Taps,
+    centre_of,
+    clamped,
+    taps_around,
+    whole_numbers,
+)
 from opgold.reference.algorithms.windows import bounded
 from opgold.reference.arithmetic.allowances import allow_axes_in_another_order, allow_scaling_before_shifting
+from opgold.reference.arithmetic.arrays import expanded
 from opgold.reference.arithmetic.ball import B, Ball, where
 from opgold.reference.arithmetic.comparison import hull
 from opgold.reference.arithmetic.integer import Integer
@@ -22,6 +32,8 @@ from opgold.spec.dtypes import Array
 from opgold.spec.resizing import Resize, resizes
 
 MOST_SWELLING = 16
+# In elements. A 16-bit coordinate's error grows with the length, and so would the count of taps that it can reach.
+MOST_DOUBT = 8
 # Antialiasing takes Pillow's cubic.
 _SMOOTHING = {"bicubic": resampling.keys_cubic(-0.5), "lanczos": LANCZOS}
 # How each padding mode of grid_sample extends an axis, without align_corners and with it.
@@ -42,11 +54,18 @@ def _nearest(x: B, resize: Resize, half: bool) -> B:
     return x.move(lambda a: a.take(sources, resize.axis))
 
 
-def taps_of(model: Model, resize: Resize, mode: str, align_corners: bool, antialias: bool) -> Taps:
+def taps_of(model: Model, resize: Resize, mode: str, align_corners: bool, antialias: bool) -> tuple[Taps, Array]:
+    """With a mask of the samples whose place is too vague to judge. Those get only the taps of their true place."""
     half = 0 if align_corners and not antialias else 0.5
     coordinate = _times(whole_numbers(model, np.arange(resize.count) + half), resize.step) - half
+    is_vague = expanded(coordinate.radius > MOST_DOUBT * float(max(resize.step * antialias, 1)), coordinate.shape)
+    coordinate = where(is_vague, centre_of(coordinate), coordinate) if is_vague.any() else coordinate
+    return _taps_at(coordinate, resize, mode, antialias), is_vague
+
+
+def _taps_at(coordinate: Real, resize: Resize, mode: str, antialias: bool) -> Taps:
     if antialias:
-        stretch = _times(whole_numbers(model, 1), max(resize.step, Fraction(1)))
+        stretch = _times(whole_numbers(coordinate.model, 1), max(resize.step, Fraction(1)))
         positions, weights = taps_around(coordinate, _SMOOTHING.get(mode, LINEAR), resize.length, stretch=stretch)
         return Taps(positions, weights / weights.sum(1, keepdim=True))
     if mode == "bicubic":
@@ -71,8 +90,9 @@ def interpolate(call: Call, x: Real, mode: str, align_corners: bool, antialias: 
         if mode.startswith("nearest"):
             x = _nearest(x, resize, half=mode == "nearest_exact")
         else:
-            taps = taps_of(x.model, resize, mode, align_corners, antialias)
+            taps, is_vague = taps_of(x.model, resize, mode, align_corners, antialias)
             x = resampling.filtered(x.narrowed() if passes else x, resize.axis, taps)
+            x = x.unjudged_where(expanded(is_vague.reshape(-1, *[1] * (x.ndim - 1 - resize.axis)), x.shape))
     return x
 
 

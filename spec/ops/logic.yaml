@@ -158,7 +158,7 @@ allclose:
     y: {shape: {one_for_all: [x, other]}, dtype: {fixed: bool}}
   constraints:
     - same_dtype: [x, other]
-  cases: *closeness
+  cases: {<<: *closeness, work: {broadcast_elements: [x, other]}}
   assumes: *closeness_assumed
   examples:
     - {x: [[1, 2], [1, 2.000001]], other: [1, 2], y: true}

@@ -16,6 +16,7 @@ l1_loss:
       - {x: [N], target: [A, N]}
       - {x: [], target: []}
     data: [spike, halves, offset, heavy, wide, tiny, planted]
+    work: &every_term {broadcast_elements: [x, target]}
   assumes: &broadcasts
     - &modes The reductions are PyTorch's. The mean of nothing is NaN.
     - x and target broadcast.
@@ -151,6 +152,7 @@ kl_div:
       - {x: [A, N], target: [N], reduction: sum}
       - {x: [], target: []}
     data: [spike, negative, heavy, wide, nan, neginf]
+    work: *every_term
   assumes:
     - mean divides by the number of elements, and batchmean by the length of the first axis, as in PyTorch.
     - A target of 0 gives 0. Where x is not finite the formula gives NaN, and 0 is allowed too.

@@ -6,11 +6,13 @@ what a region of the output reads of each operand.
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from math import prod
 from typing import Any, NamedTuple
 
 from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Shape
 from opgold.spec.regions import ALL, Region, bounded, broadcast_from, volume
+from opgold.spec.rules.shapes import broadcast
 from opgold.spec.rules.table import Rules
 
 rule = Rules()
@@ -122,6 +124,11 @@ def rearranges(call: Call, x: str, selector: str | None = None) -> Mixing:
 def elements(_: Call) -> int:
     """No more than the tensors hold, though the op is not cut into slabs."""
     return 0
+
+
+@work
+def broadcast_elements(call: Call, *names: str) -> int:
+    return prod(broadcast(call, *names))
 
 
 def mixing_of(call: Call) -> Mixing:

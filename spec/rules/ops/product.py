@@ -130,11 +130,6 @@ def compared_along(call: Call, x: str, other: str, dim: str) -> Shape:
     return tuple(n for axis, n in enumerate(shape) if axis != call[dim] % span)
 
 
-@mixing.work
-def broadcast_elements(call: Call, *names: str) -> int:
-    return prod(shapes.broadcast(call, *names))
-
-
 @shapes.rule
 def pairs_of_rows(call: Call, x: str, p: str) -> Shape:
     of_rank(call, 2, x)

@@ -15,6 +15,8 @@ from opgold.oracle.cases.plan import steps
 from opgold.oracle.cases.plan.planner import Kernel, kernel_among, plan
 from opgold.oracle.cases.plan.space import Space
 from opgold.oracle.cases.plan.stage import Effort
+from opgold.oracle.cases.recipe import work
+from opgold.spec.binding import bind, by_name
 from opgold.spec.registry import find_op
 
 TILES = (16, 64, 256, 1024, 4096, 32768)
@@ -136,3 +138,10 @@ def test_a_tensor_with_data_of_its_own_meets_special_values():
 def test_each_dtype_that_an_op_can_fill_gets_a_long_row():
     long = (recipe for recipe in standard("ones_like") if max(recipe.slots[0].shape, default=0) >= 4096)
     assert {recipe.attrs.get("dtype") for recipe in long} >= set(find_op("ones_like").params["dtype"].among)
+
+
+@pytest.mark.parametrize("name", ["l1_loss", "mse_loss", "smooth_l1_loss", "huber_loss", "kl_div", "allclose"])
+def test_work_counts_what_broadcasts_before_it_is_reduced(name):
+    """Dropping an axis of length 1 makes such a call, so a search for a smaller failure has to know its cost."""
+    row = np.ones((1, 300), "f4")
+    assert work(bind(name, by_name(name, (row, row.T), {}))) == 300 * 300

@@ -32,7 +32,8 @@ FAULTS = [
         lambda call, v: call.dtype == "f32" and (v.kind == "crash" or call["weight"].shape[0] >= 4096),
         "Thousands of input channels with padding and a stride corrupt the heap. A later call may be the one to crash",
         """
-        call = "import torch; torch.conv_transpose1d(torch.ones(2, 4096, 3), torch.ones(4096, 1, 4), None, 2, 1, 1)"
+        call = "import torch; torch.set_num_threads(1); "
+        call += "torch.conv_transpose1d(torch.ones(2, 4096, 3), torch.ones(4096, 1, 4), None, 2, 1, 1)"
         subprocess.run([sys.executable, "-c", call], check=True, capture_output=True)
         """,
         only_with=("AVX512", CalledProcessError),

@@ -3,7 +3,37 @@ from ml_dtypes import bfloat16
 
 from peers.fault import Example, Fault
 
+SHARED_FROM = 32768
+
+
+def _is_shared_among_threads(call):
+    return call.outputs[0].size == 1 and max(x.size for _, x in call.tensors()) >= SHARED_FROM
+
+
+def _on_two_threads(setting, reduction):
+    return f"""
+    {setting}
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    y = {reduction}
+    torch.set_num_threads(threads)
+    y
+    """
+
+
 FAULTS = [
+    Fault(
+        "sum einsum",
+        lambda call, v: call.dtype.is_half and v.kind in ("value", "inf", "nan") and _is_shared_among_threads(call),
+        "Where threads share one long sum, each one's part is stored in 16 bits",
+        _on_two_threads("x = tensor([256, 1] + [0] * 65536 + [-256]).bfloat16()", "x.sum()"), "256 + 1 - 256",
+    ),
+    Fault(
+        "nansum nanmean",
+        lambda call, v: v.detail.endswith("expected nan") and _is_shared_among_threads(call),
+        "Where threads share one long sum, a part in which opposite infinities made NaN is skipped as if it were data",
+        _on_two_threads("x = tensor([inf, -inf] + [0] * 65536)", "x.nansum()"), "inf - inf",
+    ),
     Fault(
         "prod",
         lambda call, v: call.dtype.is_half and v.kind in ("value", "inf", "nan"),

@@ -14,7 +14,7 @@ from opgold.reference.arithmetic.arrays import some
 from opgold.reference.arithmetic.ball import Ball
 from opgold.reference.arithmetic.interval import NAN, UNJUDGED, Interval
 from opgold.reference.arithmetic.model import Model, Profile
-from opgold.reference.arithmetic.numbers import FLOAT64, Noisy, Numbers
+from opgold.reference.arithmetic.numbers import FLOAT64, TINY, Noisy, Numbers
 from opgold.reference.arithmetic.real import Real
 from opgold.reference.choices import covering
 from opgold.reference.operands import UndecidedError, as_operand, ball_of
@@ -26,8 +26,6 @@ from opgold.spec.memory import require_memory
 from opgold.spec.rules.mixing import mixing_of
 
 PRECISIONS = (128, 384, 1024)
-# Below this, a radius may have underflowed, and equal bounds do not show the sign of a zero.
-_TINY = 2.0**-600
 
 
 @cache
@@ -144,7 +142,7 @@ def _redone(call: Call, found: list[Interval], numbers: Numbers) -> list[Interva
     """An elementwise call needs more digits only where a rounding may still be open."""
     if not mixing_of(call).is_elementwise or prod(shape := first_output(call)) == 1:
         return intervals(call, None, numbers)
-    doubts = (_is_open(each) | (np.abs(each.value) <= _TINY) for each in found)
+    doubts = (_is_open(each) | (np.abs(each.value) <= TINY) for each in found)
     chosen = np.any([doubt.reshape(*shape, -1).any(-1) for doubt in doubts], 0)
     pairs = zip(found, intervals(on_elements(call, chosen), None, numbers), strict=True)
     return [_patched(whole, chosen, few) for whole, few in pairs]

@@ -102,7 +102,7 @@ def _of_ball(ball: Real, interval: Interval, dtype: DType) -> ExpectedNoise:
     randoms, biases = map(finite, tables)
     steady = bias + np.square(slack / 2)
     variance = random + steady
-    noisy = np.flatnonzero(both(variance < np.inf, ball.radius > 0))
+    noisy = np.flatnonzero(both(variance < np.inf, (ball.radius > 0) | (slack > 0)))
     radius = _likely_radius(ball, shadowless, (random, bias), noisy)
     least = at_least(least_noise(interval, dtype).astype(np.float64), compute.smallest)
     least = select(least < np.inf, least, compute.smallest)

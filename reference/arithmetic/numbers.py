@@ -11,6 +11,9 @@ from opgold.reference.arithmetic.noise import Sources
 from opgold.reference.arithmetic.rounding import nearest
 from opgold.spec.dtypes import Array, DType
 
+# Below this, a radius may have underflowed. Equal bounds then show neither that a result is exact, nor a zero's sign.
+TINY = 2.0**-600
+
 
 @dataclass(frozen=True)
 class Primitive:

@@ -30,7 +30,7 @@ from opgold.reference.arithmetic.grouping import Grouping
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF, Interval, flag
 from opgold.reference.arithmetic.model import CORRECTLY_ROUNDED, Charge
 from opgold.reference.arithmetic.noise import SILENCE
-from opgold.reference.arithmetic.numbers import Primitive
+from opgold.reference.arithmetic.numbers import TINY, Primitive
 from opgold.reference.arithmetic.outputs import real_interval
 from opgold.reference.arithmetic.rounding import nearest, spacing
 from opgold.spec.dtypes import F64, Array, DType
@@ -167,7 +167,7 @@ def derive(
     if has_noise and model.numbers.sources:
         pass_on_noise(result, primitive, operands, spread, charge, is_sum=primitive is ADD)
     if charge is CORRECTLY_ROUNDED:
-        sharp = EVERYWHERE if spread is NO_RADIUS else spread == 0
+        sharp = EVERYWHERE if spread is NO_RADIUS else _unspread(result, operands, spread)
         result.sharp = sharp if some(sharp) else NOWHERE
     if has_flags or not greatest(reach) < model.largest / 2:
         _settle_special_values(result, operands, spread, unsure, tolerating, is_sum=primitive is ADD)
@@ -176,6 +176,13 @@ def derive(
         is_zero = reach == 0 if primitive is ADD else both(reach == 0, _tabled(operands))
         result.radius = select(is_zero, 0, result.radius)
     return result
+
+
+def _unspread(result: Real, operands: Sequence[Real], spread: Array) -> Array:
+    """Where the operands' errors do not reach the result."""
+    if some(is_zero := spread == 0) and some(is_tiny := (result.size < TINY) & (result.size > 0) & is_zero):
+        return is_zero & ~both(is_tiny, either(NOWHERE, *[x.radius != 0 for x in operands if not x.exact]))
+    return is_zero
 
 
 def _tabled(operands: Sequence[Real]) -> Array:

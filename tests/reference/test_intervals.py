@@ -236,3 +236,11 @@ def test_sinc_of_what_may_be_zero_is_judged():
 def test_a_zero_of_either_sign_keeps_both_through_a_conversion():
     zeros = np.zeros(3, np.float16)
     opgold.assert_conforms("burn.rfft", (zeros, -zeros), np.zeros(4, np.float16), 0)
+
+
+def test_a_radius_that_underflows_does_not_make_a_product_exact():
+    """In float64 the cosine is rounded before it is multiplied, so some products are one place from the true ones."""
+    x, grad = np.linspace(1.52, 1.55, 2000), np.full(2000, 1.3 * 2.0**-1022)
+    with mpmath.workprec(200):
+        steps = [int(mpmath.nint(mpmath.cos(each) * grad[0] * mpmath.mpf(2) ** 1074)) for each in x]
+    assert verdict("sin_backward", np.array(steps) * 2.0**-1074, grad, x) != "fail"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from opgold.reference.arithmetic import shadows
-from opgold.reference.arithmetic.arrays import expanded, finite, positive_part, select
+from opgold.reference.arithmetic.arrays import expanded, finite, positive_part, select, some
 from opgold.reference.arithmetic.enclosure import Enclosure
 from opgold.reference.arithmetic.noise import BIAS_REACH, LEAST_VARIANCE, REACH, ROUNDING_SHARE, Noise, Sources
 from opgold.reference.arithmetic.shadows import Linear, Shadows
@@ -38,7 +38,12 @@ class Gathered:
             self.counted = self.counted + BIAS_REACH**2 * shadows.mean_square(self.bias[-1], self.total.shape)
         slack = expanded(finite(x.slack), x.shape)
         self.fresh = self.fresh + ROUNDING_SHARE**2 * squared(np.square(slack))
-        self.add_bias(-BIAS_SHARE * linear(np.copysign(slack, x.near)))
+        signed = np.copysign(slack, x.near)
+        # What is zero cannot err towards zero. So at many kinks at once, the terms that may vanish count on their own.
+        if some(may_appear := (x.near == 0) & (slack > 0)) and some(~may_appear & (slack > 0)):
+            self.add_bias(-BIAS_SHARE * linear(signed * may_appear))
+            signed = signed * ~may_appear
+        self.add_bias(-BIAS_SHARE * linear(signed))
         self.add_bias(BIAS_SHARE * linear(slack))
 
     def _take_random(self, x: Enclosure, linear: Linear, squared: Linear) -> None:

@@ -13,9 +13,12 @@ from opgold.reference.arithmetic.enclosure import NO_FLAGS, NO_RADIUS
 from opgold.reference.arithmetic.functions.approximation import by_formula, with_stated_error
 from opgold.reference.arithmetic.interval import INFINITIES, NAN, NEG_INF, POS_INF
 from opgold.reference.arithmetic.model import Charge
+from opgold.reference.arithmetic.noise import SILENCE
 from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real, derive
 from opgold.spec.dtypes import Array
+
+WHOLE_SWING = 1.99
 
 # The charge of every function, by the name that a profile's `ulps` uses.
 FUNCTIONS: dict[str, Charge] = {}
@@ -40,6 +43,7 @@ class Function:
     formula: Callable[[Real], Real] | None = None
     # A stated absolute error holds up to this |x|. Past it, the error of reducing the argument grows with |x|.
     reduced_past: float = np.inf
+    is_wave: bool = False  # It swings between −1 and 1.
 
     def __post_init__(self) -> None:
         FUNCTIONS[self.name] = self.charge
@@ -67,6 +71,9 @@ class Function:
             return (low != high) & ~(np.isnan(low) & np.isnan(high))
 
         result = derive(self.primitive, (x,), spread, charge, unsure, tolerating=INFINITIES)
+        if self.is_wave and result.noise is not SILENCE:
+            # An error that may reach from a trough to a crest is not passed on by any slope.
+            result = result.widened_to(select(spread > WHOLE_SWING, spread + result.noise.radius, 0))
         result = with_stated_error(result, self.name, lambda: np.fmax(x.size / self.reduced_past, 1))
         if formula := self.formula:
             result = by_formula(result, self.name, lambda: formula(x), lambda: np.isfinite(x.near))

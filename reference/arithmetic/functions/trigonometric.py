@@ -60,6 +60,7 @@ sin = Function(
     steepest=lambda x, r: np.minimum(np.abs(np.cos(x)) + r, np.minimum(2 / r, 1)),
     on_complex=lambda z, r, size: (np.cosh(np.abs(z.imag) + r), size),
     reduced_past=np.pi,
+    is_wave=True,
 )
 cos = Function(
     "cos",
@@ -68,6 +69,7 @@ cos = Function(
     steepest=lambda x, r: np.minimum(np.abs(np.sin(x)) + r, np.minimum(2 / r, 1)),
     on_complex=sin.on_complex,
     reduced_past=np.pi,
+    is_wave=True,
 )
 sin_of_half_turns = Function(
     "sinpi",
@@ -75,6 +77,7 @@ sin_of_half_turns = Function(
     Charge(ulps=4, argument=2),  # A kernel rounds π, and its product with x.
     steepest=lambda x, r: np.pi * sin.steepest(np.pi * np.fmod(x, 2), np.pi * r),
     reduced_past=1,
+    is_wave=True,
 )
 tan = Function(
     "tan",

@@ -1,8 +1,10 @@
 """The noise test on a user's own data, at model sizes. PyTorch and plain loops are the right kernels."""
 
+import contextlib
 import re
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -191,3 +193,30 @@ def test_plain_loops_pass_on_smooth_data(seed):
     opgold.assert_conforms("var", squares / np.float32(4095), rows, dim=1)
     opgold.assert_conforms("sum", rows.cumsum(1)[:, -1], rows, dim=1)
     opgold.assert_conforms("mean", (rows[:, 1:] / np.float32(4095)).cumsum(1)[:, -1], rows[:, 1:], dim=1)
+
+
+@pytest.mark.parametrize("name", ["float6_e2m3fn", "float4_e2m1fn"])
+def test_saturating_is_no_imprecision(name):
+    """The NaN may become anything, so the result differs from the reference's, and is measured."""
+    x, narrow = np.float32([448, -448, 224, 100, 0.3, np.nan]), getattr(ml_dtypes, name)
+    largest = float(ml_dtypes.finfo(narrow).max)
+    got = np.nan_to_num(x, nan=largest).clip(-largest, largest).astype(narrow)
+    with pytest.raises(UnjudgedError, match="1 of 6"):
+        opgold.assert_conforms("cast_like", got, x, got.copy())
+
+
+def test_an_angle_that_has_lost_its_digits_may_give_any_cosine():
+    x = (torch.randn(4096) * 2.0**57).bfloat16().requires_grad_()
+    torch.sinc(x.float()).sum().backward()
+    with contextlib.suppress(UnjudgedError):
+        opgold.assert_conforms("sinc_backward", x.grad, torch.ones_like(x), x.detach())
+
+
+def test_many_kinks_may_all_fall_one_way():
+    """Every product underflows, so relu passes no gradient. The true one gathers all the positive inputs."""
+    x, weight = torch.randn(4096, 1) * 1e-23, torch.full((1, 1), 1e-37, requires_grad=True)
+    functional.relu(functional.linear(x.requires_grad_(), weight)).sum().backward()
+    assert weight.grad == 0
+    arguments = torch.ones(4096, 1), x.detach(), weight.detach().T
+    with contextlib.suppress(UnjudgedError):
+        opgold.assert_conforms("matmul_backward", (x.grad, weight.grad), *arguments, activation="relu")

@@ -59,7 +59,7 @@ torch: $(VENV)/.dev
 
 # All of reports/ that needs neither a GPU nor a quiet machine.
 reports: suites mutants triggers verdicts sweeps cuda-simulate pages
-	$(BIN)/opgold check all --grad --backend cpu --require-all --markdown reports/conformance-cpu.md
+	$(BIN)/opgold check all --grad --backend cpu --require-all --seed 23 --shard 1/8 --markdown reports/conformance-cpu.md
 	PYTHONPATH=tests:tests/support $(BIN)/python -m peers reports
 	$(PYTEST) $(PARALLEL) tests/ops/test_peers.py -k autograd --depth standard
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from opgold.spec.gradients.signature import GRAD, SUFFIX
-from opgold.spec.registry import find_op
+from opgold.spec.registry import all_names, find_op
 from opgold.spec.rules.table import parts
 
 from .probes import ever_differs, fails_at_a_nan, is_read
@@ -22,6 +22,7 @@ _SHAPES = r"ndim|numel|shape_(host_all|dim|range)|exec\.ShapeOf"
 _MOVING = (
     r"(?!constant_pad|pad)\w+\[shape\]|gather|take|take_along_dim|index|index_(select|copy)|masked_(select|scatter)"
     r"|pixel_\w+|unfold|upsample_nearest\dd|real|imag|conj|neg|abs"
+    r"|burn\.float_(gather_nd|select|slice|slice_assign|swap_dims|repeat_dim|cat|mask_where)"
 )
 _PICKING = (
     r"(adaptive_)?max_pool\w*|a?m(ax|in)|aminmax|cumm(ax|in)|topk|sort|kthvalue|(nan)?median|unique\w*|relu6?"
@@ -102,6 +103,8 @@ EQUIVALENCES = [
     Equivalence("The op converts integers to f32", "i32: reads x through f32", "cosh?|sinc|asin|acos|atanh|erfinv"),
     Equivalence("The op converts integers to f32", "i32: reads x through f32", "logsumexp"),
     Equivalence("The first offset must be 0", r"reads cu_seqlens\w* from 1 .*", ".*"),
+    Equivalence("No valid call reads a NaN", "reads NaN in x as 0", "filter_logits"),
+    Equivalence(_SHORT, r"reads global_scale_\w+ .*blocks? of.*|wraps .* global_scale_.*", r"\w+\[scaled\]"),
     Equivalence(
         "The result has one element", "stores (only|one too few) .*",
         r"burn\.(int|float|bool)_(sum|prod|mean|max|min|any|all)|shape_dim|ndim|numel",
@@ -131,14 +134,19 @@ def _never_nan(op):
     return [arguments[_REFUSING_NAN[rule]] for rule, arguments in rules if rule in _REFUSING_NAN]
 
 
+def _tensor_read(mutant):
+    found = re.search(r"(?:reads(?: NaN in)?|stride of|offset into) (\w+)", mutant.fault)
+    return found and found[1]
+
+
 def _by_probing(mutant):
     """Of a backward op."""
     if not is_read(mutant.op, mutant.dtype, GRAD):
         return "The gradient is 0 everywhere"
-    read = re.search(r"(?:reads(?: NaN in)?|stride of|offset into) (\w+)", mutant.fault)
-    if read and not is_read(mutant.op, mutant.dtype, read[1]):
+    read = _tensor_read(mutant)
+    if read and not is_read(mutant.op, mutant.dtype, read):
         return "No gradient depends on this tensor's values"
-    if read and "NaN" in mutant.fault and not fails_at_a_nan(mutant, read[1]):
+    if read and "NaN" in mutant.fault and not fails_at_a_nan(mutant, read):
         return "The rule leaves the gradient open at this NaN, or gives the same as for 0"
     if mutant.kind == "wrong rounding" and not ever_differs(mutant):
         return "The op moves or picks elements, so nothing is rounded"
@@ -146,12 +154,17 @@ def _by_probing(mutant):
 
 
 def why_equivalent(mutant):
-    name = mutant.op.removesuffix(SUFFIX)
-    names = name, f"{name}[{find_op(name).family}]"
+    is_backward = find_op(mutant.op).forward  # Some of burn's forward ops have such a name too.
+    name = mutant.op.removesuffix(SUFFIX) if is_backward else mutant.op
+    # The ops of burn that have a core op's name after their prefix have its meaning.
+    namesakes = {name, re.sub(r"^burn\.(float_)?", "", name)} & all_names().keys()
+    names = [word for own in namesakes for word in (own, f"{own}[{find_op(own).family}]")]
     text = f"{mutant.dtype}: {mutant.fault}"
     if any(mutant.fault == f"reads NaN in {name} as 0" for name in _never_nan(find_op(mutant.op))):
         return "No valid call reads a NaN"
-    is_backward = find_op(mutant.op).forward
+    read = find_op(mutant.op).params.get(_tensor_read(mutant))
+    if read and read.inert and not is_backward:
+        return "The op reads only this tensor's shape or dtype"
     for reason, fault, ops in BACKWARD_EQUIVALENCES if is_backward else EQUIVALENCES:
         if re.fullmatch(rf"(\w+: )?({fault})", text) and any(re.fullmatch(ops, name) for name in names):
             return reason

@@ -79,8 +79,8 @@ def _for_numba(function: Callable[..., Any], signature: Any) -> tuple[Any, list[
 
 def _for_python(function: Callable[..., Any], arguments: Any) -> tuple[Any, list[str]]:
     (compiled,) = numba.njit(arguments, no_cfunc_wrapper=True, **_OPTIONS)(function).overloads.values()
-    own = compiled.fndesc
-    return compiled.library, [own.llvm_cpython_wrapper_name, own.env_name, str(compiled.signature.return_type)]
+    own, result = compiled.fndesc, numba.types.unliteral(compiled.signature.return_type)
+    return compiled.library, [own.llvm_cpython_wrapper_name, own.env_name, str(result)]
 
 
 def c_function(template: Callable[..., Any], signature: Any, **names: Any) -> int:

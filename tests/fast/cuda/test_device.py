@@ -24,6 +24,7 @@ def sample(scale: int) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "add", {"x": normal("f32", 2, 3, 2, 3, 2, scale).T[::-1], "other": 0.5}
     yield "exp", {"x": normal("f32", 9 * n + 1)[1:]}
     yield "cast", {"x": normal("f32", 5, n)[:, ::-1], "target": "i8"}
+    yield "isinf", {"x": np.arange(n, dtype=np.int32)}  # Its result is a constant.
     yield "transpose", {"x": normal("bf16", 3, 9 * side + 1, 11 * side)[:, ::-1], "dim0": 1, "dim1": 2}
     yield "full", {"shape": [9 * n + 1], "value": 3, "dtype": "f16"}
     yield "softmax", {"x": normal("f32", 7, 5 * n)}

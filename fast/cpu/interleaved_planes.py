@@ -30,7 +30,7 @@ from opgold.fast.cpu.window_folds import CHUNK, TOGETHER, Fold, fold_windows, we
 from opgold.spec.dtypes import I64, Array, DType
 from opgold.spec.windows import Slide, counts
 
-FEWEST_ELEMENTS = 1 << 12
+FEWEST_ELEMENTS = 1 << 9
 MOST_TAPS = 1024  # They are added one by one, in the compute type.
 FIRST_CACHE_BYTES, SECOND_CACHE_BYTES, MOST_BAND_BYTES = 1 << 14, 1 << 18, 1 << 22  # What a band may take.
 # Filters of up to this width get code of their own, if there are enough products to repay it.

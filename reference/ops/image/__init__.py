@@ -58,7 +58,8 @@ def taps_of(model: Model, resize: Resize, mode: str, align_corners: bool, antial
     """With a mask of the samples whose place is too vague to judge. Those get only the taps of their true place."""
     half = 0 if align_corners and not antialias else 0.5
     coordinate = _times(whole_numbers(model, np.arange(resize.count) + half), resize.step) - half
-    is_vague = expanded(coordinate.radius > MOST_DOUBT * float(max(resize.step * antialias, 1)), coordinate.shape)
+    stretch = max(float(resize.step), 1) if antialias else 1
+    is_vague = expanded(coordinate.radius > MOST_DOUBT * stretch, coordinate.shape)
     coordinate = where(is_vague, centre_of(coordinate), coordinate) if is_vague.any() else coordinate
     return _taps_at(coordinate, resize, mode, antialias), is_vague
 

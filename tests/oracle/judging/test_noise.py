@@ -1,6 +1,5 @@
 """The noise test on a user's own data, at model sizes. PyTorch and plain loops are the right kernels."""
 
-import contextlib
 import re
 from pathlib import Path
 
@@ -208,8 +207,7 @@ def test_saturating_is_no_imprecision(name):
 def test_an_angle_that_has_lost_its_digits_may_give_any_cosine():
     x = (torch.randn(4096) * 2.0**57).bfloat16().requires_grad_()
     torch.sinc(x.float()).sum().backward()
-    with contextlib.suppress(UnjudgedError):
-        opgold.assert_conforms("sinc_backward", x.grad, torch.ones_like(x), x.detach())
+    opgold.assert_conforms("sinc_backward", x.grad, torch.ones_like(x), x.detach())
 
 
 def test_many_kinks_may_all_fall_one_way():
@@ -218,5 +216,4 @@ def test_many_kinks_may_all_fall_one_way():
     functional.relu(functional.linear(x.requires_grad_(), weight)).sum().backward()
     assert weight.grad == 0
     arguments = torch.ones(4096, 1), x.detach(), weight.detach().T
-    with contextlib.suppress(UnjudgedError):
-        opgold.assert_conforms("matmul_backward", (x.grad, weight.grad), *arguments, activation="relu")
+    opgold.assert_conforms("matmul_backward", (x.grad, weight.grad), *arguments, activation="relu")

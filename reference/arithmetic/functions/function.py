@@ -18,7 +18,7 @@ from opgold.reference.arithmetic.numbers import Primitive
 from opgold.reference.arithmetic.real import Real, derive
 from opgold.spec.dtypes import Array
 
-WHOLE_SWING = 1.99
+WHOLE_SWING = 1.99  # A wave's spread stops at 2, give or take its rounding.
 
 # The charge of every function, by the name that a profile's `ulps` uses.
 FUNCTIONS: dict[str, Charge] = {}

@@ -31,7 +31,7 @@ from opgold.spec.call import Call, first_output
 from opgold.spec.dtypes import Array
 from opgold.spec.resizing import Resize, resizes
 
-MOST_SWELLING = 16
+MOST_SWELLING = 16  # Of an intermediate, over the larger of the input and the result.
 # In elements. A 16-bit coordinate's error grows with the length, and so would the count of taps that it can reach.
 MOST_DOUBT = 8
 # Antialiasing takes Pillow's cubic.
